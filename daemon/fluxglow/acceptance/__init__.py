@@ -1,0 +1,1 @@
+"""Recipes, and the rules that turn indications into a verdict."""

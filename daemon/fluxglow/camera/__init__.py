@@ -1,0 +1,1 @@
+"""The Canon EOS, through gphoto2."""

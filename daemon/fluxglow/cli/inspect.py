@@ -1,0 +1,58 @@
+"""`fluxglow inspect`."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fluxglow.acceptance.recipe import load_recipe
+from fluxglow.cli import new_app
+from fluxglow.errors import FluxglowError, UnusableImageError
+from fluxglow.imaging.decode import read_image_bytes
+from fluxglow.inspection import Inspector, undecided
+from fluxglow.progress import say, track
+from fluxglow.result import ImageRef, Result
+from fluxglow.text import printable
+
+app = new_app()
+
+
+def summary(result: Result) -> str:
+    reasons = f": {'; '.join(result.reasons)}" if result.reasons else ""
+    return printable(f"{result.verdict.upper():6} {result.part}{reasons}")
+
+
+@app.command()
+def inspect(
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", readable=False)],
+    model: Annotated[Path, typer.Option(help="A model from `fluxglow train`.")],
+    recipe: Annotated[Path | None, typer.Option(help="Acceptance limits; without, any crack fails.")] = None,
+    view: Annotated[int, typer.Option(min=1, help="Which of the recipe's views the images show.")] = 1,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one result a line.")] = False,
+) -> None:
+    """Inspect image files. Exits 0 if all pass, 1 if any does not, and 2 if it could not start."""
+    inspector = Inspector.load(model)
+    limits = load_recipe(recipe) if recipe else None
+    if limits and view > limits.views:
+        raise FluxglowError(f"--view is {view}, but the recipe has {limits.views}")
+    if inspector.model.manifest.simulated:
+        say("note: this model was trained on simulated data")
+    all_pass = True
+    for sequence, path in enumerate(track(images, "Inspecting"), 1):
+        try:
+            data = read_image_bytes(path)
+            digest, finding = (
+                hashlib.sha256(data).hexdigest(),
+                inspector.inspect(data, path.name, limits, view),
+            )
+        except UnusableImageError as error:
+            digest, finding = None, undecided(printable(str(error)))
+        image = ImageRef(view=view, name=printable(str(path)), sha256=digest)
+        part = printable(path.stem)
+        result = inspector.result(
+            finding, station="offline", sequence=sequence, part=part, images=[image], recipe=limits
+        )
+        print(result.model_dump_json() if as_json else summary(result), flush=True)
+        all_pass &= result.verdict == "pass"
+    raise typer.Exit(0 if all_pass else 1)

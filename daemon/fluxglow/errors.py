@@ -1,0 +1,21 @@
+"""Errors that a user can act on. The message names the cause and, where there is one, the remedy."""
+
+
+class FluxglowError(Exception):
+    """Bad input or a bad surrounding, not a bug: commands print it without a traceback and exit 2."""
+
+
+class UnusableImageError(FluxglowError):
+    """The image cannot be read, or cannot be trusted to show a crack. The verdict is `review`."""
+
+
+class ModelError(FluxglowError):
+    """The model file is damaged, too new, or made with features that this version computes differently."""
+
+
+class SettingsError(FluxglowError):
+    """A configuration, recipe or `dataset.toml` is wrong."""
+
+
+class DataError(FluxglowError):
+    """A table or data set is malformed, or holds too little for what was asked."""

@@ -1,0 +1,1 @@
+"""Fluorescent penetrant: from pixels to indications, with no I/O."""

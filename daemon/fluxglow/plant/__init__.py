@@ -1,0 +1,1 @@
+"""The station's links to the plant: MQTT and the PLC."""

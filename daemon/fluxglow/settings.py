@@ -1,0 +1,77 @@
+"""Strict settings files: unknown keys are errors, and paths are relative to the file."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
+
+from fluxglow.errors import SettingsError
+from fluxglow.files import read_limited
+
+MAX_BYTES = 1 << 20
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def _beside_file(value: object, info: ValidationInfo) -> object:
+    if not isinstance(value, str):
+        return value
+    if not value.strip():
+        raise ValueError("is empty")
+    if not value.isprintable():
+        raise ValueError("a backslash was read as an escape; use / or put the path in 'single quotes'")
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / value.strip().replace("\\", "/")
+
+
+RelativePath = Annotated[Path, BeforeValidator(_beside_file)]
+# For a Literal of lower-case words: `Annotated[Literal["a", "b"], AnyCase]`.
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+def describe(error: ValidationError) -> str:
+    """One line that names each wrong key."""
+    wording = {"extra_forbidden": "unknown key", "missing": "is required"}
+    faults = []
+    for fault in error.errors()[:8]:
+        where = ".".join(str(step) for step in fault["loc"])
+        what = wording.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+        faults.append(f"{where}: {what}" if where else what)
+    return "; ".join(faults)
+
+
+def _lower_keys(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_lower_keys(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    lowered = {key.lower(): _lower_keys(item) for key, item in value.items()}
+    if len(lowered) < len(value):
+        raise ValueError(f"a key is given twice, in different letter case, among: {', '.join(value)}")
+    return lowered
+
+
+def parse_settings(data: bytes, kind: type[S], path: Path) -> S:
+    """Validate the TOML in `data`, which came from `path`."""
+    try:
+        table = _lower_keys(tomllib.loads(data.decode("utf-8-sig")))
+        return kind.model_validate(table, context={"folder": path.absolute().parent})
+    except ValidationError as error:
+        raise SettingsError(f"{path}: {describe(error)}") from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise SettingsError(f"{path}: is nested too deeply") from None
+    except ValueError as error:
+        hint = "; for a path with backslashes use 'single quotes'" if b"\\" in data else ""
+        raise SettingsError(f"{path}: is not valid TOML: {error}{hint}") from None
+
+
+def read_settings(path: Path, kind: type[S]) -> S:
+    return parse_settings(read_limited(path, MAX_BYTES, SettingsError), kind, path)

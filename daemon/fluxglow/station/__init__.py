@@ -1,0 +1,1 @@
+"""The daemon: parts in, recorded verdicts out."""

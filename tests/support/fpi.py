@@ -1,0 +1,1 @@
+"""Small simulated penetrant data sets and models."""

@@ -1,0 +1,1 @@
+"""Small simulated flux-leakage data sets and models."""

@@ -1,0 +1,48 @@
+"""What measuring a model on a data set yields, for either method."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from fluxglow.result import Box, Verdict
+
+
+@dataclass(frozen=True)
+class Crack:
+    """A labelled crack, and what the model made of it."""
+
+    image: Path
+    box_px: Box
+    size: float  # true length for FPI, true depth for MFL
+    score: float  # of the best candidate on it; 0 if there was none
+    found: bool  # it was reported as an indication, sure or doubtful
+    response: float | None  # its size as measured, for a-hat versus a
+
+
+@dataclass(frozen=True)
+class FalseCall:
+    image: Path
+    box_px: Box
+    score: float
+
+
+@dataclass(frozen=True)
+class ImageOutcome:
+    image: Path
+    cracked: bool
+    verdict: Verdict  # as a station with no recipe would give it
+    reasons: list[str]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    figures: dict[str, Any]  # ready for JSON
+    summary: list[str]  # the same for a reader
+    size_unit: Literal["mm", "px"]
+    cracks: list[Crack]  # in the same order whichever model is measured
+    false_calls: list[FalseCall]
+    images: list[ImageOutcome]
+    # FPI: false calls an image, share of cracks found, threshold.
+    froc: list[tuple[float, float, float]] = field(default_factory=list)
+    # MFL, by dimension: true, estimated, and the interval's low and high.
+    sizing: dict[str, list[tuple[float, float, float, float]]] = field(default_factory=dict)

@@ -1,0 +1,88 @@
+"""Writing model files. Every graph is compared with the model that it came from."""
+
+import io
+import zipfile
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+from pydantic import BaseModel
+
+from fluxglow.errors import ModelError
+from fluxglow.files import write_atomic
+from fluxglow.inspection import Inspector
+from fluxglow.model import MANIFEST, CheckVectors, Graph, Manifest, parse_model
+from fluxglow_training.datasets.samples import FpiDataset, MflDataset, fingerprint
+
+CHECK_ROWS = 16
+
+
+@dataclass(frozen=True)
+class Exported:
+    onnx: bytes
+    check: CheckVectors
+
+
+def checked(
+    graph: onnx.ModelProto, rows: ArrayLike, expected: ArrayLike, tolerance: float = 1e-4
+) -> Exported:
+    """Fail unless `graph` answers all `rows` as its source model did, which is `expected`."""
+    graph.graph.name = "fluxglow"  # converters make up a random one, and a seed should give one file
+    data = graph.SerializeToString()
+    inputs = np.asarray(rows, dtype=np.float32)
+    outputs = np.asarray(expected, dtype=np.float64).reshape(len(inputs), -1)
+    mismatch = Graph(data).mismatch(inputs, outputs)
+    if not mismatch <= tolerance:
+        raise ModelError(
+            f"the ONNX export differs from its source model by {mismatch:.2g}; nothing was written"
+        )
+    # Spread over the range of answers: rows taken at random would nearly all be non-cracks.
+    answers, first = np.unique(outputs[:, -1], return_index=True)
+    kept = first[np.unique(np.linspace(0, len(answers) - 1, CHECK_ROWS).astype(int))]
+    vectors = CheckVectors(inputs=inputs[kept].tolist(), outputs=outputs[kept].tolist(), tolerance=tolerance)
+    return Exported(data, vectors)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What a trainer hands back."""
+
+    variant: str
+    settings: BaseModel
+    graphs: dict[str, Exported]
+    baseline: dict[str, tuple[float, float]]
+    validation: dict[str, Any]
+    summary: list[str]  # what to expect of the model, in lines for the person who trained it
+
+
+def pack(trained: Trained, dataset: FpiDataset | MflDataset, seed: int) -> bytes:
+    """The model file's bytes, which a station is known to open."""
+    manifest = Manifest(
+        method="fpi" if isinstance(dataset, FpiDataset) else "mfl",
+        variant=trained.variant,
+        software=version("fluxglow"),
+        seed=seed,
+        simulated=dataset.simulated,
+        mm_per_px=dataset.mm_per_px,
+        settings=trained.settings.model_dump(mode="json"),
+        training=fingerprint(dataset),
+        baseline=trained.baseline,
+        validation=trained.validation,
+        checks={name: graph.check for name, graph in trained.graphs.items()},
+    )
+    entries = {MANIFEST: manifest.model_dump_json(indent=1).encode()}
+    entries |= {f"{name}.onnx": graph.onnx for name, graph in trained.graphs.items()}
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in entries.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)  # undated, so repeatable
+    Inspector(parse_model(buffer.getvalue()))
+    return buffer.getvalue()
+
+
+def write_model(path: Path, trained: Trained, dataset: FpiDataset | MflDataset, seed: int) -> None:
+    write_atomic(path, pack(trained, dataset, seed))

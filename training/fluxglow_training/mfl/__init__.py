@@ -1,0 +1,1 @@
+"""Training and measuring flux-leakage sizing models."""

@@ -1,0 +1,1 @@
+"""Simulated plates and scans."""
