@@ -11,14 +11,16 @@ from matplotlib.figure import Figure
 from fluxglow.files import write_atomic
 
 STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1b1f24; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 16px/1.5 system-ui, sans-serif; color: #1b1f24; max-width: 68rem;
+       margin: 2rem auto; padding: 0 1rem }
 h2 { border-bottom: 1px solid #ccd; margin-top: 2.5rem }
 table { border-collapse: collapse; margin: 1rem 0; font-size: 14px; display: block; overflow-x: auto }
 th, td { padding: .25rem .7rem; border-bottom: 1px solid #dde; text-align: left }
 td.number { text-align: right; font-variant-numeric: tabular-nums }
 figure { margin: 1rem 0 } img { max-width: 100% } figcaption { font-size: 14px; color: #556 }
 .notice { background: #fff4d6; border-left: 4px solid #d89b00; padding: .6rem 1rem }
-.gallery { display: flex; flex-wrap: wrap; gap: 1rem } .gallery figure { width: 15rem; overflow-wrap: anywhere }
+.gallery { display: flex; flex-wrap: wrap; gap: 1rem }
+.gallery figure { width: 15rem; overflow-wrap: anywhere }
 """
 
 
