@@ -1,0 +1,29 @@
+"""Timing ours beside a peer, in one run."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import median
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    ours: float
+    peer_name: str
+    peer: float
+    unit: str
+    aim: str
+
+
+def side_by_side(
+    ours: Callable[[], object], peer: Callable[[], object], rounds: int = 7
+) -> tuple[float, float]:
+    """Median milliseconds of each. They take turns, so that a busy moment costs both, and round 0 warms up."""
+    spent: tuple[list[float], list[float]] = ([], [])
+    for _ in range(rounds + 1):
+        for work, times in zip((ours, peer), spent, strict=True):
+            start = time.perf_counter()
+            work()
+            times.append((time.perf_counter() - start) * 1000)
+    return median(spent[0][1:]), median(spent[1][1:])
