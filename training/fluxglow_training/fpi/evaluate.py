@@ -1,0 +1,138 @@
+"""Measuring a penetrant model on labelled images."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fluxglow.errors import UnusableImageError
+from fluxglow.fpi.examiner import FpiExaminer
+from fluxglow.fpi.regions import Floats
+from fluxglow.inspection import Inspector
+from fluxglow.result import Box, Indication
+from fluxglow_training.datasets.samples import FpiDataset, FpiSample
+from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutcome
+from fluxglow_training.fpi.froc import Scores
+from fluxglow_training.fpi.parallel import each
+from fluxglow_training.fpi.truth import Truth
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a model made of one image."""
+
+    image: ImageOutcome
+    usable: bool
+    cracks: list[Crack]
+    false_calls: list[FalseCall]
+    harmless_scores: Floats  # of every candidate that is no call on a crack
+
+
+def _overlap(a: Box, b: Box) -> int:
+    across, down = (min(a[i] + a[i + 2], b[i] + b[i + 2]) - max(a[i], b[i]) for i in (0, 1))
+    return max(0, across) * max(0, down)
+
+
+def _length_on(box: Box, indications: list[Indication]) -> float | None:
+    best = max(indications, key=lambda found: _overlap(found.box_px, box), default=None)
+    return best.length_px if best and _overlap(best.box_px, box) else None
+
+
+def inspect_sample(inspector: Inspector, scale: float, sample: FpiSample) -> Outcome:
+    """Sizes are in pixels times `scale`."""
+    examiner = inspector.examiner
+    assert isinstance(examiner, FpiExaminer)
+    frame, mask = sample.read()
+    truth, finding = Truth(mask), inspector.inspect_frame(frame)
+    try:
+        seen = examiner.survey(frame)
+        usable, scores, boxes, on = True, seen.scores, seen.regions.boxes, truth.hits(seen.regions).crack
+    except UnusableImageError:
+        usable, scores, boxes, on = False, np.empty(0), np.empty((0, 4), int), np.empty(0, int)
+    review = examiner.settings.thresholds.review
+    cracks = []
+    for number, box in enumerate(truth.cracks.boxes.tolist()):
+        score = float(scores[on == number].max(initial=0))
+        length = _length_on(tuple(box), finding.indications) if score >= review else None
+        size = float(np.hypot(*box[2:])) * scale
+        cracks.append(
+            Crack(sample.image, tuple(box), size, score, score >= review, length and length * scale)
+        )
+    false_calls = [
+        FalseCall(sample.image, tuple(boxes[index].tolist()), float(scores[index]))
+        for index in np.flatnonzero((on < 0) & (scores >= review))
+    ]
+    image = ImageOutcome(sample.image, bool(cracks), finding.verdict, finding.reasons)
+    return Outcome(image, usable, cracks, false_calls, scores[(on < 0) & (scores > 0)])
+
+
+def _scores(outcomes: list[Outcome]) -> Scores:
+    best = [max([*(c.score for c in o.cracks), o.harmless_scores.max(initial=0)]) for o in outcomes]
+    return Scores(
+        np.array([crack.score for outcome in outcomes for crack in outcome.cracks]),
+        np.concatenate([outcome.harmless_scores for outcome in outcomes]),
+        np.array(best),
+        np.array([outcome.image.cracked for outcome in outcomes]),
+    )
+
+
+def figures_of(outcomes: list[Outcome]) -> dict[str, Any]:
+    scores = _scores(outcomes)
+    sound = [o.image.verdict for o in outcomes if not o.image.cracked]
+    cracked = [o.image.verdict for o in outcomes if o.image.cracked]
+    found = sum(crack.found for outcome in outcomes for crack in outcome.cracks)
+    return {
+        "images": len(outcomes),
+        "cracked_images": len(cracked),
+        "cracks": len(scores.cracks),
+        "cracks_found": found,
+        "cracks_missed": len(scores.cracks) - found,
+        "false_calls_per_image": sum(len(outcome.false_calls) for outcome in outcomes) / len(outcomes),
+        "cracks_found_at_0.1_false_calls": scores.found_at(0.1),
+        "image_ap": scores.image_ap(),
+        "wrong_passes": cracked.count("pass"),
+        "cracked_images_failed": cracked.count("fail"),
+        "good_parts_held_up": 1 - sound.count("pass") / len(sound) if sound else None,
+        "good_parts_failed": sound.count("fail") / len(sound) if sound else None,
+        "unusable_images": sum(not outcome.usable for outcome in outcomes),
+        "froc": [
+            {"false_calls_per_image": rate, "found": share, "threshold": threshold}
+            for rate, share, threshold in scores.froc()
+        ],
+    }
+
+
+def summarise(figures: dict[str, Any]) -> list[str]:
+    lines = [
+        f"Found {figures['cracks_found']} of {figures['cracks']} cracks in {figures['images']} images, "
+        f"with {figures['false_calls_per_image']:.2f} false calls an image.",
+        f"At 0.1 false calls an image: {figures['cracks_found_at_0.1_false_calls']} of {figures['cracks']}.",
+        f"Wrong passes: {figures['wrong_passes']} of {figures['cracked_images']} cracked images.",
+    ]
+    if figures["good_parts_held_up"] is not None:
+        held, failed = figures["good_parts_held_up"], figures["good_parts_failed"]
+        lines.append(f"Good parts held up: {held:.1%} ({failed:.1%} failed, the rest sent to review).")
+    if figures["image_ap"] is not None:
+        lines.append(f"Image-level average precision: {figures['image_ap']:.3f}.")
+    if figures["unusable_images"]:
+        lines.append(
+            f"Unusable images, sent to review, their cracks counted as missed: {figures['unusable_images']}."
+        )
+    return lines
+
+
+def evaluate_fpi(inspector: Inspector, dataset: FpiDataset) -> Evaluation:
+    """The verdicts are a station's with no recipe; the FROC curve comes from every candidate's score."""
+    work = partial(inspect_sample, inspector, dataset.mm_per_px or 1.0)
+    outcomes = list(each(work, dataset.samples, "Inspecting"))
+    figures = figures_of(outcomes)
+    return Evaluation(
+        figures,
+        summarise(figures),
+        "mm" if dataset.mm_per_px else "px",
+        [crack for outcome in outcomes for crack in outcome.cracks],
+        [call for outcome in outcomes for call in outcome.false_calls],
+        [outcome.image for outcome in outcomes],
+        _scores(outcomes).froc(),
+    )

@@ -1,0 +1,85 @@
+"""Growing, scoring and exporting single trees, from which every forest here is put together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike, NDArray
+from skl2onnx import to_onnx
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from fluxglow.fpi.regions import Floats
+from fluxglow_training.export import Exported, checked
+
+Tree: TypeAlias = DecisionTreeClassifier
+Features = NDArray[np.float32]
+Labels = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Counts of regions, with an entry for each tree."""
+
+    tp: Floats
+    fp: Floats
+    fn: Floats
+    tn: Floats
+
+    @property
+    def f2(self) -> Floats:
+        return 5 * self.tp / np.maximum(5 * self.tp + 4 * self.fn + self.fp, 1)
+
+
+def grow_trees(features: Features, labels: Labels, count: int, seed: int) -> list[Tree]:
+    """Breiman's trees, each on a bootstrap sample of the regions. `labels` must hold both classes."""
+    return list(RandomForestClassifier(count, random_state=seed).fit(features, labels).estimators_)
+
+
+def votes(trees: Sequence[Tree], features: Features) -> Floats:
+    """Each tree's crack probability for each region, as trees by regions."""
+    rows = np.ascontiguousarray(features, np.float32)
+    return np.array([tree.predict_proba(rows, check_input=False)[:, 1] for tree in trees])
+
+
+def forest_scores(trees: Sequence[Tree], features: Features, weights: ArrayLike | None = None) -> Floats:
+    shares = np.ones(len(trees)) if weights is None else np.asarray(weights, float)
+    total = np.zeros(len(features))
+    for tree, share in zip(trees, shares / shares.sum(), strict=True):
+        total += share * votes([tree], features)[0]
+    return total
+
+
+def confusion(trees: Sequence[Tree], features: Features, labels: Labels) -> Confusion:
+    called = votes(trees, features) > 0.5
+    tp, fp = called[:, labels].sum(axis=1), called[:, ~labels].sum(axis=1)
+    return Confusion(tp, fp, labels.sum() - tp, (~labels).sum() - fp)
+
+
+def forest_graph(trees: Sequence[Tree], weights: ArrayLike | None = None) -> onnx.ModelProto:
+    """The trees' weighted mean vote. The last column of the last output is the crack probability."""
+    forest = RandomForestClassifier(len(trees))
+    forest.estimators_, forest.classes_, forest.n_classes_, forest.n_outputs_ = (
+        list(trees),
+        np.arange(2),
+        2,
+        1,
+    )
+    example = np.zeros((1, trees[0].n_features_in_), np.float32)
+    graph: onnx.ModelProto = to_onnx(forest, example, options={"zipmap": False}, target_opset=17)
+    if weights is not None:
+        # The converter knows only equal votes, so each leaf is scaled afterwards.
+        shares = np.asarray(weights, float) / np.mean(np.asarray(weights, float))
+        (node,) = (node for node in graph.graph.node if node.op_type == "TreeEnsembleClassifier")
+        parts = {part.name: part for part in node.attribute}
+        leaves = parts["class_weights"].floats
+        leaves[:] = np.array(leaves) * shares[np.array(parts["class_treeids"].ints)]
+    return graph
+
+
+def export_forest(trees: Sequence[Tree], features: Features, weights: ArrayLike | None = None) -> Exported:
+    """The forest as ONNX, which must answer all of `features` as the trees do."""
+    crack = forest_scores(trees, features, weights)
+    return checked(forest_graph(trees, weights), features, np.column_stack([1 - crack, crack]))
