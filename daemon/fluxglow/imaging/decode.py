@@ -1,33 +1,143 @@
-"""Decoding, shared by training and the station."""
+"""Decoding, shared by training and the station. One picture gives one frame, however it was saved."""
 
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path, PurePath
 
-import cv2
 import numpy as np
 
 from fluxglow.errors import UnusableImageError
 from fluxglow.files import read_limited
-from fluxglow.imaging.frame import Frame
+from fluxglow.imaging.bitmaps import read_bmp, read_jpeg, read_png
+from fluxglow.imaging.frame import Frame, Pixels
+from fluxglow.imaging.grid import as_grid, read_csv, read_npy
+from fluxglow.imaging.orientation import upright
+from fluxglow.imaging.pseudocolour import invert
+from fluxglow.imaging.raw import read_raw
+from fluxglow.imaging.tiff import holds_raw, read_tiff
 
 MAX_BYTES = 256 << 20
+
+_RAW_SUFFIXES = {".cr2", ".cr3", ".crw", ".dng", ".nef", ".arw", ".orf", ".pef", ".raf", ".rw2"}
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".npy", ".csv", ".tsv", ".txt", *_RAW_SUFFIXES}
+)
+
+# Kind, offset, and the bytes found there.
+_SIGNATURES: list[tuple[str, int, tuple[bytes, ...]]] = [
+    ("JPEG", 0, (b"\xff\xd8\xff",)),
+    ("PNG", 0, (b"\x89PNG",)),
+    ("NumPy", 0, (b"\x93NUMPY",)),
+    ("RAW", 0, (b"IIRO", b"IIRS", b"IIU\0", b"FUJIFILM")),
+    ("RAW", 4, (b"ftypcrx",)),
+    ("RAW", 6, (b"HEAPCCDR",)),
+    ("TIFF", 0, (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")),
+]
+_PICTURES: dict[str, Callable[[bytes], tuple[Pixels, int]]] = {
+    "JPEG": read_jpeg,
+    "PNG": read_png,
+    "TIFF": read_tiff,
+    "BMP": read_bmp,
+}
+_FRAMES: dict[str, Callable[[bytes], Frame]] = {"RAW": read_raw, "NumPy": read_npy, "CSV": read_csv}
+_STRIP = 32  # rows compared at a time, so that a colour picture is told early
+
+
+def _kind(data: bytes, name: str) -> str:
+    if not data:
+        raise UnusableImageError("the file is empty")
+    for kind, offset, marks in _SIGNATURES:
+        if data.startswith(marks, offset):
+            return kind
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise UnusableImageError("the file is UTF-16 text; save the grid as UTF-8")
+    if b"\0" not in data[:1024]:
+        return "CSV"
+    if data.startswith(b"BM"):
+        return "BMP"
+    if PurePath(name).suffix.lower() in _RAW_SUFFIXES:
+        return "RAW"
+    raise UnusableImageError("the file is not a JPEG, PNG, TIFF, BMP, camera RAW, CSV or .npy image")
+
+
+@contextmanager
+def _reading(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except UnusableImageError:
+        raise
+    except Exception as error:  # each codec has errors of its own, and parsers trip over junk in many ways
+        raise UnusableImageError(f"the {kind} file is cut short or damaged ({str(error)[:100]})") from None
+
+
+def _stored(data: bytes, name: str) -> Frame:
+    """Upright, with every channel that the file has."""
+    kind = _kind(data, name)
+    with _reading(kind):
+        if kind == "TIFF" and holds_raw(data):
+            kind = "RAW"
+    with _reading(kind):
+        if kind in _FRAMES:
+            return _FRAMES[kind](data)
+        pixels, orientation = _PICTURES[kind](data)
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    if pixels.dtype.name in ("uint8", "uint16"):
+        return Frame(upright(pixels, orientation), orientation=orientation)
+    grid = as_grid(pixels)
+    return replace(grid, pixels=upright(grid.pixels, orientation), orientation=orientation)
+
+
+def _opaque(pixels: Pixels) -> Pixels:
+    if pixels.ndim == 2 or pixels.shape[2] == 3:
+        return pixels
+    if pixels[..., -1].min() < np.iinfo(pixels.dtype).max:
+        raise UnusableImageError(
+            "the image has transparent pixels, which show nothing; save it without alpha"
+        )
+    return pixels[..., 0] if pixels.shape[2] == 2 else np.ascontiguousarray(pixels[..., :3])
+
+
+def _is_grey(rgb: Pixels) -> bool:
+    strips = [rgb[::_STRIP, ::_STRIP], *(rgb[top : top + _STRIP] for top in range(0, len(rgb), _STRIP))]
+    return all((s[..., 0] == s[..., 1]).all() and (s[..., 1] == s[..., 2]).all() for s in strips)
+
+
+def _plain(pixels: Pixels) -> Pixels:
+    """One channel, if the three say no more than one would."""
+    if pixels.ndim == 3 and _is_grey(pixels):
+        return pixels[..., 0]
+    levels = invert(pixels) if pixels.ndim == 3 and pixels.dtype == np.uint8 else None
+    return pixels if levels is None else levels
 
 
 def decode(data: bytes, name: str = "") -> Frame:
     """The pixels in `data`, or `UnusableImageError`. `name` is the file's name, a hint to its type."""
-    flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if data else None
-    if pixels is None:
-        raise UnusableImageError("the file is not a whole image")
-    return Frame(pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
+    if len(data) > MAX_BYTES:
+        raise UnusableImageError(f"the file is over the limit of {MAX_BYTES >> 20} MB")
+    frame = _stored(data, name)
+    if frame.raw:
+        return frame
+    return replace(frame, pixels=np.ascontiguousarray(_plain(_opaque(frame.pixels))))
 
 
 def read_image_bytes(path: Path) -> bytes:
     return read_limited(path, MAX_BYTES, UnusableImageError)
 
 
-def read_frame(path: Path) -> Frame:
+def _read(path: Path, reader: Callable[[bytes, str], Frame]) -> Frame:
     data = read_image_bytes(path)
     try:
-        return decode(data, path.name)
+        return reader(data, path.name)
     except UnusableImageError as error:
         raise UnusableImageError(f"{path}: {error}") from None
+
+
+def read_frame(path: Path) -> Frame:
+    return _read(path, decode)
+
+
+def read_layers(path: Path) -> Frame:
+    """For masks: upright, but with colours left as they are, and alpha as a second or fourth channel."""
+    return _read(path, _stored)

@@ -1,0 +1,67 @@
+"""Camera RAW to linear 16-bit RGB, at full resolution, with nothing that depends on the scene."""
+
+import io
+
+import cv2
+import numpy as np
+import rawpy
+
+from fluxglow.errors import UnusableImageError
+from fluxglow.imaging.frame import Frame, Pixels, check_size
+from fluxglow.imaging.orientation import upright
+
+# By the colours of the top left 2x2 sites. OpenCV names a pattern by the second row's second and third.
+_BAYER = {
+    "RGGB": cv2.COLOR_BayerBG2RGB_EA,
+    "BGGR": cv2.COLOR_BayerRG2RGB_EA,
+    "GRBG": cv2.COLOR_BayerGB2RGB_EA,
+    "GBRG": cv2.COLOR_BayerGR2RGB_EA,
+}
+_ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # by LibRaw's `flip`
+
+
+def _bayer_pattern(raw: rawpy.RawPy) -> str | None:
+    sizes, tile = raw.sizes, raw.raw_pattern
+    if tile is None or tile.shape != (2, 2) or sizes.pixel_aspect != 1:
+        return None
+    sites = [raw.raw_color(sizes.top_margin + y, sizes.left_margin + x) for y in (0, 1) for x in (0, 1)]
+    pattern = "".join(chr(raw.color_desc[site]) for site in sites)
+    return pattern if pattern in _BAYER else None
+
+
+def _develop_bayer(raw: rawpy.RawPy, pattern: str) -> Pixels:
+    black = np.array(raw.black_level_per_channel[:3], dtype=float)
+    # The body's daylight balance is a constant, whereas the balance as shot may follow the scene.
+    balance = np.array(raw.daylight_whitebalance[:3])
+    balance = balance / balance.min() if balance.min() > 0 else np.ones(3)
+    gain = balance * 65535 / (raw.white_level - black.min())
+    pixels = cv2.cvtColor(raw.raw_image_visible, _BAYER[pattern])
+    cv2.transform(pixels, np.column_stack([np.diag(gain), -gain * black]), dst=pixels)
+    return pixels
+
+
+def _develop_other(raw: rawpy.RawPy) -> Pixels:
+    pixels: Pixels = raw.postprocess(
+        demosaic_algorithm=rawpy.DemosaicAlgorithm.LINEAR,
+        output_color=rawpy.ColorSpace.raw if raw.num_colors <= 3 else rawpy.ColorSpace.sRGB,
+        output_bps=16,
+        gamma=(1, 1),
+        no_auto_bright=True,
+        adjust_maximum_thr=0,  # LibRaw would otherwise take white from the brightest pixel
+        user_flip=0,
+    )
+    return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+
+
+def read_raw(data: bytes) -> Frame:
+    try:
+        with rawpy.RawPy() as raw:
+            raw.open_buffer(io.BytesIO(data))
+            check_size(raw.sizes.raw_height, raw.sizes.raw_width)
+            orientation = _ORIENTATIONS[raw.sizes.flip]
+            raw.unpack()
+            pattern = _bayer_pattern(raw)
+            pixels = _develop_bayer(raw, pattern) if pattern else _develop_other(raw)
+    except rawpy.LibRawFileUnsupportedError:
+        raise UnusableImageError("the RAW file is cut short, damaged, or from an unknown camera") from None
+    return Frame(upright(pixels, orientation), raw=True, orientation=orientation)

@@ -1,0 +1,89 @@
+"""TIFF, through tifffile: OpenCV scrambles planar files without a word."""
+
+import io
+
+import numpy as np
+from tifffile import PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
+
+from fluxglow.errors import UnusableImageError
+from fluxglow.imaging.frame import Pixels, check_size
+
+_MAX_PAGES = 16  # looked at in search of the one that is no thumbnail
+_JPEG = 7
+_RAW_TAGS = ("DNGVersion", "CFAPattern")
+
+
+def holds_raw(data: bytes) -> bool:
+    """Most RAW files are TIFFs whose first page is only a preview."""
+    if data[8:10] == b"CR":
+        return True
+    with TiffFile(io.BytesIO(data)) as tiff:
+        page = tiff.pages.first
+        return bool(
+            any(tag in page.tags for tag in _RAW_TAGS)
+            or page.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
+            or (page.is_reduced and page.subifds)
+        )
+
+
+def _only_page(tiff: TiffFile) -> TiffPage:
+    pages = [page.aspage() for page, _ in zip(tiff.pages, range(_MAX_PAGES), strict=False)]
+    whole = [page for page in pages if not page.is_reduced]
+    if not whole:
+        raise UnusableImageError("the TIFF holds only a thumbnail")
+    stack = (tiff.imagej_metadata or {}).get("images", 1) > 1 or whole[0].imagedepth > 1
+    if len(whole) > 1 or len(pages) == _MAX_PAGES or stack:
+        raise UnusableImageError("the TIFF has several pages; save one image a file")
+    return whole[0]
+
+
+def _samples(page: TiffPage, data: bytes) -> Pixels:
+    # tifffile would fill a missing strip with black.
+    strips = list(zip(page.dataoffsets, page.databytecounts, strict=True))
+    if len(strips) < np.prod(page.chunked) or not all(at and 0 < n <= len(data) - at for at, n in strips):
+        raise ValueError("part of the picture is missing")
+    if page.is_final and page.dataoffsets[0] % page.dtype.itemsize == 0:  # type: ignore[union-attr]
+        pixels = np.frombuffer(data, page.dtype, page.size, page.dataoffsets[0]).reshape(page.shape)
+    else:
+        pixels = page.asarray()
+    if page.planarconfig == PLANARCONFIG.SEPARATE and pixels.ndim == 3:
+        return np.ascontiguousarray(np.moveaxis(pixels, 0, -1))
+    return pixels
+
+
+def _levels(page: TiffPage, pixels: Pixels) -> Pixels:
+    """Samples as levels that rise with brightness."""
+    kind = page.photometric
+    if kind == PHOTOMETRIC.PALETTE and page.colormap is not None and pixels.ndim == 2:
+        # A palette is stored in 16 bits, though some writers fill only the low 8.
+        palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+        colours: Pixels = palette.astype(np.uint8)[pixels.astype(np.intp)]
+        return colours
+    if pixels.dtype.kind in "bu" and page.bitspersample < 8:
+        pixels = pixels.astype(np.uint8) * np.uint8(255 // (2**page.bitspersample - 1))
+    if kind == PHOTOMETRIC.MINISWHITE and pixels.ndim == 2 and pixels.dtype.kind == "u":
+        inverted: Pixels = (2 ** max(page.bitspersample, 8) - 1) - pixels
+        return inverted
+    colour = kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and page.compression == _JPEG)
+    if colour or (kind == PHOTOMETRIC.MINISBLACK and page.samplesperpixel <= 2):
+        return pixels
+    raise UnusableImageError(
+        f"the TIFF has {page.samplesperpixel} channels of kind {getattr(kind, 'name', kind)}; "
+        "save it as RGB or grey"
+    )
+
+
+def read_tiff(data: bytes) -> tuple[Pixels, int]:
+    """The stored channels, alpha last, and the orientation."""
+    with TiffFile(io.BytesIO(data)) as tiff:
+        page = _only_page(tiff)
+        check_size(page.imagelength, page.imagewidth)
+        if page.is_tiled:
+            check_size(page.tilelength, page.tilewidth)
+        if page.samplesperpixel > 4 or page.bitspersample * page.samplesperpixel > 64:
+            raise UnusableImageError(
+                f"the TIFF has {page.samplesperpixel} channels of {page.bitspersample} bits; "
+                "save it as 8- or 16-bit RGB, or grey"
+            )
+        orientation = int(page.tags.valueof("Orientation", 1))
+        return _levels(page, _samples(page, data)), orientation if 1 <= orientation <= 8 else 1
