@@ -1,42 +1,183 @@
-"""Reading data set folders."""
+"""Reading data set folders. Whatever can be checked without decoding an image is checked here."""
 
-import csv
-import tomllib
-from functools import partial
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from fluxglow.imaging.decode import read_frame
+from pydantic import Field
+
+from fluxglow.errors import DataError
 from fluxglow.imaging.frame import Frame
+from fluxglow.progress import say
+from fluxglow.settings import AnyCase, Strict, read_settings
+from fluxglow.tables import Row, Table, read_table
+from fluxglow.text import printable
+from fluxglow_training.datasets import label_files
+from fluxglow_training.datasets.masks import DrawnOn, drawn_mask, no_cracks, painted_mask
+from fluxglow_training.datasets.paths import Finder, folded
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample, Mask, MflDataset, MflSample
+from fluxglow_training.datasets.shapes import Drawing
+from fluxglow_training.datasets.specimens import unite_specimens
+
+CLEAN = "none"  # in the mask column
+_DIMENSIONS = ("length_mm", "width_mm", "depth_mm")
 
 
-def _rows(folders: tuple[Path, ...]) -> list[tuple[Path, dict[str, str]]]:
-    return [(f, row) for f in folders for row in csv.DictReader((f / "labels.csv").read_text().splitlines())]
+class _Facts(Strict):
+    mm_per_px: float | None = Field(None, gt=0)
+    simulated: bool = False
 
 
-def _facts(folder: Path) -> dict[str, Any]:
-    path = folder / "dataset.toml"
-    return tomllib.loads(path.read_text()) if path.exists() else {}
+class _FpiFacts(_Facts):
+    polarity: Annotated[Literal["bright", "dark"], AnyCase] = "bright"
+    crack_labels: list[str | int] | None = Field(None, min_length=1)
+    labels_drawn_on: Annotated[DrawnOn | None, AnyCase] = None
 
 
-def _mask(path: Path, frame: Frame) -> Mask:
-    return read_frame(path).pixels > 0
+class _MflFacts(_Facts):
+    wall_mm: float | None = Field(None, gt=0)
+
+
+@dataclass(frozen=True)
+class _Folder:
+    path: Path
+    files: Finder
+    table: Table
+    facts: Any
+
+    @classmethod
+    def open(
+        cls, path: Path, facts: type[_Facts], columns: Sequence[str], optional: Sequence[str] = ()
+    ) -> "_Folder":
+        files = Finder(path)
+        if (labels := files.find("labels.csv")) is None:
+            raise DataError(f"{path}: is not a folder with a labels.csv")
+        table = read_table(labels, columns, optional)
+        if files.find("dataset.toml.txt"):
+            raise DataError(f"{path}: rename dataset.toml.txt to dataset.toml")
+        described = files.find("dataset.toml")
+        return cls(path, files, table, read_settings(described, facts) if described else facts())
+
+    def rows(self) -> Iterator[tuple[int, Row, Path]]:
+        """Each row with its index and image. A row that is given twice counts once."""
+        seen: dict[Path, dict[str, str]] = {}
+        given: set[tuple[Path, str]] = set()
+        for index, row in enumerate(self.table.rows):
+            image = self.files.require(row.cells["image"], "image", row.where)
+            labels = row.cells | {"image": "", "specimen": ""}
+            if seen.setdefault(image, labels) != labels:
+                raise DataError(f"{row.where}: {image.name} has an earlier row with other labels; keep one")
+            if (image, row.cells["specimen"]) not in given:
+                given.add((image, row.cells["specimen"]))
+                yield index, row, image
+
+
+def _agreed(folders: Sequence[_Folder], key: str) -> Any:
+    values = [getattr(folder.facts, key) for folder in folders]
+    if len(set(values)) > 1:
+        each = (f"{f.path} has {value or 'none'}" for f, value in zip(folders, values, strict=True))
+        raise DataError(f"data sets taken together must agree on {key}: {', '.join(each)}")
+    return values[0]
+
+
+def _listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{count} {label}" for label, count in counts.most_common(20))
+
+
+def _crack_labels(folder: _Folder, counts: Counter[str]) -> set[str]:
+    if folder.facts.crack_labels:
+        chosen = {folded(str(label)) for label in folder.facts.crack_labels}
+        if counts and not chosen & set(counts):
+            raise DataError(f"{folder.path}: no shape has one of crack_labels; there are {_listed(counts)}")
+        return chosen
+    if len(counts) > 1:
+        raise DataError(
+            f"{folder.path}: the shapes have several labels ({printable(_listed(counts))}); "
+            'say which are cracks in dataset.toml, as in crack_labels = ["crack"]'
+        )
+    return set(counts)
+
+
+def _fpi_labels(folder: _Folder) -> Iterator[tuple[Path, str, Path | None, Drawing | None]]:
+    """Image, specimen, the label's file unless the image is clean, and the shapes unless that is a mask."""
+    label_file = cache(label_files.LabelFile)
+    for _, row, image in folder.rows():
+        specimen, mask = row.cells["specimen"], row.cells["mask"]
+        if not specimen:
+            raise DataError(f"{row.where}: specimen is empty; name the part that the image shows")
+        if not mask:
+            raise DataError(f"{row.where}: mask is empty; write {CLEAN} if the image shows no crack")
+        path = None if mask.casefold() == CLEAN else folder.files.require(mask, "mask", row.where)
+        if path == image:
+            raise DataError(f"{row.where}: the mask is the image itself")
+        if path and path.suffix.lower() in label_files.SUFFIXES:
+            yield image, specimen, path, label_file(path).drawing(row.cells["image"], row.where)
+        else:
+            yield image, specimen, path, None
+
+
+def _report(folder: _Folder, samples: Sequence[FpiSample | MflSample], labels: Counter[str]) -> None:
+    specimens = len({sample.specimen for sample in samples})
+    say(printable(f"{folder.path}: {len(samples)} images of {specimens} specimens; {_listed(labels)}"))
+
+
+def _fpi_samples(folder: _Folder) -> list[FpiSample]:
+    labels = list(_fpi_labels(folder))
+    drawn = Counter(folded(s.label.strip()) for *_, drawing in labels if drawing for s in drawing.shapes)
+    cracks, drawn_on = _crack_labels(folder, drawn), folder.facts.labels_drawn_on
+    counts = Counter(
+        {
+            f"shapes labelled {label}{'' if label in cracks else ' (not cracks)'}": n
+            for label, n in drawn.items()
+        }
+    )
+    samples = []
+    for image, specimen, path, drawing in labels:
+        shapes = [s for s in drawing.shapes if folded(s.label.strip()) in cracks] if drawing else []
+        draw: Callable[[Frame], Mask] = no_cracks
+        if path and drawing:
+            draw = partial(drawn_mask, replace(drawing, shapes=shapes), path, drawn_on)
+        elif path:
+            draw = partial(painted_mask, path, drawn_on)
+        if not shapes:
+            counts["masks" if path and not drawing else "images with no crack"] += 1
+        samples.append(FpiSample(image, specimen, draw))
+    _report(folder, samples, counts)
+    return samples
+
+
+def _mfl_samples(folder: _Folder) -> list[MflSample]:
+    sizes, wall = folder.table.numbers(*_DIMENSIONS), folder.facts.wall_mm
+    samples = []
+    for index, row, image in folder.rows():
+        length, width, depth = sizes[index]
+        if min(sizes[index]) <= 0 and any(sizes[index]):
+            raise DataError(f"{row.where}: length, width and depth must all be above 0, or all 0 if sound")
+        if wall and depth > wall:
+            raise DataError(f"{row.where}: depth_mm is {depth:g}, but wall_mm is only {wall:g}")
+        name = row.cells["specimen"] or row.cells["image"].replace("\\", "/")
+        samples.append(MflSample(image, name, length, width, depth))
+    _report(folder, samples, Counter("sound" if sample.sound else "flawed" for sample in samples))
+    return samples
+
+
+def _distinct(folders: Sequence[Path]) -> list[Path]:
+    return list({folder.resolve(): folder for folder in folders}.values())
 
 
 def load_fpi(*folders: Path) -> FpiDataset:
-    facts = _facts(folders[0])
-    samples = [
-        FpiSample(f / r["image"], r["specimen"], partial(_mask, f / r["mask"])) for f, r in _rows(folders)
-    ]
-    return FpiDataset(samples, facts.get("mm_per_px"), facts.get("polarity", "bright"), "simulated" in facts)
+    opened = [_Folder.open(path, _FpiFacts, ("image", "mask", "specimen")) for path in _distinct(folders)]
+    scale, polarity = _agreed(opened, "mm_per_px"), _agreed(opened, "polarity")
+    samples = unite_specimens([sample for folder in opened for sample in _fpi_samples(folder)])
+    return FpiDataset(samples, scale, polarity, any(folder.facts.simulated for folder in opened))
 
 
 def load_mfl(*folders: Path) -> MflDataset:
-    facts = _facts(folders[0])
-    sizes = ("length_mm", "width_mm", "depth_mm")
-    samples = [
-        MflSample(f / r["image"], r.get("specimen") or r["image"], *(float(r[size]) for size in sizes))
-        for f, r in _rows(folders)
-    ]
-    return MflDataset(samples, facts.get("mm_per_px"), facts.get("wall_mm"), "simulated" in facts)
+    columns = ("image", *_DIMENSIONS)
+    opened = [_Folder.open(path, _MflFacts, columns, ["specimen"]) for path in _distinct(folders)]
+    scale, wall = _agreed(opened, "mm_per_px"), _agreed(opened, "wall_mm")
+    samples = unite_specimens([sample for folder in opened for sample in _mfl_samples(folder)])
+    return MflDataset(samples, scale, wall, any(folder.facts.simulated for folder in opened))
