@@ -1,0 +1,200 @@
+"""One survey of a data set: how to find its flaws, and the table of their features."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fluxglow.errors import DataError, UnusableImageError
+from fluxglow.imaging.decode import read_frame
+from fluxglow.mfl import features, quality
+from fluxglow.mfl.glcm import Floats
+from fluxglow.mfl.locate import Field, find_peaks, kernels, peak_at, respond, summits, unexplained
+from fluxglow.mfl.search import search
+from fluxglow.mfl.settings import DIMENSIONS, Detection, Signature, Texture, Usable
+from fluxglow.progress import track
+from fluxglow_training.datasets.samples import MflDataset, MflSample
+from fluxglow_training.mfl.usable import learn_usable
+
+MIN_FLAWS = 12
+MIN_SPECIMENS = 5
+GREY_LEVELS = 64
+SIGMAS = 7.0  # noise gives a false call at this threshold less than once in ten million short scans
+LEARN_FROM = 200  # scans of each kind are enough to learn the signal's outline
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A row for each labelled flaw that was found. Features are in the order of `features.NAMES`."""
+
+    dataset: MflDataset
+    usable: Usable
+    signature: Signature
+    detection: Detection
+    texture: Texture
+    samples: list[MflSample]
+    rows: Floats
+    strengths: Floats
+    misfits: Floats
+    measures: dict[str, list[float]]  # of each usable scan, as the examiner reports them
+    left_out: dict[MflSample, str]  # with the cause
+    missed: list[MflSample]  # flaws whose scans would pass
+    held_up: list[MflSample]  # sound wall whose scans would not
+
+    @property
+    def glcm(self) -> Floats:
+        """The paper's 22 features, in the order of `glcm.NAMES`."""
+        return self.rows[:, features.TEXTURE_COLUMNS]
+
+    @property
+    def targets(self) -> dict[str, Floats]:
+        return {name: np.array([getattr(s, f"{name}_mm") for s in self.samples]) for name in DIMENSIONS}
+
+    @property
+    def specimens(self) -> list[str]:
+        return [sample.specimen for sample in self.samples]
+
+
+def _require_enough(flaws: list[MflSample], which: str) -> None:
+    if not flaws:
+        raise DataError(f"the data set has no {which}; sizing needs at least {MIN_FLAWS} scans of flaws")
+    specimens = len({sample.specimen for sample in flaws})
+    if len(flaws) < MIN_FLAWS or specimens < MIN_SPECIMENS:
+        raise DataError(
+            f"too few {which}: {len(flaws)} from {specimens} specimens; sizing needs at least {MIN_FLAWS} "
+            f"from {MIN_SPECIMENS} specimens"
+        )
+    for name in DIMENSIONS:
+        sizes = {getattr(sample, f"{name}_mm") for sample in flaws}
+        if min(sizes) <= 0:
+            raise DataError(f"a flaw has {name}_mm = {min(sizes)}; give all three sizes, or 0 for sound wall")
+        if len(sizes) == 1:
+            raise DataError(f"{name}_mm is constant: every flaw has {min(sizes)}; add flaws of other {name}s")
+
+
+def _fields(samples: list[MflSample], usable: Usable) -> Iterator[tuple[Field, float]]:
+    """The field and noise of some usable scans, spread over `samples`."""
+    for sample in samples[:: len(samples) // LEARN_FROM + 1]:
+        try:
+            field, health = quality.check(read_frame(sample.image), usable)
+        except UnusableImageError:
+            continue
+        yield field, health.noise
+
+
+def _outline(field: Field) -> tuple[int, int, float, float]:
+    """Order and sign of the strongest signal, the columns between its steepest or highest points, its reach."""
+    centred = field - np.median(field, axis=1, keepdims=True)
+    smooth = (centred + np.roll(centred, 1, axis=0) + np.roll(centred, -1, axis=0)) / 3
+    line = smooth[np.ptp(smooth, axis=1).argmax()]
+    high, low = int(line.argmax()), int(line.argmin())
+    reach = float(np.abs(centred).max())
+    if min(line[high], -line[low]) > 0.55 * max(line[high], -line[low]):
+        return 1, 1 if high < low else -1, abs(high - low), reach
+    sign = 1 if line[high] > -line[low] else -1
+    return 2, sign, np.count_nonzero(sign * line > (sign * line).max() / 2), reach
+
+
+def _learn_signature(flaws: list[MflSample], usable: Usable) -> tuple[Signature, Texture]:
+    outlines = [_outline(field) for field, _ in _fields(flaws, usable)]
+    if not outlines:
+        raise DataError("no scan of a flaw is usable: all are blank or faulty")
+    (order, sign), _ = Counter(outline[:2] for outline in outlines).most_common(1)[0]
+    spacing = float(
+        np.mean(np.sort([o[2] for o in outlines])[len(outlines) // 5 :][: len(outlines) * 3 // 5 + 1])
+    )
+    scale = max(1.0, round(spacing / 3.5, 1))
+    extents = []
+    for field, _ in _fields(flaws, usable):
+        response = sign * respond(field, order, scale)
+        extents += [peak_at(response, *summit).extent for summit in summits(response, response.max() * 0.99)]
+    if not extents:
+        raise DataError("no scan of a flaw shows a signal along its rows; each row must be one sensor")
+    signature = Signature.model_validate(
+        {
+            "order": order,
+            "sign": sign,
+            "scale_px": scale,
+            "half_columns": max(4, min(round(4.5 * spacing), int(0.3 * usable.min_columns))),
+            "half_rows": min(max(3, round(0.85 * np.quantile(extents, 0.95))), (usable.sensors - 1) // 2),
+        }
+    )
+    return signature, Texture(span=max(outline[3] for outline in outlines), levels=GREY_LEVELS)
+
+
+def _threshold(samples: list[MflSample], usable: Usable, signature: Signature) -> tuple[float, float]:
+    """What the filter's response must pass, and the scans' usual noise."""
+    noises, sound, flawed = [], [], []
+    for kind, peaks in ((True, sound), (False, flawed)):
+        for field, noise in _fields([sample for sample in samples if sample.sound == kind], usable):
+            noises.append(noise)
+            peaks.append(float(np.abs(respond(field, signature.order, signature.scale_px)).max()))
+    noise = max(float(np.median(noises)), 0.0 if usable.sample == "float32" else 0.3)
+    along, across = kernels(signature.order, signature.scale_px)
+    white = SIGMAS * noise * float(np.linalg.norm(along) * np.linalg.norm(across))
+    # Real wall is not white noise, so sound scans may raise the threshold, but never near to a known flaw.
+    wall = min(1.75 * float(np.median(sound)), 0.5 * min(flawed)) if sound else 0.0
+    return max(white, wall, 1e-3 * float(np.median(flawed))), noise
+
+
+def _learn_detection(samples: list[MflSample], usable: Usable, signature: Signature) -> Detection:
+    threshold, noise = _threshold(samples, usable, signature)
+    bare = Detection(threshold=threshold, echo=0, echo_columns=0, swell=1)
+    echoes, swells = [(0.0, 0.0)], []
+    for field, _ in _fields(samples, usable):
+        response = signature.sign * respond(field, signature.order, signature.scale_px)
+        try:
+            peaks = find_peaks(response, signature, bare)
+        except UnusableImageError:
+            continue
+        swells.append(float(unexplained(field, response, peaks, signature)[1].max()))
+        main = max(peaks, key=lambda peak: peak.strength, default=None)
+        echoes += [
+            (peak.strength / main.strength, abs(peak.x - main.x))
+            for peak in peaks
+            if main and peak.strength < 0.1 * main.strength and abs(peak.x - main.x) < signature.half_columns
+        ]
+    shares, columns = np.array(echoes).T
+    return Detection(
+        threshold=threshold,
+        echo=max(0.04, 1.3 * shares.max()),
+        echo_columns=max(6 * signature.scale_px, 1.3 * columns.max()),
+        swell=max(2 * float(np.quantile(swells or [0], 0.9)), 3 * noise, threshold),
+    )
+
+
+def survey(dataset: MflDataset) -> Survey:
+    flaws = [sample for sample in dataset.samples if not sample.sound]
+    _require_enough(flaws, "flaws")
+    usable = learn_usable(dataset.samples)
+    signature, texture = _learn_signature(flaws, usable)
+    detection = _learn_detection(dataset.samples, usable, signature)
+    measures: dict[str, list[float]] = {"noise": [], "level": [], "candidates": []}
+    sized, left_out, missed, held_up = [], {}, [], []
+    for sample in track(dataset.samples, "Measuring signals"):
+        try:
+            seen = search(read_frame(sample.image), usable, signature, detection)
+        except UnusableImageError as error:
+            left_out[sample] = str(error)
+            continue
+        for name, value in seen.measures.items():
+            measures[name].append(value)
+        main = max(seen.peaks, key=lambda peak: peak.strength, default=None)
+        if sample.sound:
+            held_up += [sample] if main or seen.doubts else []
+        elif seen.doubts:
+            left_out[sample] = seen.doubts[0]
+        elif main is None:
+            missed.append(sample)
+        else:
+            sized.append((sample, main, features.measure(seen.field, main, signature, texture, seen.noise)))
+    samples = [sample for sample, _, _ in sized]
+    _require_enough(samples, "flaws with a usable signal")
+    # As the graphs will see them.
+    rows = np.array([signal.features for _, _, signal in sized], np.float32).astype(np.float64)
+    if np.ptp(rows[:, features.SIGNAL_COLUMNS.start]) < 1e-6:
+        raise DataError("every flaw has the same signal; is one scan listed under several names?")
+    strengths, misfits = np.array([(peak.strength, signal.misfit) for _, peak, signal in sized]).T
+    learned = (dataset, usable, signature, detection, texture)
+    return Survey(*learned, samples, rows, strengths, misfits, measures, left_out, missed, held_up)
