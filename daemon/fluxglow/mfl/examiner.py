@@ -1,5 +1,7 @@
 """From a scan to sized flaws."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from fluxglow.errors import ModelError
@@ -8,13 +10,23 @@ from fluxglow.imaging.frame import Frame
 from fluxglow.mfl import features, quality
 from fluxglow.mfl.features import Signal
 from fluxglow.mfl.glcm import Floats
-from fluxglow.mfl.locate import Peak, near, rows_apart
-from fluxglow.mfl.search import search
+from fluxglow.mfl.locate import Field, Peak
+from fluxglow.mfl.neighbours import isolate, neighbours_of, overlap
+from fluxglow.mfl.search import Search, search
 from fluxglow.mfl.settings import DIMENSIONS, Dimension, Familiar, MflSettings, Spread
 from fluxglow.model import Model
 from fluxglow.result import Indication, Intervals
 
 SMALLEST = 0.1  # no estimate is under this share of the smallest size trained on
+UNEXPLAINED = 0.3
+SWAMPED = 4  # neighbours that widen an interval this many times leave the size in doubt
+
+
+@dataclass(frozen=True)
+class Estimate:
+    sizes: Floats  # by dimension
+    halves: Floats  # of their intervals
+    doubt: str | None
 
 
 def half_interval(spread: Spread, size: Floats, strength: Floats) -> Floats:
@@ -46,59 +58,52 @@ class MflExaminer:
     def examine(self, frame: Frame) -> Examination:
         settings = self.settings
         seen = search(frame, settings.usable, settings.signature, settings.detection)
-        signals = [
-            features.measure(seen.field, peak, settings.signature, settings.texture, seen.noise)
-            for peak in seen.peaks
-        ]
-        indications = self._size(seen.peaks, signals, seen.field.shape) if signals else []
+        indications = [self._indication(self._size(peak, seen), peak, seen) for peak in seen.peaks]
         return Examination(indications, seen.doubts, seen.measures)
 
-    def _size(self, peaks: list[Peak], signals: list[Signal], shape: tuple[int, ...]) -> list[Indication]:
-        rows = np.array([signal.features for signal in signals])
-        strengths = np.array([peak.strength for peak in peaks])
-        sizes, halves = np.empty((2, len(peaks), len(DIMENSIONS)))
+    def _estimate(self, field: Field, peak: Peak, noise: float) -> Estimate:
+        signal = features.measure(field, peak, self.settings.signature, self.settings.texture, noise)
+        sizes, halves = np.empty((2, len(DIMENSIONS)))
         for index, (graph, dimension) in enumerate(zip(self._graphs, self._dimensions, strict=True)):
-            sizes[:, index] = np.maximum(graph.run(rows)[:, 0], SMALLEST * dimension.trained[0])
-            halves[:, index] = half_interval(dimension.spread, sizes[:, index], strengths)
-        strange = shape_distance(self.settings.familiar, rows) > self.settings.familiar.distance
-        return [
-            self._indication(
-                peak, size, half, shape, self._doubt(peak, signal, size, peaks, shape[0], strange=odd)
-            )
-            for peak, signal, size, half, odd in zip(peaks, signals, sizes, halves, strange, strict=True)
-        ]
+            sizes[index] = max(graph.run(signal.features[None])[0, 0], SMALLEST * dimension.trained[0])
+            halves[index] = half_interval(dimension.spread, sizes[index], np.array(peak.strength))
+        return Estimate(sizes, halves, self._unfamiliar(signal, peak.strength, sizes))
 
-    def _overlaps(self, peak: Peak, peaks: list[Peak], sensors: int) -> bool:
-        signature = self.settings.signature
-        return any(
-            abs(rows_apart(peak.y, other.y, sensors)) < signature.half_rows + other.extent / 2
-            for other in near(peaks, peak.x, 1.25 * signature.half_columns)
-            if other is not peak
-        )
-
-    def _doubt(
-        self, peak: Peak, signal: Signal, size: Floats, peaks: list[Peak], sensors: int, *, strange: bool
-    ) -> str | None:
+    def _unfamiliar(self, signal: Signal, strength: float, sizes: Floats) -> str | None:
         familiar = self.settings.familiar
         if signal.cut:
             return "the signal is cut by the scan's end"
-        if self._overlaps(peak, peaks, sensors):
-            return "the signal overlaps another"
-        if peak.strength < familiar.strength[0]:
+        if strength < familiar.strength[0]:
             return "the signal is weaker than the training range"
-        if peak.strength > familiar.strength[1]:
+        if strength > familiar.strength[1]:
             return "the signal is stronger than the training range"
-        if strange or signal.misfit > familiar.misfit:
+        if (signal.misfit > familiar.misfit).any():
+            return "the signal is lopsided, as no single flaw in the training range is"
+        if shape_distance(familiar, signal.features[None])[0] > familiar.distance:
             return "the signal's shape is outside the training range"
-        for name, value, dimension in zip(DIMENSIONS, size, self._dimensions, strict=True):
-            if not dimension.trusted[0] <= value <= dimension.trusted[1]:
+        for name, size, dimension in zip(DIMENSIONS, sizes, self._dimensions, strict=True):
+            if not dimension.trusted[0] <= size <= dimension.trusted[1]:
                 low, high = dimension.trained
                 return f"the {name} is outside the training range of {low:.3g} to {high:.3g} mm"
         return None
 
-    def _indication(
-        self, peak: Peak, size: Floats, half: Floats, shape: tuple[int, ...], doubt: str | None
-    ) -> Indication:
+    def _size(self, peak: Peak, seen: Search) -> Estimate:
+        scan, signature = seen.scan, self.settings.signature
+        estimate = crowded = self._estimate(scan.field, peak, scan.noise)
+        if others := neighbours_of(peak, seen.peaks, signature):
+            alone = self._estimate(*isolate(scan.field, peak, others, signature), scan.noise)
+            # The neighbours' model is not exact, so a share of what it changed widens the intervals.
+            halves = np.hypot(alone.halves, UNEXPLAINED * (alone.sizes - crowded.sizes))
+            touching = any(overlap(peak, other, signature, len(scan.field)) for other in others)
+            swamped = touching or (halves > SWAMPED * alone.halves).any()
+            estimate = Estimate(
+                alone.sizes, halves, "the signal overlaps another" if swamped else alone.doubt
+            )
+        doubt = estimate.doubt if scan.gain_known else "the scan's gain is uncertain, and so is this size"
+        return Estimate(estimate.sizes, estimate.halves * scan.excess, doubt)
+
+    def _indication(self, estimate: Estimate, peak: Peak, seen: Search) -> Indication:
+        size, half, shape = estimate.sizes, estimate.halves, seen.scan.field.shape
         length, width, depth = size.round(3).tolist()
         spans = np.column_stack([np.maximum(size - half, 0), size + half]).round(3).tolist()
         lobes = 4 * self.settings.signature.scale_px
@@ -116,7 +121,7 @@ class MflExaminer:
             length_px=round(length_px, 1),
             width_px=round(width_px, 1),
             depth_percent=round(100 * depth / wall, 1) if wall else None,
-            doubt=doubt,
+            doubt=estimate.doubt,
         )
 
 

@@ -19,13 +19,15 @@ NAMES = (*glcm.NAMES, *SIGNAL, *PROFILE)
 TEXTURE_COLUMNS = slice(0, len(glcm.NAMES))
 SIGNAL_COLUMNS = slice(len(glcm.NAMES), len(glcm.NAMES) + len(SIGNAL))
 SHAPE_COLUMNS = slice(SIGNAL_COLUMNS.start + 1, SIGNAL_COLUMNS.stop)
+FAINTEST_BAND = 0.02  # of the amplitude; one flaw's bands are all positive, and far above this
+FAINT = 30  # at this many times the noise, noise and sensor gains are alike in making a signal lopsided
 TINY = 1e-30
 
 
 @dataclass(frozen=True)
 class Signal:
     features: Floats  # in the order of `NAMES`
-    misfit: float  # the share of the signal, above noise, that lacks one flaw's symmetry
+    misfit: Floats  # the share of the signal that lacks one flaw's symmetry, round the tube and along it
     cut: bool  # by the scan's end
 
 
@@ -40,7 +42,7 @@ def _window(field: Field, peak: Peak, signature: Signature) -> tuple[Floats, Flo
     if signature.order == 1:
         window[:, ~inside] = 2 * window[:, [signature.half_columns]] - window[:, ~inside]
     window -= window.mean(axis=1, keepdims=True)
-    return signature.sign * window, rows - peak.y, columns - peak.x, not inside.all()
+    return signature.sign * window, np.subtract(rows, peak.y), np.subtract(columns, peak.x), not inside.all()
 
 
 def _taper(offsets: Floats, half: int) -> Floats:
@@ -48,23 +50,29 @@ def _taper(offsets: Floats, half: int) -> Floats:
     return np.clip(1 - (offsets / (half + 0.5)) ** 4, 0, None) ** 2
 
 
-def _filters(dy: Floats, dx: Floats, signature: Signature) -> tuple[Floats, Floats]:
-    """Filters round the tube and along it, one a row. A level and a slope, as a neighbour gives, pass none."""
+def _along(shapes: Floats, dx: Floats, half: int) -> Floats:
+    """`shapes` as filters along the tube, one a row. None passes a level or a slope."""
+    taper, trend = _taper(dx, half), np.stack([np.ones_like(dx), dx])
+    fitted = np.linalg.solve((trend * taper) @ trend.T, (trend * taper) @ shapes.T).T @ trend
+    filters = (shapes - fitted) * taper
+    return np.asarray(filters / np.abs(filters).sum(axis=1, keepdims=True))
+
+
+def _filters(dy: Floats, dx: Floats, signature: Signature) -> tuple[Floats, Floats, Floats]:
+    """Filters round the tube; along it; and along it with the symmetry that a flaw's signal lacks."""
     u = dy / np.maximum(np.array(ACROSS)[:, None] * signature.half_rows, 0.7)
     across = np.exp(-(u**2) / 2) * _taper(dy, signature.half_rows)
     t = dx / np.maximum(np.array(ALONG)[:, None] * signature.half_columns, 0.7)
-    taper = _taper(dx, signature.half_columns)
-    along = (-t if signature.order == 1 else 1) * np.exp(-(t**2) / 2)
-    trend = np.stack([np.ones_like(dx), dx])
-    along -= np.linalg.solve((trend * taper) @ trend.T, (trend * taper) @ along.T).T @ trend
-    along *= taper
-    return across / across.sum(axis=1, keepdims=True), along / np.abs(along).sum(axis=1, keepdims=True)
+    even = np.exp(-(t**2) / 2)
+    along, contrary = (_along(s, dx, signature.half_columns) for s in (-t * even, even))
+    if signature.order == 2:
+        along, contrary = contrary, along
+    return across / across.sum(axis=1, keepdims=True), along, contrary
 
 
-def _misfit(rows: Floats, dy: Floats, noise: float) -> float:
-    """How far filtered rows differ from their mirror images, in units of the signal and its noise."""
-    mirrored = np.interp(-dy, dy, rows)
-    return float(np.sqrt(np.mean((rows - mirrored) ** 2)) / (np.abs(rows).max() + noise + TINY))
+def _lopsided(profile: Floats, dy: Floats) -> float:
+    """How far a profile round the tube differs from its mirror image."""
+    return float(np.sqrt(np.mean((profile - np.interp(-dy, dy, profile)) ** 2)))
 
 
 def _extent(profile: Floats, offsets: Floats) -> float:
@@ -73,7 +81,7 @@ def _extent(profile: Floats, offsets: Floats) -> float:
 
 def measure(field: Field, peak: Peak, signature: Signature, texture: Texture, noise: float) -> Signal:
     window, dy, dx, cut = _window(field, peak, signature)
-    across, along = _filters(dy, dx, signature)
+    across, along, contrary = _filters(dy, dx, signature)
     rows, columns = window @ along.T, across[1] @ window
     bands = across @ rows
     amplitude = np.sqrt(np.mean(bands**2)) + TINY
@@ -81,12 +89,13 @@ def measure(field: Field, peak: Peak, signature: Signature, texture: Texture, no
         [
             glcm.texture(window, texture.span, texture.levels),
             [np.log(amplitude)],
-            bands.ravel() / amplitude,
+            np.log(np.maximum(bands.ravel() / amplitude, FAINTEST_BAND)),
             np.log([np.ptp(columns) + TINY, np.mean(window**2) + TINY]),
             [_extent(columns, dx), _extent(rows[:, 1], dy)],
         ]
     )
-    return Signal(features, _misfit(rows[:, 2], dy, 10 * noise), cut)
+    asymmetry = np.array([_lopsided(rows[:, 2], dy), abs(across[2] @ window @ contrary[-1])])
+    return Signal(features, asymmetry / (amplitude + FAINT * noise), cut)
 
 
 def reference_features(signature: Signature, texture: Texture) -> Floats:
@@ -101,4 +110,4 @@ def reference_features(signature: Signature, texture: Texture) -> Floats:
     response = signature.sign * respond(field, signature.order, signature.scale_px)
     peak = peak_at(response, *summits(response, 0)[0])
     signal = measure(field, peak, signature, texture, texture.span / 300)
-    return np.concatenate([signal.features, [peak.x, peak.y, peak.strength / texture.span, signal.misfit]])
+    return np.concatenate([signal.features, [peak.x, peak.y, peak.strength / texture.span], signal.misfit])

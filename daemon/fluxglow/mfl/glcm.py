@@ -30,7 +30,7 @@ def cooccurrence(
     return square + square.T
 
 
-def _entropy(shares: Floats) -> float:
+def _entropy(shares: NDArray[np.number]) -> float:
     shares = shares[shares > 0]
     return float(-shares @ np.log2(shares))
 

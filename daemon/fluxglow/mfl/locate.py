@@ -3,6 +3,7 @@
 from bisect import bisect_left, insort
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -12,9 +13,10 @@ from fluxglow.errors import UnusableImageError
 from fluxglow.mfl.settings import Detection, Signature
 
 Field = NDArray[np.float32]
+Rows = TypeVar("Rows", float, NDArray[np.float64])
 
 ACROSS = 1.5  # the filter is this much wider round the tube, where a crack is long
-SADDLE = 0.75  # two peaks on one ridge are two flaws if it falls below this share of the lesser
+SADDLE = 0.85  # two peaks on one ridge are two flaws if it falls below this share of the lesser
 COLUMNS_A_FLAW = 8  # more crowded than this, a scan is not sized
 
 
@@ -55,7 +57,7 @@ def summits(response: Field, threshold: float) -> list[tuple[int, int]]:
     return [divmod(int(index), response.shape[1]) for index in at]
 
 
-def rows_apart(first: float, second: float, sensors: int) -> float:
+def rows_apart(first: float, second: Rows, sensors: int) -> Rows:
     """From `first` to `second` the short way round, signed."""
     return (second - first + sensors / 2) % sensors - sensors / 2
 

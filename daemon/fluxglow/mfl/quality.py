@@ -14,6 +14,7 @@ MAX_READINGS = 32_000_000
 MIN_SIDE = 16
 STRETCH = 96  # columns judged together, so that a fault in part of a long scan is not averaged away
 ROUGH = np.array([[-1, 3, -3, 1]], np.float32) / np.float32(np.sqrt(20))  # passes white noise at unit gain
+SEARCHABLE = 1.75  # times the most noise that can pass
 DEVIATIONS = 1.2533  # standard deviations in a mean absolute one
 
 # What is wrong with a scan when a statistic is below its range, and when above. The likeliest cause is first.
@@ -56,6 +57,16 @@ class Health:
         return float(self.statistics["level"].mean())
 
 
+@dataclass(frozen=True)
+class Scan:
+    field: Field  # about the zero level
+    noise: float
+    level: float
+    noisy: str | None  # why it cannot pass, though it can be searched
+    excess: float  # how many times noisier than usual it then is, at worst
+    gain_known: bool  # some of it has the usual noise
+
+
 def readings(frame: Frame) -> Pixels:
     """The scan's numbers as they were saved. They are field strengths, so no format rescales them."""
     rows, columns = frame.pixels.shape[:2]
@@ -83,7 +94,7 @@ def _median(values: Pixels) -> Pixels:
 
 def _by_column(rough: Pixels) -> Pixels:
     """The noise in each stretch. A flaw's few steep columns do not move the median."""
-    return _median(np.abs(rough).mean(axis=0))[None] * DEVIATIONS
+    return _median(np.abs(rough).mean(axis=0) * DEVIATIONS)[None]
 
 
 def _by_sensor(rough: Pixels, ceiling: Pixels) -> Pixels:
@@ -124,8 +135,8 @@ def health(grid: Pixels) -> Health:
     statistics = {
         "railed": ((lowest <= rails[0]) | (highest >= rails[1])).astype(np.float32),
         "level": np.full((1, 1), level),
-        "grain_along": _by_column(slower) / unit,
-        "grain_across": _by_column(apart) / unit,
+        "grain_along": _median(_by_column(slower) / unit)[None],
+        "grain_across": _median(_by_column(apart) / unit)[None],
         "repeats": _repeats(grid),
         "noise": noise,
         "plateau": np.full((1, 1), plateau),
@@ -151,8 +162,8 @@ def _cause(name: str, values: Pixels, low: float, high: float, stretch: int) -> 
     return cause + (f", from about column {part * stretch}" if part else "")
 
 
-def check(frame: Frame, usable: Usable) -> tuple[Field, Health]:
-    """The scan's field about its zero level, or `UnusableImageError` with the cause."""
+def check(frame: Frame, usable: Usable) -> Scan:
+    """The scan, ready to search, or `UnusableImageError` with the cause."""
     rows, columns = frame.pixels.shape[:2]
     if frame.format.sample == "uint8" and usable.sample != "uint8":
         wanted = PixelFormat(channels=1, sample=usable.sample)
@@ -166,7 +177,14 @@ def check(frame: Frame, usable: Usable) -> tuple[Field, Health]:
     if grid.min() == grid.max():
         raise UnusableImageError(f"the scan is blank: every sensor is dead or railed, reading {grid.min():g}")
     seen = health(grid)
-    for name in CAUSES:
-        if cause := _cause(name, seen.statistics[name], *usable.ranges[name], seen.stretch):
-            raise UnusableImageError(cause)
-    return grid.astype(np.float32) - np.float32(seen.level), seen
+    causes = {
+        name: _cause(name, seen.statistics[name], *usable.ranges[name], seen.stretch) for name in CAUSES
+    }
+    noise, (least, most) = seen.statistics["noise"], usable.ranges["noise"]
+    # A scan that is only somewhat noisy cannot pass, but the inspector is still shown its flaws.
+    noisy = causes.pop("noise") if least <= noise.min() and noise.max() <= SEARCHABLE * most else None
+    if cause := next(filter(None, causes.values()), None):
+        raise UnusableImageError(cause)
+    field = grid.astype(np.float32) - np.float32(seen.level)
+    excess = 2 * float(noise.max()) / (max(least, 0) + most) if noisy else 1.0
+    return Scan(field, seen.noise, seen.level, noisy, excess, bool(noise.min() <= most))

@@ -4,29 +4,30 @@ from dataclasses import dataclass
 
 from fluxglow.imaging.frame import Frame
 from fluxglow.mfl import quality
-from fluxglow.mfl.locate import Field, Peak, find_peaks, respond, unexplained
+from fluxglow.mfl.locate import Peak, find_peaks, respond, unexplained
 from fluxglow.mfl.settings import Detection, Signature, Usable
 
 
 @dataclass(frozen=True)
 class Search:
-    field: Field
-    noise: float
-    level: float
+    scan: quality.Scan
     peaks: list[Peak]
     doubts: list[str]
 
     @property
     def measures(self) -> dict[str, float]:
-        return {"noise": self.noise, "level": self.level, "candidates": len(self.peaks)}
+        return {"noise": self.scan.noise, "level": self.scan.level, "candidates": len(self.peaks)}
 
 
 def search(frame: Frame, usable: Usable, signature: Signature, detection: Detection) -> Search:
-    field, health = quality.check(frame, usable)
+    scan = quality.check(frame, usable)
+    field = scan.field
+    if scan.noisy:
+        detection = detection.model_copy(update={"threshold": detection.threshold * scan.excess})
     response = signature.sign * respond(field, signature.order, signature.scale_px)
     peaks = find_peaks(response, signature, detection)
     contrary, swell = unexplained(field, response, peaks, signature)
-    doubts = []
+    doubts = [scan.noisy] if scan.noisy else []
     if contrary.max() > detection.threshold:
         doubts.append(
             f"the signal near column {contrary.argmax()} is unlike a flaw's: it may be a flaw past the "
@@ -36,4 +37,4 @@ def search(frame: Frame, usable: Usable, signature: Signature, detection: Detect
         doubts.append(
             f"the field strays from its zero level near column {swell.argmax()}: wall loss, or drift"
         )
-    return Search(field, health.noise, health.level, peaks, doubts)
+    return Search(scan, peaks, doubts)

@@ -60,7 +60,7 @@ class Familiar(Strict):
     """The signals that the model has seen enough of to size."""
 
     strength: Range
-    misfit: float  # the most that a signal may depart from one flaw's symmetry
+    misfit: tuple[float, float]  # the most that a signal may depart from one flaw's symmetry
     centre: list[float]  # of the shape features
     axes: list[list[float]]  # on which they vary by one unit
     distance: float  # the most, on those axes

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fluxglow.mfl.examiner import SMALLEST, half_interval
 from fluxglow.mfl.glcm import Floats
 from fluxglow.mfl.settings import Spread
-from fluxglow_training.mfl.sizers import Learner, Sizer
+from fluxglow_training.mfl.sizers import Examples, Learner, Sizer
 
 COVERAGE = 0.9
 FOLDS = 5
@@ -48,11 +48,12 @@ def conformal(sizes: Floats, estimates: Floats, strengths: Floats) -> Spread:
     return Spread(factor=scores[rank - 1], power=shape.power, knee=shape.knee)
 
 
-def choose(learn: Learner, rows: Floats, sizes: Floats, strengths: Floats, folds: NDArray[np.intp]) -> Choice:
+def choose(learn: Learner, examples: Examples, strengths: Floats, folds: NDArray[np.intp]) -> Choice:
+    rows, sizes = examples.rows, examples.sizes
     held_out: dict[str, Floats] = {}
     tests = [folds == fold for fold in np.unique(folds)]
     for test in tests:
-        for name, sizer in learn(rows[~test], sizes[~test]).items():
+        for name, sizer in learn(examples[~test]).items():
             estimate = np.maximum(sizer.predict(rows[test]), SMALLEST * sizes.min())
             held_out.setdefault(name, np.empty(len(sizes)))[test] = estimate
 
@@ -66,4 +67,4 @@ def choose(learn: Learner, rows: Floats, sizes: Floats, strengths: Floats, folds
         estimates[test] = held_out[name][test]
         halves[test] = half_interval(spread, estimates[test], strengths[test])
     name, spread = best(np.ones(len(sizes), bool))
-    return Choice(name, learn(rows, sizes)[name], spread, estimates, halves)
+    return Choice(name, learn(examples)[name], spread, estimates, halves)

@@ -61,7 +61,7 @@ def summarise(findings: list[tuple[MflSample, Finding]]) -> Evaluation:
         "false_calls": len(false_calls),
     }
     summary = [
-        "Found {flaws_found} of {flaws} flaws; {flaws_to_review} go to review and {wrong_passes} wrongly pass.",
+        "Found {flaws_found} of {flaws} flaws; {flaws_to_review} go to review, {wrong_passes} wrongly pass.",
         "Held up {sound_held_up} of {sound_scans} scans of sound wall; {false_calls} false calls in all.",
     ]
     summary = [line.format(**figures) for line in summary]

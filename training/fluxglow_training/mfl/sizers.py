@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import clone
 from xgboost import XGBRegressor
 
@@ -16,7 +17,17 @@ from fluxglow_training.mfl.smooth import Smooth, fit_smooth
 
 EVERY = range(len(features.NAMES))
 SIGNAL = EVERY[features.SIGNAL_COLUMNS]
-EXCESS = np.log(4)  # a wild signal's estimate stays within this factor of the sizes trained on
+EXCESS = 4  # a wild signal's estimate stays within this factor of the sizes trained on
+
+
+@dataclass(frozen=True)
+class Examples:
+    rows: Floats
+    lift: Floats  # how a lift-off error changes each row
+    sizes: Floats
+
+    def __getitem__(self, which: NDArray[np.bool_]) -> "Examples":
+        return Examples(self.rows[which], self.lift[which], self.sizes[which])
 
 
 class Sizer(Protocol):
@@ -26,8 +37,8 @@ class Sizer(Protocol):
         """Its graph, which has been compared with it on `rows`."""
 
 
-# Fits some sizers to rows of features and their sizes, and names them. Cross-validation picks one.
-Learner = Callable[[Floats, Floats], dict[str, Sizer]]
+# Fits some sizers and names them. Cross-validation picks one.
+Learner = Callable[[Examples], dict[str, Sizer]]
 
 
 @dataclass(frozen=True)
@@ -50,9 +61,11 @@ class OnColumns:
 def on_columns(choices: dict[str, tuple[Sequence[int], Any]]) -> Learner:
     """A learner from named pairs of feature columns and an unfitted regressor."""
 
-    def learn(rows: Floats, sizes: Floats) -> dict[str, Sizer]:
+    def learn(examples: Examples) -> dict[str, Sizer]:
         return {
-            name: OnColumns(clone(regressor).fit(rows[:, list(columns)], sizes), list(columns))
+            name: OnColumns(
+                clone(regressor).fit(examples.rows[:, list(columns)], examples.sizes), list(columns)
+            )
             for name, (columns, regressor) in choices.items()
         }
 
@@ -61,7 +74,7 @@ def on_columns(choices: dict[str, tuple[Sequence[int], Any]]) -> Learner:
 
 @dataclass(frozen=True)
 class Boosted:
-    """Trees on every feature, which mend the log size that a smooth base gives from the signal features."""
+    """Trees on every feature, which mend the root of the size that a smooth base gives."""
 
     base: Smooth | None
     trees: XGBRegressor
@@ -69,15 +82,15 @@ class Boosted:
 
     def predict(self, rows: Floats) -> Floats:
         start = self.base.predict(rows[:, SIGNAL]) if self.base else 0.0
-        return np.asarray(np.exp(np.clip(start + self.trees.predict(rows).astype(np.float64), *self.limits)))
+        return np.asarray(np.clip(start + self.trees.predict(rows).astype(np.float64), *self.limits) ** 2)
 
     def export(self, rows: Floats) -> Exported:
         build = Builder()
-        log_size = add_regressor(build, self.trees, EVERY)
+        root = add_regressor(build, self.trees, EVERY)
         if self.base:
-            log_size = build.op("Add", log_size, add_smooth(build, self.base, SIGNAL))
-        size = build.op("Exp", build.op("Clip", log_size, *np.array(self.limits)))
-        return checked(build.finish(size, rows.shape[1]), rows, self.predict(rows))
+            root = build.op("Add", root, add_smooth(build, self.base, SIGNAL))
+        root = build.op("Clip", root, *np.array(self.limits))
+        return checked(build.finish(build.op("Mul", root, root), rows.shape[1]), rows, self.predict(rows))
 
 
 def boosted(seed: int) -> Learner:
@@ -85,10 +98,11 @@ def boosted(seed: int) -> Learner:
         settings = {"n_estimators": rounds, "max_depth": depth, "learning_rate": rate, "max_bin": 64}
         return XGBRegressor(**settings, subsample=0.8, random_state=seed, n_jobs=1).fit(rows, target)
 
-    def learn(rows: Floats, sizes: Floats) -> dict[str, Sizer]:
-        target = np.log(sizes)
-        limits = (target.min() - EXCESS, target.max() + EXCESS)
-        base = fit_smooth(rows[:, SIGNAL], target)
+    def learn(examples: Examples) -> dict[str, Sizer]:
+        # Errors grow with size, but less than in proportion; on the root they are about even.
+        rows, target = examples.rows, np.sqrt(examples.sizes)
+        limits = (target.min() / EXCESS**0.5, target.max() * EXCESS**0.5)
+        base = fit_smooth(rows[:, SIGNAL], examples.lift[:, SIGNAL], target)
         left = target - base.predict(rows[:, SIGNAL])
         return {
             "Gaussian process and 10 trees": Boosted(base, trees(rows, left, 10, 2, 0.03), limits),

@@ -1,22 +1,25 @@
-"""The smooth base of the sizing model: a Gaussian process on log size, of bounded cost."""
+"""The smooth base of the sizing model: a Gaussian process of bounded cost."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.optimize import minimize
 
 from fluxglow.mfl.glcm import Floats
 
-COMPONENTS = 8
-MAX_CENTRES = 160  # more flaws than this refine the weights, at a cost in proportion to their number
-TREND = 1.0  # prior variance of the linear part, which carries the model a little past its training range
+COMPONENTS = 9
+# More flaws than these refine the weights, at a cost in proportion to their number.
+MAX_TUNED = 160
+MAX_CENTRES = 256
+TREND = 0.03  # prior variance of the linear part, which carries the model a little past its training range
 PRIOR_WIDTH = 1.5  # of each log hyperparameter
 
 
 @dataclass(frozen=True)
 class Smooth:
-    """`offset + z @ slope + exp(-|z * sharpness - centres|^2 / 2) @ weights`, with `z = (x - mean) @ axes`."""
+    """A linear trend and Gaussian bumps, over the features as they lie on `axes`."""
 
     mean: Floats
     axes: Floats
@@ -46,7 +49,7 @@ def _bumps(points: Floats, centres: Floats) -> Floats:
 
 
 def _tune(z: Floats, target: Floats, faintness: Floats) -> Floats:
-    """The most probable sharpness on each axis, bump variance, and noise of a strong and of a faint signal."""
+    """The most probable sharpness on each axis, bump variance, and noise of strong and faint signals."""
     start = np.log([*np.geomspace(0.3, 0.03, z.shape[1]), 1.0, 2e-3, 2e-3])
     trend = TREND * (z @ z.T + 1)
 
@@ -71,19 +74,27 @@ def _tune(z: Floats, target: Floats, faintness: Floats) -> Floats:
     return np.asarray(np.exp(best.x))
 
 
-def fit_smooth(rows: Floats, target: Floats) -> Smooth:
-    """`rows` hold log amplitude and then the signal's shape. Faint signals are noisier, and weigh less."""
+def _spread_over(order: Floats, count: int) -> NDArray[np.intp]:
+    return np.argsort(order)[np.linspace(0, len(order) - 1, min(len(order), count)).astype(int)]
+
+
+def fit_smooth(rows: Floats, lift: Floats, target: Floats) -> Smooth:
+    """`rows` hold log amplitude and then the signal's shape; `lift` is how a lift-off error changes them.
+
+    Each flaw is also shown with that change added and taken away, which teaches the model to ignore it.
+    """
     mean = rows.mean(axis=0)
     shape = principal_axes(rows[:, 1:], min(COMPONENTS, len(rows) // 4))
     axes = np.zeros((rows.shape[1], shape.shape[1] + 1))
-    axes[0, 0], axes[1:, 1:] = 1 / rows[:, 0].std(), shape
-    z, faintness = (rows - mean) @ axes, np.exp(-2 * (rows[:, 0] - mean[0]))
+    axes[0, 0], axes[1:, 1:] = 1 / max(rows[:, 0].std(), 1e-6), shape
     level, unit = target.mean(), max(target.std(), 1e-6)
-    scaled = (target - level) / unit
-    kept = np.argsort(rows[:, 0])[np.linspace(0, len(rows) - 1, min(len(rows), MAX_CENTRES)).astype(int)]
-    tuned = _tune(z[kept], scaled[kept], faintness[kept])
+    z = (np.vstack([rows, rows + lift, rows - lift]) - mean) @ axes
+    scaled = np.tile((target - level) / unit, 3)
+    faintness = np.tile(np.exp(-2 * (rows[:, 0] - mean[0])), 3)  # faint signals are noisier, and weigh less
+    some = _spread_over(rows[:, 0], MAX_TUNED)
+    tuned = _tune(z[some], scaled[some], faintness[some])
     sharpness, (height, steady, faint) = tuned[:-3], tuned[-3:]
-    centres = z[kept] * sharpness
+    centres = z[_spread_over(z[:, 0], MAX_CENTRES)] * sharpness
     # Bayesian linear regression on the bumps' eigenfunctions: the exact process when every row is a centre.
     strengths, modes = np.linalg.eigh(_bumps(centres, centres))
     modes = modes[:, strengths > 1e-8] * np.sqrt(height / strengths[strengths > 1e-8])
@@ -91,7 +102,5 @@ def fit_smooth(rows: Floats, target: Floats) -> Smooth:
     design = np.column_stack([_bumps(z * sharpness, centres) @ modes, line])
     trusted = design.T / (steady + faint * faintness)
     solved = unit * cho_solve(cho_factor(trusted @ design + np.eye(design.shape[1])), trusted @ scaled)
-    slope = np.sqrt(TREND) * solved[modes.shape[1] :]
-    return Smooth(
-        mean, axes, sharpness, centres, modes @ solved[: modes.shape[1]], slope[:-1], level + slope[-1]
-    )
+    weights, slope = modes @ solved[: modes.shape[1]], np.sqrt(TREND) * solved[modes.shape[1] :]
+    return Smooth(mean, axes, sharpness, centres, weights, slope[:-1], level + slope[-1])

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.mfl import features, quality
 from fluxglow.mfl.glcm import Floats
-from fluxglow.mfl.locate import Field, find_peaks, kernels, peak_at, respond, summits, unexplained
-from fluxglow.mfl.search import search
+from fluxglow.mfl.locate import Field, Peak, find_peaks, kernels, peak_at, respond, summits, unexplained
+from fluxglow.mfl.search import Search, search
 from fluxglow.mfl.settings import DIMENSIONS, Detection, Signature, Texture, Usable
 from fluxglow.progress import track
 from fluxglow_training.datasets.samples import MflDataset, MflSample
@@ -21,6 +21,7 @@ MIN_FLAWS = 12
 MIN_SPECIMENS = 5
 GREY_LEVELS = 64
 SIGMAS = 7.0  # noise gives a false call at this threshold less than once in ten million short scans
+LIFT = 0.12  # the lift-off error that sizing learns to ignore, as a share of the detection filter's scale
 LEARN_FROM = 200  # scans of each kind are enough to learn the signal's outline
 
 
@@ -35,6 +36,7 @@ class Survey:
     texture: Texture
     samples: list[MflSample]
     rows: Floats
+    lift: Floats  # how a lift-off error changes each row
     strengths: Floats
     misfits: Floats
     measures: dict[str, list[float]]  # of each usable scan, as the examiner reports them
@@ -77,14 +79,15 @@ def _fields(samples: list[MflSample], usable: Usable) -> Iterator[tuple[Field, f
     """The field and noise of some usable scans, spread over `samples`."""
     for sample in samples[:: len(samples) // LEARN_FROM + 1]:
         try:
-            field, health = quality.check(read_frame(sample.image), usable)
+            scan = quality.check(read_frame(sample.image), usable)
         except UnusableImageError:
             continue
-        yield field, health.noise
+        if not scan.noisy:
+            yield scan.field, scan.noise
 
 
 def _outline(field: Field) -> tuple[int, int, float, float]:
-    """Order and sign of the strongest signal, the columns between its steepest or highest points, its reach."""
+    """The strongest signal's order, sign, breadth in columns, and height."""
     centred = field - np.median(field, axis=1, keepdims=True)
     smooth = (centred + np.roll(centred, 1, axis=0) + np.roll(centred, -1, axis=0)) / 3
     line = smooth[np.ptp(smooth, axis=1).argmax()]
@@ -93,7 +96,7 @@ def _outline(field: Field) -> tuple[int, int, float, float]:
     if min(line[high], -line[low]) > 0.55 * max(line[high], -line[low]):
         return 1, 1 if high < low else -1, abs(high - low), reach
     sign = 1 if line[high] > -line[low] else -1
-    return 2, sign, np.count_nonzero(sign * line > (sign * line).max() / 2), reach
+    return 2, sign, float(np.sum(sign * line > (sign * line).max() / 2)), reach
 
 
 def _learn_signature(flaws: list[MflSample], usable: Usable) -> tuple[Signature, Texture]:
@@ -116,8 +119,8 @@ def _learn_signature(flaws: list[MflSample], usable: Usable) -> tuple[Signature,
             "order": order,
             "sign": sign,
             "scale_px": scale,
-            "half_columns": max(4, min(round(4.5 * spacing), int(0.3 * usable.min_columns))),
-            "half_rows": min(max(3, round(0.85 * np.quantile(extents, 0.95))), (usable.sensors - 1) // 2),
+            "half_columns": max(4, min(round(3.5 * spacing), int(0.3 * usable.min_columns))),
+            "half_rows": min(max(3, round(0.8 * np.quantile(extents, 0.95))), (usable.sensors - 1) // 2),
         }
     )
     return signature, Texture(span=max(outline[3] for outline in outlines), levels=GREY_LEVELS)
@@ -125,7 +128,7 @@ def _learn_signature(flaws: list[MflSample], usable: Usable) -> tuple[Signature,
 
 def _threshold(samples: list[MflSample], usable: Usable, signature: Signature) -> tuple[float, float]:
     """What the filter's response must pass, and the scans' usual noise."""
-    noises, sound, flawed = [], [], []
+    noises, sound, flawed = [], list[float](), list[float]()
     for kind, peaks in ((True, sound), (False, flawed)):
         for field, noise in _fields([sample for sample in samples if sample.sound == kind], usable):
             noises.append(noise)
@@ -164,6 +167,27 @@ def _learn_detection(samples: list[MflSample], usable: Usable, signature: Signat
     )
 
 
+def _lift(seen: Search, peak: Peak, signature: Signature, texture: Texture) -> Floats:
+    """How the features change if the probe rides a little higher.
+
+    In air each spatial frequency k of the field falls by exp(-k * height), so this needs no second scan.
+    """
+    start = max(0, round(peak.x) - 3 * signature.half_columns)
+    near = seen.scan.field[:, start : round(peak.x) + 3 * signature.half_columns]
+    near = near - near.mean(axis=1, keepdims=True)
+    mirrored = np.hstack([near, near[:, ::-1]])
+    k = 2 * np.pi * np.hypot(np.fft.fftfreq(len(near))[:, None], np.fft.rfftfreq(mirrored.shape[1]))
+    higher = np.fft.irfft2(np.fft.rfft2(mirrored) * np.exp(-k * LIFT * signature.scale_px), mirrored.shape)
+    moved = replace(peak, x=peak.x - start)
+    before, after = (
+        features.measure(
+            field[:, : near.shape[1]].astype(np.float32), moved, signature, texture, seen.scan.noise
+        )
+        for field in (near, higher)
+    )
+    return after.features - before.features
+
+
 def survey(dataset: MflDataset) -> Survey:
     flaws = [sample for sample in dataset.samples if not sample.sound]
     _require_enough(flaws, "flaws")
@@ -171,7 +195,7 @@ def survey(dataset: MflDataset) -> Survey:
     signature, texture = _learn_signature(flaws, usable)
     detection = _learn_detection(dataset.samples, usable, signature)
     measures: dict[str, list[float]] = {"noise": [], "level": [], "candidates": []}
-    sized, left_out, missed, held_up = [], {}, [], []
+    sized, lift, left_out, missed, held_up = [], [], {}, [], []
     for sample in track(dataset.samples, "Measuring signals"):
         try:
             seen = search(read_frame(sample.image), usable, signature, detection)
@@ -188,13 +212,19 @@ def survey(dataset: MflDataset) -> Survey:
         elif main is None:
             missed.append(sample)
         else:
-            sized.append((sample, main, features.measure(seen.field, main, signature, texture, seen.noise)))
+            sized.append(
+                (sample, main, features.measure(seen.scan.field, main, signature, texture, seen.scan.noise))
+            )
+            lift.append(_lift(seen, main, signature, texture))
     samples = [sample for sample, _, _ in sized]
     _require_enough(samples, "flaws with a usable signal")
     # As the graphs will see them.
     rows = np.array([signal.features for _, _, signal in sized], np.float32).astype(np.float64)
     if np.ptp(rows[:, features.SIGNAL_COLUMNS.start]) < 1e-6:
         raise DataError("every flaw has the same signal; is one scan listed under several names?")
-    strengths, misfits = np.array([(peak.strength, signal.misfit) for _, peak, signal in sized]).T
+    strengths = np.array([peak.strength for _, peak, _ in sized])
+    misfits = np.array([signal.misfit for _, _, signal in sized])
     learned = (dataset, usable, signature, detection, texture)
-    return Survey(*learned, samples, rows, strengths, misfits, measures, left_out, missed, held_up)
+    return Survey(
+        *learned, samples, rows, np.array(lift), strengths, misfits, measures, left_out, missed, held_up
+    )

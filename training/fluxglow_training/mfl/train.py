@@ -16,7 +16,7 @@ from fluxglow_training.datasets.samples import MflDataset, MflSample
 from fluxglow_training.export import Trained
 from fluxglow_training.mfl.calibrate import FOLDS, Choice, choose, specimen_folds
 from fluxglow_training.mfl.figures import sizing_figures, sizing_line
-from fluxglow_training.mfl.sizers import Learner, boosted, on_columns
+from fluxglow_training.mfl.sizers import Examples, Learner, boosted, on_columns
 from fluxglow_training.mfl.smooth import COMPONENTS, principal_axes
 from fluxglow_training.mfl.survey import Survey, survey
 from fluxglow_training.mfl.usable import UNBOUNDED
@@ -35,6 +35,7 @@ PAPER_SETTINGS: tuple[dict[str, Any], ...] = (
 SIZE_MARGIN = 0.08  # of the trained range, beyond each end
 STRENGTH_MARGIN = 1.3  # a factor
 SHAPE_MARGIN = 1.6  # a factor
+MISFIT_MARGIN = 3.0  # a factor, on the 95th percentile
 
 
 def _dimension(sizes: Floats, choice: Choice) -> Dimension:
@@ -47,7 +48,7 @@ def _familiar(table: Survey) -> Familiar:
     shapes = table.rows[:, features.SHAPE_COLUMNS]
     unlimited = Familiar(
         strength=(table.strengths.min() / STRENGTH_MARGIN, table.strengths.max() * STRENGTH_MARGIN),
-        misfit=2 * SHAPE_MARGIN * float(np.quantile(table.misfits, 0.95)),
+        misfit=(MISFIT_MARGIN * np.quantile(table.misfits, 0.95, axis=0)).tolist(),
         centre=shapes.mean(axis=0).tolist(),
         axes=principal_axes(shapes, min(COMPONENTS, len(shapes) // 6)).tolist(),
         distance=0,
@@ -99,7 +100,7 @@ def train_from(table: Survey, learners: Mapping[str, Learner], seed: int, varian
     """A model with, for each dimension, the best of its learner's sizers, and intervals round it."""
     folds, targets = specimen_folds(table.specimens, FOLDS, seed), table.targets
     chosen = {
-        name: choose(learners[name], table.rows, targets[name], table.strengths, folds)
+        name: choose(learners[name], Examples(table.rows, table.lift, targets[name]), table.strengths, folds)
         for name in track(DIMENSIONS, "Fitting sizes")
     }
     figures = {
