@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from fluxglow.imaging.frame import Frame
+from fluxglow.imaging.frame import Frame, PixelFormat
 from fluxglow.result import Indication
 
 
@@ -18,6 +18,9 @@ class Examination:
 
 class Examiner(Protocol):
     """Built from a `Model`; raises `ModelError` if it cannot compute that model's features the same way."""
+
+    @property
+    def pixel_format(self) -> PixelFormat: ...
 
     def examine(self, frame: Frame) -> Examination:
         """Find and size indications, or raise `UnusableImageError`. May run in several threads at once."""

@@ -15,7 +15,7 @@ from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.examination import Examiner
 from fluxglow.imaging.decode import decode, read_image_bytes
 from fluxglow.imaging.frame import Frame
-from fluxglow.model import Model, load_model
+from fluxglow.model import Model, parse_model, read_model_bytes
 from fluxglow.result import ImageRef, Indication, ModelRef, Result, Verdict, timestamp, worst
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,10 @@ class Finding:
         if not reasons:
             return self
         return replace(self, verdict=worst([self.verdict, "review"]), reasons=[*self.reasons, *reasons])
+
+    def disowned(self, reason: str | None) -> "Finding":
+        """If there is `reason` to think that the image shows another part, not even a crack fails this."""
+        return replace(self, verdict="review", reasons=[reason, *self.reasons]) if reason else self
 
 
 def undecided(reason: str) -> Finding:
@@ -91,9 +95,12 @@ class Inspector:
 
     @classmethod
     def load(cls, path: Path) -> "Inspector":
-        model = load_model(path)
+        return cls.parse(read_model_bytes(path), path)
+
+    @classmethod
+    def parse(cls, data: bytes, path: Path) -> "Inspector":
         try:
-            return cls(model)
+            return cls(parse_model(data))
         except ModelError as error:
             raise ModelError(f"{path}: {error}") from None
 

@@ -142,11 +142,3 @@ def parse_model(data: bytes) -> Model:
 
 def read_model_bytes(path: Path) -> bytes:
     return read_limited(path, MAX_BYTES, ModelError)
-
-
-def load_model(path: Path) -> Model:
-    data = read_model_bytes(path)
-    try:
-        return parse_model(data)
-    except ModelError as error:
-        raise ModelError(f"{path}: {error}") from None

@@ -1,5 +1,6 @@
 """Strict settings files: unknown keys are errors, and paths are relative to the file."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -26,6 +27,12 @@ def _beside_file(value: object, info: ValidationInfo) -> object:
         raise ValueError("is empty")
     if not value.isprintable():
         raise ValueError("a backslash was read as an escape; use / or put the path in 'single quotes'")
+    if value.startswith("credential:"):
+        if "CREDENTIALS_DIRECTORY" not in os.environ:
+            raise ValueError(
+                f"{value} needs a LoadCredential= line in the unit, and works only under systemd"
+            )
+        return Path(os.environ["CREDENTIALS_DIRECTORY"], value.removeprefix("credential:"))
     folder: Path = (info.context or {}).get("folder", Path())
     return folder / value.strip().replace("\\", "/")
 

@@ -1,6 +1,11 @@
 """The station's commands, one module each."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
+
+ConfigOption = Annotated[Path, typer.Option(help="The station's configuration file.", readable=False)]
 
 
 def new_app() -> typer.Typer:

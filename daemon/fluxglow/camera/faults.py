@@ -1,0 +1,7 @@
+"""Kept apart, so that the station can name a camera's fault without loading libgphoto2."""
+
+from fluxglow.errors import FluxglowError
+
+
+class CameraError(FluxglowError):
+    """The camera did not do as asked. A part that was waiting for it gets `review`."""

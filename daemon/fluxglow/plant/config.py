@@ -1,0 +1,65 @@
+"""The `[mqtt]` and `[plc]` tables. Nothing leaves this host unprotected unless it is asked for by name."""
+
+import ipaddress
+from typing import Annotated, Self
+
+from pydantic import Field, IPvAnyAddress, IPvAnyNetwork, model_validator
+
+from fluxglow.settings import RelativePath, Strict
+
+Port = Annotated[int, Field(ge=1, le=65535, strict=True)]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class MqttConfig(Strict):
+    host: str = Field("127.0.0.1", min_length=1)
+    port: Port | None = None
+    tls: bool = False
+    ca_file: RelativePath | None = None
+    cert_file: RelativePath | None = None
+    key_file: RelativePath | None = None
+    username: str | None = None
+    password_file: RelativePath | None = None
+    allow_plaintext: bool = False
+
+    @property
+    def encrypted(self) -> bool:
+        return self.tls or bool(self.ca_file or self.cert_file)
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.host, self.port or (8883 if self.encrypted else 1883)
+
+    @model_validator(mode="after")
+    def _safe(self) -> Self:
+        if not (self.encrypted or self.allow_plaintext or is_loopback(self.host)):
+            raise ValueError(
+                f"{self.host} is not this host, so set tls = true, or else allow_plaintext = true"
+            )
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        if self.password_file and not self.username:
+            raise ValueError("password_file needs username")
+        return self
+
+
+class PlcConfig(Strict):
+    host: IPvAnyAddress = ipaddress.ip_address("127.0.0.1")
+    port: Port = 5020
+    peers: list[IPvAnyNetwork] = []
+
+    @model_validator(mode="after")
+    def _safe(self) -> Self:
+        if not (self.peers or self.host.is_loopback):
+            raise ValueError("Modbus has no login, so list the PLC's address in peers")
+        return self
+
+    def admits(self, peer: str) -> bool:
+        address = ipaddress.ip_address(peer)
+        return any(address in network for network in self.peers) if self.peers else address.is_loopback

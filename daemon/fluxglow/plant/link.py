@@ -1,0 +1,177 @@
+"""The station's connection to the broker.
+
+Each connection gets a new paho client, so nothing lingers in paho's memory: the outbox is the only queue.
+Paho's callbacks only post events, and one thread acts on them in order.
+"""
+
+import logging
+import queue
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
+
+from fluxglow.errors import FluxglowError
+from fluxglow.plant.alarms import Alarms
+from fluxglow.plant.broker import KEEPALIVE_S, new_client, unreachable
+from fluxglow.plant.config import MqttConfig
+from fluxglow.plant.dispatch import Dispatch
+from fluxglow.plant.messages import Offline, topic
+from fluxglow.records.database import STORAGE_FAULTS, Database
+from fluxglow.result import Message
+
+log = logging.getLogger(__name__)
+
+RETRY_S = 10
+FORGIVE_S = 300
+MAX_INCOMING_BYTES = 1 << 16
+
+
+class Link:
+    def __init__(self, config: MqttConfig, station: str, db: Database, alarms: Alarms) -> None:
+        new_client(config)  # a bad certificate or password file stops the start, and is not retried for ever
+        self.connected = False
+        self.on_command: Callable[[bytes], None] = lambda _payload: None
+        self.on_connect: Callable[[], None] = lambda: None
+        self._config, self._station, self._alarms = config, station, alarms
+        self._dispatch = Dispatch(db)
+        self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._client: Client | None = None
+        self._numbers: dict[int, int] = {}  # from paho's message id to the outbox's number
+        self._pause_s = 0.1
+        self._drops: deque[float] = deque(maxlen=5)
+        self._connect_at = self._retry_at = self._forgive_at = 0.0
+
+    def wake(self) -> None:
+        """There is something new in the outbox."""
+        self._events.put(lambda: None)
+
+    def retry_now(self) -> None:
+        self._events.put(partial(self._dispatch.retry, forgive=True))
+
+    def say(self, level: str, message: Message) -> None:
+        """Publish what is of no use later: a status, an alarm or a reply. Dropped while disconnected."""
+        self._events.put(partial(self._say, level, message))
+
+    def step(self) -> None:
+        if self._client is None and time.monotonic() >= self._connect_at:
+            self._connect()
+        with suppress(queue.Empty):
+            self._events.get(timeout=1 if self._client else self._pause_s)()
+            for _ in range(self._events.qsize()):
+                self._events.get_nowait()()
+        self._send()
+
+    def close(self) -> None:
+        """Give the broker a moment to take the last results, and leave without the will being sent."""
+        deadline = time.monotonic() + 3
+        self.wake()
+        while self.connected and time.monotonic() < deadline:
+            self.step()
+            if self._dispatch.idle:
+                break
+        if self._client and self.connected:
+            stopped = Offline(station=self._station, state="stopped").model_dump_json()
+            with suppress(RuntimeError):
+                self._client.publish(topic(self._station, "status"), stopped, 1, True).wait_for_publish(2)
+        self._hang_up()
+
+    def _connect(self) -> None:
+        properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+        properties.MaximumPacketSize = MAX_INCOMING_BYTES
+        try:
+            client = new_client(self._config, f"fluxglow-{self._station}")
+            will = Offline(station=self._station, state="offline").model_dump_json()
+            client.will_set(topic(self._station, "status"), will, 1, True)
+            client.on_connect = lambda c, _d, _f, reason, told: self._post(c, self._greeted, c, reason, told)
+            client.on_disconnect = lambda c, _d, _f, reason, _p: self._post(c, self._dropped, reason)
+            client.on_publish = lambda c, _d, mid, reason, _p: self._post(c, self._acknowledged, mid, reason)
+            client.on_message = lambda _c, _d, message: self._heard(message)
+            # A clean start: commands sent while we were away must not arrive looking like new ones.
+            client.connect(*self._config.address, KEEPALIVE_S, clean_start=True, properties=properties)
+        except (OSError, ValueError, FluxglowError) as error:
+            self._failed(error)
+            return
+        self._client = client
+        client.loop_start()
+
+    def _post(self, client: Client, action: Callable[..., None], *arguments: object) -> None:
+        self._events.put(lambda: action(*arguments) if client is self._client else None)
+
+    def _heard(self, message: MQTTMessage) -> None:
+        if message.retain:
+            log.warning("ignored a retained command")
+        else:
+            self.on_command(bytes(message.payload))
+
+    def _greeted(self, client: Client, reason: ReasonCode, told: Any) -> None:
+        if reason.is_failure:
+            self._failed(reason)
+            return
+        options = SubscribeOptions(1, retainAsPublished=True, retainHandling=2)
+        client.subscribe(topic(self._station, "command"), options=options)
+        self._dispatch.connected(getattr(told, "MaximumPacketSize", None))
+        self.connected, self._pause_s = True, 0.1
+        self._alarms.clear("broker")
+        self.on_connect()
+
+    def _dropped(self, reason: ReasonCode) -> None:
+        if not self.connected:
+            self._failed(reason)
+            return
+        self._drops.append(time.monotonic())
+        self._failed("the connection was lost")
+
+    def _failed(self, cause: object) -> None:
+        self._hang_up()
+        self._dispatch.disconnected()
+        self._alarms.set("broker", str(unreachable(self._config, cause)))
+        self._connect_at = time.monotonic() + self._pause_s
+        self._pause_s = min(2 * self._pause_s, 3)
+
+    def _hang_up(self) -> None:
+        client, self._client, self.connected = self._client, None, False
+        self._numbers.clear()
+        if client:
+            client.disconnect()
+            client.loop_stop()
+
+    def _acknowledged(self, mid: int, reason: ReasonCode) -> None:
+        if mid in self._numbers:
+            self._dispatch.acknowledged(self._numbers.pop(mid), str(reason) if reason.is_failure else None)
+
+    def _say(self, level: str, message: Message) -> None:
+        payload = message.model_dump_json()
+        if self._client and self.connected and self._dispatch.fits(payload):
+            self._client.publish(topic(self._station, level), payload, 1, retain=level == "status")
+
+    def _send(self) -> None:
+        now = time.monotonic()
+        if now >= self._retry_at and self._dispatch.idle:
+            self._dispatch.retry(forgive=now >= self._forgive_at)
+            self._retry_at = now + RETRY_S
+            if now >= self._forgive_at:
+                self._forgive_at = now + FORGIVE_S
+        with suppress(*STORAGE_FAULTS):  # the storage alarm tells of that
+            self._dispatch.settle()
+        if self._client and self.connected:
+            for letter in self._dispatch.take():
+                sent = self._client.publish(topic(self._station, letter.topic), letter.payload, 1)
+                self._numbers[sent.mid] = letter.number
+        self._raise_alarms(now)
+
+    def _raise_alarms(self, now: float) -> None:
+        self._alarms.update("undelivered", str(self._dispatch.setback or ""))
+        flapping = len(self._drops) == self._drops.maxlen and now - self._drops[0] < 30
+        self._alarms.update(
+            "flapping",
+            "the broker keeps dropping us; has another station the same name?" if flapping else None,
+        )

@@ -1,0 +1,46 @@
+"""A copy of every model and recipe that a station has used, by hash, so that old results can be replayed."""
+
+import hashlib
+from pathlib import Path
+from typing import Literal
+
+from fluxglow.acceptance.recipe import Recipe, load_recipe
+from fluxglow.files import write_atomic
+from fluxglow.inspection import Inspector
+from fluxglow.records.database import RecordsError
+
+Kind = Literal["model", "recipe"]
+
+
+def archived(state_dir: Path, kind: Kind, sha256: str) -> Path:
+    return state_dir / f"{kind}s" / f"{sha256}.{'model' if kind == 'model' else 'toml'}"
+
+
+def intact(path: Path, sha256: str) -> bool:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+    except OSError:
+        return False
+
+
+def keep(state_dir: Path, kind: Kind, data: bytes) -> None:
+    sha256 = hashlib.sha256(data).hexdigest()
+    path = archived(state_dir, kind, sha256)
+    if not intact(path, sha256):
+        write_atomic(path, data)
+
+
+def _verified(state_dir: Path, kind: Kind, sha256: str) -> Path:
+    path = archived(state_dir, kind, sha256)
+    if not intact(path, sha256):
+        raise RecordsError(f"{path} is missing or altered; restore it from a backup")
+    return path
+
+
+def archived_inspector(state_dir: Path, sha256: str) -> Inspector:
+    return Inspector.load(_verified(state_dir, "model", sha256))
+
+
+def archived_recipe(state_dir: Path, sha256: str) -> Recipe:
+    return load_recipe(_verified(state_dir, "recipe", sha256))

@@ -1,0 +1,72 @@
+"""Keeps the console running in a process of its own, where it can neither delay nor crash an inspection.
+
+The console reads the records itself. For anything else it calls the station over a private socket.
+"""
+
+import json
+import logging
+import os
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from multiprocessing.connection import Connection
+
+from pydantic import JsonValue, ValidationError
+
+from fluxglow.children import end, spawn
+from fluxglow.errors import FluxglowError
+from fluxglow.plant.alarms import Alarms
+from fluxglow.records.database import STORAGE_FAULTS
+from fluxglow.settings import describe
+from fluxglow.station.config import Config
+
+log = logging.getLogger(__name__)
+
+RESTART_S = 5
+Service = Callable[[JsonValue], JsonValue]
+
+
+class ConsoleHost:
+    def __init__(self, config: Config, services: Mapping[str, Service], alarms: Alarms) -> None:
+        self._config, self._services, self._alarms = config, services, alarms
+        self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._closed = False
+
+    def step(self) -> None:
+        try:
+            if self._child is None:
+                self._child = spawn("fluxglow.console.child")
+                os.setpriority(os.PRIO_PROCESS, self._child[0].pid, 19)
+                self._child[1].send_bytes(self._config.model_dump_json().encode())
+            link = self._child[1]
+            if link.poll(5):
+                name, argument = json.loads(link.recv_bytes())
+                link.send_bytes(json.dumps(self._serve(name, argument)).encode())
+        except (EOFError, OSError):
+            if not self._closed:
+                self._alarms.set("console", "the console has stopped, and is being restarted; see the log")
+                self._end()
+            time.sleep(RESTART_S)
+
+    def _serve(self, name: str, argument: JsonValue) -> dict[str, JsonValue]:
+        self._alarms.clear("console")
+        try:
+            return {"value": self._services[name](argument)}
+        except ValidationError as error:
+            return {"error": describe(error)}
+        except (FluxglowError, *STORAGE_FAULTS) as error:
+            return {"error": str(error)}
+        except Exception:
+            log.exception("the console's call of %s failed", name)
+            return {"error": "the station could not do that; see its log"}
+
+    def _end(self) -> None:
+        if self._child:
+            end(self._child[0])
+            self._child[1].close()
+        self._child = None
+
+    def close(self) -> None:
+        self._closed = True
+        if self._child:
+            end(self._child[0])

@@ -1,0 +1,139 @@
+"""The site survey behind `fluxglow check`. Each trial says what it found, or raises with the remedy."""
+
+import os
+import queue
+import socket
+import subprocess
+from collections.abc import Callable
+from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from fluxglow.camera.camera import Camera
+from fluxglow.camera.config import CameraConfig
+from fluxglow.errors import FluxglowError
+from fluxglow.inspection import Inspector
+from fluxglow.plant.broker import KEEPALIVE_S, BrokerError, connected
+from fluxglow.plant.messages import Reply, topic
+from fluxglow.records.database import DATABASE, Database
+from fluxglow.result import timestamp
+from fluxglow.station.config import Config
+from fluxglow.station.lock import is_running
+from fluxglow.station.setup import admit, read_recipes
+from fluxglow.station.storage import free_mb, try_writing
+
+# A board with no clock battery wakes up before the program that it runs was written.
+EARLIEST = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+def _nearest(folder: Path) -> Path:
+    """The survey makes no folders: run as root, it would make them with the wrong owner."""
+    return next(each for each in (folder, *folder.parents) if each.exists())
+
+
+def _model(config: Config) -> str:
+    model = admit(Inspector.load(config.station.model), config.station).model
+    manifest = model.manifest
+    scale = f"{manifest.mm_per_px:g} mm a pixel" if manifest.mm_per_px else "no scale, so sizes are in pixels"
+    return f"{manifest.method} {model.sha256[:12]}, {scale}{', simulated' if manifest.simulated else ''}"
+
+
+def _recipes(config: Config) -> str:
+    return (
+        ", ".join(r.part_number for r in read_recipes(config.station))
+        or "none, so every crack fails its part"
+    )
+
+
+def _source(config: Config) -> str:
+    source, state_dir = config.source, config.station.state_dir
+    if not isinstance(source, CameraConfig):
+        folder = source.path if source.path.exists() else source.path.parent
+        if not (folder.is_dir() and os.access(folder, os.R_OK | os.W_OK | os.X_OK)):
+            raise FluxglowError(
+                f"{source.path} must be a folder that this user can read and take files out of"
+            )
+        return str(source.path)
+    if is_running(state_dir):
+        return "not tried: the running station holds it, and its status tells how it is"
+    with closing(Camera(source.model_copy(update={"power_cycle": []}), _nearest(state_dir))) as camera:
+        camera.poll()
+        found = camera.state | source.wanted
+    return ("virtual, " if source.virtual_dir else "") + ", ".join(f"{k} {v}" for k, v in found.items())
+
+
+def _broker(config: Config) -> str:
+    answers: queue.SimpleQueue[str] = queue.SimpleQueue()
+    where = topic(config.station.name, "reply")
+    with connected(config.mqtt) as client:
+        client.on_publish = lambda _c, _d, _mid, reason, _p: answers.put(
+            str(reason) if reason.is_failure else ""
+        )
+        client.publish(where, Reply(id=None, state="done", message="fluxglow check").model_dump_json(), 1)
+        try:
+            denial = answers.get(timeout=KEEPALIVE_S)
+        except queue.Empty:
+            denial = "nothing"
+    if denial:
+        raise BrokerError(f"the broker answers {denial} to a publish on {where}; check its ACL")
+    return "{}:{}, {}".format(*config.mqtt.address, "TLS" if config.mqtt.encrypted else "unencrypted")
+
+
+def _disk(config: Config) -> str:
+    own = config.station
+    folder = _nearest(own.state_dir)
+    try:
+        try_writing(folder)
+    except OSError as error:
+        raise FluxglowError(
+            f"cannot write in {folder}: {error.strerror}; give it to the station's user"
+        ) from None
+    if (free := free_mb(folder)) < own.min_free_mb:
+        raise FluxglowError(f"{free} MB is free in {folder}, under station.min_free_mb; free some space")
+    return f"{free} MB free in {folder}"
+
+
+def _clock(config: Config) -> str:
+    now, latest = datetime.now(UTC), timestamp(EARLIEST)
+    remedy = "set it, and run `timedatectl set-ntp true`"
+    if (config.station.state_dir / DATABASE).exists():
+        with closing(Database(config.station.state_dir)) as db:
+            latest = db.value("SELECT max(time) FROM results") or latest
+    if timestamp(now + timedelta(minutes=1)) < latest:
+        raise FluxglowError(f"it reads {timestamp(now)}, yet {latest} has been already; {remedy}")
+    synchronised = ""
+    with suppress(OSError, subprocess.SubprocessError):
+        asked = ["timedatectl", "show", "--property=NTPSynchronized", "--value"]
+        synchronised = subprocess.run(
+            asked, capture_output=True, text=True, timeout=5, check=True
+        ).stdout.strip()
+    if synchronised == "no":
+        raise FluxglowError(f"it is not synchronised, so commands may seem to have expired; {remedy}")
+    return f"{timestamp(now)}, {'synchronised' if synchronised else 'not known to be synchronised'}"
+
+
+def _ports(config: Config) -> str:
+    tables = {"plc": config.plc, "console": config.console}
+    wanted = {name: (str(table.host), table.port) for name, table in tables.items() if table}
+    for name, (host, port) in wanted.items() if not is_running(config.station.state_dir) else ():
+        try:
+            socket.create_server(
+                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+            ).close()
+        except OSError as error:
+            raise FluxglowError(
+                f"cannot listen on {host}:{port} ({error.strerror}); change [{name}]"
+            ) from None
+    return ", ".join(f"{name} on {host}:{port}" for name, (host, port) in wanted.items()) or "none needed"
+
+
+def trials(config: Config) -> dict[str, Callable[[Config], str]]:
+    return {
+        "model": _model,
+        "recipes": _recipes,
+        config.source.kind: _source,
+        "broker": _broker,
+        "disk": _disk,
+        "clock": _clock,
+        "ports": _ports,
+    }

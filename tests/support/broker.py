@@ -1,0 +1,111 @@
+"""A real mosquitto on a free loopback port, and a subscriber to it."""
+
+import getpass
+import json
+import os
+import random
+import shutil
+import socket
+import subprocess
+import time
+import uuid
+from datetime import UTC, datetime, timedelta
+
+from fluxglow.plant.broker import new_client
+from fluxglow.plant.config import MqttConfig
+
+PATIENCE_S = 60  # only a failing test waits this long
+
+
+def wait_for(condition, what="the condition"):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what}"
+        time.sleep(0.02)
+    return value
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def free_port():
+    """Below the kernel's own range, where no outgoing connection can take it before we listen."""
+    while True:
+        port = random.SystemRandom().randrange(15000, 32000)
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        return port
+
+
+class Mosquitto:
+    def __init__(self, folder):
+        self.folder, self.port, self.process = folder, free_port(), None
+
+    def start(self, *lines):
+        program = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
+        assert program, "mosquitto is not installed; `make test` installs it"
+        base = [f"user {getpass.getuser()}", f"listener {self.port} 127.0.0.1", "set_tcp_nodelay true"]
+        anonymous = [] if any("allow_anonymous" in line for line in lines) else ["allow_anonymous true"]
+        config = self.folder / "mosquitto.conf"
+        config.write_text("\n".join([*base, *anonymous, *lines, ""]))
+        with (self.folder / "mosquitto.log").open("a") as log:
+            self.process = subprocess.Popen([program, "-c", config], stderr=log)
+        wait_for(lambda: listening(self.port), "mosquitto")
+        return self
+
+    def stop(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def restart(self, *lines):
+        self.stop()
+        self.start(*lines)
+
+
+class Subscriber:
+    """Hears every station, and sends commands."""
+
+    def __init__(self, port, **login):
+        self.messages, self.subscribed = [], 0
+        self.client = new_client(MqttConfig(port=port, **login), reconnect=True)
+        self.client.reconnect_delay_set(0.05, 0.2)
+        self.client.on_connect = lambda client, *_: client.subscribe("fluxglow/#", 1)
+        self.client.on_subscribe = lambda *_: setattr(self, "subscribed", self.subscribed + 1)
+        self.client.on_message = self._heard
+        self.client.connect(login.get("host", "127.0.0.1"), port)
+        self.client.loop_start()
+        wait_for(lambda: self.subscribed, "the subscription")
+
+    def _heard(self, _client, _data, message):
+        self.messages.append((message.topic.rpartition("/")[2], json.loads(message.payload)))
+
+    def heard(self, level, **fields):
+        return [m for at, m in self.messages if at == level and all(m.get(k) == v for k, v in fields.items())]
+
+    def await_one(self, level, **fields):
+        return wait_for(
+            lambda: self.heard(level, **fields), lambda: f"{level} {fields} in {self.messages[-5:]}"
+        )[-1]
+
+    def send(self, command, station="line-1", retain=False, **fields):
+        expires = (datetime.now(UTC) + timedelta(seconds=PATIENCE_S)).isoformat()
+        message = {"id": str(uuid.uuid4()), "expires": expires, "command": command} | fields
+        sent = self.client.publish(f"fluxglow/{station}/command", json.dumps(message), 1, retain)
+        sent.wait_for_publish(PATIENCE_S)
+        return message["id"]
+
+    def ask(self, command, **fields):
+        """The final reply."""
+        sent = self.send(command, **fields)
+        replies = lambda: [r for r in self.heard("reply", id=sent) if r["state"] != "accepted"]  # noqa: E731
+        return wait_for(replies, f"a reply to {command}")[-1]
+
+    def close(self):
+        self.client.disconnect()
+        self.client.loop_stop()

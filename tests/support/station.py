@@ -1,0 +1,107 @@
+"""The real daemon, in a process of its own."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from fluxglow.records.database import Database
+from fluxglow.records.search import Query, every
+from tests.support.broker import PATIENCE_S, Mosquitto, Subscriber, wait_for
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, default=str)
+
+
+class Daemon:
+    """`tables` add to, or override, a folder station named line-1."""
+
+    def __init__(self, folder, model, port, environment=None, **tables):
+        folder.mkdir(exist_ok=True)
+        self.folder, self.process, self.environment = folder, None, environment or {}
+        self.config, self.inbox, self.state = folder / "station.toml", folder / "inbox", folder / "state"
+        self.inbox.mkdir(exist_ok=True)
+        shutil.copy(model, folder / "live.model")
+        own = {"name": "line-1", "model": "live.model", "state_dir": "state", "accept_simulated": True}
+        source = {"kind": "folder", "path": "inbox", "settle_s": 0.3, "patience_s": 2}
+        given = tables.pop("source", {})
+        tables |= {
+            "station": own | {"min_free_mb": 1} | tables.get("station", {}),
+            "source": given if given.get("kind") == "camera" else source | given,
+            "mqtt": {"port": port} | tables.get("mqtt", {}),
+        }
+        self.config.write_text("".join(f"{name} = {_toml(table)}\n" for name, table in tables.items()))
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def start(self, wait=True):
+        command = [sys.executable, "-m", "fluxglow", "run", "--config", self.config]
+        with (self.folder / "log").open("w") as log:
+            self.process = subprocess.Popen(command, stderr=log, env=os.environ | self.environment)
+        if wait:
+            wait_for(lambda: "is running" in self.log or self.process.poll() is not None, "the station")
+            assert self.process.poll() is None, self.log
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(PATIENCE_S)
+
+    def kill(self):
+        if self.process:
+            self.stop(signal.SIGKILL)
+
+    def drop(self, name, image):
+        """Put a file's bytes, or a copy of it, in the inbox in one step."""
+        (self.inbox / ".coming").write_bytes(image if isinstance(image, bytes) else image.read_bytes())
+        (self.inbox / ".coming").rename(self.inbox / name)
+
+    def query(self, sql, *values):
+        with closing(Database(self.state)) as db:
+            return [tuple(row) for row in db.rows(sql, *values)]
+
+    def results(self):
+        with closing(Database(self.state)) as db:
+            return list(every(db, Query()))
+
+    def await_results(self, count):
+        wait_for(lambda: self.query("SELECT count(*) FROM results")[0][0] >= count, lambda: self.log[-2000:])
+        return self.results()
+
+
+@pytest.fixture
+def broker(tmp_path):
+    mosquitto = Mosquitto(tmp_path).start()
+    yield mosquitto
+    mosquitto.stop()
+
+
+@pytest.fixture
+def plant(broker):
+    with closing(Subscriber(broker.port)) as subscriber:
+        yield subscriber
+
+
+@pytest.fixture
+def station(tmp_path, broker):
+    """`station(model, **tables)` gives a `Daemon` that is yet to be started."""
+    made = []
+
+    def make(model, **options):
+        made.append(Daemon(tmp_path / f"station{len(made)}", model, broker.port, **options))
+        return made[-1]
+
+    yield make
+    for daemon in made:
+        daemon.kill()
+        assert not daemon.process or "Traceback" not in daemon.log, daemon.log
