@@ -2,13 +2,88 @@
 
 import hashlib
 from pathlib import Path
+from typing import Annotated, Self
 
-from pydantic import Field, PrivateAttr
+import cv2
+import numpy as np
+from pydantic import Field, PrivateAttr, model_validator
 
 from fluxglow.errors import SettingsError
 from fluxglow.files import read_limited
 from fluxglow.result import RecipeRef
 from fluxglow.settings import MAX_BYTES, Strict, parse_settings
+
+# Strict, so that `true` is not taken for 1 mm.
+Size = Annotated[float, Field(ge=0, strict=True)]
+Position = Annotated[int, Field(ge=0, le=10**7)]
+
+
+class Aligned(Strict):
+    """This many relevant indications in a line are rejected."""
+
+    count: int = Field(ge=2, le=100)
+    gap_mm: Size
+
+
+class Density(Strict):
+    """This many relevant indications in a square of this area are rejected."""
+
+    count: int = Field(ge=2)
+    area_mm2: Size = Field(gt=0)
+
+
+class Limits(Strict):
+    """The largest sizes that are accepted."""
+
+    relevant_mm: Size | None = None
+    linear_mm: Size | None = None
+    rounded_mm: Size | None = None
+    depth_mm: Size | None = None
+    depth_percent: Size | None = Field(None, le=100)
+    group_gap_mm: Size | None = None
+    group_by_size: bool = False
+    aligned: Aligned | None = None
+    density: Density | None = None
+
+    @property
+    def on_neighbours(self) -> bool:
+        return bool(self.group_gap_mm is not None or self.group_by_size or self.aligned or self.density)
+
+    @property
+    def needs_scale(self) -> bool:
+        lengths = (self.relevant_mm, self.linear_mm, self.rounded_mm)
+        return self.on_neighbours or any(length is not None for length in lengths)
+
+    def under(self, general: "Limits") -> "Limits":
+        """These limits, and the `general` ones wherever these are silent."""
+        return general.model_copy(update={key: getattr(self, key) for key in self.model_fields_set})
+
+
+class Zone(Strict):
+    name: str = Field(min_length=1, max_length=60)
+    view: int | None = Field(None, ge=1)
+    box_px: tuple[Position, Position, Position, Position] | None = None
+    polygon_px: list[tuple[Position, Position]] | None = Field(None, min_length=3, max_length=1000)
+    ignore: bool = False
+    limits: Limits | None = None
+
+    @property
+    def corners(self) -> list[tuple[int, int]]:
+        """The outermost pixels that belong to it."""
+        if self.box_px is None:
+            return self.polygon_px or []
+        x, y, width, height = self.box_px
+        return [(x, y), (x + width - 1, y), (x + width - 1, y + height - 1), (x, y + height - 1)]
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.box_px is None) == (self.polygon_px is None):
+            raise ValueError("give either box_px or polygon_px")
+        if self.ignore == (self.limits is not None):
+            raise ValueError("give either ignore = true or limits")
+        if not (all(self.box_px[2:]) if self.box_px else cv2.contourArea(np.array(self.corners, np.int32))):
+            raise ValueError("has no area")
+        return self
 
 
 class Recipe(Strict):
@@ -18,8 +93,20 @@ class Recipe(Strict):
     approver: str = Field("", max_length=100)
     number: int | None = Field(None, ge=1, le=65535)  # by which a PLC asks for it
     views: int = Field(1, ge=1, le=32)
+    limits: Limits = Limits()
+    zones: list[Zone] = Field([], max_length=100)
 
     _source: bytes = PrivateAttr(b"")
+
+    @model_validator(mode="after")
+    def _zones_have_views(self) -> Self:
+        for zone in self.zones:
+            if (zone.view is None and self.views > 1) or (zone.view or 1) > self.views:
+                raise ValueError(f"zone {zone.name!r} needs a view, from 1 to views = {self.views}")
+        return self
+
+    def zones_of(self, view: int) -> list[Zone]:
+        return [zone for zone in self.zones if (zone.view or 1) == view]
 
     @property
     def source(self) -> bytes:

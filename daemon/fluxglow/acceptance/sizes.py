@@ -1,0 +1,126 @@
+"""One indication's size against the limits."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fluxglow.acceptance.recipe import Limits
+from fluxglow.result import Indication, Verdict
+
+LINEAR_RATIO = 3  # length over width
+
+
+class Ruling(NamedTuple):
+    verdict: Verdict
+    rule: str
+
+
+class Span(NamedTuple):
+    """A measurement, and the least and most that it may be."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, value: float, interval: tuple[float, float] | None = None) -> "Span":
+        return cls(value, min((value, *(interval or ()))), max((value, *(interval or ()))))
+
+    def against(self, limit: float) -> Verdict:
+        return "fail" if self.low > limit else "review" if self.high > limit else "pass"
+
+
+def _figure(value: float) -> str:
+    return f"{round(value, 2):g}"
+
+
+@dataclass(frozen=True)
+class Size:
+    length: Span  # the major dimension
+    width: Span
+    unit: str
+    depth_mm: Span | None = None
+    depth_percent: Span | None = None
+    members: int = 1
+
+    @classmethod
+    def of(cls, found: Indication) -> "Size":
+        if found.length_mm is None or found.width_mm is None:
+            width_px, length_px = sorted([found.length_px, found.width_px])
+            return cls(Span.of(length_px), Span.of(width_px), "px")
+        bounds = found.intervals_mm
+        length = Span.of(found.length_mm, bounds.length if bounds else None)
+        width = Span.of(found.width_mm, bounds.width if bounds else None)
+        depth = percent = None
+        if found.depth_mm is not None:
+            depth = Span.of(found.depth_mm, bounds.depth if bounds else None)
+            if found.depth_percent is not None and found.depth_mm > 0:
+                percent = Span(*(each / found.depth_mm * found.depth_percent for each in depth))
+        return cls(Span(*map(max, length, width)), Span(*map(min, length, width)), "mm", depth, percent)
+
+    @property
+    def kinds(self) -> list[str]:
+        """What it may be, given its intervals."""
+        linear = ["linear"] * (self.length.high > LINEAR_RATIO * self.width.low)
+        return linear + ["rounded"] * (self.length.low <= LINEAR_RATIO * self.width.high)
+
+    def wording(self, sure: bool = True) -> str:
+        kind = "linear" if self.length.value > LINEAR_RATIO * self.width.value else "rounded"
+        noun = "crack" if kind == "linear" and sure else "indication"
+        length = _figure(self.length.value) if self.unit == "mm" else f"{self.length.value:.0f}"
+        text = f"{length} {self.unit} {kind} {noun if self.members == 1 else f'group of {self.members}'}"
+        if self.depth_mm:
+            text += f", {_figure(self.depth_mm.value)} mm deep"
+        return text + (f" ({self.depth_percent.value:.0f}% of wall)" if self.depth_percent else "")
+
+
+def sternest(*rulings: Ruling) -> Ruling:
+    """The first of those with the worst verdict."""
+    return max(rulings, key=lambda ruling: ("pass", "review", "fail").index(ruling.verdict))
+
+
+def _against(span: Span, limit: float, name: str, unit: str) -> Ruling:
+    verdict, named = span.against(limit), f"the {name} limit of {limit:g}{unit}"
+    doubt = f"{named} lies within its interval of {_figure(span.low)} to {_figure(span.high)}{unit}"
+    return Ruling(verdict, {"pass": f"within {named}", "review": doubt, "fail": f"over {named}"}[verdict])
+
+
+def _by_depth(size: Size, limits: Limits) -> list[Ruling]:
+    rules = (
+        (size.depth_mm, limits.depth_mm, " mm", "no depth"),
+        (size.depth_percent, limits.depth_percent, "%", "no share of the wall"),
+    )
+    return [
+        _against(span, limit, "depth", unit)
+        if span
+        else Ruling("review", f"the recipe limits depth, but the model gives {missing}")
+        for span, limit, unit, missing in rules
+        if limit is not None
+    ]
+
+
+def _by_kind(length: Span, kind: str, limits: Limits) -> Ruling:
+    limit, relevant = limits.linear_mm if kind == "linear" else limits.rounded_mm, limits.relevant_mm
+    if relevant is not None and (length.high <= relevant or (limit or 0) < relevant):
+        ruling = _against(length, relevant, "relevance", " mm")
+        return (
+            Ruling("pass", f"not relevant at {relevant:g} mm or less") if length.high <= relevant else ruling
+        )
+    return _against(length, limit, kind, " mm") if limit else Ruling("fail", "")
+
+
+def by_length(size: Size, limits: Limits) -> list[Ruling]:
+    """Nothing, if the limits are on depth alone. Otherwise a kind that has no limit is rejected."""
+    on_depth = limits.depth_mm is not None or limits.depth_percent is not None
+    if on_depth and limits.linear_mm is None and limits.rounded_mm is None:
+        return []
+    if size.unit != "mm" and limits.needs_scale:
+        return [Ruling("review", "its size in mm is not known")]
+    rulings = [_by_kind(size.length, kind, limits) for kind in size.kinds]
+    if len({ruling.verdict for ruling in rulings}) > 1:
+        return [Ruling("review", "it may be linear or rounded, and their limits differ")]
+    return rulings[:1]
+
+
+def by_size(size: Size, limits: Limits) -> Ruling:
+    """Depth counts whatever the length: a pinhole through the wall is relevant."""
+    return sternest(*_by_depth(size, limits), *by_length(size, limits))
