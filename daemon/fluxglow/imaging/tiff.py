@@ -42,8 +42,10 @@ def _samples(page: TiffPage, data: bytes) -> Pixels:
     strips = list(zip(page.dataoffsets, page.databytecounts, strict=True))
     if len(strips) < np.prod(page.chunked) or not all(at and 0 < n <= len(data) - at for at, n in strips):
         raise ValueError("part of the picture is missing")
-    if page.is_final and page.dataoffsets[0] % page.dtype.itemsize == 0:  # type: ignore[union-attr]
-        pixels = np.frombuffer(data, page.dtype, page.size, page.dataoffsets[0]).reshape(page.shape)
+    if page.is_final and page.dtype is not None:
+        stored = np.frombuffer(data, page.dtype.newbyteorder(page.parent.byteorder), page.size, strips[0][0])
+        # Copied only to swap or align its bytes.
+        pixels: Pixels = np.require(stored, page.dtype, "A").reshape(page.shape)
     else:
         pixels = page.asarray()
     if page.planarconfig == PLANARCONFIG.SEPARATE and pixels.ndim == 3:

@@ -1,0 +1,90 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fluxglow.errors import UnusableImageError
+from fluxglow.imaging.decode import decode
+
+COUNTS = np.random.default_rng(0).integers(30_000, 35_000, (20, 24)).astype(np.uint16)
+FIELD = ((COUNTS - 32768.0) / 64).astype(np.float32)
+
+
+def text(values, separator=",", mark="."):
+    return "".join(separator.join(str(v).replace(".", mark) for v in row) + "\n" for row in values.tolist())
+
+
+def npy(values, **options):
+    file = io.BytesIO()
+    np.save(file, values, **options)
+    return file.getvalue()
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(
+    values=st.sampled_from([COUNTS, FIELD]),
+    style=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", " .", " ,", "|.", ",,"]),
+    title=st.sampled_from(
+        ["", "\ufeff", "Tube 7, pass 2\n\n", "# gain 12\n", "sep=;\n", "gain;12\nrate,50\n"]
+    ),
+    header=st.sampled_from([False, True, [f"S{n}" for n in range(24)]]),
+    index=st.sampled_from([None, range(20), np.arange(20) / 4, [f"row{n}" for n in range(20)]]),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_a_grid_reads_the_same_however_it_is_saved(values, style, title, header, index, newline):
+    table = pd.DataFrame(values.astype(float) if values is FIELD else values, index)
+    body = table.to_csv(sep=style[0], decimal=style[1], header=header, index=index is not None)
+    frame = decode((title + body + "\n").replace("\n", newline).encode())
+    np.testing.assert_array_equal(frame.pixels, values, strict=True)
+
+
+def test_padding_and_trailing_separators():
+    for separator in (", ", "   ", " ; "):
+        data = text(FIELD, separator).replace("\n", f"{separator}\n")
+        np.testing.assert_array_equal(decode(data.encode()).pixels, FIELD)
+
+
+def test_an_even_slope_is_no_index_and_a_dead_first_sensor_no_header():
+    slope, dead = np.arange(480).reshape(20, 24), COUNTS.copy()
+    dead[0] = 0
+    for values in (slope, dead):
+        np.testing.assert_array_equal(decode(text(values).encode()).pixels, values)
+
+
+@pytest.mark.parametrize(
+    "stored", [COUNTS, COUNTS.astype(">f8"), np.asfortranarray(COUNTS), COUNTS[..., None]]
+)
+def test_npy_of_whole_numbers_is_16_bit(stored):
+    np.testing.assert_array_equal(decode(npy(stored)).pixels, COUNTS, strict=True)
+
+
+def spoiled(row, column, cell):
+    cells = COUNTS.astype(object)
+    cells[row, column] = cell
+    return text(cells).encode()
+
+
+REFUSED = [
+    (spoiled(0, 0, ""), "line 1 "),
+    (spoiled(0, 3, "err"), "line 1 .*'err'"),
+    (spoiled(0, slice(None), "NaN"), "row 1, column 1"),
+    (spoiled(0, slice(2, None), ""), "line 1 "),
+    (spoiled(slice(None), 0, "NaN"), "row 1, column 1"),
+    (spoiled(slice(None), 0, np.cumsum(COUNTS[:, 0])), "first column only rises"),
+    (spoiled(4, 3, ""), "line 5 "),
+    (text(COUNTS).encode()[:-30], "line 20 .*cut short"),
+    (text(COUNTS).encode("utf-16"), "UTF-16"),
+    (npy(COUNTS)[:-2], "cut short"),
+    (npy(np.array([[print]]), allow_pickle=True), "not a 2-D grid"),
+    (npy(np.zeros((4, 4, 3))), "not a 2-D grid"),
+    (npy(np.full((4, 4), 1e300)), "no finite number"),
+]
+
+
+@pytest.mark.parametrize(("data", "cause"), REFUSED, ids=[cause for _, cause in REFUSED])
+def test_a_faulty_grid_is_refused_by_name(data, cause):
+    with pytest.raises(UnusableImageError, match=cause):
+        decode(data)

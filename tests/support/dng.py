@@ -1,0 +1,54 @@
+"""Synthetic camera RAW files, so that no test or benchmark needs a camera's."""
+
+import io
+
+import imagecodecs
+import numpy as np
+import tifffile
+
+BLACK, WHITE = 2048, 16383
+# XYZ to camera, in ten-thousandths: sRGB's, so that the daylight balance is neutral.
+_MATRIX = (32406, -15372, -4986, -9689, 18758, 415, 557, -2040, 10570)
+_RATIONAL, _SHORT, _BYTE, _TEXT = 10, 3, 1, 2
+
+
+def _mosaic(light, sites):
+    mosaic = np.empty(light.shape[:2], np.float32)
+    for at, colour in enumerate(sites):
+        mosaic[at // 2 :: 2, at % 2 :: 2] = light[at // 2 :: 2, at % 2 :: 2, colour]
+    return mosaic
+
+
+def dng(light, pattern="RGGB", orientation=1, compressed=False):
+    """`light` is linear RGB from 0 to 1. Like a camera's file, this starts with a thumbnail.
+
+    With no `pattern` all three colours are stored. `compressed` is lossless JPEG, as in a CR2.
+    """
+    sites = ["RGB".index(colour) for colour in pattern or ""]
+    counts = np.rint(BLACK + (_mosaic(light, sites) if pattern else light) * (WHITE - BLACK)).astype(
+        np.uint16
+    )
+    camera = [
+        (50706, _BYTE, 4, (1, 4, 0, 0)),
+        (50708, _TEXT, 0, "Synthetic"),
+        (50721, _RATIONAL, 9, [part for value in _MATRIX for part in (value, 10000)]),
+        (50778, _SHORT, 1, 21),
+        (274, _SHORT, 1, orientation),
+    ]
+    sensor = [(50714, _SHORT, 1, BLACK), (50717, _SHORT, 1, WHITE)]
+    if pattern:
+        sensor += [(33421, _SHORT, 2, (2, 2)), (33422, _BYTE, 4, sites)]
+    layout = {"data": counts}
+    if compressed:
+        pairs = counts.reshape(len(counts), -1, 2)
+        strip = imagecodecs.jpeg8_encode(pairs, lossless=True, bitspersample=16, predictor=1)
+        layout = {"data": iter([strip]), "shape": counts.shape, "dtype": "uint16", "compression": "jpeg"}
+        layout |= {"bitspersample": 16, "compressionargs": {"lossless": True, "bitspersample": 16}}
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as tiff:
+        tiff.write(
+            np.full((24, 32, 3), 90, np.uint8), subfiletype=1, subifds=1, extratags=camera, metadata=None
+        )
+        kind = "cfa" if pattern else "linear_raw"
+        tiff.write(**layout, photometric=kind, rowsperstrip=len(counts), extratags=sensor, metadata=None)
+    return file.getvalue()
