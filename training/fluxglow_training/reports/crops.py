@@ -1,0 +1,47 @@
+"""Pictures of misses and false calls."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fluxglow.errors import UnusableImageError
+from fluxglow.imaging.decode import read_frame
+from fluxglow.imaging.frame import Pixels
+from fluxglow.imaging.picture import picture, png
+from fluxglow.progress import track
+from fluxglow.result import Box
+
+_SIDE = 240
+_LEAST_PX = 64
+_MARK = (255, 0, 255)
+
+
+def _crop(pixels: Pixels, box: Box, field: bool) -> Pixels:
+    """The box and its surroundings, with the box marked clear of what is in it."""
+    corner, extent, whole = np.array(box[:2]), np.array(box[2:]), np.array(pixels.shape[1::-1])
+    size = np.minimum(max(_LEAST_PX, int(1.5 * extent.max())), whole)
+    start = np.clip(corner + extent // 2 - size // 2, 0, whole - size)
+    shown = picture(pixels, box=(*start.tolist(), *size.tolist()), field=field)
+    zoom = _SIDE / size.max()
+    method = cv2.INTER_NEAREST if zoom > 1 else cv2.INTER_AREA
+    shown = cv2.resize(shown, np.maximum(np.rint(size * zoom), 1).astype(int).tolist(), interpolation=method)
+    shown = cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB) if shown.ndim == 2 else shown
+    low, high = ((corner - start) * zoom - 6).astype(int), ((corner + extent - start) * zoom + 6).astype(int)
+    return cv2.rectangle(shown, low.tolist(), high.tolist(), _MARK)
+
+
+def crops(places: Sequence[tuple[Path, Box]], field: bool) -> list[bytes]:
+    """A PNG of each place. Each image is decoded once, and one at a time is held."""
+    boxes: dict[Path, list[Box]] = {}
+    for image, box in places:
+        boxes.setdefault(image, []).append(box)
+    made: dict[tuple[Path, Box], bytes] = {}
+    for image, its_boxes in track(boxes.items(), "Drawing pictures"):
+        try:
+            pixels = read_frame(image).pixels
+        except UnusableImageError:  # which is why its flaw was missed, as the report's table of images says
+            pixels = np.zeros((1, 1), np.uint8)
+        made |= {(image, box): png(_crop(pixels, box, field)) for box in its_boxes}
+    return [made[place] for place in places]
