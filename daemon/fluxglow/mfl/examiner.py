@@ -6,12 +6,13 @@ import numpy as np
 
 from fluxglow.errors import ModelError
 from fluxglow.examination import Examination
-from fluxglow.imaging.frame import Frame
+from fluxglow.imaging.frame import Frame, PixelFormat
 from fluxglow.mfl import features, quality
 from fluxglow.mfl.features import Signal
 from fluxglow.mfl.glcm import Floats
 from fluxglow.mfl.locate import Field, Peak
 from fluxglow.mfl.neighbours import isolate, neighbours_of, overlap
+from fluxglow.mfl.reference import reference_values
 from fluxglow.mfl.search import Search, search
 from fluxglow.mfl.settings import DIMENSIONS, Dimension, Familiar, MflSettings, Spread
 from fluxglow.model import Model
@@ -42,7 +43,7 @@ def _verify(settings: MflSettings) -> None:
     advice = "train the model again with this version"
     if tuple(settings.features) != features.NAMES or set(settings.usable.ranges) != set(quality.CAUSES):
         raise ModelError(f"the model's features are not the ones that this version computes; {advice}")
-    computed = features.reference_features(settings.signature, settings.texture)
+    computed = reference_values(settings.signature, settings.texture)
     if len(computed) != len(settings.reference) or not np.allclose(computed, settings.reference, 1e-3, 1e-4):
         raise ModelError(f"this version computes the model's features differently; {advice}")
 
@@ -51,6 +52,7 @@ class MflExaminer:
     def __init__(self, model: Model) -> None:
         self.settings = model.settings(MflSettings)
         _verify(self.settings)
+        self.pixel_format = PixelFormat(channels=1, sample=self.settings.usable.sample)
         self._graphs = [model.graph(name) for name in DIMENSIONS]
         self._dimensions: list[Dimension] = [getattr(self.settings, name) for name in DIMENSIONS]
         self._mm_per_px = model.manifest.mm_per_px

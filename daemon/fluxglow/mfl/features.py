@@ -6,7 +6,7 @@ import numpy as np
 
 from fluxglow.mfl import glcm
 from fluxglow.mfl.glcm import Floats
-from fluxglow.mfl.locate import Field, Peak, peak_at, respond, summits
+from fluxglow.mfl.locate import Field, Peak
 from fluxglow.mfl.settings import Signature, Texture
 
 # Widths of the band filters, as shares of the window's half-size.
@@ -96,18 +96,3 @@ def measure(field: Field, peak: Peak, signature: Signature, texture: Texture, no
     )
     asymmetry = np.array([_lopsided(rows[:, 2], dy), abs(across[2] @ window @ contrary[-1])])
     return Signal(features, asymmetry / (amplitude + FAINT * noise), cut)
-
-
-def reference_features(signature: Signature, texture: Texture) -> Floats:
-    """The features of a fixed signal. A model stores them, to tell whether they are still computed alike."""
-    y, x = np.mgrid[: 2 * signature.half_rows + 3, : 2 * signature.half_columns + 9]
-    t = (x - signature.half_columns - 4.3) / (2 * signature.scale_px)
-    u = (y - signature.half_rows - 1.2) / (signature.half_rows / 3)
-    shape = (-t if signature.order == 1 else 1 - t**2 / 4) / (1 + t**2) ** 1.5 / (1 + u**4)
-    # In whole steps of 1/1000 of the span, so that no CPU's rounding moves a pixel to another grey level.
-    counts = np.rint(900 * shape) + (7 * x * x + 13 * y * x + 5 * y) % 11
-    field = (signature.sign * counts * texture.span / 1000).astype(np.float32)
-    response = signature.sign * respond(field, signature.order, signature.scale_px)
-    peak = peak_at(response, *summits(response, 0)[0])
-    signal = measure(field, peak, signature, texture, texture.span / 300)
-    return np.concatenate([signal.features, [peak.x, peak.y, peak.strength / texture.span], signal.misfit])

@@ -10,6 +10,7 @@ NAMES = (
     *("SS", "SA", "SV", "SE", "DV", "DE", "IMC1", "IMC2", "MCC", "INN", "IDN"),
 )
 NEIGHBOURS = ((0, 1), (1, 1), (1, 0), (1, -1))  # rows down, columns right
+COMPRESSION = 100.0  # grey levels are even up to 1/100 of the span, and logarithmic above
 
 Floats = NDArray[np.float64]
 
@@ -87,11 +88,15 @@ def haralick(counts: Floats) -> Floats:
     return np.array([features[name] for name in NAMES], dtype=np.float64)
 
 
-def texture(field: NDArray[np.floating], span: float, levels: int) -> Floats:
-    """The features of a field whose range from `-span` to `span` is cut into `levels`.
+def quantise(field: NDArray[np.floating], span: float, levels: int) -> NDArray[np.intp]:
+    """Grey levels for a field from `-span` to `span`.
 
-    The scale is fixed, because stretching each scan would throw the flaw's depth away. Zero lies in the
-    middle of a level, so that noise on sound wall does not flicker between two.
+    The scale is fixed, because stretching each scan would throw the flaw's depth away. It is finer near
+    zero, or a shallow flaw would have only two or three levels.
     """
-    grey = np.clip(np.rint(field * (levels / 2 / span)) + levels // 2, 0, levels - 1).astype(np.intp)
-    return haralick(cooccurrence(grey, levels))
+    shares = np.arcsinh(field * (COMPRESSION / span)) / np.arcsinh(COMPRESSION)
+    return np.asarray(np.clip(np.rint(shares * (levels / 2)) + levels // 2, 0, levels - 1), dtype=np.intp)
+
+
+def texture(field: NDArray[np.floating], span: float, levels: int) -> Floats:
+    return haralick(cooccurrence(quantise(field, span, levels), levels))

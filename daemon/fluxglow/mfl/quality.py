@@ -15,29 +15,32 @@ MIN_SIDE = 16
 STRETCH = 96  # columns judged together, so that a fault in part of a long scan is not averaged away
 ROUGH = np.array([[-1, 3, -3, 1]], np.float32) / np.float32(np.sqrt(20))  # passes white noise at unit gain
 SEARCHABLE = 1.75  # times the most noise that can pass
+ROUNDING = 0.4  # counts
 DEVIATIONS = 1.2533  # standard deviations in a mean absolute one
 
 # What is wrong with a scan when a statistic is below its range, and when above. The likeliest cause is first.
 CAUSES = {
-    "railed": ("", "{sensor} is railed at the end of its range"),
-    "repeats": ("", "{sensor} is dead, stuck or clipped: it repeats one reading {value:.0f} times"),
-    "level": ("the zero level is {value:.6g}, {usual}: wrong scale, or not a scan from this probe",) * 2,
-    "grain_along": (
-        "the scan is sharpened, or carries interference",
-        "the scan is blurred or resampled along the tube",
+    "railed": ("", "{sensor} is railed at the end of its range, or the scan was stretched"),
+    "repeats": (
+        "",
+        "{sensor} is dead, stuck or saved in too few bits: one reading repeats {value:.0f} times",
     ),
+    "level": ("the zero level is {value:.6g}, {usual}: wrong scale, or not a scan from this probe",) * 2,
+    "grain_along": ("the scan is sharpened, or carries interference", "the scan is blurred along the tube"),
     "grain_across": (
         "the scan is blurred, resampled or turned: neighbouring sensors share their noise",
-        "neighbouring sensors carry opposite interference",
+        "neighbouring sensors disagree: one is very noisy, or there is interference",
     ),
     "noise": (
         "the noise is {value:.3g}, {usual}: the gain is too low, or the scan was smoothed",
         "the noise is {value:.3g}, {usual}: the gain is too high, or there is interference",
     ),
-    "plateau": ("", "the signal is clipped: {value:.0f} readings share its extreme value"),
+    "plateau": ("", "the signal is clipped: {value:.0f} neighbouring readings share its extreme value"),
+    "dropout": ("a column is missing: every sensor repeats its last reading, or all read alike", ""),
     "sensor_noise": ("{sensor} is dead or weak: it has {value:.0%} of the usual noise", "{sensor} is noisy"),
     "sensor_twin": ("{sensor} gives the same readings as the next", ""),
     "sensor_offset": ("", "{sensor} reads {value:.4g} away from its neighbours"),
+    "sensor_pattern": ("the sensors lack their usual offsets: this is plain noise, or a processed scan", ""),
 }
 
 
@@ -62,8 +65,8 @@ class Scan:
     field: Field  # about the zero level
     noise: float
     level: float
-    noisy: str | None  # why it cannot pass, though it can be searched
-    excess: float  # how many times noisier than usual it then is, at worst
+    doubts: list[str]  # why it cannot pass, though it can be searched
+    excess: float  # how many times noisier than usual it is at worst, if that is too noisy to pass; else 1
     gain_known: bool  # some of it has the usual noise
 
 
@@ -116,6 +119,20 @@ def _repeats(grid: Pixels) -> Pixels:
     return np.maximum.reduceat(runs, np.searchsorted(starts, np.arange(len(grid)) * grid.shape[1]))[:, None]
 
 
+def _plateau(grid: Pixels, extreme: float) -> int:
+    """How many readings of `extreme` lie beside another."""
+    flat = grid == extreme
+    return int(np.count_nonzero(flat[1:] & flat[:-1]) + np.count_nonzero(flat[:, 1:] & flat[:, :-1]))
+
+
+def _dropout(field: Field, width: int) -> Pixels:
+    """In each stretch, the least that a column differs from the last one, or within itself."""
+    along, across = (cv2.absdiff(field[:, 1:], field[:, :-1]), cv2.absdiff(field[1:], field[:-1]))
+    change = across.mean(axis=0)
+    change[1:] = np.minimum(change[1:], along.mean(axis=0))
+    return np.asarray(_stretches(change[None], width).min(axis=-1))
+
+
 def health(grid: Pixels) -> Health:
     field: Field = grid.astype(np.float32)
     width = min(STRETCH, field.shape[1])
@@ -126,23 +143,28 @@ def health(grid: Pixels) -> Health:
     slower = (rough[..., 1:] + rough[..., :-1]) * np.float32(np.sqrt(2))
     apart = (rough - np.roll(rough, -1, axis=0)) / np.float32(np.sqrt(2))
     noise = _by_column(rough)
-    unit = np.maximum(noise, 1e-20)
-    ceiling = 4 * np.maximum(unit, 0 if grid.dtype.kind == "f" else 0.5).T
+    # Noise under a count shows in fits and starts, so comparisons of it are steadied by a part of one.
+    rounding = ROUNDING if grid.dtype.kind == "u" else 1e-20
+    unit = noise + rounding
+    ceiling = 4 * unit.T
     beside = np.stack([np.roll(levels, shift, axis=0) for shift in (-2, -1, 0, 1, 2)], axis=-1)
     lowest, highest = grid.min(axis=1, keepdims=True), grid.max(axis=1, keepdims=True)
     rails = (0, np.iinfo(grid.dtype).max) if grid.dtype.kind == "u" else (-np.inf, np.inf)
-    plateau = max(np.count_nonzero(grid == extreme) for extreme in (lowest.min(), highest.max()))
+    extremes = [e for e in (float(lowest.min()), float(highest.max())) if abs(e - level) > 10 * unit.max()]
+    offsets = np.abs(levels - _median(beside))
     statistics = {
         "railed": ((lowest <= rails[0]) | (highest >= rails[1])).astype(np.float32),
         "level": np.full((1, 1), level),
-        "grain_along": _median(_by_column(slower) / unit)[None],
-        "grain_across": _median(_by_column(apart) / unit)[None],
+        "grain_along": _median((_by_column(slower) + rounding) / unit)[None],
+        "grain_across": _median((_by_column(apart) + rounding) / unit)[None],
         "repeats": _repeats(grid),
         "noise": noise,
-        "plateau": np.full((1, 1), plateau),
-        "sensor_noise": _by_sensor(rough, ceiling) / unit,
-        "sensor_twin": _by_sensor(apart, ceiling) / unit,
-        "sensor_offset": np.abs(levels - _median(beside)),
+        "plateau": np.full((1, 1), max((_plateau(grid, extreme) for extreme in extremes), default=0)),
+        "dropout": (_dropout(field, width) + rounding) / unit,
+        "sensor_noise": (_by_sensor(rough, ceiling) + rounding) / unit,
+        "sensor_twin": (_by_sensor(apart, ceiling) + rounding) / unit,
+        "sensor_offset": offsets,
+        "sensor_pattern": ((offsets.mean(axis=0) + rounding) / unit).max(axis=1, keepdims=True),
     }
     return Health(statistics, width)
 
@@ -181,10 +203,13 @@ def check(frame: Frame, usable: Usable) -> Scan:
         name: _cause(name, seen.statistics[name], *usable.ranges[name], seen.stretch) for name in CAUSES
     }
     noise, (least, most) = seen.statistics["noise"], usable.ranges["noise"]
-    # A scan that is only somewhat noisy cannot pass, but the inspector is still shown its flaws.
+    # With these two faults a scan cannot pass, but the inspector is still shown its flaws.
+    plain = causes.pop("sensor_pattern")
     noisy = causes.pop("noise") if least <= noise.min() and noise.max() <= SEARCHABLE * most else None
     if cause := next(filter(None, causes.values()), None):
         raise UnusableImageError(cause)
     field = grid.astype(np.float32) - np.float32(seen.level)
     excess = 2 * float(noise.max()) / (max(least, 0) + most) if noisy else 1.0
-    return Scan(field, seen.noise, seen.level, noisy, excess, bool(noise.min() <= most))
+    return Scan(
+        field, seen.noise, seen.level, list(filter(None, (noisy, plain))), excess, bool(noise.min() <= most)
+    )

@@ -22,17 +22,19 @@ class Search:
 def search(frame: Frame, usable: Usable, signature: Signature, detection: Detection) -> Search:
     scan = quality.check(frame, usable)
     field = scan.field
-    if scan.noisy:
-        detection = detection.model_copy(update={"threshold": detection.threshold * scan.excess})
+    detection = detection.model_copy(update={"threshold": detection.threshold * scan.excess})
     response = signature.sign * respond(field, signature.order, signature.scale_px)
     peaks = find_peaks(response, signature, detection)
     contrary, swell = unexplained(field, response, peaks, signature)
-    doubts = [scan.noisy] if scan.noisy else []
+    doubts = list(scan.doubts)
     if contrary.max() > detection.threshold:
         doubts.append(
             f"the signal near column {contrary.argmax()} is unlike a flaw's: it may be a flaw past the "
             "scan's end, a support plate, or reversed magnetisation"
         )
+        # Its side lobes and tails are not flaws.
+        at, reach = int(contrary.argmax()), signature.half_columns
+        peaks = [p for p in peaks if p.strength > contrary[at] / (1 + ((p.x - at) / reach) ** 2)]
     elif swell.max() > detection.swell:
         doubts.append(
             f"the field strays from its zero level near column {swell.argmax()}: wall loss, or drift"

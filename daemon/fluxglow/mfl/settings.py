@@ -72,7 +72,7 @@ class MflSettings(Strict):
     detection: Detection
     texture: Texture
     features: list[str]
-    reference: list[float]  # the features of a fixed signal, from `features.reference_features`
+    reference: list[float]  # from `reference.reference_values`
     familiar: Familiar
     length: Dimension
     width: Dimension

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.stats import trim_mean
 
 from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.imaging.decode import read_frame
@@ -82,7 +83,7 @@ def _fields(samples: list[MflSample], usable: Usable) -> Iterator[tuple[Field, f
             scan = quality.check(read_frame(sample.image), usable)
         except UnusableImageError:
             continue
-        if not scan.noisy:
+        if not scan.doubts:
             yield scan.field, scan.noise
 
 
@@ -104,9 +105,11 @@ def _learn_signature(flaws: list[MflSample], usable: Usable) -> tuple[Signature,
     if not outlines:
         raise DataError("no scan of a flaw is usable: all are blank or faulty")
     (order, sign), _ = Counter(outline[:2] for outline in outlines).most_common(1)[0]
-    spacing = float(
-        np.mean(np.sort([o[2] for o in outlines])[len(outlines) // 5 :][: len(outlines) * 3 // 5 + 1])
-    )
+    if order == 2 and np.mean([_outline(field.T)[0] == 1 for field, _ in _fields(flaws, usable)]) > 0.5:
+        raise DataError(
+            "the flaws' two lobes lie one above the other; turn the scans, so that a row is a sensor"
+        )
+    spacing = float(trim_mean([outline[2] for outline in outlines], 0.2))
     scale = max(1.0, round(spacing / 3.5, 1))
     extents = []
     for field, _ in _fields(flaws, usable):
@@ -144,6 +147,7 @@ def _threshold(samples: list[MflSample], usable: Usable, signature: Signature) -
 def _learn_detection(samples: list[MflSample], usable: Usable, signature: Signature) -> Detection:
     threshold, noise = _threshold(samples, usable, signature)
     bare = Detection(threshold=threshold, echo=0, echo_columns=0, swell=1)
+    reach = signature.half_columns * signature.order  # a hump rings further along the tube than two lobes do
     echoes, swells = [(0.0, 0.0)], []
     for field, _ in _fields(samples, usable):
         response = signature.sign * respond(field, signature.order, signature.scale_px)
@@ -156,7 +160,7 @@ def _learn_detection(samples: list[MflSample], usable: Usable, signature: Signat
         echoes += [
             (peak.strength / main.strength, abs(peak.x - main.x))
             for peak in peaks
-            if main and peak.strength < 0.1 * main.strength and abs(peak.x - main.x) < signature.half_columns
+            if main and peak.strength < 0.1 * main.strength and abs(peak.x - main.x) < reach
         ]
     shares, columns = np.array(echoes).T
     return Detection(

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 from xgboost import XGBRegressor
 
 from fluxglow.mfl import features, glcm
 from fluxglow.mfl.examiner import shape_distance
 from fluxglow.mfl.glcm import Floats
+from fluxglow.mfl.reference import reference_values
 from fluxglow.mfl.settings import DIMENSIONS, Dimension, Familiar, MflSettings, Range
 from fluxglow.progress import track
 from fluxglow.text import printable
@@ -96,6 +98,7 @@ def _warnings(table: Survey) -> list[str]:
     return lines
 
 
+@threadpool_limits.wrap(1)  # the matrices are small: more threads are slower, and change the last digits
 def train_from(table: Survey, learners: Mapping[str, Learner], seed: int, variant: str) -> Trained:
     """A model with, for each dimension, the best of its learner's sizers, and intervals round it."""
     folds, targets = specimen_folds(table.specimens, FOLDS, seed), table.targets
@@ -113,7 +116,7 @@ def train_from(table: Survey, learners: Mapping[str, Learner], seed: int, varian
         detection=table.detection,
         texture=table.texture,
         features=list(features.NAMES),
-        reference=features.reference_features(table.signature, table.texture).tolist(),
+        reference=reference_values(table.signature, table.texture).tolist(),
         familiar=_familiar(table),
         wall_mm=table.dataset.wall_mm,
         **{name: _dimension(targets[name], choice) for name, choice in chosen.items()},

@@ -52,18 +52,20 @@ def _ranges(scans: list[_Scan]) -> dict[str, Range]:
         low, high = usual[name]
         return low - max(margin, high - low), high + max(margin, high - low)
 
-    def count(name: str) -> Range:
-        limit = 2 * usual[name][1] + 4
+    def count(name: str, factor: int) -> Range:
+        limit = factor * usual[name][1] + 4
         return 0, limit if limit < COARSE else UNBOUNDED
 
     return {
         "railed": (0, round(usual["railed"][1])),
-        "repeats": count("repeats"),
+        "repeats": count("repeats", 2),
         "level": widened("level", 6 * noise + 0.03 * reach),
         "grain_along": widened("grain_along", 0.1),
         "grain_across": widened("grain_across", 0.06),
         "noise": widened("noise", 0.08 * noise),
-        "plateau": count("plateau"),
+        "plateau": count("plateau", 5),
+        "dropout": (0.4 * usual["dropout"][0], UNBOUNDED),
+        "sensor_pattern": (0.5 * usual["sensor_pattern"][0], UNBOUNDED),
         "sensor_noise": (0.55 * usual["sensor_noise"][0], 1.5 * usual["sensor_noise"][1]),
         "sensor_twin": (0.4 * usual["sensor_twin"][0], UNBOUNDED),
         "sensor_offset": (0, 2 * usual["sensor_offset"][1] + 2 * noise + 0.002 * reach),

@@ -1,0 +1,129 @@
+"""Flux-leakage speed, and, as `python -m benchmarks.mfl DATASET`, accuracy in nested cross-validation."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import typer
+
+from benchmarks.measure import Row, side_by_side
+from fluxglow.imaging.decode import read_frame
+from fluxglow.imaging.frame import Frame
+from fluxglow.inspection import Finding, Inspector
+from fluxglow.mfl import glcm
+from fluxglow.model import parse_model
+from fluxglow_training.datasets.load import load_mfl
+from fluxglow_training.datasets.samples import MflDataset, MflSample
+from fluxglow_training.export import pack
+from fluxglow_training.mfl.calibrate import specimen_folds
+from fluxglow_training.mfl.evaluate import summarise
+from fluxglow_training.mfl.survey import GREY_LEVELS
+from fluxglow_training.mfl.train import train_mfl
+from fluxglow_training.simulate import mfl as simulator
+
+Findings = list[tuple[MflSample, Finding]]
+FADES = (1 / 3, 1 / 10, 1 / 20, 1 / 30, 1 / 50)
+
+
+def _trained(dataset: MflDataset, seed: int = 0, paper: bool = False) -> Inspector:
+    return Inspector(parse_model(pack(train_mfl(dataset, seed, paper=paper), dataset, seed)))
+
+
+def _tube(lengths: int) -> Frame:
+    """A scan that many times the usual length, with as many flaws."""
+    rng = np.random.default_rng(0)
+    slots = [simulator.random_slot(rng) for _ in range(lengths)]
+    slots = [replace(slot, x_px=slot.x_px + index * simulator.COLUMNS) for index, slot in enumerate(slots)]
+    return Frame(simulator.render(rng, slots, lengths * simulator.COLUMNS))
+
+
+def _texture_rows() -> Iterator[Row]:
+    from mahotas.features import haralick
+
+    field = _tube(1).pixels.astype(float) - simulator.ZERO
+    grey = glcm.quantise(field, np.abs(field).max(), GREY_LEVELS).astype(np.uint8)
+    for work, groups in (("merged", [glcm.NEIGHBOURS]), ("apart", [[step] for step in glcm.NEIGHBOURS])):
+        ours, peer = side_by_side(
+            lambda groups=groups: [glcm.haralick(glcm.cooccurrence(grey, GREY_LEVELS, g)) for g in groups],
+            lambda: haralick(grey, compute_14th_feature=True),
+            rounds=101,
+        )
+        yield Row(f"22 GLCM features, four directions {work}", ours, "mahotas's 14", peer, "ms", "1 or more")
+
+
+def rows() -> Iterator[Row]:
+    yield from _texture_rows()
+    with tempfile.TemporaryDirectory() as folder:
+        simulator.write_dataset(Path(folder), 0, 1300)
+        large = load_mfl(Path(folder))
+        small = replace(large, samples=large.samples[:130])
+        inspector = _trained(small)
+        ours, peer = side_by_side(lambda: _trained(large), lambda: _trained(small), rounds=1)
+    yield Row("MFL training, 1300 scans", ours / 1000, "11 x 130 scans", 11 * peer / 1000, "s", "1 or more")
+    for lengths in (1, 10):
+        long, short = _tube(10 * lengths), _tube(lengths)
+        ours, peer = side_by_side(
+            lambda long=long: inspector.inspect_frame(long),
+            lambda short=short: inspector.inspect_frame(short),
+            rounds=21,
+        )
+        if lengths == 1:
+            yield Row(
+                "MFL, 96x96 scan of a flaw to verdict", peer, "budget to the ack", 50, "ms", "5 or more"
+            )
+        work = f"MFL scan of {long.pixels.shape[1]} columns and {10 * lengths} flaws"
+        yield Row(work, ours, "11 x a tenth of it", 11 * peer, "ms", "1 or more")
+
+
+def _stitched(inspector: Inspector, samples: list[MflSample], rng: np.random.Generator) -> Findings:
+    """The scans joined into one, each turned round the tube at random, and what was found in each."""
+    tiles = [read_frame(sample.image).pixels for sample in samples]
+    whole = inspector.inspect_frame(Frame(np.hstack([np.roll(t, rng.integers(len(t)), 0) for t in tiles])))
+    ends = np.cumsum([tile.shape[1] for tile in tiles])
+    findings = []
+    for index, sample in enumerate(samples):
+        inside = [i for i in whole.indications if np.searchsorted(ends, i.x_px, "right") == index]
+        verdicts = {i.verdict for i in inside} or {"pass" if whole.measures else "review"}
+        findings.append((sample, Finding("fail" if "fail" in verdicts else verdicts.pop(), [], inside)))
+    return findings
+
+
+def _faded_passes(inspector: Inspector, flaws: list[MflSample], sound: MflSample) -> list[int]:
+    """For each fade, how many flaws pass when that share of their signal is laid on sound wall."""
+    wall = read_frame(sound.image).pixels
+    signals = [pixels - np.median(pixels) for pixels in (read_frame(flaw.image).pixels for flaw in flaws)]
+    scans = [[(wall + fade * signal).astype(wall.dtype) for signal in signals] for fade in FADES]
+    return [sum(inspector.inspect_frame(Frame(s)).verdict == "pass" for s in faded) for faded in scans]
+
+
+def cross_validate(folder: Path, folds: int = 10, repeats: int = 3, paper: bool = False) -> None:
+    """Train from scratch without each fold of specimens, then inspect that fold as a station would."""
+    dataset = load_mfl(folder)
+    alone: Findings = []
+    joined: Findings = []
+    passes, faded = np.zeros(len(FADES), int), 0
+    for seed in range(repeats):
+        fold_of = specimen_folds([sample.specimen for sample in dataset.samples], folds, seed)
+        for fold in np.unique(fold_of):
+            unseen, seen = (
+                [sample for sample, at in zip(dataset.samples, fold_of, strict=True) if (at == fold) == held]
+                for held in (True, False)
+            )
+            inspector = _trained(replace(dataset, samples=seen), seed, paper)
+            alone += [(sample, inspector.inspect_file(sample.image)) for sample in unseen]
+            joined += _stitched(inspector, unseen, np.random.default_rng([seed, fold]))
+            flaws = [sample for sample in unseen if not sample.sound]
+            if sound := next((sample for sample in unseen if sample.sound), None):
+                passes += _faded_passes(inspector, flaws, sound)
+                faded += len(flaws)
+    for title, findings in (("Each scan alone", alone), ("Each fold joined into one long scan", joined)):
+        print(f"{title}, over {repeats} repeats of {folds} folds:", *summarise(findings).summary, sep="\n  ")
+    print(f"Refused {sum(not finding.measures for _, finding in alone)} of {len(alone)} scans as unusable.")
+    for fade, count in zip(FADES, passes, strict=True):
+        print(f"At 1/{1 / fade:.0f} of their signal, {count} of {faded} flaws pass.")
+
+
+if __name__ == "__main__":
+    typer.run(cross_validate)
