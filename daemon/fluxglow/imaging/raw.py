@@ -2,21 +2,14 @@
 
 import io
 
-import cv2
 import numpy as np
 import rawpy
 
 from fluxglow.errors import UnusableImageError
+from fluxglow.imaging.bayer import PATTERNS, develop
 from fluxglow.imaging.frame import Frame, Pixels, check_size
 from fluxglow.imaging.orientation import upright
 
-# By the colours of the top left 2x2 sites. OpenCV names a pattern by the second row's second and third.
-_BAYER = {
-    "RGGB": cv2.COLOR_BayerBG2RGB_EA,
-    "BGGR": cv2.COLOR_BayerRG2RGB_EA,
-    "GRBG": cv2.COLOR_BayerGB2RGB_EA,
-    "GBRG": cv2.COLOR_BayerGR2RGB_EA,
-}
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # by LibRaw's `flip`
 
 
@@ -26,7 +19,7 @@ def _bayer_pattern(raw: rawpy.RawPy) -> str | None:
         return None
     sites = [raw.raw_color(sizes.top_margin + y, sizes.left_margin + x) for y in (0, 1) for x in (0, 1)]
     pattern = "".join(chr(raw.color_desc[site]) for site in sites)
-    return pattern if pattern in _BAYER else None
+    return pattern if pattern in PATTERNS else None
 
 
 def _develop_bayer(raw: rawpy.RawPy, pattern: str) -> Pixels:
@@ -35,9 +28,7 @@ def _develop_bayer(raw: rawpy.RawPy, pattern: str) -> Pixels:
     balance = np.array(raw.daylight_whitebalance[:3])
     balance = balance / balance.min() if balance.min() > 0 else np.ones(3)
     gain = balance * 65535 / (raw.white_level - black.min())
-    pixels = cv2.cvtColor(raw.raw_image_visible, _BAYER[pattern])
-    cv2.transform(pixels, np.column_stack([np.diag(gain), -gain * black]), dst=pixels)
-    return pixels
+    return develop(raw.raw_image_visible, pattern, black, gain)
 
 
 def _develop_other(raw: rawpy.RawPy) -> Pixels:

@@ -2,14 +2,14 @@
 
 import io
 
+import imagecodecs
 import numpy as np
-from tifffile import PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
+from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
 
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.frame import Pixels, check_size
 
 _MAX_PAGES = 16  # looked at in search of the one that is no thumbnail
-_JPEG = 7
 _RAW_TAGS = ("DNGVersion", "CFAPattern")
 
 
@@ -46,6 +46,8 @@ def _samples(page: TiffPage, data: bytes) -> Pixels:
         stored = np.frombuffer(data, page.dtype.newbyteorder(page.parent.byteorder), page.size, strips[0][0])
         # Copied only to swap or align its bytes.
         pixels: Pixels = np.require(stored, page.dtype, "A").reshape(page.shape)
+    elif page.compression == COMPRESSION.LZW and page.bitspersample in (8, 16) and page.index == 0:
+        pixels = imagecodecs.tiff_decode(data).reshape(page.shape)  # libtiff's LZW is over twice as quick
     else:
         pixels = page.asarray()
     if page.planarconfig == PLANARCONFIG.SEPARATE and pixels.ndim == 3:
@@ -66,7 +68,7 @@ def _levels(page: TiffPage, pixels: Pixels) -> Pixels:
     if kind == PHOTOMETRIC.MINISWHITE and pixels.ndim == 2 and pixels.dtype.kind == "u":
         inverted: Pixels = (2 ** max(page.bitspersample, 8) - 1) - pixels
         return inverted
-    colour = kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and page.compression == _JPEG)
+    colour = kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG)
     if colour or (kind == PHOTOMETRIC.MINISBLACK and page.samplesperpixel <= 2):
         return pixels
     raise UnusableImageError(

@@ -64,6 +64,9 @@ SAME = {
         DEEP,
     ),
     "tiff min-is-white": (tiff(255 - GREY, photometric="miniswhite"), GREY),
+    "tiff lzw min-is-white": (tiff(255 - GREY, photometric="miniswhite", compression="lzw"), GREY),
+    "tiff lzw tiles big-endian": (tiff(DEEP, compression="lzw", tile=(32, 32), byteorder=">"), DEEP),
+    "tiff lzw palette": (saved(PALETTE, "tiff", compression="tiff_lzw"), np.asarray(PALETTE.convert("RGB"))),
     "tiff 1 bit": (saved(GREY > 127, "tiff", compression="group4"), (GREY > 127) * np.uint8(255)),
     "tiff palette": (saved(PALETTE, "tiff"), np.asarray(PALETTE.convert("RGB"))),
     "tiff opaque": (tiff(with_alpha(DEEP, 65535)), DEEP),
@@ -89,7 +92,7 @@ def test_a_jpeg_matches_opencv_even_when_padded_with_zeros():
 def test_exif_orientation_is_applied_as_a_viewer_would(kind, orientation):
     exif = Image.Exif()
     exif[274] = orientation
-    data = saved(RGB, kind, exif=exif)
+    data = saved(RGB, kind, exif=exif, compression="tiff_lzw")
     frame = decode(data)
     np.testing.assert_array_equal(frame.pixels, ImageOps.exif_transpose(Image.open(io.BytesIO(data))))
     assert frame.orientation == orientation
@@ -129,6 +132,14 @@ REFUSED = [
 def test_what_cannot_be_trusted_is_refused_by_name(data, cause):
     with pytest.raises(UnusableImageError, match=cause):
         decode(data)
+
+
+@pytest.mark.parametrize("compression", ["lzw", "zlib"])
+@pytest.mark.parametrize("tile", [None, (16, 16)])
+def test_a_compressed_tiff_with_a_blank_end_is_refused(compression, tile):
+    data = tiff(DEEP, compression=compression, rowsperstrip=8, tile=tile)
+    with pytest.raises(UnusableImageError, match="damaged"):
+        decode(data[:-4000] + bytes(4000))
 
 
 def test_a_thumbnail_page_is_no_second_page():

@@ -1,0 +1,63 @@
+import io
+
+import cv2
+import numpy as np
+import pytest
+import rawpy
+
+from fluxglow.imaging.decode import decode
+from tests.support.dng import dng
+
+COLOUR = np.array([0.1, 0.3, 0.05])
+
+
+def scene():
+    light = np.tile(COLOUR, (65, 97, 1))
+    light[10:20, 60:80] *= 2
+    return light
+
+
+def by_libraw(data):
+    with rawpy.imread(io.BytesIO(data)) as raw:
+        options = {"gamma": (1, 1), "no_auto_bright": True, "output_bps": 16, "adjust_maximum_thr": 0}
+        return raw.postprocess(output_color=rawpy.ColorSpace.raw, **options)
+
+
+@pytest.mark.parametrize("pattern", ["RGGB", "BGGR", "GRBG", "GBRG", None])
+@pytest.mark.parametrize("exposure", [1, 0.1])
+def test_raw_is_linear_whole_and_never_brightened(pattern, exposure):
+    frame = decode(dng(scene() * exposure, pattern), "frame.tif")
+    assert (frame.raw, frame.pixels.shape) == (True, (65, 97, 3))
+    np.testing.assert_allclose(frame.pixels[40, 30] / 65535, COLOUR * exposure, rtol=0.02)
+    np.testing.assert_allclose(frame.pixels[15, 70] / 65535, 2 * COLOUR * exposure, rtol=0.02)
+
+
+def test_strips_leave_no_seam():
+    light = np.tile(np.random.default_rng(0).uniform(0, 0.5, (20, 40, 3)), (15, 1, 1))
+    pixels = decode(dng(light)).pixels
+    np.testing.assert_array_equal(pixels[20:260], pixels[40:280])
+
+
+def test_lossless_compression_changes_nothing():
+    light = scene()[:64, :96]
+    np.testing.assert_array_equal(decode(dng(light, compressed=True)).pixels, decode(dng(light)).pixels)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_geometry_is_libraws(orientation):
+    data = dng(scene(), orientation=orientation)
+    ours, theirs = (pixels[..., 1] > 0.45 * 65535 for pixels in (decode(data).pixels, by_libraw(data)))
+    assert ours.shape == theirs.shape
+    assert (ours != theirs).sum() < 10 < theirs.sum()
+
+
+@pytest.mark.parametrize("degrees", [0, 20, 45, 90])
+@pytest.mark.parametrize("pattern", ["RGGB", "GRBG"])
+def test_a_hairline_keeps_the_contrast_that_libraws_default_gives_it(degrees, pattern):
+    line = np.zeros((96, 96), np.uint8)
+    step = np.rint(40 * np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])).astype(int)
+    cv2.line(line, (48 - step).tolist(), (48 + step).tolist(), 1)
+    glow = cv2.GaussianBlur(line.astype(float), (0, 0), 0.7)[..., None]
+    data = dng(0.02 + glow * (0.3, 0.8, 0.1), pattern)
+    ours, theirs = (pixels[line > 0, 1].mean() for pixels in (decode(data).pixels, by_libraw(data)))
+    assert ours > 0.97 * theirs
