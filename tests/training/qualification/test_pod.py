@@ -1,0 +1,87 @@
+import json
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy import special, stats
+
+from fluxglow_training.qualification.a_hat import fit_a_hat
+from fluxglow_training.qualification.hit_miss import fit_hit_miss
+
+RNG = np.random.default_rng(0)
+SIZES = RNG.uniform(0.1, 4, 120)
+HITS = RNG.random(120) < special.expit(3 * (SIZES - 1.2))
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "printed"),
+    [
+        ("example3_hitmiss.csv", "--size length.inch --hit hit.miss", ["0.1156", "0.1709", "0.1974"]),
+        ("example1_ahat.csv", "--size size --response test_b --decision 200", ["8.8", "12.69", "13.68"]),
+    ],
+)
+def test_the_worked_examples_of_mil_hdbk_1823a(cli, reference_data, file, options, printed):
+    figures = json.loads(cli("pod", reference_data("pod") / file, *options.split(), "--json").stdout)
+    assert [f"{figures[key]:.4g}" for key in ("a50", "a90", "a90_95")] == printed
+
+
+@pytest.mark.parametrize(
+    ("link", "theirs"), [("logit", "Logit"), ("probit", "Probit"), ("cloglog", "CLogLog")]
+)
+def test_hit_miss_agrees_with_statsmodels(link, theirs):
+    family = sm.families.Binomial(getattr(sm.families.links, theirs)())
+    pod, free = fit_hit_miss(SIZES, HITS, link), sm.GLM(HITS, sm.add_constant(SIZES), family).fit()
+    assert free.predict([[1, pod.a50], [1, pod.a90]]) == pytest.approx([0.5, 0.9], abs=1e-5)
+    pinned = sm.GLM(HITS, SIZES - pod.a90_95, family, offset=np.full(120, family.link(0.9))).fit()
+    assert pinned.deviance - free.deviance == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-3)
+    assert pod.a90_95 > pod.a90
+
+
+def test_the_unit_of_size_does_not_matter():
+    assert fit_hit_miss(SIZES * 1e4, HITS).a90_95 == pytest.approx(fit_hit_miss(SIZES, HITS).a90_95 * 1e4)
+
+
+def test_the_a_hat_bound_covers_the_truth_despite_censoring():
+    true_a90, rng = np.exp(0.3 * stats.norm.ppf(0.9)), np.random.default_rng(1)
+    responses = (np.log(SIZES) + rng.normal(0, 0.3, (100, 120))).clip(-0.4, 1)
+    fits = [fit_a_hat(SIZES, each, 0) for each in responses]
+    assert np.mean([fit.a90 for fit in fits]) == pytest.approx(true_a90, rel=0.02)
+    assert 88 <= sum(fit.a90_95 > true_a90 for fit in fits) < 100
+
+
+@pytest.mark.parametrize(
+    ("fit", "cause"),
+    [
+        (lambda: fit_hit_miss(SIZES, SIZES > 0), "All 120 flaws were found"),
+        (lambda: fit_hit_miss(SIZES, SIZES < 0), "No flaw was found"),
+        (lambda: fit_hit_miss(SIZES, SIZES > 1), "perfectly separated"),
+        (lambda: fit_hit_miss(SIZES, SIZES < 1), "does not clearly rise"),
+        (lambda: fit_hit_miss(SIZES, ~HITS), "does not clearly rise"),
+        (lambda: fit_hit_miss(SIZES[:6], HITS[:6]), "too few"),
+        (lambda: fit_hit_miss([], []), "too few"),
+        (lambda: fit_hit_miss(SIZES * 0 + 1, HITS), "different sizes"),
+        (lambda: fit_hit_miss(SIZES[SIZES < 1.6], HITS[SIZES < 1.6]), "Add larger flaws"),
+        (lambda: fit_a_hat(SIZES, HITS - SIZES, 0), "does not clearly rise"),
+        (lambda: fit_a_hat(SIZES, np.log(SIZES), 0), "no scatter"),
+        (lambda: fit_a_hat(SIZES, SIZES * np.nan, 1), "Too few responses"),
+    ],
+)
+def test_no_figure_is_given_that_the_data_cannot_support(fit, cause):
+    pod = fit()
+    assert pod.a90_95 is None
+    assert cause in " ".join(pod.notes)
+
+
+def test_the_command(cli, tmp_path):
+    rows = [
+        f"{size};{'Hit' if hit else 'miss'};1".replace(".", ",")
+        for size, hit in zip(SIZES, HITS, strict=True)
+    ]
+    (table := tmp_path / "trial.csv").write_text("\n".join(["Trial 4", "Size;<Found>;all", *rows]))
+    done = cli("pod", table, "--size", "size", "--hit", "found", "--json", "--report", tmp_path / "pod.html")
+    assert (done.returncode, json.loads(done.stdout)) == (0, fit_hit_miss(SIZES, HITS).figures())
+    assert "data:image/png" in (tmp_path / "pod.html").read_text()
+    done = cli("pod", table, "--size", "size", "--hit", "all")
+    assert (done.returncode, "cannot support" in done.stdout) == (1, True)
+    done = cli("pod", table, "--size", "size", "--hit", "size")
+    assert (done.returncode, "line 3" in done.stderr) == (2, True)
