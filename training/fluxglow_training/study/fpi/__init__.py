@@ -1,0 +1,1 @@
+"""The penetrant paper: reduced, weighted and retrained forests (Shipway et al.)."""
