@@ -5,26 +5,60 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.fpi import paper
-from fluxglow.fpi.regions import MAX_REGIONS, Regions, refuse_flood
-from fluxglow.fpi.settings import Search
+from fluxglow.fpi import features, paper
+from fluxglow.fpi.contrast import binned, find_marks
+from fluxglow.fpi.regions import MAX_REGIONS, Floats, Ints, Regions, refuse_flood
+from fluxglow.fpi.settings import ContrastSearch, PaperSearch, Search, sign_of
+from fluxglow.fpi.tangles import with_parts
 from fluxglow.imaging.frame import Pixels
 
 
 @dataclass(frozen=True)
 class Candidates:
+    """An entry for each region. With no regions there are no names either."""
+
     regions: Regions
-    features: NDArray[np.float32]  # a row for each region
+    family: Ints  # the region that it is a part of, or else itself
+    strength: Floats  # grows with size and contrast
+    names: list[str]
+    features: NDArray[np.float32]
+
+    @property
+    def count(self) -> int:
+        """Of separate marks."""
+        return int(self.family.max(initial=-1)) + 1
 
 
-def feature_names(search: Search) -> list[str]:
-    return list(paper.FEATURES)
+def _none(regions: Regions) -> Candidates:
+    return Candidates(regions, np.empty(0, np.int64), np.empty(0), [], np.empty((0, 0), np.float32))
 
 
-def find_candidates(pixels: Pixels, search: Search, limit: int = MAX_REGIONS) -> Candidates:
-    """Raises `UnusableImageError` on more than `limit` regions, before any time is spent on them."""
-    regions = paper.find_regions(pixels, search)
+def _by_threshold(pixels: Pixels, grey: Pixels, search: PaperSearch, limit: int) -> Candidates:
+    regions = paper.find_regions(grey, search)
     refuse_flood(len(regions), limit)
     if not len(regions):
-        return Candidates(regions, np.empty((0, len(feature_names(search))), np.float32))
-    return Candidates(regions, paper.describe(pixels, regions).astype(np.float32))
+        return _none(regions)
+    rows = paper.describe(pixels, regions).astype(np.float32)
+    return Candidates(regions, np.arange(len(regions)), regions.sizes * 1.0, list(paper.FEATURES), rows)
+
+
+def _by_contrast(pixels: Pixels, grey: Pixels, search: ContrastSearch, limit: int) -> Candidates:
+    cells = binned(grey, search.cell)
+    marks = find_marks(cells, search)
+    refuse_flood(len(marks.regions), limit)
+    if not len(marks.regions):
+        return _none(marks.regions)
+    family = np.arange(len(marks.regions))
+    if search.route == "spots":
+        marks, family = with_parts(marks, pixels, cells, sign_of(search), search.least)
+    columns = features.describe(pixels, grey, marks, search)
+    columns["share_of_whole"] = marks.strength / marks.strength[family]
+    rows = np.array(list(columns.values()), np.float32).T
+    return Candidates(marks.regions, family, marks.strength, list(columns), rows)
+
+
+def find_candidates(pixels: Pixels, grey: Pixels, search: Search, limit: int = MAX_REGIONS) -> Candidates:
+    """Raises `UnusableImageError` on more than `limit` regions, before any time is spent on them."""
+    if isinstance(search, PaperSearch):
+        return _by_threshold(pixels, grey, search, limit)
+    return _by_contrast(pixels, grey, search, limit)

@@ -2,65 +2,101 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
+from fluxglow.errors import UnusableImageError
 from fluxglow.examination import Examination
-from fluxglow.fpi.candidates import find_candidates
-from fluxglow.fpi.probe import check_features
-from fluxglow.fpi.regions import Floats, Regions
-from fluxglow.fpi.settings import GRAPH, FpiSettings
-from fluxglow.fpi.usability import check_measures, check_size, measure_frame
+from fluxglow.fpi.candidates import Candidates, find_candidates
+from fluxglow.fpi.probe import check_probe
+from fluxglow.fpi.regions import Floats, grey_of
+from fluxglow.fpi.settings import GRAPH, FpiSettings, sign_of
+from fluxglow.fpi.sizing import measure
+from fluxglow.fpi.strokes import GAP, Points, carried_on, pieces
+from fluxglow.fpi.usability import check_size, fault_in, measure_frame
 from fluxglow.imaging.frame import Frame, Pixels, conform
 from fluxglow.model import Model
 from fluxglow.result import Indication
+
+MAX_CALLS = 200  # that are sized and reported
+WATCHED = ("brightness", "grain", "sharpness")  # for drift, with the number of candidates
 
 
 @dataclass(frozen=True)
 class Survey:
     """Every candidate in a usable frame, with its score."""
 
-    pixels: Pixels
-    regions: Regions
+    grey: Pixels
+    candidates: Candidates
     scores: Floats
+    called: NDArray[np.bool_]  # it is, or is part of, an indication
     measures: dict[str, float]
 
 
 class FpiExaminer:
     def __init__(self, model: Model) -> None:
         self.settings = model.settings(FpiSettings)
-        check_features(self.settings)
+        self.pixel_format = self.settings.usable.format
+        check_probe(self.settings.search, self.settings.probe)
         self._forest = model.graph(GRAPH)
         self._mm_per_px = model.manifest.mm_per_px
 
     def survey(self, frame: Frame) -> Survey:
-        usable = self.settings.usable
+        search, usable, thresholds = self.settings.search, self.settings.usable, self.settings.thresholds
         check_size(frame.pixels, usable)
         pixels = conform(frame, usable.format)
-        measures = measure_frame(pixels)
-        check_measures(measures, usable)
-        found = find_candidates(pixels, self.settings.search, usable.regions)
-        scores = self._forest.run(found.features)[:, -1].clip(0, 1) if len(found.regions) else np.empty(0)
-        return Survey(pixels, found.regions, scores, measures | {"candidates": len(scores)})
+        grey = grey_of(pixels)
+        measures = measure_frame(pixels, grey, search)
+        if fault := fault_in(measures, usable.ranges):
+            raise UnusableImageError(fault)
+        found = find_candidates(pixels, grey, search, usable.regions)
+        scores = self._forest.run(found.features)[:, -1].clip(0, 1) if found.count else np.empty(0)
+        # A forest's answer means little for something far beyond all that it has seen.
+        called = (scores >= thresholds.review) | (found.strength > thresholds.strength)
+        watched = {name: measures[name] for name in WATCHED} | {"candidates": float(found.count)}
+        return Survey(grey, found, scores, called, watched)
 
     def examine(self, frame: Frame) -> Examination:
         seen = self.survey(frame)
-        called = np.flatnonzero(seen.scores >= self.settings.thresholds.review)
-        return Examination([self._indication(seen, int(i)) for i in called], measures=seen.measures)
+        calls = np.flatnonzero(seen.called)
+        calls = calls[np.argsort(-seen.scores[calls], kind="stable")]
+        doubts = [f"only the first {MAX_CALLS} of {len(calls)} calls are listed"] * (len(calls) > MAX_CALLS)
+        return Examination(self._indications(seen, calls[:MAX_CALLS].tolist()), doubts, seen.measures)
 
-    def _indication(self, seen: Survey, index: int) -> Indication:
-        cells = seen.regions.cells(index).astype(np.int32)
-        length = max(cv2.minAreaRect(cells)[1]) + 1
-        width, scale, score = len(cells) / length, self._mm_per_px, float(seen.scores[index])
+    def _indications(self, seen: Survey, calls: list[int]) -> list[Indication]:
+        """Calls that are close together are one indication, with the best of their scores."""
+        if not calls:
+            return []
+        regions = seen.candidates.regions
+        cells = [regions.cells(call) for call in calls]
+        grown = [carried_on(piece, regions) for piece in pieces(np.concatenate(cells), GAP)]
+        firsts = np.array([own[0] for own in cells])
+        indications = [
+            self._indication(seen, piece, float(seen.scores[calls][np.isin(firsts, piece)].max()))
+            for piece in pieces(np.concatenate(grown), GAP)
+        ]
+        return sorted(indications, key=lambda indication: -indication.score)
+
+    def _indication(self, seen: Survey, cells: Points, score: float) -> Indication:
+        size = measure(seen.grey, cells, seen.candidates.regions.cell, sign_of(self.settings.search))
+        scale = self._mm_per_px
         return Indication(
-            x_px=int(cells[len(cells) // 2, 0]),
-            y_px=int(cells[len(cells) // 2, 1]),
-            box_px=seen.regions.boxes[index].tolist(),
-            score=score,
-            length_px=length,
-            width_px=width,
-            length_mm=scale and length * scale,
-            width_mm=scale and width * scale,
-            doubt=None if score >= self.settings.thresholds.fail else "may be a crack",
-            outline_px=cv2.convexHull(cells)[:, 0].tolist(),
+            x_px=round(size.middle.real),
+            y_px=round(size.middle.imag),
+            box_px=size.box,
+            score=round(score, 4),
+            length_px=round(size.length, 1),
+            width_px=round(size.width, 1),
+            length_mm=scale and round(size.length * scale, 4),
+            width_mm=scale and round(size.width * scale, 4),
+            doubt=self._doubt(score),
+            outline_px=size.outline,
         )
+
+    def _doubt(self, score: float) -> str | None:
+        thresholds = self.settings.thresholds
+        if score >= thresholds.fail:
+            return None
+        if score >= thresholds.review:
+            return f"may be a crack: it scores {score:.2f}, and {thresholds.fail:.2f} would fail the part"
+        return "is far stronger than any harmless mark in the training images"

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from fluxglow.fpi.regions import Floats, Regions, connected, full_scale, grey_of
+from fluxglow.fpi.regions import Floats, Regions, connected, full_scale, grey_of, lit_cells
 from fluxglow.fpi.settings import PaperSearch
 from fluxglow.imaging.frame import Pixels
 
@@ -25,16 +25,16 @@ def ground_of(grey: Pixels) -> Pixels:
     return cv2.medianBlur(cv2.resize(grey, size, interpolation=cv2.INTER_AREA).astype(np.float32), 5)
 
 
-def find_regions(pixels: Pixels, search: PaperSearch) -> Regions:
-    grey = grey_of(pixels)
-    level = search.level * full_scale(pixels)
+def find_regions(grey: Pixels, search: PaperSearch) -> Regions:
+    level = search.level * full_scale(grey)
     if search.local:
         contrast = grey - cv2.resize(ground_of(grey), grey.shape[::-1])
         contrast = cv2.blur(contrast if search.polarity == "bright" else -contrast, (3, 3))
         noise = 1.4826 * float(np.median(np.abs(contrast[::5, ::5])))
-        regions = connected(contrast > max(level, NOISE_DEVIATIONS * noise), 1)
+        lit = contrast > max(level, NOISE_DEVIATIONS * noise)
     else:
-        regions = connected(grey > int(level), 1)
+        lit = grey > int(level)
+    regions = connected(*lit_cells(lit), 1)
     return regions.only(regions.sizes >= MIN_AREA)
 
 

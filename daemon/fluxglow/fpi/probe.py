@@ -3,28 +3,55 @@
 import numpy as np
 
 from fluxglow.errors import ModelError
-from fluxglow.fpi.candidates import feature_names, find_candidates
-from fluxglow.fpi.settings import FpiSettings, Search
+from fluxglow.fpi.candidates import find_candidates
+from fluxglow.fpi.regions import grey_of
+from fluxglow.fpi.settings import ContrastSearch, Probe, Search
+from fluxglow.fpi.usability import measure_frame
 from fluxglow.imaging.frame import Pixels
+
+# Wide enough for another processor or OpenCV build, which round differently.
+TOLERANCE = 0.03
 
 
 def _picture(search: Search) -> Pixels:
-    y, x = np.mgrid[:160, :192]
-    bent = np.hypot(y - 50 - 0.3 * (x - 90) - 4 * np.sin(x / 9), np.maximum(np.abs(x - 90) - 45, 0))
-    light = 500 + 30_000 * np.exp(-(bent**2) / 8)
+    """One wavy line, brighter at one end, on a ground that ripples."""
+    zoom = max(1, search.cell // 2) if isinstance(search, ContrastSearch) else 1
+    y, x = np.mgrid[: 160 * zoom, : 192 * zoom] / zoom
+    apart = np.hypot(y - 80 - 0.3 * (x - 96) - 2 * np.sin(x / 7), np.maximum(np.abs(x - 96) - 40, 0))
+    line = np.exp(-(apart**2) / 8) * (0.6 + x / 400)
+    ripple = np.sin(0.37 * x + 0.9 * np.sin(0.21 * y)) * np.sin(0.43 * y)
+    light = (
+        500 + 100 * ripple + 30_000 * line
+        if search.polarity == "bright"
+        else 40_000 + 400 * ripple - 30_000 * line
+    )
     return np.asarray(light[..., None] * [0.5, 1.0, 0.2], np.uint16)
 
 
-def probe_features(search: Search) -> list[list[float]]:
-    rows: list[list[float]] = find_candidates(_picture(search), search).features.tolist()
-    return rows
+def take_probe(search: Search) -> Probe:
+    # The probe's own line must not depend on how much the training set allowed to be left out.
+    search = search.model_copy(update={"least": 1.0}) if isinstance(search, ContrastSearch) else search
+    pixels = _picture(search)
+    grey = grey_of(pixels)
+    found = find_candidates(pixels, grey, search)
+    row = found.features[found.strength.argmax()].tolist()
+    return Probe(
+        features=dict(zip(found.names, row, strict=True)), measures=measure_frame(pixels, grey, search)
+    )
 
 
-def check_features(settings: FpiSettings) -> None:
-    """Raise `ModelError` unless this version computes the features as the model's training did."""
+def check_probe(search: Search, trained: Probe) -> None:
+    """Raise `ModelError` unless this version computes everything as the model's training did."""
     advice = "train it again with this version of fluxglow"
-    if settings.features != feature_names(settings.search):
-        raise ModelError(f"the model uses features that this version does not have; {advice}")
-    here, there = np.array(probe_features(settings.search)), np.array(settings.probe)
-    if here.shape != there.shape or not np.allclose(here, there, rtol=0.02, atol=0.02):
-        raise ModelError(f"this version computes the model's features differently; {advice}")
+    here = take_probe(search)
+    for ours, theirs, least in (
+        (here.features, trained.features, TOLERANCE),
+        (here.measures, trained.measures, 1e-4),
+    ):
+        if list(ours) != list(theirs):
+            raise ModelError(f"the model does not use the same features as this version; {advice}")
+        for name, value in ours.items():
+            if abs(value - theirs[name]) > max(
+                least, 0 if name.startswith("log_") else TOLERANCE * abs(value)
+            ):
+                raise ModelError(f"this version computes the feature {name} differently; {advice}")

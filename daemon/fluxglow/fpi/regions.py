@@ -15,7 +15,8 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.floating[Any]]
 
 MAX_REGIONS = 20_000
-MAX_LIT_SHARE = 0.3
+MAX_LIT_SHARE = 0.4
+MAX_LIT_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,10 @@ class Regions:
         right, bottom = self.highest(self.x) + 1, self.highest(self.y) + 1
         return np.column_stack([left, top, right - left, bottom - top]).astype(np.int64) * self.cell
 
-    def cells(self, index: int) -> Ints:
-        """One region's cells, as x and y."""
+    def cells(self, index: int) -> NDArray[np.complex128]:
+        """One region's cells, as x + iy."""
         span = slice(self.starts[index], self.starts[index] + self.sizes[index])
-        return np.column_stack([self.x[span], self.y[span]])
+        return np.asarray(self.x[span] + 1j * self.y[span])
 
     def total(self, values: NDArray[Any]) -> Floats:
         return np.add.reduceat(values, self.starts, dtype=np.float64)
@@ -59,11 +60,6 @@ class Regions:
 
     def highest(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.maximum.reduceat(values, self.starts)
-
-    def summits(self, values: NDArray[Any]) -> Ints:
-        """For each region, the index of the cell with its highest value."""
-        top = values == self.highest(values)[self.owner]
-        return self.highest(np.where(top, np.arange(len(values)), 0))
 
     def only(self, kept: NDArray[np.bool_]) -> "Regions":
         cells = kept[self.owner]
@@ -77,18 +73,55 @@ def refuse_flood(count: int, limit: int) -> None:
         )
 
 
-def connected(lit: NDArray[np.bool_], cell: int, bridge: int = 0) -> Regions:
-    """The regions of `lit`. Pieces with up to `bridge` cells between them are one region."""
-    if np.count_nonzero(lit) > MAX_LIT_SHARE * lit.size:
-        raise UnusableImageError("the frame is flooded: much of it stands out as an indication would")
-    joined: Pixels = lit.view(np.uint8)
-    if bridge:
-        joined = cv2.dilate(joined, np.ones((bridge + 1, bridge + 1), np.uint8))
-    count, labels = cv2.connectedComponents(joined)
-    where = np.flatnonzero(lit)
-    owner = labels.ravel()[where]
-    y, x = np.divmod(where[np.argsort(owner, kind="stable")], lit.shape[1])
-    return Regions(x, y, np.bincount(owner, minlength=count)[1:], cell)
+def _roots(count: int, first: Ints, second: Ints) -> Ints:
+    """For each of `count` nodes, the lowest node that the links from `first` to `second` join it to."""
+    root = np.arange(count)
+    while len(first):
+        np.minimum.at(root, np.maximum(first, second), np.minimum(first, second))
+        while not np.array_equal(above := root[root], root):
+            root = above
+        first, second = root[first], root[second]
+        first, second = first[first != second], second[first != second]
+    return root
+
+
+def group(x: Ints, y: Ints, reach: int = 1) -> tuple[Ints, Ints]:
+    """An order that brings each region's cells together, and the regions' sizes.
+
+    Cells come row by row, and those up to `reach` apart are joined. This works on runs of lit cells, so
+    unlike a labelled image it costs nothing for the dark part of a frame.
+    """
+    if not len(x):
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    stride = int(x.max()) + 2 * reach + 1
+    places = y * stride + x
+    begins = np.diff(places, prepend=places[0] - reach - 1) > reach
+    left, right = places[begins], places[np.roll(begins, -1)]
+    upper, lower = [], []
+    for below in range(stride, reach * stride + 1, stride):
+        first = np.searchsorted(right, left + below - reach)
+        counts = np.searchsorted(left, right + below + reach, side="right") - first
+        upper.append(np.repeat(np.arange(len(left)), counts))
+        lower.append(np.arange(counts.sum()) + np.repeat(first - np.cumsum(counts) + counts, counts))
+    owner = _roots(len(left), np.concatenate(upper), np.concatenate(lower))[np.cumsum(begins) - 1]
+    sizes = np.bincount(owner)
+    return np.argsort(owner, kind="stable"), sizes[sizes > 0]
+
+
+def lit_cells(lit: NDArray[np.bool_]) -> tuple[Ints, Ints]:
+    """The x and y of each, row by row."""
+    count = np.count_nonzero(lit)
+    if count > min(MAX_LIT_CELLS, MAX_LIT_SHARE * lit.size):
+        raise UnusableImageError(
+            f"the frame is flooded: {count / lit.size:.0%} of it is lit; wash the part again"
+        )
+    y, x = np.divmod(np.flatnonzero(lit), lit.shape[1])
+    return x, y
+
+
+def connected(x: Ints, y: Ints, cell: int, reach: int = 1) -> Regions:
+    order, sizes = group(x, y, reach)
+    return Regions(x[order], y[order], sizes, cell)
 
 
 def grey_of(pixels: Pixels) -> Pixels:

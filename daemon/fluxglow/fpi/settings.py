@@ -20,12 +20,35 @@ class PaperSearch(Strict):
     local: bool  # measured from the local ground, not from black
 
 
-Search = Annotated[PaperSearch, Field(discriminator="route")]
+class ContrastSearch(Strict):
+    """Regions that stand out from the noise round them, described by their shape, profile and colour."""
+
+    # `spots` is quick, and suits a quiet ground. `lines` adds up faint contrast, for a rough one.
+    route: Literal["spots", "lines"]
+    polarity: Polarity
+    cell: Literal[1, 2, 4, 8]  # pixels are binned into squares of this side for the search
+    least: float = Field(ge=0)  # a region of less strength is no candidate
+
+
+Search = Annotated[PaperSearch | ContrastSearch, Field(discriminator="route")]
+
+
+def sign_of(search: Search) -> float:
+    """Multiplied by this, an indication is brighter than its ground."""
+    return 1.0 if search.polarity == "bright" else -1.0
+
+
+class Probe(Strict):
+    """What training computed from a fixed picture. The features are in the forest's order."""
+
+    features: dict[str, float]
+    measures: dict[str, float]
 
 
 class Thresholds(Strict):
     review: float = Field(gt=0, le=1)
     fail: float = Field(gt=0, le=1)
+    strength: float = Field(gt=0)  # a stronger candidate goes to review whatever its score
 
 
 class Usable(Strict):
@@ -40,7 +63,6 @@ class Usable(Strict):
 
 class FpiSettings(Strict):
     search: Search
-    features: list[str]
-    probe: list[list[float]]  # the features of a fixed picture, as training computed them
+    probe: Probe
     thresholds: Thresholds
     usable: Usable

@@ -6,14 +6,24 @@ import cv2
 import numpy as np
 
 from fluxglow.errors import UnusableImageError
-from fluxglow.fpi.regions import full_scale, grey_of
-from fluxglow.fpi.settings import Usable
+from fluxglow.fpi.regions import Floats, full_scale
+from fluxglow.fpi.settings import Search, Usable, sign_of
 from fluxglow.imaging.frame import Pixels
+
+MIN_SIDE, MAX_SIDE = 64, 32_000  # OpenCV samples no larger image
+THUMBNAIL_POINTS = 150_000
+GRID = 12  # patches each way, in which the grain is measured
+PATCH = 20
+MARKS = 100  # patches on the strongest marks, in which the focus is measured
+POOL = 24  # pixels across
 
 
 @dataclass(frozen=True)
 class Check:
-    """A measure may lie `slack` times beyond the training frames' range, once `floor` is added to it."""
+    """What it means if a measure is too low or too high; None if that is no fault.
+
+    With `floor` added to it, a measure may lie at least `slack` times beyond the training frames' range.
+    """
 
     too_low: str | None
     too_high: str | None
@@ -21,18 +31,120 @@ class Check:
     floor: float
 
 
+_OTHER = "is unlike the parts that the model was trained on"
+_COLOUR = "has another colour than the training images; check the lamp, filter and white balance"
+_SHADE = "is partly dark; check the lamp, and that nothing blocks the view"
+
+# Levels are shares of full scale. The first check that fails gives the cause.
 CHECKS = {
-    "brightness": Check("is black or far too dim", "is washed out or far too bright", 1.5, 1e-4),
-    "grain": Check("is defocused or smoothed", "is noisy", 1.5, 1e-5),
+    "blank_lines": Check(None, "is cut short or partly blank", 1.5, 0.002),
+    "brightness": Check("is black or far too dim", "is washed out or far too bright", 1.3, 1e-4),
+    "clipped": Check(None, "is washed out", 2.0, 0.01),
+    "dimmest_half": Check(_SHADE, None, 1.2, 0.01),
+    "dimmest_tile": Check(_SHADE, None, 1.4, 0.02),
+    "brightest_tile": Check(None, "has a glare, or is flooded with penetrant", 1.4, 0.01),
+    "blank_patches": Check(None, "is partly blank", 1.5, 0.02),
+    "least_grain": Check("is defocused or smoothed", None, 1.4, 2e-5),
+    "grain": Check(None, f"is noisy, or {_OTHER}", 1.5, 2e-5),
+    "sharpness": Check("is defocused or shaken", None, 1.15, 0.001),
+    "contrast": Check("is washed out, or shows no part", _OTHER, 1.6, 0.001),
+    "red_share": Check(_COLOUR, _COLOUR, 1.12, 0.05),
+    "blue_share": Check(_COLOUR, _COLOUR, 1.12, 0.05),
+    "pool": Check(None, "shows a pool of penetrant, which may hide a crack or come from one", 1.5, 0.01),
 }
 
 
-def measure_frame(pixels: Pixels) -> dict[str, float]:
-    grey = grey_of(np.ascontiguousarray(pixels[::8])).astype(np.float32) / full_scale(pixels)
+def _patches(grey: Pixels, x: Floats, y: Floats) -> Floats:
+    """Squares of whole pixels about each point."""
+    left, top = (
+        np.clip(v - PATCH // 2, 0, n - PATCH).astype(int)
+        for v, n in zip((x, y), grey.shape[::-1], strict=True)
+    )
+    windows = np.lib.stride_tricks.sliding_window_view(grey, (PATCH, PATCH))
+    return np.asarray(windows[top, left], np.float32) / np.float32(full_scale(grey))
+
+
+def _lighting(small: Floats) -> dict[str, float]:
+    level = float(small.mean()) + 1e-6
+    tiles = cv2.resize(small, (4, 4), interpolation=cv2.INTER_AREA) / level
+    # A dead part of a colour frame may hold any one value.
+    blank = [float(np.mean(np.ptp(small, axis=axis) == 0)) for axis in (0, 1)]
     return {
-        "brightness": float(grey.mean()),
-        "grain": float(np.abs(cv2.Sobel(grey, -1, 2, 0, ksize=1)).mean()),
+        "blank_lines": max(blank),
+        "brightness": level,
+        "clipped": float(np.mean(small > 0.98)),
+        "dimmest_half": float(
+            min(half.mean() for half in (tiles[:2], tiles[2:], tiles[:, :2], tiles[:, 2:]))
+        ),
+        "dimmest_tile": float(tiles.min()),
+        "brightest_tile": float(tiles.max()),
+        "contrast": float(np.abs(small - level).mean()) / level,
     }
+
+
+def _grain(grey: Pixels) -> dict[str, float]:
+    """The finest detail, in patches spread over the frame."""
+    x, y = np.meshgrid(*((np.arange(GRID) + 0.5) * side / GRID for side in grey.shape[::-1]))
+    patches = _patches(grey, x, y)
+    detail = sum(np.abs(np.diff(patches, 2, axis)).mean(axis=(2, 3)) for axis in (2, 3))
+    quarters = np.median(np.reshape(detail, (2, GRID // 2, 2, GRID // 2)), axis=(1, 3))
+    return {
+        "blank_patches": float(np.mean(detail == 0)),
+        "least_grain": float(quarters.min()),
+        "grain": float(np.median(detail)),
+    }
+
+
+def _sharpness(grey: Pixels, small: Floats, step: int) -> float:
+    """Fine slopes against coarse ones at the strongest marks, in the worst direction.
+
+    A lens that is out of focus leaves the sensor's grain as it was, so the grain alone would not show it.
+    """
+    standing = np.abs(small - cv2.blur(small, (5, 5)))[:-1, :-1]
+    # The strongest point of each block, so that one bright mark cannot take every patch.
+    rows, columns = standing.shape[0] // 8, standing.shape[1] // 8
+    blocks = standing[: rows * 8, : columns * 8].reshape(rows, 8, columns, 8).swapaxes(1, 2).reshape(-1, 64)
+    chosen = np.argsort(-blocks.max(axis=1), kind="stable")[: min(MARKS, len(blocks) // 8 + 1)]
+    (row, column), (down, across) = np.divmod(chosen, columns), np.divmod(blocks[chosen].argmax(axis=1), 8)
+    patches = _patches(grey, (column * 8 + across) * step * 1.0, (row * 8 + down) * step * 1.0)
+    smooth = cv2.GaussianBlur(patches.reshape(-1, PATCH), (3, 3), 0).reshape(patches.shape)
+
+    def bend(dy: int, dx: int) -> Floats:
+        a, b, c = (
+            smooth[:, 4 + k * dy : PATCH - 4 + k * dy, 4 + k * dx : PATCH - 4 + k * dx] for k in (-1, 0, 1)
+        )
+        return np.asarray(np.sqrt(np.square(a + c - 2 * b).mean(axis=(1, 2))))
+
+    ways = ((0, 1), (1, 0), (1, 1), (1, -1))
+    ratios = [bend(dy, dx).sum() / (bend(3 * dy, 3 * dx).sum() + 1e-9) / np.hypot(dy, dx) for dy, dx in ways]
+    return float(min(ratios))
+
+
+def _pool(small: Floats, step: int, sign: float) -> float:
+    """The strongest indication that is too wide for the search to see, against the frame's mean level."""
+    kernel = np.ones((max(2, POOL // step + 1),) * 2, np.uint8)
+    if sign > 0:
+        return float(cv2.erode(small, kernel).max() / (small.mean() + 1e-6))
+    return float(small.mean() / (cv2.dilate(small, kernel).min() + 0.02))
+
+
+def measure_frame(pixels: Pixels, grey: Pixels, search: Search) -> dict[str, float]:
+    """A value for each of `CHECKS`. Only a sample of the pixels is read."""
+    step = max(1, min(round((grey.size / THUMBNAIL_POINTS) ** 0.5), min(grey.shape) // MIN_SIDE))
+    small = grey[::step, ::step].astype(np.float32) / np.float32(full_scale(grey))
+    colour = (
+        np.ones(3) if pixels.ndim == 2 else np.array(cv2.mean(pixels[:: 3 * step, :: 3 * step])[:3]) + 1e-6
+    )
+    return (
+        _lighting(small)
+        | _grain(grey)
+        | {
+            "sharpness": _sharpness(grey, small, step),
+            "red_share": float(colour[0] / colour.sum()),
+            "blue_share": float(colour[2] / colour.sum()),
+            "pool": _pool(small, step, sign_of(search)),
+        }
+    )
 
 
 def check_size(pixels: Pixels, usable: Usable) -> None:
@@ -44,9 +156,12 @@ def check_size(pixels: Pixels, usable: Usable) -> None:
         )
 
 
-def check_measures(measures: dict[str, float], usable: Usable) -> None:
-    for name, value in measures.items():
-        low, high = usable.ranges[name]
-        if not low <= value <= high:
-            cause = CHECKS[name].too_low if value < low else CHECKS[name].too_high
-            raise UnusableImageError(f"the frame {cause}: {name} is {value:.3g}, not {low:.3g} to {high:.3g}")
+def fault_in(measures: dict[str, float], ranges: dict[str, tuple[float, float]]) -> str | None:
+    """Why a frame with these measures is unusable, if it is."""
+    for name, check in CHECKS.items():
+        value, (low, high) = measures[name], ranges[name]
+        if check.too_low and value < low:
+            return f"the frame {check.too_low} ({name} {value:.3g}, under {low:.3g})"
+        if check.too_high and value > high:
+            return f"the frame {check.too_high} ({name} {value:.3g}, over {high:.3g})"
+    return None

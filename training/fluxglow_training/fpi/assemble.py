@@ -4,24 +4,76 @@ from typing import Any
 
 import numpy as np
 
-from fluxglow.fpi.probe import probe_features
+from fluxglow.fpi.examiner import WATCHED
+from fluxglow.fpi.probe import take_probe
 from fluxglow.fpi.settings import GRAPH, FpiSettings, Thresholds
 from fluxglow_training.export import Exported, Trained
 from fluxglow_training.fpi.envelope import learn_usable
 from fluxglow_training.fpi.froc import Scores
 from fluxglow_training.fpi.table import RegionTable
 
+# False calls an image.
+FAIL_RATE, CHEAP_RATE, MOST_RATE = 0.02, 0.04, 0.25
+REVIEW_RANGE, FAIL_RANGE = (0.06, 0.5), (0.3, 0.9)
+STRENGTH_MARGIN = 1.5
+FEW_CRACKS = 29  # finding all of fewer does not show 90% detection with 95% confidence
 
-def choose_thresholds(held_out: Scores) -> Thresholds:
-    review = float(np.clip(held_out.threshold_at(0.25), 0.02, 0.5))
-    return Thresholds(review=review, fail=float(np.clip(held_out.threshold_at(0.05), review, 0.9)))
+
+def choose_thresholds(table: RegionTable, held_out: Scores) -> Thresholds:
+    """Review starts at half the score of the weak cracks, unless that would hold up too many good parts."""
+    wanted = min(float(np.quantile(held_out.cracks, 0.02)) / 2, held_out.threshold_at(CHEAP_RATE))
+    review = float(np.clip(max(wanted, held_out.threshold_at(MOST_RATE)), *REVIEW_RANGE))
+    fail = float(np.clip(max(held_out.threshold_at(FAIL_RATE), review + 0.05), *FAIL_RANGE))
+    strongest = float(table.strength[~table.touches].max(initial=1))
+    return Thresholds(review=review, fail=fail, strength=STRENGTH_MARGIN * strongest)
 
 
-def _baseline(table: RegionTable, review_rate: float) -> dict[str, tuple[float, float]]:
-    columns = {name: [f.measures[name] for f in table.frames] for name in table.frames[0].measures}
+def _validation(held_out: Scores, thresholds: Thresholds) -> dict[str, Any]:
+    sound = held_out.images[~held_out.cracked]
+
+    def share_of_good_parts(threshold: float) -> float:
+        if len(sound) >= 20:
+            return float(np.mean(sound >= threshold))
+        # Too few to count, but cracked images carry the same harmless marks.
+        return float(1 - np.exp(-held_out.false_rate(threshold)))
+
+    return {
+        "images": len(held_out.images),
+        "cracked_images": int(held_out.cracked.sum()),
+        "cracks": len(held_out.cracks),
+        "cracks_missed": int(np.sum(held_out.cracks < thresholds.review)),
+        "cracks_failed": int(np.sum(held_out.cracks >= thresholds.fail)),
+        "wrong_passes": int(np.sum(held_out.images[held_out.cracked] < thresholds.review)),
+        "false_calls_per_image": held_out.false_rate(thresholds.review),
+        "cracks_found_at_0.1_false_calls": held_out.found_at(0.1),
+        "image_ap": held_out.image_ap(),
+        "good_parts_held_up": share_of_good_parts(thresholds.review),
+        "good_parts_failed": share_of_good_parts(thresholds.fail),
+    }
+
+
+def _summary(figures: dict[str, Any], thresholds: Thresholds) -> list[str]:
+    cracks, missed = figures["cracks"], figures["cracks_missed"]
+    lines = [
+        f"A score of {thresholds.fail:.2f} fails a part; from {thresholds.review:.2f} it goes to review.",
+        f"On specimens that the scoring trees never saw ({figures['images']} images):",
+        f"  Expected misses: {missed} of {cracks} cracks ({missed / cracks:.1%}); "
+        f"{figures['wrong_passes']} of {figures['cracked_images']} cracked images would pass.",
+        f"  Good parts held up: {figures['good_parts_held_up']:.1%} "
+        f"({figures['good_parts_failed']:.1%} failed, the rest sent to review).",
+        f"  At 0.1 false calls an image: {figures['cracks_found_at_0.1_false_calls']} cracks found.",
+        "The thresholds were set on these scores; confirm them on other parts with `fluxglow evaluate`.",
+    ]
+    if cracks < FEW_CRACKS:
+        lines.append(f"{cracks} cracks are too few to show 90% detection; that takes at least {FEW_CRACKS}.")
+    return lines
+
+
+def _baseline(table: RegionTable, held_up: float) -> dict[str, tuple[float, float]]:
+    columns = {name: [frame.measures[name] for frame in table.frames] for name in WATCHED}
     columns["candidates"] = [frame.candidates for frame in table.frames]
     usual = {name: (float(min(values)), float(max(values))) for name, values in columns.items()}
-    return usual | {"review_rate": (0.0, min(1.0, 1.5 * review_rate + 0.1))}
+    return usual | {"review_rate": (0.0, min(1.0, 1.5 * held_up + 0.1))}
 
 
 def assemble(variant: str, table: RegionTable, forest: Exported, held_out: Scores) -> Trained:
@@ -29,15 +81,10 @@ def assemble(variant: str, table: RegionTable, forest: Exported, held_out: Score
 
     `held_out` sets the thresholds, so it must come from specimens that the scoring trees never saw.
     """
-    thresholds = choose_thresholds(held_out)
+    thresholds = choose_thresholds(table, held_out)
     settings = FpiSettings(
-        search=table.search,
-        features=table.names,
-        probe=probe_features(table.search),
-        thresholds=thresholds,
-        usable=learn_usable(table),
+        search=table.search, probe=take_probe(table.search), thresholds=thresholds, usable=learn_usable(table)
     )
-    validation: dict[str, Any] = {"cracks": len(held_out.cracks), "found_at_0.1": held_out.found_at(0.1)}
-    doubtful = (held_out.images >= thresholds.review) & (held_out.images < thresholds.fail)
-    baseline = _baseline(table, float(doubtful.mean()))
-    return Trained(variant, settings, {GRAPH: forest}, baseline, validation, [str(validation)])
+    figures = _validation(held_out, thresholds)
+    baseline = _baseline(table, figures["good_parts_held_up"])
+    return Trained(variant, settings, {GRAPH: forest}, baseline, figures, _summary(figures, thresholds))

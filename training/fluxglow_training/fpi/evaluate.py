@@ -1,19 +1,18 @@
 """Measuring a penetrant model on labelled images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fluxglow.errors import UnusableImageError
 from fluxglow.fpi.examiner import FpiExaminer
 from fluxglow.fpi.regions import Floats
 from fluxglow.inspection import Inspector
 from fluxglow.result import Box, Indication
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutcome
-from fluxglow_training.fpi.froc import Scores
+from fluxglow_training.fpi.froc import Scores, best_of_each
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.truth import Truth
 
@@ -39,32 +38,37 @@ def _length_on(box: Box, indications: list[Indication]) -> float | None:
     return best.length_px if best and _overlap(best.box_px, box) else None
 
 
+def _crack(sample: FpiSample, truth: Truth, number: int, scale: float) -> Crack:
+    """A crack that nothing was found on."""
+    box = tuple(truth.cracks.boxes[number].tolist())
+    return Crack(sample.image, box, truth.length(number) * scale, 0.0, False, None)
+
+
 def inspect_sample(inspector: Inspector, scale: float, sample: FpiSample) -> Outcome:
     """Sizes are in pixels times `scale`."""
     examiner = inspector.examiner
     assert isinstance(examiner, FpiExaminer)
     frame, mask = sample.read()
     truth, finding = Truth(mask), inspector.inspect_frame(frame)
-    try:
-        seen = examiner.survey(frame)
-        usable, scores, boxes, on = True, seen.scores, seen.regions.boxes, truth.hits(seen.regions).crack
-    except UnusableImageError:
-        usable, scores, boxes, on = False, np.empty(0), np.empty((0, 4), int), np.empty(0, int)
-    review = examiner.settings.thresholds.review
-    cracks = []
-    for number, box in enumerate(truth.cracks.boxes.tolist()):
-        score = float(scores[on == number].max(initial=0))
-        length = _length_on(tuple(box), finding.indications) if score >= review else None
-        size = float(np.hypot(*box[2:])) * scale
-        cracks.append(
-            Crack(sample.image, tuple(box), size, score, score >= review, length and length * scale)
-        )
-    false_calls = [
-        FalseCall(sample.image, tuple(boxes[index].tolist()), float(scores[index]))
-        for index in np.flatnonzero((on < 0) & (scores >= review))
-    ]
+    cracks = [_crack(sample, truth, number, scale) for number in range(len(truth.cracks))]
     image = ImageOutcome(sample.image, bool(cracks), finding.verdict, finding.reasons)
-    return Outcome(image, usable, cracks, false_calls, scores[(on < 0) & (scores > 0)])
+    if not finding.measures:
+        return Outcome(image, False, cracks, [], np.empty(0))
+    seen = examiner.survey(frame)
+    regions = seen.candidates.regions
+    on = truth.hits(regions).crack
+    for number, crack in enumerate(cracks):
+        found = bool(seen.called[on == number].any())
+        length = _length_on(crack.box_px, finding.indications) if found else None
+        score = float(seen.scores[on == number].max(initial=0))
+        cracks[number] = replace(crack, score=score, found=found, response=length and length * scale)
+    harmless = np.flatnonzero(on < 0)
+    harmless = harmless[best_of_each(seen.candidates.family[harmless], (seen.scores + seen.called)[harmless])]
+    false_calls = [
+        FalseCall(sample.image, tuple(regions.boxes[index].tolist()), float(seen.scores[index]))
+        for index in harmless[seen.called[harmless]]
+    ]
+    return Outcome(image, True, cracks, false_calls, seen.scores[harmless])
 
 
 def _scores(outcomes: list[Outcome]) -> Scores:

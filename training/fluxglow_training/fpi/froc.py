@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from fluxglow.fpi.regions import Floats
+from fluxglow.fpi.regions import Floats, Ints
 from fluxglow_training.fpi.table import RegionTable
 
 
@@ -42,6 +42,12 @@ class Scores:
         return float(average_precision_score(self.cracked, self.images))
 
 
+def best_of_each(family: Ints, scores: Floats) -> Ints:
+    """The index of the highest score in each family. A mark and its parts make one call between them."""
+    order = np.argsort(-scores, kind="stable")
+    return order[np.unique(family[order], return_index=True)[1]]
+
+
 def scores_of(table: RegionTable, scores: Floats) -> Scores:
     """Gather `scores`, one for each row of `table`, by crack and by image."""
     counts = np.array([frame.cracks for frame in table.frames])
@@ -49,4 +55,6 @@ def scores_of(table: RegionTable, scores: Floats) -> Scores:
     numbers = (np.cumsum(counts) - counts)[table.image] + table.crack
     np.maximum.at(cracks, numbers[table.label], scores[table.label])
     np.maximum.at(images, table.image, scores)
-    return Scores(cracks, scores[~table.label], images, counts > 0)
+    harmless = scores[~table.label]
+    families = (table.image << 32 | table.family)[~table.label]
+    return Scores(cracks, harmless[best_of_each(families, harmless)], images, counts > 0)

@@ -11,6 +11,7 @@ from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
+from fluxglow.errors import DataError
 from fluxglow.fpi.regions import Floats
 from fluxglow_training.export import Exported, checked
 
@@ -33,8 +34,15 @@ class Confusion:
         return 5 * self.tp / np.maximum(5 * self.tp + 4 * self.fn + self.fp, 1)
 
 
+def require_both_classes(labels: Labels) -> None:
+    if labels.all() or not labels.any():
+        missing = "harmless marks" if labels.any() else "cracks"
+        raise DataError(f"too few specimens show {missing}; a forest must see both cracks and harmless marks")
+
+
 def grow_trees(features: Features, labels: Labels, count: int, seed: int) -> list[Tree]:
-    """Breiman's trees, each on a bootstrap sample of the regions. `labels` must hold both classes."""
+    """Breiman's trees, each on a bootstrap sample of the regions."""
+    require_both_classes(labels)
     return list(RandomForestClassifier(count, random_state=seed).fit(features, labels).estimators_)
 
 

@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.fpi.regions import Ints, Regions
+from fluxglow.fpi.regions import Floats, Ints, Regions
+from fluxglow.fpi.strokes import course, evenly, length_of
 from fluxglow_training.datasets.samples import Mask
 
 REACH = 3  # pixels by which a drawn mask may miss its crack; pieces twice as far apart are still one crack
-MOSTLY = 0.4
+MOSTLY, PARTLY = 0.4, 0.1
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Hits:
     """For each candidate."""
 
     crack: Ints  # the crack that it is a call on, or -1
+    span: Floats  # the share of that crack's extent that it spans
     touches: NDArray[np.bool_]  # some of it lies on a crack, so it is no example of a harmless mark
 
 
@@ -35,20 +37,21 @@ class Truth:
         x, y = (cells * regions.cell + regions.cell // 2 for cells in (regions.x, regions.y))
         return np.asarray(self._labels[y, x] - 1, np.int64)
 
-    def _spans(self, regions: Regions, under: Ints, index: int, crack: int) -> float:
-        """The share of a crack's extent that one region spans."""
-        on = (regions.owner == index) & (under == crack)
-        extent = np.hypot(np.ptp(regions.x[on]) + 1, np.ptp(regions.y[on]) + 1) * regions.cell
-        return min(1.0, float(extent / np.hypot(*self.cracks.boxes[crack, 2:])))
-
     def hits(self, regions: Regions) -> Hits:
         """A candidate is a call on a crack if much of it lies on the crack, or it spans much of the crack."""
         under = self._under(regions)
-        crack, touches = np.full(len(regions), -1), np.zeros(len(regions), bool)
+        crack, span, touches = np.full(len(regions), -1), np.zeros(len(regions)), np.zeros(len(regions), bool)
         for index in np.unique(regions.owner[under >= 0]):
-            shared = np.bincount(under[(regions.owner == index) & (under >= 0)])
-            best = int(shared.argmax())
+            cells, own = regions.cells(index), under[regions.starts[index] :][: regions.sizes[index]]
+            best = int(np.bincount(own[own >= 0]).argmax())
+            on = cells[own == best]
+            extent = np.hypot(np.ptp(on.real) + 1, np.ptp(on.imag) + 1) * regions.cell
+            span[index] = min(1.0, (extent + REACH) / np.hypot(*self.cracks.boxes[best, 2:]))
             touches[index] = True
-            if max(shared[best] / regions.sizes[index], self._spans(regions, under, index, best)) >= MOSTLY:
+            if len(on) >= MOSTLY * len(cells) or (span[index] >= MOSTLY and len(on) >= PARTLY * len(cells)):
                 crack[index] = best
-        return Hits(crack, touches)
+        return Hits(crack, span, touches)
+
+    def length(self, crack: int) -> float:
+        """Along the drawn crack, in pixels."""
+        return length_of(evenly(course(self.cracks.cells(crack)), 2))

@@ -1,0 +1,60 @@
+"""Cross-validation of the whole of training: `python -m fluxglow_training.fpi.crossvalidate DATASET`.
+
+The search, the usable ranges, the forest and the thresholds all come from the training folds alone, and each
+held-out image goes through the exported model as it would on a station.
+"""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from fluxglow.errors import FluxglowError
+from fluxglow.inspection import Inspector
+from fluxglow.model import parse_model
+from fluxglow.progress import say
+from fluxglow_training.datasets.load import load_fpi
+from fluxglow_training.datasets.samples import FpiDataset
+from fluxglow_training.export import pack
+from fluxglow_training.fpi.evaluate import Outcome, figures_of, inspect_sample, summarise
+from fluxglow_training.fpi.folds import deal
+from fluxglow_training.fpi.parallel import each
+from fluxglow_training.fpi.train import train_fpi
+
+FOLDS = 4
+
+
+def cross_validate(dataset: FpiDataset, seed: int, *, paper: bool) -> dict[str, Any]:
+    """The figures of `evaluate`, pooled over four folds by specimen."""
+    cracked = {sample.specimen for sample in dataset.samples if sample.read()[1].any()}
+    folds = deal({sample.specimen: sample.specimen in cracked for sample in dataset.samples}, FOLDS, seed)
+    outcomes: list[Outcome] = []
+    for number, fold in enumerate(folds, 1):
+        say(f"Seed {seed}, fold {number} of {FOLDS}")
+        rest = replace(dataset, samples=[s for s in dataset.samples if s.specimen not in fold])
+        inspector = Inspector(parse_model(pack(train_fpi(rest, seed, paper=paper), rest, seed)))
+        held = [sample for sample in dataset.samples if sample.specimen in fold]
+        outcomes += each(partial(inspect_sample, inspector, 1.0), held, "Inspecting")
+    return figures_of(outcomes)
+
+
+def main(
+    dataset: Path,
+    seeds: Annotated[int, typer.Option(min=1, help="How many different deals of the specimens.")] = 1,
+    method: Literal["default", "paper"] = "default",
+) -> None:
+    """Train and measure a penetrant model in 4-fold cross-validation by specimen."""
+    try:
+        plates = load_fpi(dataset)
+        for seed in range(seeds):
+            lines = summarise(cross_validate(plates, seed, paper=method == "paper"))
+            print(f"Seed {seed}", *lines, sep="\n  ", flush=True)
+    except FluxglowError as error:
+        say(str(error))
+        raise typer.Exit(2) from None
+
+
+if __name__ == "__main__":
+    typer.run(main)
