@@ -32,9 +32,9 @@ def _beside_file(value: object, info: ValidationInfo) -> object:
             raise ValueError(
                 f"{value} needs a LoadCredential= line in the unit, and works only under systemd"
             )
-        return Path(os.environ["CREDENTIALS_DIRECTORY"], value.removeprefix("credential:"))
+        return str(Path(os.environ["CREDENTIALS_DIRECTORY"], value.removeprefix("credential:")))
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / value.strip().replace("\\", "/")
+    return str(folder / value.strip().replace("\\", "/"))
 
 
 RelativePath = Annotated[Path, BeforeValidator(_beside_file)]

@@ -1,0 +1,32 @@
+from contextlib import ExitStack, closing
+
+import cv2
+import numpy as np
+import pytest
+
+from fluxglow.camera.camera import Camera
+from fluxglow.camera.config import CameraConfig
+from tests.support.cameras import Eos
+
+
+@pytest.fixture
+def grey():
+    """A JPEG of one grey level, whose length also depends on the level."""
+    return lambda level: cv2.imencode(".jpg", np.full((16 + level, 32), level, np.uint8))[1].tobytes()
+
+
+@pytest.fixture
+def eos(tmp_path, monkeypatch, grey):
+    body = Eos(tmp_path)
+    body.show(grey(50))
+    for name, value in body.environment.items():
+        monkeypatch.setenv(name, value)
+    return body
+
+
+@pytest.fixture
+def open_camera(tmp_path):
+    with ExitStack() as stack:
+        yield lambda raw=False, **config: stack.enter_context(
+            closing(Camera(CameraConfig(**config), tmp_path, prefer_raw=lambda: raw))
+        )
