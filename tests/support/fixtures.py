@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from fluxglow.result import Result
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -53,3 +55,17 @@ def built_once(tmp_path_factory):
         return path
 
     return get
+
+
+def make_result(sequence=1, **fields):
+    plain = {"id": f"id-{sequence}", "station": "line-1", "time": "2027-01-04T09:30:00.000Z", "part": "SN-1"}
+    plain |= {"method": "mfl", "verdict": "pass", "reasons": [], "indications": [], "simulated": True}
+    return Result.model_validate(
+        plain | {"sequence": sequence, "model": {"sha256": "0"}, "timing_ms": {}} | fields
+    )
+
+
+@pytest.fixture(scope="session")
+def result():
+    """Makes a plain result, with any fields changed."""
+    return make_result

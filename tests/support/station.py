@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ from contextlib import closing
 
 import pytest
 
+from fluxglow.files import write_atomic
 from fluxglow.records.database import Database
 from fluxglow.records.search import Query, every
 from tests.support.broker import PATIENCE_S, Mosquitto, Subscriber, wait_for
@@ -44,8 +46,8 @@ class Daemon:
     def log(self):
         return (self.folder / "log").read_text()
 
-    def start(self, wait=True):
-        command = [sys.executable, "-m", "fluxglow", "run", "--config", self.config]
+    def start(self, wait=True, program=(sys.executable, "-m", "fluxglow")):
+        command = [*program, "run", "--config", self.config]
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(command, stderr=log, env=os.environ | self.environment)
         if wait:
@@ -61,10 +63,19 @@ class Daemon:
         if self.process:
             self.stop(signal.SIGKILL)
 
+    def fill_disk(self, full=True):
+        """From now on every write of the station's fails, as on a full disk. Needs no root."""
+        limit = 0 if full else resource.RLIM_INFINITY
+        resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+
     def drop(self, name, image):
         """Put a file's bytes, or a copy of it, in the inbox in one step."""
         (self.inbox / ".coming").write_bytes(image if isinstance(image, bytes) else image.read_bytes())
         (self.inbox / ".coming").rename(self.inbox / name)
+
+    def show(self, image):
+        """Put an image before the virtual camera, which passes on any bytes that are named as a JPEG."""
+        write_atomic(self.folder / "frames" / "scene.jpg", image.read_bytes())
 
     def query(self, sql, *values):
         with closing(Database(self.state)) as db:
@@ -105,3 +116,13 @@ def station(tmp_path, broker):
     for daemon in made:
         daemon.kill()
         assert not daemon.process or "Traceback" not in daemon.log, daemon.log
+
+
+@pytest.fixture
+def sound_scan(mfl_unseen):
+    return mfl_unseen / "scan001.png"
+
+
+@pytest.fixture
+def flawed_scan(mfl_unseen):
+    return mfl_unseen / "scan002.png"

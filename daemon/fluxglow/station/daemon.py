@@ -11,6 +11,7 @@ from fluxglow.plant.alarms import Alarms
 from fluxglow.plant.link import Link
 from fluxglow.plant.registers import Fault
 from fluxglow.records.database import Database
+from fluxglow.records.decisions import Proposal, decide
 from fluxglow.records.system_checks import Readings, add_readings
 from fluxglow.result import Result
 from fluxglow.station.carousel import Carousel
@@ -92,7 +93,7 @@ class Station:
         self._helpers = [Worker("shadow", self._shadow.step), Worker("chores", Housekeeping(config, db).step)]
         self._console = None
         if config.console:
-            services = {"status": self._tell_status, "readings": self._take_readings}
+            services = {"status": self._tell_status, "readings": self._take_readings, "decide": self._decide}
             self._console = ConsoleHost(config, services, alarms)
             self._helpers.append(Worker("console", self._console.step))
 
@@ -170,3 +171,7 @@ class Station:
 
     def _take_readings(self, readings: JsonValue) -> None:
         add_readings(self._db, Readings.model_validate(readings))
+
+    def _decide(self, proposal: JsonValue) -> None:
+        decide(self._db, Proposal.model_validate(proposal))
+        self._link.wake()

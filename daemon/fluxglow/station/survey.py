@@ -9,9 +9,10 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from fluxglow.acceptance.rules import judge
 from fluxglow.camera.camera import Camera
 from fluxglow.camera.config import CameraConfig
-from fluxglow.errors import FluxglowError
+from fluxglow.errors import FluxglowError, ModelError
 from fluxglow.inspection import Inspector
 from fluxglow.plant.broker import KEEPALIVE_S, BrokerError, connected
 from fluxglow.plant.messages import Reply, topic
@@ -39,6 +40,11 @@ def _model(config: Config) -> str:
 
 
 def _recipes(config: Config) -> str:
+    with suppress(ModelError):  # the model's own trial tells of that
+        scale = Inspector.load(config.station.model).model.manifest.mm_per_px
+        for recipe in read_recipes(config.station):
+            if causes := judge([], recipe, view=1, shape=(10**6, 10**6), mm_per_px=scale).reasons:
+                raise FluxglowError(f"no {recipe.part_number} could pass: {causes[0]}")
     return (
         ", ".join(r.part_number for r in read_recipes(config.station))
         or "none, so every crack fails its part"

@@ -1,0 +1,80 @@
+"""The watched folder, through the real daemon and a real broker."""
+
+import os
+import signal
+
+from tests.support.broker import wait_for
+
+
+def test_files_are_stored_judged_and_published(station, plant, mfl_model, sound_scan, flawed_scan):
+    daemon = station(mfl_model)
+    daemon.drop("while down.PNG", sound_scan)
+    daemon.start()
+    daemon.drop("junk.png", b"not an image")
+    daemon.drop("Tube #7 +é.png", flawed_scan)
+
+    assert plant.await_one("result", part="while down")["verdict"] == "pass"
+    assert plant.await_one("result", part="junk")["verdict"] == "review"
+    heard = plant.await_one("result", part="Tube #7 +é")
+    assert heard["verdict"] == "fail"
+    assert heard["indications"][0]["depth_mm"] > 0
+    assert heard in [result.model_dump(mode="json") for result in daemon.results()]
+    (path,) = daemon.query("SELECT path FROM shots WHERE part_id = ?", heard["id"])[0]
+    assert (daemon.state / path).read_bytes() == flawed_scan.read_bytes()
+    assert [file for file in daemon.inbox.rglob("*") if file.is_file()] == []
+    assert daemon.stop() == 0
+    assert plant.await_one("status", state="stopped")
+
+
+def test_untidy_inbox(station, mfl_model, sound_scan, flawed_scan):
+    daemon = station(mfl_model).start()
+    for clutter in ("Thumbs.db", ".DS_Store", "~lock.png", "late.png.tmp"):
+        (daemon.inbox / clutter).write_bytes(sound_scan.read_bytes())
+    (daemon.inbox / "link.png").symlink_to(sound_scan)
+    (daemon.inbox / "notes.txt").write_text("hello")
+    (daemon.inbox / os.fsdecode(b"caf\xe9.png")).write_bytes(sound_scan.read_bytes())
+    data = flawed_scan.read_bytes()
+    with (daemon.inbox / "slow.png").open("wb", buffering=0) as copy:
+        copy.write(data[:5000])
+        daemon.await_results(3)  # longer than the station's patience with a file that nobody holds open
+        copy.write(data[5000:])
+    daemon.await_results(4)
+    (daemon.inbox / "late.png.tmp").rename(daemon.inbox / "slow.png")
+
+    results = daemon.await_results(5)
+    assert [result.verdict for result in results if result.part == "slow"] == ["fail", "pass"]
+    others = {result.part: result.verdict for result in results if result.part != "slow"}
+    assert others == {"caf\\udce9": "pass", "link": "review", "notes": "review"}
+    assert sound_scan.exists()
+
+
+def test_a_part_passes_only_with_all_its_views(station, mfl_model, sound_scan, flawed_scan):
+    daemon = station(mfl_model, station={"recipe": "two.toml", "view_timeout_s": 4})
+    (daemon.folder / "two.toml").write_text('part_number = "P-2"\nviews = 2\n')
+    files = {"A_2": sound_scan, "B_1": sound_scan, "A_1": sound_scan, "C_1": sound_scan, "B_2": flawed_scan}
+    for stem, image in files.items():
+        daemon.drop(f"{stem}.png", image)
+    daemon.start()
+
+    results = {result.part: result for result in daemon.await_results(3)}
+    assert {part: result.verdict for part, result in results.items()} == {
+        "A": "pass",
+        "B": "fail",
+        "C": "review",
+    }
+    assert results["B"].indications[0].view == 2
+    assert results["C"].reasons == ["view 2: no image was taken"]
+
+
+def test_a_lost_share_raises_an_alarm_and_a_kill_sends_the_will(station, plant, mfl_model, sound_scan):
+    daemon = station(mfl_model).start()
+    plant.await_one("status", state="ready")
+    daemon.inbox.rename(daemon.folder / "unmounted")
+    assert "mount" in plant.await_one("alarm", code="folder", active=True)["message"]
+    plant.await_one("status", state="not_ready")
+    daemon.inbox.mkdir()
+    daemon.drop("back.png", sound_scan)
+    assert plant.await_one("result", part="back")["verdict"] == "pass"
+    wait_for(lambda: plant.heard("alarm", code="folder", active=False))
+    daemon.stop(signal.SIGKILL)
+    plant.await_one("status", state="offline")

@@ -1,0 +1,70 @@
+import pytest
+
+from fluxglow.records.system_checks import Readings
+from fluxglow.result import Indication
+from fluxglow.station.config import SystemCheckConfig
+from fluxglow.station.system_check import panel_faults, reading_faults
+
+LIMITS = SystemCheckConfig(panel="PANEL")
+
+
+def defect(x, length):
+    return Indication(x_px=x, y_px=0, box_px=(x, 0, 1, 1), score=1, length_px=length, width_px=2)
+
+
+@pytest.mark.parametrize(
+    ("found", "fault"),
+    [
+        ([defect(520, 24), defect(10, 45), defect(900, 5)], None),
+        ([defect(0, 50)], "(500, 0) was not found"),
+        ([defect(0, 50), defect(900, 20)], "(500, 0) was not found"),
+        ([defect(0, 30), defect(500, 20)], "60% of its baseline length"),
+    ],
+)
+def test_each_known_defect_must_show_in_its_place_at_its_size(found, fault):
+    faults = panel_faults(found, [defect(0, 50), defect(500, 20)], LIMITS)
+    assert [fault in each for each in faults] == ([True] if fault else [])
+
+
+@pytest.mark.parametrize(
+    ("uv", "ambient", "fault"),
+    [(1000, 20, None), (999, 5, "UV-A is 999"), (3000, 21, "21 lx"), (None, 5, "no UV")],
+)
+def test_penetrant_needs_readings_within_limits(uv, ambient, fault):
+    faults = reading_faults(Readings(operator="op", uv_uw_cm2=uv, ambient_lux=ambient), "fpi", LIMITS)
+    assert [fault in each for each in faults] == ([True] if fault else [])
+
+
+def test_nothing_passes_without_a_good_check_in_force(
+    station, plant, mfl_model, sound_scan, flawed_scan, cli
+):
+    daemon = station(mfl_model, system_check={"panel": "PANEL"}).start()
+    plant.await_one("status", system_check="due")
+    sent = []
+
+    def run(part, image):
+        sent.append(part)
+        daemon.drop(f"{part}.png", image)
+        return plant.await_one("result", sequence=len(sent))
+
+    assert run("early", sound_scan)["reasons"] == ["no system check has been made"]
+    run("panel", flawed_scan)
+    assert "no baseline" in run("unproven", sound_scan)["reasons"][0]
+    plant.ask("readings", operator="op", baseline=True)
+    panel = run("panel", flawed_scan)
+    good = run("good", sound_scan)
+    assert (good["verdict"], good["system_check"]) == ("pass", panel["id"])
+
+    assert run("panel", sound_scan)["verdict"] == "review"  # the probe no longer sees the panel's defect
+    assert plant.await_one("alarm", code="system_check", parts=["good"])
+    assert run("late", sound_scan)["verdict"] == "review"
+    assert run("cracked", flawed_scan)["verdict"] == "fail"
+    listed = cli("records", "list", "--config", daemon.config, "--since-check").stdout
+    assert [line.split()[3] for line in listed.splitlines()] == ["good", "panel", "late", "cracked"]
+    run("panel", flawed_scan)
+    assert run("again", sound_scan)["verdict"] == "pass"
+
+    daemon.stop()
+    daemon.config.write_text(daemon.config.read_text().replace('"PANEL"', '"PANEL", interval_hours = 1e-6'))
+    daemon.start()
+    assert "overdue" in run("overdue", sound_scan)["reasons"][0]

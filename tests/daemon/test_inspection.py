@@ -1,0 +1,88 @@
+"""Model files, and `inspect`."""
+
+import io
+import json
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+
+from fluxglow.errors import ModelError, UnusableImageError
+from fluxglow.inspection import Finding, Inspector, combine
+from fluxglow.model import MANIFEST, parse_model
+
+
+def rewritten(model, change):
+    with zipfile.ZipFile(model) as archive:
+        entries = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(entries[MANIFEST])
+    change(manifest, entries)
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, data in (entries | {MANIFEST: json.dumps(manifest)}).items():
+            archive.writestr(name, data)
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda manifest, files: manifest.update(format=99), "Upgrade"),
+        (lambda manifest, files: manifest.pop("simulated"), "simulated: is required"),
+        (lambda manifest, files: manifest["settings"].update(novelty=1), "does not know"),
+        (lambda manifest, files: manifest["checks"].pop("depth"), "no graph named depth"),
+        (lambda manifest, files: files.update({"depth.onnx": files["length.onnx"]}), "check vectors"),
+        (lambda manifest, files: files.update({"depth.onnx": b"junk"}), "does not run"),
+        (lambda manifest, files: files.update(bomb=bytes(257 << 20)), "over the limit"),
+    ],
+)
+def test_a_damaged_model_is_refused(mfl_model, change, message):
+    with pytest.raises(ModelError, match=message):
+        Inspector(parse_model(rewritten(mfl_model, change)))
+
+
+def test_a_graph_is_never_given_nan(mfl_model):
+    model = parse_model(mfl_model.read_bytes())
+    with pytest.raises(UnusableImageError, match="finite"):
+        model.graph("depth").run(np.array(model.manifest.checks["depth"].inputs) * np.nan)
+
+
+def test_a_bug_in_a_method_gives_review(mfl_model, sound_scan):
+    inspector = Inspector.load(mfl_model)
+    assert inspector.inspect_file(sound_scan).verdict == "pass"
+    inspector.examiner = None
+    assert inspector.inspect_file(sound_scan).verdict == "review"
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "verdict"),
+    [(["pass", "pass"], "pass"), (["pass"], "review"), (["review", "pass"], "review"), (["fail"], "fail")],
+)
+def test_two_views(verdicts, verdict):
+    assert combine({view: Finding(each, []) for view, each in enumerate(verdicts, 1)}, 2).verdict == verdict
+
+
+def test_inspect_prints_a_line_for_every_file_and_exits_by_the_worst(
+    cli, mfl_model, sound_scan, flawed_scan, tmp_path
+):
+    (tmp_path / "cut.png").write_bytes(sound_scan.read_bytes()[:-100])
+    files = [flawed_scan, tmp_path / "absent.png", tmp_path / "cut.png", tmp_path, sound_scan]
+    done = cli("inspect", "--model", mfl_model, "--json", *files)
+    results = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [result["verdict"] for result in results] == ["fail", "review", "review", "review", "pass"]
+    assert [result["part"] for result in results] == [file.stem for file in files]
+    assert done.returncode == 1
+    assert cli("inspect", "--model", mfl_model, sound_scan).returncode == 0
+    assert cli("inspect", "--model", sound_scan, sound_scan).returncode == 2
+
+
+def test_telemetry_is_off_whatever_the_environment_says():
+    code = (
+        "import fluxglow, os, sys; print(os.environ['ORT_DISABLE_TELEMETRY'], 'onnxruntime' in sys.modules)"
+    )
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], env={"ORT_DISABLE_TELEMETRY": "0"})
+        == b"1 False\n"
+    )
