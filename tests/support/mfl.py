@@ -32,3 +32,10 @@ def mfl_model(built_once, mfl_data):
         write_model(path, train_mfl(dataset, 0, paper=False), dataset, 0)
 
     return built_once("mfl.model", build)
+
+
+@pytest.fixture(scope="session")
+def mfl_inspector(mfl_model):
+    from fluxglow.inspection import Inspector
+
+    return Inspector.load(mfl_model)

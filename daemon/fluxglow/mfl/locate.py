@@ -18,6 +18,7 @@ Rows = TypeVar("Rows", float, NDArray[np.float64])
 ACROSS = 1.5  # the filter is this much wider round the tube, where a crack is long
 SADDLE = 0.85  # two peaks on one ridge are two flaws if it falls below this share of the lesser
 COLUMNS_A_FLAW = 8  # more crowded than this, a scan is not sized
+MAX_FLAWS = 2000
 
 
 @dataclass(frozen=True, order=True)
@@ -99,7 +100,7 @@ def _on_ridge_of(peak: Peak, response: Field, row: int, column: int, threshold: 
 
 def find_peaks(response: Field, signature: Signature, detection: Detection) -> list[Peak]:
     """One peak a flaw, in order along the tube."""
-    limit = 8 + response.shape[1] // COLUMNS_A_FLAW
+    limit = min(8 + response.shape[1] // COLUMNS_A_FLAW, MAX_FLAWS)
     peaks: list[Peak] = []
     for row, column in summits(response, detection.threshold):
         if not any(

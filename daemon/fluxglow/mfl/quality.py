@@ -10,7 +10,7 @@ from fluxglow.imaging.frame import Frame, PixelFormat, Pixels, conform
 from fluxglow.mfl.locate import Field
 from fluxglow.mfl.settings import Usable
 
-MAX_READINGS = 32_000_000
+MAX_READINGS = 12_000_000
 MIN_SIDE = 16
 STRETCH = 96  # columns judged together, so that a fault in part of a long scan is not averaged away
 ROUGH = np.array([[-1, 3, -3, 1]], np.float32) / np.float32(np.sqrt(20))  # passes white noise at unit gain
@@ -104,10 +104,9 @@ def _by_sensor(rough: Pixels, ceiling: Pixels) -> Pixels:
     """Each sensor's noise in each stretch, leaving out differences over `ceiling`, which a flaw gives."""
     size = np.abs(rough)
     quiet = size <= ceiling
-    return (
-        np.asarray(((size * quiet).sum(axis=2) + ceiling[:, 0] / 100) / (quiet.sum(axis=2) + 0.01))
-        * DEVIATIONS
-    )
+    # A sensor with no quiet difference at all comes out at the ceiling.
+    mean = ((size * quiet).sum(axis=2) + 0.01 * ceiling[:, 0]) / (quiet.sum(axis=2) + 0.01)
+    return np.asarray(mean * DEVIATIONS)
 
 
 def _repeats(grid: Pixels) -> Pixels:
@@ -187,9 +186,8 @@ def _cause(name: str, values: Pixels, low: float, high: float, stretch: int) -> 
 def check(frame: Frame, usable: Usable) -> Scan:
     """The scan, ready to search, or `UnusableImageError` with the cause."""
     rows, columns = frame.pixels.shape[:2]
-    if frame.format.sample == "uint8" and usable.sample != "uint8":
-        wanted = PixelFormat(channels=1, sample=usable.sample)
-        raise UnusableImageError(f"the scan is {frame.format}, but the model was trained on {wanted}")
+    if "uint8" in (frame.format.sample, usable.sample):
+        frame = Frame(conform(frame, PixelFormat(channels=1, sample=usable.sample)))
     if rows != usable.sensors or columns < usable.min_columns:
         raise UnusableImageError(
             f"the scan's size is {columns}x{rows}, but the model needs {usable.sensors} rows, one a sensor, "
@@ -198,7 +196,7 @@ def check(frame: Frame, usable: Usable) -> Scan:
     grid = readings(frame)
     if grid.min() == grid.max():
         raise UnusableImageError(f"the scan is blank: every sensor is dead or railed, reading {grid.min():g}")
-    seen = health(grid)
+    seen = health(grid.astype(np.float32) if usable.sample == "float32" else grid)
     causes = {
         name: _cause(name, seen.statistics[name], *usable.ranges[name], seen.stretch) for name in CAUSES
     }

@@ -75,7 +75,7 @@ def _tune(z: Floats, target: Floats, faintness: Floats) -> Floats:
 
 
 def _spread_over(order: Floats, count: int) -> NDArray[np.intp]:
-    return np.argsort(order)[np.linspace(0, len(order) - 1, min(len(order), count)).astype(int)]
+    return np.argsort(order).take(np.linspace(0, len(order) - 1, min(len(order), count)).astype(np.intp))
 
 
 def fit_smooth(rows: Floats, lift: Floats, target: Floats) -> Smooth:

@@ -98,14 +98,16 @@ def _warnings(table: Survey) -> list[str]:
     return lines
 
 
-@threadpool_limits.wrap(1)  # the matrices are small: more threads are slower, and change the last digits
 def train_from(table: Survey, learners: Mapping[str, Learner], seed: int, variant: str) -> Trained:
     """A model with, for each dimension, the best of its learner's sizers, and intervals round it."""
     folds, targets = specimen_folds(table.specimens, FOLDS, seed), table.targets
-    chosen = {
-        name: choose(learners[name], Examples(table.rows, table.lift, targets[name]), table.strengths, folds)
-        for name in track(DIMENSIONS, "Fitting sizes")
-    }
+    with threadpool_limits(1):  # the matrices are small: more threads are slower, and change the last digits
+        chosen = {
+            name: choose(
+                learners[name], Examples(table.rows, table.lift, targets[name]), table.strengths, folds
+            )
+            for name in track(DIMENSIONS, "Fitting sizes")
+        }
     figures = {
         name: sizing_figures(targets[name], c.estimates, c.estimates - c.halves, c.estimates + c.halves)
         for name, c in chosen.items()
