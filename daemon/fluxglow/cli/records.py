@@ -16,6 +16,7 @@ from fluxglow.inspection import Inspector
 from fluxglow.progress import say, track
 from fluxglow.records.archive import archived_inspector
 from fluxglow.records.database import Database
+from fluxglow.records.dataset import export_dataset
 from fluxglow.records.export import export_csv, export_json, with_decisions
 from fluxglow.records.replay import replay
 from fluxglow.records.search import Query, every, find, image_paths, result_for
@@ -139,6 +140,21 @@ def export(
     # Without the byte order mark, Excel garbles accents.
     with out.open("x", encoding="utf-8" if as_json else "utf-8-sig", newline="") as file:
         write(file, db, results)
+
+
+@app.command()
+def dataset(
+    config: ConfigOption, out: Annotated[Path, typer.Argument(help="A new or empty folder.")]
+) -> None:
+    """Write the images that inspectors have labelled as a data set for `fluxglow train`."""
+    outcome = export_dataset(_open(config), out)
+    for cause, count in outcome.left_out.most_common():
+        print(printable(f"Left out {count}: {cause}"))
+    if not outcome.images:
+        raise FluxglowError(
+            "no image has been labelled yet; mark indications and decide parts in the console"
+        )
+    print(f"Wrote {outcome.images} images to {out}")
 
 
 @app.command("replay")

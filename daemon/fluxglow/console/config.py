@@ -1,9 +1,36 @@
 """The `[console]` table."""
 
-from fluxglow.plant.config import Port
-from fluxglow.settings import Strict
+from datetime import time
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from fluxglow.plant.config import Port, is_loopback
+from fluxglow.settings import RelativePath, Strict
 
 
 class ConsoleConfig(Strict):
-    host: str = "127.0.0.1"
+    host: str = Field("127.0.0.1", min_length=1)
     port: Port = 8080
+    cert_file: RelativePath | None = None
+    key_file: RelativePath | None = None
+    names: list[Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$")]] = []  # by which browsers reach it
+    shifts: list[time] = Field([time(6), time(14), time(22)], min_length=1)  # when each starts
+    session_hours: float = Field(8, gt=0, le=744)
+
+    @property
+    def exposed(self) -> bool:
+        """Other hosts can reach it, directly or through a proxy, so even viewing needs a login."""
+        return bool(self.names) or not is_loopback(self.host)
+
+    @model_validator(mode="after")
+    def _safe(self) -> Self:
+        if self.exposed and not self.cert_file:
+            raise ValueError(
+                "other hosts could reach this console, so it needs cert_file and key_file for TLS"
+            )
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        if any(start.tzinfo for start in self.shifts):
+            raise ValueError('shifts are in local time, as in ["06:00", "18:00"]')
+        return self

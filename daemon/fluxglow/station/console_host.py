@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection
 from pydantic import JsonValue, ValidationError
 
 from fluxglow.children import end, spawn
+from fluxglow.console.listener import url_of
 from fluxglow.errors import FluxglowError
 from fluxglow.plant.alarms import Alarms
 from fluxglow.records.database import STORAGE_FAULTS
@@ -23,20 +24,25 @@ from fluxglow.station.config import Config
 log = logging.getLogger(__name__)
 
 RESTART_S = 5
+# A tenth of a core that the line also wants. At 19, a busy line would leave the pages unusable.
+NICENESS = 10
 Service = Callable[[JsonValue], JsonValue]
 
 
 class ConsoleHost:
     def __init__(self, config: Config, services: Mapping[str, Service], alarms: Alarms) -> None:
-        self._config, self._services, self._alarms = config, services, alarms
+        self._config, self._alarms = config, alarms
+        self._services: dict[str, Service] = {**services, "report": self._take_report}
         self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._closed = False
 
     def step(self) -> None:
         try:
+            if self._closed:
+                raise EOFError
             if self._child is None:
                 self._child = spawn("fluxglow.console.child")
-                os.setpriority(os.PRIO_PROCESS, self._child[0].pid, 19)
+                os.setpriority(os.PRIO_PROCESS, self._child[0].pid, os.nice(0) + NICENESS)
                 self._child[1].send_bytes(self._config.model_dump_json().encode())
             link = self._child[1]
             if link.poll(5):
@@ -49,7 +55,6 @@ class ConsoleHost:
             time.sleep(RESTART_S)
 
     def _serve(self, name: str, argument: JsonValue) -> dict[str, JsonValue]:
-        self._alarms.clear("console")
         try:
             return {"value": self._services[name](argument)}
         except ValidationError as error:
@@ -59,6 +64,12 @@ class ConsoleHost:
         except Exception:
             log.exception("the console's call of %s failed", name)
             return {"error": "the station could not do that; see its log"}
+
+    def _take_report(self, fault: JsonValue) -> None:
+        """Why the console cannot start, or None once it has."""
+        self._alarms.update("console", str(fault or ""))
+        if not fault and self._config.console:
+            log.info("the console is at %s", url_of(self._config.console))
 
     def _end(self) -> None:
         if self._child:

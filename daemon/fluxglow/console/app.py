@@ -1,0 +1,70 @@
+"""The console as a web application."""
+
+import sqlite3
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import PlainTextResponse, Response
+from fastapi.staticfiles import StaticFiles
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from fluxglow.console import login_pages, part_pages, station_pages
+from fluxglow.console.caller import Caller, SilentStationError
+from fluxglow.console.guard import Guard
+from fluxglow.console.logins import Logins
+from fluxglow.console.pictures import Pictures
+from fluxglow.console.site import Site, Visit
+from fluxglow.errors import FluxglowError
+from fluxglow.records.database import Database
+from fluxglow.settings import describe
+from fluxglow.station.config import Config
+
+FAULTS = (
+    HTTPException,
+    RequestValidationError,
+    ValidationError,
+    FluxglowError,
+    sqlite3.Error,
+    ClientDisconnect,
+)
+
+
+def _explained(error: Exception) -> tuple[str, int]:
+    match error:
+        case HTTPException():
+            return error.detail, error.status_code
+        case RequestValidationError():
+            return "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()), 400
+        case ValidationError():
+            return describe(error), 400
+        case SilentStationError():
+            return str(error), 503
+        case sqlite3.Error():
+            return f"the records cannot be read ({error})", 503
+    return str(error), 400
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    message, code = _explained(error)
+    try:
+        response: Response = Visit(request).page("refusal.html", code, message=message)
+    except (FluxglowError, sqlite3.Error) as worse:  # every page needs the users' file and the records
+        return PlainTextResponse(_explained(worse)[0], 503)
+    if isinstance(error, HTTPException):
+        response.headers.update(error.headers or {})
+    return response
+
+
+def create_app(config: Config, db: Database, station: Caller) -> Guard:
+    assert config.console
+    logins = Logins(db.state_dir, config.console.session_hours * 3600)
+    app = FastAPI(openapi_url=None)
+    for fault in FAULTS:
+        app.add_exception_handler(fault, _refuse)
+    app.state.site = Site(config, config.console, db, station, logins, Pictures())
+    app.mount("/static", StaticFiles(packages=[("fluxglow.console", "static")]))
+    for pages in (login_pages, station_pages, part_pages):
+        app.include_router(pages.router)
+    return Guard(app, config.console)

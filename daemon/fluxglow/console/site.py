@@ -1,0 +1,124 @@
+"""What the pages share: the station's parts, the visitor, and the templates."""
+
+import hmac
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+from urllib.parse import parse_qsl, quote
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fluxglow.console.caller import Caller
+from fluxglow.console.config import ConsoleConfig
+from fluxglow.console.logins import Logins, Session
+from fluxglow.console.pictures import Pictures
+from fluxglow.console.users import read_users
+from fluxglow.records.database import Database
+from fluxglow.records.decisions import Decision, decisions_on
+from fluxglow.records.review import queue_length
+from fluxglow.result import Result
+from fluxglow.station.config import Config
+from fluxglow.text import printable
+
+
+def _local(moment: str, form: str = "%Y-%m-%d %H:%M:%S") -> str:
+    return datetime.fromisoformat(moment).astimezone().strftime(form)
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("fluxglow.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.filters |= {
+    "local": _local,
+    "printable": printable,
+    "sentence": lambda text: text[:1].upper() + text[1:],
+    "points": lambda points: " ".join(f"{x + 0.5},{y + 0.5}" for x, y in points),
+}
+
+
+@dataclass(frozen=True)
+class Site:
+    config: Config
+    console: ConsoleConfig
+    db: Database
+    station: Caller
+    logins: Logins
+    pictures: Pictures
+
+    @property
+    def cookie(self) -> str:
+        # A browser sends a host's cookies to all its ports, and one host may run several stations.
+        return f"fluxglow-{self.console.port}"
+
+    def decided(self, results: list[Result]) -> list[tuple[Result, Decision | None]]:
+        """Each with the decision in force."""
+        return [(each, next(reversed(decisions_on(self.db, each.sequence)), None)) for each in results]
+
+
+class Visit:
+    """One request, and who makes it."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.site: Site = request.app.state.site
+        self.token = request.cookies.get(self.site.cookie, "")
+        self.session: Session | None = self.site.logins.session(self.token)
+        self.may_view = self.session is not None or not self.site.console.exposed
+        self.address = request.client.host if request.client else ""
+
+    def page(self, template: str, code: int = 200, **values: object) -> HTMLResponse:
+        site, request = self.site, self.request
+        here = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
+        common = {
+            "station": site.config.station.name if self.may_view else "fluxglow",
+            "session": self.session,
+            "may_view": self.may_view,
+            "may_act": self.session is not None and not self.session.user.view_only,
+            "has_users": bool(read_users(site.db.state_dir)),
+            "waiting": queue_length(site.db) if self.may_view else None,
+            "here": here,
+        }
+        return HTMLResponse(TEMPLATES.get_template(template).render(common | values), code)
+
+    def signed(self, form: dict[str, str]) -> Session:
+        """The session, if the form came from one of its own pages."""
+        if self.session is None:
+            raise HTTPException(403, "you are not logged in, or your login has expired; log in again")
+        if not hmac.compare_digest(form.get("csrf", "").encode(), self.session.csrf.encode()):
+            raise HTTPException(403, "this page is from an earlier login; load it again")
+        return self.session
+
+    def actor(self, form: dict[str, str]) -> str:
+        """The name that goes into the records."""
+        user = self.signed(form).user
+        if user.view_only:
+            raise HTTPException(403, f"{user.name} may only view")
+        return user.name
+
+
+def _viewer(visit: Annotated[Visit, Depends()]) -> Visit:
+    if not visit.may_view:
+        url = visit.request.url
+        target = quote(f"{url.path}?{url.query}".rstrip("?"))
+        raise HTTPException(303, "log in first", {"Location": f"/login?next={target}"})
+    return visit
+
+
+async def _form(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await request.body()).decode(errors="replace")))
+
+
+def see_other(url: str) -> RedirectResponse:
+    return RedirectResponse(url, 303)
+
+
+Anyone = Annotated[Visit, Depends()]
+Viewer = Annotated[Visit, Depends(_viewer)]
+Form = Annotated[dict[str, str], Depends(_form)]

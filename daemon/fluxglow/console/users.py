@@ -1,0 +1,97 @@
+"""The console's logins: a file of names and salted scrypt hashes in the state folder."""
+
+import fcntl
+import hashlib
+import hmac
+import os
+import secrets
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from fluxglow.errors import FluxglowError
+from fluxglow.files import make_folder, read_limited, write_atomic
+from fluxglow.settings import MAX_BYTES, Strict
+
+FILE = "users.json"
+MAX_NAME = 64
+PASSWORD_LENGTHS = range(8, 257)
+
+
+class User(Strict):
+    name: str
+    view_only: bool
+    salt: str
+    scrypt: str
+
+
+_USERS = TypeAdapter(list[User])
+
+
+def key_of(name: str) -> str:
+    """Names are the same whatever their letter case, and however their accents were typed."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def _scrypt(password: str, salt: str) -> str:
+    typed = unicodedata.normalize("NFKC", password).encode(errors="replace")
+    return hashlib.scrypt(typed, salt=salt.encode(), n=1 << 14, r=8, p=5, dklen=32).hex()
+
+
+def read_users(state_dir: Path) -> dict[str, User]:
+    path = state_dir / FILE
+    if not path.exists():
+        return {}
+    try:
+        users = _USERS.validate_json(read_limited(path, MAX_BYTES, FluxglowError))
+    except ValidationError:
+        raise FluxglowError(f"{path} is damaged; delete it, and add the users again") from None
+    return {key_of(user.name): user for user in users}
+
+
+def knows_password(user: User | None, password: str) -> bool:
+    """Takes as long for an unknown name as for a known one."""
+    given = _scrypt(password, user.salt if user else "nobody")
+    return user is not None and hmac.compare_digest(given, user.scrypt)
+
+
+@contextmanager
+def _editing(state_dir: Path) -> Iterator[dict[str, User]]:
+    new = [folder for folder in (state_dir, *state_dir.parents) if not folder.exists()]
+    owner = (new[-1].parent if new else state_dir).stat()
+    make_folder(state_dir)
+    folder = os.open(state_dir, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        users = read_users(state_dir)
+        yield users
+        write_atomic(state_dir / FILE, _USERS.dump_json(list(users.values()), indent=2), 0o600)
+    finally:
+        os.close(folder)
+    # What root makes must still be the station's to read.
+    for path in (*new, state_dir / FILE) if os.geteuid() == 0 else ():
+        os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+
+
+def add_user(state_dir: Path, name: str, password: str, *, view_only: bool = False) -> bool:
+    """Add a login, or replace the one of that name. True if it is new."""
+    name = name.strip()
+    if not 0 < len(name) <= MAX_NAME or not name.isprintable() or ":" in name:
+        raise FluxglowError(f"a name has 1 to {MAX_NAME} printable characters, and no colon")
+    if len(password) not in PASSWORD_LENGTHS:
+        raise FluxglowError(f"a password has {PASSWORD_LENGTHS[0]} to {PASSWORD_LENGTHS[-1]} characters")
+    salt = secrets.token_hex(16)
+    with _editing(state_dir) as users:
+        new = key_of(name) not in users
+        users[key_of(name)] = User(name=name, view_only=view_only, salt=salt, scrypt=_scrypt(password, salt))
+    return new
+
+
+def remove_user(state_dir: Path, name: str) -> None:
+    if key_of(name) not in read_users(state_dir):
+        raise FluxglowError(f"there is no user {name!r}; `fluxglow users list` shows them")
+    with _editing(state_dir) as users:
+        users.pop(key_of(name), None)

@@ -1,0 +1,55 @@
+"""What a result was made from: its images, checked against their hashes, and the facts of its model."""
+
+import hashlib
+import zipfile
+from functools import lru_cache
+from pathlib import Path
+
+from pydantic import AliasPath, Field
+
+from fluxglow.errors import UnusableImageError
+from fluxglow.imaging.decode import read_image_bytes
+from fluxglow.model import MANIFEST
+from fluxglow.records.archive import archived, intact
+from fluxglow.records.database import Database, RecordsError
+from fluxglow.records.search import image_paths
+from fluxglow.result import ImageRef, Message, Result
+
+
+class ModelFacts(Message):
+    """A few fields of a manifest. These can be read even from a model that this version would not run."""
+
+    variant: str
+    software: str
+    mm_per_px: float | None
+    baseline: dict[str, tuple[float, float]]
+    polarity: str | None = Field(None, validation_alias=AliasPath("settings", "search", "polarity"))
+    wall_mm: float | None = Field(None, validation_alias=AliasPath("settings", "wall_mm"))
+    min_columns: int = Field(1, validation_alias=AliasPath("settings", "usable", "min_columns"))
+
+
+@lru_cache(16)
+def model_facts(state_dir: Path, sha256: str) -> ModelFacts:
+    path = archived(state_dir, "model", sha256)
+    if not intact(path, sha256):
+        raise RecordsError(f"{path} is missing or altered; restore it from a backup")
+    with zipfile.ZipFile(path) as archive:
+        return ModelFacts.model_validate_json(archive.read(MANIFEST))
+
+
+def image_path(db: Database, result: Result, image: ImageRef) -> Path:
+    if image.sha256 is None:
+        raise UnusableImageError("no image was stored")
+    path = image_paths(db, result).get(image.view)
+    if path is None:
+        raise UnusableImageError("the image has been deleted, as keep_passed_days allows")
+    if not path.is_file():
+        raise UnusableImageError("the image is missing from the state folder")
+    return path
+
+
+def verified_bytes(path: Path, image: ImageRef) -> bytes:
+    data = read_image_bytes(path)
+    if hashlib.sha256(data).hexdigest() != image.sha256:
+        raise UnusableImageError("the stored image has been altered since it was inspected")
+    return data
