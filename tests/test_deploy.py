@@ -25,6 +25,10 @@ def run(*words, code=0, **options):
     return done
 
 
+def site_files(root):
+    return {f: f.read_bytes() for top in ("etc", "var") for f in (root / top).rglob("*") if f.is_file()}
+
+
 @pytest.mark.timeout(600)
 def test_an_offline_install_runs_and_an_upgrade_keeps_the_records(
     tmp_path, station, plant, mfl_model, sound_scan
@@ -46,15 +50,12 @@ def test_an_offline_install_runs_and_an_upgrade_keeps_the_records(
     daemon.stop()
 
     (root / "etc/fluxglow/mfl-1.toml").write_text("# the site's own")
-    kept = lambda: {
-        f: f.read_bytes() for top in ("etc", "var") for f in (root / top).rglob("*") if f.is_file()
-    }  # noqa: E731
-    before, first = kept(), current.resolve()
+    before, first = site_files(root), current.resolve()
     assert "Installing" not in run(*install).stdout
     (wheel,) = wheels.glob("fluxglow-*.whl")
     wheel.write_bytes(wheel.read_bytes()[:-2] + b"\x03\x00new")  # another build, by its zip comment
     run(*install)
-    assert current.resolve() != first and kept() == before
+    assert current.resolve() != first and site_files(root) == before
     assert "0 faults in 1 results" in run(fluxglow, "records", "verify", "--config", daemon.config).stdout
 
     unit = tmp_path / "fluxglow@mfl-1.service"

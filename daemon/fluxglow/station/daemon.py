@@ -49,7 +49,7 @@ class Station:
         self._storage = storage = Storage(own.state_dir, own.min_free_mb, alarms, self.stopping)
         self._link = link = Link(config.mqtt, own.name, db, alarms)
         checks = SystemChecks(config.system_check, db)
-        self._intake = intake = Intake(db, setups, storage, own.view_timeout_s)
+        self._intake = intake = Intake(db, setups, storage, checks, own.view_timeout_s)
         self._line = line = Line(own.name, db, intake, storage, checks, config.virtual)
         self._shadow = Shadow(db)
         self._beats = 0

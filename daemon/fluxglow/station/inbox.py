@@ -32,7 +32,8 @@ class _Sighting:
 
 def _sealed(path: Path, size: int) -> bool:
     """Does the file end as its format says that a whole one does?"""
-    with path.open("rb") as file:
+    start = end = b""
+    with suppress(OSError), path.open("rb") as file:
         start = file.read(4)
         file.seek(max(size - len(PNG_END), 0))
         end = file.read(len(PNG_END))
@@ -74,6 +75,8 @@ class Inbox:
                 self._writing.add(event.name)
                 self._renamed.discard(event.name)
                 continue
+            if event.mask & flags.Q_OVERFLOW:
+                self._writing.clear()
             finished = True
             self._writing.discard(event.name)
             if event.mask & flags.MOVED_TO:
@@ -111,15 +114,15 @@ class Inbox:
 
     def _is_whole(self, entry: os.DirEntry[str], seen: _Sighting, quiet_s: float) -> bool:
         path, size = Path(entry.path), seen.state[0]
-        if entry.name in self._writing:
-            return quiet_s > STALLED_S
+        if entry.name in self._writing and entry.is_file(follow_symlinks=False):
+            # A file server may keep a finished file open, and setting a file's time looks like writing.
+            return quiet_s > STALLED_S or (quiet_s > self._config.settle_s and _sealed(path, size))
         if quiet_s > self._config.patience_s:
             return True  # it will get no better, and its part needs a verdict
         if not entry.is_file(follow_symlinks=False) or path.suffix.lower() not in SUFFIXES:
             return False
-        with suppress(OSError):
-            if _sealed(path, size):
-                return True
+        if _sealed(path, size):
+            return True
         if seen.whole is None and (entry.name in self._renamed or quiet_s > self._config.settle_s):
             seen.whole = _decodes(path)
         return bool(seen.whole)

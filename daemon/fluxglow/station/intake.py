@@ -15,6 +15,7 @@ from fluxglow.records.journal import Part, Shot
 from fluxglow.result import ImageRef, timestamp
 from fluxglow.station.setup import RefusedError, Setup, Setups
 from fluxglow.station.storage import Storage
+from fluxglow.station.system_check import SystemChecks
 
 MAX_OPEN_PARTS = 1000
 
@@ -60,8 +61,11 @@ class OpenPart:
 
 
 class Intake:
-    def __init__(self, db: Database, setups: Setups, storage: Storage, view_timeout_s: float) -> None:
+    def __init__(
+        self, db: Database, setups: Setups, storage: Storage, checks: SystemChecks, view_timeout_s: float
+    ) -> None:
         self._db, self._setups, self._storage, self._view_timeout_s = db, setups, storage, view_timeout_s
+        self._checks = checks
         self.closed = False
         self._open: dict[str, OpenPart] = {}
         self._lock = threading.Lock()
@@ -112,7 +116,8 @@ class Intake:
 
     def _part_for(self, request: Request) -> OpenPart:
         setup = self._setups.current
-        recipe = setup.recipe(request.recipe)
+        # The panel is judged against its baseline, so no recipe's zones may hide its defects.
+        recipe = None if self._checks.is_panel(request.part) else setup.recipe(request.recipe)
         for opened in self._unfilled(request.part):
             same_recipe = recipe and opened.recipe and recipe.part_number == opened.recipe.part_number
             if same_recipe and request.view not in opened.accepted and 1 <= request.view <= opened.views:

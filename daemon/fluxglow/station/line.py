@@ -124,10 +124,8 @@ class Line:
             finding = undecided(shot.doubt or "there is no image")
             return Seen(finding, ImageRef(view=shot.view, name=shot.name, sha256=None), None)
         opened = self._intake.part_of(shot)
-        # The panel is judged against its baseline, so no zone may hide its defects.
-        recipe = None if self._checks.is_panel(shot.part.part) else opened.recipe
         with self._heavy if len(data) > HEAVY_BYTES and data[:2] != b"\xff\xd8" else nullcontext():
-            finding = opened.setup.inspector.inspect(data, shot.name, recipe, shot.view)
+            finding = opened.setup.inspector.inspect(data, shot.name, opened.recipe, shot.view)
         finding = finding.disowned(shot.doubt)
         return Seen(
             finding, ImageRef(view=shot.view, name=shot.name, sha256=hashlib.sha256(data).hexdigest()), path

@@ -98,16 +98,16 @@ class Setups:
         self.reload()
 
     def reload(self) -> None:
-        model = self._take(self._config.model)
+        last = self._choice(self._number) if self._number else None
+        model = self._take(self._config.model, known=last.model_file if last else None)
         recipes = read_recipes(self._config)
         for recipe in recipes:
             keep(self._db.state_dir, "recipe", recipe.source)
         hashes = [recipe.reference.sha256 for recipe in recipes]
         files = Recipes(default=hashes[0] if self._config.recipe else None, all=hashes)
-        if self._number is None:
+        if last is None:
             self._adopt(Choice(model=model, recipes=files, model_file=model, recipe_files=files))
             return
-        last = self._choice(self._number)
         changes: dict[str, object] = {}
         if model != last.model_file:
             changes |= {"model": model, "model_file": model}
@@ -135,11 +135,11 @@ class Setups:
             raise RefusedError("station.models_dir is not set, so no command may name a model")
         return self._config.models_dir / name
 
-    def _take(self, path: Path) -> str:
-        """Verify a model file, and archive it."""
+    def _take(self, path: Path, known: str | None = None) -> str:
+        """Verify a model file, unless its hash is the `known` one, and archive it."""
         data = read_model_bytes(path)
         sha256 = hashlib.sha256(data).hexdigest()
-        if sha256 not in self._loaded:
+        if sha256 != known and sha256 not in self._loaded:
             inspector = admit(Inspector.parse(data, path), self._config)
             if self._loaded:
                 self._try_out(inspector)

@@ -74,7 +74,7 @@ def test_a_passing_fault_costs_no_frame(eos, open_camera, change, connections):
 
 
 def test_a_sleeping_body_is_woken_by_the_power_cycle_command_once(eos, open_camera):
-    switch = "import sys, pathlib; p = pathlib.Path(sys.argv[1]); p.write_text(p.read_text().replace(*sys.argv[2:]))"
+    switch = "import sys; _, p, *s = sys.argv; t = open(p).read(); open(p, 'w').write(t.replace(*s))"
     camera = open_camera(
         power_cycle=[sys.executable, "-c", switch, str(eos.path), '"on": false', '"on": true']
     )

@@ -1,4 +1,4 @@
-"""Under any order of acknowledgements, denials, hang-ups and crashes, only what the broker took is struck off."""
+"""In any order of acks, denials, hang-ups and crashes, only what the broker took is struck off."""
 
 from contextlib import closing
 from pathlib import Path

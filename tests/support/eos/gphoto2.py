@@ -1,6 +1,6 @@
 """A Canon EOS 6D as python-gphoto2 would show it, for tests. Put this folder first on PYTHONPATH.
 
-The body lives in the JSON file that EOS_BODY names, so it outlasts the process, and a test can meddle with it.
+The body lives in the JSON file that EOS_BODY names, so it outlasts the process and tests can reach it.
 Its habits come from libgphoto2's EOS driver and from field reports, not from a camera on our bench.
 """
 
@@ -41,7 +41,7 @@ def body_at(path):
 
 
 def _shoot(body):
-    """Puts the scene in the camera's memory, with noise of its own as a JPEG comment. Gives the files' names."""
+    """Puts the scene in memory, with noise of its own as a JPEG comment. Gives the files' names."""
     body["exposures"] += 1
     scene = Path(body["scene"]).read_bytes()
     noise = 0 if body["repeats"] else body["exposures"]

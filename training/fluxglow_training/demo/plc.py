@@ -1,4 +1,4 @@
-"""A carousel's PLC, simulated by a real Modbus client. It is also the handshake's reference for integrators."""
+"""A carousel's PLC, simulated by a real Modbus client. It also shows integrators the handshake."""
 
 import time
 from collections.abc import Callable
