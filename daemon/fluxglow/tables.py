@@ -16,6 +16,8 @@ from fluxglow.spreadsheet import as_text
 MAX_BYTES = 64 << 20
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
+_LONGEST_NUMBER = 64
+_FOOTERS = ("total", "totals", "sum", "mean", "average")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")  # 1,234 may be a thousand or about one
 
@@ -24,7 +26,7 @@ def split_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """The line number and trimmed cells of each row that is not empty. Raises `csv.Error`."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     for cells in reader:
-        if any(trimmed := [cell.strip() for cell in cells]):
+        if any(trimmed := [cell.strip("\0").strip() for cell in cells]):
             yield reader.line_num, trimmed
 
 
@@ -33,21 +35,26 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str:
     certain: dict[str, str] = {}
     doubtful: dict[str, str] = {}
     for cell in cells:
-        if found := re.fullmatch(r"[-+\u2212\d\s.,]*([.,])\d*([eE][-+]?\d+)?", cell):
+        if found := re.fullmatch(r"[-+\u2212\d\s.,]*([.,])\d*([eE][-+]?\d+)?", cell[:_LONGEST_NUMBER]):
             open_to_doubt = _GROUPED.fullmatch(cell) and not ("," in cell and "." in cell)
             (doubtful if open_to_doubt else certain).setdefault(found[1], cell)
     if len(certain | doubtful) > 1 and not (len(certain) == 1 and separator == "," and "." in certain):
         examples = " and ".join((doubtful | certain).values())
         raise ValueError(f"both decimal points and decimal commas are used ({examples}); use one of them")
-    if not certain and "," in doubtful and separator != ";":
+    # Semicolons go with decimal commas, and other separators with points.
+    usual, other = (",", ".") if separator == ";" else (".", ",")
+    if not certain and other in doubtful:
+        whole, decimal = doubtful[other].replace(other, ""), doubtful[other].replace(other, usual)
         raise ValueError(
-            f"{doubtful[',']} may have a decimal comma or a thousands mark; write it with a decimal point"
+            f"{doubtful[other]} may mean {whole} or {decimal}; write the numbers in one of those ways"
         )
     return next(iter(certain or doubtful), ".")
 
 
 def to_number(cell: str, mark: str = ".") -> float | None:
     """The finite number in `cell`, or None."""
+    if len(cell) > _LONGEST_NUMBER:
+        return None
     whole, point, fraction = cell.replace("\u2212", "-").partition(mark)
     if re.fullmatch(r"[-+]?[1-9]\d{0,2}([.,\s]\d{3})+", whole):
         whole = re.sub(r"[.,\s]", "", whole)
@@ -82,15 +89,21 @@ class Table:
     def numbers(self, *columns: str) -> list[list[float]]:
         """Each row's numbers in `columns`, which share one decimal mark."""
         try:
-            mark = decimal_mark((row.cells[name] for row in self.rows for name in columns), self.separator)
+            mark = decimal_mark((_bare(row, name) for row in self.rows for name in columns), self.separator)
         except ValueError as error:
             raise DataError(f"{self.path}: {error}") from None
         return [[_number(row, name, mark) for name in columns] for row in self.rows]
 
 
+def _bare(row: Row, column: str) -> str:
+    """Without the unit that the column's name already gives."""
+    cell = row.cells[column]
+    return cell.removesuffix("mm").rstrip() if _key(column).endswith("_mm") else cell
+
+
 def _number(row: Row, column: str, mark: str) -> float:
     cell = row.cells[column]
-    if (value := to_number(cell, mark)) is None:
+    if (value := to_number(_bare(row, column), mark)) is None:
         raise DataError(f"{row.where}: {column} is {repr(cell[:40]) if cell else 'empty'}, not a number")
     return value
 
@@ -121,7 +134,8 @@ def _parse(text: str, path: Path, columns: Sequence[str], optional: Sequence[str
     width = max(at for at, cell in enumerate(header, 1) if cell)
     rows = []
     for line, cells in split_rows(text, separator):
-        if line <= header_line or cells == header or (cells[0].startswith("#") and not any(cells[1:])):
+        remark = (cells[0].startswith("#") and not any(cells[1:])) or _key(cells[0]) in _FOOTERS
+        if line <= header_line or cells == header or remark:
             continue
         where = f"{path}, line {line}"
         if any(cells[width:]):

@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 from numpy.lib import format as npy
@@ -11,7 +13,10 @@ from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.frame import Frame, Pixels, check_size
 from fluxglow.tables import decimal_mark, split_rows, to_number
 
-MAX_TEXT_BYTES = 32 << 20
+MAX_TEXT_BYTES = 16 << 20
+_TITLE_ROWS = 200
+_PROBES = 500  # cells or characters, from which the layout is judged
+_REMARK = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #DIV/0!
 _MIN_AXIS = 4  # fewer values may be evenly spaced by chance
 _MIN_CLOCK = 16  # or may rise by chance
 _NO_READING = ("", "nan", "na", "n/a", "inf", "-inf", "null", "none")
@@ -44,7 +49,7 @@ def read_npy(data: bytes) -> Frame:
 
 def _separator(text: str) -> str:
     lines = [line for line in text.splitlines() if line.strip(" \t,;|")]
-    middle = lines[len(lines) // 2].strip() if lines else ""
+    middle = lines[len(lines) // 2].strip()[:_PROBES] if lines else ""
     mark = next((mark for mark in ";|" if mark in middle), None)
     if mark is None and not re.search(r"\d[ \t]+[-+]?\.?\d\S*[ \t]+[-+]?\.?\d", middle):
         mark = "," if "," in middle else None
@@ -57,7 +62,7 @@ def _is_numeric(cell: str) -> bool:
 
 def _is_readings(cells: list[str]) -> bool:
     """Judged by the majority, so that a row with one bad cell is refused rather than taken for a heading."""
-    body = cells[1:]
+    body = cells[1:_PROBES]
     numbers = sum(map(_is_numeric, body))
     words = sum(cell.casefold() not in _NO_READING for cell in body) - numbers
     return numbers > words or (numbers == words == 0 and any(body))
@@ -66,9 +71,9 @@ def _is_readings(cells: list[str]) -> bool:
 def _body(lines: list[Line]) -> list[Line]:
     """The rows of readings, below any title, remarks and headings."""
     width = len(lines[len(lines) // 2][1]) if lines else 0
-    for at, (_, cells) in enumerate(lines):
-        remark = not _is_numeric(cells[0]) and 2 * sum(map(_is_numeric, cells)) < width - 1
-        if _is_readings(cells) and not (remark and cells[0].casefold() not in _NO_READING):
+    for at, (_, cells) in enumerate(lines[:_TITLE_ROWS]):
+        named = not _is_numeric(cells[0]) and cells[0].casefold() not in _NO_READING
+        if _is_readings(cells) and not (named and 2 * len(cells) <= width):  # such as "gain, 12"
             return lines[at:]
     raise UnusableImageError("the file is neither an image nor a grid of numbers")
 
@@ -81,14 +86,16 @@ def _values(lines: list[Line], separator: str) -> Pixels:
                 f"line {line} of the grid has {len(cells)} numbers, not {width}; is the file cut short?"
             )
     cells = [cell for _, row in lines for cell in row]
+    joined = "\0".join(cells)
+    mixed = "," in joined and "." in joined
+    marked = (cell for cell in cells if "," in cell or "." in cell)
     try:
-        return np.array(cells, dtype=np.float64).reshape(-1, width)
-    except ValueError:
-        pass  # decimal commas, or a bad cell to be named
-    try:
-        mark = decimal_mark(cells, separator)
+        mark = decimal_mark(marked if mixed else islice(marked, _PROBES), separator)
     except ValueError as error:
         raise UnusableImageError(f"in the grid, {error}") from None
+    if not mixed:
+        with suppress(ValueError):  # the slow way below reads thousands marks, and names a bad cell
+            return np.array(joined.replace(",", ".").split("\0"), np.float64).reshape(len(lines), width)
     numbers = [to_number(cell, mark) for cell in cells]
     if None in numbers:
         at = numbers.index(None)
@@ -133,7 +140,7 @@ def read_csv(data: bytes) -> Frame:
     text = data.decode("utf-8-sig", errors="replace")
     separator = _separator(text)
     try:
-        lines = [line for line in split_rows(text, separator) if not line[1][0].startswith("#")]
+        lines = [line for line in split_rows(text, separator) if not _REMARK.match(line[1][0])]
     except csv.Error:
         raise UnusableImageError("the file is neither an image nor a grid of numbers") from None
     for _, cells in lines:

@@ -126,7 +126,7 @@ def _report(folder: _Folder, samples: Sequence[FpiSample | MflSample], labels: C
 
 def _fpi_samples(folder: _Folder) -> list[FpiSample]:
     labels = list(_fpi_labels(folder))
-    drawn = Counter(folded(s.label.strip()) for *_, drawing in labels if drawing for s in drawing.shapes)
+    drawn = Counter(folded(s.label) for *_, drawing in labels if drawing for s in drawing.shapes)
     cracks, drawn_on = _crack_labels(folder, drawn), folder.facts.labels_drawn_on
     counts = Counter(
         {
@@ -136,7 +136,7 @@ def _fpi_samples(folder: _Folder) -> list[FpiSample]:
     )
     samples = []
     for image, specimen, path, drawing in labels:
-        shapes = [s for s in drawing.shapes if folded(s.label.strip()) in cracks] if drawing else []
+        shapes = [s for s in drawing.shapes if folded(s.label) in cracks] if drawing else []
         draw: Callable[[Frame], Mask] = no_cracks
         if path and drawing:
             draw = partial(drawn_mask, replace(drawing, shapes=shapes), path, drawn_on)

@@ -7,7 +7,7 @@ from fluxglow.errors import DataError
 
 
 def folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def steps(text: str) -> tuple[str, ...]:
