@@ -1,7 +1,7 @@
 """A model measured on a data set, with all that qualifies the figures."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isclose
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,7 @@ class Assessment:
     evaluation: Evaluation
     hit_miss: Pod
     a_hat: Pod
+    decision: float | None
     comparison: Comparison | None
 
     @property
@@ -106,7 +107,7 @@ def _mismatches(manifest: Manifest, dataset: Dataset, who: str) -> Iterator[str]
                 f"The data's {key} is {ours or 'not given'}, but {who}'s is {its or 'not given'}. "
                 "The model does not adapt, so its finds and sizes here may be wrong."
             )
-    if manifest.simulated:
+    if manifest.simulated and not dataset.simulated:
         yield f"{who.capitalize()} was trained on simulated data."
 
 
@@ -120,10 +121,19 @@ def _evaluate(inspector: Inspector, dataset: Dataset) -> Evaluation:
     return evaluate_mfl(inspector, dataset)
 
 
-def _a_hat(cracks: list[Crack], decision: float | None) -> Pod:
+def _a_hat(cracks: list[Crack], decision: float | None, hit_miss: Pod) -> Pod:
     responses = [crack.response or np.nan for crack in cracks]
     least = min((crack.response for crack in cracks if crack.response), default=1.0)
-    return fit_a_hat([crack.size for crack in cracks], responses, decision or least, log_response=True)
+    pod = fit_a_hat([crack.size for crack in cracks], responses, decision or least, log_response=True)
+    if pod.curve and decision is None:
+        note = "The decision threshold is the smallest size reported. Set your own with --decision."
+        pod = replace(pod, notes=[*pod.notes, note])
+    # A classifier can overlook a crack of any size, which a model of the response alone cannot express.
+    missed = max((crack.size for crack in cracks if not crack.found), default=0)
+    if pod.a90_95 and pod.a90_95 < (hit_miss.a90 or missed):
+        note = "No a90/95: cracks are missed for other reasons than a small response. Go by hit/miss."
+        pod = replace(pod, a90_95=None, notes=[*pod.notes, note])
+    return pod
 
 
 def assess(
@@ -143,6 +153,9 @@ def assess(
         warnings += _mismatches(inspector.model.manifest, dataset, who)
     evaluation = _evaluate(new, dataset)
     cracks = evaluation.cracks
+    hit_miss = fit_hit_miss(
+        [crack.size for crack in cracks], [crack.found for crack in cracks], log_size=None
+    )
     return Assessment(
         new.model,
         old.model if old else None,
@@ -150,7 +163,8 @@ def assess(
         dataset.simulated or new.model.manifest.simulated,
         warnings,
         evaluation,
-        fit_hit_miss([crack.size for crack in cracks], [crack.found for crack in cracks], log_size=None),
-        _a_hat(cracks, decision),
+        hit_miss,
+        _a_hat(cracks, decision, hit_miss),
+        decision,
         compare(_evaluate(old, dataset), evaluation) if old else None,
     )

@@ -87,15 +87,19 @@ class _Report:
 
     def pod(self) -> None:
         cracks, axis = self._evaluation.cracks, f"{self._of.dimension}, {self._unit}"
-        sizes, hits = [crack.size for crack in cracks], [crack.found for crack in cracks]
-        for title, pod in (("hit/miss", self._of.hit_miss), ("a-hat versus a", self._of.a_hat)):
-            self.page.heading(f"Probability of detection: {title}")
-            describe_pod(self.page, pod, self._unit)
-            if pod.curve or (cracks and pod is self._of.hit_miss):
-                plot_pod(self.page, pod, sizes, hits, f"True {axis}")
+        sizes = [crack.size for crack in cracks]
+        self.page.heading("Probability of detection: hit/miss")
+        describe_pod(self.page, self._of.hit_miss, self._unit)
+        if self._of.misses:
+            plot_pod(self.page, self._of.hit_miss, sizes, [crack.found for crack in cracks], f"True {axis}")
+        self.page.heading("Probability of detection: a-hat versus a")
+        describe_pod(self.page, self._of.a_hat, self._unit)
+        if self._of.a_hat.a90_95:
+            over = [(crack.response or 0) > (self._of.decision or 0) for crack in cracks]
+            plot_pod(self.page, self._of.a_hat, sizes, over, f"True {axis}")
         if measured := [(crack.size, crack.response) for crack in cracks if crack.response]:
             true, response = zip(*measured, strict=True)
-            plot = response_plot(true, response, f"True {axis}", f"Measured {axis}", None)
+            plot = response_plot(true, response, f"True {axis}", f"Measured {axis}", self._of.decision)
             self.page.plot(
                 plot, "The response is the size as measured. A missed crack counts as below them all."
             )
@@ -110,7 +114,7 @@ class _Report:
         self.page.heading(f"The worst false calls ({min(len(calls), FALSE_CALLS_SHOWN)} of {len(calls)})")
         self.page.text("Highest score first. Look for cracks that the labels lack." if calls else "None.")
         self._gallery(calls[:FALSE_CALLS_SHOWN])
-        self.page.heading("Images with another verdict than their label's")
+        self.page.heading("Images whose verdict differs from their label")
         wrong = [i for i in self._evaluation.images if i.verdict != ("fail" if i.cracked else "pass")]
         wrong.sort(key=lambda image: (image.verdict != "pass", not image.cracked))
         rows = [
