@@ -1,6 +1,7 @@
 """Is this frame like those that the model learned from? If not, finding nothing in it proves nothing."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
@@ -13,8 +14,9 @@ from fluxglow.imaging.frame import Pixels
 MIN_SIDE, MAX_SIDE = 64, 32_000  # OpenCV samples no larger image
 THUMBNAIL_POINTS = 150_000
 GRID = 12  # patches each way, in which the grain is measured
-PATCH = 20
-MARKS = 100  # patches on the strongest marks, in which the focus is measured
+GRAIN_PATCH, MARK_PATCH = 16, 32
+MARKS = 80  # patches on the strongest marks, in which the focus is measured
+CLIPPED = 0.98
 POOL = 24  # pixels across
 
 
@@ -39,40 +41,39 @@ _SHADE = "is partly dark; check the lamp, and that nothing blocks the view"
 CHECKS = {
     "blank_lines": Check(None, "is cut short or partly blank", 1.5, 0.002),
     "brightness": Check("is black or far too dim", "is washed out or far too bright", 1.3, 1e-4),
-    "clipped": Check(None, "is washed out", 2.0, 0.01),
+    "clipped": Check(None, "is washed out", 2.0, 0.02),
     "dimmest_half": Check(_SHADE, None, 1.2, 0.01),
     "dimmest_tile": Check(_SHADE, None, 1.4, 0.02),
     "brightest_tile": Check(None, "has a glare, or is flooded with penetrant", 1.4, 0.01),
     "blank_patches": Check(None, "is partly blank", 1.5, 0.02),
     "least_grain": Check("is defocused or smoothed", None, 1.4, 2e-5),
     "grain": Check(None, f"is noisy, or {_OTHER}", 1.5, 2e-5),
-    "sharpness": Check("is defocused or shaken", None, 1.15, 0.001),
+    "sharpness": Check("is defocused or shaken", None, 1.25, 0.002),
+    "definition": Check("is defocused or shaken", _OTHER, 1.2, 0.01),
     "contrast": Check("is washed out, or shows no part", _OTHER, 1.6, 0.001),
-    "red_share": Check(_COLOUR, _COLOUR, 1.12, 0.05),
-    "blue_share": Check(_COLOUR, _COLOUR, 1.12, 0.05),
+    "red_share": Check(_COLOUR, _COLOUR, 1.2, 0.05),
+    "blue_share": Check(_COLOUR, _COLOUR, 1.2, 0.05),
     "pool": Check(None, "shows a pool of penetrant, which may hide a crack or come from one", 1.5, 0.01),
 }
 
 
-def _patches(grey: Pixels, x: Floats, y: Floats) -> Floats:
+def _patches(grey: Pixels, x: Floats, y: Floats, side: int) -> Floats:
     """Squares of whole pixels about each point."""
     left, top = (
-        np.clip(v - PATCH // 2, 0, n - PATCH).astype(int)
-        for v, n in zip((x, y), grey.shape[::-1], strict=True)
+        np.clip(v - side // 2, 0, n - side).astype(int) for v, n in zip((x, y), grey.shape[::-1], strict=True)
     )
-    windows = np.lib.stride_tricks.sliding_window_view(grey, (PATCH, PATCH))
+    windows = np.lib.stride_tricks.sliding_window_view(grey, (side, side))
     return np.asarray(windows[top, left], np.float32) / np.float32(full_scale(grey))
 
 
 def _lighting(small: Floats) -> dict[str, float]:
     level = float(small.mean()) + 1e-6
     tiles = cv2.resize(small, (4, 4), interpolation=cv2.INTER_AREA) / level
-    # A dead part of a colour frame may hold any one value.
     blank = [float(np.mean(np.ptp(small, axis=axis) == 0)) for axis in (0, 1)]
     return {
         "blank_lines": max(blank),
         "brightness": level,
-        "clipped": float(np.mean(small > 0.98)),
+        "clipped": float(np.mean(small > CLIPPED)),
         "dimmest_half": float(
             min(half.mean() for half in (tiles[:2], tiles[2:], tiles[:, :2], tiles[:, 2:]))
         ),
@@ -85,39 +86,57 @@ def _lighting(small: Floats) -> dict[str, float]:
 def _grain(grey: Pixels) -> dict[str, float]:
     """The finest detail, in patches spread over the frame."""
     x, y = np.meshgrid(*((np.arange(GRID) + 0.5) * side / GRID for side in grey.shape[::-1]))
-    patches = _patches(grey, x, y)
+    patches = _patches(grey, x, y, GRAIN_PATCH)
     detail = sum(np.abs(np.diff(patches, 2, axis)).mean(axis=(2, 3)) for axis in (2, 3))
     quarters = np.median(np.reshape(detail, (2, GRID // 2, 2, GRID // 2)), axis=(1, 3))
     return {
-        "blank_patches": float(np.mean(detail == 0)),
+        "blank_patches": float(np.mean((detail == 0) & (patches[..., 0, 0] < CLIPPED))),
         "least_grain": float(quarters.min()),
         "grain": float(np.median(detail)),
     }
 
 
-def _sharpness(grey: Pixels, small: Floats, step: int) -> float:
-    """Fine slopes against coarse ones at the strongest marks, in the worst direction.
-
-    A lens that is out of focus leaves the sensor's grain as it was, so the grain alone would not show it.
-    """
-    standing = np.abs(small - cv2.blur(small, (5, 5)))[:-1, :-1]
-    # The strongest point of each block, so that one bright mark cannot take every patch.
+def _strongest_marks(grey: Pixels, small: Floats, step: int) -> Floats:
+    """Patches round the strongest point of each of the busiest blocks, so that one mark cannot take all."""
+    standing = np.abs(small - cv2.blur(small, (5, 5)))
     rows, columns = standing.shape[0] // 8, standing.shape[1] // 8
     blocks = standing[: rows * 8, : columns * 8].reshape(rows, 8, columns, 8).swapaxes(1, 2).reshape(-1, 64)
-    chosen = np.argsort(-blocks.max(axis=1), kind="stable")[: min(MARKS, len(blocks) // 8 + 1)]
-    (row, column), (down, across) = np.divmod(chosen, columns), np.divmod(blocks[chosen].argmax(axis=1), 8)
-    patches = _patches(grey, (column * 8 + across) * step * 1.0, (row * 8 + down) * step * 1.0)
-    smooth = cv2.GaussianBlur(patches.reshape(-1, PATCH), (3, 3), 0).reshape(patches.shape)
+    places = blocks.argmax(axis=1)
+    chosen = np.argsort(-blocks[np.arange(len(blocks)), places], kind="stable")[
+        : min(MARKS, len(blocks) // 8)
+    ]
+    (row, column), (down, across) = np.divmod(chosen, columns), np.divmod(places[chosen], 8)
+    return _patches(grey, (column * 8 + across) * step * 1.0, (row * 8 + down) * step * 1.0, MARK_PATCH)
 
-    def bend(dy: int, dx: int) -> Floats:
-        a, b, c = (
-            smooth[:, 4 + k * dy : PATCH - 4 + k * dy, 4 + k * dx : PATCH - 4 + k * dx] for k in (-1, 0, 1)
-        )
-        return np.asarray(np.sqrt(np.square(a + c - 2 * b).mean(axis=(1, 2))))
 
-    ways = ((0, 1), (1, 0), (1, 1), (1, -1))
-    ratios = [bend(dy, dx).sum() / (bend(3 * dy, 3 * dx).sum() + 1e-9) / np.hypot(dy, dx) for dy, dx in ways]
-    return float(min(ratios))
+@cache
+def _bands() -> Floats:
+    """Weights that average a patch's spectrum, less its noise: by octave, coarsest first, and by direction."""
+    waves = np.fft.rfftfreq(MARK_PATCH) + 1j * np.fft.fftfreq(MARK_PATCH)[:, None]
+    noise = np.abs(waves) > 0.4
+    bands = np.array(
+        [
+            [
+                (np.abs(waves) >= low) * (np.abs(waves) < 2 * low) * np.cos(np.angle(waves) - way) ** 16
+                for way in np.arange(4) * np.pi / 4
+            ]
+            for low in (0.031, 0.062, 0.124)
+        ]
+    )
+    return np.asarray(bands / bands.sum(axis=(2, 3), keepdims=True) - noise / noise.sum())
+
+
+def _focus(patches: Floats) -> dict[str, float]:
+    """How much of the marks' contrast is left in the finer octaves, in the worst direction.
+
+    A lens that is out of focus leaves the sensor's noise as it was, so that is taken off first.
+    """
+    window = np.outer(*[np.hanning(MARK_PATCH + 2)[1:-1].astype(np.float32)] * 2)
+    power = np.abs(np.fft.rfft2((patches - patches.mean(axis=(1, 2), keepdims=True)) * window)) ** 2
+    spectrum = (power / (np.sqrt(power.sum(axis=(1, 2), keepdims=True)) + 1e-9)).sum(axis=0)
+    coarse, middle, fine = np.sqrt(np.maximum(np.tensordot(_bands(), spectrum, 2), 0))
+    whole = coarse.mean() + 1e-9
+    return {"definition": float(middle.min() / whole), "sharpness": float(fine.min() / whole)}
 
 
 def _pool(small: Floats, step: int, sign: float) -> float:
@@ -138,8 +157,8 @@ def measure_frame(pixels: Pixels, grey: Pixels, search: Search) -> dict[str, flo
     return (
         _lighting(small)
         | _grain(grey)
+        | _focus(_strongest_marks(grey, small, step))
         | {
-            "sharpness": _sharpness(grey, small, step),
             "red_share": float(colour[0] / colour.sum()),
             "blue_share": float(colour[2] / colour.sum()),
             "pool": _pool(small, step, sign_of(search)),

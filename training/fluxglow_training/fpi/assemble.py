@@ -13,7 +13,7 @@ from fluxglow_training.fpi.froc import Scores
 from fluxglow_training.fpi.table import RegionTable
 
 # False calls an image.
-FAIL_RATE, CHEAP_RATE, MOST_RATE = 0.02, 0.04, 0.25
+FAIL_RATE, CHEAP_RATE, MOST_RATE = 0.02, 0.04, 0.15
 REVIEW_RANGE, FAIL_RANGE = (0.06, 0.5), (0.3, 0.9)
 STRENGTH_MARGIN = 1.5
 FEW_CRACKS = 29  # finding all of fewer does not show 90% detection with 95% confidence

@@ -54,7 +54,7 @@ def _range(frames: list[FrameFacts], name: str) -> tuple[float, float]:
     """The range seen, with a margin that is wider the more the frames vary and the fewer they are."""
     logs, least = _logs(frames, name), np.log(CHECKS[name].slack)
     specimens = len({frame.sample.specimen for frame in frames})
-    margin = np.clip(logs.std() * (1.2 + 12 / specimens), least, 3 * least)
+    margin = np.clip(logs.std() * (1.2 + 12 / specimens), least, 5 * least)
     return _unlogged(logs.min() - margin, logs.max() + margin, CHECKS[name])
 
 

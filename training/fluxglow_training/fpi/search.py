@@ -1,7 +1,6 @@
 """Choosing, from the training images, how candidates are to be found."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import astuple, dataclass
 from itertools import islice
 
 import numpy as np
@@ -11,16 +10,25 @@ from fluxglow.fpi import paper
 from fluxglow.fpi.contrast import binned, find_marks
 from fluxglow.fpi.regions import Floats, full_scale, grey_of
 from fluxglow.fpi.settings import ContrastSearch, PaperSearch
+from fluxglow.imaging.frame import Pixels
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.table import NO_CRACKS, read_whole
 from fluxglow_training.fpi.truth import Truth
 
-# In order of preference, which is mostly that of speed.
-ROUTES = (("spots", 2), ("spots", 4), ("spots", 8), ("spots", 1), ("lines", 4), ("lines", 2), ("lines", 1))
+# Each route and cell, with the merit by which it must beat the first: it is slower, or sees less detail.
+HANDICAPS = {
+    ("spots", 2): 0.0,
+    ("spots", 4): 0.05,
+    ("spots", 8): 0.1,
+    ("spots", 1): 0.1,
+    ("lines", 2): 0.15,
+    ("lines", 4): 0.25,
+    ("lines", 1): 0.25,
+}
+MOST_LINE_CELLS = 6_000_000  # more would take seconds a frame
 TRIAL_IMAGES = 16
-GOOD_SPAN = 0.8  # a search whose candidates span this much of the mean crack is taken at once
-BETTER_SPAN = 0.04  # by which a search must beat one that is preferred to it
+GOOD_SPAN, GOOD_CONTRAST = 0.85, 2.5  # if the first search does this well, no other is tried
 LEAST_STRENGTH = 1.5  # noise alone seldom makes a stronger mark
 USUAL_CANDIDATES = 400
 FAINTER = 4  # a crack this many times weaker than the weak ones in training is still a candidate
@@ -42,64 +50,75 @@ def paper_search(dataset: FpiDataset) -> PaperSearch:
 
 @dataclass(frozen=True)
 class Trial:
-    """A search on one image."""
+    """A search on some images. The arrays describe each crack's best candidate, and hold 0 if it had none."""
 
-    spans: Floats  # for each crack, the share of it that its best candidate spans
-    crack_strengths: Floats  # of those candidates
-    crowd_strength: float  # that leaves the usual number of candidates
+    span: Floats  # the share of the crack that it spans
+    contrast: Floats
+    strength: Floats
+    standing: Floats  # one over its rank by strength among the image's harmless marks
+    crowd: Floats  # for each image, the least strength that would leave the usual number of candidates
 
-
-def _try(searches: list[ContrastSearch], sample: FpiSample) -> list[Trial]:
-    frame, mask = read_whole(sample)
-    grey, truth, trials = grey_of(frame.pixels), Truth(mask), []
-    for search in searches:
-        spans, strengths, crowd = np.zeros(len(truth.cracks)), np.zeros(len(truth.cracks)), 0.0
-        try:
-            marks = find_marks(binned(grey, search.cell), search)
-        except UnusableImageError:
-            pass  # flooded, so this search found nothing here
-        else:
-            hits = truth.hits(marks.regions)
-            on = hits.crack >= 0
-            np.maximum.at(spans, hits.crack[on], hits.span[on])
-            np.maximum.at(strengths, hits.crack[on], marks.strength[on])
-            crowd = float(np.sort(marks.strength)[:-USUAL_CANDIDATES].max(initial=0))
-        trials.append(Trial(spans, strengths, crowd))
-    return trials
+    @property
+    def merit(self) -> float:
+        return float(self.span.mean() + self.standing.mean())
 
 
-def _mean_span(trials: list[Trial]) -> float:
-    return float(np.concatenate([trial.spans for trial in trials]).mean())
+def _try(search: ContrastSearch, grey: Pixels, truth: Truth) -> Trial:
+    span, contrast, strength = np.zeros((3, len(truth.cracks)))
+    nothing = Trial(span, contrast, strength, strength, np.zeros(1))
+    if search.route == "lines" and grey.size > MOST_LINE_CELLS * search.cell**2:
+        return nothing
+    try:
+        marks = find_marks(binned(grey, search.cell), search)
+    except UnusableImageError:
+        return nothing
+    hits = truth.hits(marks.regions)
+    on = hits.crack >= 0
+    for best, values in (
+        (span, hits.span),
+        (contrast, marks.regions.highest(marks.contrast)),
+        (strength, marks.strength),
+    ):
+        np.maximum.at(best, hits.crack[on], values[on])
+    rank = 1 + (marks.strength[~hits.touches] > strength[:, None]).sum(axis=1)
+    crowd = np.sort(marks.strength)[:-USUAL_CANDIDATES].max(initial=0)
+    return Trial(span, contrast, strength, (strength > 0) / rank, np.array([crowd]))
 
 
-def _thinned(search: ContrastSearch, trials: list[Trial]) -> ContrastSearch:
+def _trials(searches: list[ContrastSearch], samples: list[FpiSample]) -> dict[ContrastSearch, Trial]:
+    def on_one(sample: FpiSample) -> list[Trial]:
+        frame, mask = read_whole(sample)
+        grey, truth = grey_of(frame.pixels), Truth(mask)
+        return [_try(search, grey, truth) for search in searches]
+
+    by_search = zip(*each(on_one, samples, "Choosing a search"), strict=True)
+    return {
+        search: Trial(*map(np.concatenate, zip(*map(astuple, trials), strict=True)))
+        for search, trials in zip(searches, by_search, strict=True)
+    }
+
+
+def _thinned(search: ContrastSearch, trial: Trial) -> ContrastSearch:
     """On a grainy ground, leave out the marks that are far weaker than any crack."""
-    strengths = np.concatenate([trial.crack_strengths for trial in trials])
-    weak = float(np.quantile(strengths[strengths > 0], 0.02)) if strengths.any() else 0.0
-    crowd = float(np.median([trial.crowd_strength for trial in trials]))
-    return search.model_copy(update={"least": max(LEAST_STRENGTH, min(crowd, weak / FAINTER))})
+    weak = float(np.quantile(trial.strength[trial.strength > 0], 0.02)) if trial.strength.any() else 0.0
+    least = max(LEAST_STRENGTH, min(float(np.median(trial.crowd)), weak / FAINTER))
+    return search.model_copy(update={"least": least})
 
 
 def default_search(dataset: FpiDataset, seed: int) -> ContrastSearch:
-    """The quickest search that finds the labelled cracks in one piece."""
-    shuffled = (
-        dataset.samples[index] for index in np.random.default_rng(seed).permutation(len(dataset.samples))
-    )
+    """The search that best finds the labelled cracks in one piece, and makes them stand out."""
+    order = np.random.default_rng(seed).permutation(len(dataset.samples))
+    shuffled = (dataset.samples[index] for index in order)
     cracked = list(islice((sample for sample in shuffled if sample.read()[1].any()), TRIAL_IMAGES))
     if not cracked:
         raise DataError(NO_CRACKS)
-    searches = [
-        ContrastSearch(route=route, cell=cell, polarity=dataset.polarity, least=LEAST_STRENGTH)
-        for route, cell in ROUTES
-    ]
-    best: tuple[ContrastSearch, list[Trial]] | None = None
-    for batch in (searches[:1], searches[1:4], searches[4:]):
-        by_image = list(each(partial(_try, batch), cracked, "Choosing a search"))
-        for search, trials in zip(batch, map(list, zip(*by_image, strict=True)), strict=True):
-            if best is None or _mean_span(trials) > _mean_span(best[1]) + BETTER_SPAN:
-                best = search, trials
-        assert best is not None
-        if _mean_span(best[1]) >= GOOD_SPAN:
-            break
-    assert best is not None
-    return _thinned(*best)
+    handicaps = {
+        ContrastSearch(route=route, cell=cell, polarity=dataset.polarity, least=LEAST_STRENGTH): handicap
+        for (route, cell), handicap in HANDICAPS.items()
+    }
+    first, *others = handicaps
+    trials = _trials([first], cracked)
+    if trials[first].span.mean() < GOOD_SPAN or np.median(trials[first].contrast) < GOOD_CONTRAST:
+        trials |= _trials(others, cracked)
+    best = max(trials, key=lambda search: trials[search].merit - handicaps[search])
+    return _thinned(best, trials[best])
