@@ -1,6 +1,7 @@
-"""Flux-leakage speed, and, as `python -m benchmarks.mfl DATASET`, accuracy in nested cross-validation."""
+"""Flux-leakage speed. Run as `python -m benchmarks.mfl`, it measures accuracy."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.frame import Frame
 from fluxglow.inspection import Finding, Inspector
 from fluxglow.mfl import glcm
+from fluxglow.mfl.locate import rows_apart
 from fluxglow.model import parse_model
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.datasets.samples import MflDataset, MflSample
@@ -25,6 +27,10 @@ from fluxglow_training.simulate import mfl as simulator
 
 Findings = list[tuple[MflSample, Finding]]
 FADES = (1 / 3, 1 / 10, 1 / 20, 1 / 30, 1 / 50)
+SMALL_MM = ((2, 0.2, 0.1), (1, 0.05, 0.1), (0.5, 0.1, 0.1), (1, 0.05, 0.05))
+APART_PX = ((200, 0), (48, 0), (32, 0), (16, 0), (0, 48))
+
+app = typer.Typer(add_completion=False)
 
 
 def _trained(dataset: MflDataset, seed: int = 0, paper: bool = False) -> Inspector:
@@ -98,6 +104,7 @@ def _faded_passes(inspector: Inspector, flaws: list[MflSample], sound: MflSample
     return [sum(inspector.inspect_frame(Frame(s)).verdict == "pass" for s in faded) for faded in scans]
 
 
+@app.command()
 def cross_validate(folder: Path, folds: int = 10, repeats: int = 3, paper: bool = False) -> None:
     """Train from scratch without each fold of specimens, then inspect that fold as a station would."""
     dataset = load_mfl(folder)
@@ -125,5 +132,41 @@ def cross_validate(folder: Path, folds: int = 10, repeats: int = 3, paper: bool 
         print(f"At 1/{1 / fade:.0f} of their signal, {count} of {faded} flaws pass.")
 
 
+def _pairs(inspector: Inspector, along: int, around: int, rng: np.random.Generator) -> str:
+    errors, doubted = [], 0
+    for _ in range(100):
+        first = simulator.random_slot(rng)
+        second = replace(simulator.random_slot(rng), x_px=first.x_px + along, y_px=first.y_px + around)
+        found = inspector.inspect_frame(Frame(simulator.render(rng, [first, second], 320))).indications
+        for slot in (first, second):
+            for seen in found:
+                if np.hypot(seen.x_px - slot.x_px, rows_apart(seen.y_px, slot.y_px, simulator.SENSORS)) < 4:
+                    errors.append(seen.depth_mm - slot.depth_mm)
+                    doubted += seen.doubt is not None
+    return f"{len(errors)} of 200 found, {doubted} in doubt, depth RMSE {np.sqrt(np.mean(np.square(errors))):.3f} mm"
+
+
+@app.command()
+def limits() -> None:
+    """On simulated scans: good ones held up, the smallest flaws that do not pass, and crowded flaws."""
+    with tempfile.TemporaryDirectory() as folder:
+        simulator.write_dataset(Path(folder), 0)
+        inspector = _trained(load_mfl(Path(folder)))
+    rng = np.random.default_rng(1)
+
+    def verdicts(scans: list[list[simulator.Slot]], columns: int = simulator.COLUMNS) -> dict[str, int]:
+        frames = (Frame(simulator.render(rng, slots, columns)) for slots in scans)
+        return dict(Counter(inspector.inspect_frame(frame).verdict for frame in frames))
+
+    print("Sound wall:", verdicts([[]] * 5000))
+    print("Sound wall, 9600 columns:", verdicts([[]] * 50, 9600))
+    print("Flaws like those trained on:", verdicts([[simulator.random_slot(rng)] for _ in range(1000)]))
+    for sizes in SMALL_MM:
+        slots = [[simulator.Slot(*rng.uniform(40, 56, 2), *sizes)] for _ in range(100)]
+        print(f"Length, width and depth of {sizes} mm:", verdicts(slots))
+    for along, around in APART_PX:
+        print(f"Two flaws {along} columns and {around} rows apart:", _pairs(inspector, along, around, rng))
+
+
 if __name__ == "__main__":
-    typer.run(cross_validate)
+    app()

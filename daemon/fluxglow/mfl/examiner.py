@@ -19,7 +19,7 @@ from fluxglow.model import Model
 from fluxglow.result import Indication, Intervals
 
 SMALLEST = 0.1  # no estimate is under this share of the smallest size trained on
-UNEXPLAINED = 0.3
+UNEXPLAINED = 0.3  # of the change in a size when the neighbours are taken out
 SWAMPED = 4  # neighbours that widen an interval this many times leave the size in doubt
 
 

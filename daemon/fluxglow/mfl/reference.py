@@ -4,6 +4,7 @@ import numpy as np
 
 from fluxglow.mfl import features, quality
 from fluxglow.mfl.glcm import Floats
+from fluxglow.mfl.health import health
 from fluxglow.mfl.locate import peak_at, respond, summits
 from fluxglow.mfl.settings import Signature, Texture
 
@@ -21,12 +22,12 @@ def reference_values(signature: Signature, texture: Texture) -> Floats:
     response = signature.sign * respond(field, signature.order, signature.scale_px)
     peak = peak_at(response, *summits(response, 0)[0])
     signal = features.measure(field, peak, signature, texture, texture.span / FULL_SCALE)
-    health = quality.health((counts + FULL_SCALE).astype(np.uint16))
+    seen = health((counts + FULL_SCALE).astype(np.uint16))
     return np.concatenate(
         [
             signal.features,
             signal.misfit,
             [peak.x, peak.y, peak.strength / texture.span],
-            [health.statistics[name].mean() for name in quality.CAUSES],
+            [seen.statistics[name].mean() for name in quality.CAUSES],
         ]
     )

@@ -17,7 +17,7 @@ class Usable(Strict):
     sample: Sample
     sensors: int
     min_columns: int
-    ranges: dict[str, Range]  # of each statistic in `quality.Health`
+    ranges: dict[str, Range]  # of each statistic in `health.Health`
 
 
 class Signature(Strict):

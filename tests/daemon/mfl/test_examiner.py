@@ -5,7 +5,7 @@ import pytest
 
 from fluxglow.errors import ModelError
 from fluxglow.imaging.frame import Frame
-from fluxglow.mfl import features, glcm, quality
+from fluxglow.mfl import features, glcm, health
 from fluxglow.mfl.examiner import MflExaminer
 from fluxglow.mfl.locate import rows_apart
 from fluxglow_training.simulate.mfl import MM_PER_PX, WALL_MM, ZERO, Slot, render
@@ -105,7 +105,7 @@ def test_a_scan_full_of_signals_is_refused(inspect):
         (features, "NAMES", features.NAMES[::-1]),
         (features, "ALONG", (0.04, 0.07, 0.13, 0.2, 0.33)),
         (glcm, "COMPRESSION", 90.0),
-        (quality, "DEVIATIONS", 1.3),
+        (health, "DEVIATIONS", 1.3),
     ],
 )
 def test_a_model_with_other_features_is_refused(mfl_inspector, monkeypatch, module, name, value):

@@ -136,6 +136,12 @@ def test_bad_training_scans_are_named_and_excuse_nothing(data, tmp_path):
     assert model == pack(train_mfl(dataset, 0, paper=False), dataset, 0)
 
 
+def test_a_mistyped_size_is_pointed_out(data):
+    first, *rest = data.samples[:50]
+    typo = replace(data, samples=[replace(first, length_mm=10 * first.length_mm), *rest])
+    assert f"Check the label of {first.image.name}: its length" in train_mfl(typo, 0, paper=False).summary[-1]
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -37,6 +37,7 @@ PAPER_SETTINGS: tuple[dict[str, Any], ...] = (
 SIZE_MARGIN = 0.08  # of the trained range, beyond each end
 STRENGTH_MARGIN = 1.3  # a factor
 SHAPE_MARGIN = 1.6  # a factor
+SUSPECT = 5  # half intervals
 MISFIT_MARGIN = 3.0  # a factor, on the 95th percentile
 
 
@@ -98,6 +99,19 @@ def _warnings(table: Survey) -> list[str]:
     return lines
 
 
+def _suspects(table: Survey, name: str, choice: Choice) -> list[str]:
+    """A mistyped size spoils the fit all round it, and shows as an error far outside the interval."""
+    sizes = table.targets[name]
+    misses = np.abs(choice.estimates - sizes) / np.maximum(choice.halves, 1e-9)
+    at = int(misses.argmax())
+    if misses[at] < SUSPECT:
+        return []
+    return [
+        f"Check the label of {_named([table.samples[at]])}: its {name} is {sizes[at]:g} mm, "
+        f"but its signal says {choice.estimates[at]:.3g}."
+    ]
+
+
 def train_from(table: Survey, learners: Mapping[str, Learner], seed: int, variant: str) -> Trained:
     """A model with, for each dimension, the best of its learner's sizers, and intervals round it."""
     folds, targets = specimen_folds(table.specimens, FOLDS, seed), table.targets
@@ -130,6 +144,7 @@ def train_from(table: Survey, learners: Mapping[str, Learner], seed: int, varian
         f"The weakest flaw's signal is {table.strengths.min() / table.detection.threshold:.1f} times the "
         "detection threshold.",
         *_warnings(table),
+        *(line for name, choice in chosen.items() for line in _suspects(table, name, choice)),
     ]
     return Trained(
         variant,

@@ -10,6 +10,7 @@ from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.mfl import quality
 from fluxglow.mfl.glcm import Floats
+from fluxglow.mfl.health import health
 from fluxglow.mfl.settings import Range, Sample, Usable
 from fluxglow.progress import track
 from fluxglow_training.datasets.samples import MflSample
@@ -33,9 +34,9 @@ def _read(samples: list[MflSample]) -> Iterator[_Scan]:
             grid = quality.readings(frame)
         except UnusableImageError as error:
             raise DataError(f"{sample.image}: {error}") from None
-        health = quality.health(grid)
-        extremes = {name: (float(v.min()), float(v.max())) for name, v in health.statistics.items()}
-        reach = max(float(grid.max()) - health.level, health.level - float(grid.min()))
+        seen = health(grid)
+        extremes = {name: (float(v.min()), float(v.max())) for name, v in seen.statistics.items()}
+        reach = max(float(grid.max()) - seen.level, seen.level - float(grid.min()))
         yield _Scan(frame.format.sample, grid.shape, reach, extremes)
 
 
