@@ -4,6 +4,7 @@ import io
 
 import imagecodecs
 import numpy as np
+import rawpy
 import tifffile
 
 BLACK, WHITE = 2048, 16383
@@ -52,3 +53,10 @@ def dng(light, pattern="RGGB", orientation=1, compressed=False):
         kind = "cfa" if pattern else "linear_raw"
         tiff.write(**layout, photometric=kind, rowsperstrip=len(counts), extratags=sensor, metadata=None)
     return file.getvalue()
+
+
+def by_libraw(data):
+    """Linear, through rawpy's default demosaicing."""
+    with rawpy.imread(io.BytesIO(data)) as raw:
+        options = {"gamma": (1, 1), "no_auto_bright": True, "output_bps": 16, "adjust_maximum_thr": 0}
+        return raw.postprocess(output_color=rawpy.ColorSpace.raw, **options)

@@ -1,9 +1,11 @@
 """Camera RAW to linear 16-bit RGB, at full resolution, with nothing that depends on the scene."""
 
 import io
+from itertools import islice
 
 import numpy as np
 import rawpy
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.bayer import PATTERNS, develop
@@ -11,6 +13,32 @@ from fluxglow.imaging.frame import Frame, Pixels, check_size
 from fluxglow.imaging.orientation import upright
 
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # by LibRaw's `flip`
+_SUB_DIRECTORIES = 330
+_BLOCK_TAGS = ((273, 279), (324, 325))  # offsets and lengths: of strips, of tiles
+_MAX_DIRECTORIES = 16
+
+
+def _sensor_blocks(data: bytes) -> list[tuple[int, int]]:
+    """Offset and length of each part of the largest picture in a TIFF-like file."""
+    file, pictures = io.BytesIO(data), []
+    queue = [ImageFileDirectory_v2(data[:8]).next]
+    for offset in islice(filter(None, queue), _MAX_DIRECTORIES):
+        tags = ImageFileDirectory_v2(data[:8])
+        file.seek(offset)
+        tags.load(file)
+        queue += [tags.next, *np.ravel(tags.get(_SUB_DIRECTORIES, 0)).tolist()]
+        pictures += [
+            list(zip(tags.get(at, ()), tags.get(size, ()), strict=False)) for at, size in _BLOCK_TAGS
+        ]
+    return max(pictures, key=lambda blocks: sum(size for _, size in blocks), default=[])
+
+
+def _check_whole(data: bytes) -> None:
+    """LibRaw makes up the rest of a lossless JPEG that is cut short, as in a CR2 or DNG, without a word."""
+    for at, size in _sensor_blocks(data) if data.startswith((b"II*\0", b"MM\0*")) else ():
+        jpeg = data.startswith(b"\xff\xd8\xff", at)
+        if at + size > len(data) or (jpeg and data.rfind(b"\xff\xd9", at, at + size) < 0):
+            raise UnusableImageError("the RAW file is cut short")
 
 
 def _bayer_pattern(raw: rawpy.RawPy) -> str | None:
@@ -49,6 +77,7 @@ def read_raw(data: bytes) -> Frame:
         with rawpy.RawPy() as raw:
             raw.open_buffer(io.BytesIO(data))
             check_size(raw.sizes.raw_height, raw.sizes.raw_width)
+            _check_whole(data)
             orientation = _ORIENTATIONS[raw.sizes.flip]
             raw.unpack()
             pattern = _bayer_pattern(raw)

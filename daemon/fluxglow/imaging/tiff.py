@@ -42,6 +42,9 @@ def _samples(page: TiffPage, data: bytes) -> Pixels:
     strips = list(zip(page.dataoffsets, page.databytecounts, strict=True))
     if len(strips) < np.prod(page.chunked) or not all(at and 0 < n <= len(data) - at for at, n in strips):
         raise ValueError("part of the picture is missing")
+    # Zeros are valid LZW, but a whole strip closes with an end code.
+    if page.compression == COMPRESSION.LZW and any(data.endswith(bytes(8), at, at + n) for at, n in strips):
+        raise ValueError("part of the picture is blank")
     if page.is_final and page.dtype is not None:
         stored = np.frombuffer(data, page.dtype.newbyteorder(page.parent.byteorder), page.size, strips[0][0])
         # Copied only to swap or align its bytes.

@@ -136,10 +136,11 @@ def test_what_cannot_be_trusted_is_refused_by_name(data, cause):
 
 @pytest.mark.parametrize("compression", ["lzw", "zlib"])
 @pytest.mark.parametrize("tile", [None, (16, 16)])
-def test_a_compressed_tiff_with_a_blank_end_is_refused(compression, tile):
+@pytest.mark.parametrize("blank", [50, 4000])
+def test_a_compressed_tiff_with_a_blank_end_is_refused(compression, tile, blank):
     data = tiff(DEEP, compression=compression, rowsperstrip=8, tile=tile)
     with pytest.raises(UnusableImageError, match="damaged"):
-        decode(data[:-4000] + bytes(4000))
+        decode(data[:-blank] + bytes(blank))
 
 
 def test_a_thumbnail_page_is_no_second_page():

@@ -1,12 +1,10 @@
-import io
-
 import cv2
 import numpy as np
 import pytest
-import rawpy
 
+from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import decode
-from tests.support.dng import dng
+from tests.support.dng import by_libraw, dng
 
 COLOUR = np.array([0.1, 0.3, 0.05])
 
@@ -15,12 +13,6 @@ def scene():
     light = np.tile(COLOUR, (65, 97, 1))
     light[10:20, 60:80] *= 2
     return light
-
-
-def by_libraw(data):
-    with rawpy.imread(io.BytesIO(data)) as raw:
-        options = {"gamma": (1, 1), "no_auto_bright": True, "output_bps": 16, "adjust_maximum_thr": 0}
-        return raw.postprocess(output_color=rawpy.ColorSpace.raw, **options)
 
 
 @pytest.mark.parametrize("pattern", ["RGGB", "BGGR", "GRBG", "GBRG", None])
@@ -36,6 +28,13 @@ def test_strips_leave_no_seam():
     light = np.tile(np.random.default_rng(0).uniform(0, 0.5, (20, 40, 3)), (15, 1, 1))
     pixels = decode(dng(light)).pixels
     np.testing.assert_array_equal(pixels[20:260], pixels[40:280])
+
+
+@pytest.mark.parametrize("padding", [0, 9000])
+def test_a_compressed_raw_that_is_cut_short_is_refused(padding):
+    data = dng(np.random.default_rng(0).random((64, 96, 3)), compressed=True)
+    with pytest.raises(UnusableImageError, match="cut short"):
+        decode(data[:-3000] + bytes(padding))
 
 
 def test_lossless_compression_changes_nothing():
