@@ -1,6 +1,7 @@
 import json
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -90,3 +91,18 @@ def test_another_polarity_is_told(tmp_path, fpi_model, fpi_unseen):
     assert any("polarity is dark, but the model's is bright" in line for line in assessment.warnings)
     write_report(tmp_path / "report.html", assessment, "No cracks")
     assert "0 flaws are too few" in (tmp_path / "report.html").read_text()
+
+
+def test_a_hat_may_not_claim_a_size_that_is_still_missed(monkeypatch, mfl_model, mfl_unseen):
+    sizes, rng = np.linspace(0.2, 4, 80), np.random.default_rng(0)
+    found = (sizes > 0.5) & (np.arange(80) % 8 > 0)
+    cracks = [
+        Crack(Path("c"), BOX, size, 0.9, hit, size * rng.lognormal(0, 0.05) if hit else None)
+        for size, hit in zip(sizes.tolist(), found.tolist(), strict=True)
+    ]
+    monkeypatch.setattr(
+        "fluxglow_training.mfl.evaluate.evaluate_mfl", lambda *_: replace(outcome(), cracks=cracks)
+    )
+    pod = assess(Inspector.load(mfl_model), [mfl_unseen], None, None).a_hat
+    assert pod.a90_95 is None
+    assert "Go by hit/miss" in pod.notes[-1]
