@@ -143,7 +143,8 @@ def _pairs(inspector: Inspector, along: int, around: int, rng: np.random.Generat
                 if np.hypot(seen.x_px - slot.x_px, rows_apart(seen.y_px, slot.y_px, simulator.SENSORS)) < 4:
                     errors.append(seen.depth_mm - slot.depth_mm)
                     doubted += seen.doubt is not None
-    return f"{len(errors)} of 200 found, {doubted} in doubt, depth RMSE {np.sqrt(np.mean(np.square(errors))):.3f} mm"
+    rmse = np.sqrt(np.mean(np.square(errors)))
+    return f"{len(errors)} of 200 found, {doubted} in doubt, depth RMSE {rmse:.3f} mm"
 
 
 @app.command()
