@@ -12,6 +12,7 @@ from pathlib import Path
 from fluxglow.acceptance.rules import judge
 from fluxglow.camera.camera import Camera
 from fluxglow.camera.config import CameraConfig
+from fluxglow.console.listener import check_certificate
 from fluxglow.errors import FluxglowError, ModelError
 from fluxglow.inspection import Inspector
 from fluxglow.plant.broker import KEEPALIVE_S, BrokerError, connected
@@ -119,6 +120,8 @@ def _clock(config: Config) -> str:
 
 
 def _ports(config: Config) -> str:
+    if config.console:
+        check_certificate(config.console)
     tables = {"plc": config.plc, "console": config.console}
     wanted = {name: (str(table.host), table.port) for name, table in tables.items() if table}
     for name, (host, port) in wanted.items() if not is_running(config.station.state_dir) else ():

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 from joblib import Parallel, delayed
 
+from fluxglow.console.users import add_user
 from fluxglow.errors import FluxglowError
 from fluxglow.files import write_atomic
 from fluxglow.plant.broker import connected
@@ -95,12 +96,12 @@ def run_demo(folder: Path, parts: int | None) -> None:
         )
         client.subscribe([("fluxglow/+/result", 1), ("fluxglow/+/status", 1)])
         for (name, source), console in zip(sources.items(), consoles, strict=True):
+            add_user(folder / name, "inspector", password)
             stack.enter_context(running(folder, name, source, broker, console))
             _await(heard, folder, "status", station=name, state="ready")
             say(f"{name} is ready; its console is at http://127.0.0.1:{console}")
-        say(
-            f"Log in as inspector, password {password}. The broker is on 127.0.0.1:{broker}. All parts are simulated."
-        )
+        say(f"To decide on parts there, log in as inspector, with the password {password}")
+        say(f"The broker is on 127.0.0.1:{broker}. A subscriber hears these simulated parts:")
         plc = stack.enter_context(closing(Plc(modbus)))
         for number, kind in itertools.islice(enumerate(itertools.cycle(STORY), 1), parts):
             data, truth = _plate(rng, kind)
