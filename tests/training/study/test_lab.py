@@ -56,6 +56,26 @@ def test_work_done_before_a_kill_is_kept(tmp_path):
     assert run(-1).stdout.splitlines() == ["ran 3", "ran 4", "0 1 4 9 16"]
 
 
+BUSY = """
+import os, signal, sys, pathlib, time
+from fluxglow_training.study.lab import open_lab
+
+def stop_the_study(job, study=os.getpid()):
+    if job:
+        os.kill(study, signal.SIGKILL)
+    time.sleep(600)
+
+with open_lab(pathlib.Path(sys.argv[1])) as lab:
+    lab.map(stop_the_study, [1, 0])
+"""
+
+
+def test_workers_end_with_a_killed_study(tmp_path):
+    # This returns only when no worker holds the pipes.
+    done = subprocess.run([sys.executable, "-c", BUSY, tmp_path], capture_output=True, timeout=120)
+    assert done.returncode == -signal.SIGKILL
+
+
 def test_a_damaged_cache_says_what_to_do(tmp_path):
     (tmp_path / CACHE_FILE).write_bytes(b"not a database" * 100)
     with pytest.raises(FluxglowError, match="delete it"), open_lab(tmp_path):

@@ -50,4 +50,4 @@ def study(
         scans, plan = load_mfl(dataset), experiments.QUICK if quick else experiments.PAPER
         with open_lab(out, scheduler) as lab:
             summary = study_scans(lab, scans, out, replace(plan, runs=runs or plan.runs), seed)
-    print(*summary.notices, *summary.conclusion, f"Wrote {out / 'report.html'}", sep="\n")
+    print(*summary.lines(), f"Wrote {out / 'report.html'}", sep="\n")

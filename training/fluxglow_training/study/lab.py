@@ -2,7 +2,10 @@
 
 import io
 import math
+import os
 import sqlite3
+import threading
+import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -89,6 +92,23 @@ class Lab:
             yield from done
 
 
+def _end_with(parent: int) -> None:
+    """In a worker. A killed study's workers would otherwise stay for minutes, holding its output open."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _this_machine() -> Iterator[int]:
+    with joblib.parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),)):
+        yield joblib.cpu_count()
+
+
 @contextmanager
 def _cluster(address: str) -> Iterator[int]:
     """Connect joblib's Dask backend, and count the cluster's cores."""
@@ -114,7 +134,7 @@ def _cluster(address: str) -> Iterator[int]:
 def open_lab(folder: Path, scheduler: str | None = None) -> Iterator[Lab]:
     """A lab whose cache is in `folder`, on this machine's cores or on the Dask cluster at `scheduler`."""
     with ExitStack() as stack:
-        cores = joblib.cpu_count() if scheduler is None else stack.enter_context(_cluster(scheduler))
+        cores = stack.enter_context(_this_machine() if scheduler is None else _cluster(scheduler))
         folder.mkdir(parents=True, exist_ok=True)
         try:
             cache = stack.enter_context(closing(sqlite3.connect(folder / CACHE_FILE)))

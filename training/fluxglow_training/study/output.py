@@ -1,7 +1,7 @@
 """A study's page and the CSV files beside it."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ Rows = Iterable[Sequence[object]]
 
 # Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
+SPELLINGS = {"rmse": "RMSE", "r2": "R²", "deng": "Deng", "dpgwo": "DPGWO", "wilcoxon": "Wilcoxon"}
 SIMULATED = "The data is simulated, so these figures say nothing sure about real parts."
 
 
@@ -45,16 +46,28 @@ def add_legend(figure: Figure, axes: Any = None) -> None:
 
 
 @dataclass(frozen=True)
+class Answer:
+    headline: str
+    evidence: list[str]
+
+
+@dataclass(frozen=True)
 class Summary:
     """What opens the report, and what the command prints."""
 
     simulated: bool
     cautions: list[str]
-    conclusion: list[str]
+    conclusion: list[Answer]
 
     @property
     def notices(self) -> list[str]:
         return [SIMULATED, *self.cautions] if self.simulated else self.cautions
+
+    def lines(self) -> Iterator[str]:
+        yield from self.notices
+        for answer in self.conclusion:
+            yield answer.headline
+            yield from (f"  {line}" for line in answer.evidence)
 
 
 def open_page(title: str, summary: Summary) -> Page:
@@ -62,8 +75,17 @@ def open_page(title: str, summary: Summary) -> Page:
     for notice in summary.notices:
         page.notice(notice)
     page.heading("Conclusion")
-    page.points(summary.conclusion)
+    page.points(answer.headline for answer in summary.conclusion)
+    page.heading("Evidence")
+    for answer in summary.conclusion:
+        page.text(answer.headline)
+        page.points(answer.evidence)
     return page
+
+
+def heading_of(column: str) -> str:
+    """A CSV column's name, for a reader."""
+    return " ".join(SPELLINGS.get(word, word) for word in column.split("_"))
 
 
 def listed(names: Iterable[str]) -> str:

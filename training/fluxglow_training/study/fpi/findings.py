@@ -8,6 +8,7 @@ from fluxglow_training.study.fpi.deploy import Forests
 from fluxglow_training.study.fpi.rotation import Plan, Rotation
 from fluxglow_training.study.fpi.variants import FULL, REDUCED, RESEEDED, RETRAINED, SPLIT_LEARNERS, WEIGHTED
 from fluxglow_training.study.noise import Difference
+from fluxglow_training.study.output import Answer
 
 
 @dataclass(frozen=True)
@@ -31,27 +32,58 @@ def _tally(findings: Findings, family: str) -> str:
     return f"Of all {len(gains)} {family} forests, {better} did better and {worse} worse beyond noise."
 
 
-def conclusion(findings: Findings) -> list[str]:
-    full, spent = findings.outcomes[FULL], findings.forests.milliseconds
+def _full_forest(findings: Findings) -> Answer:
+    full = findings.outcomes[FULL]
     found, cracks = full.pooled.found_at(PAPER_RATE), len(full.pooled.cracks)
-    reduced, weighted, retrained, learners, reseeded = (
-        findings.outcomes[name].gain for name in (REDUCED, WEIGHTED, RETRAINED, SPLIT_LEARNERS, RESEEDED)
+    return Answer(
+        f"The full forest finds {found} of {cracks} cracks ({found / cracks:.0%}) at {PAPER_RATE} false "
+        "calls an image. The paper's found 76% on its own plates.",
+        [
+            f"Its FROC score is {full.score:.1f} of 100. Changes below are in points of that score.",
+            f"Another seed alone moves it by {points(findings.outcomes[RESEEDED].gain)}.",
+        ],
     )
-    helps = ("It does worse.", "No gain is shown.", "Yes.")
-    no_gain = ("Held.", "Held.", "Did not hold.")
+
+
+def _reduced(findings: Findings) -> Answer:
+    gain, spent = findings.outcomes[REDUCED].gain, findings.forests.milliseconds
+    verdict = gain.says(
+        "Did not hold: it loses cracks.", "Held: the change is within noise.", "Held: it gains."
+    )
+    return Answer(
+        f"Claim: the worse half of the trees by F2 can be dropped. {verdict}",
+        [
+            f"Dropping them changes the score by {points(gain)}.",
+            f"The forest then takes {spent[REDUCED]:.2f} ms an image in place of {spent[FULL]:.2f}.",
+            f"Against half of the trees taken blindly, it scores {points(findings.over_blind_half)}.",
+            _tally(findings, "reduced"),
+        ],
+    )
+
+
+def _no_help(findings: Findings, what: str, name: str) -> Answer:
+    gain = findings.outcomes[name].gain
+    verdict = gain.says("Held: it does harm.", "Held: the change is within noise.", "Did not hold: it gains.")
+    return Answer(
+        f"Claim: {what} does not help. {verdict}",
+        [f"{name} changes the score by {points(gain)}.", _tally(findings, name.partition("-")[0])],
+    )
+
+
+def _learners(findings: Findings) -> Answer:
+    gain = findings.outcomes[SPLIT_LEARNERS].gain
+    verdict = gain.says("does worse than", "is within noise of", "does better than")
+    return Answer(
+        f"A choice of four split learners {verdict} stumps alone.",
+        [f"It changes the score by {points(gain)}."],
+    )
+
+
+def conclusion(findings: Findings) -> list[Answer]:
     return [
-        f"The full forest of {findings.plan.trees} trees finds {found} of {cracks} cracks "
-        f"({found / cracks:.0%}) at {PAPER_RATE} false calls an image; the paper's found 76% of its own. The "
-        f"FROC score is {full.score:.1f} of 100, and another seed alone moves it by {points(reseeded)}.",
-        f"Claim: the worse half of the trees by F2 can go. {reduced.says('Did not hold.', 'Held.', 'Held.')} "
-        f"Dropping them changes the score by {points(reduced)}, and the forest takes "
-        f"{spent[REDUCED]:.2f} ms an image in place of {spent[FULL]:.2f}. {_tally(findings, 'reduced')}",
-        f"Claim: weighting the trees does not help. {weighted.says(*no_gain)} With n = 4 it changes the "
-        f"score by {points(weighted)}. {_tally(findings, 'weighted')}",
-        f"Claim: retraining poor trees does not help. {retrained.says(*no_gain)} Replacing the worse half by "
-        f"F2 changes the score by {points(retrained)}. {_tally(findings, 'retrained')}",
-        f"Does choosing the half by F2 beat taking any half? {findings.over_blind_half.says(*helps)} The "
-        f"difference is {points(findings.over_blind_half)}.",
-        f"Does a choice of four split learners beat stumps alone? {learners.says(*helps)} The difference is "
-        f"{points(learners)}.",
+        _full_forest(findings),
+        _reduced(findings),
+        _no_help(findings, "weighting the trees", WEIGHTED),
+        _no_help(findings, "retraining poor trees", RETRAINED),
+        _learners(findings),
     ]

@@ -30,7 +30,7 @@ class Boosting:
     learning_rate: float
 
     def __str__(self) -> str:
-        return f"{self.booster}, {self.n_estimators} rounds at {self.learning_rate} from {self.base_score}"
+        return f"{self.booster} ({self.n_estimators} rounds at {self.learning_rate} from {self.base_score})"
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """What the flux-leakage study's findings say of the paper's claims."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from fluxglow_training.study.lab import Array
@@ -11,10 +9,11 @@ from fluxglow_training.study.mfl.models import MODELS
 from fluxglow_training.study.mfl.optimisers import OPTIMISERS
 from fluxglow_training.study.mfl.problem import rmse
 from fluxglow_training.study.noise import Difference, rmse_difference
-from fluxglow_training.study.output import listed
+from fluxglow_training.study.output import Answer, listed
 
 UNIMPORTANT = ("ETR", "CST", "ID", "AC", "IDN")  # the paper's Table 15
 SIGNIFICANT = 0.05
+HELD, NOISE, FAILED = "Held", "Within noise", "Did not hold"
 
 
 def _mm(difference: Difference) -> str:
@@ -22,7 +21,7 @@ def _mm(difference: Difference) -> str:
 
 
 def _verdict(outcomes: dict[str, str]) -> str:
-    """Such as "Held for length. Not shown for width and depth." """
+    """Such as: Held for length. Within noise for width and depth."""
     kinds = dict.fromkeys(outcomes.values())
     return " ".join(
         f"{kind} for {listed(name for name, each in outcomes.items() if each == kind)}." for kind in kinds
@@ -30,38 +29,35 @@ def _verdict(outcomes: dict[str, str]) -> str:
 
 
 def _lower_is_claimed(differences: dict[str, Difference]) -> str:
-    return _verdict({name: d.says("Held", "Not shown", "Did not hold") for name, d in differences.items()})
+    return _verdict({name: each.says(HELD, NOISE, FAILED) for name, each in differences.items()})
 
 
-def _each(parts: Iterable[str]) -> str:
-    return "; ".join(parts) + "."
-
-
-def _chosen(cracks: Cracks, findings: dict[str, Findings]) -> str:
-    parts = (
-        f"{name} {rmse(found.errors[found.chosen]):.3f} mm, where the sizes themselves deviate by "
-        f"{cracks.sizes[name].std():.3f}, with {found.choices[found.chosen]}"
-        for name, found in findings.items()
+def _chosen(cracks: Cracks, findings: dict[str, Findings]) -> Answer:
+    errors = {name: rmse(found.errors[found.chosen]) for name, found in findings.items()}
+    guesses = {
+        name: rmse(sizes[cracks.untouched] - sizes[~cracks.untouched].mean())
+        for name, sizes in cracks.sizes.items()
+    }
+    return Answer(
+        f"On {cracks.untouched.sum()} untouched images, the chosen models have an RMSE of "
+        f"{listed(f'{error:.3g} mm in {name}' for name, error in errors.items())}.",
+        [
+            f"{name}: {found.choices[found.chosen]}. Always guessing the mean gives {guesses[name]:.3g} mm."
+            for name, found in findings.items()
+        ],
     )
-    return (
-        f"The models chosen on inner folds have these RMSEs on {cracks.untouched.sum()} untouched images: "
-        + _each(parts)
-    )
 
 
-def _six_models(cracks: Cracks, findings: dict[str, Findings], seed: int) -> str:
-    rivals, gaps = {}, {}
+def _six_models(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Answer:
+    gaps, evidence = {}, []
     for name, found in findings.items():
         errors = found.taguchi.model_errors
-        rivals[name] = min((rmse(errors[model]), model) for model in MODELS if model != "XGB")[1]
-        gaps[name] = rmse_difference(
-            errors["XGB"], errors[rivals[name]], cracks.specimens[~cracks.untouched], seed
+        _, rival = min((rmse(errors[model]), model) for model in MODELS if model != "XGB")
+        gaps[name] = rmse_difference(errors["XGB"], errors[rival], cracks.specimens[~cracks.untouched], seed)
+        evidence.append(
+            f"{name}: its inner RMSE against the best other, {MODELS[rival]}, is {_mm(gaps[name])}."
         )
-    parts = (f"{name}, {_mm(gap)} against {MODELS[rivals[name]]}" for name, gap in gaps.items())
-    return (
-        f"Claim: XGBoost is the best of the six models. {_lower_is_claimed(gaps)} Its inner RMSE less that "
-        f"of the best other: {_each(parts)}"
-    )
+    return Answer(f"Claim: XGBoost is the best of the six models. {_lower_is_claimed(gaps)}", evidence)
 
 
 def rivalry(found: Findings) -> dict[str, tuple[float, float]]:
@@ -74,32 +70,31 @@ def rivalry(found: Findings) -> dict[str, tuple[float, float]]:
     }
 
 
-def _optimisers(findings: dict[str, Findings]) -> str:
-    outcomes, parts = {}, []
+def _optimisers(findings: dict[str, Findings]) -> Answer:
+    outcomes, evidence = {}, []
     for name, found in findings.items():
-        leads = {rival: lead for rival, (lead, p) in rivalry(found).items() if p < SIGNIFICANT}
-        beaten, better = [r for r in leads if leads[r] > 0], [r for r in leads if leads[r] < 0]
-        outcomes[name] = (
-            "Did not hold" if better else "Held" if {"MFO", "GWO"} <= set(beaten) else "Not shown"
-        )
-        level = [rival for rival in rivalry(found) if rival not in leads]
-        standings = {"beats": beaten, "loses to": better, "is within noise of": level}
-        standing = ", and ".join(f"{verb} {listed(rivals)}" for verb, rivals in standings.items() if rivals)
-        parts.append(
-            f"for {name} it {standing} (Friedman p = {friedman(found.contest.cost('rmse_inner'))[1]:.2g})"
-        )
-    return f"Claim: DPGWO beats MFO and GWO. {_verdict(outcomes)} In inner RMSE, {_each(parts)}"
+        standings: dict[str, list[str]] = {"beats": [], "loses to": [], "is within noise of": []}
+        for rival, (lead, p) in rivalry(found).items():
+            standings[
+                "is within noise of" if p >= SIGNIFICANT else "beats" if lead > 0 else "loses to"
+            ].append(rival)
+        swept = {"MFO", "GWO"} <= set(standings["beats"])
+        outcomes[name] = FAILED if standings["loses to"] else HELD if swept else NOISE
+        standing = "; ".join(f"{verb} {listed(rivals)}" for verb, rivals in standings.items() if rivals)
+        _, p = friedman(found.contest.cost("rmse_inner"))
+        evidence.append(f"{name}: in inner RMSE it {standing}. Over all four, Friedman's p is {p:.2g}.")
+    return Answer(f"Claim: DPGWO beats MFO and GWO. {_verdict(outcomes)}", evidence)
 
 
-def _fewer_features(cracks: Cracks, findings: dict[str, Findings], seed: int) -> str:
+def _fewer_features(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Answer:
     specimens = cracks.specimens[cracks.untouched]
     gaps = {
         name: rmse_difference(found.errors["DPGWO"], found.unselected, specimens, seed)
         for name, found in findings.items()
     }
-    return (
-        f"Claim: DPGWO's subset sizes better than all the features. {_lower_is_claimed(gaps)} It changes "
-        f"the untouched RMSE by: {_each(f'{name} {_mm(gap)}' for name, gap in gaps.items())}"
+    return Answer(
+        f"Claim: DPGWO's subset sizes better than all the features. {_lower_is_claimed(gaps)}",
+        [f"{name}: it changes the untouched RMSE by {_mm(gap)}." for name, gap in gaps.items()],
     )
 
 
@@ -109,33 +104,31 @@ def dropped(cracks: Cracks, found: Findings) -> Array:
     return np.array([np.mean([i not in subset for subset in subsets]) for i in range(len(cracks.names))])
 
 
-def _unimportant(cracks: Cracks, findings: dict[str, Findings]) -> str:
+def _unimportant(cracks: Cracks, findings: dict[str, Findings]) -> Answer:
     shares = np.mean([dropped(cracks, found) for found in findings.values()], axis=0)
     most = [cracks.names[index] for index in np.argsort(-shares, kind="stable")[: len(UNIMPORTANT)]]
     shared = len(set(most) & set(UNIMPORTANT))
-    return (
-        f"Claim: {listed(UNIMPORTANT)} matter least. {'Held' if shared >= 4 else 'Did not hold'}. "
-        f"DPGWO drops {listed(most)} most often, which is {shared} of the paper's five."
+    return Answer(
+        f"Claim: {listed(UNIMPORTANT)} matter least. {HELD if shared >= 4 else FAILED}.",
+        [f"DPGWO drops {listed(most)} most often, which is {shared} of the paper's five."],
     )
 
 
-def flattered(cracks: Cracks, found: Findings, seed: int) -> Difference:
-    return rmse_difference(found.flattery.claimed, found.flattery.fresh, cracks.specimens, seed)
-
-
-def _flattery(cracks: Cracks, findings: dict[str, Findings], seed: int) -> str:
-    parts = (
-        f"{name} {rmse(found.flattery.claimed):.3f} against {rmse(found.flattery.fresh):.3f}, "
-        f"or {_mm(flattered(cracks, found, seed))}"
-        for name, found in findings.items()
-    )
-    return (
-        "With features chosen on the test set, as in the paper, the RMSE reported against that on fresh "
-        f"images is: {_each(parts)}"
+def _flattery(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Answer:
+    parts, evidence = [], []
+    for name, found in findings.items():
+        claimed, fresh = found.flattery.claimed, found.flattery.fresh
+        gap = rmse_difference(claimed, fresh, cracks.specimens, seed)
+        parts.append(f"{found.flattery.understated:.0%} for {name}{gap.says('', ' (within noise)', '')}")
+        evidence.append(
+            f"{name}: {rmse(claimed):.3f} mm against {rmse(fresh):.3f} on fresh images, or {_mm(gap)}."
+        )
+    return Answer(
+        f"Choosing on the test set, as the paper does, understates the RMSE by {listed(parts)}.", evidence
     )
 
 
-def conclusion(cracks: Cracks, findings: dict[str, Findings], seed: int) -> list[str]:
+def conclusion(cracks: Cracks, findings: dict[str, Findings], seed: int) -> list[Answer]:
     return [
         _chosen(cracks, findings),
         _six_models(cracks, findings, seed),

@@ -34,7 +34,8 @@ class Standardised(OnColumns):
         )
         product = build.op("MatMul", centred, (linear.coef_ / scaler.scale_)[:, None])
         bias = np.float64(linear.predict(np.zeros((1, len(self.columns))))[0])
-        return checked(build.finish(build.op("Add", product, bias), rows.shape[1]), rows, self.predict(rows))
+        graph = build.finish(build.op("Add", product, bias), rows.shape[1])
+        return checked(graph, rows, self.predict(rows), tolerance=1e-3)  # XGBoost sums in single precision
 
 
 def learn(choice: Choice, names: list[str], seed: int, examples: Examples) -> dict[str, Sizer]:

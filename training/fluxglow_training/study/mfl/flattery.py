@@ -9,7 +9,7 @@ from fluxglow.progress import track
 from fluxglow_training.study.lab import Array, Lab
 from fluxglow_training.study.mfl.boosting import Boosting, estimates, score_subset
 from fluxglow_training.study.mfl.optimisers import Space
-from fluxglow_training.study.mfl.problem import Problem
+from fluxglow_training.study.mfl.problem import Problem, rmse
 from fluxglow_training.study.mfl.search import search
 
 
@@ -19,6 +19,11 @@ class Flattery:
 
     claimed: Array  # when it was in the test set that chose the features
     fresh: Array  # when it had no part in training or choosing
+
+    @property
+    def understated(self) -> float:
+        """As a share of the fresh RMSE."""
+        return 1 - rmse(self.claimed) / rmse(self.fresh) if self.fresh.any() else 0.0
 
 
 def measure_flattery(

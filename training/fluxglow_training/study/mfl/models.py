@@ -76,5 +76,5 @@ class Choice:
         return float(self.responses[RMSE_INNER])
 
     def __str__(self) -> str:
-        name = MODELS[self.model] if isinstance(self.model, str) else f"XGBoost ({self.model})"
+        name = MODELS[self.model] if isinstance(self.model, str) else str(self.model)
         return f"{name} on {len(self.subset)} features"

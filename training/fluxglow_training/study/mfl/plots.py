@@ -14,7 +14,7 @@ from fluxglow_training.study.mfl.experiments import Cracks, Findings
 from fluxglow_training.study.mfl.indicators import pareto_front
 from fluxglow_training.study.mfl.optimisers import OPTIMISERS
 from fluxglow_training.study.mfl.taguchi import Taguchi
-from fluxglow_training.study.output import COLOURS, add_legend, panels
+from fluxglow_training.study.output import COLOURS, add_legend, heading_of, panels
 
 
 def features(cracks: Cracks, findings: dict[str, Findings]) -> Figure:
@@ -51,7 +51,7 @@ def effects(taguchi: Taguchi) -> Figure:
         for levels in (selections, models, counts):
             ticks += _means(main, list(levels), response, len(ticks), color="black")
         main.set_xticks(range(len(ticks)), ticks, rotation=90)
-        main.set_title(name)
+        main.set_title(heading_of(name))
         for axes, levels in zip(crossed, (counts, selections), strict=True):
             for model, colour in zip(np.unique(models), COLOURS, strict=False):
                 rows = models == model

@@ -11,7 +11,7 @@ from fluxglow_training.study.mfl.models import MODELS
 from fluxglow_training.study.mfl.optimisers import FEWEST, MOST
 from fluxglow_training.study.mfl.problem import rmse
 from fluxglow_training.study.mfl.tables import TABLES
-from fluxglow_training.study.output import plain, save_csv
+from fluxglow_training.study.output import heading_of, plain, save_csv
 
 
 class Report:
@@ -27,7 +27,7 @@ class Report:
         ]
 
     def _show(self, table: str, most: int | None = None) -> None:
-        header = [name.replace("_", " ") for name in ("dimension", *TABLES[table].header)]
+        header = [heading_of(name) for name in ("dimension", *TABLES[table].header)]
         self._page.table(header, self._rows(table, most))
 
     def write(self, out: Path) -> None:
@@ -47,7 +47,7 @@ class Report:
         page.heading("What each stage chose")
         page.text(
             f"Of {len(cracks.specimens)} images of cracks on {len(set(cracks.specimens))} specimens, "
-            f"{cracks.untouched.sum()} were left untouched. All was chosen on {INNER_FOLDS} inner folds "
+            f"{cracks.untouched.sum()} were left untouched. Models were chosen on {INNER_FOLDS} inner folds "
             "of the rest, split by specimen, and then scored once on the untouched images. A search's inner "
             "RMSE is the least of many tries, and so is hopeful. RMSEs are in mm."
         )
@@ -72,7 +72,8 @@ class Report:
         page.heading("Features and the six models")
         page.plot(
             plots.features(self._cracks, self._findings),
-            "The two rankings, each as a share of its highest score, and what the search leaves out.",
+            "The two rankings, F-score (FS) and mutual information (MIS), each as a share of its highest,"
+            " and what the search leaves out.",
         )
         page.text("Inner RMSE of each model at its library's defaults, on all the features:")
         rows = [
@@ -84,7 +85,7 @@ class Report:
     def _taguchi(self, name: str, found: Findings) -> None:
         page, taguchi = self._page, found.taguchi
         page.heading(f"Taguchi L16 for {name}")
-        header = [each.replace("_", " ") for each in TABLES["l16"].header]
+        header = [heading_of(each) for each in TABLES["l16"].header]
         page.table(header, plain(TABLES["l16"].rows(self._cracks, found)))
         desired, _, score = taguchi.most_desirable()
         page.text(
@@ -93,14 +94,19 @@ class Report:
             f"Composite desirability on the fitted regression is highest, at {score:.3f}, for "
             f"{MODELS[desired.model]} on {desired.features} features by {desired.selection}."
         )
+        if (taguchi.responses < 0).any():
+            page.text("Some R² values are negative, which Deng's method is not meant for.")
         page.plot(plots.effects(taguchi), f"Main effects and interactions for {name}.")
-        page.text("ANOVA. With two degrees of freedom for error, and no replicates, these tests are weak.")
+        page.text(
+            "ANOVA over the number of features (NoF), selection method (FSM) and model (MLM). With two "
+            "degrees of freedom for error, and no replicates, these tests are weak."
+        )
         tables = [anova(taguchi.settings, response)[:-2] for response in taguchi.responses.T]
         rows = [
             (sources[0].name, sources[0].df, *(value for each in sources for value in (each.f, each.p)))
             for sources in zip(*tables, strict=True)
         ]
-        columns = [f"{kind}, {each.replace('_', ' ')}" for each in RESPONSES for kind in "Fp"]
+        columns = [f"{kind}, {heading_of(each)}" for each in RESPONSES for kind in "Fp"]
         page.table(["source", "df", *columns], rows)
 
     def _tuning(self) -> None:
@@ -115,7 +121,8 @@ class Report:
         page.heading("MFO, GWO, DPGWO and random search")
         page.text(
             f"Each made {plan.runs} runs of {plan.population * plan.iterations} evaluations, over subsets of "
-            f"{FEWEST} to {MOST} features. They started from these models:"
+            f"{FEWEST} to {MOST} features. So many fits need a cheap model, so tuned trees "
+            "give way to the fewest that do about as well. The search used:"
         )
         page.points(
             f"{name}: {found.searched}, inner RMSE {found.searched.inner_rmse:.4g}"

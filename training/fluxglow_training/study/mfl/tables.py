@@ -104,8 +104,7 @@ def _choices(cracks: Cracks, found: Findings) -> Rows:
 
 
 def _flattery(_: Cracks, found: Findings) -> Rows:
-    claimed, fresh = rmse(found.flattery.claimed), rmse(found.flattery.fresh)
-    yield claimed, fresh, 100 * (1 - claimed / fresh) if fresh else None
+    yield rmse(found.flattery.claimed), rmse(found.flattery.fresh), 100 * found.flattery.understated
 
 
 SETTING = ("selection", "model", "features")
