@@ -84,11 +84,12 @@ def check(frame: Frame, usable: Usable) -> Scan:
     rows, columns = frame.pixels.shape[:2]
     if "uint8" in (frame.format.sample, usable.sample):
         frame = Frame(conform(frame, PixelFormat(channels=1, sample=usable.sample)))
-    if rows != usable.sensors or columns < usable.min_columns:
-        raise UnusableImageError(
-            f"the scan's size is {columns}x{rows}, but the model needs {usable.sensors} rows, one a sensor, "
-            f"and at least {usable.min_columns} columns"
-        )
+    misfit = (
+        f"the scan's size is {columns}x{rows}, but the model needs {usable.sensors} rows, one a sensor, "
+        f"and at least {usable.min_columns} columns"
+    )
+    if rows < usable.sensors or columns < usable.min_columns:
+        raise UnusableImageError(misfit)
     grid = readings(frame)
     if grid.min() == grid.max():
         raise UnusableImageError(f"the scan is blank: every sensor is dead or railed, reading {grid.min():g}")
@@ -97,12 +98,12 @@ def check(frame: Frame, usable: Usable) -> Scan:
         name: _cause(name, seen.statistics[name], *usable.ranges[name], seen.stretch) for name in CAUSES
     }
     noise, (least, most) = seen.statistics["noise"], usable.ranges["noise"]
-    # With these two faults a scan cannot pass, but the inspector is still shown its flaws.
+    # With these faults, or too many rows, a scan cannot pass, but the inspector is still shown its flaws.
     plain = causes.pop("sensor_pattern")
     noisy = causes.pop("noise") if least <= noise.min() and noise.max() <= SEARCHABLE * most else None
     if cause := next(filter(None, causes.values()), None):
-        raise UnusableImageError(cause)
+        raise UnusableImageError(misfit if rows > usable.sensors else cause)
     field = grid.astype(np.float32) - np.float32(seen.level)
     excess = 2 * float(noise.max()) / (max(least, 0) + most) if noisy else 1.0
-    doubts = [cause for cause in (noisy, plain) if cause]
+    doubts = [cause for cause in (misfit if rows > usable.sensors else None, noisy, plain) if cause]
     return Scan(field, seen.noise, seen.level, doubts, excess, gain_known=bool(noise.min() <= most))

@@ -126,3 +126,12 @@ def test_real_images_of_other_things_are_refused(mfl_inspector, reference_data, 
     for path in paths:  # and not for their size or format alone
         grey = cv2.resize(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), (96, 96)).astype(float)
         assert mfl_inspector.inspect_frame(frame(4 * (grey - np.median(grey)))).verdict == "review"
+
+
+def test_a_wider_probe_than_the_trained_one_never_passes_but_its_flaws_are_sized(mfl_inspector):
+    sound, flawed = (
+        mfl_inspector.inspect_frame(frame(np.vstack([scan(s), scan(seed=4)]))) for s in ([], [FLAW])
+    )
+    assert (sound.verdict, flawed.verdict) == ("review", "fail")
+    assert "96 rows" in sound.reasons[0]
+    assert flawed.indications[0].depth_mm == pytest.approx(FLAW.depth_mm, abs=0.1)
