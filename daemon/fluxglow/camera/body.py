@@ -13,6 +13,7 @@ from fluxglow.camera.faults import CameraError
 BUSY_PAUSES_S = (0.1, 0.3, 0.6)
 PAIR_WAIT_S = 3
 MAX_EVENTS = 1000
+VIRTUAL_SHOTS = 25
 
 # libgphoto2 2.5.32 renamed the image formats. Either spelling finds the one that is on offer.
 OLD_NAMES = {
@@ -56,9 +57,11 @@ class Body:
         self._config = config
         self._camera: Any = None
         self._taken: list[Any] = []
+        self._shots, self._scene = 0, self._virtual_scene()
 
     def connect(self) -> dict[str, str]:
         self.close()
+        self._shots, self._scene = 0, self._virtual_scene()
         # Always a new object, which detects the USB address anew. Reusing one can corrupt the heap.
         self._camera = gp.Camera()
         self._camera.init()
@@ -85,8 +88,7 @@ class Body:
         return {"battery": self._read("batterylevel")}
 
     def expose(self) -> dict[str, str]:
-        if self._config.virtual_dir:
-            self.connect()  # the virtual camera notes its file's length on connecting, and holds 26 shots
+        self._refresh_virtual()
         for pause in (*BUSY_PAUSES_S, None):
             state = self.poll()
             try:
@@ -117,13 +119,25 @@ class Body:
         finally:
             self._delete(files)
 
+    def _refresh_virtual(self) -> None:
+        """The virtual camera notes its file's length on connecting, and is full after 26 shots."""
+        if self._config.virtual_dir:
+            if self._shots >= VIRTUAL_SHOTS or self._scene != self._virtual_scene():
+                self.connect()
+            self._shots += 1
+
+    def _virtual_scene(self) -> dict[str, int]:
+        files = self._config.virtual_dir.glob("[!.]*") if self._config.virtual_dir else ()
+        return {file.name: file.stat().st_size for file in files}
+
     def _fetch(self, path: Any) -> bytes:
         # The data is a view that does not keep `file` alive, so copy it while `file` is held.
         file = self._camera.file_get(path.folder, path.name, gp.GP_FILE_TYPE_NORMAL)
         return bytes(file.get_data_and_size())
 
     def _delete(self, files: list[Any]) -> None:
-        for file in files:
+        # Deleting frees nothing in the virtual camera, and takes it 0.3 s.
+        for file in () if self._config.virtual_dir else files:
             with suppress(gp.GPhoto2Error):  # a frame in RAM is gone once it has been fetched
                 self._camera.file_delete(file.folder, file.name)
 

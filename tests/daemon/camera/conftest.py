@@ -11,8 +11,13 @@ from tests.support.cameras import Eos
 
 @pytest.fixture
 def grey():
-    """A JPEG of one grey level, whose length also depends on the level."""
-    return lambda level: cv2.imencode(".jpg", np.full((16 + level, 32), level, np.uint8))[1].tobytes()
+    """A JPEG of one grey level. Its length is the same for levels under 160."""
+
+    def jpeg(level):
+        data = cv2.imencode(".jpg", np.full((32, 32), level, np.uint8))[1].tobytes()
+        return data.ljust(1000 + max(level, 160), b"\0")
+
+    return jpeg
 
 
 @pytest.fixture

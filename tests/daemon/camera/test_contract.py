@@ -40,7 +40,7 @@ def test_it_tells_who_it_is(rig):
 
 def test_each_shot_is_whole_and_shows_the_scene_of_its_moment(rig, grey):
     camera = rig.open(settings={"shutterspeed": rig.speed})
-    for level in range(10, 160, 5):  # past the 26 shots that the virtual camera holds
+    for level in range(10, 180, 5):  # past the 26 shots that the virtual camera holds
         if rig.show:
             rig.show(grey(level))
         camera.expose(lambda: True)
