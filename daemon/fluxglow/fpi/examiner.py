@@ -1,5 +1,6 @@
 """Finding cracks in a penetrant frame with a trained model."""
 
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +27,7 @@ WATCHED = ("brightness", "grain", "sharpness")  # for drift, with the number of 
 class Survey:
     """Every candidate in a usable frame, with its score."""
 
-    grey: Pixels
+    grey: Pixels  # good until this thread surveys another frame
     candidates: Candidates
     scores: Floats
     called: NDArray[np.bool_]  # it is, or is part of, an indication
@@ -39,13 +40,16 @@ class FpiExaminer:
         self.pixel_format = self.settings.usable.format
         check_probe(self.settings.search, self.settings.probe)
         self._forest = model.graph(GRAPH)
+        self._scratch = threading.local()
         self._mm_per_px = model.manifest.mm_per_px
 
     def survey(self, frame: Frame) -> Survey:
         search, usable, thresholds = self.settings.search, self.settings.usable, self.settings.thresholds
         check_size(frame.pixels, usable)
         pixels = conform(frame, usable.format)
-        grey = grey_of(pixels)
+        # Fresh memory for a 20 MP frame would cost a tenth of the whole inspection.
+        grey = grey_of(pixels, getattr(self._scratch, "grey", None))
+        self._scratch.grey = None if grey is pixels else grey
         measures = measure_frame(pixels, grey, search)
         if fault := fault_in(measures, usable.ranges):
             raise UnusableImageError(fault)

@@ -104,7 +104,7 @@ def _profiles(spines: Spines, grey: Pixels, sign: float, unit: float) -> Columns
     smooth = along @ _FINE
     columns["along_flicker"] = _ratio(np.abs(along - smooth).mean(axis=1), height)
     columns["along_waver"] = _ratio(np.abs(smooth - along @ _COARSE).mean(axis=1), height)
-    ends = along[:, 1:6].mean(axis=1), along[:, -6:-1].mean(axis=1)
+    ends = along[:, 1:5].mean(axis=1), along[:, -5:-1].mean(axis=1)
     columns["fainter_end"], columns["brighter_end"] = (
         _ratio(pick(*ends), height) for pick in (np.minimum, np.maximum)
     )
@@ -149,8 +149,8 @@ def _colour(spines: Spines, pixels: Pixels, sign: float, unit: float) -> Columns
     return {
         "red_share": red.sum(axis=1) / whole.sum(axis=1),
         "blue_share": blue.sum(axis=1) / whole.sum(axis=1),
-        "blue_share_low": blues[:, 3],
-        "blue_share_high": blues[:, -4],
+        "blue_share_low": blues[:, 2],
+        "blue_share_high": blues[:, -3],
     }
 
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from fluxglow.fpi.regions import Floats, Regions, connected, full_scale, grey_of, lit_cells
-from fluxglow.fpi.settings import PaperSearch
+from fluxglow.fpi.regions import Floats, Regions, full_scale, grey_of, regions_at
+from fluxglow.fpi.settings import PaperSearch, sign_of
 from fluxglow.imaging.frame import Pixels
 
 LEVEL = 1000 / 65535
@@ -29,12 +29,12 @@ def find_regions(grey: Pixels, search: PaperSearch) -> Regions:
     level = search.level * full_scale(grey)
     if search.local:
         contrast = grey - cv2.resize(ground_of(grey), grey.shape[::-1])
-        contrast = cv2.blur(contrast if search.polarity == "bright" else -contrast, (3, 3))
+        contrast = cv2.blur(contrast * sign_of(search), (3, 3))
         noise = 1.4826 * float(np.median(np.abs(contrast[::5, ::5])))
         lit = contrast > max(level, NOISE_DEVIATIONS * noise)
     else:
         lit = grey > int(level)
-    regions = connected(*lit_cells(lit), 1)
+    regions = regions_at(np.flatnonzero(lit), lit.shape, 1)
     return regions.only(regions.sizes >= MIN_AREA)
 
 

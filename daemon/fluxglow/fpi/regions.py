@@ -108,24 +108,23 @@ def group(x: Ints, y: Ints, reach: int = 1) -> tuple[Ints, Ints]:
     return np.argsort(owner, kind="stable"), sizes[sizes > 0]
 
 
-def lit_cells(lit: NDArray[np.bool_]) -> tuple[Ints, Ints]:
-    """The x and y of each, row by row."""
-    count = np.count_nonzero(lit)
-    if count > min(MAX_LIT_CELLS, MAX_LIT_SHARE * lit.size):
-        raise UnusableImageError(
-            f"the frame is flooded: {count / lit.size:.0%} of it is lit; wash the part again"
-        )
-    y, x = np.divmod(np.flatnonzero(lit), lit.shape[1])
-    return x, y
-
-
 def connected(x: Ints, y: Ints, cell: int, reach: int = 1) -> Regions:
     order, sizes = group(x, y, reach)
     return Regions(x[order], y[order], sizes, cell)
 
 
-def grey_of(pixels: Pixels) -> Pixels:
-    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+def regions_at(lit: Ints, shape: tuple[int, ...], cell: int) -> Regions:
+    """The regions of an image of `shape`, from the flat indexes of its lit cells."""
+    share = len(lit) / (shape[0] * shape[1])
+    if len(lit) > MAX_LIT_CELLS or share > MAX_LIT_SHARE:
+        raise UnusableImageError(f"the frame is flooded: {share:.0%} of it is lit; wash the part again")
+    y, x = np.divmod(lit, shape[1])
+    return connected(x, y, cell)
+
+
+def grey_of(pixels: Pixels, reuse: Pixels | None = None) -> Pixels:
+    """If `reuse` has the right size, a colour image's grey is written over it."""
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY, reuse)
 
 
 def full_scale(pixels: Pixels) -> float:

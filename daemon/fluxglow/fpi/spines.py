@@ -14,7 +14,7 @@ from fluxglow.imaging.frame import Pixels
 
 Points = NDArray[np.complex64]
 
-STATIONS = 32
+STATIONS = 24
 ALONG = np.linspace(0, 1, STATIONS, dtype=np.float32)
 
 
@@ -25,7 +25,7 @@ def smoother(deviation: float) -> Floats:
     return np.asarray(weights / weights.sum(axis=0), np.float32)
 
 
-_SMOOTH = smoother(1.2)
+_SMOOTH = smoother(1.0)
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ def _grain(grey: Pixels) -> dict[str, float]:
 
 
 def _strongest_marks(grey: Pixels, small: Floats, step: int) -> Floats:
-    """Patches round the strongest point of each of the busiest blocks, so that one mark cannot take all."""
+    """Patches round the strongest point of each of the busiest blocks."""
     standing = np.abs(small - cv2.blur(small, (5, 5)))
     rows, columns = standing.shape[0] // 8, standing.shape[1] // 8
     blocks = standing[: rows * 8, : columns * 8].reshape(rows, 8, columns, 8).swapaxes(1, 2).reshape(-1, 64)

@@ -1,0 +1,160 @@
+"""Penetrant inspection on simulated 20 MP frames, with the default model."""
+
+import multiprocessing
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+
+from benchmarks.measure import Row, side_by_side
+from fluxglow.imaging.decode import read_frame
+from fluxglow.imaging.frame import Frame
+from fluxglow.inspection import Inspector
+
+FULL = (5472, 3648)
+
+
+# Training and the peers are imported where they are used, so that the process whose memory is measured holds
+# what a station would.
+def _plate(seed: int, cracks: int, distractors: int = 300):
+    from fluxglow_training.simulate.fpi import render_plate
+
+    return render_plate(np.random.default_rng(seed), cracks=cracks, size=FULL, distractors=distractors)
+
+
+def _save(plate, stem: Path) -> None:
+    import tifffile
+
+    tifffile.imwrite(stem.with_suffix(".tif"), plate.pixels)
+    stem.with_suffix(".jpg").write_bytes(plate.jpeg())
+    cv2.imwrite(str(stem.with_suffix(".png")), plate.mask * np.uint8(255))
+
+
+def _train(folder: Path, out: Path) -> None:
+    from fluxglow_training.datasets.load import load_fpi
+    from fluxglow_training.export import write_model
+    from fluxglow_training.fpi.train import train_fpi
+
+    plates = load_fpi(folder)
+    write_model(out, train_fpi(plates, 0, paper=False), plates, 0)
+
+
+def _models(folder: Path) -> dict[str, Path]:
+    """One for 16-bit TIFF and one for JPEG."""
+    for number in range(6):
+        _save(_plate(number, 20), folder / str(number))
+    for suffix in ("tif", "jpg"):
+        lines = ["image,mask,specimen", *(f"{n}.{suffix},{n}.png,{n}" for n in range(6))]
+        (folder / "labels.csv").write_text("\n".join(lines))
+        _train(folder, folder / f"{suffix}.model")
+    return {suffix: folder / f"{suffix}.model" for suffix in ("tif", "jpg")}
+
+
+def _scikit_pipeline(plate) -> Callable[[], object]:
+    """The paper's threshold, `regionprops` and 100 trees, with no frame checks and no sizing."""
+    from skimage.measure import label, regionprops
+    from sklearn.ensemble import RandomForestClassifier
+
+    weights = np.array([0.299, 0.587, 0.114], np.float32)
+
+    def regions():
+        found = regionprops(label(plate.pixels @ weights > 1000), plate.pixels)
+        shapes = ([r.area, r.eccentricity, r.axis_major_length] for r in found)
+        light = ([*r.intensity_mean, *r.intensity_std, *r.intensity_max] for r in found)
+        return found, [shape + levels for shape, levels in zip(shapes, light, strict=True)]
+
+    found, rows = regions()
+    forest = RandomForestClassifier(100, random_state=0).fit(rows, [plate.mask[r.slice].any() for r in found])
+    return lambda: forest.predict_proba(regions()[1])
+
+
+def _examining(inspector: Inspector, frame: Frame) -> Callable[[], object]:
+    """A refused frame is quick, so make sure that this one is not."""
+    finding = inspector.inspect_frame(frame)
+    assert finding.measures, finding.reasons
+    return lambda: inspector.inspect_frame(frame)
+
+
+def _peak_mb() -> float:
+    (line,) = (
+        line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM")
+    )
+    return int(line.split()[1]) / 1024
+
+
+def _two_in_flight(model: Path, image: Path) -> float:
+    inspector = Inspector.load(model)
+    with ThreadPoolExecutor(2) as pool:
+        assert all(finding.measures for finding in pool.map(inspector.inspect_file, [image] * 12))
+    return _peak_mb()
+
+
+def _training_cost(folder: Path) -> tuple[float, float]:
+    import fluxglow_training.fpi.train  # noqa: F401  (imported before the clock starts)
+
+    start = time.perf_counter()
+    _train(folder, folder / "fpi.model")
+    return time.perf_counter() - start, _peak_mb()
+
+
+def _in_new_process(work, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def _flooded(plate) -> Frame:
+    """With 40,000 more specks, too small to change the frame's brightness much."""
+    pixels, rng = plate.pixels.copy(), np.random.default_rng(0)
+    y, x = (2 * rng.integers(side // 2, size=40_000) for side in pixels.shape[:2])
+    for down, across in np.ndindex(2, 2):
+        pixels[y + down, x + across] = (900, 2000, 240)
+    return Frame(pixels)
+
+
+def _station_rows(folder: Path) -> Iterator[Row]:
+    models, plate = _models(folder), _plate(100, 3)
+    _save(plate, folder / "part")
+    inspector = Inspector.load(models["tif"])
+    usual = _examining(inspector, Frame(plate.pixels))
+    ours, peer = side_by_side(usual, _scikit_pipeline(plate))
+    yield Row(
+        "FPI, decoded 20 MP frame to verdict", ours, "scikit-image and scikit-learn", peer, "ms", "10 or more"
+    )
+    for suffix, name in (("jpg", "JPEG"), ("tif", "16-bit TIFF")):
+        path, own = folder / f"part.{suffix}", Inspector.load(models[suffix])
+        _examining(own, read_frame(path))
+        ours, peer = side_by_side(
+            lambda own=own, path=path: own.inspect_file(path),
+            lambda path=path: cv2.imread(str(path), cv2.IMREAD_UNCHANGED),
+        )
+        yield Row(f"FPI, 20 MP {name} file to verdict", ours, "cv2.imread alone", peer, "ms", "0.5 or more")
+        peak = _in_new_process(_two_in_flight, models[suffix], path)
+        yield Row(f"FPI, peak memory, two 20 MP {name} files at once", peak, "limit", 600, "MB", "1 or more")
+    ours, peer = side_by_side(_examining(inspector, Frame(_plate(100, 3, 3000).pixels)), usual)
+    yield Row("FPI, 3,000 marks in a frame", ours, "300 marks", peer, "ms", "0.091 or more")
+    flood = _flooded(plate)
+    assert "flooded" in inspector.inspect_frame(flood).reasons[0]
+    ours, peer = side_by_side(lambda: inspector.inspect_frame(flood), usual)
+    yield Row("FPI, review of a frame with 40,000 marks", ours, "a usual frame", peer, "ms", "about 1")
+
+
+def _training_rows(folder: Path) -> Iterator[Row]:
+    from fluxglow_training.simulate.fpi import write_dataset
+
+    costs = []
+    for count in (200, 20):
+        write_dataset(folder / f"plates-{count}", 0, count, jpeg=True)
+        costs.append(_in_new_process(_training_cost, folder / f"plates-{count}"))
+    (seconds, memory), (fewer_seconds, fewer_memory) = costs
+    yield Row("FPI, training on 200 plates", seconds, "20 plates", fewer_seconds, "s", "0.091 or more")
+    yield Row("FPI, training's peak memory, 200 plates", memory, "20 plates", fewer_memory, "MB", "about 1")
+
+
+def rows() -> Iterator[Row]:
+    with TemporaryDirectory() as folder:
+        yield from _station_rows(Path(folder))
+        yield from _training_rows(Path(folder))
