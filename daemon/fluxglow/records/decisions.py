@@ -102,7 +102,7 @@ def _check_fit(proposal: Proposal, result: Result) -> None:
             raise DecisionError(f"indication {number} has dimensions, so mark it as a crack or clear them")
 
 
-def _check_acceptance(proposal: Proposal, result: Result) -> None:
+def _check_acceptance(proposal: Proposal, result: Result, latest: Decision | None) -> None:
     """Accepting is the dangerous way to be wrong, so whatever held the part up needs an answer."""
     pairs = enumerate(zip(result.indications, proposal.marks, strict=True), 1)
     held = {number: mark.crack for number, (found, mark) in pairs if found.verdict != "pass"}
@@ -112,6 +112,8 @@ def _check_acceptance(proposal: Proposal, result: Result) -> None:
         return
     if any(held.values()) or proposal.missed:
         raise DecisionError("to accept a part with a crack, say in the note why the crack is allowed")
+    if latest and latest.disposition == "reject":
+        raise DecisionError("to accept a part that was rejected, say in the note why")
     if others := other_reasons(result):
         raise DecisionError(f"to accept the part, say in the note how you cleared this: {others[0]}")
 
@@ -126,7 +128,7 @@ def decide(db: Database, proposal: Proposal) -> Decision:
             raise DecisionError(f"since you opened this part, {news}; load the page again to see that")
         _check_fit(proposal, result)
         if proposal.disposition == "accept":
-            _check_acceptance(proposal, result)
+            _check_acceptance(proposal, result, latest)
         decision = Decision.model_validate(
             proposal.model_dump()
             | result.model_dump(include={"station", "sequence", "part", "verdict"})

@@ -1,0 +1,123 @@
+"""A real station's console: its pages at a million records, a 20 MP frame, and what it costs when idle."""
+
+import io
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import psutil
+import tifffile
+
+from benchmarks.measure import Row, side_by_side
+from benchmarks.watch import simulated_result
+from fluxglow.imaging.decode import decode
+from fluxglow.records.database import Database
+from fluxglow.result import Result
+from tests.daemon.console.support import Booth, indication, record
+from tests.support.broker import Mosquitto, free_port
+from tests.support.fixtures import run_fluxglow
+from tests.support.station import Daemon
+
+RECORDS = 1_000_000
+APART_S = 10
+IDLE_S = 20
+FIRST = datetime.now(UTC) - timedelta(seconds=RECORDS * APART_S)
+MIDDLE = (FIRST + timedelta(days=50)).date()
+PAGES = {
+    "the front page": "/",
+    "the review queue": "/review",
+    "metrics": "/metrics",
+    "search, one part": "/search?part=SN-0500000",
+    "search, no such part": "/search?part=XY",
+    "search, a prefix that all share": "/search?part=SN",
+    "search, that prefix and one day": f"/search?part=SN&since={MIDDLE}&until={MIDDLE}",
+    "search, a verdict": "/search?verdict=pass",
+    "search, one day": f"/search?since={MIDDLE}&until={MIDDLE}",
+    "search, a verdict since a day": f"/search?verdict=fail&since={MIDDLE}",
+}
+
+
+def _fill(db: Database) -> None:
+    """Rows of the real size. They are not chained, which no page reads."""
+    db.write("PRAGMA synchronous = OFF")
+    db.write(
+        """WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?1)
+        INSERT INTO results SELECT n, printf('%036d', n),
+        strftime('%Y-%m-%dT%H:%M:%fZ', ?2 + n * ?3, 'unixepoch'),
+        printf('SN-%07d', n), CASE n % 25 WHEN 0 THEN 'review' WHEN 1 THEN 'fail' ELSE 'pass' END,
+        json_set(?4, '$.sequence', n), printf('%064d', n) FROM numbers""",
+        *(RECORDS, FIRST.timestamp(), APART_S, simulated_result("line-1", 1, "pass").model_dump_json()),
+    )
+
+
+def _pages(booth: Booth, db: Database) -> Iterator[Row]:
+    client = booth.client()
+    scan = partial(db.rows, "SELECT json FROM results NOT INDEXED WHERE part = 'XY'")
+    for work, path in PAGES.items():
+        ours, peer = side_by_side(lambda path=path: client.get(path).raise_for_status(), scan, 3)
+        yield Row(f"Console at a million records: {work}", ours, "one table scan", peer, "ms", "under 200 ms")
+
+
+def _frame(booth: Booth, result: Result, file: bytes) -> Iterator[Row]:
+    client, base = booth.client(), f"/parts/{result.id}"
+    start = time.perf_counter()
+    for path in ("", "/views/1.png", *(f"/indications/{n + 1}.png" for n in range(len(result.indications)))):
+        client.get(base + path).raise_for_status()
+    opening = (time.perf_counter() - start) * 1000
+    window = f"{base}/views/1/detail.png?x=2000&y=1000&width=1400&height=800&contrast=4"
+    zoom, peer = side_by_side(lambda: client.get(window).raise_for_status(), partial(decode, file), 3)
+    yield Row(
+        "Console, 20 MP 16-bit part: page, overview and 10 crops", opening, "decode", peer, "ms", "under 2 s"
+    )
+    yield Row("Console, the same at full resolution, 1400x800", zoom, "decode", peer, "ms", "under 300 ms")
+
+
+def _idle(station: psutil.Process, console: psutil.Process) -> Iterator[Row]:
+    before = [sum(process.cpu_times()[:2]) for process in (console, station)]
+    time.sleep(IDLE_S)
+    ours, peer = (
+        100 * (sum(p.cpu_times()[:2]) - was) / IDLE_S
+        for p, was in zip((console, station), before, strict=True)
+    )
+    yield Row("Console, idle", ours, "the station", peer, "% of a core", "near 0")
+    ours, peer = (process.memory_info().rss / 2**20 for process in (console, station))
+    yield Row("Console, idle memory", ours, "the station", peer, "MB", "")
+
+
+def _peak_mb(process: psutil.Process) -> float:
+    return int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def rows() -> Iterator[Row]:
+    file = io.BytesIO()
+    pixels = np.random.default_rng(0).integers(200, 600, (3648, 5472, 3), np.uint16)
+    tifffile.imwrite(file, pixels, photometric="rgb", compression="zlib", compressionargs={"level": 1})
+    with tempfile.TemporaryDirectory() as name:
+        folder, model = Path(name), Path(name, "mfl.model")
+        run_fluxglow("simulate", "mfl", folder / "scans")
+        run_fluxglow("train", "mfl", folder / "scans", "--out", model)
+        broker = Mosquitto(folder).start()
+        daemon = Daemon(folder / "station", model, broker.port, console={"port": free_port()})
+        try:
+            daemon.state.mkdir()
+            with closing(Database(daemon.state, write=True)) as db:
+                _fill(db)
+                result = record(
+                    db, model, [file.getvalue()], [indication(500 * n, 999) for n in range(1, 11)]
+                )
+                booth, station = Booth(daemon), psutil.Process(daemon.process.pid)
+                (console,) = station.children()
+                yield from _idle(station, console)
+                yield from _pages(booth, db)
+                yield from _frame(booth, result, file.getvalue())
+                yield Row(
+                    "Console, peak memory", _peak_mb(console), "the frame", pixels.nbytes / 2**20, "MB", ""
+                )
+        finally:
+            daemon.kill()
+            broker.stop()

@@ -1,0 +1,119 @@
+"""A running station with a console, and records made by hand."""
+
+import hashlib
+import re
+import uuid
+
+import httpx
+
+from fluxglow.console.users import add_user
+from fluxglow.imaging.picture import png
+from fluxglow.records import journal
+from fluxglow.records.archive import keep
+from fluxglow.records.decisions import Proposal, decide
+from fluxglow.records.search import Query, find
+from fluxglow.result import ImageRef, Indication, ModelRef, Result, timestamp
+from tests.support.broker import PATIENCE_S, wait_for
+
+PASSWORD = "correct horse"
+
+
+def await_console(daemon):
+    wait_for(lambda: "the console is at" in daemon.log, lambda: daemon.log)
+    return re.search(r"the console is at (\S+)/", daemon.log)[1]
+
+
+class Booth:
+    """A station that is running, with its console and a login for `ada`."""
+
+    def __init__(self, daemon, verify=True):
+        add_user(daemon.state, "ada", PASSWORD)
+        self.daemon = daemon if daemon.process else daemon.start()
+        self.url, self._verify = await_console(daemon), verify
+
+    def client(self, name=None):
+        client = httpx.Client(base_url=self.url, timeout=PATIENCE_S, verify=self._verify, trust_env=False)
+        if name:
+            assert client.post("/login", data={"name": name, "password": PASSWORD}).status_code == 303
+            client.csrf = re.search(r'name="csrf" value="(.*?)"', client.get("/search").text)[1]
+        return client
+
+    def inspect(self, image, part=None):
+        part = part or f"SN-{uuid.uuid4().hex[:8]}"
+        self.daemon.drop(f"{part}.png", image)
+        found = wait_for(lambda: self.daemon.query("SELECT json FROM results WHERE part = ?", part), part)
+        return Result.model_validate_json(found[0][0])
+
+    def decisions(self, result):
+        return [
+            row[0]
+            for row in self.daemon.query("SELECT json FROM decisions WHERE sequence = ?", result.sequence)
+        ]
+
+
+def post_decision(client, result, disposition, **fields):
+    form = {"csrf": client.csrf, "disposition": disposition} | fields
+    return client.post(f"/parts/{result.id}/decision", data=form)
+
+
+def indication(x=20, y=20, verdict="review", **fields):
+    known = {
+        "x_px": x,
+        "y_px": y,
+        "box_px": (x - 5, y - 2, 10, 4),
+        "score": 0.5,
+        "length_px": 10,
+        "width_px": 4,
+    }
+    return Indication(**known, verdict=verdict, rule=f"a mark at {x}", **fields)
+
+
+def record(
+    db, model, views=(), indications=(), *, part="SN-1", others=(), doubt=None, method="fpi", time=None
+):
+    """Enter a part as a station would. Each of `views` is pixels, a file's bytes, or None for no image."""
+    keep(db.state_dir, "model", model.read_bytes())
+    accepted = journal.Part(str(uuid.uuid4()), timestamp(), part, None)
+    images, paths = [], {}
+    for view, image in enumerate(views, 1):
+        data = image if image is None or isinstance(image, bytes) else png(image)
+        shot = journal.Shot(f"{accepted.id} {view}", accepted, view, "image.png", doubt)
+        journal.accept(db, shot, None)
+        if path := journal.store_image(db, shot, data):
+            paths[view] = path
+        images.append(ImageRef(view=view, name=shot.name, sha256=data and hashlib.sha256(data).hexdigest()))
+    held = [each for each in indications if each.verdict != "pass"]
+    reasons = [*others, *(f"view {each.view}: " * (len(views) > 1) + each.rule for each in held)]
+    result = Result(
+        id=accepted.id,
+        station="line-1",
+        sequence=journal.last_sequence(db) + 1,
+        time=time or timestamp(),
+        part=part,
+        method=method,
+        verdict="review" if reasons else "pass",
+        reasons=reasons,
+        indications=indications,
+        model=ModelRef(sha256=hashlib.sha256(model.read_bytes()).hexdigest()),
+        simulated=True,
+        timing_ms={},
+        images=images,
+    )
+    with db.transaction():
+        journal.conclude(db, result, paths)
+    assert find(db, Query(), 1) == [result]
+    return result
+
+
+def say(db, result, disposition, *marks, **fields):
+    """Each of `marks` is True, False, None, or a crack's measured (length, width, depth)."""
+    sizes = ("length_mm", "width_mm", "depth_mm")
+    marks = [
+        {"crack": True, "measured": dict(zip(sizes, mark, strict=True))}
+        if isinstance(mark, tuple)
+        else {"crack": mark}
+        for mark in marks
+    ]
+    return decide(
+        db, Proposal(result=result.id, inspector="ada", disposition=disposition, marks=marks, **fields)
+    )

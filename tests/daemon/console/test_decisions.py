@@ -1,0 +1,89 @@
+import sqlite3
+from datetime import datetime, time
+
+import numpy as np
+import pytest
+
+from fluxglow.records import outbox
+from fluxglow.records.decisions import DecisionError, decisions_on
+from fluxglow.records.review import counts_since, next_waiting, shift_start, waiting
+from fluxglow.records.search import result_for
+from fluxglow.records.verify import faults
+from fluxglow.result import timestamp
+from tests.daemon.console.support import indication, record, say
+
+IMAGE = np.zeros((64, 64), np.uint8)
+LINE = {"view": 1, "points_px": [(1, 1), (9, 9)]}
+
+
+def test_decisions_are_appended_chained_and_queued_beside_the_verdict(db, mfl_model):
+    result = record(db, mfl_model, [IMAGE], [indication()])
+    first = say(db, result, "accept", False)
+    second = say(db, result, "reject", True, supersedes=first.id)
+    assert decisions_on(db, 1) == [first, second]
+    assert (second.inspector, second.part, second.verdict) == ("ada", "SN-1", "review")
+    assert result_for(db, 1) == result
+    assert [letter.topic for letter in outbox.waiting(db, 0, 9)] == ["result", "decision", "decision"]
+    assert list(faults(db)) == []
+    with pytest.raises(sqlite3.IntegrityError):
+        db.write("DELETE FROM decisions")
+
+
+def test_the_second_of_two_inspectors_is_told_of_the_first(db, mfl_model):
+    result = record(db, mfl_model, [IMAGE], [indication()])
+    say(db, result, "reject", True)
+    with pytest.raises(DecisionError, match="since you opened this part, ada has rejected it"):
+        say(db, result, "accept", False)
+    (first,) = decisions_on(db, 1)
+    with pytest.raises(DecisionError, match="was rejected, say in the note why"):
+        say(db, result, "accept", False, supersedes=first.id)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "others", "mark", "fields", "refusal"),
+    [
+        ("review", [], None, {"note": "fine"}, "first mark indication 1"),
+        ("fail", [], True, {}, "why the crack is allowed"),
+        ("fail", [], True, {"note": " "}, "why the crack is allowed"),
+        ("review", [], False, {"missed": [LINE]}, "why the crack is allowed"),
+        ("review", ["the frame is dim"], False, {}, "how you cleared this: the frame is dim"),
+        ("review", [], False, {"missed": [LINE | {"view": 2}], "note": "x"}, "view that has no image"),
+        ("fail", [], True, {"note": "concession 12"}, None),
+        ("fail", [], False, {}, None),
+        ("pass", [], True, {}, None),  # within the recipe's limits
+        ("pass", [], None, {}, None),
+    ],
+)
+def test_what_held_a_part_up_must_be_answered_to_accept_it(
+    db, mfl_model, verdict, others, mark, fields, refusal
+):
+    result = record(db, mfl_model, [IMAGE], [indication(verdict=verdict)], others=others)
+    if refusal:
+        with pytest.raises(DecisionError, match=refusal):
+            say(db, result, "accept", mark, **fields)
+        assert not decisions_on(db, 1)
+    else:
+        assert say(db, result, "accept", mark, **fields).disposition == "accept"
+
+
+def test_marks_must_be_for_this_part(db, mfl_model):
+    with pytest.raises(DecisionError, match="has 1 indications"):
+        say(db, record(db, mfl_model, [IMAGE], [indication()]), "reject", True, True)
+
+
+def test_the_queue_holds_undecided_reviews_and_goes_round(db, mfl_model):
+    one, _, three, four = (record(db, mfl_model, others=["dim"] * held) for held in (1, 0, 1, 1))
+    say(db, three, "reject")
+    assert waiting(db, 9) == [one, four]
+    assert (next_waiting(db, 1), next_waiting(db, 4)) == (four, one)
+    say(db, four, "reject")
+    assert next_waiting(db, 1) is None
+
+
+def test_a_night_shift_counts_from_the_evening_before(db, mfl_model):
+    start = shift_start([time(6), time(22)], datetime(2027, 1, 5, 3))
+    assert start == datetime(2027, 1, 4, 22)
+    assert shift_start([time(6), time(22)], datetime(2027, 1, 5, 6)) == datetime(2027, 1, 5, 6)
+    for moment in (datetime(2027, 1, 4, 21, 59), start, datetime(2027, 1, 5, 2)):
+        record(db, mfl_model, time=timestamp(moment))
+    assert counts_since(db, start) == {"pass": 2, "fail": 0, "review": 0}

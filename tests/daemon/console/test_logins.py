@@ -1,0 +1,65 @@
+import os
+
+import pytest
+from fastapi import HTTPException
+
+from fluxglow.console import users
+from fluxglow.console.logins import Logins
+from fluxglow.console.users import add_user, read_users, remove_user
+from fluxglow.errors import FluxglowError
+from tests.daemon.console.support import PASSWORD
+from tests.support.station import Daemon
+
+
+def test_the_command_keeps_hashes_that_only_the_station_can_read(cli, tmp_path, mfl_model):
+    daemon = Daemon(tmp_path / "station", mfl_model, 1883)
+    if os.geteuid() == 0:
+        os.chown(daemon.folder, 4321, 4321)
+    assert cli("users", "add", "--config", daemon.config, "Zoë", input=f"{PASSWORD}\r\n").returncode == 0
+    assert cli("users", "list", "--config", daemon.config).stdout == "Zoë\n"
+    file = daemon.state / users.FILE
+    assert PASSWORD not in file.read_text()
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert file.stat().st_uid == daemon.state.stat().st_uid == daemon.folder.stat().st_uid
+    assert Logins(daemon.state, 1).verify(" ZOE\u0308", PASSWORD, "here").name == "Zoë"
+    assert cli("users", "remove", "--config", daemon.config, "zoë").returncode == 0
+    assert read_users(daemon.state) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "password"), [("", PASSWORD), ("a\x1b", PASSWORD), ("a:b", PASSWORD), ("a", "short")]
+)
+def test_bad_names_and_passwords_are_refused(tmp_path, name, password):
+    with pytest.raises(FluxglowError):
+        add_user(tmp_path, name, password)
+    assert read_users(tmp_path) == {}
+
+
+def test_wrong_passwords_lock_a_name_for_a_minute(tmp_path):
+    add_user(tmp_path, "ada", PASSWORD)
+    now = [0]
+    logins = Logins(tmp_path, 100, lambda: now[0])
+    assert [logins.verify("ada", "wrong", "here") for _ in range(5)] == [None] * 5
+    with pytest.raises(HTTPException, match="wait a minute"):
+        logins.verify("ADA", PASSWORD, "here")
+    assert logins.verify("ada", PASSWORD, "elsewhere")
+    now[0] = 61
+    assert logins.verify("ada", PASSWORD, "here")
+
+
+def test_a_session_ends_with_time_a_new_password_or_its_user(tmp_path):
+    add_user(tmp_path, "ada", PASSWORD)
+    now = [0]
+    logins = Logins(tmp_path, 100, lambda: now[0])
+    user = logins.verify("ada", PASSWORD, "here")
+    token = logins.open(user)
+    assert logins.session(token).user == user
+    now[0] = 100
+    assert logins.session(token) is None
+    token = logins.open(user)
+    add_user(tmp_path, "ada", "another password")
+    assert logins.session(token) is None
+    assert logins.verify("ada", PASSWORD, "here") is None
+    token = logins.open(read_users(tmp_path)["ada"])
+    remove_user(tmp_path, "ada")
+    assert logins.session(token) is None

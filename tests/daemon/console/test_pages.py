@@ -1,0 +1,201 @@
+"""The console of a real station, over HTTP."""
+
+import json
+from contextlib import closing
+from datetime import date, timedelta
+
+import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from fluxglow.console.users import add_user
+from fluxglow.imaging.decode import decode
+from fluxglow.records.database import Database
+from fluxglow.records.search import image_paths
+from tests.daemon.console.support import PASSWORD, post_decision
+from tests.support.broker import Subscriber, wait_for
+
+
+@pytest.fixture(scope="module")
+def ada(fpi_booth):
+    return fpi_booth.client("ada")
+
+
+@pytest.fixture(scope="module")
+def anyone(fpi_booth):
+    return fpi_booth.client()
+
+
+def test_on_loopback_anyone_may_view(anyone, cracked):
+    for path in ("/", "/review", "/search", "/check", "/login", f"/parts/{cracked.id}/record"):
+        answer = anyone.get(path)
+        assert answer.status_code == 200
+        assert "default-src 'none'" in answer.headers["content-security-policy"]
+    page = anyone.get(f"/parts/{cracked.sequence}").text
+    assert "Log in to decide" in page
+    assert all(found.rule[1:] in page for found in cracked.indications)
+
+
+def test_a_decision_is_recorded_and_published(fpi_booth, ada, cracked):
+    with closing(Subscriber(fpi_booth.broker.port)) as plant:
+        answer = post_decision(ada, cracked, "reject", mark1="crack", note="seen twice", inspector="eve")
+        assert answer.status_code == 303
+        heard = plant.await_one("decision", result=cracked.id)
+    assert [heard] == [json.loads(each) for each in fpi_booth.decisions(cracked)]
+    assert (heard["inspector"], heard["verdict"], heard["marks"][0]["crack"]) == (
+        "ada",
+        cracked.verdict,
+        True,
+    )
+    record = ada.get(f"/parts/{cracked.id}/record").text
+    assert all(text in record for text in ("REJECTED", "seen twice", cracked.model.sha256))
+    assert "ada has rejected" in post_decision(ada, cracked, "reject").text
+
+
+def test_a_decision_needs_a_login_its_token_and_this_site(fpi_booth, ada, anyone, cracked):
+    add_user(fpi_booth.daemon.state, "screen", PASSWORD, view_only=True)
+    path, form = f"/parts/{cracked.id}/decision", {"disposition": "reject", "csrf": ada.csrf}
+    refused = [
+        anyone.post(path, data=form),
+        ada.post(path, data=form | {"csrf": "é"}),
+        ada.post(path, data={"disposition": "reject"}),
+        ada.post(path, data=form, headers={"Origin": "http://127.0.0.1:1"}),
+        ada.post(path, data=form, headers={"Origin": "null"}),
+        post_decision(fpi_booth.client("screen"), cracked, "reject"),
+        anyone.post("/check", data={"uv": "1500"}),
+        anyone.post("/login", data={"name": "ada", "password": "wrong"}),
+    ]
+    assert [answer.status_code for answer in refused] == [403] * len(refused)
+    assert ada.post(f"/parts/{cracked.sequence}/decision", data=form).status_code == 404
+    assert ada.post(path, data=form | {"note": "x" * 300_000}).status_code == 413
+    assert ada.post(path, content=iter([b"a=b"])).status_code == 411
+    assert fpi_booth.decisions(cracked) == []
+
+
+def test_logging_out_ends_the_session_on_the_station(fpi_booth):
+    client = fpi_booth.client("ada")
+    cookies = dict(client.cookies)
+    client.post("/logout", data={"csrf": client.csrf})
+    client.cookies = cookies
+    assert "Log out" not in client.get("/search").text
+
+
+@pytest.mark.parametrize("target", ["//other.invalid", "/\\other.invalid", "https://other.invalid", "/\n"])
+def test_a_login_leads_only_to_this_site(fpi_booth, target):
+    answer = fpi_booth.client().post("/login", data={"name": "ada", "password": PASSWORD, "next": target})
+    assert answer.headers["location"] == "/"
+    assert "HttpOnly" in answer.headers["set-cookie"] and "SameSite=strict" in answer.headers["set-cookie"]
+
+
+@pytest.mark.parametrize(
+    ("host", "code"),
+    [
+        ("localhost:80", 200),
+        ("[::1]:80", 200),
+        ("other.invalid", 400),
+        ("127.0.0.1.other.invalid", 400),
+        ("", 400),
+    ],
+)
+def test_only_its_own_names_reach_it(anyone, host, code):
+    assert anyone.get("/search", headers={"Host": host}).status_code == code
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *(
+            "/parts/nothing",
+            f"/parts/{'9' * 30}",
+            "/nothing",
+            "/static/%2e%2e/users.py",
+            "/search?since=4/1/27",
+        ),
+        *("/search?until=9999-12-31", "/search?verdict=good", f"/search?before={2**70}", "/review?after=-1"),
+        *(
+            "{}/views/2.png",
+            "{}/indications/0.png",
+            "{}/views/1/detail.png?x=0&y=0&width=1&height=1&contrast=nan",
+        ),
+    ],
+)
+def test_a_bad_address_gets_a_refusal(anyone, cracked, path):
+    answer = anyone.get(path.format(f"/parts/{cracked.id}"))
+    assert answer.status_code in (400, 404)
+    assert 'id="refusal"' in answer.text
+
+
+@pytest.mark.parametrize(
+    ("fields", "refusal"),
+    [
+        ({"mark1-length": "4"}, "give length, width and depth"),
+        ({"mark1-length": "four"}, "is not a number"),
+        ({"mark1-length": "1,200"}, "two ways"),
+        ({"mark1-length": "4", "mark1-width": "1", "mark1-depth": "9"}, "more than the wall"),
+        ({"mark1": "not", "mark1-length": "4", "mark1-width": "1", "mark1-depth": "1"}, "mark it as a crack"),
+        ({"missed1": "1,2", "missed1-view": "1"}, "at least 2"),
+        ({"missed1": "1,2 x", "missed1-view": "1"}, "points_px"),
+        ({"note": "x" * 2001}, "at most 2000"),
+    ],
+)
+def test_a_bad_form_names_its_fault(mfl_booth, mfl_data, fields, refusal):
+    result = mfl_booth.inspect(mfl_data / "scan000.png")
+    answer = post_decision(mfl_booth.client("ada"), result, "reject", **{"mark1": "crack"} | fields)
+    assert (answer.status_code, refusal in answer.text) == (400, True), answer.text
+    assert mfl_booth.decisions(result) == []
+
+
+def test_search_by_part_date_and_verdict(anyone, cracked):
+    def finds(**query):
+        return cracked.id in anyone.get("/search", params=query).text
+
+    today, day = date.today(), timedelta(1)
+    assert finds(
+        part=f" {cracked.part[:-2].lower()}", verdict=cracked.verdict, since=today - day, until=today
+    )
+    assert not any(
+        [finds(verdict="pass"), finds(part="%"), finds(since=today + day), finds(before=cracked.sequence)]
+    )
+
+
+def test_zoom_gives_every_pixel_and_contrast_brings_up_the_faint(anyone, cracked):
+    def detail(contrast):
+        box = {"x": 100, "y": 50, "width": 80, "height": 60, "contrast": contrast}
+        return decode(anyone.get(f"/parts/{cracked.id}/views/1/detail.png", params=box).content).pixels
+
+    whole = decode(anyone.get(f"/parts/{cracked.id}/views/1.png").content).pixels
+    assert np.array_equal(detail(1), whole[50:110, 100:180])
+    assert detail(8).mean() > 2 * detail(1).mean()
+
+
+def test_a_part_whose_image_cannot_be_shown_says_why_and_can_be_decided(fpi_booth, ada, fpi_data):
+    junk = fpi_booth.inspect(b"\x89PNG cut short")
+    altered, lost = (fpi_booth.inspect(fpi_data / "plate-1-000.png") for _ in range(2))
+    with closing(Database(fpi_booth.daemon.state)) as db:
+        image_paths(db, altered)[1].write_bytes((fpi_data / "plate-1-003.png").read_bytes())
+        image_paths(db, lost)[1].unlink()
+    for result, cause in ((junk, "cut short"), (altered, "has been altered"), (lost, "is missing")):
+        assert cause in ada.get(f"/parts/{result.id}").text.partition("No picture")[2]
+        assert cause in ada.get(f"/parts/{result.id}/record").text
+    assert junk.id in ada.get("/review").text
+    assert post_decision(ada, junk, "reject").status_code == 303
+    assert junk.id not in ada.get("/review").text
+
+
+def test_metrics_agree_with_the_records(fpi_booth, anyone, cracked):
+    def scrape():
+        families = text_string_to_metric_families(anyone.get("/metrics").text)
+        samples = [sample for family in families for sample in family.samples]
+        assert all(sample.labels.pop("station") == "line-1" for sample in samples)
+        return {
+            (sample.name.removeprefix("fluxglow_"), *sample.labels.values()): sample.value
+            for sample in samples
+        }
+
+    count = sum(result.verdict == cracked.verdict for result in fpi_booth.daemon.results())
+    wait_for(lambda: scrape()["results_total", cracked.verdict] == count)
+    values = scrape()
+    assert values["ready",] == values["broker_connected",] == values["system_check", "off"] == 1
+    assert values["review_queue",] == len(fpi_booth.daemon.query("SELECT * FROM review_queue"))
+    assert 0 < values["measure", "brightness"] < values["measure_high", "brightness"]
+    assert values["stage_seconds", "inspect"] > 0
