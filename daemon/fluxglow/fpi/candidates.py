@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fluxglow.fpi import features, paper
 from fluxglow.fpi.contrast import binned, find_marks
-from fluxglow.fpi.regions import MAX_REGIONS, Floats, Ints, Regions, refuse_flood
+from fluxglow.fpi.regions import MAX_REGIONS, Floats, Ints, Regions, full_scale, refuse_flood
 from fluxglow.fpi.settings import ContrastSearch, PaperSearch, Search, sign_of
 from fluxglow.fpi.tangles import with_parts
 from fluxglow.imaging.frame import Pixels
@@ -19,7 +19,7 @@ class Candidates:
 
     regions: Regions
     family: Ints  # the region that it is a part of, or else itself
-    strength: Floats  # grows with size and contrast
+    prominence: Floats  # two columns: its size, and its contrast
     names: list[str]
     features: NDArray[np.float32]
 
@@ -30,7 +30,7 @@ class Candidates:
 
 
 def _none(regions: Regions) -> Candidates:
-    return Candidates(regions, np.empty(0, np.int64), np.empty(0), [], np.empty((0, 0), np.float32))
+    return Candidates(regions, np.empty(0, np.int64), np.empty((0, 2)), [], np.empty((0, 0), np.float32))
 
 
 def _by_threshold(pixels: Pixels, grey: Pixels, search: PaperSearch, limit: int) -> Candidates:
@@ -39,7 +39,9 @@ def _by_threshold(pixels: Pixels, grey: Pixels, search: PaperSearch, limit: int)
     if not len(regions):
         return _none(regions)
     rows = paper.describe(pixels, regions).astype(np.float32)
-    return Candidates(regions, np.arange(len(regions)), regions.sizes * 1.0, list(paper.FEATURES), rows)
+    mean = rows[:, paper.FEATURES.index("grey_mean")] / full_scale(grey)
+    prominence = np.column_stack([np.sqrt(regions.sizes), mean if search.polarity == "bright" else 1 - mean])
+    return Candidates(regions, np.arange(len(regions)), prominence, list(paper.FEATURES), rows)
 
 
 def _by_contrast(pixels: Pixels, grey: Pixels, search: ContrastSearch, limit: int) -> Candidates:
@@ -54,7 +56,8 @@ def _by_contrast(pixels: Pixels, grey: Pixels, search: ContrastSearch, limit: in
     columns = features.describe(pixels, grey, marks, search)
     columns["share_of_whole"] = marks.strength / marks.strength[family]
     rows = np.array(list(columns.values()), np.float32).T
-    return Candidates(marks.regions, family, marks.strength, list(columns), rows)
+    prominence = np.exp(np.column_stack([columns["log_extent"], columns["log_height"]]))
+    return Candidates(marks.regions, family, prominence, list(columns), rows)
 
 
 def find_candidates(pixels: Pixels, grey: Pixels, search: Search, limit: int = MAX_REGIONS) -> Candidates:

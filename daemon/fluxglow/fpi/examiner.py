@@ -56,7 +56,8 @@ class FpiExaminer:
         found = find_candidates(pixels, grey, search, usable.regions)
         scores = self._forest.run(found.features)[:, -1].clip(0, 1) if found.count else np.empty(0)
         # A forest's answer means little for something far beyond all that it has seen.
-        called = (scores >= thresholds.review) | (found.strength > thresholds.strength)
+        familiar = (found.prominence[:, None] <= np.array(thresholds.harmless)).all(axis=2).any(axis=1)
+        called = (scores >= thresholds.review) | ~familiar
         watched = {name: measures[name] for name in WATCHED} | {"candidates": float(found.count)}
         return Survey(grey, found, scores, called, watched)
 
@@ -73,7 +74,8 @@ class FpiExaminer:
             return []
         regions = seen.candidates.regions
         cells = [regions.cells(call) for call in calls]
-        grown = [carried_on(piece, regions) for piece in pieces(np.concatenate(cells), GAP)]
+        also_called = regions.only(seen.called)
+        grown = [carried_on(piece, regions, also_called) for piece in pieces(np.concatenate(cells), GAP)]
         firsts = np.array([own[0] for own in cells])
         indications = [
             self._indication(seen, piece, float(seen.scores[calls][np.isin(firsts, piece)].max()))
@@ -103,4 +105,4 @@ class FpiExaminer:
             return None
         if score >= thresholds.review:
             return f"may be a crack: it scores {score:.2f}, and {thresholds.fail:.2f} would fail the part"
-        return "is far stronger than any harmless mark in the training images"
+        return "is larger or stronger than any harmless mark in the training images"

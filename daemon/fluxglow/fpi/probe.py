@@ -34,7 +34,7 @@ def take_probe(search: Search) -> Probe:
     pixels = _picture(search)
     grey = grey_of(pixels)
     found = find_candidates(pixels, grey, search)
-    row = found.features[found.strength.argmax()].tolist()
+    row = found.features[found.regions.sizes.argmax()].tolist()
     return Probe(
         features=dict(zip(found.names, row, strict=True)), measures=measure_frame(pixels, grey, search)
     )

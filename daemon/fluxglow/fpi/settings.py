@@ -48,7 +48,8 @@ class Probe(Strict):
 class Thresholds(Strict):
     review: float = Field(gt=0, le=1)
     fail: float = Field(gt=0, le=1)
-    strength: float = Field(gt=0)  # a stronger candidate goes to review whatever its score
+    # Pairs of size and contrast. A candidate that fits under none of them goes to review whatever its score.
+    harmless: list[tuple[float, float]] = Field(min_length=1)
 
 
 class Usable(Strict):

@@ -86,19 +86,27 @@ def length_of(path: Points) -> float:
     return float(np.abs(np.diff(path)).sum())
 
 
-def carried_on(cells: Points, others: Regions) -> Points:
-    """`cells`, with those of `others` that lie straight ahead of either end.
+def _ahead(others: Regions, tip: complex, heading: complex, reach: int) -> Points:
+    """The cells of `others` in a narrow fan beyond `tip`."""
+    near = np.flatnonzero(
+        (np.abs(others.x - int(tip.real)) <= reach) & (np.abs(others.y - int(tip.imag)) <= reach)
+    )
+    places = others.x[near] + 1j * others.y[near]
+    ahead = (places - tip) * np.exp(-1j * np.angle(heading))
+    return np.asarray(places[(ahead.real > 0) & (np.abs(ahead.imag) < 1.5 + 0.4 * ahead.real)])
 
-    The faint tail of a crack is often a candidate of its own, and too slight to be called.
+
+def carried_on(cells: Points, marks: Regions, calls: Regions) -> Points:
+    """`cells`, with those that lie straight ahead of either end.
+
+    The faint tail of a crack is often one of the `marks` that are too slight to be called. Another of the
+    `calls` is joined over a wider gap, the longer the crack is.
     """
     path = evenly(course(cells), 2)
     reach, added = max(len(path), GAP), [cells]
-    for tip, inner in ((path[0], path[min(len(path) - 1, 10)]), (path[-1], path[-min(len(path), 11)])):
-        near = np.flatnonzero((np.abs(others.x - tip.real) <= reach) & (np.abs(others.y - tip.imag) <= reach))
-        places = others.x[near] + 1j * others.y[near]
-        ahead = (places - tip) * np.exp(-1j * np.angle(tip - inner))
-        inside = (ahead.real > 0) & (np.abs(ahead.imag) < 1.5 + 0.4 * ahead.real)
-        if inside.any():
-            start = cells[np.abs(cells - tip).argmin()]
-            added += [piece for piece in pieces(np.append(places[inside], start), GAP) if start in piece]
+    for tip, inner in ((path[0], path[:11][-1]), (path[-1], path[-11:][0])):
+        start = cells[np.abs(cells - tip).argmin()]
+        for others, gap in ((marks, GAP), (calls, min(max(GAP, len(path) // 3), 4 * GAP))):
+            if len(ahead := _ahead(others, tip, tip - inner, reach)):
+                added += [_bridged(piece) for piece in pieces(np.append(ahead, start), gap) if start in piece]
     return np.concatenate(added)

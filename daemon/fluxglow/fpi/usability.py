@@ -111,7 +111,7 @@ def _strongest_marks(grey: Pixels, small: Floats, step: int) -> Floats:
 
 @cache
 def _bands() -> Floats:
-    """Weights that average a patch's spectrum, less its noise: by octave, coarsest first, and by direction."""
+    """Weights that average a spectrum, less its noise: by octave, coarsest first, and by direction."""
     waves = np.fft.rfftfreq(MARK_PATCH) + 1j * np.fft.fftfreq(MARK_PATCH)[:, None]
     noise = np.abs(waves) > 0.4
     bands = np.array(

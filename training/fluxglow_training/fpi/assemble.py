@@ -14,9 +14,16 @@ from fluxglow_training.fpi.table import RegionTable
 
 # False calls an image.
 FAIL_RATE, CHEAP_RATE, MOST_RATE = 0.02, 0.04, 0.15
-REVIEW_RANGE, FAIL_RANGE = (0.06, 0.5), (0.3, 0.9)
-STRENGTH_MARGIN = 1.5
+REVIEW_RANGE, FAIL_RANGE = (0.06, 0.5), (0.3, 0.8)
+HARMLESS_MARGIN = 1.25
 FEW_CRACKS = 29  # finding all of fewer does not show 90% detection with 95% confidence
+
+
+def _harmless_limits(table: RegionTable) -> list[tuple[float, float]]:
+    """The harmless marks that no other beats in both size and contrast, with a margin."""
+    marks = np.unique(table.prominence[~table.touches], axis=0)[::-1]
+    unbeaten = np.unique(np.maximum.accumulate(marks[:, 1]), return_index=True)[1]
+    return [(size, contrast) for size, contrast in (HARMLESS_MARGIN * marks[unbeaten]).tolist()]
 
 
 def choose_thresholds(table: RegionTable, held_out: Scores) -> Thresholds:
@@ -24,8 +31,7 @@ def choose_thresholds(table: RegionTable, held_out: Scores) -> Thresholds:
     wanted = min(float(np.quantile(held_out.cracks, 0.02)) / 2, held_out.threshold_at(CHEAP_RATE))
     review = float(np.clip(max(wanted, held_out.threshold_at(MOST_RATE)), *REVIEW_RANGE))
     fail = float(np.clip(max(held_out.threshold_at(FAIL_RATE), review + 0.05), *FAIL_RANGE))
-    strongest = float(table.strength[~table.touches].max(initial=1))
-    return Thresholds(review=review, fail=fail, strength=STRENGTH_MARGIN * strongest)
+    return Thresholds(review=review, fail=fail, harmless=_harmless_limits(table))
 
 
 def _validation(held_out: Scores, thresholds: Thresholds) -> dict[str, Any]:

@@ -38,7 +38,7 @@ class Rows:
     crack: Ints  # which of its image's cracks it is a call on, or -1
     touches: NDArray[np.bool_]  # some of it lies on a crack
     family: Ints  # shared, within an image, by a mark and its parts
-    strength: Floats
+    prominence: Floats  # size and contrast
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def _survey(search: Search, wanted: PixelFormat, item: tuple[int, FpiSample]) ->
     size = (pixels.shape[1], pixels.shape[0])
     facts = FrameFacts(sample, size, len(truth.cracks), found.count, measure_frame(pixels, grey, search))
     image = np.full(len(found.regions), number)
-    return facts, Rows(found.features, image, hits.crack, hits.touches, found.family, found.strength)
+    return facts, Rows(found.features, image, hits.crack, hits.touches, found.family, found.prominence)
 
 
 def region_table(dataset: FpiDataset, search: Search) -> RegionTable:
