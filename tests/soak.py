@@ -16,10 +16,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
-from pymodbus.exceptions import ModbusException
 
 from fluxglow.inspection import Inspector
-from fluxglow.plant.registers import FromPlc, ToPlc
+from fluxglow.plant.registers import ToPlc
 from fluxglow.progress import track
 from fluxglow.records.database import Database
 from fluxglow.records.verify import faults
@@ -81,12 +80,10 @@ class Soak:
         if kill:
             self.plc.trigger(part)
             self.kill()
-        while True:
             self.plc.trigger_id = before
-            with suppress(HandshakeError, ModbusException, ConnectionError):
-                self.plc.write(FromPlc.TRIGGER, 0)
-                self.plc.present(part)
-                break
+        # Refused if the shot was whole before the kill: its id is then in use, by the verdict that waits.
+        with suppress(HandshakeError):
+            self.plc.present(part)
         while part not in self.told_plc:  # a verdict whose acknowledgement was lost is shown again
             verdict = self.plc.collect()
             assert self.told_plc.setdefault(verdict.part, verdict) == verdict

@@ -92,3 +92,10 @@ def test_the_acl_lets_a_station_speak_for_itself_alone(station, broker, mfl_mode
     impostor = station(mfl_model, mqtt={"username": "line-2"})
     assert "check its ACL" in cli("check", "--config", impostor.config).stdout
     assert "may not send" in cli("send", "--config", impostor.config, "reload").stderr
+
+
+def test_the_wheels_for_an_arm_station_can_be_gathered(tmp_path):
+    run(ROOT / "deploy" / "wheels.sh", tmp_path, "aarch64", "3.11")
+    names = [wheel.name for wheel in tmp_path.iterdir()]
+    assert any(name.startswith("gphoto2") and "aarch64" in name for name in names)
+    assert not any("x86_64" in name for name in names)

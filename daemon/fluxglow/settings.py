@@ -28,11 +28,9 @@ def _beside_file(value: object, info: ValidationInfo) -> object:
     if not value.isprintable():
         raise ValueError("a backslash was read as an escape; use / or put the path in 'single quotes'")
     if value.startswith("credential:"):
-        if "CREDENTIALS_DIRECTORY" not in os.environ:
-            raise ValueError(
-                f"{value} needs a LoadCredential= line in the unit, and works only under systemd"
-            )
-        return str(Path(os.environ["CREDENTIALS_DIRECTORY"], value.removeprefix("credential:")))
+        # Outside the unit, as for `check`, it is read from where systemd would get it.
+        store = os.environ.get("CREDENTIALS_DIRECTORY", "/etc/credstore")
+        return str(Path(store, value.removeprefix("credential:")))
     folder: Path = (info.context or {}).get("folder", Path())
     return str(folder / value.strip().replace("\\", "/"))
 

@@ -18,7 +18,7 @@ CHOICES = {
 VALUES = {
     **{"autoexposuremode": "Manual", "focusmode": "Manual", "drivemode": "Continuous"},
     **{"capturetarget": "Memory card", "imageformat": "L", "iso": "Auto", "shutterspeed": "1/125"},
-    **{"aperture": "4", "batterylevel": "100%", "serialnumber": "083024001234"},
+    **{"aperture": "4", "batterylevel": "100%", "eosserialnumber": "083024001234", "serialnumber": "9f" * 16},
 }
 
 
@@ -28,7 +28,9 @@ class Eos:
         self.environment = {"EOS_BODY": str(self.path), "PYTHONPATH": str(Path(__file__).parent / "eos")}
         body = {"model": "Canon EOS 6D", "on": True, "address": 4, "scene": str(self.scene)}
         body |= {"values": VALUES, "choices": CHOICES, "files": {}, "events": [], "faults": {}}
-        body |= dict.fromkeys(("exposures", "connections", "keep_awake", "pressed", "lags", "repeats"), 0)
+        body |= dict.fromkeys(
+            ("exposures", "connections", "keep_awake", "pressed", "lags", "late", "repeats"), 0
+        )
         self.path.write_text(json.dumps(body))
 
     def show(self, jpeg):

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from fractions import Fraction
 from pathlib import PurePath
 from typing import Any
 
@@ -9,9 +10,11 @@ import gphoto2 as gp
 
 from fluxglow.camera.config import CameraConfig
 from fluxglow.camera.faults import CameraError
+from fluxglow.progress import say
 
 BUSY_PAUSES_S = (0.1, 0.3, 0.6)
 PAIR_WAIT_S = 3
+SETTLE_S = 1
 MAX_EVENTS = 1000
 VIRTUAL_SHOTS = 25
 
@@ -65,7 +68,8 @@ class Body:
         # Always a new object, which detects the USB address anew. Reusing one can corrupt the heap.
         self._camera = gp.Camera()
         self._camera.init()
-        model, serial = self._camera.get_abilities().model, self._read("serialnumber")
+        model, serial = self._camera.get_abilities().model, self._read("eosserialnumber")
+        serial = serial or self._read("serialnumber")  # the first is the one on an EOS's label
         if not self._config.virtual_dir and model.lower() != self._config.model.lower():
             raise CameraError(
                 f"the camera is a {model}, not the {self._config.model} that source.model names"
@@ -82,10 +86,20 @@ class Body:
 
     def poll(self) -> dict[str, str]:
         """Keeps the body awake, throws away frames that nobody asked for, and puts the settings right."""
-        self._delete(self._new_files())
+        if strays := self._new_files():
+            say(f"camera: threw away {', '.join(file.name for file in strays)}, which nobody asked for")
+            self._delete(strays)
         for name, label in self._config.wanted.items():
             self._ensure(name, label)
         return {"battery": self._read("batterylevel")}
+
+    def settle(self) -> dict[str, str]:
+        """Outwait a frame that a failed shot may still deliver, lest it be taken for the next one."""
+        exposure_s = 0.0
+        with suppress(ValueError):
+            exposure_s = float(Fraction(self._read("shutterspeed").removesuffix("s")))
+        time.sleep(exposure_s + SETTLE_S)
+        return self.poll()
 
     def expose(self) -> dict[str, str]:
         self._refresh_virtual()
@@ -103,13 +117,14 @@ class Body:
     def download(self, *, prefer_raw: bool) -> tuple[str, bytes]:
         """The frame just exposed: of a RAW+JPEG pair, the half that the model was trained on."""
         files, self._taken = self._taken + self._new_files(), []
-        if "+" in self._read("imageformat"):
+        if paired := "+" in self._read("imageformat"):
             deadline = time.monotonic() + PAIR_WAIT_S
             while len(files) < 2 and time.monotonic() < deadline:
                 time.sleep(0.02)  # `wait_for_event` may return at once, whatever its timeout
                 files += self._new_files()
         try:
-            if len({PurePath(file.name).stem for file in files}) > 1:
+            # In the camera's RAM the two halves of a pair may have different names, so go by their types.
+            if len(files) > (len({_is_jpeg(file.name) for file in files}) if paired else 1):
                 raise CameraError("the camera gave more than one frame, so this one may show an earlier part")
             chosen = min(files, key=lambda file: _is_jpeg(file.name) == prefer_raw)
             try:

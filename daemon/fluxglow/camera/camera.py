@@ -38,11 +38,12 @@ class Camera:
         self._process: CameraProcess | None = None
         self._power_cycled = -float("inf")
         self._last_frame = b""
+        self._shot_failed = False
 
     @property
     def longest_call_s(self) -> float:
         """No method takes longer than this."""
-        return 7 * max(self._config.deadline_s, 15) + POWER_CYCLE_DEADLINE_S
+        return 10 * max(self._config.deadline_s, 15) + POWER_CYCLE_DEADLINE_S
 
     def poll(self) -> None:
         """Connect if need be. Call it every few seconds, or the body goes to sleep."""
@@ -78,9 +79,14 @@ class Camera:
         if self._process is None:
             self._process = CameraProcess(self._config, self._home)
             self.state = self._process.call("connect")[0]
+        if self._shot_failed:
+            self._process.call("settle")
+            self._shot_failed = False
         if not part_there():
             raise PartGoneError("the part was released before the camera could take it")
+        self._shot_failed = call == "expose"
         self.state |= self._process.call(call)[0]
+        self._shot_failed = False
 
     def _with_recovery(self, call: str, part_there: Callable[[], bool]) -> None:
         steps: list[Callable[[], bool]] = [lambda: True, self._power_cycle, lambda: False]

@@ -14,7 +14,7 @@ from fluxglow.children import link_to_station
 
 def serve(link: Connection) -> None:
     body = Body(CameraConfig.model_validate_json(link.recv_bytes()))
-    calls = {"connect": body.connect, "poll": body.poll, "expose": body.expose}
+    calls = {"connect": body.connect, "poll": body.poll, "settle": body.settle, "expose": body.expose}
     while (call := link.recv_bytes().decode()) != "close":
         data = b""
         try:

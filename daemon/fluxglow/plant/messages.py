@@ -60,7 +60,7 @@ class Status(Message):
 
 class _Command(Strict):
     id: str = Field(min_length=1, max_length=100, description="Unique; a repeated id is not obeyed again")
-    expires: AwareDatetime = Field(description="Nothing is done, and no frame is exposed, after this time")
+    expires: AwareDatetime = Field(description="After this time it is refused, and its frame is in doubt")
 
 
 class Capture(_Command):

@@ -31,7 +31,7 @@ def keep(state_dir: Path, kind: Kind, data: bytes) -> None:
         write_atomic(path, data)
 
 
-def _verified(state_dir: Path, kind: Kind, sha256: str) -> Path:
+def verified(state_dir: Path, kind: Kind, sha256: str) -> Path:
     path = archived(state_dir, kind, sha256)
     if not intact(path, sha256):
         raise RecordsError(f"{path} is missing or altered; restore it from a backup")
@@ -39,8 +39,8 @@ def _verified(state_dir: Path, kind: Kind, sha256: str) -> Path:
 
 
 def archived_inspector(state_dir: Path, sha256: str) -> Inspector:
-    return Inspector.load(_verified(state_dir, "model", sha256))
+    return Inspector.load(verified(state_dir, "model", sha256))
 
 
 def archived_recipe(state_dir: Path, sha256: str) -> Recipe:
-    return load_recipe(_verified(state_dir, "recipe", sha256))
+    return load_recipe(verified(state_dir, "recipe", sha256))

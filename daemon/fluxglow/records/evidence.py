@@ -10,8 +10,8 @@ from pydantic import AliasPath, Field
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import read_image_bytes
 from fluxglow.model import MANIFEST
-from fluxglow.records.archive import archived, intact
-from fluxglow.records.database import Database, RecordsError
+from fluxglow.records.archive import verified
+from fluxglow.records.database import Database
 from fluxglow.records.search import image_paths
 from fluxglow.result import ImageRef, Message, Result
 
@@ -30,10 +30,7 @@ class ModelFacts(Message):
 
 @lru_cache(16)
 def model_facts(state_dir: Path, sha256: str) -> ModelFacts:
-    path = archived(state_dir, "model", sha256)
-    if not intact(path, sha256):
-        raise RecordsError(f"{path} is missing or altered; restore it from a backup")
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(verified(state_dir, "model", sha256)) as archive:
         return ModelFacts.model_validate_json(archive.read(MANIFEST))
 
 

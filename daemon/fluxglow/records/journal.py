@@ -79,6 +79,17 @@ def stored_image(db: Database, shot: Shot) -> Path | None:
     return next((db.state_dir / shot.stem.parent).glob(f"{shot.stem.name}.*"), None)
 
 
+def count_recovery(db: Database, shot: Shot) -> int:
+    """How many starts, with this one, have found the shot unfinished."""
+    sql = "UPDATE shots SET recoveries = recoveries + 1 WHERE ticket = ? RETURNING recoveries"
+    return int(db.value(sql, shot.ticket))
+
+
+def accepted_after(db: Database, later_id: str, earlier_id: str) -> bool:
+    sql = "SELECT (SELECT rowid FROM parts WHERE id = ?) > (SELECT rowid FROM parts WHERE id = ?)"
+    return bool(db.value(sql, later_id, earlier_id))
+
+
 def last_sequence(db: Database) -> int:
     return int(db.value("SELECT max(sequence) FROM results") or 0)
 

@@ -24,6 +24,7 @@ MIGRATIONS = [
     CREATE TABLE shots (
         ticket TEXT PRIMARY KEY, part_id TEXT NOT NULL REFERENCES parts, view INTEGER NOT NULL,
         plc_trigger INTEGER, name TEXT NOT NULL, doubt TEXT, path TEXT, pruned TEXT,
+        recoveries INTEGER NOT NULL DEFAULT 0,
         UNIQUE (part_id, view)
     );
 

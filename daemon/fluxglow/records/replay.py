@@ -1,16 +1,17 @@
 """Inspecting a recorded part again."""
 
+from fluxglow.errors import UnusableImageError
 from fluxglow.inspection import Finding, Inspector, combine, undecided
-from fluxglow.records.archive import archived_recipe, intact
+from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import Database
+from fluxglow.records.evidence import image_path, verified_bytes
 from fluxglow.records.search import image_paths
 from fluxglow.result import Result
 
 
 def replay(db: Database, result: Result, inspector: Inspector) -> Finding | None:
     """What `inspector` makes of the part's images, under its recipe. None if no image is kept."""
-    paths = image_paths(db, result)
-    if not paths:
+    if not image_paths(db, result):
         return None
     recipe = archived_recipe(db.state_dir, result.recipe.sha256) if result.recipe else None
     doubts = {
@@ -18,9 +19,10 @@ def replay(db: Database, result: Result, inspector: Inspector) -> Finding | None
     }
     findings = {}
     for image in result.images:
-        path = paths.get(image.view)
-        if path is None or image.sha256 is None or not intact(path, image.sha256):
-            findings[image.view] = undecided("the stored image is missing or altered")
-            continue
-        findings[image.view] = inspector.inspect_file(path, recipe, image.view).disowned(doubts[image.view])
+        try:
+            path = image_path(db, result, image)
+            finding = inspector.inspect(verified_bytes(path, image), path.name, recipe, image.view)
+        except UnusableImageError as error:
+            finding = undecided(str(error))
+        findings[image.view] = finding.disowned(doubts[image.view])
     return combine(findings, recipe.views if recipe else 1)

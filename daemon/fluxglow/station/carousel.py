@@ -144,14 +144,15 @@ class Carousel:
         if not part:
             return Refusal.BAD_PART_ID
         earlier = self._db.rows(
-            """SELECT part, view FROM parts AS p INDEXED BY parts_for_plc JOIN shots AS s ON part_id = id
+            """SELECT part, view, doubt NOT NULL FROM parts AS p INDEXED BY parts_for_plc
+            JOIN shots AS s ON part_id = id
             WHERE p.plc_trigger IS NOT NULL AND ifnull(sequence > ?, 1) AND s.plc_trigger = ?""",
             *(self._acknowledged, trigger_id),
         )
-        if [tuple(row) for row in earlier] == [(part, view)]:
-            trigger.exposed = (
-                True  # raised again after a restart: this shot is on its way to a verdict already
-            )
+        # A trigger that was cut off is raised again. Its shot is in doubt and cannot pass, so this is safe
+        # even if another part now stands there under the same ids.
+        if [tuple(row) for row in earlier] == [(part, view, True)]:
+            trigger.exposed = True
             return Refusal.NONE
         if earlier or not trigger_id:
             return Refusal.BAD_TRIGGER_ID

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
+from typing import Literal
 
 from pydantic import JsonValue, ValidationError
 
@@ -144,10 +145,11 @@ class Commands:
         if earlier := journal.shot_for(self._db, ticket):
             if (earlier.part.part, earlier.view) != (command.part, command.view):
                 raise RefusedError("this id was used for another part or view; give each command a new one")
-            details: dict[str, JsonValue] = {"result": earlier.part.id}
-            self._link.say(
-                "reply", Reply(id=command.id, state="accepted", message="a repeat", details=details)
+            state: Literal["accepted", "done"] = "accepted" if self._shutter.holds(ticket) else "done"
+            repeat = Reply(
+                id=command.id, state=state, message="a repeat", details={"result": earlier.part.id}
             )
+            self._link.say("reply", repeat)
             return
         sender = _Sender(command, self._link)
         shot = self._shutter.order(Request(ticket, command.part, command.view, command.recipe), sender)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from fluxglow.camera.config import CameraConfig
 from fluxglow.console.config import ConsoleConfig
@@ -60,13 +60,15 @@ class Config(Strict):
         return isinstance(self.source, CameraConfig) and self.source.virtual_dir is not None
 
     @model_validator(mode="after")
-    def _coherent(self) -> Self:
+    def _coherent(self, info: ValidationInfo) -> Self:
         if not isinstance(self.source, FolderConfig):
             return self
         if self.plc:
             raise ValueError('[plc] fires a camera, so it needs source.kind = "camera"')
-        inbox = self.source.path.resolve()
-        if inbox in (self.station.state_dir.resolve(), self.station.model.resolve().parent):
+        own, inbox = self.station, self.source.path.resolve()
+        others = [(info.context or {}).get("folder"), own.model.parent, own.models_dir, own.recipes_dir]
+        others += [own.recipe.parent if own.recipe else None]
+        if inbox.is_relative_to(own.state_dir.resolve()) or inbox in [f.resolve() for f in others if f]:
             raise ValueError(
                 "source.path must be a folder of its own: the station takes every file out of it"
             )

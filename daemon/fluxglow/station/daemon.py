@@ -49,14 +49,14 @@ class Station:
         self._storage = storage = Storage(own.state_dir, own.min_free_mb, alarms, self.stopping)
         self._link = link = Link(config.mqtt, own.name, db, alarms)
         checks = SystemChecks(config.system_check, db)
-        self._intake = intake = Intake(db, setups, storage, checks, own.view_timeout_s)
+        self._intake = intake = Intake(config, db, setups, storage, checks)
         self._line = line = Line(own.name, db, intake, storage, checks, config.virtual)
         self._shadow = Shadow(db)
         self._beats = 0
 
         self._source: Folder | Shutter
         if isinstance(config.source, FolderConfig):
-            shutter, self._source = None, Folder(config.source, intake, line, setups, alarms)
+            shutter, self._source = None, Folder(config.source, db, intake, line, setups, alarms)
             self._source_worker = Worker("folder", self._source.step)
         else:
             camera = Camera(

@@ -4,6 +4,7 @@ A whole file is claimed by renaming it into a hidden folder under a new ticket, 
 once the state folder holds it. So a crash at any point neither loses it nor takes it twice.
 """
 
+import os
 import re
 import uuid
 from contextlib import suppress
@@ -15,6 +16,8 @@ from fluxglow.errors import UnusableImageError
 from fluxglow.files import sync_folder
 from fluxglow.imaging.decode import read_image_bytes
 from fluxglow.plant.alarms import Alarms
+from fluxglow.records import journal
+from fluxglow.records.database import Database
 from fluxglow.records.journal import Shot
 from fluxglow.station.config import FolderConfig
 from fluxglow.station.inbox import Inbox
@@ -35,8 +38,7 @@ def part_and_view(stem: str, views: int) -> tuple[str, int]:
 
 
 def _drop(claim: Path) -> None:
-    # Whatever is left behind is known by its ticket, and dropped at the next start.
-    with suppress(OSError):
+    with suppress(OSError):  # whatever is left is known by its ticket, and dropped later
         for file in claim.iterdir():
             file.unlink()
         claim.rmdir()
@@ -44,80 +46,95 @@ def _drop(claim: Path) -> None:
 
 class Folder:
     def __init__(
-        self, config: FolderConfig, intake: Intake, line: Line, setups: Setups, alarms: Alarms
+        self, config: FolderConfig, db: Database, intake: Intake, line: Line, setups: Setups, alarms: Alarms
     ) -> None:
         self.ready = True
         config.path.mkdir(exist_ok=True)
         self._path, self._inbox = config.path, Inbox(config)
-        self._intake, self._line, self._setups, self._alarms = intake, line, setups, alarms
-        self._claimed = sorted((self._path / CLAIMS).glob("*"), key=lambda claim: claim.stat().st_mtime_ns)
-        self._accepted: set[str] = set()
+        self._db, self._intake, self._line, self._setups, self._alarms = db, intake, line, setups, alarms
+        self._awaited: set[str] = (
+            set()
+        )  # tickets accepted before a crash, whose files the line has yet to get
+        self._storing: set[str] = set()
 
     def recover(self, shots: list[Shot]) -> None:
-        self._accepted = self._line.recover(shots, {claim.name for claim in self._claimed})
+        self._awaited = self._line.recover(shots, {claim.name for claim in self._claims()})
 
     def step(self) -> None:
+        fault, stuck = None, []
         try:
-            self._take_all()
-            fault = None
+            stuck = self._take_all()
         except RefusedError:
-            fault = None  # the claim stands, and is offered again
+            pass  # the claim stands, and is offered again
         except OSError as error:
             fault = f"cannot take files from {self._path}: {error.strerror}; check its mount and permissions"
         self.ready = fault is None
         self._alarms.update("folder", fault)
-        strays = ", ".join(self._inbox.strays[:5])
-        self._alarms.update("strays", strays and f"unfinished files or folders lie in the inbox: {strays}")
+        strays = ", ".join([*stuck, *self._inbox.strays][:5])
+        self._alarms.update("strays", strays and f"these lie in the inbox, and cannot be taken: {strays}")
         self._inbox.wait()
 
-    def _take_all(self) -> None:
-        self._hand_over()
+    def _claims(self) -> list[Path]:
+        """Those that the line does not have, oldest first."""
+        storing, dated = self._storing.copy(), []
+        for claim in (self._path / CLAIMS).glob("*"):
+            if claim.name not in storing:
+                dated.append((claim.stat().st_mtime_ns, claim))
+        return [claim for _, claim in sorted(dated)]
+
+    def _take_all(self) -> list[str]:
+        """Gives the files that could not be moved, as when another host holds one open."""
+        for claim in self._claims():
+            self._hand_over(claim)
+        stuck = []
         for path in self._inbox.whole_files():
             if self._intake.refusal:
-                return
-            with suppress(FileNotFoundError):
-                if self._inbox.unchanged(path):
-                    self._claim(path)
-            self._hand_over()
-            still_working()
+                break
+            claim = self._path / CLAIMS / uuid.uuid4().hex
+            claim.mkdir(parents=True)
+            try:
+                path.rename(claim / path.name)
+            except OSError as error:
+                stuck.append(f"{path.name} ({error.strerror})")
+            sync_folder(claim)
+            self._hand_over(claim)
+        return stuck
 
-    def _claim(self, path: Path) -> None:
-        claim = self._path / CLAIMS / uuid.uuid4().hex
-        claim.mkdir(parents=True)
-        try:
-            path.rename(claim / path.name)
-        except OSError:
-            claim.rmdir()
-            raise
-        self._claimed.append(claim)
-        sync_folder(claim)
-
-    def _hand_over(self) -> None:
-        while self._claimed:
-            claim = self._claimed[0]
-            file = next(claim.glob("*"), None)
-            shot = self._intake.known(claim.name)
-            if shot and claim.name in self._accepted:
-                self._deliver(shot, claim, file)
-            elif shot or file is None:
-                _drop(claim)
-            else:
-                recipe = self._setups.current.default_recipe
-                part, view = part_and_view(printable(file.stem), recipe.views if recipe else 1)
-                request = Request(claim.name, part, view, name=printable(file.name))
-                self._deliver(self._intake.accept(request), claim, file)
-            self._claimed.pop(0)
+    def _hand_over(self, claim: Path) -> None:
+        still_working()
+        file, shot = next(claim.iterdir(), None), journal.shot_for(self._db, claim.name)
+        if shot and claim.name in self._awaited:
+            self._awaited.remove(claim.name)
+            self._deliver(shot, claim, file)
+        elif file is None or (shot and journal.stored_image(self._db, shot)):
+            _drop(claim)
+        elif shot:
+            self._set_aside(claim, shot)  # it was out of reach when its part had to be given a result
+        else:
+            recipe = self._setups.current.default_recipe
+            part, view = part_and_view(printable(file.stem), recipe.views if recipe else 1)
+            request = Request(claim.name, part, view, name=printable(file.name))
+            self._deliver(self._intake.accept(request), claim, file)
 
     def _deliver(self, shot: Shot, claim: Path, file: Path | None) -> None:
-        self._accepted.discard(claim.name)
         try:
-            if file is None or file.is_symlink():
-                # Following a link would let whoever writes to the inbox read this host's files.
+            # Following a link would let whoever writes to the inbox read this host's files.
+            if file is None or os.path.islink(file):  # noqa: PTH114  (this one never raises)
                 raise UnusableImageError("the file is a link, or has gone; copy the image itself")
-            self._line.deliver(Delivery(shot, read_image_bytes(file), on_stored=partial(_drop, claim)))
+            data = read_image_bytes(file)
         except UnusableImageError as error:
-            with suppress(OSError):
-                (self._path / UNREAD).mkdir(exist_ok=True)
-                claim.rename(self._path / UNREAD / shot.part.id)
+            self._set_aside(claim, shot)
             cause = printable(str(error).removeprefix(f"{claim}/"))
             self._line.deliver(Delivery(replace(shot, doubt=cause), None))
+            return
+        self._storing.add(claim.name)
+        self._line.deliver(Delivery(shot, data, on_stored=partial(self._stored, claim)))
+
+    def _stored(self, claim: Path) -> None:
+        _drop(claim)
+        self._storing.remove(claim.name)
+
+    def _set_aside(self, claim: Path, shot: Shot) -> None:
+        with suppress(OSError):
+            (self._path / UNREAD).mkdir(exist_ok=True)
+            claim.rename(self._path / UNREAD / shot.stem.name)

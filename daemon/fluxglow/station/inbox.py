@@ -5,7 +5,9 @@ share needs.
 """
 
 import os
+import stat
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,7 @@ from fluxglow.station.config import FolderConfig
 
 LOOK_S = 0.5
 STALLED_S = 600
+WATCHED = flags.CREATE | flags.MODIFY | flags.CLOSE_WRITE | flags.MOVED_TO
 CLUTTER = ("thumbs.db", "ehthumbs.db", "desktop.ini")
 TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
 PNG_END = b"IEND\xaeB`\x82"
@@ -28,6 +31,10 @@ class _Sighting:
     state: tuple[int, int, int]
     since: float
     whole: bool | None = None  # as found by decoding, once it has settled
+
+
+def _state(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _sealed(path: Path, size: int) -> bool:
@@ -53,8 +60,7 @@ class Inbox:
         self.strays: list[str] = []  # what has lain here for long and will never be taken
         self._config = config
         self._sightings: dict[str, _Sighting] = {}
-        self._writing: set[str] = set()  # written to on this host, and not yet closed
-        self._renamed: set[str] = set()  # given their name in one step, as careful writers do
+        self._last_event: dict[str, int] = {}  # by name, for files written on this host
         self._events: INotify | None = None
         with suppress(OSError):  # out of inotify instances
             self._events = INotify()
@@ -71,58 +77,59 @@ class Inbox:
     def _note_events(self, wait_s: float) -> bool:
         finished = False
         for event in self._events.read(timeout=max(int(wait_s * 1000) + 1, 0)) if self._events else ():
-            if event.mask & flags.MODIFY:
-                self._writing.add(event.name)
-                self._renamed.discard(event.name)
-                continue
             if event.mask & flags.Q_OVERFLOW:
-                self._writing.clear()
-            finished = True
-            self._writing.discard(event.name)
-            if event.mask & flags.MOVED_TO:
-                self._renamed.add(event.name)
+                self._last_event.clear()
+            self._last_event[event.name] = event.mask
+            finished |= not event.mask & (flags.MODIFY | flags.CREATE)
         return finished
 
-    def whole_files(self) -> list[Path]:
-        """Oldest first. Raises `OSError` if the folder cannot be listed."""
+    def whole_files(self) -> Iterator[Path]:
+        """Oldest first, each judged as its turn comes. Raises `OSError` if the folder cannot be listed."""
+        for name in self._look():
+            path, seen = self._config.path / name, self._sightings[name]
+            with suppress(FileNotFoundError):
+                if _state(path.lstat()) == seen.state and self._is_whole(path, seen):
+                    yield path
+
+    def _look(self) -> list[str]:
         if self._events:
             with suppress(OSError):  # asked anew each time, since a share may have been mounted again
-                self._events.add_watch(self._config.path, flags.MODIFY | flags.CLOSE_WRITE | flags.MOVED_TO)
-        now, sightings, whole, strays = time.monotonic(), {}, [], []
-        with os.scandir(self._config.path) as listing:
-            entries = [e for e in listing if e.name[0] not in ".~" and e.name.lower() not in CLUTTER]
+                self._events.add_watch(self._config.path, WATCHED)
         self._note_events(-1)
-        for entry in entries:
+        now, sightings, files, strays = time.monotonic(), {}, [], []
+        for path in self._config.path.iterdir():
+            name = path.name
+            if name[0] in ".~" or name.lower() in CLUTTER:
+                continue
             with suppress(FileNotFoundError):
-                status = entry.stat(follow_symlinks=False)
-                state = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-                seen = self._sightings.get(entry.name)
-                seen = sightings[entry.name] = seen if seen and seen.state == state else _Sighting(state, now)
-                if entry.is_dir(follow_symlinks=False) or entry.name.lower().endswith(TEMPORARY):
-                    strays += [entry.name] if now - seen.since > STALLED_S else []
-                elif self._is_whole(entry, seen, now - seen.since):
-                    whole.append((status.st_mtime_ns, entry.name))
+                status, seen = path.lstat(), self._sightings.get(name)
+                if seen is None or seen.state != _state(status):
+                    seen = _Sighting(_state(status), now)
+                sightings[name] = seen
+                if not (stat.S_ISDIR(status.st_mode) or name.lower().endswith(TEMPORARY)):
+                    files.append((status.st_mtime_ns, name))
+                elif now - seen.since > STALLED_S:
+                    strays.append(name)
         self._sightings, self.strays = sightings, sorted(strays)
-        self._writing &= sightings.keys()
-        self._renamed &= sightings.keys()
-        return [self._config.path / name for _, name in sorted(whole)]
+        self._last_event = {name: mask for name, mask in self._last_event.items() if name in sightings}
+        return [name for _, name in sorted(files)]
 
-    def unchanged(self, path: Path) -> bool:
-        """Is this still the file that was found whole? A long list takes a while to work through."""
-        status = path.lstat()
-        return self._sightings[path.name].state == (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-    def _is_whole(self, entry: os.DirEntry[str], seen: _Sighting, quiet_s: float) -> bool:
-        path, size = Path(entry.path), seen.state[0]
-        if entry.name in self._writing and entry.is_file(follow_symlinks=False):
-            # A file server may keep a finished file open, and setting a file's time looks like writing.
-            return quiet_s > STALLED_S or (quiet_s > self._config.settle_s and _sealed(path, size))
+    def _is_whole(self, path: Path, seen: _Sighting) -> bool:
+        (size, _, changed_ns), quiet_s = seen.state, time.monotonic() - seen.since
+        event, settled = self._last_event.get(path.name, 0), quiet_s > self._config.settle_s
+        if path.is_symlink() or not path.is_file():
+            return settled
+        if event & flags.MODIFY or (event & flags.CREATE and not size):
+            # Open for writing, unless a file server keeps a finished file open, or its time was set.
+            return quiet_s > STALLED_S or (settled and _sealed(path, size))
         if quiet_s > self._config.patience_s:
             return True  # it will get no better, and its part needs a verdict
-        if not entry.is_file(follow_symlinks=False) or path.suffix.lower() not in SUFFIXES:
+        if path.suffix.lower() not in SUFFIXES:
             return False
         if _sealed(path, size):
             return True
-        if seen.whole is None and (entry.name in self._renamed or quiet_s > self._config.settle_s):
-            seen.whole = _decodes(path)
+        if seen.whole is None and (settled or event & flags.MOVED_TO):
+            # A backlog is not decoded twice, nor is a file that crashes the decoder tried for ever.
+            old = settled and time.time() - changed_ns / 1e9 > 4 * self._config.patience_s
+            seen.whole = old or _decodes(path)
         return bool(seen.whole)

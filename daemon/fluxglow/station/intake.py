@@ -4,6 +4,7 @@ import threading
 import time
 import uuid
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from fluxglow.acceptance.recipe import Recipe
@@ -13,6 +14,7 @@ from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import STORAGE_FAULTS, Database
 from fluxglow.records.journal import Part, Shot
 from fluxglow.result import ImageRef, timestamp
+from fluxglow.station.config import Config
 from fluxglow.station.setup import RefusedError, Setup, Setups
 from fluxglow.station.storage import Storage
 from fluxglow.station.system_check import SystemChecks
@@ -45,7 +47,7 @@ class Seen:
 
 @dataclass
 class OpenPart:
-    """A part keeps the model and recipe that it started with."""
+    """A part keeps the recipe that it started with and, unless the station restarts, the model."""
 
     part: Part
     setup: Setup
@@ -53,7 +55,7 @@ class OpenPart:
     touched: float = field(default_factory=time.monotonic)
     accepted: set[int] = field(default_factory=set)
     seen: dict[int, Seen] = field(default_factory=dict)
-    abandoned: bool = False
+    ended: bool = False  # it takes no further view
 
     @property
     def views(self) -> int:
@@ -62,11 +64,13 @@ class OpenPart:
 
 class Intake:
     def __init__(
-        self, db: Database, setups: Setups, storage: Storage, checks: SystemChecks, view_timeout_s: float
+        self, config: Config, db: Database, setups: Setups, storage: Storage, checks: SystemChecks
     ) -> None:
-        self._db, self._setups, self._storage, self._view_timeout_s = db, setups, storage, view_timeout_s
-        self._checks = checks
         self.closed = False
+        self._db, self._setups, self._storage, self._checks = db, setups, storage, checks
+        self._view_timeout_s = config.station.view_timeout_s
+        # Files may arrive in any order, but a carousel shows a part's views from first to last.
+        self._in_order = config.source.kind == "camera"
         self._open: dict[str, OpenPart] = {}
         self._lock = threading.Lock()
 
@@ -76,17 +80,15 @@ class Intake:
         for shot in shots:
             part = shot.part
             recipe = archived_recipe(self._db.state_dir, part.recipe) if part.recipe else None
-            opened = self._open.setdefault(part.id, OpenPart(part, self._setups.current, recipe))
-            opened.accepted.add(shot.view)
+            opened = self._open.get(part.id) or OpenPart(part, self._setups.current, recipe)
+            self._add_view(opened, shot.view)
+            opened.touched -= max(time.time() - datetime.fromisoformat(part.time).timestamp(), 0)
         return shots
 
     @property
     def refusal(self) -> str | None:
         """Why no part can be accepted just now."""
         return "the station is stopping" if self.closed else self._storage.fault
-
-    def known(self, ticket: str) -> Shot | None:
-        return journal.shot_for(self._db, ticket)
 
     def accept(self, request: Request) -> Shot:
         if self.refusal:
@@ -99,28 +101,34 @@ class Intake:
             except STORAGE_FAULTS as error:
                 self._storage.failed(error)
                 raise RefusedError(f"the station cannot record: {error}") from None
-            for other in self._unfilled(request.part):
-                # A view asked for again starts the part afresh. Views of two runs are never mixed.
-                other.abandoned = other is not opened
-            opened.accepted.add(request.view)
-            opened.touched = time.monotonic()
-            self._open[opened.part.id] = opened
+            self._add_view(opened, request.view)
             return shot
 
-    def _unfilled(self, part: str) -> list[OpenPart]:
-        return [
-            opened
-            for opened in self._open.values()
-            if opened.part.part == part and not opened.abandoned and len(opened.accepted) < opened.views
-        ]
+    def _add_view(self, opened: OpenPart, view: int) -> None:
+        for other in self._open.values():
+            # A new run of a part ends any earlier one, so that views of two runs are never mixed.
+            other.ended |= other is not opened and other.part.part == opened.part.part
+        opened.accepted.add(view)
+        opened.touched = time.monotonic()
+        opened.ended |= view == opened.views if self._in_order else len(opened.accepted) == opened.views
+        self._open[opened.part.id] = opened
+
+    def _over(self, opened: OpenPart) -> bool:
+        return opened.ended or time.monotonic() > opened.touched + self._view_timeout_s
+
+    def _continues(self, opened: OpenPart, request: Request, recipe: Recipe | None) -> bool:
+        if opened.part.part != request.part or self._over(opened) or not (recipe and opened.recipe):
+            return False
+        first = max(opened.accepted) + 1 if self._in_order else 1
+        is_new = first <= request.view <= opened.views and request.view not in opened.accepted
+        return is_new and recipe.part_number == opened.recipe.part_number
 
     def _part_for(self, request: Request) -> OpenPart:
         setup = self._setups.current
         # The panel is judged against its baseline, so no recipe's zones may hide its defects.
         recipe = None if self._checks.is_panel(request.part) else setup.recipe(request.recipe)
-        for opened in self._unfilled(request.part):
-            same_recipe = recipe and opened.recipe and recipe.part_number == opened.recipe.part_number
-            if same_recipe and request.view not in opened.accepted and 1 <= request.view <= opened.views:
+        for opened in self._open.values():
+            if self._continues(opened, request, recipe):
                 return opened
         part = Part(str(uuid.uuid4()), timestamp(), request.part, recipe.reference.sha256 if recipe else None)
         opened = OpenPart(part, setup, recipe)
@@ -135,12 +143,10 @@ class Intake:
 
     def take_finished(self) -> list[OpenPart]:
         """Parts that will get no further view, and whose views have all been inspected."""
-        too_old = time.monotonic() - self._view_timeout_s
         with self._lock:
             finished = [
                 opened.part.id
                 for opened in self._open.values()
-                if len(opened.seen) == len(opened.accepted)
-                and (len(opened.seen) == opened.views or opened.abandoned or opened.touched < too_old)
+                if len(opened.seen) == len(opened.accepted) and self._over(opened)
             ]
             return [self._open.pop(part_id) for part_id in finished]

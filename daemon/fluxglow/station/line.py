@@ -12,12 +12,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import read_image_bytes
 from fluxglow.inspection import combine, undecided
 from fluxglow.records import journal
-from fluxglow.records.database import Database
+from fluxglow.records.database import STORAGE_FAULTS, Database
 from fluxglow.records.journal import Shot
 from fluxglow.result import ImageRef, Result
 from fluxglow.station.intake import Intake, OpenPart, Seen
@@ -33,6 +34,8 @@ MAX_SHOTS = 4
 MAX_BYTES = 64 << 20
 # A file this large that is no JPEG decodes to 16 bits, and two such frames would not fit at once.
 HEAVY_BYTES = 4 << 20
+# An image that kills its decoder must not do so at every start.
+MAX_RECOVERIES = 3
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Delivery:
     # Asked before the image is stored: is there cause to doubt that it shows this part?
     confirm: Callable[[], str | None] = lambda: None
     on_stored: Callable[[], None] = lambda: None
+    decode: bool = True
 
 
 class Line:
@@ -82,16 +86,21 @@ class Line:
             if path is None and shot.ticket in coming:
                 again.add(shot.ticket)
                 continue
-            data, doubt = None, "the station stopped before the image was stored"
-            with suppress(UnusableImageError):
-                data = read_image_bytes(path) if path else None
-            name = shot.name or (path.name if path else "")
-            self.deliver(
-                Delivery(
-                    replace(shot, name=name, doubt=shot.doubt or (doubt if data is None else None)), data
-                )
-            )
+            self.deliver(self._recovered(shot, path))
         return again
+
+    def _recovered(self, shot: Shot, path: Path | None) -> Delivery:
+        try:
+            if path is None:
+                raise UnusableImageError("the station stopped before the image was stored")
+            shot, data = replace(shot, name=shot.name or path.name), read_image_bytes(path)
+        except UnusableImageError as error:
+            return Delivery(replace(shot, doubt=shot.doubt or str(error)), None)
+        with suppress(*STORAGE_FAULTS):
+            if journal.count_recovery(self._db, shot) > MAX_RECOVERIES:
+                doubt = "the station crashed again and again with this image in hand"
+                return Delivery(replace(shot, doubt=doubt), data, decode=False)
+        return Delivery(shot, data)
 
     def wait_until_empty(self, timeout_s: float) -> None:
         with self._room:
@@ -120,16 +129,15 @@ class Line:
         shot = replace(delivery.shot, doubt=delivery.shot.doubt or delivery.confirm())
         path = self._storage.insist(lambda: journal.store_image(self._db, shot, data))
         delivery.on_stored()
-        if data is None:
-            finding = undecided(shot.doubt or "there is no image")
-            return Seen(finding, ImageRef(view=shot.view, name=shot.name, sha256=None), None)
+        image = ImageRef(
+            view=shot.view, name=shot.name, sha256=None if data is None else hashlib.sha256(data).hexdigest()
+        )
+        if data is None or not delivery.decode:
+            return Seen(undecided(shot.doubt or "there is no image"), image, path)
         opened = self._intake.part_of(shot)
         with self._heavy if len(data) > HEAVY_BYTES and data[:2] != b"\xff\xd8" else nullcontext():
             finding = opened.setup.inspector.inspect(data, shot.name, opened.recipe, shot.view)
-        finding = finding.disowned(shot.doubt)
-        return Seen(
-            finding, ImageRef(view=shot.view, name=shot.name, sha256=hashlib.sha256(data).hexdigest()), path
-        )
+        return Seen(finding.disowned(shot.doubt), image, path)
 
     def _conclude_finished(self) -> None:
         for opened in self._intake.take_finished():
@@ -145,6 +153,8 @@ class Line:
             _, hold, check_id = self._checks.standing(inspector.model.sha256)
             if panel:
                 hold, check_id = "this is the system check's panel", None
+            elif check_id and journal.accepted_after(self._db, check_id, opened.part.id):
+                hold, check_id = "it was begun before the system check in force", None
             result = inspector.result(
                 finding.doubted(hold) if hold else finding,
                 station=self._station,

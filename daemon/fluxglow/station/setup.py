@@ -4,6 +4,7 @@ Every change is a row in the records, so it outlives a restart and can be undone
 """
 
 import hashlib
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from fluxglow.records.search import Query, find, image_paths
 from fluxglow.result import Message, timestamp
 from fluxglow.station.config import StationConfig
 
+log = logging.getLogger(__name__)
+
 
 class RefusedError(FluxglowError):
     """The station will not do what was asked, and has changed nothing."""
@@ -27,10 +30,19 @@ class UnknownRecipeError(RefusedError):
 
 
 class Recipes(Message):
-    """By hash."""
+    default: str | None  # a key of `hashes`
+    hashes: dict[str, str]  # by part number, in lower case
 
-    default: str | None
-    all: list[str]
+    def updated(self, before: "Recipes", now: "Recipes") -> "Recipes":
+        """With each change between two readings of the files, and no other: a rollback stands."""
+        changed = {key for key in before.hashes | now.hashes if before.hashes.get(key) != now.hashes.get(key)}
+        hashes = {key: sha256 for key, sha256 in self.hashes.items() if key not in changed}
+        hashes |= {key: sha256 for key, sha256 in now.hashes.items() if key in changed}
+        default = self.default if before.default == now.default else now.default
+        default = default if default in hashes else now.default
+        if default and default not in hashes:
+            hashes[default] = now.hashes[default]
+        return Recipes(default=default, hashes=hashes)
 
 
 class Choice(Message):
@@ -71,7 +83,10 @@ def read_recipes(config: StationConfig) -> list[Recipe]:
         paths += sorted(
             p for p in config.recipes_dir.iterdir() if p.suffix.lower() == ".toml" and p.name[0] != "."
         )
-    recipes = list({recipe.source: recipe for recipe in map(load_recipe, paths)}.values())
+    return _distinct(list({recipe.source: recipe for recipe in map(load_recipe, paths)}.values()))
+
+
+def _distinct(recipes: list[Recipe]) -> list[Recipe]:
     keys = [key for recipe in recipes for key in (recipe.part_number.casefold(), recipe.number) if key]
     if twice := next((key for key in keys if keys.count(key) > 1), None):
         raise SettingsError(f"two recipes are for {twice}; keep one, so that a part's limits are certain")
@@ -85,6 +100,23 @@ def admit(inspector: Inspector, config: StationConfig) -> Inspector:
             "or for a trial set accept_simulated = true under [station]"
         )
     return inspector
+
+
+def model_in_service(config: StationConfig, db: Database | None) -> Inspector:
+    """What a start would load: the configured file, unless a command has put another in its place."""
+    data = read_model_bytes(config.model)
+    json = db.value("SELECT json FROM setups ORDER BY number DESC LIMIT 1") if db else None
+    choice = Choice.model_validate_json(json) if json else None
+    if choice and choice.model != choice.model_file == hashlib.sha256(data).hexdigest():
+        return _swapped_in(choice.model, config)
+    return admit(Inspector.parse(data, config.model), config)
+
+
+def _swapped_in(sha256: str, config: StationConfig) -> Inspector:
+    try:
+        return admit(archived_inspector(config.state_dir, sha256), config)
+    except FluxglowError as error:
+        raise ModelError(f"model {sha256[:12]}: {error}. A new file at station.model replaces it") from None
 
 
 class Setups:
@@ -103,8 +135,8 @@ class Setups:
         recipes = read_recipes(self._config)
         for recipe in recipes:
             keep(self._db.state_dir, "recipe", recipe.source)
-        hashes = [recipe.reference.sha256 for recipe in recipes]
-        files = Recipes(default=hashes[0] if self._config.recipe else None, all=hashes)
+        hashes = {recipe.part_number.casefold(): recipe.reference.sha256 for recipe in recipes}
+        files = Recipes(default=next(iter(hashes)) if self._config.recipe else None, hashes=hashes)
         if last is None:
             self._adopt(Choice(model=model, recipes=files, model_file=model, recipe_files=files))
             return
@@ -112,7 +144,7 @@ class Setups:
         if model != last.model_file:
             changes |= {"model": model, "model_file": model}
         if files != last.recipe_files:
-            changes |= {"recipes": files, "recipe_files": files}
+            changes |= {"recipes": last.recipes.updated(last.recipe_files, files), "recipe_files": files}
         self._change(**changes, **({"undo": self._number} if changes else {}))
 
     def use_model(self, name: str) -> None:
@@ -167,19 +199,26 @@ class Setups:
         return Choice.model_validate_json(self._db.value("SELECT json FROM setups WHERE number = ?", number))
 
     def _inspector(self, sha256: str) -> Inspector:
-        return self._loaded.get(sha256) or admit(archived_inspector(self._db.state_dir, sha256), self._config)
+        return self._loaded.get(sha256) or _swapped_in(sha256, self._config)
 
     def _change(self, **changes: object) -> None:
         self._adopt(self._choice(self._number).model_copy(update=changes))
 
     def _adopt(self, choice: Choice) -> None:
-        recipes = {sha256: archived_recipe(self._db.state_dir, sha256) for sha256 in choice.recipes.all}
-        setup = Setup(
-            self._inspector(choice.model),
-            self._inspector(choice.shadow) if choice.shadow and choice.shadow != choice.model else None,
-            recipes.get(choice.recipes.default or ""),
-            list(recipes.values()),
-        )
+        recipes = {
+            key: archived_recipe(self._db.state_dir, each) for key, each in choice.recipes.hashes.items()
+        }
+        shadow = None
+        try:
+            shadow = (
+                self._inspector(choice.shadow) if choice.shadow and choice.shadow != choice.model else None
+            )
+        except ModelError as error:
+            log.warning(
+                "the shadow model is left out: %s", error
+            )  # it has no say, so it may not stop a start
+        default = recipes[choice.recipes.default] if choice.recipes.default else None
+        setup = Setup(self._inspector(choice.model), shadow, default, _distinct(list(recipes.values())))
         if self._number is None or choice != self._choice(self._number):
             sql = "INSERT INTO setups (time, json) VALUES (?, ?) RETURNING number"
             self._number = self._db.value(sql, timestamp(), choice.model_dump_json())

@@ -37,7 +37,7 @@ class Shutter:
         self.ready = False
         self._intake, self._line, self._alarms = intake, line, alarms
         self._orders: queue.Queue[tuple[Shot, Holder]] = queue.Queue()
-        self._newest = ""  # the ticket of the last order
+        self._newest = self._released = ""  # tickets
         self._poll_at = 0.0
 
     def order(self, request: Request, holder: Holder) -> Shot:
@@ -48,6 +48,10 @@ class Shutter:
         self._newest = shot.ticket
         self._orders.put((shot, holder))
         return shot
+
+    def holds(self, ticket: str) -> bool:
+        """Is the camera yet to release this shot's part?"""
+        return self._newest == ticket != self._released
 
     def recover(self, shots: list[Shot]) -> None:
         self._line.recover(shots, coming=())  # a frame is never taken again: the part may have moved
@@ -74,6 +78,7 @@ class Shutter:
             fault = error
         if self._newest != shot.ticket:
             shot = replace(shot, doubt="the next shot was asked for before this one was exposed")
+        self._released = shot.ticket
         holder.release(str(fault) if fault else None)
         if fault is None:
             try:

@@ -5,7 +5,7 @@ import queue
 import socket
 import subprocess
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -13,15 +13,14 @@ from fluxglow.acceptance.rules import judge
 from fluxglow.camera.camera import Camera
 from fluxglow.camera.config import CameraConfig
 from fluxglow.console.listener import check_certificate
-from fluxglow.errors import FluxglowError, ModelError
-from fluxglow.inspection import Inspector
+from fluxglow.errors import FluxglowError, SettingsError
 from fluxglow.plant.broker import KEEPALIVE_S, BrokerError, connected
 from fluxglow.plant.messages import Reply, topic
 from fluxglow.records.database import DATABASE, Database
 from fluxglow.result import timestamp
 from fluxglow.station.config import Config
 from fluxglow.station.lock import is_running
-from fluxglow.station.setup import admit, read_recipes
+from fluxglow.station.setup import model_in_service, read_recipes
 from fluxglow.station.storage import free_mb, try_writing
 
 # A board with no clock battery wakes up before the program that it runs was written.
@@ -33,19 +32,26 @@ def _nearest(folder: Path) -> Path:
     return next(each for each in (folder, *folder.parents) if each.exists())
 
 
+def _records(config: Config) -> AbstractContextManager[Database | None]:
+    state_dir = config.station.state_dir
+    return closing(Database(state_dir)) if (state_dir / DATABASE).exists() else nullcontext()
+
+
 def _model(config: Config) -> str:
-    model = admit(Inspector.load(config.station.model), config.station).model
+    with _records(config) as db:
+        model = model_in_service(config.station, db).model
     manifest = model.manifest
     scale = f"{manifest.mm_per_px:g} mm a pixel" if manifest.mm_per_px else "no scale, so sizes are in pixels"
+    with suppress(SettingsError):  # the recipes' own trial tells of that
+        for recipe in read_recipes(config.station):
+            if causes := judge(
+                [], recipe, view=1, shape=(10**6, 10**6), mm_per_px=manifest.mm_per_px
+            ).reasons:
+                raise FluxglowError(f"no {recipe.part_number} could pass: {causes[0]}")
     return f"{manifest.method} {model.sha256[:12]}, {scale}{', simulated' if manifest.simulated else ''}"
 
 
 def _recipes(config: Config) -> str:
-    with suppress(ModelError):  # the model's own trial tells of that
-        scale = Inspector.load(config.station.model).model.manifest.mm_per_px
-        for recipe in read_recipes(config.station):
-            if causes := judge([], recipe, view=1, shape=(10**6, 10**6), mm_per_px=scale).reasons:
-                raise FluxglowError(f"no {recipe.part_number} could pass: {causes[0]}")
     return (
         ", ".join(r.part_number for r in read_recipes(config.station))
         or "none, so every crack fails its part"
@@ -103,9 +109,8 @@ def _disk(config: Config) -> str:
 def _clock(config: Config) -> str:
     now, latest = datetime.now(UTC), timestamp(EARLIEST)
     remedy = "set it, and run `timedatectl set-ntp true`"
-    if (config.station.state_dir / DATABASE).exists():
-        with closing(Database(config.station.state_dir)) as db:
-            latest = db.value("SELECT max(time) FROM results") or latest
+    with _records(config) as db:
+        latest = (db and db.value("SELECT max(time) FROM results")) or latest
     if timestamp(now + timedelta(minutes=1)) < latest:
         raise FluxglowError(f"it reads {timestamp(now)}, yet {latest} has been already; {remedy}")
     synchronised = ""

@@ -18,7 +18,7 @@ def shoot(camera):
 
 
 def test_settings_are_set_and_put_back_when_somebody_turns_a_wheel(eos, open_camera):
-    camera = open_camera(settings={"iso": 400, "aperture": "f/8"})
+    camera = open_camera(serial="083024001234", settings={"iso": 400, "aperture": "f/8"})
     camera.poll()
     eos.change(values={"iso": "800"})
     shoot(camera)
@@ -81,7 +81,7 @@ def test_a_sleeping_body_is_woken_by_the_power_cycle_command_once(eos, open_came
     camera.poll()
     assert eos["keep_awake"] > 0
     eos.change(on=False)
-    assert shoot(camera)[0] == "IMG_0001.JPG"
+    assert shoot(camera)[0] == "capt0010.JPG"
     eos.change(on=False)
     with pytest.raises(CameraError, match="no camera"):
         camera.poll()
@@ -101,18 +101,23 @@ def test_a_failed_download_is_not_mended_by_a_new_exposure(eos, open_camera):
     assert eos["exposures"] == 1
 
 
-@pytest.mark.parametrize(("raw", "suffix"), [(True, "CR2"), (False, "JPG")])
+@pytest.mark.parametrize(("raw", "suffix"), [(True, "0.CR2"), (False, "1.JPG")])
 def test_of_a_pair_the_models_half_is_taken_and_the_other_is_not_the_next_shot(eos, open_camera, raw, suffix):
     camera = open_camera(raw=raw, settings={"imageformat": "RAW + L"})
-    assert [shoot(camera)[0] for _ in range(2)] == [f"IMG_0001.{suffix}", f"IMG_0002.{suffix}"]
+    assert [shoot(camera)[0] for _ in range(2)] == [f"capt001{suffix}", f"capt002{suffix}"]
     assert eos["files"] == {}
+
+
+def test_the_late_frame_of_a_failed_shot_is_not_taken_for_the_next(eos, open_camera):
+    eos.change(faults={"capture": ["late"]})
+    assert shoot(open_camera())[0] == "capt0020.JPG"
 
 
 def test_a_frame_that_nobody_asked_for_is_thrown_away(eos, open_camera):
     camera = open_camera()
     camera.poll()
     eos.change(pressed=True)
-    assert shoot(camera)[0] == "IMG_0002.JPG"
+    assert shoot(camera)[0] == "capt0020.JPG"
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
 from fluxglow.plant.registers import Fault, FromPlc, Refusal, ToPlc, to_registers
+from fluxglow.station.carousel import MAX_WAITING_RESULTS
 from fluxglow_training.demo.plc import Plc, Verdict
 from tests.support.broker import free_port, wait_for
 from tests.support.cameras import Eos
@@ -21,18 +22,20 @@ def test_the_carousel_runs_ahead_and_each_verdict_finds_its_part(carousel, plant
         ("C", 1, 7, sound_scan),
         ("C", 2, 7, sound_scan),
     ]
+    shots += [("D", 2, 7, sound_scan)]
     shots += [("D", 1, 7, sound_scan), ("D", 1, 7, sound_scan), ("D", 2, 7, flawed_scan)]
     for part, view, recipe, image in shots:
         daemon.show(image)
         plc.present(part, view, recipe)
         wait_for(lambda: len(list(daemon.state.glob("images/*/[!.]*"))) == plc.trigger_id)
 
-    assert [plc.collect() for _ in range(5)] == [
+    assert [plc.collect() for _ in range(6)] == [
         Verdict(1, "A", "pass", 1),
         Verdict(2, "Bé", "fail", 2),
         Verdict(4, "C", "pass", 3),
-        Verdict(5, "D", "review", 4),  # its first view was asked for again, so that run is incomplete
-        Verdict(7, "D", "fail", 5),
+        Verdict(5, "D", "review", 4),  # a stray second view, which the next run's first may not complete
+        Verdict(6, "D", "review", 5),  # its first view was asked for again, so that run is incomplete
+        Verdict(8, "D", "fail", 6),
     ]
     assert plant.await_one("result", part="C")["recipe"]["part_number"] == "DISC"
     assert plc.read()[ToPlc.VERDICT] == 0
@@ -56,7 +59,10 @@ def test_a_careless_plc_gets_no_verdict_on_the_wrong_part(carousel):
     assert refusal("X", 1, 9) == Refusal.BAD_RECIPE
     plc.trigger_id = 0  # a rebooted PLC counts from 1 again, while that id's verdict still waits
     assert refusal("second") == Refusal.BAD_TRIGGER_ID
+    plc.trigger_id = 0  # even a nest's number, used as the part's id, may be the same
+    assert refusal("first") == Refusal.BAD_TRIGGER_ID
 
+    plc.write(FromPlc.PART, *to_registers("second"))
     plc.write(FromPlc.TRIGGER, 1, 50, 1, 0)  # and lets go without waiting for the exposure
     plc.write(FromPlc.TRIGGER, 0)
     assert daemon.await_results(2)[1].verdict == "review"
@@ -83,10 +89,32 @@ def test_a_trigger_held_through_a_crash_gives_one_result(carousel):
     plc.close()
     daemon.start()
 
+    daemon.await_results(1)
     plc.present("held")
     assert plc.collect() == Verdict(1, "held", "review", 1)
     plc.present("next")
     assert plc.collect() == Verdict(2, "next", "pass", 2)
+
+
+def test_a_plc_that_falls_silent_may_have_moved_the_part(carousel):
+    daemon, plc = carousel()
+    daemon.start()
+    plc.write(FromPlc.PART, *to_registers("left"))
+    plc.write(FromPlc.TRIGGER, 1, 1, 1, 0)
+    (result,) = daemon.await_results(1)
+    assert result.verdict == "review" and "PLC" in result.reasons[0]
+
+
+def test_a_plc_that_takes_no_verdicts_is_stopped(carousel):
+    daemon, plc = carousel()
+    daemon.start()
+    for number in range(MAX_WAITING_RESULTS):
+        plc.present(f"SN-{number}")
+    assert not plc.wait("fault", lambda out: out[ToPlc.FAULT] == Fault.RESULTS_WAITING)[ToPlc.READY]
+    assert plc.trigger("one more") == Refusal.NOT_READY
+    plc.write(FromPlc.TRIGGER, 0)
+    assert plc.collect().part == "SN-0"
+    assert plc.read()[ToPlc.READY]
 
 
 def test_only_listed_peers_are_served(carousel):

@@ -41,15 +41,20 @@ def test_a_model_is_verified_shadowed_swapped_and_rolled_back(
     assert model_used("swapped") == sha256(new)
     new_hash = sha256(new)
     new.unlink()
+    assert new_hash[:12] in cli("check", "--config", daemon.config).stdout
     daemon.kill()
     daemon.start()
     assert model_used("restarted") == new_hash
     assert plant.ask("rollback")["state"] == "done"
     assert model_used("undone") == sha256(mfl_model)
+    daemon.kill()
+    (daemon.state / "models" / f"{new_hash}.model").unlink()
+    assert "shadow model is left out" in daemon.start().log
 
 
 def test_a_changed_recipe_is_taken_up_unless_it_is_wrong(station, plant, mfl_model, sound_scan):
-    daemon = station(mfl_model, station={"recipe": "tube.toml"})
+    daemon = station(mfl_model, station={"recipe": "tube.toml", "recipes_dir": "recipes"})
+    (daemon.folder / "recipes").mkdir()
     recipe = daemon.folder / "tube.toml"
     recipe.write_text('part_number = "T"\nrevision = "A"\n')
     daemon.start()
@@ -67,5 +72,9 @@ def test_a_changed_recipe_is_taken_up_unless_it_is_wrong(station, plant, mfl_mod
     wait_for(lambda: "reloaded" in daemon.log)
     assert revision_used("two") == "B"
     plant.ask("rollback")
-    plant.ask("reload")  # the file has not changed since, so the rollback stands
+    (daemon.folder / "recipes" / "other.toml").write_text('part_number = "U"\n')
+    assert plant.ask("reload")["details"]["recipes"] == [
+        "T",
+        "U",
+    ]  # T's file is unchanged: its rollback stands
     assert revision_used("three") == "A"

@@ -34,17 +34,21 @@ def test_untidy_inbox(station, mfl_model, sound_scan, flawed_scan):
     (daemon.inbox / "notes.txt").write_text("hello")
     (daemon.inbox / os.fsdecode(b"caf\xe9.png")).write_bytes(sound_scan.read_bytes())
     data = flawed_scan.read_bytes()
-    with (daemon.inbox / "slow.png").open("wb", buffering=0) as copy:
+    with (
+        (daemon.inbox / "slow.png").open("wb", buffering=0) as copy,
+        (daemon.inbox / "opened.png").open("wb") as opened,
+    ):
         copy.write(data[:5000])
         daemon.await_results(3)  # longer than the station's patience with a file that nobody holds open
         copy.write(data[5000:])
-    daemon.await_results(4)
+        opened.write(data)
+    daemon.await_results(5)
     (daemon.inbox / "late.png.tmp").rename(daemon.inbox / "slow.png")
 
-    results = daemon.await_results(5)
+    results = daemon.await_results(6)
     assert [result.verdict for result in results if result.part == "slow"] == ["fail", "pass"]
     others = {result.part: result.verdict for result in results if result.part != "slow"}
-    assert others == {"caf\\udce9": "pass", "link": "review", "notes": "review"}
+    assert others == {"caf\\udce9": "pass", "link": "review", "notes": "review", "opened": "fail"}
     assert sound_scan.exists()
 
 

@@ -47,6 +47,8 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ("models/mfl", r"models\mfl", "single quotes"),
         ("127.0.0.1", "broker.example", "tls = true"),
         ('"inbox"', '"models"', "folder of its own"),
+        ('"inbox"', '"."', "folder of its own"),
+        ('"inbox"', '"state/images"', "folder of its own"),
         ("[mqtt]", "[plc]\n[mqtt]", "camera"),
         ("[mqtt]", '[plc]\nhost = "0.0.0.0"\n[mqtt]', "peers"),
         ("[mqtt]", '[mqtt]\npassword = "secret"', "mqtt.password: unknown key"),

@@ -4,6 +4,7 @@ from fluxglow.records.system_checks import Readings
 from fluxglow.result import Indication
 from fluxglow.station.config import SystemCheckConfig
 from fluxglow.station.system_check import panel_faults, reading_faults
+from tests.support.broker import wait_for
 
 LIMITS = SystemCheckConfig(panel="PANEL")
 
@@ -68,3 +69,20 @@ def test_nothing_passes_without_a_good_check_in_force(
     daemon.config.write_text(daemon.config.read_text().replace('"PANEL"', '"PANEL", interval_hours = 1e-6'))
     daemon.start()
     assert "overdue" in run("overdue", sound_scan)["reasons"][0]
+
+
+def test_a_part_begun_before_the_check_in_force_does_not_pass(
+    station, plant, mfl_model, sound_scan, flawed_scan
+):
+    daemon = station(mfl_model, system_check={"panel": "PANEL"}, station={"recipe": "two.toml"})
+    (daemon.folder / "two.toml").write_text('part_number = "P"\nviews = 2\n')
+    daemon.start()
+    plant.await_one("status", state="ready")
+    plant.ask("readings", operator="op", baseline=True)
+    for count, stem in enumerate(["X_1", "PANEL", "X_2", "Y_1", "Y_2"], 1):
+        daemon.drop(f"{stem}.png", flawed_scan if stem == "PANEL" else sound_scan)
+        wait_for(lambda count=count: len(daemon.query("SELECT * FROM shots")) == count)
+    assert [(each.part, each.verdict) for each in daemon.await_results(3)[1:]] == [
+        ("X", "review"),
+        ("Y", "pass"),
+    ]

@@ -8,6 +8,7 @@ import ctypes
 import fcntl
 import json
 import os
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -51,7 +52,9 @@ def _shoot(body):
     }
     form = body["values"]["imageformat"]
     kinds = ["CR2", "JPG"] if "+" in form else ["CR2" if form == "RAW" else "JPG"]
-    files = {f"IMG_{body['exposures']:04}.{kind}": frames[kind].hex() for kind in kinds}
+    files = {
+        f"capt{body['exposures']:03}{half}.{kind}": frames[kind].hex() for half, kind in enumerate(kinds)
+    }
     body["files"] |= files
     return list(files)
 
@@ -85,6 +88,8 @@ class Camera:
                     raise GPhoto2Error(GP_ERROR_IO_USB_FIND)
                 yield body
                 return
+            if fault == "late":  # the shutter fires, the call fails, and the frame turns up afterwards
+                body["late"], fault = [time.time() + 0.9, _shoot(body)], GP_ERROR_IO
         if fault == "hang":
             ctypes.CDLL(None).pause()
         if fault == "crash":
@@ -124,6 +129,8 @@ class Camera:
             if body["pressed"]:  # somebody fired it by hand
                 body["pressed"] = False
                 body["events"] += _shoot(body)
+            if body["late"] and time.time() > body["late"][0]:
+                body["events"], body["late"] = body["events"] + body["late"][1], 0
             if not body["events"]:
                 return GP_EVENT_TIMEOUT, None
             name = body["events"].pop(0)
@@ -135,6 +142,9 @@ class Camera:
         with self._call("capture") as body:
             if body["values"]["focusmode"] != "Manual":
                 raise GPhoto2Error(GP_ERROR)
+            if body["late"]:
+                (_, (first,)), body["late"] = body["late"], [time.time() + 0.9, _shoot(body)]
+                return SimpleNamespace(folder="/", name=first)
             # A lagging body hands over an earlier frame, and leaves the new one queued.
             first, *rest = (_shoot(body) if body["lags"] else []) + _shoot(body)
             body["events"] += ["", *rest]
