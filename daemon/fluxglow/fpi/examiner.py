@@ -56,8 +56,8 @@ class FpiExaminer:
         found = find_candidates(pixels, grey, search, usable.regions)
         scores = self._forest.run(found.features)[:, -1].clip(0, 1) if found.count else np.empty(0)
         # A forest's answer means little for something far beyond all that it has seen.
-        familiar = (found.prominence[:, None] <= np.array(thresholds.harmless)).all(axis=2).any(axis=1)
-        called = (scores >= thresholds.review) | ~familiar
+        beyond = np.any(found.prominence[:, None] > np.array(thresholds.harmless), axis=2)
+        called = (scores >= thresholds.review) | np.all(beyond, axis=1)
         watched = {name: measures[name] for name in WATCHED} | {"candidates": float(found.count)}
         return Survey(grey, found, scores, called, watched)
 

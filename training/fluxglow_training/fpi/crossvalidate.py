@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from fluxglow.errors import FluxglowError
+from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection import Inspector
 from fluxglow.model import parse_model
 from fluxglow.progress import say
@@ -21,23 +22,39 @@ from fluxglow_training.export import pack
 from fluxglow_training.fpi.evaluate import Outcome, figures_of, inspect_sample, summarise
 from fluxglow_training.fpi.folds import deal
 from fluxglow_training.fpi.parallel import each
-from fluxglow_training.fpi.train import train_fpi
+from fluxglow_training.fpi.train import FOLDS, train_fpi
+from fluxglow_training.simulate.fpi_faults import FAULTS
 
-FOLDS = 4
+SPOILED_A_FOLD = 5  # good frames, each spoiled in every way
+
+
+def _spoiled_passes(inspector: Inspector, image: Path) -> list[str]:
+    frame = read_frame(image)
+    verdicts = {
+        name: inspector.inspect_frame(replace(frame, pixels=spoil(frame.pixels))).verdict
+        for name, spoil in FAULTS.items()
+    }
+    return [name for name, verdict in verdicts.items() if verdict == "pass"]
 
 
 def cross_validate(dataset: FpiDataset, seed: int, *, paper: bool) -> dict[str, Any]:
-    """The figures of `evaluate`, pooled over four folds by specimen."""
+    """The figures of `evaluate`, pooled over four folds by specimen, and what became of spoiled frames."""
     cracked = {sample.specimen for sample in dataset.samples if sample.read()[1].any()}
     folds = deal({sample.specimen: sample.specimen in cracked for sample in dataset.samples}, FOLDS, seed)
     outcomes: list[Outcome] = []
+    spoiled: list[list[str]] = []
     for number, fold in enumerate(folds, 1):
         say(f"Seed {seed}, fold {number} of {FOLDS}")
         rest = replace(dataset, samples=[s for s in dataset.samples if s.specimen not in fold])
         inspector = Inspector(parse_model(pack(train_fpi(rest, seed, paper=paper), rest, seed)))
         held = [sample for sample in dataset.samples if sample.specimen in fold]
-        outcomes += each(partial(inspect_sample, inspector, 1.0), held, "Inspecting")
-    return figures_of(outcomes)
+        own = list(each(partial(inspect_sample, inspector, 1.0), held, "Inspecting"))
+        good = [outcome.image.image for outcome in own if outcome.image.verdict == "pass"]
+        some = good[:: max(1, len(good) // SPOILED_A_FOLD)][:SPOILED_A_FOLD]
+        spoiled += each(partial(_spoiled_passes, inspector), some, "Spoiling frames")
+        outcomes += own
+    passes = [name for names in spoiled for name in names]
+    return figures_of(outcomes) | {"spoiled_frames": len(spoiled) * len(FAULTS), "spoiled_passes": passes}
 
 
 def main(
@@ -49,8 +66,11 @@ def main(
     try:
         plates = load_fpi(dataset)
         for seed in range(seeds):
-            lines = summarise(cross_validate(plates, seed, paper=method == "paper"))
-            print(f"Seed {seed}", *lines, sep="\n  ", flush=True)
+            figures = cross_validate(plates, seed, paper=method == "paper")
+            passes = figures["spoiled_passes"]
+            which = f" ({', '.join(sorted(set(passes)))})" if passes else ""
+            spoiled = f"Spoiled frames that passed: {len(passes)} of {figures['spoiled_frames']}{which}."
+            print(f"Seed {seed}", *summarise(figures), spoiled, sep="\n  ", flush=True)
     except FluxglowError as error:
         say(str(error))
         raise typer.Exit(2) from None

@@ -112,7 +112,8 @@ def summarise(figures: dict[str, Any]) -> list[str]:
         f"Found {figures['cracks_found']} of {figures['cracks']} cracks in {figures['images']} images, "
         f"with {figures['false_calls_per_image']:.2f} false calls an image.",
         f"At 0.1 false calls an image: {figures['cracks_found_at_0.1_false_calls']} of {figures['cracks']}.",
-        f"Wrong passes: {figures['wrong_passes']} of {figures['cracked_images']} cracked images.",
+        f"Wrong passes: {figures['wrong_passes']} of {figures['cracked_images']} cracked images "
+        f"({figures['cracked_images_failed']} failed, the rest sent to review).",
     ]
     if figures["good_parts_held_up"] is not None:
         held, failed = figures["good_parts_held_up"], figures["good_parts_failed"]
