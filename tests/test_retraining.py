@@ -58,6 +58,7 @@ def test_a_new_false_call_is_trained_away(cli, station, plant, fpi_model, fpi_da
     fresh = write_fibre_plates(tmp_path / "fresh", range(100, 106), fpi_data)
     compared = json.loads(cli("evaluate", new, fresh, fpi_unseen, "--against", fpi_model, "--json").stdout)
     measures = compared["against"]["measures"]
+    print(f"Reviewed {len(held)} plates:", measures)  # docs/figures.md quotes this
     assert measures["false calls"]["new"] <= measures["false calls"]["old"] / 2
     assert measures["cracks found"]["new"] >= 0.9 * measures["cracks found"]["old"]
 

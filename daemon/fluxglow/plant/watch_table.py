@@ -9,7 +9,7 @@ from fluxglow.plant.watch import Watcher
 from fluxglow.plant.watch_ledger import RECENT, Station
 
 STYLES = {"ready": "green", "stopped": "yellow", "unknown": "yellow"}
-NUMBERS = ("Results", "A min", "Pass", "Fail", "Review", "Missing", "Dupes", "Backlog", "Heard")
+NUMBERS = ("Results", "A min", "Pass", "Fail", "Review", "Missing", "Backlog", "Heard")
 
 
 def _cells(watcher: Watcher, station: Station) -> list[Text]:
@@ -19,7 +19,7 @@ def _cells(watcher: Watcher, station: Station) -> list[Text]:
     ]
     numbers = [
         *(station.results, "-" if pace is None else f"{pace:.0f}", *shares),
-        *(station.gaps.count, station.duplicates, station.backlog, f"{watcher.quiet_s(station):.0f}s"),
+        *(station.gaps.count, station.backlog, f"{watcher.quiet_s(station):.0f}s"),
     ]
     return [
         Text(station.name),
@@ -49,7 +49,8 @@ def table(watcher: Watcher, most: int | None = None) -> Table:
 
     stations = sorted(watcher.ledger.stations.values(), key=urgency)
     columns = [Column(name, justify="right", no_wrap=True) for name in NUMBERS]
-    grid = Table(Column("Station", no_wrap=True), Column("State", no_wrap=True), *columns, "Alarms", box=None)
+    names = [Column(name, no_wrap=True) for name in ("Station", "State")]
+    grid = Table(*names, *columns, Column("Alarms", overflow="fold"), box=None)
     grid.padding, grid.caption_justify = (0, 1, 0, 0), "left"
     for station in stations[:most]:
         grid.add_row(*_cells(watcher, station))

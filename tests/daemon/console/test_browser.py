@@ -166,3 +166,12 @@ def test_the_queue_leads_through_a_part_with_several_views(page, station, db, fp
     expect(page.locator("h1")).to_contain_text("SN-2")
     expect(page.locator(".notice")).to_contain_text(f"Recorded: {first.part}")
     assert [mark.crack for mark in decisions_on(db, 1)[0].marks] == [False, True]
+
+
+def test_a_barcode_reader_cannot_spell_a_decision(page, fpi_booth, cracked):
+    log_in(page, fpi_booth, cracked)
+    scan = """(keys) => keys
+        .map((key) => new KeyboardEvent("keydown", {key, bubbles: true, cancelable: true}))
+        .map((event) => document.body.dispatchEvent(event))"""
+    assert page.evaluate(scan, [*"47NNA", "Enter"])[-1] is False
+    expect(page.locator(":checked, button:focus")).to_have_count(0)

@@ -2,18 +2,29 @@
 
 const REFRESH_MS = 2000;
 const PATIENCE_MS = 15000;
+const BURST_MS = 300;
 
 const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
 
+const actions = [];
+let deafUntil = 0;
+
 /** Calls `action` with each key that is not being typed into a field. It returns true if it used the key. */
-export function onKey(action) {
-  document.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") document.activeElement.blur();
-    const typing = event.target.matches("textarea, select, input:not([type=radio], [type=checkbox], [type=range])");
-    const chord = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
-    if (!typing && !chord && action(event.key.toLowerCase())) event.preventDefault();
-  });
-}
+export const onKey = (action) => actions.push(action);
+
+document.addEventListener("keydown", (event) => {
+  const key = event.key.toLowerCase();
+  if (key === "escape") document.activeElement.blur();
+  const typing = event.target.matches("textarea, select, input:not([type=radio], [type=checkbox], [type=range])");
+  const chord = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
+  if (typing || chord) return;
+  // A barcode reader types a part's id and then Enter, which could spell a decision. So a character that
+  // means nothing here silences the keys that follow hard on it.
+  const deaf = event.timeStamp < deafUntil;
+  const used = !deaf && actions.map((action) => action(key)).includes(true);
+  if (deaf || (!used && /^\S$/.test(key))) deafUntil = event.timeStamp + BURST_MS;
+  if (deaf || used) event.preventDefault();
+});
 
 onKey((key) => {
   const target = document.querySelector(`[data-key~="${CSS.escape(key)}"]`);
@@ -22,7 +33,7 @@ onKey((key) => {
   const rows = [...document.querySelectorAll("[data-row]")];
   const step = { j: 1, k: -1 }[key];
   if (step) rows[Math.max(rows.indexOf(document.activeElement) + step, 0)]?.focus();
-  return Boolean(target);
+  return Boolean(target || step);
 });
 
 async function refresh() {
