@@ -8,6 +8,11 @@ from fluxglow.result import Box
 
 _PROBES = 512  # a side of the sample from which levels are taken
 _GAMMA = 2.2
+# Blue to amber through near black, so that sound wall does not dazzle in a dark booth.
+_STOPS = np.array([(170, 220, 255), (40, 105, 200), (18, 20, 26), (200, 100, 20), (255, 225, 150)])
+_FIELD_COLOURS = np.column_stack(
+    [np.interp(np.arange(256), (0, 80, 127.5, 175, 255), channel) for channel in _STOPS.T]
+).astype(np.uint8)
 
 
 def _shrunk(pixels: Pixels, max_side: int | None) -> Pixels:
@@ -24,7 +29,7 @@ def _field_map(part: Pixels, whole: Pixels, contrast: float) -> Pixels:
     level = float(np.median(whole[:: 1 + len(whole) // _PROBES, :: 1 + whole.shape[1] // _PROBES]))
     swing = max(float(whole.max()) - level, level - float(whole.min())) or 1.0
     levels = np.clip(127.5 + (part.astype(np.float32) - level) * (127.5 * contrast / swing), 0, 255)
-    return cv2.cvtColor(cv2.applyColorMap(levels.astype(np.uint8), cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
+    return np.asarray(_FIELD_COLOURS[levels.astype(np.uint8)])
 
 
 def _photograph(part: Pixels, whole: Pixels, contrast: float) -> Pixels:

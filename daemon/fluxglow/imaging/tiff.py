@@ -1,6 +1,8 @@
 """TIFF, through tifffile: OpenCV scrambles planar files without a word."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import imagecodecs
 import numpy as np
@@ -13,11 +15,18 @@ _MAX_PAGES = 16  # looked at in search of the one that is no thumbnail
 _RAW_TAGS = ("DNGVersion", "CFAPattern")
 
 
+@contextmanager
+def _opened(data: bytes) -> Iterator[TiffFile]:
+    # A TiffFile is a reference cycle. Closing its stream frees the bytes now, not at the next collection.
+    with io.BytesIO(data) as file, TiffFile(file) as tiff:
+        yield tiff
+
+
 def holds_raw(data: bytes) -> bool:
     """Most RAW files are TIFFs whose first page is only a preview."""
     if data[8:10] == b"CR":
         return True
-    with TiffFile(io.BytesIO(data)) as tiff:
+    with _opened(data) as tiff:
         page = tiff.pages.first
         return bool(
             any(tag in page.tags for tag in _RAW_TAGS)
@@ -82,7 +91,7 @@ def _levels(page: TiffPage, pixels: Pixels) -> Pixels:
 
 def read_tiff(data: bytes) -> tuple[Pixels, int]:
     """The stored channels, alpha last, and the orientation."""
-    with TiffFile(io.BytesIO(data)) as tiff:
+    with _opened(data) as tiff:
         page = _only_page(tiff)
         check_size(page.imagelength, page.imagewidth)
         if page.is_tiled:
