@@ -38,10 +38,17 @@ def _matching(query: Query) -> tuple[str, list[object]]:
 
 def find(db: Database, query: Query, limit: int, before: int | None = None) -> list[Result]:
     """The newest matches, newest first. For the next page, give the last one's sequence as `before`."""
-    matching, values = _matching(query)
-    sql = f"""SELECT json FROM results WHERE sequence IN
-        ({matching} AND sequence < ? ORDER BY sequence DESC LIMIT ?) ORDER BY sequence DESC"""
-    return [Result.model_validate_json(row[0]) for row in db.rows(sql, *values, before or 2**62, limit)]
+    where, values = _conditions(query)
+    before = before or (db.value("SELECT max(sequence) FROM results") or 0) + 1
+    # An index would have to sort all the matches of a broad search, which the newest rows answer at once.
+    sql = f"""SELECT json FROM results NOT INDEXED
+        WHERE sequence >= ? AND {where} AND sequence < ? ORDER BY sequence DESC LIMIT ?"""
+    rows = db.rows(sql, before - 2000, *values, before, limit)
+    if len(rows) < limit:
+        sql = f"""SELECT json FROM results WHERE sequence IN
+            ({_matching(query)[0]} AND sequence < ? ORDER BY sequence DESC LIMIT ?) ORDER BY sequence DESC"""
+        rows = db.rows(sql, *values, before, limit)
+    return [Result.model_validate_json(row[0]) for row in rows]
 
 
 def every(db: Database, query: Query) -> Iterator[Result]:
