@@ -13,6 +13,7 @@ from fluxglow_training.study.lab import CACHE_FILE, open_lab
 from fluxglow_training.study.mfl.boosting import Boosting, score_subset
 from fluxglow_training.study.mfl.optimisers import OPTIMISERS, Space
 from fluxglow_training.study.mfl.search import search
+from fluxglow_training.study.mfl.taguchi import run_taguchi
 
 CALLS = []
 
@@ -86,7 +87,9 @@ def test_dask_gives_the_same_results(lab, cracks, tmp_path):
     def results(where):
         score = partial(score_subset, cracks.problem("length", 0), Boosting("gbtree", 10, 0.5, 0.3))
         runs = search(where, score, Space(22, 5, 4), [(name, 0) for name in OPTIMISERS], seed=0)
-        return [(run.subsets, run.costs.tolist()) for run in runs]
+        array = run_taguchi(where, cracks.problem("length", 0), "length", seed=0)
+        errors = [each.tolist() for each in array.model_errors.values()]
+        return [(run.subsets, run.costs.tolist()) for run in runs], array.responses.tolist(), errors
 
     with LocalCluster(
         n_workers=0, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"

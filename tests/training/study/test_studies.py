@@ -110,7 +110,7 @@ def test_the_froc_score_counts_a_resampled_image_as_copies_of_it(fpi_data):
     ("change", "message"),
     [
         ({"specimen": "the one plate"}, "specimens"),
-        ({"draw_mask": lambda frame: np.zeros(frame.pixels.shape[:2], bool)}, "one class only"),
+        ({"draw_mask": lambda frame: np.zeros(frame.pixels.shape[:2], bool)}, "no mask marks a crack"),
         ({"draw_mask": lambda frame: np.ones(frame.pixels.shape[:2], bool)}, "one class only"),
     ],
 )

@@ -38,7 +38,9 @@ def _decode(data: bytes) -> Array:
 
 
 def _run_batch(work: Callable[[Job], Array], jobs: Sequence[Job]) -> list[bytes]:
-    return [_encode(work(job)) for job in jobs]
+    # On a Dask worker scikit-learn would go parallel, and add up a forest's trees in any order.
+    with joblib.parallel_config("sequential", n_jobs=1):
+        return [_encode(work(job)) for job in jobs]
 
 
 class Lab:
@@ -113,6 +115,7 @@ def _this_machine() -> Iterator[int]:
 def _cluster(address: str) -> Iterator[int]:
     """Connect joblib's Dask backend, and count the cluster's cores."""
     try:
+        import dask.config
         from distributed import Client
     except ModuleNotFoundError:
         raise FluxglowError(
@@ -126,7 +129,9 @@ def _cluster(address: str) -> Iterator[int]:
         cores = sum(client.nthreads().values())  # type: ignore[no-untyped-call]
         if not cores:
             raise FluxglowError(f"the scheduler has no workers; start one with `dask worker {address}`")
-        with joblib.parallel_config("dask"):
+        # A job carries its table of regions, which takes far longer to learn from than to send.
+        quiet = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})
+        with quiet, joblib.parallel_config("dask"):
             yield max(2, cores)  # told of one core, joblib would keep the work to itself
 
 

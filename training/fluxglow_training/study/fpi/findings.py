@@ -1,6 +1,7 @@
 """What the penetrant study found, and what that says of the paper's claims."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from fluxglow_training.fpi.table import RegionTable
 from fluxglow_training.study.fpi.comparison import PAPER_RATE, Outcome
@@ -9,6 +10,8 @@ from fluxglow_training.study.fpi.rotation import Plan, Rotation
 from fluxglow_training.study.fpi.variants import FULL, REDUCED, RESEEDED, RETRAINED, SPLIT_LEARNERS, WEIGHTED
 from fluxglow_training.study.noise import Difference
 from fluxglow_training.study.output import Answer
+
+BY_CHANCE = 0.2  # up to this share of a family may gain by luck, since its forests share most of their trees
 
 
 @dataclass(frozen=True)
@@ -20,16 +23,22 @@ class Findings:
     outcomes: dict[str, Outcome]
     over_blind_half: Difference  # the better half by F2 against any half
     forests: Forests
+    validation: dict[str, dict[str, Any]]  # of each model, at the thresholds that it was given
 
 
 def points(difference: Difference) -> str:
     return difference.spelled("+.1f", " points")
 
 
-def _tally(findings: Findings, family: str) -> str:
+def _beyond_noise(findings: Findings, family: str) -> tuple[int, int, int]:
+    """How many of the family did better than the full forest, how many worse, and how many there are."""
     gains = [outcome.gain for name, outcome in findings.outcomes.items() if name.startswith(family)]
-    better, worse = sum(gain.low > 0 for gain in gains), sum(gain.high < 0 for gain in gains)
-    return f"Of all {len(gains)} {family} forests, {better} did better and {worse} worse beyond noise."
+    return sum(gain.low > 0 for gain in gains), sum(gain.high < 0 for gain in gains), len(gains)
+
+
+def _tally(findings: Findings, family: str) -> str:
+    better, worse, count = _beyond_noise(findings, family)
+    return f"Of all {count} {family} forests, {better} did better and {worse} worse beyond noise."
 
 
 def _full_forest(findings: Findings) -> Answer:
@@ -62,11 +71,14 @@ def _reduced(findings: Findings) -> Answer:
 
 
 def _no_help(findings: Findings, what: str, name: str) -> Answer:
-    gain = findings.outcomes[name].gain
+    gain, family = findings.outcomes[name].gain, name.partition("-")[0]
     verdict = gain.says("Held: it does harm.", "Held: the change is within noise.", "Did not hold: it gains.")
+    better, _, count = _beyond_noise(findings, family)
+    if gain.low <= 0 and better > BY_CHANCE * count:
+        verdict = f"In doubt: {name} shows no gain, but {better} of the {count} {family} forests do."
     return Answer(
         f"Claim: {what} does not help. {verdict}",
-        [f"{name} changes the score by {points(gain)}.", _tally(findings, name.partition("-")[0])],
+        [f"{name} changes the score by {points(gain)}.", _tally(findings, family)],
     )
 
 

@@ -49,14 +49,20 @@ def _curve(axes: Any, scores: Scores, **style: Any) -> None:
     axes.step(rates, 100 * found, where="post", **style)
 
 
-def _froc_panels(titles: Sequence[str]) -> tuple[Figure, Any]:
+def _froc_panels(findings: Findings, titles: Sequence[str]) -> tuple[Figure, Any]:
     """False calls are on a square-root scale, which opens up the low rates that a line runs at."""
+    most = max(
+        scores.found_at(max(RATES)) / len(scores.cracks)
+        for each in findings.outcomes.values()
+        for scores in each.turns
+    )
+    top = min(102, 100 * most + 5)
     rows = (len(titles) + 2) // 3
     figure, grid = panels(rows, 3, height=2.7, sharex=True, sharey=True)
     for axes, title in zip(grid.flat, titles, strict=True):
         axes.set_xscale("function", functions=(lambda rate: np.sqrt(np.abs(rate)), np.square))
         ticks = (0, 0.1, 0.5, 1, 2, 4)
-        axes.set(title=title, xlim=(0, max(RATES)), ylim=(0, 102), xticks=ticks, xticklabels=map(str, ticks))
+        axes.set(title=title, xlim=(0, max(RATES)), ylim=(0, top), xticks=ticks, xticklabels=map(str, ticks))
     figure.supxlabel("false calls an image", fontsize="medium")
     figure.supylabel("cracks found, %", fontsize="medium")
     return figure, grid
@@ -64,7 +70,7 @@ def _froc_panels(titles: Sequence[str]) -> tuple[Figure, Any]:
 
 def frocs_by_rotation(findings: Findings, names: list[str]) -> Figure:
     """A panel for each variant, three to a row: its curve in each rotation beside the full forest's."""
-    figure, grid = _froc_panels(names)
+    figure, grid = _froc_panels(findings, names)
     for axes, name in zip(grid.flat, names, strict=True):
         pairs = zip(findings.outcomes[FULL].turns, findings.outcomes[name].turns, strict=True)
         for turn, (full, variant) in enumerate(pairs):
@@ -76,7 +82,7 @@ def frocs_by_rotation(findings: Findings, names: list[str]) -> Figure:
 
 def frocs_by_metric(findings: Findings, family: str) -> Figure:
     """A panel for each metric: the six thresholds beside the full forest, over all rotations together."""
-    figure, grid = _froc_panels(METRICS)
+    figure, grid = _froc_panels(findings, METRICS)
     for axes, metric in zip(grid.flat, METRICS, strict=True):
         _curve(axes, findings.outcomes[FULL].pooled, color="silver", lw=4, label=FULL)
         for threshold, colour in zip(THRESHOLDS, COLOURS, strict=True):

@@ -171,6 +171,7 @@ def _models(page: Page, findings: Findings) -> None:
         "graph was checked against its trees on every region. Times are of the forest alone, in onnxruntime "
         "on one core, for an average image's regions. Add --export NAME for any other forest on this page."
     )
+    page.text("They have only the paper's 21 features. For a line, compare them with plain `fluxglow train`.")
     spent = findings.forests.milliseconds
     rows = [
         (
@@ -178,10 +179,14 @@ def _models(page: Page, findings: Findings) -> None:
             len(graph.onnx) // 1024,
             round(spent[name], 2),
             round(100 * (1 - spent[name] / spent[FULL])),
+            "{cracks_missed} of {cracks}".format_map(findings.validation[name]),
+            round(100 * findings.validation[name]["good_parts_held_up"]),
         )
         for name, graph in findings.forests.graphs.items()
     ]
-    page.table(["File", "Graph, kB", "ms an image", "Time saved, %"], rows)
+    page.table(
+        ["File", "Graph, kB", "ms an image", "Time saved, %", "Cracks missed", "Good parts held up, %"], rows
+    )
 
 
 def fill_page(page: Page, findings: Findings) -> None:

@@ -24,8 +24,6 @@ from fluxglow_training.study.output import Summary, listed, open_page
 
 
 def _groups(table: RegionTable, seed: int) -> list[set[str]]:
-    if not any(frame.cracks for frame in table.frames):
-        raise DataError("no mask marks a crack, so there is one class only; add images of cracked parts")
     groups = specimen_folds(table, len(GROUPS), seed)
     if any(table.of(group).label.all() for group in groups):
         raise DataError(
@@ -64,12 +62,14 @@ def run_study(
     names = list(dict.fromkeys([FULL, REDUCED, WEIGHTED, RETRAINED, *export]))
     regions = max(1, len(table.features) // len(table.frames))
     forests = export_forests(rotations[0], names, table.features, regions)
+    validation = {}
     for name, graph in forests.graphs.items():
         trained = assemble(f"study: {name}", table, graph, outcomes[name].pooled)
         write_model(out / "models" / f"{name}.model", trained, dataset, seed)
+        validation[name] = trained.validation
 
     over_half = gain(table, outcomes[REDUCED].pooled, outcomes[HALF].pooled, seed)
-    findings = Findings(plan, table, groups, rotations, outcomes, over_half, forests)
+    findings = Findings(plan, table, groups, rotations, outcomes, over_half, forests, validation)
     summary = Summary(dataset.simulated, _notices(table, plan), conclusion(findings))
     write_tables(findings, out)
     page = open_page("Penetrant study: reduced, weighted and retrained forests", summary)

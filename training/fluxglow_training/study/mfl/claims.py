@@ -13,7 +13,7 @@ from fluxglow_training.study.output import Answer, listed
 
 UNIMPORTANT = ("ETR", "CST", "ID", "AC", "IDN")  # the paper's Table 15
 SIGNIFICANT = 0.05
-HELD, NOISE, FAILED = "Held", "Within noise", "Did not hold"
+HELD, NOISE, FAILED = "Held", "Not shown (within noise)", "Did not hold"
 
 
 def _mm(difference: Difference) -> str:
@@ -21,7 +21,7 @@ def _mm(difference: Difference) -> str:
 
 
 def _verdict(outcomes: dict[str, str]) -> str:
-    """Such as: Held for length. Within noise for width and depth."""
+    """Such as: Held for length. Did not hold for width and depth."""
     kinds = dict.fromkeys(outcomes.values())
     return " ".join(
         f"{kind} for {listed(name for name, each in outcomes.items() if each == kind)}." for kind in kinds
@@ -32,19 +32,20 @@ def _lower_is_claimed(differences: dict[str, Difference]) -> str:
     return _verdict({name: each.says(HELD, NOISE, FAILED) for name, each in differences.items()})
 
 
-def _chosen(cracks: Cracks, findings: dict[str, Findings]) -> Answer:
-    errors = {name: rmse(found.errors[found.chosen]) for name, found in findings.items()}
-    guesses = {
-        name: rmse(sizes[cracks.untouched] - sizes[~cracks.untouched].mean())
-        for name, sizes in cracks.sizes.items()
-    }
+def _chosen(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Answer:
+    parts, evidence = [], []
+    for name, found in findings.items():
+        choice, errors, sizes = found.choices[found.chosen], found.errors[found.chosen], cracks.sizes[name]
+        error = rmse_difference(errors, np.zeros_like(errors), cracks.specimens[cracks.untouched], seed)
+        guess = rmse(sizes[cracks.untouched] - sizes[~cracks.untouched].mean())
+        parts.append(f"{error.value:.3g} mm in {name}")
+        evidence.append(
+            f"{name}: {choice}, {error.low:.3g} to {error.high:.3g} mm (95% interval). It had "
+            f"{choice.inner_rmse:.3g} on the inner folds. Always guessing the mean gives {guess:.3g}."
+        )
+    count = cracks.untouched.sum()
     return Answer(
-        f"On {cracks.untouched.sum()} untouched images, the chosen models have an RMSE of "
-        f"{listed(f'{error:.3g} mm in {name}' for name, error in errors.items())}.",
-        [
-            f"{name}: {found.choices[found.chosen]}. Always guessing the mean gives {guesses[name]:.3g} mm."
-            for name, found in findings.items()
-        ],
+        f"On {count} untouched images, the chosen models have an RMSE of {listed(parts)}.", evidence
     )
 
 
@@ -70,20 +71,22 @@ def rivalry(found: Findings) -> dict[str, tuple[float, float]]:
     }
 
 
+def _standing(lead: float, p: float) -> str:
+    return "is within noise of" if p >= SIGNIFICANT else "beats" if lead > 0 else "loses to"
+
+
 def _optimisers(findings: dict[str, Findings]) -> Answer:
-    outcomes, evidence = {}, []
+    outcomes, beats_chance, evidence = {}, [], []
     for name, found in findings.items():
-        standings: dict[str, list[str]] = {"beats": [], "loses to": [], "is within noise of": []}
-        for rival, (lead, p) in rivalry(found).items():
-            standings[
-                "is within noise of" if p >= SIGNIFICANT else "beats" if lead > 0 else "loses to"
-            ].append(rival)
-        swept = {"MFO", "GWO"} <= set(standings["beats"])
-        outcomes[name] = FAILED if standings["loses to"] else HELD if swept else NOISE
-        standing = "; ".join(f"{verb} {listed(rivals)}" for verb, rivals in standings.items() if rivals)
+        standings = {rival: _standing(*result) for rival, result in rivalry(found).items()}
+        claimed = {standings["MFO"], standings["GWO"]}
+        outcomes[name] = FAILED if "loses to" in claimed else HELD if claimed == {"beats"} else NOISE
+        beats_chance += [name] if standings["random"] == "beats" else []
+        told = listed(f"{standing} {rival}" for rival, standing in standings.items())
         _, p = friedman(found.contest.cost("rmse_inner"))
-        evidence.append(f"{name}: in inner RMSE it {standing}. Over all four, Friedman's p is {p:.2g}.")
-    return Answer(f"Claim: DPGWO beats MFO and GWO. {_verdict(outcomes)}", evidence)
+        evidence.append(f"{name}: in inner RMSE it {told}. Over all four, Friedman's p is {p:.2g}.")
+    control = f"It beats random search for {listed(beats_chance) if beats_chance else 'no dimension'}."
+    return Answer(f"Claim: DPGWO beats MFO and GWO. {_verdict(outcomes)} {control}", evidence)
 
 
 def _fewer_features(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Answer:
@@ -130,7 +133,7 @@ def _flattery(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Answe
 
 def conclusion(cracks: Cracks, findings: dict[str, Findings], seed: int) -> list[Answer]:
     return [
-        _chosen(cracks, findings),
+        _chosen(cracks, findings, seed),
         _six_models(cracks, findings, seed),
         _optimisers(findings),
         _fewer_features(cracks, findings, seed),
