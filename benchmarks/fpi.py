@@ -26,6 +26,10 @@ def _plate(seed: int, cracks: int, distractors: int = 300):
     return render_plate(np.random.default_rng(seed), cracks=cracks, size=FULL, distractors=distractors)
 
 
+def _part(distractors: int = 300):
+    return _plate(100, 3, distractors)
+
+
 def _save(plate, stem: Path) -> None:
     import tifffile
 
@@ -43,8 +47,9 @@ def _train(folder: Path, out: Path) -> None:
     write_model(out, train_fpi(plates, 0, paper=False), plates, 0)
 
 
-def _models(folder: Path) -> dict[str, Path]:
-    """One for 16-bit TIFF and one for JPEG."""
+def full_size_models(folder: Path) -> dict[str, Path]:
+    """One for 16-bit TIFF and one for JPEG. Also leaves part.tif and part.jpg, which neither has seen."""
+    _save(_part(), folder / "part")
     for number in range(6):
         _save(_plate(number, 20), folder / str(number))
     for suffix in ("tif", "jpg"):
@@ -56,13 +61,12 @@ def _models(folder: Path) -> dict[str, Path]:
 
 def _scikit_pipeline(plate) -> Callable[[], object]:
     """The paper's threshold, `regionprops` and 100 trees, with no frame checks and no sizing."""
+    from skimage.color import rgb2gray
     from skimage.measure import label, regionprops
     from sklearn.ensemble import RandomForestClassifier
 
-    weights = np.array([0.299, 0.587, 0.114], np.float32)
-
     def regions():
-        found = regionprops(label(plate.pixels @ weights > 1000), plate.pixels)
+        found = regionprops(label(rgb2gray(plate.pixels) > 1000 / 65535), plate.pixels)
         shapes = ([r.area, r.eccentricity, r.axis_major_length] for r in found)
         light = ([*r.intensity_mean, *r.intensity_std, *r.intensity_max] for r in found)
         return found, [shape + levels for shape, levels in zip(shapes, light, strict=True)]
@@ -79,9 +83,9 @@ def _examining(inspector: Inspector, frame: Frame) -> Callable[[], object]:
     return lambda: inspector.inspect_frame(frame)
 
 
-def _peak_mb() -> float:
+def peak_mb(pid: int | str = "self") -> float:
     (line,) = (
-        line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM")
+        line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM")
     )
     return int(line.split()[1]) / 1024
 
@@ -90,7 +94,7 @@ def _two_in_flight(model: Path, image: Path) -> float:
     inspector = Inspector.load(model)
     with ThreadPoolExecutor(2) as pool:
         assert all(finding.measures for finding in pool.map(inspector.inspect_file, [image] * 12))
-    return _peak_mb()
+    return peak_mb()
 
 
 def _training_cost(folder: Path) -> tuple[float, float]:
@@ -98,7 +102,7 @@ def _training_cost(folder: Path) -> tuple[float, float]:
 
     start = time.perf_counter()
     _train(folder, folder / "fpi.model")
-    return time.perf_counter() - start, _peak_mb()
+    return time.perf_counter() - start, peak_mb()
 
 
 def _in_new_process(work, *arguments):
@@ -116,8 +120,7 @@ def _flooded(plate) -> Frame:
 
 
 def _station_rows(folder: Path) -> Iterator[Row]:
-    models, plate = _models(folder), _plate(100, 3)
-    _save(plate, folder / "part")
+    models, plate = full_size_models(folder), _part()
     inspector = Inspector.load(models["tif"])
     usual = _examining(inspector, Frame(plate.pixels))
     ours, peer = side_by_side(usual, _scikit_pipeline(plate))
@@ -134,7 +137,7 @@ def _station_rows(folder: Path) -> Iterator[Row]:
         yield Row(f"FPI, 20 MP {name} file to verdict", ours, "cv2.imread alone", peer, "ms", "0.5 or more")
         peak = _in_new_process(_two_in_flight, models[suffix], path)
         yield Row(f"FPI, peak memory, two 20 MP {name} files at once", peak, "limit", 600, "MB", "1 or more")
-    ours, peer = side_by_side(_examining(inspector, Frame(_plate(100, 3, 3000).pixels)), usual)
+    ours, peer = side_by_side(_examining(inspector, Frame(_part(3000).pixels)), usual)
     yield Row("FPI, 3,000 marks in a frame", ours, "300 marks", peer, "ms", "0.091 or more")
     flood = _flooded(plate)
     assert "flooded" in inspector.inspect_frame(flood).reasons[0]

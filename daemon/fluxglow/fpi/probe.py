@@ -19,12 +19,9 @@ def _picture(search: Search) -> Pixels:
     y, x = np.mgrid[: 160 * zoom, : 192 * zoom] / zoom
     apart = np.hypot(y - 80 - 0.3 * (x - 96) - 2 * np.sin(x / 7), np.maximum(np.abs(x - 96) - 40, 0))
     line = np.exp(-(apart**2) / 8) * (0.6 + x / 400)
-    ripple = np.sin(0.37 * x + 0.9 * np.sin(0.21 * y)) * np.sin(0.43 * y)
-    light = (
-        500 + 100 * ripple + 30_000 * line
-        if search.polarity == "bright"
-        else 40_000 + 400 * ripple - 30_000 * line
-    )
+    ripple = np.sin(0.37 * x + 0.9 * np.sin(0.21 * y)) * np.sin(0.43 * y + 1)
+    ground = 700 + 350 * ripple + 100 * np.sin(1.9 * x * zoom + 2.3 * y * zoom)
+    light = ground + 30_000 * line if search.polarity == "bright" else 40_000 + 4 * ground - 30_000 * line
     return np.asarray(light[..., None] * [0.5, 1.0, 0.2], np.uint16)
 
 

@@ -48,12 +48,13 @@ CHECKS = {
     "blank_patches": Check(None, "is partly blank", 1.5, 0.02),
     "least_grain": Check("is defocused or smoothed", None, 1.4, 2e-5),
     "grain": Check(None, f"is noisy, or {_OTHER}", 1.5, 2e-5),
-    "sharpness": Check("is defocused or shaken", None, 1.25, 0.002),
+    "sharpness": Check("is defocused or shaken", None, 2.3, 0.002),
     "definition": Check("is defocused or shaken", _OTHER, 1.2, 0.01),
+    "best_sharpness": Check("is defocused or shaken", None, 1.9, 0.002),
     "contrast": Check("is washed out, or shows no part", _OTHER, 1.6, 0.001),
     "red_share": Check(_COLOUR, _COLOUR, 1.2, 0.05),
     "blue_share": Check(_COLOUR, _COLOUR, 1.2, 0.05),
-    "pool": Check(None, "shows a pool of penetrant, which may hide a crack or come from one", 1.5, 0.01),
+    "pool": Check(None, "shows a pool of penetrant, which may hide a crack or come from one", 1.8, 0.01),
 }
 
 
@@ -127,7 +128,7 @@ def _bands() -> Floats:
 
 
 def _focus(patches: Floats) -> dict[str, float]:
-    """How much of the marks' contrast is left in the finer octaves, in the worst direction.
+    """How much of the marks' contrast is left in the finer octaves, in the worst direction and the best.
 
     A lens that is out of focus leaves the sensor's noise as it was, so that is taken off first.
     """
@@ -136,7 +137,11 @@ def _focus(patches: Floats) -> dict[str, float]:
     spectrum = (power / (np.sqrt(power.sum(axis=(1, 2), keepdims=True)) + 1e-9)).sum(axis=0)
     coarse, middle, fine = np.sqrt(np.maximum(np.tensordot(_bands(), spectrum, 2), 0))
     whole = coarse.mean() + 1e-9
-    return {"definition": float(middle.min() / whole), "sharpness": float(fine.min() / whole)}
+    return {
+        "definition": float(middle.min() / whole),
+        "sharpness": float(fine.min() / whole),
+        "best_sharpness": float(fine.max() / whole),
+    }
 
 
 def _pool(small: Floats, step: int, sign: float) -> float:

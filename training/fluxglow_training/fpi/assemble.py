@@ -14,7 +14,7 @@ from fluxglow_training.fpi.table import RegionTable
 
 # False calls an image.
 FAIL_RATE, CHEAP_RATE, MOST_RATE = 0.02, 0.04, 0.15
-REVIEW_RANGE, FAIL_RANGE = (0.06, 0.5), (0.3, 0.8)
+REVIEW_RANGE, FAIL_RANGE = (0.06, 0.5), (0.3, 0.7)
 HARMLESS_MARGIN = 1.25
 FEW_CRACKS = 29  # finding all of fewer does not show 90% detection with 95% confidence
 

@@ -1,0 +1,152 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from fluxglow.errors import ModelError
+from fluxglow.fpi import contrast, examiner, features, probe, usability
+from fluxglow.fpi.examiner import FpiExaminer
+from fluxglow.fpi.settings import ContrastSearch, PaperSearch
+from fluxglow.imaging.decode import read_frame
+from fluxglow.imaging.frame import Frame
+from fluxglow.inspection import Inspector
+from fluxglow_training.simulate import fpi_marks as marks
+from fluxglow_training.simulate.fpi_faults import FAULTS
+
+CAUSES = {
+    "black": "blank|black",
+    "half black": "blank",
+    "half shaded": "dark|dim",
+    "overexposed": "too bright",
+    "washed out": "washed out",
+    "far too dim": "far too dim",
+    "smoothed": "defocused",
+    "defocused": "defocused",
+    "shaken": "shaken",
+    "padded grey": "cut short",
+    "cut short": "another size",
+    "half size": "another size",
+}
+
+
+@pytest.fixture(scope="module")
+def inspector(fpi_model):
+    return Inspector.load(fpi_model)
+
+
+@pytest.fixture(scope="module")
+def frames(fpi_unseen):
+    return [read_frame(path) for path in sorted(fpi_unseen.glob("plate-?-???.png"))]
+
+
+@pytest.fixture(scope="module")
+def good(inspector, frames):
+    return next(frame.pixels for frame in frames[3::4] if inspector.inspect_frame(frame).verdict == "pass")
+
+
+def with_stroke(pixels, length, light, spread=0.9, zigzag=0.45):
+    rng = np.random.default_rng(1)
+    turns = np.repeat(rng.normal(0, zigzag, length // 5), 10)
+    path = np.cumsum(marks.STEP * np.column_stack([np.cos(turns), np.sin(turns)]), axis=0)
+    path += (256, 192) - path.mean(axis=0)
+    taper = np.sqrt(1 - np.linspace(-0.95, 0.95, len(path)) ** 2)
+    scene = pixels.astype(np.float32)
+    marks.paint(scene, marks.Stroke(path, light * taper, spread, marks.PENETRANT, 0.2), 0.9)
+    return Frame(scene.clip(0, 65535).astype(np.uint16))
+
+
+def test_a_plain_crack_fails_with_its_size_and_outline(inspector, good):
+    finding = inspector.inspect_frame(with_stroke(good, 100, 9000))
+    (crack,) = finding.indications
+    assert (finding.verdict, crack.doubt) == ("fail", None)
+    assert crack.length_mm == pytest.approx(2.0, rel=0.1)
+    assert crack.width_mm == pytest.approx(crack.width_px * marks.MM_PER_PX, rel=0.05)
+    assert cv2.pointPolygonTest(np.array(crack.outline_px), (crack.x_px, crack.y_px), False) > 0
+    assert set(finding.measures) | {"review_rate"} == set(inspector.model.manifest.baseline)
+
+
+@pytest.mark.parametrize(
+    ("length", "light", "spread", "zigzag"),
+    [(150, 40_000, 1, 0), (100, 40_000, 4, 0.45), (400, 60_000, 8, 0.45), (20, 60_000, 15, 0.45)],
+    ids=["straight", "wide", "gross", "pool"],
+)
+def test_an_indication_beyond_all_in_training_does_not_pass(inspector, good, length, light, spread, zigzag):
+    assert inspector.inspect_frame(with_stroke(good, length, light, spread, zigzag)).verdict != "pass"
+
+
+def test_doubt_marks_the_review_band(inspector, frames):
+    fail = inspector.examiner.settings.thresholds.fail
+    found = [each for frame in frames for each in inspector.examiner.examine(frame).indications]
+    assert {each.doubt is None for each in found} == {True, False}
+    assert all((each.doubt is None) == (each.score >= fail) for each in found)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_spoiled_frame_goes_to_review_with_its_cause(inspector, good, fault):
+    finding = inspector.inspect_frame(Frame(FAULTS[fault](good)))
+    assert finding.verdict == "review"
+    assert any(cause in finding.reasons[0] for cause in CAUSES.get(fault, "the frame").split("|"))
+
+
+def test_a_flood_is_refused_before_any_features(inspector, good, monkeypatch):
+    pixels = good.copy()
+    for down, across in np.ndindex(2, 2):
+        pixels[down::10, across::10] += np.array([300, 700, 80], np.uint16)
+    monkeypatch.setattr(examiner, "fault_in", lambda *_: None)
+    monkeypatch.delattr(features, "describe")
+    assert "flooded" in inspector.inspect_frame(Frame(pixels)).reasons[0]
+
+
+def test_calls_past_the_limit_are_a_doubt(inspector, frames, monkeypatch):
+    monkeypatch.setattr(examiner, "MAX_CALLS", 1)
+    seen = max(map(inspector.examiner.examine, frames), key=lambda seen: len(seen.doubts))
+    assert len(seen.indications) == 1
+    assert "only the first 1" in seen.doubts[0]
+
+
+def test_threads_do_not_disturb_each_other(inspector, frames):
+    alone = [inspector.examiner.examine(frame) for frame in frames]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(inspector.examiner.examine, frames)) == alone
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "value"),
+    [(contrast, "SPOT_LEVEL", 3.5), (features, "CENTRING", features.CENTRING * 3), (usability, "POOL", 4)],
+)
+def test_a_model_is_refused_once_features_are_computed_differently(
+    inspector, monkeypatch, module, name, value
+):
+    monkeypatch.setattr(module, name, value)
+    with pytest.raises(ModelError, match="differently; train it again"):
+        FpiExaminer(inspector.model)
+
+
+def test_a_model_with_other_features_is_refused(inspector):
+    manifest = inspector.model.manifest.model_copy(deep=True)
+    manifest.settings["probe"]["features"]["moon_phase"] = 0.5
+    with pytest.raises(ModelError, match="same features"):
+        FpiExaminer(replace(inspector.model, manifest=manifest))
+
+
+SEARCHES = [
+    PaperSearch(polarity="bright", level=0.015, local=False),
+    *(PaperSearch(polarity=polarity, level=0.015, local=True) for polarity in ("bright", "dark")),
+    *(
+        ContrastSearch(route=route, polarity=polarity, cell=cell, least=50)
+        for route, cells in (("spots", (1, 2, 4, 8)), ("lines", (1, 2, 4)))
+        for cell in cells
+        for polarity in ("bright", "dark")
+    ),
+]
+
+
+@pytest.mark.parametrize("search", SEARCHES, ids=lambda search: "-".join(map(str, dict(search).values())))
+def test_the_probe_survives_another_builds_rounding(search, monkeypatch):
+    trained, picture = probe.take_probe(search), probe._picture(search)
+    for seed in range(3):
+        jitter = np.random.default_rng(seed).integers(-1, 2, (*picture.shape[:2], 1))
+        monkeypatch.setattr(probe, "_picture", lambda _, jitter=jitter: (picture + jitter).astype(np.uint16))
+        probe.check_probe(search, trained)
