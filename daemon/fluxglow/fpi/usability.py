@@ -48,7 +48,8 @@ CHECKS = {
     "blank_patches": Check(None, "is partly blank", 1.5, 0.02),
     "least_grain": Check("is defocused or smoothed", None, 1.4, 2e-5),
     "grain": Check(None, f"is noisy, or {_OTHER}", 1.5, 2e-5),
-    "sharpness": Check("is defocused or shaken", None, 2.3, 0.002),
+    # The floor is high because a little more blur costs a sharp image much, and a soft one little.
+    "sharpness": Check("is defocused or shaken", None, 1.28, 0.055),
     "definition": Check("is defocused or shaken", _OTHER, 1.2, 0.01),
     "best_sharpness": Check("is defocused or shaken", None, 1.9, 0.002),
     "contrast": Check("is washed out, or shows no part", _OTHER, 1.6, 0.001),
