@@ -44,6 +44,7 @@ def _timings(graphs: dict[str, Exported], rows: Array) -> dict[str, float]:
     spent: dict[str, list[float]] = {name: [] for name in graphs}
     for _ in range(TIMING_ROUNDS):
         for name, session in sessions.items():
+            session.run(rows)  # or its time would depend on which forest last filled the processor's cache
             start = time.thread_time()
             session.run(rows)
             spent[name].append(1000 * (time.thread_time() - start))
