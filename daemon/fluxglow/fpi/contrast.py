@@ -14,9 +14,7 @@ from fluxglow.imaging.frame import Pixels
 # Lengths are in cells.
 SPOT_WIDTH = 11  # anything wider is ground
 SPOT_LEVEL = 2.75  # times the top-hat's local median: about 3.5 deviations above the ground
-SPOT_SHOULDER = (
-    0.3  # a cell under this share of a close neighbour is its glow, or another mark that it touches
-)
+SPOT_SHOULDER = 0.3  # a cell under this share of a close neighbour is its glow, or another mark
 BAND, BAND_MARGIN = 320, 32  # rows searched at a time, and all that their filters reach beyond them
 LINE_ACROSS, LINE_ALONG = 1.3, 8.0  # deviations of the line filter
 LINE_ANGLES = 12

@@ -37,18 +37,19 @@ def take_probe(search: Search) -> Probe:
     )
 
 
+def _compare(ours: dict[str, float], theirs: dict[str, float], least: float) -> None:
+    advice = "train it again with this version of fluxglow"
+    if list(ours) != list(theirs):
+        raise ModelError(f"the model does not use the same features as this version; {advice}")
+    for name, value in ours.items():
+        # A difference of logarithms is relative already.
+        allowed = least if name.startswith("log_") else max(least, TOLERANCE * abs(value))
+        if abs(value - theirs[name]) > allowed:
+            raise ModelError(f"this version computes the feature {name} differently; {advice}")
+
+
 def check_probe(search: Search, trained: Probe) -> None:
     """Raise `ModelError` unless this version computes everything as the model's training did."""
-    advice = "train it again with this version of fluxglow"
     here = take_probe(search)
-    for ours, theirs, least in (
-        (here.features, trained.features, TOLERANCE),
-        (here.measures, trained.measures, 1e-4),
-    ):
-        if list(ours) != list(theirs):
-            raise ModelError(f"the model does not use the same features as this version; {advice}")
-        for name, value in ours.items():
-            if abs(value - theirs[name]) > max(
-                least, 0 if name.startswith("log_") else TOLERANCE * abs(value)
-            ):
-                raise ModelError(f"this version computes the feature {name} differently; {advice}")
+    _compare(here.features, trained.features, TOLERANCE)
+    _compare(here.measures, trained.measures, 1e-4)

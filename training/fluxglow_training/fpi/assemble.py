@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.stats import binomtest, gamma
 
 from fluxglow.fpi.examiner import WATCHED
 from fluxglow.fpi.probe import take_probe
@@ -16,6 +17,7 @@ from fluxglow_training.fpi.table import RegionTable
 FAIL_RATE, CHEAP_RATE, MOST_RATE = 0.02, 0.04, 0.15
 REVIEW_RANGE, FAIL_RANGE = (0.06, 0.5), (0.3, 0.7)
 HARMLESS_MARGIN = 1.25
+ENOUGH_SOUND = 20
 FEW_CRACKS = 29  # finding all of fewer does not show 90% detection with 95% confidence
 
 
@@ -34,15 +36,22 @@ def choose_thresholds(table: RegionTable, held_out: Scores) -> Thresholds:
     return Thresholds(review=review, fail=fail, harmless=_harmless_limits(table))
 
 
-def _validation(held_out: Scores, thresholds: Thresholds) -> dict[str, Any]:
+def _good_parts_called(held_out: Scores, threshold: float) -> tuple[float, float]:
+    """The share of good parts with a call at `threshold`, and its upper bound at 95% confidence."""
     sound = held_out.images[~held_out.cracked]
+    if len(sound) >= ENOUGH_SOUND:
+        calls = int(np.sum(sound >= threshold))
+        return calls / len(sound), float(
+            binomtest(calls, len(sound), alternative="less").proportion_ci().high
+        )
+    # Too few to count, but cracked images carry the same harmless marks.
+    calls = int(np.sum(held_out.false_calls >= threshold))
+    share, bound = 1 - np.exp(-np.array([calls, gamma.ppf(0.95, calls + 1)]) / len(held_out.images))
+    return float(share), float(bound)
 
-    def share_of_good_parts(threshold: float) -> float:
-        if len(sound) >= 20:
-            return float(np.mean(sound >= threshold))
-        # Too few to count, but cracked images carry the same harmless marks.
-        return float(1 - np.exp(-held_out.false_rate(threshold)))
 
+def _validation(held_out: Scores, thresholds: Thresholds) -> dict[str, Any]:
+    held_up, at_most = _good_parts_called(held_out, thresholds.review)
     return {
         "images": len(held_out.images),
         "cracked_images": int(held_out.cracked.sum()),
@@ -53,8 +62,9 @@ def _validation(held_out: Scores, thresholds: Thresholds) -> dict[str, Any]:
         "false_calls_per_image": held_out.false_rate(thresholds.review),
         "cracks_found_at_0.1_false_calls": held_out.found_at(0.1),
         "image_ap": held_out.image_ap(),
-        "good_parts_held_up": share_of_good_parts(thresholds.review),
-        "good_parts_failed": share_of_good_parts(thresholds.fail),
+        "good_parts_held_up": held_up,
+        "good_parts_held_up_bound": at_most,
+        "good_parts_failed": _good_parts_called(held_out, thresholds.fail)[0],
     }
 
 
@@ -66,7 +76,8 @@ def _summary(figures: dict[str, Any], thresholds: Thresholds) -> list[str]:
         f"  Expected misses: {missed} of {cracks} cracks ({missed / cracks:.1%}); "
         f"{figures['wrong_passes']} of {figures['cracked_images']} cracked images would pass.",
         f"  Good parts held up: {figures['good_parts_held_up']:.1%} "
-        f"({figures['good_parts_failed']:.1%} failed, the rest sent to review).",
+        f"({figures['good_parts_failed']:.1%} failed, the rest sent to review); "
+        f"at 95% confidence, up to {figures['good_parts_held_up_bound']:.0%}.",
         f"  At 0.1 false calls an image: {figures['cracks_found_at_0.1_false_calls']} cracks found.",
         "The thresholds were set on these scores; confirm them on other parts with `fluxglow evaluate`.",
     ]
@@ -79,7 +90,7 @@ def _baseline(table: RegionTable, held_up: float) -> dict[str, tuple[float, floa
     columns = {name: [frame.measures[name] for frame in table.frames] for name in WATCHED}
     columns["candidates"] = [frame.candidates for frame in table.frames]
     usual = {name: (float(min(values)), float(max(values))) for name, values in columns.items()}
-    return usual | {"review_rate": (0.0, min(1.0, 1.5 * held_up + 0.1))}
+    return usual | {"review_rate": (0.0, min(1.0, held_up + 0.1))}
 
 
 def assemble(variant: str, table: RegionTable, forest: Exported, held_out: Scores) -> Trained:
@@ -92,5 +103,5 @@ def assemble(variant: str, table: RegionTable, forest: Exported, held_out: Score
         search=table.search, probe=take_probe(table.search), thresholds=thresholds, usable=learn_usable(table)
     )
     figures = _validation(held_out, thresholds)
-    baseline = _baseline(table, figures["good_parts_held_up"])
+    baseline = _baseline(table, figures["good_parts_held_up_bound"])
     return Trained(variant, settings, {GRAPH: forest}, baseline, figures, _summary(figures, thresholds))
