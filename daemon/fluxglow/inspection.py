@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 from fluxglow.acceptance.recipe import Recipe
-from fluxglow.acceptance.rules import judge
+from fluxglow.acceptance.rules import Judgement, judge
 from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.examination import Examiner
 from fluxglow.imaging.decode import decode, read_image_bytes
@@ -104,17 +104,18 @@ class Inspector:
         except ModelError as error:
             raise ModelError(f"{path}: {error}") from None
 
+    def judge(
+        self, found: list[Indication], recipe: Recipe | None, view: int, shape: tuple[int, int]
+    ) -> Judgement:
+        scale, in_mm = self.model.manifest.mm_per_px, self.model.manifest.method == "mfl"
+        return judge(found, recipe, view=view, shape=shape, mm_per_px=scale, sized_in_mm=in_mm)
+
     def inspect_frame(self, frame: Frame, recipe: Recipe | None = None, view: int = 1) -> Finding:
         start = time.perf_counter()
         try:
             seen = self.examiner.examine(frame)
-            judged = judge(
-                [indication.model_copy(update={"view": view}) for indication in seen.indications],
-                recipe,
-                view=view,
-                shape=(frame.pixels.shape[0], frame.pixels.shape[1]),
-                mm_per_px=self.model.manifest.mm_per_px,
-            )
+            found = [indication.model_copy(update={"view": view}) for indication in seen.indications]
+            judged = self.judge(found, recipe, view, (frame.pixels.shape[0], frame.pixels.shape[1]))
             finding = Finding(judged.verdict, judged.reasons, judged.indications, measures=seen.measures)
             finding = finding.doubted(*seen.doubts)
         except Exception as error:

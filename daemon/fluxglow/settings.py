@@ -42,7 +42,11 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 
 def describe(error: ValidationError) -> str:
     """One line that names each wrong key."""
-    wording = {"extra_forbidden": "unknown key", "missing": "is required"}
+    wording = {
+        "extra_forbidden": "unknown key",
+        "missing": "is required",
+        "string_pattern_mismatch": "must be a plain name: letters, digits, '.', '_' and '-'",
+    }
     faults = []
     for fault in error.errors()[:8]:
         where = ".".join(str(step) for step in fault["loc"])

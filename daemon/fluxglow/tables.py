@@ -9,15 +9,18 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from fluxglow.errors import DataError
 from fluxglow.files import read_limited
 from fluxglow.spreadsheet import as_text
 
 MAX_BYTES = 64 << 20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets save
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
 _LONGEST_NUMBER = 64
-_FOOTERS = ("total", "totals", "sum", "mean", "average")
+_FOOTERS = ("total", "totals", "grand_total", "sum", "mean", "average")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")  # 1,234 may be a thousand or about one
 
@@ -92,7 +95,17 @@ class Table:
             mark = decimal_mark((_bare(row, name) for row in self.rows for name in columns), self.separator)
         except ValueError as error:
             raise DataError(f"{self.path}: {error}") from None
-        return [[_number(row, name, mark) for name in columns] for row in self.rows]
+        numbers = [[_number(row, name, mark) for name in columns] for row in self.rows]
+        for name, (*above, last) in zip(columns, zip(*numbers, strict=True), strict=True):
+            if (
+                sum(map(bool, above)) > 3
+                and last > max(above)
+                and math.isclose(last, sum(above), rel_tol=1e-4)
+            ):
+                raise DataError(
+                    f"{self.rows[-1].where}: {name} is the sum of the rows above; delete this totals row"
+                )
+        return numbers
 
 
 def _bare(row: Row, column: str) -> str:
@@ -131,6 +144,9 @@ def _positions(header: list[str], names: Sequence[str], path: Path) -> dict[str,
 def _parse(text: str, path: Path, columns: Sequence[str], optional: Sequence[str]) -> Table:
     separator, header_line, header = _find_header(text, path, columns)
     positions = _positions(header, [*columns, *optional], path)
+    for name in set(optional) - set(positions):
+        if near := next((cell for cell in header if _key(name) in _key(cell)), None):
+            raise DataError(f"{path}: has a column {near!r}; if it gives the {name}, name it {name}")
     width = max(at for at, cell in enumerate(header, 1) if cell)
     rows = []
     for line, cells in split_rows(text, separator):
@@ -150,10 +166,10 @@ def _parse(text: str, path: Path, columns: Sequence[str], optional: Sequence[str
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    try:
-        return read_limited(path, limit, DataError).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise DataError(f'{path}: is not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8")') from None
+    text = from_bytes(read_limited(path, limit, DataError), cp_isolation=_ENCODINGS, threshold=1).best()
+    if text is None:
+        raise DataError(f'{path}: is not text; save it as UTF-8 (in Excel, "CSV UTF-8")')
+    return str(text)
 
 
 def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> Table:

@@ -59,9 +59,17 @@ def test_text_protected_from_a_spreadsheet_comes_back(tmp_path):
         ('name,length_mm\na,"1,234"\n', "may mean 1234 or 1.234"),
         ("name;length_mm\na;1.234\n", "may mean 1234 or 1,234"),
         ("name;length_mm\na;1.234\nb;0,5\n", "both decimal points and decimal commas"),
-        ("name,length_mm\né,1\n".encode("cp1252"), "UTF-8"),
+        (b"name,length_mm\n\x81\x8d,1\n", "UTF-8"),
+        ("name,length_mm\na,1\nb,2\nc,2\nd,4\n,9\n", "line 6: length_mm is the sum"),
     ],
 )
 def test_a_faulty_table_is_refused_by_name(read, text, cause):
     with pytest.raises(DataError, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("name", ["é", "Müller\\prüfung", "pièce n°1", "plain"])
+def test_accents_as_windows_saves_them(tmp_path, encoding, name):
+    (tmp_path / "t.csv").write_text(f"name;length_mm\n{name};1,5\n", encoding)
+    assert [row.cells for row in read_table(tmp_path / "t.csv", ["name"]).rows] == [{"name": name}]

@@ -54,6 +54,12 @@ class Limits(Strict):
         lengths = (self.relevant_mm, self.linear_mm, self.rounded_mm)
         return self.on_neighbours or any(length is not None for length in lengths)
 
+    @property
+    def on_depth_alone(self) -> bool:
+        lengths = (self.relevant_mm, self.linear_mm, self.rounded_mm, self.group_gap_mm)
+        on_depth = self.depth_mm is not None or self.depth_percent is not None
+        return on_depth and not self.group_by_size and all(length is None for length in lengths)
+
     def under(self, general: "Limits") -> "Limits":
         """These limits, and the `general` ones wherever these are silent."""
         return general.model_copy(update={key: getattr(self, key) for key in self.model_fields_set})
@@ -103,6 +109,17 @@ class Recipe(Strict):
         for zone in self.zones:
             if (zone.view is None and self.views > 1) or (zone.view or 1) > self.views:
                 raise ValueError(f"zone {zone.name!r} needs a view, from 1 to views = {self.views}")
+        return self
+
+    @model_validator(mode="after")
+    def _limits_have_effect(self) -> Self:
+        for limits in (self.limits, *(zone.limits.under(self.limits) for zone in self.zones if zone.limits)):
+            for key in ("linear_mm", "rounded_mm"):
+                if 0 < (getattr(limits, key) or 0) < (limits.relevant_mm or 0):
+                    raise ValueError(
+                        f"{key} = {getattr(limits, key):g} has no effect under relevant_mm = "
+                        f"{limits.relevant_mm:g}; lower relevant_mm, or write 0 to reject any relevant one"
+                    )
         return self
 
     def zones_of(self, view: int) -> list[Zone]:

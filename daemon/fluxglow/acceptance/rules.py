@@ -43,12 +43,14 @@ def _locate(
         polygon = np.array(zone.corners, np.int32)
         lies = [overlap(found, polygon, period) for found in indications]
         inside = {index for index, how in enumerate(lies) if how == "inside"}
-        elsewhere -= inside
         if zone.limits is None:
+            # Flux spreads: a signal that no one flaw explains may hide another that lies outside the area.
+            inside = {index for index in inside if period is None or not indications[index].doubt}
             ignored |= dict.fromkeys(inside, zone.name)
         else:
             touching = {index for index, how in enumerate(lies) if how != "outside"}
             areas.append(_Area(f" in {zone.name}", zone.limits.under(general), touching))
+        elsewhere -= inside
     for area in areas:
         area.members.difference_update(ignored)
     return [*areas, _Area("", general, elsewhere)], ignored
@@ -79,12 +81,15 @@ def _together(
             yield from ((sure[member], worded) for member in members if sure[member] in area.members)
 
 
-def _misfits(recipe: Recipe, view: int, shape: tuple[int, int], mm_per_px: float | None) -> Iterator[str]:
+def _misfits(
+    recipe: Recipe, view: int, shape: tuple[int, int], mm_per_px: float | None, sized_in_mm: bool
+) -> Iterator[str]:
     """Why this recipe cannot pass anything in this image."""
     zones = [(zone, zone.limits) for zone in recipe.zones_of(view) if zone.limits]
     if not 1 <= view <= recipe.views:
         yield f"the recipe has no view {view}"
-    if mm_per_px is None and any(limits.needs_scale for limits in (recipe.limits, *(z[1] for z in zones))):
+    every = (recipe.limits, *(limits for _, limits in zones))
+    if mm_per_px is None and any(each.on_neighbours if sized_in_mm else each.needs_scale for each in every):
         yield "the recipe's limits are in mm, but the model has no scale; train it with mm_per_px"
     for zone, _ in zones:
         if (np.min(zone.corners, axis=0) >= shape[::-1]).any():
@@ -108,8 +113,12 @@ def judge(
     view: int,
     shape: tuple[int, int],
     mm_per_px: float | None,
+    sized_in_mm: bool = False,
 ) -> Judgement:
-    """Apply `recipe` to one view of `shape` (height, width). Without a recipe, every crack fails the part."""
+    """Apply `recipe` to one view of `shape` (height, width). Without a recipe, every crack fails the part.
+
+    With `sized_in_mm`, the model gives mm even if it has no scale, as one trained on MFL dimensions does.
+    """
     # Only a tube scan gives depths, and its last row lies beside its first.
     period = shape[0] if any(found.depth_mm is not None for found in indications) else None
     general, zones = (recipe.limits, recipe.zones_of(view)) if recipe else (Limits(), [])
@@ -120,6 +129,6 @@ def judge(
     for index, ruling in [*every, *(_together(indications, areas, period, mm_per_px) if mm_per_px else ())]:
         rulings[index] = sternest(rulings.get(index, ruling), ruling)
     judged = [found.model_copy(update=rulings[index]._asdict()) for index, found in enumerate(indications)]
-    misfits = list(_misfits(recipe, view, shape, mm_per_px)) if recipe else []
+    misfits = list(_misfits(recipe, view, shape, mm_per_px, sized_in_mm)) if recipe else []
     verdict = worst(["review" if misfits else "pass", *(found.verdict for found in judged)])
     return Judgement(verdict, [*misfits, *_reasons(judged)], judged)

@@ -85,6 +85,9 @@ def _against(span: Span, limit: float, name: str, unit: str) -> Ruling:
 
 
 def _by_depth(size: Size, limits: Limits) -> list[Ruling]:
+    depth, share = size.depth_mm, size.depth_percent
+    if limits.depth_mm and depth and share and share.value * limits.depth_mm >= 100 * depth.value:
+        return [Ruling("review", f"the depth limit of {limits.depth_mm:g} mm is more than the wall")]
     rules = (
         (size.depth_mm, limits.depth_mm, " mm", "no depth"),
         (size.depth_percent, limits.depth_percent, "%", "no share of the wall"),
@@ -110,8 +113,7 @@ def _by_kind(length: Span, kind: str, limits: Limits) -> Ruling:
 
 def by_length(size: Size, limits: Limits) -> list[Ruling]:
     """Nothing, if the limits are on depth alone. Otherwise a kind that has no limit is rejected."""
-    on_depth = limits.depth_mm is not None or limits.depth_percent is not None
-    if on_depth and limits.linear_mm is None and limits.rounded_mm is None:
+    if limits.on_depth_alone:
         return []
     if size.unit != "mm" and limits.needs_scale:
         return [Ruling("review", "its size in mm is not known")]

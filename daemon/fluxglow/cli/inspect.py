@@ -28,14 +28,17 @@ def inspect(
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", readable=False)],
     model: Annotated[Path, typer.Option(help="A model from `fluxglow train`.")],
     recipe: Annotated[Path | None, typer.Option(help="Acceptance limits; without, any crack fails.")] = None,
-    view: Annotated[int, typer.Option(min=1, help="Which of the recipe's views the images show.")] = 1,
+    view: Annotated[
+        int, typer.Option(min=0, help="Which of the recipe's views the images show.", show_default=False)
+    ] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one result a line.")] = False,
 ) -> None:
     """Inspect image files. Exits 0 if all pass, 1 if any does not, and 2 if it could not start."""
     inspector = Inspector.load(model)
     limits = load_recipe(recipe) if recipe else None
-    if limits and view > limits.views:
-        raise FluxglowError(f"--view is {view}, but the recipe has {limits.views}")
+    if limits and (view > limits.views or (not view and limits.views > 1)):
+        raise FluxglowError(f"say which view the images show, with --view from 1 to {limits.views}")
+    view = view or 1
     if inspector.model.manifest.simulated:
         say("note: this model was trained on simulated data")
     all_pass = True

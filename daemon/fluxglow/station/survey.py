@@ -9,7 +9,6 @@ from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from fluxglow.acceptance.rules import judge
 from fluxglow.camera.camera import Camera
 from fluxglow.camera.config import CameraConfig
 from fluxglow.console.listener import check_certificate
@@ -39,14 +38,12 @@ def _records(config: Config) -> AbstractContextManager[Database | None]:
 
 def _model(config: Config) -> str:
     with _records(config) as db:
-        model = model_in_service(config.station, db).model
-    manifest = model.manifest
+        inspector = model_in_service(config.station, db)
+    model, manifest = inspector.model, inspector.model.manifest
     scale = f"{manifest.mm_per_px:g} mm a pixel" if manifest.mm_per_px else "no scale, so sizes are in pixels"
     with suppress(SettingsError):  # the recipes' own trial tells of that
         for recipe in read_recipes(config.station):
-            if causes := judge(
-                [], recipe, view=1, shape=(10**6, 10**6), mm_per_px=manifest.mm_per_px
-            ).reasons:
+            if causes := inspector.judge([], recipe, 1, (10**6, 10**6)).reasons:
                 raise FluxglowError(f"no {recipe.part_number} could pass: {causes[0]}")
     return f"{manifest.method} {model.sha256[:12]}, {scale}{', simulated' if manifest.simulated else ''}"
 

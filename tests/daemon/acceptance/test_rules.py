@@ -174,6 +174,10 @@ limits = st.fixed_dictionaries(
         "aligned": st.fixed_dictionaries({"count": st.integers(2, 4), "gap_mm": sizes}),
         "density": st.fixed_dictionaries({"count": st.integers(2, 4), "area_mm2": st.just(25)}),
     },
+).filter(
+    lambda given: (
+        not any(0 < given[key] < (given.get("relevant_mm") or 0) for key in ("linear_mm", "rounded_mm"))
+    )
 )
 
 
@@ -192,7 +196,9 @@ def test_verdicts_ignore_order_and_company_never_helps(found, limits):
 @seeded
 @given(st.lists(marks, max_size=7), limits, st.sampled_from(["linear_mm", "rounded_mm"]))
 def test_a_tighter_limit_never_gives_a_better_verdict(found, limits, key):
-    tight = judged(found, **limits | {key: limits[key] / 2}).verdict
+    tight = judged(
+        found, **limits | {key: max(limits[key] / 2, min(limits[key], limits.get("relevant_mm") or 0))}
+    ).verdict
     assert worst([judged(found, **limits).verdict, tight]) == tight
 
 
@@ -225,3 +231,33 @@ def test_a_faulty_recipe_is_refused_by_name(tmp_path, text, cause):
     (path := tmp_path / "recipe.toml").write_text(f"part_number = 'P'\n{text}")
     with pytest.raises(SettingsError, match=cause):
         load_recipe(path)
+
+
+def test_a_depth_limit_does_not_switch_off_a_limit_on_length():
+    zone = {"name": "z", "box_px": (0, 0, 600, 400), "limits": {"depth_percent": 40}}
+    assert judged([flaw(0.5)], depth_mm=1).verdict == "pass"
+    assert judged([flaw(0.5)], [zone], relevant_mm=1).verdict == "fail"
+
+
+def test_a_depth_limit_beyond_the_wall_clears_nothing():
+    assert "more than the wall" in judged([flaw(1.5)], depth_mm=40).reasons[0]
+
+
+def test_a_doubtful_tube_signal_is_not_ignored():
+    zone = {"name": "clamp", "box_px": (0, 0, 600, 300), "ignore": True}
+    assert judged([flaw(1)], [zone]).verdict == "pass"
+    assert judged([flaw(1, doubt="lopsided")], [zone]).verdict == "review"
+
+
+def test_a_limit_under_the_relevant_size_is_refused():
+    with pytest.raises(ValueError, match="no effect"):
+        judged([], relevant_mm=12, linear_mm=1)
+
+
+def test_a_tube_model_needs_a_scale_only_for_neighbours():
+    for limits, verdict in [({"linear_mm": 5}, "pass"), ({"linear_mm": 5, "group_gap_mm": 1}, "review")]:
+        recipe = Recipe.model_validate({"part_number": "P", "limits": limits})
+        assert (
+            judge([flaw(1)], recipe, view=1, shape=(400, 600), mm_per_px=None, sized_in_mm=True).verdict
+            == verdict
+        )

@@ -42,7 +42,7 @@ def test_bad_commands_are_refused_and_a_gap_can_be_replayed(station, plant, mfl_
         ("reload", {"expires": "2999-01-01T00:00:00"}, "timezone"),
         ("reload", {"path": "/bin/sh"}, "unknown key"),
         ("format", {}, "does not match"),
-        ("use_model", {"name": "../live.model"}, "pattern"),
+        ("use_model", {"name": "../live.model"}, "plain name"),
         ("capture", {"part": "A"}, "folder"),
         ("replay", {"first": 1, "last": 5000}, "1000"),
         ("rollback", {}, "no earlier"),

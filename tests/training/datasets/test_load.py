@@ -234,3 +234,30 @@ def test_data_sets_taken_together(tmp_path):
         (second / "dataset.toml").write_text(facts)
         with pytest.raises(error, match=cause):
             load_fpi(first, second)
+
+
+@pytest.mark.parametrize(
+    ("label", "cause"),
+    [(labelme(image="b.png"), "is not in"), (coco({"bbox": [0.3, 0.2, 0.5, 0.1]}), "fractions")],
+)
+def test_a_label_that_may_have_lost_its_crack_is_an_error(tmp_path, label, cause):
+    with pytest.raises(DataError, match=cause):
+        mask_of(tmp_path, "a.json", label)
+
+
+def test_a_crack_with_a_brighter_border_keeps_its_middle(tmp_path):
+    classes = WHITE.copy()
+    classes[12:14, 22:48] = 1
+    np.testing.assert_array_equal(mask_of(tmp_path, "m.png", classes), CRACK)
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"), [("specimen", "on every row"), ("Specimen ID", "name it specimen")]
+)
+def test_scans_are_not_silently_taken_for_specimens_of_their_own(tmp_path, column, cause):
+    for name in "ab":
+        save(tmp_path / f"{name}.png", PHOTO)
+    rows = f"image,length_mm,width_mm,depth_mm,{column}\na.png,1,1,1,tube\nb.png,2,2,2,\n"
+    (tmp_path / "labels.csv").write_text(rows)
+    with pytest.raises(DataError, match=cause):
+        load_mfl(tmp_path)

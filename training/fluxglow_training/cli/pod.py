@@ -42,6 +42,8 @@ def _numbers(table: Table, *columns: str) -> list[list[float]]:
 def _check_thresholds(decision: float | None, floor: float | None, ceiling: float | None, log: bool) -> float:
     if decision is None:
         raise FluxglowError("--response needs --decision, the response over which a flaw counts as found")
+    if floor is not None and ceiling is not None and floor >= ceiling:
+        raise FluxglowError("--floor must be under --ceiling")
     if not all(isfinite(v) and v > (0 if log else -inf) for v in (decision, floor, ceiling) if v is not None):
         raise FluxglowError(
             "--decision, --floor and --ceiling must be finite, and above 0 with --log-response"

@@ -42,9 +42,8 @@ def _size(height: Any, width: Any) -> tuple[int, int] | None:
     return (int(float(height)), int(float(width))) if height and width else None
 
 
-def _check_tags(tags: Iterable[str], shapes: list[Shape], image: str) -> None:
-    if not shapes and any(tag.strip().casefold() in ("crack", "cracks", "cracked") for tag in tags):
-        raise ValueError(f"{image} is tagged as cracked, but no crack is drawn on it")
+def _says_cracked(tags: Iterable[str]) -> bool:
+    return any(tag.strip().casefold() in ("crack", "cracks", "cracked") for tag in tags)
 
 
 def _labelme_shape(shape: dict[str, Any]) -> Shape:
@@ -64,8 +63,9 @@ def _labelme_shape(shape: dict[str, Any]) -> Shape:
 
 def _labelme(fields: dict[str, Any]) -> list[Entry]:
     shapes, image = [_labelme_shape(shape) for shape in fields["shapes"]], fields.get("imagePath") or ""
-    _check_tags((flag for flag, on in (fields.get("flags") or {}).items() if on), shapes, image)
-    return [(image, Drawing(shapes, _size(fields.get("imageHeight"), fields.get("imageWidth"))))]
+    cracked = _says_cracked(flag for flag, on in (fields.get("flags") or {}).items() if on)
+    size = _size(fields.get("imageHeight"), fields.get("imageWidth"))
+    return [(image, Drawing(shapes, size, tagged_cracked=cracked))]
 
 
 def _coco_counts(text: str) -> list[int]:
@@ -102,6 +102,8 @@ def _coco_shapes(note: dict[str, Any], label: str, size: tuple[int, int] | None)
             f"annotation {note.get('id')} has no outline and no box; did the export drop a line?"
         )
     x, y, across, down = map(float, note["bbox"])
+    if max(x + across, y + down) <= 1:
+        raise ValueError(f"annotation {note.get('id')} has a box in fractions; COCO's are in pixels")
     return [_box(label, x, y, x + across, y + down, (note.get("attributes") or {}).get("rotation", 0))]
 
 
@@ -149,10 +151,9 @@ def _cvat(root: ElementTree.Element) -> list[Entry]:
     entries = []
     for image in root.findall("image"):
         shapes = [_cvat_shape(element) for element in image if element.tag != "tag"]
-        _check_tags((tag.attrib["label"] for tag in image.findall("tag")), shapes, image.attrib["name"])
-        entries.append(
-            (image.attrib["name"], Drawing(shapes, _size(image.get("height"), image.get("width"))))
-        )
+        cracked = _says_cracked(tag.attrib["label"] for tag in image.findall("tag"))
+        size = _size(image.get("height"), image.get("width"))
+        entries.append((image.attrib["name"], Drawing(shapes, size, tagged_cracked=cracked)))
     return entries
 
 
@@ -160,7 +161,7 @@ def _voc(root: ElementTree.Element) -> list[Entry]:
     sides = ("xmin", "ymin", "xmax", "ymax")
     shapes: list[Shape] = [
         _box(item.findtext("name", ""), *(float(item.findtext(f"bndbox/{side}", "")) for side in sides))
-        for item in root.findall("object")
+        for item in root.iter("object")
     ]
     size = _size(root.findtext("size/height"), root.findtext("size/width"))
     return [(root.findtext("filename", ""), Drawing(shapes, size))]
@@ -222,8 +223,12 @@ class LabelFile:
 
         alike = self._by_stem.get(_stem(wanted), [])
         best = max((shared(name) for name, _ in alike), default=0)
-        if not alike and self._only and (not self._only[0] or _stem(steps(self._path.name)) == _stem(wanted)):
-            return [((), self._only[1])]  # a file of this image's own, which may have been renamed with it
+        if not alike and self._only:
+            # A file of this image's own may have been renamed with it. But an empty one that names another
+            # image is no proof that this one is clean.
+            name, drawing = self._only
+            if not name or (drawing.shapes and _stem(steps(self._path.name)) == _stem(wanted)):
+                return [((), drawing)]
         return [entry for entry in alike if shared(entry[0]) == best]
 
     def drawing(self, image: str, where: str) -> Drawing:

@@ -137,6 +137,8 @@ def _fpi_samples(folder: _Folder) -> list[FpiSample]:
     samples = []
     for image, specimen, path, drawing in labels:
         shapes = [s for s in drawing.shapes if folded(s.label) in cracks] if drawing else []
+        if drawing and drawing.tagged_cracked and not shapes:
+            raise DataError(f"{path}: {image.name} is tagged as cracked, but no crack is drawn on it")
         draw: Callable[[Frame], Mask] = no_cracks
         if path and drawing:
             draw = partial(drawn_mask, replace(drawing, shapes=shapes), path, drawn_on)
@@ -151,13 +153,15 @@ def _fpi_samples(folder: _Folder) -> list[FpiSample]:
 
 def _mfl_samples(folder: _Folder) -> list[MflSample]:
     sizes, wall = folder.table.numbers(*_DIMENSIONS), folder.facts.wall_mm
-    samples = []
+    samples, named = [], any(row.cells["specimen"] for row in folder.table.rows)
     for index, row, image in folder.rows():
         length, width, depth = sizes[index]
         if min(sizes[index]) <= 0 and any(sizes[index]):
             raise DataError(f"{row.where}: length, width and depth must all be above 0, or all 0 if sound")
         if wall and depth > wall:
             raise DataError(f"{row.where}: depth_mm is {depth:g}, but wall_mm is only {wall:g}")
+        if named and not row.cells["specimen"]:
+            raise DataError(f"{row.where}: specimen is empty; fill it in on every row, or on none")
         name = row.cells["specimen"] or row.cells["image"].replace("\\", "/")
         samples.append(MflSample(image, name, length, width, depth))
     _report(folder, samples, Counter("sound" if sample.sound else "flawed" for sample in samples))

@@ -5,6 +5,7 @@ from typing import Literal
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.imaging.decode import read_layers
@@ -16,6 +17,7 @@ from fluxglow_training.datasets.shapes import Drawing
 DrawnOn = Literal["upright", "stored"]
 
 _MAX_CLASS = 32  # a mask that stays below this holds class numbers, not shades
+_FEW_LEVELS = 2
 _EDGE_PX = 11  # a soft edge is cut at half the strongest level within this window
 _JPEG_RINGING = 1 / 4  # of the strongest level
 
@@ -50,7 +52,10 @@ def _strength(layers: Pixels, path: Path) -> Pixels:
 def _marked(strength: Pixels, path: Path) -> Mask:
     peak = float(strength.max())
     marked = np.asarray(strength > 0)
-    if peak == 0 or (peak < _MAX_CLASS and strength.dtype.kind == "u"):
+    if peak == 0:
+        return marked
+    # Soft edges leave many levels. With only a few, each is a class or a colour, and marks in full.
+    if strength.dtype.kind == "u" and (peak < _MAX_CLASS or len(np.unique(strength[marked])) <= _FEW_LEVELS):
         return marked
     # Against the level nearby, not the mask's highest: a blurred hairline or a second colour is fainter.
     nearby = cv2.dilate(np.ascontiguousarray(strength), np.ones((_EDGE_PX, _EDGE_PX), np.uint8))
@@ -60,12 +65,21 @@ def _marked(strength: Pixels, path: Path) -> Mask:
     return marked & (strength >= peak * _JPEG_RINGING) if lossy else marked
 
 
+def _check_blank(path: Path) -> None:
+    """A mask can look blank, and yet have been drawn on."""
+    with Image.open(path) as saved:
+        if saved.mode == "P" and len(saved.getcolors() or []) > 1:
+            raise DataError(f"{path}: has marks, but its palette shows them as black; save it as grey")
+
+
 def painted_mask(path: Path, drawn_on: DrawnOn | None, frame: Frame) -> Mask:
     try:
         layers = read_layers(path)
     except UnusableImageError as error:
         raise DataError(f"mask {error}") from None
     mask = _marked(_strength(layers.pixels, path), path)
+    if not mask.any() and not layers.grid:
+        _check_blank(path)
     if np.count_nonzero(mask) > mask.size / 2:
         raise DataError(f"{path}: marks most of the image; a mask is black except on cracks")
     turn = _turn(mask.shape, frame, "upright" if layers.orientation != 1 else drawn_on, path)

@@ -81,6 +81,7 @@ class Drawing:
     shapes: list[Shape]
     size: tuple[int, int] | None  # the height and width that the tool saw
     fractions: bool = False  # coordinates run from 0 to 1
+    tagged_cracked: bool = False
 
 
 def pairs(numbers: ArrayLike) -> NDArray[np.float64]:
