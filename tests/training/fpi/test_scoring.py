@@ -45,7 +45,7 @@ def grown():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(300, 5)).astype(np.float32)
     labels = rows[:, 0] + rng.normal(size=300) > 1
-    return trees.grow_trees(rows[:200], labels[:200], 6, 0), rows[200:], labels[200:]
+    return trees.grow_trees(rows[:200], labels[:200], 12, 0), rows[200:], labels[200:]
 
 
 def test_f2_is_scikit_learns(grown):
@@ -58,7 +58,7 @@ def test_f2_is_scikit_learns(grown):
 
 def test_weights_reach_the_exported_forest(grown):
     forest, rows, _ = grown
-    weights = np.array([5, 0, 1, 1, 2, 0.5])
+    weights = np.array([5, 0, 1, 1, 2, 0.5] * 2)
     answer = Graph(trees.export_forest(forest, rows, weights).onnx).run(rows)[:, -1]
     assert answer == pytest.approx(np.average(trees.votes(forest, rows), 0, weights), abs=1e-5)
 

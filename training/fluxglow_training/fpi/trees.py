@@ -19,6 +19,8 @@ Tree: TypeAlias = DecisionTreeClassifier
 Features = NDArray[np.float32]
 Labels = NDArray[np.bool_]
 
+BATCH = 10
+
 
 @dataclass(frozen=True)
 class Confusion:
@@ -66,24 +68,35 @@ def confusion(trees: Sequence[Tree], features: Features, labels: Labels) -> Conf
     return Confusion(tp, fp, labels.sum() - tp, (~labels).sum() - fp)
 
 
+def _converted(trees: Sequence[Tree]) -> tuple[onnx.ModelProto, dict[str, onnx.AttributeProto]]:
+    """The trees as skl2onnx converts them, and the attributes of the node that holds them."""
+    forest = RandomForestClassifier(len(trees))
+    forest.estimators_, forest.classes_ = list(trees), np.arange(2)
+    forest.n_classes_, forest.n_outputs_ = 2, 1
+    example = np.zeros((1, trees[0].n_features_in_), np.float32)
+    graph = to_onnx(forest, example, options={"zipmap": False}, target_opset=17)
+    (node,) = (node for node in graph.graph.node if node.op_type == "TreeEnsembleClassifier")
+    return graph, {part.name: part for part in node.attribute}
+
+
 def forest_graph(trees: Sequence[Tree], weights: ArrayLike | None = None) -> onnx.ModelProto:
     """The trees' weighted mean vote. The last column of the last output is the crack probability."""
-    forest = RandomForestClassifier(len(trees))
-    forest.estimators_, forest.classes_, forest.n_classes_, forest.n_outputs_ = (
-        list(trees),
-        np.arange(2),
-        2,
-        1,
-    )
-    example = np.zeros((1, trees[0].n_features_in_), np.float32)
-    graph: onnx.ModelProto = to_onnx(forest, example, options={"zipmap": False}, target_opset=17)
-    if weights is not None:
-        # The converter knows only equal votes, so each leaf is scaled afterwards.
-        shares = np.asarray(weights, float) / np.mean(np.asarray(weights, float))
-        (node,) = (node for node in graph.graph.node if node.op_type == "TreeEnsembleClassifier")
-        parts = {part.name: part for part in node.attribute}
+    shares = np.ones(len(trees)) if weights is None else np.asarray(weights, float)
+    batches = []
+    # In batches, because the converter holds several Python objects for every node.
+    for first in range(0, len(trees), BATCH):
+        batch = trees[first : first + BATCH]
+        graph, parts = _converted(batch)
+        for ids in (parts["nodes_treeids"].ints, parts["class_treeids"].ints):
+            ids[:] = np.array(ids) + first
+        # It knows only equal votes, so each leaf is scaled afterwards.
         leaves = parts["class_weights"].floats
-        leaves[:] = np.array(leaves) * shares[np.array(parts["class_treeids"].ints)]
+        leaves[:] = np.array(leaves) * len(batch) * shares[parts["class_treeids"].ints] / shares.sum()
+        batches.append(parts)
+    for parts in batches[:-1]:
+        for name, part in parts.items():
+            if name.startswith(("nodes_", "class_")):
+                batches[-1][name].MergeFrom(part)
     return graph
 
 
