@@ -11,11 +11,12 @@ import typer
 
 from benchmarks.measure import Row, side_by_side
 from fluxglow.imaging.decode import read_frame
-from fluxglow.imaging.frame import Frame
+from fluxglow.imaging.frame import Frame, Pixels
 from fluxglow.inspection import Finding, Inspector
 from fluxglow.mfl import glcm
 from fluxglow.mfl.locate import rows_apart
 from fluxglow.model import parse_model
+from fluxglow.result import Indication
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.datasets.samples import MflDataset, MflSample
 from fluxglow_training.export import pack
@@ -28,7 +29,8 @@ from fluxglow_training.simulate import mfl as simulator
 Findings = list[tuple[MflSample, Finding]]
 FADES = (1 / 3, 1 / 10, 1 / 20, 1 / 30, 1 / 50)
 SMALL_MM = ((2, 0.2, 0.1), (1, 0.05, 0.1), (0.5, 0.1, 0.1), (1, 0.05, 0.05))
-APART_PX = ((200, 0), (48, 0), (32, 0), (16, 0), (0, 48))
+APART_PX = ((200, 0), (48, 0), (32, 0), (16, 0), (0, 48), (0, 36), (8, 24))
+MASKED_PX = ((0, 48), (0, 36), (0, 24), (0, 12), (8, 48), (8, 24), (8, 0), (16, 0), (-30, 30))
 
 app = typer.Typer(add_completion=False)
 
@@ -133,18 +135,56 @@ def cross_validate(folder: Path, folds: int = 10, repeats: int = 3, paper: bool 
 
 
 def _pairs(inspector: Inspector, along: int, around: int, rng: np.random.Generator) -> str:
-    errors, doubted = [], 0
+    errors, doubted, unexplained = [], 0, 0
     for _ in range(100):
         first = simulator.random_slot(rng)
         second = replace(simulator.random_slot(rng), x_px=first.x_px + along, y_px=first.y_px + around)
-        found = inspector.inspect_frame(Frame(simulator.render(rng, [first, second], 320))).indications
+        examined = inspector.examiner.examine(Frame(simulator.render(rng, [first, second], 320)))
+        unexplained += bool(examined.doubts)
         for slot in (first, second):
-            for seen in found:
+            for seen in examined.indications:
                 if np.hypot(seen.x_px - slot.x_px, rows_apart(seen.y_px, slot.y_px, simulator.SENSORS)) < 4:
                     errors.append(seen.depth_mm - slot.depth_mm)
                     doubted += seen.doubt is not None
     rmse = np.sqrt(np.mean(np.square(errors)))
-    return f"{len(errors)} of 200 found, {doubted} in doubt, depth RMSE {rmse:.3f} mm"
+    found = f"{len(errors)} of 200 found, {doubted} in doubt"
+    return f"{found}, depth RMSE {rmse:.3f} mm; {unexplained} scans leave a signal unexplained"
+
+
+def _signal(sample: MflSample, inspector: Inspector) -> tuple[Pixels, Indication]:
+    """A flaw's field, with most of the noise taken out so that two can be added, and where it lies."""
+    frame = read_frame(sample.image)
+    left, sizes, right = np.linalg.svd(frame.pixels - frame.pixels.mean(axis=1, keepdims=True))
+    found = max(inspector.inspect_frame(frame).indications, key=lambda indication: indication.score)
+    return (left[:, :4] * sizes[:4]) @ right[:4], found
+
+
+def _laid(wall: Pixels, flaws: list[tuple[tuple[Pixels, Indication], int, int]]) -> Frame:
+    scan = wall.astype(float)
+    for (field, found), x, y in flaws:
+        scan[:, x - found.x_px :][:, : field.shape[1]] += np.roll(field, y - found.y_px, axis=0)
+    return Frame(scan.round().clip(0, 65535).astype(wall.dtype))
+
+
+@app.command()
+def masking(folder: Path) -> None:
+    """Train on three scans in four. Lay a strong and a weak flaw of the rest on sound wall, 100 times."""
+    dataset, rng = load_mfl(folder), np.random.default_rng(2)
+    inspector = _trained(replace(dataset, samples=[s for n, s in enumerate(dataset.samples) if n % 4]))
+    signals = [_signal(sample, inspector) for sample in dataset.samples[::4] if not sample.sound]
+    signals.sort(key=lambda signal: signal[1].score)
+    third, walls = len(signals) // 3, [read_frame(s.image).pixels for s in dataset.samples if s.sound]
+    for along, around in MASKED_PX:
+        outcomes: Counter[str] = Counter()
+        for _ in range(100):
+            wall = np.hstack([walls[n] for n in rng.integers(len(walls), size=3)])
+            x, y = wall.shape[1] // 2, rng.integers(len(wall))
+            strong, weak = signals[-1 - rng.integers(third)], signals[rng.integers(third)]
+            seen = inspector.examiner.examine(_laid(wall, [(strong, x, y), (weak, x + along, y + around)]))
+            doubted = seen.doubts or any(found.doubt for found in seen.indications)
+            one = "one, in doubt" if doubted else "one, in no doubt"
+            outcomes[{1: one, 2: "two"}.get(len(seen.indications), f"{len(seen.indications)} flaws")] += 1
+        print(f"{along} columns and {around} rows apart:", dict(outcomes))
 
 
 @app.command()

@@ -97,17 +97,25 @@ class MflExaminer:
             # The neighbours' model is not exact, so a share of what it changed widens the intervals.
             halves = np.hypot(alone.halves, UNEXPLAINED * (alone.sizes - crowded.sizes))
             touching = any(overlap(peak, other, signature, len(scan.field)) for other in others)
-            swamped = touching or (halves > SWAMPED * alone.halves).any()
+            swamped = peak.masked or touching or (halves > SWAMPED * alone.halves).any()
             estimate = Estimate(
                 alone.sizes, halves, "the signal overlaps another" if swamped else alone.doubt
             )
         doubt = estimate.doubt if scan.gain_known else "the scan's gain is uncertain, and so is this size"
         return Estimate(estimate.sizes, estimate.halves * scan.excess, doubt)
 
+    def _most(self, shape: tuple[int, ...]) -> Floats:
+        """The greatest sizes possible: the circumference, the scan's length and the wall, where known."""
+        scale = self._mm_per_px or np.inf
+        return np.array([shape[0] * scale, shape[1] * scale, self.settings.wall_mm or np.inf])
+
     def _indication(self, estimate: Estimate, peak: Peak, seen: Search) -> Indication:
-        size, half, shape = estimate.sizes, estimate.halves, seen.scan.field.shape
-        length, width, depth = size.round(3).tolist()
-        spans = np.column_stack([np.maximum(size - half, 0), size + half]).round(3).tolist()
+        shape = seen.scan.field.shape
+        most = self._most(shape)
+        low, high = estimate.sizes - estimate.halves, estimate.sizes + estimate.halves
+        impossible = low > most  # such an estimate says nothing of how small the flaw may be
+        length, width, depth = np.minimum(estimate.sizes, most).round(3).tolist()
+        spans = np.clip([np.where(impossible, 0, low), high], 0, most).T.round(3).tolist()
         lobes = 4 * self.settings.signature.scale_px
         scale, wall = self._mm_per_px, self.settings.wall_mm
         length_px, width_px = (length / scale, width / scale) if scale else (peak.extent, lobes)
@@ -123,7 +131,7 @@ class MflExaminer:
             length_px=round(length_px, 1),
             width_px=round(width_px, 1),
             depth_percent=round(100 * depth / wall, 1) if wall else None,
-            doubt=estimate.doubt,
+            doubt=estimate.doubt or ("the size is more than the tube allows" if impossible.any() else None),
         )
 
 

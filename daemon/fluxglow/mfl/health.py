@@ -10,6 +10,7 @@ from fluxglow.mfl.locate import Field
 
 STRETCH = 96  # columns judged together, so that a fault in part of a long scan is not averaged away
 ROUGH = np.array([[-1, 3, -3, 1]], np.float32) / np.float32(np.sqrt(20))  # passes white noise at unit gain
+PATCH = (4, 16)  # columns and sensors in which a short dropout is looked for
 ROUNDING = 0.4  # counts
 DEVIATIONS = 1.2533  # standard deviations in a mean absolute one
 
@@ -64,6 +65,14 @@ def _repeats(grid: Pixels) -> Pixels:
     return longest
 
 
+def _frozen(grid: Pixels, width: int) -> Pixels:
+    """In each stretch, the most readings in one patch that repeat their sensor's last."""
+    same = (grid[:, 1:] == grid[:, :-1]).astype(np.uint8)
+    ring = np.vstack([same, same[: PATCH[1]]])
+    counts = cv2.boxFilter(ring, -1, PATCH, normalize=False, borderType=cv2.BORDER_CONSTANT).max(axis=0)
+    return np.asarray(_stretches(np.pad(counts, (1, 0))[None], width).max(axis=-1))
+
+
 def _plateau(grid: Pixels, extreme: float) -> int:
     """How many readings of `extreme` lie beside another."""
     flat = grid == extreme
@@ -103,6 +112,7 @@ def health(grid: Pixels) -> Health:
         "grain_along": _median((_by_column(slower) + rounding) / unit)[None],
         "grain_across": _median((_by_column(apart) + rounding) / unit)[None],
         "repeats": _repeats(grid),
+        "frozen": _frozen(grid, width),
         "noise": noise,
         "plateau": np.full((1, 1), max((_plateau(grid, extreme) for extreme in extremes), default=0)),
         "dropout": (_dropout(field, width) + rounding) / unit,

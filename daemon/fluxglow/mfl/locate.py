@@ -27,6 +27,7 @@ class Peak:
     y: float
     strength: float
     extent: int  # how many rows answer with over half the strength
+    masked: bool = False  # it showed only once a stronger flaw was taken away
 
 
 @lru_cache(maxsize=16)

@@ -33,6 +33,7 @@ CAUSES = {
     ),
     "plateau": ("", "the signal is clipped: {value:.0f} neighbouring readings share its extreme value"),
     "dropout": ("a column is missing: every sensor repeats its last reading, or all read alike", ""),
+    "frozen": ("", "several sensors drop out together: {value:.0f} readings in one patch repeat the last"),
     "sensor_noise": ("{sensor} is dead or weak: it has {value:.0%} of the usual noise", "{sensor} is noisy"),
     "sensor_twin": ("{sensor} gives the same readings as the next", ""),
     "sensor_offset": ("", "{sensor} reads {value:.4g} away from its neighbours"),

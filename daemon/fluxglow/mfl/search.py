@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fluxglow.imaging.frame import Frame
 from fluxglow.mfl import quality
 from fluxglow.mfl.locate import Peak, find_peaks, respond, unexplained
+from fluxglow.mfl.masked import unmask
 from fluxglow.mfl.settings import Detection, Signature, Usable
 
 
@@ -39,4 +40,11 @@ def search(frame: Frame, usable: Usable, signature: Signature, detection: Detect
         doubts.append(
             f"the field strays from its zero level near column {swell.argmax()}: wall loss, or drift"
         )
+    if not doubts:  # what else is wrong with a scan would be left over too, and be taken for flaws
+        peaks, left = unmask(response, peaks, signature, detection)
+        doubts += [
+            f"the flaws found do not explain the signal near column {peak.x:.0f}, sensor {int(peak.y)}: "
+            "there may be another"
+            for peak in left[:1]
+        ]
     return Search(scan, peaks, doubts)

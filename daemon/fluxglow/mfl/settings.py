@@ -35,6 +35,8 @@ class Detection(Strict):
     echo: float = Field(ge=0)  # a lesser peak under this share of a flaw near it is part of that flaw
     echo_columns: float = Field(ge=0)  # how near
     swell: float = Field(gt=0)  # how far the field of sound wall strays over a long stretch
+    shapes: list[list[list[float]]]  # whose sums give any one flaw's response, as weights of `masked.waves`
+    leftover: float = Field(ge=0)  # the share of a flaw's response that they may fail to fit
 
 
 class Texture(Strict):

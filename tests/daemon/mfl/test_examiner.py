@@ -8,7 +8,7 @@ from fluxglow.imaging.frame import Frame
 from fluxglow.mfl import features, glcm, health
 from fluxglow.mfl.examiner import MflExaminer
 from fluxglow.mfl.locate import rows_apart
-from fluxglow_training.simulate.mfl import MM_PER_PX, WALL_MM, ZERO, Slot, render
+from fluxglow_training.simulate.mfl import MM_PER_PX, WALL_MM, ZERO, Slot, random_slot, render
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_several_flaws_in_a_long_scan(inspect):
         ([Slot(48, 40, 10, 2.5, 2.3)], "training range"),
         ([Slot(48, 40, 15, 0.7, 1.0)], "training range"),
         ([Slot(48, 40, 5, 3.0, 0.6)], "training range"),
-        ([Slot(48, 40, 5, 0.7, 1.2), Slot(48, 56, 3, 0.5, 0.5)], "lopsided"),
+        ([Slot(48, 40, 5, 0.7, 1.2), Slot(48, 48, 3, 0.5, 0.5)], "lopsided"),
     ],
 )
 def test_what_cannot_be_sized_surely_is_reviewed(inspect, slots, doubt):
@@ -74,6 +74,48 @@ def test_what_cannot_be_sized_surely_is_reviewed(inspect, slots, doubt):
     assert finding.verdict == "review"
     assert finding.indications
     assert all(doubt in found.doubt and found.depth_mm > 0 for found in finding.indications)
+
+
+@pytest.mark.parametrize(("along", "around"), [(0, 48), (2, -44), (0, 36), (-10, 30), (18, 30), (-26, 0)])
+def test_a_weak_flaw_is_found_in_the_field_of_a_strong_one(inspect, along, around):
+    strong, weak = Slot(140, 20, 9.5, 1.4, 1.8), Slot(140 + along, 20 + around, 2, 0.2, 0.15)
+    finding = inspect(strong, weak, columns=288)
+    lesser, _ = sorted(finding.indications, key=lambda found: found.score)
+    assert np.hypot(lesser.x_px - weak.x_px, rows_apart(lesser.y_px, weak.y_px, 96)) < 4
+    assert lesser.doubt
+
+
+def test_a_signal_too_close_to_be_told_apart_puts_the_scan_in_doubt(mfl_inspector):
+    pixels = render(np.random.default_rng(7), [Slot(48, 40, 9, 1.2, 1.6), Slot(55, 40, 2, 0.3, 0.4)])
+    seen = mfl_inspector.examiner.examine(Frame(pixels))
+    assert len(seen.indications) == 1
+    assert "there may be another" in seen.doubts[0]
+
+
+def test_a_lone_flaw_gains_no_ghost(mfl_inspector):
+    rng = np.random.default_rng(8)
+    for _ in range(150):
+        slot = replace(random_slot(rng), x_px=rng.uniform(26, 166), y_px=rng.uniform(0, 96))
+        seen = mfl_inspector.examiner.examine(Frame(render(rng, [slot], 192)))
+        assert (len(seen.indications), seen.doubts) == (1, [])
+
+
+@pytest.mark.parametrize("kind", ["spike", "swell"])
+def test_no_size_is_more_than_the_tube_allows(mfl_inspector, kind):
+    field, x = render(np.random.default_rng(7), [], 288).astype(float), np.arange(288) - 144
+    if kind == "spike":
+        field[40, 144] += 1500
+    else:
+        field -= 1000 * np.tanh(x / 40) * np.exp(-((x / 80) ** 2))
+    finding = mfl_inspector.inspect_frame(Frame(field.astype(np.uint16)))
+    assert finding.verdict == "review"
+    assert finding.indications
+    for found in finding.indications:
+        assert found.doubt
+        assert found.depth_percent <= 100
+        for name, most in (("length", 96 * MM_PER_PX), ("width", 288 * MM_PER_PX), ("depth", WALL_MM)):
+            low, high = getattr(found.intervals_mm, name)
+            assert 0 <= low <= getattr(found, f"{name}_mm") <= high <= most
 
 
 def test_a_flaw_near_the_end_is_sized_from_its_other_side(inspect):

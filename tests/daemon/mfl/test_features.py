@@ -8,7 +8,7 @@ from fluxglow.mfl.settings import Detection, Signature, Texture
 from fluxglow_training.simulate.mfl import ZERO, Slot, render
 
 SIGNATURE = Signature(order=1, sign=1, scale_px=1.7, half_columns=21, half_rows=30)
-DETECTION = Detection(threshold=60, echo=0.04, echo_columns=10, swell=100)
+DETECTION = Detection(threshold=60, echo=0.04, echo_columns=10, swell=100, shapes=[], leftover=0)
 slots = st.builds(
     Slot, st.floats(30, 65), st.floats(0, 96), st.floats(2, 10), st.floats(0.2, 1.5), st.floats(0.35, 1.85)
 )

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fluxglow.errors import DataError
+from fluxglow.errors import DataError, FluxglowError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection import Inspector
 from fluxglow.model import parse_model
@@ -76,13 +76,25 @@ def test_the_default_model_on_unseen_scans(mfl_inspector, unseen):
 
 def test_evaluation_counts_what_goes_wrong(mfl_inspector, unseen, tmp_path):
     flaw, sound = unseen.samples[:2]
-    lost = replace(flaw, image=tmp_path / "lost.png")
-    swapped = [replace(flaw, image=sound.image), replace(sound, image=flaw.image), lost]
+    blank = replace(flaw, image=tmp_path / "blank.png")
+    cv2.imwrite(str(blank.image), np.full((96, 96), ZERO, np.uint16))
+    swapped = [replace(flaw, image=sound.image), replace(sound, image=flaw.image), blank]
     evaluation = evaluate_mfl(mfl_inspector, replace(unseen, samples=swapped))
     assert evaluation.figures == {
         **{"scans": 3, "flaws": 2, "flaws_found": 0, "flaws_to_review": 1, "wrong_passes": 1},
         **{"sound_scans": 1, "sound_held_up": 1, "false_calls": 1},
     }
+
+
+def test_an_unreadable_scan_stops_evaluation_as_it_stops_training(mfl_inspector, unseen, tmp_path):
+    broken = replace(unseen.samples[0], image=tmp_path / "broken.png")
+    broken.image.write_bytes(b"x\n")
+    dataset = replace(unseen, samples=[*unseen.samples[1:], broken])
+    with pytest.raises(FluxglowError, match=r"broken\.png") as training:
+        survey(dataset)
+    with pytest.raises(training.type) as evaluation:
+        evaluate_mfl(mfl_inspector, dataset)
+    assert str(evaluation.value) == str(training.value)
 
 
 def test_the_papers_method_runs_and_is_coarser(data, unseen, mfl_inspector):
@@ -136,10 +148,27 @@ def test_bad_training_scans_are_named_and_excuse_nothing(data, tmp_path):
     assert model == pack(train_mfl(dataset, 0, paper=False), dataset, 0)
 
 
-def test_a_mistyped_size_is_pointed_out(data):
-    first, *rest = data.samples[:50]
-    typo = replace(data, samples=[replace(first, length_mm=10 * first.length_mm), *rest])
-    assert f"Check the label of {first.image.name}: its length" in train_mfl(typo, 0, paper=False).summary[-1]
+def mistyped(data, count, factors):
+    flaws = [sample for sample in data.samples if not sample.sound][:count]
+    typos = [replace(s, length_mm=f * s.length_mm) for s, f in zip(flaws, factors, strict=False)]
+    return typos, train_mfl(replace(data, samples=[*typos, *flaws[len(typos) :]]), 0, paper=False)
+
+
+def test_mistyped_sizes_are_left_out_and_still_counted(data):
+    typos, trained = mistyped(data, 60, [10, 1 / 3])
+    summary, figures = "\n".join(trained.summary), trained.validation
+    assert "2 of 60 flaws look mislabelled" in summary
+    assert all(f"Check the label of {typo.image.name}: its length" in summary for typo in typos)
+    assert (figures["flaws"], figures["suspect_labels"]) == (58, 2)
+    assert figures["length"]["rmse"] < 0.1 < 1 < figures["length"]["rmse_with_suspects"]
+    assert trained.settings.length.trained[1] <= 10
+
+
+def test_no_more_than_one_label_in_twenty_is_left_out(data, mfl_inspector):
+    _, trained = mistyped(data, 39, [30, 4])
+    assert trained.validation["suspect_labels"] == 1
+    assert any(line.endswith("It was trained on.") for line in trained.summary)
+    assert mfl_inspector.model.manifest.validation["suspect_labels"] == 0
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection import Finding, Inspector
 from fluxglow.mfl.settings import DIMENSIONS
@@ -18,10 +17,7 @@ Sized = tuple[float, float, float, float]  # true, estimated, low, high
 
 
 def _whole(sample: MflSample) -> Box:
-    try:
-        rows, columns = read_frame(sample.image).pixels.shape[:2]
-    except UnusableImageError:
-        return 0, 0, 1, 1
+    rows, columns = read_frame(sample.image).pixels.shape[:2]
     return 0, 0, columns, rows
 
 
@@ -73,4 +69,4 @@ def summarise(findings: list[tuple[MflSample, Finding]]) -> Evaluation:
 
 def evaluate_mfl(inspector: Inspector, dataset: MflDataset) -> Evaluation:
     samples = track(dataset.samples, "Inspecting scans")
-    return summarise([(sample, inspector.inspect_file(sample.image)) for sample in samples])
+    return summarise([(sample, inspector.inspect_frame(read_frame(sample.image))) for sample in samples])

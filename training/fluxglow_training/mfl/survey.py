@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import trim_mean
 
 from fluxglow.errors import DataError, UnusableImageError
@@ -16,6 +17,7 @@ from fluxglow.mfl.search import Search, search
 from fluxglow.mfl.settings import DIMENSIONS, Detection, Signature, Texture, Usable
 from fluxglow.progress import track
 from fluxglow_training.datasets.samples import MflDataset, MflSample
+from fluxglow_training.mfl.shapes import Lone, learn_shapes
 from fluxglow_training.mfl.usable import learn_usable
 
 MIN_FLAWS = 12
@@ -57,6 +59,10 @@ class Survey:
     @property
     def specimens(self) -> list[str]:
         return [sample.specimen for sample in self.samples]
+
+    def only(self, kept: NDArray[np.intp]) -> "Survey":
+        columns = {name: getattr(self, name)[kept] for name in ("rows", "lift", "strengths", "misfits")}
+        return replace(self, samples=[self.samples[row] for row in kept], **columns)
 
 
 def _require_enough(flaws: list[MflSample], which: str) -> None:
@@ -146,7 +152,7 @@ def _threshold(samples: list[MflSample], usable: Usable, signature: Signature) -
 
 def _learn_detection(samples: list[MflSample], usable: Usable, signature: Signature) -> Detection:
     threshold, noise = _threshold(samples, usable, signature)
-    bare = Detection(threshold=threshold, echo=0, echo_columns=0, swell=1)
+    bare = Detection(threshold=threshold, echo=0, echo_columns=0, swell=1, shapes=[], leftover=0)
     reach = signature.half_columns * signature.order  # a hump rings further along the tube than two lobes do
     echoes, swells = [(0.0, 0.0)], []
     for field, _ in _fields(samples, usable):
@@ -168,7 +174,18 @@ def _learn_detection(samples: list[MflSample], usable: Usable, signature: Signat
         echo=max(0.04, 1.3 * shares.max()),
         echo_columns=max(6 * signature.scale_px, 1.3 * columns.max()),
         swell=max(2 * float(np.quantile(swells or [0], 0.9)), 3 * noise, threshold),
+        shapes=[],
+        leftover=0,
     )
+
+
+def _lone(
+    flaws: list[MflSample], usable: Usable, signature: Signature, detection: Detection
+) -> Iterator[Lone]:
+    for field, _ in _fields(flaws, usable):
+        response = signature.sign * respond(field, signature.order, signature.scale_px)
+        for summit in summits(response, detection.threshold)[:1]:
+            yield Lone.cut_from(response, peak_at(response, *summit), signature)
 
 
 def _lift(seen: Search, peak: Peak, signature: Signature, texture: Texture) -> Floats:
@@ -198,6 +215,10 @@ def survey(dataset: MflDataset) -> Survey:
     usable = learn_usable(dataset.samples)
     signature, texture = _learn_signature(flaws, usable)
     detection = _learn_detection(dataset.samples, usable, signature)
+    lone = list(_lone(flaws, usable, signature, detection))
+    if len(lone) < MIN_FLAWS:
+        raise DataError(f"too few flaws with a usable signal: {len(lone)}; sizing needs at least {MIN_FLAWS}")
+    detection = learn_shapes(lone, signature, detection)
     measures: dict[str, list[float]] = {"noise": [], "level": [], "candidates": []}
     sized, lift, left_out, missed, held_up = [], [], {}, [], []
     for sample in track(dataset.samples, "Measuring signals"):

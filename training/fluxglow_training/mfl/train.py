@@ -1,6 +1,6 @@
 """Training a flux-leakage model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,11 @@ from fluxglow.text import printable
 from fluxglow_training.datasets.samples import MflDataset, MflSample
 from fluxglow_training.export import Trained
 from fluxglow_training.mfl.calibrate import FOLDS, Choice, choose, specimen_folds
-from fluxglow_training.mfl.figures import sizing_figures, sizing_line
+from fluxglow_training.mfl.figures import Figures, sizing_figures, sizing_line
 from fluxglow_training.mfl.sizers import Examples, Learner, boosted, on_columns
 from fluxglow_training.mfl.smooth import COMPONENTS, principal_axes
 from fluxglow_training.mfl.survey import Survey, survey
+from fluxglow_training.mfl.suspects import MOST_SHARE, SUSPECT, grossest, misses
 from fluxglow_training.mfl.usable import UNBOUNDED
 
 # William et al. (2023): the features that DPGWO drops (Table 14), and the tuned settings (Table 9).
@@ -37,7 +38,6 @@ PAPER_SETTINGS: tuple[dict[str, Any], ...] = (
 SIZE_MARGIN = 0.08  # of the trained range, beyond each end
 STRENGTH_MARGIN = 1.3  # a factor
 SHAPE_MARGIN = 1.6  # a factor
-SUSPECT = 5  # half intervals
 MISFIT_MARGIN = 3.0  # a factor, on the 95th percentile
 
 
@@ -99,29 +99,71 @@ def _warnings(table: Survey) -> list[str]:
     return lines
 
 
-def _suspects(table: Survey, name: str, choice: Choice) -> list[str]:
-    """A mistyped size spoils the fit all round it, and shows as an error far outside the interval."""
-    sizes = table.targets[name]
-    misses = np.abs(choice.estimates - sizes) / np.maximum(choice.halves, 1e-9)
-    at = int(misses.argmax())
-    if misses[at] < SUSPECT:
-        return []
-    return [
-        f"Check the label of {_named([table.samples[at]])}: its {name} is {sizes[at]:g} mm, "
-        f"but its signal says {choice.estimates[at]:.3g}."
-    ]
+def _check_label(sample: MflSample, name: str, estimate: float) -> str:
+    return (
+        f"Check the label of {_named([sample])}: its {name} is {getattr(sample, f'{name}_mm'):g} mm, "
+        f"but its signal says {estimate:.3g}."
+    )
 
 
-def train_from(table: Survey, learners: Mapping[str, Learner], seed: int, variant: str) -> Trained:
-    """A model with, for each dimension, the best of its learner's sizers, and intervals round it."""
+def _doubtful(table: Survey, chosen: dict[str, Choice]) -> Iterator[str]:
+    """For each dimension, the label still trained on that fits worst, if it is suspect."""
+    for name, choice in chosen.items():
+        errors = misses(table.targets[name], choice)
+        if errors[at := int(errors.argmax())] >= SUSPECT:
+            yield _check_label(table.samples[at], name, choice.estimates[at]) + " It was trained on."
+
+
+def _fit(table: Survey, learners: Mapping[str, Learner], seed: int) -> dict[str, Choice]:
     folds, targets = specimen_folds(table.specimens, FOLDS, seed), table.targets
     with threadpool_limits(1):  # the matrices are small: more threads are slower, and change the last digits
-        chosen = {
+        return {
             name: choose(
                 learners[name], Examples(table.rows, table.lift, targets[name]), table.strengths, folds
             )
             for name in track(DIMENSIONS, "Fitting sizes")
         }
+
+
+def _fit_trusted(
+    whole: Survey, learners: Mapping[str, Learner], seed: int
+) -> tuple[Survey, Survey, dict[str, Choice]]:
+    """The flaws kept, those whose labels are grossly wrong, and the sizers fitted without the latter."""
+    kept = every = np.arange(len(whole.samples))
+    while True:
+        table = whole.only(kept)
+        chosen = _fit(table, learners, seed)
+        room = int(MOST_SHARE * len(every)) - (len(every) - len(kept))
+        gross = grossest(table.targets, chosen)[:room]
+        if not len(gross):
+            return table, whole.only(np.setdiff1d(every, kept)), chosen
+        kept = np.delete(kept, gross)
+
+
+def _count_in(suspects: Survey, chosen: dict[str, Choice], figures: dict[str, Figures]) -> list[str]:
+    """Names the `suspects` and adds the errors with them to `figures`, as their labels may be right."""
+    said = np.array([choice.sizer.predict(suspects.rows) for choice in chosen.values()])
+    labels = np.array(list(suspects.targets.values()))
+    kept = len(chosen["depth"].estimates)
+    for name, errors in zip(DIMENSIONS, said - labels, strict=True):
+        squares = kept * (figures[name]["rmse"] or 0) ** 2 + errors @ errors
+        figures[name]["rmse_with_suspects"] = float(np.sqrt(squares / (kept + len(errors))))
+    counted = ", ".join(f"{name} {figures[name]['rmse_with_suspects']:.3f}" for name in DIMENSIONS)
+    worst = np.abs(np.log(np.maximum(said, 1e-9) / labels)).argmax(axis=0)
+    return [
+        f"WARNING: {len(worst)} of {kept + len(worst)} flaws look mislabelled, and are left out of the model "
+        f"and the figures above. If their labels are right, the RMSE in mm is: {counted}.",
+        *(
+            _check_label(sample, DIMENSIONS[worst[row]], said[worst[row], row]) + " It was left out."
+            for row, sample in enumerate(suspects.samples)
+        ),
+    ]
+
+
+def train_from(whole: Survey, learners: Mapping[str, Learner], seed: int, variant: str) -> Trained:
+    """A model with, for each dimension, the best of its learner's sizers, and intervals round it."""
+    table, suspects, chosen = _fit_trusted(whole, learners, seed)
+    targets = table.targets
     figures = {
         name: sizing_figures(targets[name], c.estimates, c.estimates - c.halves, c.estimates + c.halves)
         for name, c in chosen.items()
@@ -138,13 +180,15 @@ def train_from(table: Survey, learners: Mapping[str, Learner], seed: int, varian
         **{name: _dimension(targets[name], choice) for name, choice in chosen.items()},
     )
     counts = {"flaws": len(table.samples), "missed": len(table.missed), "left_out": len(table.left_out)}
+    counts["suspect_labels"] = len(suspects.samples)
     summary = [
         f"Sizing {len(table.samples)} flaws, in {FOLDS}-fold cross-validation by specimen:",
         *(f"  {sizing_line(name, figures[name])} ({chosen[name].name})" for name in DIMENSIONS),
         f"The weakest flaw's signal is {table.strengths.min() / table.detection.threshold:.1f} times the "
         "detection threshold.",
         *_warnings(table),
-        *(line for name, choice in chosen.items() for line in _suspects(table, name, choice)),
+        *(_count_in(suspects, chosen, figures) if suspects.samples else []),
+        *_doubtful(table, chosen),
     ]
     return Trained(
         variant,

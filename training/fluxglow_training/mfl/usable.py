@@ -48,6 +48,7 @@ def _usual(extremes: Floats) -> Range:
 def _ranges(scans: list[_Scan]) -> dict[str, Range]:
     usual = {name: _usual(np.array([scan.extremes[name] for scan in scans])) for name in quality.CAUSES}
     noise, reach = usual["noise"][1], float(np.quantile([scan.reach for scan in scans], 0.95))
+    frozen = usual["frozen"][1]
 
     def widened(name: str, margin: float) -> Range:
         low, high = usual[name]
@@ -66,6 +67,7 @@ def _ranges(scans: list[_Scan]) -> dict[str, Range]:
         "noise": widened("noise", 0.08 * noise),
         "plateau": count("plateau", 5),
         "dropout": (0.4 * usual["dropout"][0], UNBOUNDED),
+        "frozen": (0, frozen + 3 * frozen**0.5 + 4),
         "sensor_pattern": (0.5 * usual["sensor_pattern"][0], UNBOUNDED),
         "sensor_noise": (0.55 * usual["sensor_noise"][0], 1.5 * usual["sensor_noise"][1]),
         "sensor_twin": (0.4 * usual["sensor_twin"][0], UNBOUNDED),
