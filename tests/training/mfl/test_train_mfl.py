@@ -157,11 +157,19 @@ def mistyped(data, count, factors):
 def test_mistyped_sizes_are_left_out_and_still_counted(data):
     typos, trained = mistyped(data, 60, [10, 1 / 3])
     summary, figures = "\n".join(trained.summary), trained.validation
-    assert "2 of 60 flaws look mislabelled" in summary
+    assert "2 of 60 flaws left out as mislabelled" in summary
     assert all(f"Check the label of {typo.image.name}: its length" in summary for typo in typos)
     assert (figures["flaws"], figures["suspect_labels"]) == (58, 2)
     assert figures["length"]["rmse"] < 0.1 < 1 < figures["length"]["rmse_with_suspects"]
     assert trained.settings.length.trained[1] <= 10
+
+
+def test_a_true_label_that_was_suspected_is_taken_back(data, monkeypatch):
+    rounds = iter([[0, 1], []])
+    monkeypatch.setattr("fluxglow_training.mfl.train.grossest", lambda *_: np.array(next(rounds), int))
+    (typo,), trained = mistyped(data, 40, [1 / 3])
+    assert (trained.validation["flaws"], trained.validation["suspect_labels"]) == (39, 1)
+    assert f"Check the label of {typo.image.name}" in "\n".join(trained.summary)
 
 
 def test_no_more_than_one_label_in_twenty_is_left_out(data, mfl_inspector):

@@ -21,7 +21,7 @@ from fluxglow_training.mfl.figures import Figures, sizing_figures, sizing_line
 from fluxglow_training.mfl.sizers import Examples, Learner, boosted, on_columns
 from fluxglow_training.mfl.smooth import COMPONENTS, principal_axes
 from fluxglow_training.mfl.survey import Survey, survey
-from fluxglow_training.mfl.suspects import MOST_SHARE, SUSPECT, grossest, misses
+from fluxglow_training.mfl.suspects import GROSS, MOST_SHARE, SUSPECT, grossest, misses
 from fluxglow_training.mfl.usable import UNBOUNDED
 
 # William et al. (2023): the features that DPGWO drops (Table 14), and the tuned settings (Table 9).
@@ -125,6 +125,16 @@ def _fit(table: Survey, learners: Mapping[str, Learner], seed: int) -> dict[str,
         }
 
 
+def _said(table: Survey, chosen: dict[str, Choice]) -> Floats:
+    """The estimate of each dimension, for each flaw."""
+    return np.array([choice.sizer.predict(table.rows) for choice in chosen.values()])
+
+
+def _gaps(table: Survey, chosen: dict[str, Choice]) -> Floats:
+    """The log of the factor between each of those estimates and its label."""
+    return np.asarray(np.abs(np.log(np.maximum(_said(table, chosen), 1e-9) / list(table.targets.values()))))
+
+
 def _fit_trusted(
     whole: Survey, learners: Mapping[str, Learner], seed: int
 ) -> tuple[Survey, Survey, dict[str, Choice]]:
@@ -136,22 +146,31 @@ def _fit_trusted(
         room = int(MOST_SHARE * len(every)) - (len(every) - len(kept))
         gross = grossest(table.targets, chosen)[:room]
         if not len(gross):
-            return table, whole.only(np.setdiff1d(every, kept)), chosen
+            break
         kept = np.delete(kept, gross)
+    wrong = np.setdiff1d(every, kept)
+    if len(wrong):
+        # A true label can look wrong while a mistyped one is in the fit.
+        cleared = _gaps(whole.only(wrong), chosen).max(axis=0) < np.log(GROSS)
+        if cleared.any():
+            wrong = wrong[~cleared]
+            table = whole.only(np.setdiff1d(every, wrong))
+            chosen = _fit(table, learners, seed)
+    return table, whole.only(wrong), chosen
 
 
 def _count_in(suspects: Survey, chosen: dict[str, Choice], figures: dict[str, Figures]) -> list[str]:
     """Names the `suspects` and adds the errors with them to `figures`, as their labels may be right."""
-    said = np.array([choice.sizer.predict(suspects.rows) for choice in chosen.values()])
+    said = _said(suspects, chosen)
     labels = np.array(list(suspects.targets.values()))
     kept = len(chosen["depth"].estimates)
     for name, errors in zip(DIMENSIONS, said - labels, strict=True):
         squares = kept * (figures[name]["rmse"] or 0) ** 2 + errors @ errors
         figures[name]["rmse_with_suspects"] = float(np.sqrt(squares / (kept + len(errors))))
     counted = ", ".join(f"{name} {figures[name]['rmse_with_suspects']:.3f}" for name in DIMENSIONS)
-    worst = np.abs(np.log(np.maximum(said, 1e-9) / labels)).argmax(axis=0)
+    worst = _gaps(suspects, chosen).argmax(axis=0)
     return [
-        f"WARNING: {len(worst)} of {kept + len(worst)} flaws look mislabelled, and are left out of the model "
+        f"WARNING: {len(worst)} of {kept + len(worst)} flaws left out as mislabelled, from the model "
         f"and the figures above. If their labels are right, the RMSE in mm is: {counted}.",
         *(
             _check_label(sample, DIMENSIONS[worst[row]], said[worst[row], row]) + " It was left out."
