@@ -35,6 +35,7 @@ class Check:
 
 _OTHER = "is unlike the parts that the model was trained on"
 _COLOUR = "has another colour than the training images; check the lamp, filter and white balance"
+_STREAKED = "is shaken, or its texture runs another way than in training"
 _SHADE = "is partly dark; check the lamp, and that nothing blocks the view"
 
 # Levels are shares of full scale. The first check that fails gives the cause.
@@ -52,6 +53,8 @@ CHECKS = {
     "sharpness": Check("is defocused or shaken", None, 1.28, 0.055),
     "definition": Check("is defocused or shaken", _OTHER, 1.2, 0.01),
     "best_sharpness": Check("is defocused or shaken", None, 1.9, 0.002),
+    "grain_lean": Check(_STREAKED, _STREAKED, 1.15, 1e-6),
+    "grain_slant": Check(_STREAKED, _STREAKED, 1.15, 1e-6),
     "contrast": Check("is washed out, or shows no part", _OTHER, 1.6, 0.001),
     "red_share": Check(_COLOUR, _COLOUR, 1.2, 0.05),
     "blue_share": Check(_COLOUR, _COLOUR, 1.2, 0.05),
@@ -85,10 +88,31 @@ def _lighting(small: Floats) -> dict[str, float]:
     }
 
 
+def _spread_patches(grey: Pixels, side: int) -> Floats:
+    x, y = np.meshgrid(*((np.arange(GRID) + 0.5) * length / GRID for length in grey.shape[::-1]))
+    return _patches(grey, x, y, side)
+
+
+def _streaks(grey: Pixels) -> dict[str, float]:
+    """The ground's texture one way against the way across it. Shake smooths one and leaves the other."""
+    wide = _spread_patches(grey, 2 * GRAIN_PATCH).reshape(-1, 2 * GRAIN_PATCH)
+    # Binned by two, which halves the sensor's noise.
+    p = cv2.resize(wide, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).reshape(-1, *[GRAIN_PATCH] * 2)
+    steps = (
+        np.diff(p, axis=1),
+        np.diff(p, axis=2),
+        p[:, 1:, 1:] - p[:, :-1, :-1],
+        p[:, 1:, :-1] - p[:, :-1, 1:],
+    )
+    down, across, falling, rising = (
+        np.abs(step).mean(axis=(1, 2)) + 0.25 / full_scale(grey) for step in steps
+    )
+    return {"grain_lean": float(np.median(down / across)), "grain_slant": float(np.median(falling / rising))}
+
+
 def _grain(grey: Pixels) -> dict[str, float]:
     """The finest detail, in patches spread over the frame."""
-    x, y = np.meshgrid(*((np.arange(GRID) + 0.5) * side / GRID for side in grey.shape[::-1]))
-    patches = _patches(grey, x, y, GRAIN_PATCH)
+    patches = _spread_patches(grey, GRAIN_PATCH)
     detail = sum(np.abs(np.diff(patches, 2, axis)).mean(axis=(2, 3)) for axis in (2, 3))
     quarters = np.median(np.reshape(detail, (2, GRID // 2, 2, GRID // 2)), axis=(1, 3))
     return {
@@ -163,6 +187,7 @@ def measure_frame(pixels: Pixels, grey: Pixels, search: Search) -> dict[str, flo
     return (
         _lighting(small)
         | _grain(grey)
+        | _streaks(grey)
         | _focus(_strongest_marks(grey, small, step))
         | {
             "red_share": float(colour[0] / colour.sum()),
