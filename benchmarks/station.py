@@ -1,4 +1,4 @@
-"""The real daemon with mosquitto: throughput on a carousel, latency from a folder, and what it costs at rest."""
+"""The real daemon with mosquitto: carousel throughput, latency from a folder, and its cost at rest."""
 
 import os
 import threading
