@@ -19,7 +19,7 @@ class Row:
 def side_by_side(
     ours: Callable[[], object], peer: Callable[[], object], rounds: int = 7
 ) -> tuple[float, float]:
-    """Median milliseconds of each. They take turns, so that a busy moment costs both, and round 0 warms up."""
+    """Median milliseconds of each. They take turns, so that a busy moment costs both. Round 0 warms up."""
     spent: tuple[list[float], list[float]] = ([], [])
     for _ in range(rounds + 1):
         for work, times in zip((ours, peer), spent, strict=True):

@@ -5,7 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 
+from fluxglow.errors import UnusableImageError
 from fluxglow.inspection import Inspector
 from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutcome
 from fluxglow_training.qualification.assessment import assess
@@ -75,12 +77,18 @@ def test_a_model_is_no_worse_than_itself(cli, mfl_model, mfl_unseen):
 def test_overlap_and_another_scale_are_told(tmp_path, mfl_model, mfl_data, mfl_unseen):
     folder = shutil.copytree(mfl_unseen, tmp_path / "mixed")
     shutil.copy(mfl_data / "scan005.png", folder / "scan000.png")
-    (folder / "scan002.png").write_bytes(b"")
     (folder / "dataset.toml").write_text("mm_per_px = 0.7")
     assessment = assess(Inspector.load(mfl_model), [folder], None, None)
     write_report(report := tmp_path / "report.html", assessment, "Mixed")
-    for told in ("training set: 1 of 32 images", "mm_per_px is 0.7", "the file is empty", "<h2>Sizing</h2>"):
+    for told in ("training set: 1 of 32 images", "mm_per_px is 0.7", "<h2>Sizing</h2>"):
         assert told in report.read_text()
+
+
+def test_a_scan_that_cannot_be_read_is_named_and_not_counted_as_a_miss(tmp_path, mfl_model, mfl_unseen):
+    folder = shutil.copytree(mfl_unseen, tmp_path / "broken")
+    (folder / "scan002.png").write_bytes(b"")
+    with pytest.raises(UnusableImageError, match=r"scan002\.png: the file is empty"):
+        assess(Inspector.load(mfl_model), [folder], None, None)
 
 
 def test_another_polarity_is_told(tmp_path, fpi_model, fpi_unseen):
