@@ -97,13 +97,13 @@ def group(x: Ints, y: Ints, reach: int = 1) -> tuple[Ints, Ints]:
     places = y * stride + x
     begins = np.diff(places, prepend=places[0] - reach - 1) > reach
     left, right = places[begins], places[np.roll(begins, -1)]
-    upper, lower = [], []
-    for below in range(stride, reach * stride + 1, stride):
-        first = np.searchsorted(right, left + below - reach)
-        counts = np.searchsorted(left, right + below + reach, side="right") - first
-        upper.append(np.repeat(np.arange(len(left)), counts))
-        lower.append(np.arange(counts.sum()) + np.repeat(first - np.cumsum(counts) + counts, counts))
-    owner = _roots(len(left), np.concatenate(upper), np.concatenate(lower))[np.cumsum(begins) - 1]
+    # For each run and each row in reach below it, the first run that it touches there, and how many.
+    below = stride * np.arange(1, reach + 1)[:, None]
+    first = np.searchsorted(right, (left + below - reach).ravel())
+    counts = np.searchsorted(left, (right + below + reach).ravel(), side="right") - first
+    upper = np.repeat(np.tile(np.arange(len(left)), reach), counts)
+    lower = np.arange(len(upper)) + np.repeat(first - np.cumsum(counts) + counts, counts)
+    owner = _roots(len(left), upper, lower)[np.cumsum(begins) - 1]
     sizes = np.bincount(owner)
     return np.argsort(owner, kind="stable"), sizes[sizes > 0]
 
