@@ -19,6 +19,8 @@ from fluxglow.station.config import FolderConfig
 
 LOOK_S = 0.5
 STALLED_S = 600
+# A copy may set permissions by name after closing the file, as `shutil.copy` does, and fail if it has gone.
+GRACE_S = 0.015
 WATCHED = flags.CREATE | flags.MODIFY | flags.CLOSE_WRITE | flags.MOVED_TO
 CLUTTER = ("thumbs.db", "ehthumbs.db", "desktop.ini")
 TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
@@ -61,15 +63,17 @@ class Inbox:
         self._config = config
         self._sightings: dict[str, _Sighting] = {}
         self._last_event: dict[str, int] = {}  # by name, for files written on this host
+        self._due: list[float] = []  # when to look again at files that their writers have only just left
         self._events: INotify | None = None
         with suppress(OSError):  # out of inotify instances
             self._events = INotify()
 
     def wait(self) -> None:
         """Until a file has been closed or renamed, or it is time to look anyway."""
-        deadline = time.monotonic() + LOOK_S
+        deadline = min(self._due, default=time.monotonic() + LOOK_S)
+        self._due.clear()
         if self._events is None:
-            time.sleep(LOOK_S)
+            time.sleep(max(deadline - time.monotonic(), 0))
         while self._events and not self._note_events(deadline - time.monotonic()):
             if time.monotonic() >= deadline:
                 return
@@ -88,8 +92,14 @@ class Inbox:
         for name in self._look():
             path, seen = self._config.path / name, self._sightings[name]
             with suppress(FileNotFoundError):
-                if _state(path.lstat()) == seen.state and self._is_whole(path, seen):
-                    yield path
+                if _state(path.lstat()) != seen.state:
+                    self._due.append(time.monotonic() + GRACE_S)
+                elif self._is_whole(path, seen):
+                    renamed = self._last_event.get(name, 0) & flags.MOVED_TO
+                    if renamed or time.monotonic() > seen.since + GRACE_S:
+                        yield path
+                    else:
+                        self._due.append(seen.since + GRACE_S)
 
     def _look(self) -> list[str]:
         if self._events:

@@ -1,8 +1,11 @@
 """The watched folder, through the real daemon and a real broker."""
 
 import os
+import shutil
 import signal
 
+from fluxglow.station import inbox
+from fluxglow.station.config import FolderConfig
 from tests.support.broker import wait_for
 
 
@@ -50,6 +53,17 @@ def test_untidy_inbox(station, mfl_model, sound_scan, flawed_scan):
     others = {result.part: result.verdict for result in results if result.part != "slow"}
     assert others == {"caf\\udce9": "pass", "link": "review", "notes": "review", "opened": "fail"}
     assert sound_scan.exists()
+
+
+def test_a_copy_is_left_until_its_writer_has_set_its_permissions(tmp_path, monkeypatch, sound_scan):
+    watched = inbox.Inbox(FolderConfig.model_construct(path=tmp_path))
+    monkeypatch.setattr(inbox, "GRACE_S", 600)
+    assert list(watched.whole_files()) == []
+    shutil.copyfile(sound_scan, tmp_path / "copied.png")
+    shutil.copyfile(sound_scan, tmp_path / ".coming").rename(tmp_path / "renamed.png")
+    assert [path.name for path in watched.whole_files()] == ["renamed.png"]
+    monkeypatch.setattr(inbox, "GRACE_S", 0)
+    assert [path.name for path in watched.whole_files()] == ["copied.png", "renamed.png"]
 
 
 def test_a_part_passes_only_with_all_its_views(station, mfl_model, sound_scan, flawed_scan):
