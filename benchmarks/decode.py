@@ -53,5 +53,5 @@ def rows() -> Iterator[Row]:
         yield Row(f"Decode a 20 MP {name}", ours, "cv2.imdecode", peer, "ms", "1 or more")
     for name, compressed in (("lossless-JPEG", True), ("uncompressed", False)):
         data = dng(light, compressed=compressed)
-        ours, peer = side_by_side(partial(decode, data), partial(_postprocess, data), rounds=3)
+        ours, peer = side_by_side(partial(decode, data), partial(_postprocess, data), rounds=11)
         yield Row(f"Decode a 20 MP {name} RAW (DNG)", ours, "rawpy postprocess", peer, "ms", "2 or more")

@@ -208,8 +208,9 @@ def check_size(pixels: Pixels, usable: Usable) -> None:
 
 def fault_in(measures: dict[str, float], ranges: dict[str, tuple[float, float]]) -> str | None:
     """Why a frame with these measures is unusable, if it is."""
-    for name, check in CHECKS.items():
-        value, (low, high) = measures[name], ranges[name]
+    # A frame that is blank all over was not cut short: its level tells the cause.
+    for name in ["brightness"] * (measures["blank_lines"] == 1) + list(CHECKS):
+        check, value, (low, high) = CHECKS[name], measures[name], ranges[name]
         if check.too_low and value < low:
             return f"the frame {check.too_low} ({name} {value:.3g}, under {low:.3g})"
         if check.too_high and value > high:

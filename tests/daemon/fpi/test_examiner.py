@@ -16,7 +16,7 @@ from fluxglow_training.simulate import fpi_marks as marks
 from fluxglow_training.simulate.fpi_faults import FAULTS
 
 CAUSES = {
-    "black": "blank|black",
+    "black": "is black",
     "half black": "blank",
     "half shaded": "dark|dim",
     "overexposed": "too bright",
