@@ -18,6 +18,7 @@ GRAIN_PATCH, MARK_PATCH = 16, 32
 MARKS = 80  # patches on the strongest marks, in which the focus is measured
 CLIPPED = 0.98
 POOL = 24  # pixels across
+TILES, RIM = 24, 2  # each way, in which a shadow is sought; and those at each edge, where a holder shows
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ CHECKS = {
     "contrast": Check("is washed out, or shows no part", _OTHER, 1.6, 0.001),
     "red_share": Check(_COLOUR, _COLOUR, 1.2, 0.05),
     "blue_share": Check(_COLOUR, _COLOUR, 1.2, 0.05),
+    "shadow": Check("is partly hidden, by a shadow, a glare or something in the way", None, 1.5, 0.01),
     "pool": Check(None, "shows a pool of penetrant, which may hide a crack or come from one", 1.8, 0.01),
 }
 
@@ -177,6 +179,13 @@ def _pool(small: Floats, step: int, sign: float) -> float:
     return float(small.mean() / (cv2.dilate(small, kernel).min() + 0.02))
 
 
+def _shadow(small: Floats, sign: float) -> float:
+    """The darkest tile against the usual one. A glare hides dark indications, so there it counts too."""
+    tiles = cv2.resize(small, (TILES, TILES), interpolation=cv2.INTER_AREA)[RIM:-RIM, RIM:-RIM] + 1e-4
+    levels = tiles / np.median(tiles)
+    return float(np.minimum(levels, levels**sign).min())
+
+
 def measure_frame(pixels: Pixels, grey: Pixels, search: Search) -> dict[str, float]:
     """A value for each of `CHECKS`. Only a sample of the pixels is read."""
     step = max(1, min(round((grey.size / THUMBNAIL_POINTS) ** 0.5), min(grey.shape) // MIN_SIDE))
@@ -192,6 +201,7 @@ def measure_frame(pixels: Pixels, grey: Pixels, search: Search) -> dict[str, flo
         | {
             "red_share": float(colour[0] / colour.sum()),
             "blue_share": float(colour[2] / colour.sum()),
+            "shadow": _shadow(small, sign_of(search)),
             "pool": _pool(small, step, sign_of(search)),
         }
     )

@@ -19,6 +19,7 @@ CAUSES = {
     "black": "is black",
     "half black": "blank",
     "half shaded": "dark|dim",
+    "small shadow": "partly hidden",
     "overexposed": "too bright",
     "washed out": "washed out",
     "far too dim": "far too dim",

@@ -25,6 +25,13 @@ def _half_shaded(pixels: Pixels) -> Pixels:
     return spoiled
 
 
+def _small_shadow(pixels: Pixels) -> Pixels:
+    """As a gripper's finger would cast, over a fiftieth of the frame."""
+    spoiled, (rows, columns) = pixels.copy(), np.array(pixels.shape[:2]) // 7
+    spoiled[3 * rows : 4 * rows, 3 * columns : 4 * columns] //= 5
+    return spoiled
+
+
 def _through(pixels: Pixels, blur: Callable[[Pixels], Pixels]) -> Pixels:
     """Blurred before the sensor, which then adds the same noise as ever."""
     light = pixels.astype(np.float32)
@@ -58,6 +65,7 @@ FAULTS: dict[str, Callable[[Pixels], Pixels]] = {
     "black": np.zeros_like,
     "half black": lambda pixels: _filled(pixels, np.s_[:, : pixels.shape[1] // 2], 0),
     "half shaded": _half_shaded,
+    "small shadow": _small_shadow,
     "overexposed": lambda pixels: _like(pixels, pixels * 6.0),
     "washed out": lambda pixels: _like(pixels, 0.3 * pixels + 0.65 * full_scale(pixels)),
     "far too dim": lambda pixels: pixels // 5,
