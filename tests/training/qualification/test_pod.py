@@ -37,6 +37,12 @@ def test_hit_miss_agrees_with_statsmodels(link, theirs):
     assert pod.a90_95 > pod.a90
 
 
+def test_a_curve_that_finds_flaws_of_size_zero_says_so():
+    hits = np.random.default_rng(1).random(120) < special.expit(1.5 * SIZES - 0.5)
+    assert any("size zero" in note for note in fit_hit_miss(SIZES, hits).notes)
+    assert not any("size zero" in note for note in fit_hit_miss(SIZES, HITS).notes)
+
+
 def test_the_unit_of_size_does_not_matter():
     assert fit_hit_miss(SIZES * 1e4, HITS).a90_95 == pytest.approx(fit_hit_miss(SIZES, HITS).a90_95 * 1e4)
 

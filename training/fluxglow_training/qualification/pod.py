@@ -78,6 +78,6 @@ def conclude(
     if a50 < axis.smallest or a90 > axis.largest:
         notes.append(f"a50 or a90 lies outside {tested}, and is extrapolated.")
     if sizes[0.1][0] < 0:
-        notes.append("The curve finds over 10% of flaws of size zero; try the logarithm of size.")
+        notes.append("The curve finds over 10% of flaws of size zero, so it overrates the smallest.")
     a50_shown, a90_shown = (size if 0 < size < np.inf else None for size in (a50, a90))
     return Pod(model, len(axis.x), notes, a50_shown, a90_shown, bound if supported else None, curve)
