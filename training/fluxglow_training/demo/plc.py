@@ -47,7 +47,7 @@ class Plc:
         """One request, so all registers are of one moment."""
         answer = self._client.read_holding_registers(int(ToPlc.READY), count=TO_PLC_COUNT)
         if answer.isError():
-            raise ModbusException(str(answer))  # type: ignore[no-untyped-call]
+            raise ModbusException(str(answer))
         return dict(enumerate(answer.registers, ToPlc.READY))
 
     def write(self, address: int, *values: int) -> None:
