@@ -18,6 +18,7 @@ from fluxglow.progress import track
 from fluxglow.records.database import Database, RecordsError
 from fluxglow.records.decisions import Decision
 from fluxglow.records.evidence import image_path, model_facts, verified_bytes
+from fluxglow.records.journal import doubts_on
 from fluxglow.records.labels import NoTruthError, Spot, crack_mask, measured_stretches, spots_in
 from fluxglow.records.search import result_for
 from fluxglow.result import ImageRef, Result
@@ -65,7 +66,7 @@ class _Writer:
 
     def add(self, result: Result, decision: Decision, image: ImageRef) -> None:
         path = image_path(self._db, result, image)
-        if self._db.value("SELECT doubt FROM shots WHERE part_id = ? AND view = ?", result.id, image.view):
+        if image.view in doubts_on(self._db, result.id):
             raise NoTruthError("the image may show another part")
         # Even a later decision that proves nothing puts an earlier one on the same picture in doubt.
         if image.sha256 in self._met:

@@ -79,6 +79,12 @@ def stored_image(db: Database, shot: Shot) -> Path | None:
     return next((db.state_dir / shot.stem.parent).glob(f"{shot.stem.name}.*"), None)
 
 
+def doubts_on(db: Database, part_id: str) -> dict[int, str]:
+    """By view, why an image may show another part, or is lacking."""
+    sql = "SELECT view, doubt FROM shots WHERE part_id = ? AND doubt IS NOT NULL"
+    return {row["view"]: row["doubt"] for row in db.rows(sql, part_id)}
+
+
 def count_recovery(db: Database, shot: Shot) -> int:
     """How many starts, with this one, have found the shot unfinished."""
     sql = "UPDATE shots SET recoveries = recoveries + 1 WHERE ticket = ? RETURNING recoveries"

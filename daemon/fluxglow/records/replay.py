@@ -5,6 +5,7 @@ from fluxglow.inspection import Finding, Inspector, combine, undecided
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import Database
 from fluxglow.records.evidence import image_path, verified_bytes
+from fluxglow.records.journal import doubts_on
 from fluxglow.records.search import image_paths
 from fluxglow.result import Result
 
@@ -14,9 +15,7 @@ def replay(db: Database, result: Result, inspector: Inspector) -> Finding | None
     if not image_paths(db, result):
         return None
     recipe = archived_recipe(db.state_dir, result.recipe.sha256) if result.recipe else None
-    doubts = {
-        row["view"]: row["doubt"] for row in db.rows("SELECT * FROM shots WHERE part_id = ?", result.id)
-    }
+    doubts = doubts_on(db, result.id)
     findings = {}
     for image in result.images:
         try:
@@ -24,5 +23,5 @@ def replay(db: Database, result: Result, inspector: Inspector) -> Finding | None
             finding = inspector.inspect(verified_bytes(path, image), path.name, recipe, image.view)
         except UnusableImageError as error:
             finding = undecided(str(error))
-        findings[image.view] = finding.disowned(doubts[image.view])
+        findings[image.view] = finding.disowned(doubts.get(image.view))
     return combine(findings, recipe.views if recipe else 1)

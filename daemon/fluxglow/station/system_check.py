@@ -6,6 +6,7 @@ from typing import Literal
 
 from fluxglow.plant.alarms import Alarms
 from fluxglow.records.database import Database
+from fluxglow.records.journal import doubts_on
 from fluxglow.records.search import result_for
 from fluxglow.records.system_checks import (
     Readings,
@@ -94,6 +95,8 @@ class SystemChecks:
         baseline = baseline_check(self._db)
         if not panel.measures:
             faults.append(f"the panel's image is unusable: {panel.reasons[0]}")
+        elif doubts := doubts_on(self._db, panel.id):
+            faults.append(f"the panel's image may show another part: {doubts[1]}")
         elif readings and readings.baseline:
             if all(indication.doubt for indication in panel.indications):
                 faults.append("the panel shows no defect, so it cannot be a baseline")

@@ -1,5 +1,6 @@
 import pytest
 
+from fluxglow.plant.registers import FromPlc, to_registers
 from fluxglow.records.system_checks import Readings
 from fluxglow.result import Indication
 from fluxglow.station.config import SystemCheckConfig
@@ -86,3 +87,19 @@ def test_a_part_begun_before_the_check_in_force_does_not_pass(
         ("X", "review"),
         ("Y", "pass"),
     ]
+
+
+def test_a_panel_that_may_have_moved_is_no_good_check(carousel, plant, flawed_scan, sound_scan):
+    daemon, plc = carousel(system_check={"panel": "PANEL"})
+    daemon.show(flawed_scan)
+    daemon.start()
+    plant.await_one("status", state="ready")
+    plant.ask("readings", operator="op", baseline=True)
+    plc.write(FromPlc.PART, *to_registers("PANEL"))
+    plc.write(FromPlc.TRIGGER, 1, 99, 1, 0)  # and falls silent
+    assert daemon.await_results(1)[0].indications
+    plc.write(FromPlc.TRIGGER, 0)
+    daemon.show(sound_scan)
+    plc.present("next")
+    after = daemon.await_results(2)[1]
+    assert after.verdict == "review" and "may show another part" in after.reasons[0]
