@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import tifffile
 
-from benchmarks.measure import Row, side_by_side
+from benchmarks.measure import Row, peak_mb, side_by_side
 from benchmarks.watch import simulated_result
 from fluxglow.imaging.decode import decode
 from fluxglow.records.database import Database
@@ -89,10 +89,6 @@ def _idle(station: psutil.Process, console: psutil.Process) -> Iterator[Row]:
     yield Row("Console, idle memory", ours, "the station", peer, "MB", "")
 
 
-def _peak_mb(process: psutil.Process) -> float:
-    return int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
-
-
 def rows() -> Iterator[Row]:
     file = io.BytesIO()
     pixels = np.random.default_rng(0).integers(200, 600, (3648, 5472, 3), np.uint16)
@@ -116,7 +112,7 @@ def rows() -> Iterator[Row]:
                 yield from _pages(booth, db)
                 yield from _frame(booth, result, file.getvalue())
                 yield Row(
-                    "Console, peak memory", _peak_mb(console), "the frame", pixels.nbytes / 2**20, "MB", ""
+                    "Console, peak memory", peak_mb(console.pid), "the frame", pixels.nbytes / 2**20, "MB", ""
                 )
         finally:
             daemon.kill()

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
-from benchmarks.measure import Row, side_by_side
+from benchmarks.measure import Row, peak_mb, side_by_side
 from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.frame import Frame
 from fluxglow.inspection import Inspector
@@ -81,13 +81,6 @@ def _examining(inspector: Inspector, frame: Frame) -> Callable[[], object]:
     finding = inspector.inspect_frame(frame)
     assert finding.measures, finding.reasons
     return lambda: inspector.inspect_frame(frame)
-
-
-def peak_mb(pid: int | str = "self") -> float:
-    (line,) = (
-        line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM")
-    )
-    return int(line.split()[1]) / 1024
 
 
 def _two_in_flight(model: Path, image: Path) -> float:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 
 
@@ -14,6 +15,13 @@ class Row:
     peer: float
     unit: str
     aim: str
+
+
+def peak_mb(pid: int | str = "self") -> float:
+    (line,) = (
+        line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM")
+    )
+    return int(line.split()[1]) / 1024
 
 
 def side_by_side(

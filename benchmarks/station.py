@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 
-from benchmarks.fpi import full_size_models, peak_mb
-from benchmarks.measure import Row
+from benchmarks.fpi import full_size_models
+from benchmarks.measure import Row, peak_mb
 from fluxglow.files import write_atomic
 from fluxglow.inspection import Inspector
 from fluxglow_training.demo.plc import Plc

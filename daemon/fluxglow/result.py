@@ -17,6 +17,12 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return max(verdicts, key=order.index, default="review")
 
 
+def corners_of(box: Box) -> list[tuple[int, int]]:
+    """The outermost pixels that belong to it, clockwise from the top left."""
+    x, y, width, height = box
+    return [(x, y), (x + width - 1, y), (x + width - 1, y + height - 1), (x, y + height - 1)]
+
+
 def timestamp(moment: datetime | None = None) -> str:
     """UTC to the millisecond, in a form that sorts as text."""
     return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="milliseconds")[:-6] + "Z"

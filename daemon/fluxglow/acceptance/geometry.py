@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.result import Indication
+from fluxglow.result import Indication, corners_of
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -28,8 +28,7 @@ def _corners(found: Indication) -> NDArray[np.int32]:
     if found.depth_mm is not None:  # a tube flaw's box stops at the seam, though the flaw goes on
         reach = max(found.y_px - y, y + height - 1 - found.y_px)
         y, height = found.y_px - reach, 2 * reach + 1
-    box = _PIXEL * (max(width - 1, 0), max(height - 1, 0)) + (x, y)
-    return np.array(found.outline_px or box, np.int32)
+    return np.array(found.outline_px or corners_of((x, y, max(width, 1), max(height, 1))), np.int32)
 
 
 def _footprint(found: Indication) -> Hull:

@@ -10,7 +10,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from fluxglow.errors import SettingsError
 from fluxglow.files import read_limited
-from fluxglow.result import RecipeRef
+from fluxglow.result import RecipeRef, corners_of
 from fluxglow.settings import MAX_BYTES, Strict, parse_settings
 
 # Strict, so that `true` is not taken for 1 mm.
@@ -76,10 +76,7 @@ class Zone(Strict):
     @property
     def corners(self) -> list[tuple[int, int]]:
         """The outermost pixels that belong to it."""
-        if self.box_px is None:
-            return self.polygon_px or []
-        x, y, width, height = self.box_px
-        return [(x, y), (x + width - 1, y), (x + width - 1, y + height - 1), (x, y + height - 1)]
+        return corners_of(self.box_px) if self.box_px else self.polygon_px or []
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

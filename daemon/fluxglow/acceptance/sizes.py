@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fluxglow.acceptance.recipe import Limits
-from fluxglow.result import Indication, Verdict
+from fluxglow.result import Indication, Verdict, worst
 
 LINEAR_RATIO = 3  # length over width
 
@@ -75,7 +75,8 @@ class Size:
 
 def sternest(*rulings: Ruling) -> Ruling:
     """The first of those with the worst verdict."""
-    return max(rulings, key=lambda ruling: ("pass", "review", "fail").index(ruling.verdict))
+    verdict = worst(ruling.verdict for ruling in rulings)
+    return next(ruling for ruling in rulings if ruling.verdict == verdict)
 
 
 def _against(span: Span, limit: float, name: str, unit: str) -> Ruling:

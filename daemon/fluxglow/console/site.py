@@ -16,7 +16,7 @@ from fluxglow.console.logins import Logins, Session
 from fluxglow.console.pictures import Pictures
 from fluxglow.console.users import read_users
 from fluxglow.records.database import Database
-from fluxglow.records.decisions import Decision, decisions_on
+from fluxglow.records.decisions import Decision, decision_in_force
 from fluxglow.records.review import queue_length
 from fluxglow.result import Result
 from fluxglow.station.config import Config
@@ -59,7 +59,7 @@ class Site:
 
     def decided(self, results: list[Result]) -> list[tuple[Result, Decision | None]]:
         """Each with the decision in force."""
-        return [(each, next(reversed(decisions_on(self.db, each.sequence)), None)) for each in results]
+        return [(each, decision_in_force(self.db, each.sequence)) for each in results]
 
 
 class Visit:

@@ -1,6 +1,6 @@
 """The pages about the station as a whole: its state, its lists of parts, its system check and its metrics."""
 
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
@@ -15,9 +15,8 @@ from fluxglow.console.site import Anyone, Form, Viewer, see_other
 from fluxglow.errors import FluxglowError
 from fluxglow.records.review import counts_since, shift_start, waiting
 from fluxglow.records.search import Query, find
-from fluxglow.records.system_checks import latest_check, readings_since
+from fluxglow.records.system_checks import READINGS_LAST, latest_check, unused_readings
 from fluxglow.result import Verdict, timestamp
-from fluxglow.station.system_check import READINGS_LAST
 
 LATEST = 10
 PAGE = 50
@@ -75,13 +74,12 @@ def search(
 @router.get("/check")
 def system_check(visit: Viewer) -> Response:
     site = visit.site
-    check, since = latest_check(site.db), datetime.now(UTC) - READINGS_LAST
     return visit.page(
         "check.html",
         status=site.station.status(),
         limits=site.config.system_check,
-        check=check,
-        entered=readings_since(site.db, max(since, datetime.fromisoformat(check.time)) if check else since),
+        check=latest_check(site.db),
+        entered=unused_readings(site.db),
         minutes=READINGS_LAST.seconds // 60,
     )
 

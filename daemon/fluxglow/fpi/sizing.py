@@ -8,7 +8,7 @@ import numpy as np
 from fluxglow.fpi.regions import Floats, sample
 from fluxglow.fpi.strokes import Points, course, evenly, length_of
 from fluxglow.imaging.frame import Pixels
-from fluxglow.result import Box
+from fluxglow.result import Box, corners_of
 
 TIP_LEVEL = 0.3  # an indication ends where its crest falls under this share of its median height
 OUTLINE_POINTS = 32
@@ -61,8 +61,8 @@ def _outline(path: Points, width: float, shape: tuple[int, ...]) -> tuple[Box, l
     while len(polygon := cv2.approxPolyDP(whole, slack, True)) > OUTLINE_POINTS:
         slack *= 1.5
     x, y, across, down = cv2.boundingRect(whole)
-    corners = [(x, y), (x + across - 1, y), (x + across - 1, y + down - 1), (x, y + down - 1)]
-    return (x, y, across, down), [(int(a), int(b)) for a, b in polygon[:, 0]] if len(polygon) > 2 else corners
+    box = x, y, across, down
+    return box, [(int(a), int(b)) for a, b in polygon[:, 0]] if len(polygon) > 2 else corners_of(box)
 
 
 def measure(grey: Pixels, cells: Points, cell: int, sign: float) -> Size:

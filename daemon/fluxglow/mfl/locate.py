@@ -50,6 +50,11 @@ def respond(field: Field, order: int, scale: float) -> Field:
     return np.asarray(response[pad:-pad], dtype=np.float32)
 
 
+def flaw_response(field: Field, signature: Signature) -> Field:
+    """The response that is positive over a flaw."""
+    return signature.sign * respond(field, signature.order, signature.scale_px)
+
+
 def summits(response: Field, threshold: float) -> list[tuple[int, int]]:
     """Row and column of each local maximum over `threshold`, strongest first."""
     ring = np.concatenate([response[-1:], response, response[:1]])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fluxglow.mfl.locate import Field, Peak, near, peak_at, respond, rows_apart
+from fluxglow.mfl.locate import Field, Peak, flaw_response, near, peak_at, rows_apart
 from fluxglow.mfl.settings import Signature
 
 REACH = 2.75  # in half windows; further off, a flaw adds only a slope, which the features ignore
@@ -60,7 +60,7 @@ def isolate(field: Field, peak: Peak, others: list[Peak], signature: Signature) 
     moments = np.linalg.solve(sources @ sources.T + RIDGE * np.eye(len(sources)), sources @ stretch.ravel())
     own = len(sources) // len(flaws)
     alone = (stretch - (moments[own:] @ sources[own:]).reshape(stretch.shape)).astype(np.float32)
-    response = signature.sign * respond(alone, signature.order, signature.scale_px)
+    response = flaw_response(alone, signature)
     row, column = round(peak.y) % len(field), round(flaws[0].x)
     if response[row, column] <= 0:
         return alone, flaws[0]

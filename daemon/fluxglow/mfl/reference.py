@@ -5,7 +5,7 @@ import numpy as np
 from fluxglow.mfl import features, quality
 from fluxglow.mfl.glcm import Floats
 from fluxglow.mfl.health import health
-from fluxglow.mfl.locate import peak_at, respond, summits
+from fluxglow.mfl.locate import flaw_response, peak_at, summits
 from fluxglow.mfl.settings import Signature, Texture
 
 FULL_SCALE = 1000
@@ -19,7 +19,7 @@ def reference_values(signature: Signature, texture: Texture) -> Floats:
     # Whole counts, so that no CPU's rounding moves a reading to another grey level.
     counts = np.rint(0.9 * FULL_SCALE * shape) + (7 * x * x + 13 * y * x + 5 * y) % 11
     field = (signature.sign * counts * texture.span / FULL_SCALE).astype(np.float32)
-    response = signature.sign * respond(field, signature.order, signature.scale_px)
+    response = flaw_response(field, signature)
     peak = peak_at(response, *summits(response, 0)[0])
     signal = features.measure(field, peak, signature, texture, texture.span / FULL_SCALE)
     seen = health((counts + FULL_SCALE).astype(np.uint16))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fluxglow.imaging.frame import Frame
 from fluxglow.mfl import quality
-from fluxglow.mfl.locate import Peak, find_peaks, respond, unexplained
+from fluxglow.mfl.locate import Peak, find_peaks, flaw_response, unexplained
 from fluxglow.mfl.masked import unmask
 from fluxglow.mfl.settings import Detection, Signature, Usable
 
@@ -24,7 +24,7 @@ def search(frame: Frame, usable: Usable, signature: Signature, detection: Detect
     scan = quality.check(frame, usable)
     field = scan.field
     detection = detection.model_copy(update={"threshold": detection.threshold * scan.excess})
-    response = signature.sign * respond(field, signature.order, signature.scale_px)
+    response = flaw_response(field, signature)
     peaks = find_peaks(response, signature, detection)
     contrary, swell = unexplained(field, response, peaks, signature)
     doubts = list(scan.doubts)

@@ -47,6 +47,10 @@ class Fault(IntEnum):
     RESULTS_WAITING = 4
     SYSTEM_CHECK = 5  # the station stays ready, for the panel, but nothing passes
 
+    @property
+    def takes_parts(self) -> bool:
+        return self in (Fault.NONE, Fault.SYSTEM_CHECK)
+
 
 class Refusal(IntEnum):
     NONE = 0

@@ -86,8 +86,8 @@ class Watcher:
     def state_of(self, station: Station) -> str:
         if not self.connected:
             return "unknown"
-        gone = station.state in ("offline", "stopped")
-        return "silent" if not gone and self.quiet_s(station) > self._silent_after_s else station.state
+        silent = not station.gone and self.quiet_s(station) > self._silent_after_s
+        return "silent" if silent else station.state
 
     def parts_a_minute(self, station: Station) -> float | None:
         """By its own count, which replays do not inflate."""
@@ -183,10 +183,11 @@ class Watcher:
         if (was, alarms, resets) == (state, station.alarms, station.resets) or not self.connected:
             return
         self._told[name] = state, station.alarms.copy(), station.resets
-        running = station.state not in ("offline", "stopped")
         news = [state.replace("_", " ")] * (state != was)
         news += ["its records were reset; following them from 1"] * (station.resets != resets)
         news += [f"alarm {code}: {text}" for code, text in station.alarms.items() if alarms.get(code) != text]
-        news += [f"alarm {code} is over" for code in alarms if code not in station.alarms and running]
+        news += [
+            f"alarm {code} is over" for code in alarms if code not in station.alarms and not station.gone
+        ]
         for each in news:
             self.on_news(f"{name}: {each}")

@@ -91,6 +91,10 @@ class Station:
     latest_time: str = ""
     told: int = 0  # the sequence number in its last status
 
+    @property
+    def gone(self) -> bool:
+        return self.state in ("offline", "stopped")
+
     def reaches(self, sequence: int) -> None:
         """The first number that is heard is where following starts."""
         if self.newest is None:

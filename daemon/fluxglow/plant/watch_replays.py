@@ -41,7 +41,7 @@ class Replays:
         # Those that have waited longest go first, so that a station that never answers starves no other.
         for name in dict.fromkeys([*self._errands, *self._ledger.stations]):
             station, errand = self._ledger.stations[name], self._errands.get(name)
-            wanted = [] if station.state in ("offline", "stopped") else self._wanted(station)
+            wanted = [] if station.gone else self._wanted(station)
             if not wanted:
                 self._errands.pop(name, None)
             elif errand is None:

@@ -78,6 +78,10 @@ def decisions_on(db: Database, sequence: int) -> list[Decision]:
     return [Decision.model_validate_json(json) for json in decisions_json(db, sequence)]
 
 
+def decision_in_force(db: Database, sequence: int) -> Decision | None:
+    return next(reversed(decisions_on(db, sequence)), None)
+
+
 def other_reasons(result: Result, view: int | None = None) -> list[str]:
     """What holds up the part, or one view of it, besides its indications: a bad image, a missing check."""
     rules = {indication.rule for indication in result.indications}
@@ -122,7 +126,7 @@ def decide(db: Database, proposal: Proposal) -> Decision:
     """Record a decision, and queue it for the broker."""
     with db.transaction():
         result = result_for(db, proposal.result)
-        latest = next(reversed(decisions_on(db, result.sequence)), None)
+        latest = decision_in_force(db, result.sequence)
         if proposal.supersedes != (latest.id if latest else None):
             news = f"{latest.inspector} has {latest.disposition}ed it" if latest else "it has changed"
             raise DecisionError(f"since you opened this part, {news}; load the page again to see that")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, TextIO
 
 from fluxglow.records.database import Database
-from fluxglow.records.decisions import decisions_json
+from fluxglow.records.decisions import decision_in_force, decisions_json
 from fluxglow.result import Result
 from fluxglow.spreadsheet import write_csv
 
@@ -22,7 +22,7 @@ def with_decisions(db: Database, result: Result) -> dict[str, Any]:
 
 def _row(db: Database, result: Result) -> list[object]:
     found, recipe = result.indications, result.recipe
-    decision = json.loads(([*decisions_json(db, result.sequence)] or ["{}"])[-1])
+    decision = decision_in_force(db, result.sequence)
     return [
         *(
             result.sequence,
@@ -35,7 +35,7 @@ def _row(db: Database, result: Result) -> list[object]:
         len(found),
         max((each.length_mm for each in found if each.length_mm), default=None),
         max((each.depth_mm for each in found if each.depth_mm), default=None),
-        *(decision.get("disposition"), decision.get("inspector"), decision.get("time")),
+        *((decision.disposition, decision.inspector, decision.time) if decision else (None, None, None)),
         *((recipe.part_number, recipe.revision) if recipe else (None, None)),
         *(result.model.sha256, result.system_check, result.simulated, result.id),
     ]

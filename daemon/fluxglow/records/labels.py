@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.records.decisions import Decision, Dimensions, other_reasons
-from fluxglow.result import Box, Result
+from fluxglow.result import Result, corners_of
 
 DRAWN_WIDTH_PX = 3
 
@@ -27,11 +27,6 @@ class Spot:
     measured: Dimensions | None
 
 
-def _corners(box: Box) -> list[tuple[int, int]]:
-    x, y, width, height = box
-    return [(x, y), (x + width - 1, y), (x + width - 1, y + height - 1), (x, y + height - 1)]
-
-
 def spots_in(result: Result, decision: Decision, view: int) -> list[Spot]:
     """All that is in the image, or `NoTruthError`."""
     if other_reasons(result, view):
@@ -41,7 +36,7 @@ def spots_in(result: Result, decision: Decision, view: int) -> list[Spot]:
         if found.view == view:
             if mark.crack is None:
                 raise NoTruthError("not every indication was marked")
-            outline = np.array(found.outline_px or _corners(found.box_px), np.int32)
+            outline = np.array(found.outline_px or corners_of(found.box_px), np.int32)
             spots.append(Spot(outline, False, mark.crack, mark.measured))
     drawn = [crack for crack in decision.missed if crack.view == view]
     spots += [Spot(np.array(crack.points_px, np.int32), True, True, crack.measured) for crack in drawn]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fluxglow.records.database import Database, RecordsError
+from fluxglow.records.journal import last_sequence
 from fluxglow.result import Result, Verdict
 
 
@@ -39,7 +40,7 @@ def _matching(query: Query) -> tuple[str, list[object]]:
 def find(db: Database, query: Query, limit: int, before: int | None = None) -> list[Result]:
     """The newest matches, newest first. For the next page, give the last one's sequence as `before`."""
     where, values = _conditions(query)
-    before = before or (db.value("SELECT max(sequence) FROM results") or 0) + 1
+    before = before or last_sequence(db) + 1
     # An index would have to sort all the matches of a broad search, which the newest rows answer at once.
     sql = f"""SELECT json FROM results NOT INDEXED
         WHERE sequence >= ? AND {where} AND sequence < ? ORDER BY sequence DESC LIMIT ?"""

@@ -1,6 +1,6 @@
 """The operator's readings, and the system checks made with them."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from pydantic import Field
@@ -8,6 +8,8 @@ from pydantic import Field
 from fluxglow.records.database import Database
 from fluxglow.result import Message, timestamp
 from fluxglow.settings import Strict
+
+READINGS_LAST = timedelta(minutes=30)
 
 Reading = Annotated[float | None, Field(ge=0, le=1e6)]
 
@@ -39,9 +41,13 @@ def add_readings(db: Database, readings: Readings) -> None:
     db.write("INSERT INTO readings (time, json) VALUES (?, ?)", timestamp(), readings.model_dump_json())
 
 
-def readings_since(db: Database, moment: datetime) -> Readings | None:
+def unused_readings(db: Database) -> Readings | None:
+    """Those that a panel run now would be checked with. Readings serve one check."""
+    since = timestamp(datetime.now(UTC) - READINGS_LAST)
+    if previous := latest_check(db):
+        since = max(since, previous.time)
     row = next(iter(db.rows("SELECT time, json FROM readings ORDER BY number DESC LIMIT 1")), None)
-    return Readings.model_validate_json(row["json"]) if row and row["time"] > timestamp(moment) else None
+    return Readings.model_validate_json(row["json"]) if row and row["time"] > since else None
 
 
 def add_check(db: Database, check: SystemCheck) -> None:

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from fluxglow.progress import track
 from fluxglow.records.archive import Kind, archived, intact
 from fluxglow.records.database import Database, chain
+from fluxglow.records.journal import last_sequence
 from fluxglow.result import Result
 
 
@@ -49,7 +50,7 @@ def faults(db: Database) -> Iterator[str]:
     ):
         yield f"result {row[0]}: missing"
     used: set[tuple[Kind, str]] = set()
-    for row in track(_walk(db, "results"), "Verifying", db.value("SELECT max(sequence) FROM results")):
+    for row in track(_walk(db, "results"), "Verifying", last_sequence(db)):
         try:
             result = Result.model_validate_json(row["json"])
         except ValidationError:

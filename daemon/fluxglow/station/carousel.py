@@ -104,7 +104,7 @@ class Carousel:
         waiting = self._waiting()
         fault = Fault.RESULTS_WAITING if len(waiting) >= MAX_WAITING_RESULTS else self._fault()
         out: dict[int, int] = {
-            ToPlc.READY: fault in (Fault.NONE, Fault.SYSTEM_CHECK) and self._trigger is None,
+            ToPlc.READY: fault.takes_parts and self._trigger is None,
             ToPlc.FAULT: fault,
             ToPlc.HEARTBEAT: self._beat() & 0xFFFF,
         }

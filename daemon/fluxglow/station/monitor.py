@@ -67,7 +67,7 @@ class Monitor:
             free = free_mb(self._db.state_dir)
         return Status(
             station=self._config.station.name,
-            state="ready" if self._fault() in (Fault.NONE, Fault.SYSTEM_CHECK) else "not_ready",
+            state="ready" if self._fault().takes_parts else "not_ready",
             time=timestamp(),
             method=model.manifest.method,
             software=self._software,

@@ -15,12 +15,11 @@ from fluxglow.records.system_checks import (
     baseline_check,
     last_good_check,
     latest_check,
-    readings_since,
+    unused_readings,
 )
 from fluxglow.result import Indication, Method, Result
 from fluxglow.station.config import SystemCheckConfig
 
-READINGS_LAST = timedelta(minutes=30)
 State = Literal["off", "good", "due", "failed"]
 
 
@@ -85,12 +84,7 @@ class SystemChecks:
     def record(self, panel: Result) -> None:
         """Call this in the transaction that records the panel's result."""
         assert self._config
-        previous = latest_check(self._db)
-        since = datetime.now(UTC) - READINGS_LAST
-        # Readings serve one check.
-        readings = readings_since(
-            self._db, max(since, datetime.fromisoformat(previous.time)) if previous else since
-        )
+        readings = unused_readings(self._db)
         faults = reading_faults(readings, panel.method, self._config)
         baseline = baseline_check(self._db)
         if not panel.measures:

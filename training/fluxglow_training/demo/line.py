@@ -16,6 +16,7 @@ from joblib import Parallel, delayed
 from fluxglow.console.users import add_user
 from fluxglow.errors import FluxglowError
 from fluxglow.files import write_atomic
+from fluxglow.imaging.picture import png
 from fluxglow.plant.broker import connected
 from fluxglow.plant.config import MqttConfig
 from fluxglow.progress import say
@@ -48,7 +49,7 @@ def _scan(rng: np.random.Generator, kind: str) -> tuple[bytes, str]:
     )
     if kind == "spoiled":
         field[40], truth = 0, "one sensor is dead"
-    return cv2.imencode(".png", field)[1].tobytes(), truth
+    return png(field), truth
 
 
 def _await(heard: Heard, folder: Path, level: str, **fields: str) -> dict[str, Any]:

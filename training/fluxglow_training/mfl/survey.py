@@ -12,7 +12,17 @@ from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.mfl import features, quality
 from fluxglow.mfl.glcm import Floats
-from fluxglow.mfl.locate import Field, Peak, find_peaks, kernels, peak_at, respond, summits, unexplained
+from fluxglow.mfl.locate import (
+    Field,
+    Peak,
+    find_peaks,
+    flaw_response,
+    kernels,
+    peak_at,
+    respond,
+    summits,
+    unexplained,
+)
 from fluxglow.mfl.search import Search, search
 from fluxglow.mfl.settings import DIMENSIONS, Detection, Signature, Texture, Usable
 from fluxglow.progress import track
@@ -141,7 +151,7 @@ def _threshold(samples: list[MflSample], usable: Usable, signature: Signature) -
     for kind, peaks in ((True, sound), (False, flawed)):
         for field, noise in _fields([sample for sample in samples if sample.sound == kind], usable):
             noises.append(noise)
-            peaks.append(float(np.abs(respond(field, signature.order, signature.scale_px)).max()))
+            peaks.append(float(np.abs(flaw_response(field, signature)).max()))
     noise = max(float(np.median(noises)), 0.0 if usable.sample == "float32" else 0.3)
     along, across = kernels(signature.order, signature.scale_px)
     white = SIGMAS * noise * float(np.linalg.norm(along) * np.linalg.norm(across))
@@ -156,7 +166,7 @@ def _learn_detection(samples: list[MflSample], usable: Usable, signature: Signat
     reach = signature.half_columns * signature.order  # a hump rings further along the tube than two lobes do
     echoes, swells = [(0.0, 0.0)], []
     for field, _ in _fields(samples, usable):
-        response = signature.sign * respond(field, signature.order, signature.scale_px)
+        response = flaw_response(field, signature)
         try:
             peaks = find_peaks(response, signature, bare)
         except UnusableImageError:
@@ -183,7 +193,7 @@ def _lone(
     flaws: list[MflSample], usable: Usable, signature: Signature, detection: Detection
 ) -> Iterator[Lone]:
     for field, _ in _fields(flaws, usable):
-        response = signature.sign * respond(field, signature.order, signature.scale_px)
+        response = flaw_response(field, signature)
         for summit in summits(response, detection.threshold)[:1]:
             yield Lone.cut_from(response, peak_at(response, *summit), signature)
 

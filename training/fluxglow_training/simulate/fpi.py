@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.imaging.frame import Pixels
+from fluxglow.imaging.picture import png
 from fluxglow.spreadsheet import write_csv
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.simulate import fpi_marks as marks
@@ -129,9 +130,9 @@ def write_dataset(
         plate = render_plate(rng, cracks=cracks, size=size, distractors=distractors)
         name = f"plate-{seed}-{number:03}"
         image, mask = f"{name}.{'jpg' if jpeg else 'png'}", f"{name}-mask.png"
-        data = plate.jpeg() if jpeg else cv2.imencode(".png", plate.pixels[..., ::-1])[1].tobytes()
+        data = plate.jpeg() if jpeg else png(plate.pixels)
         (out / image).write_bytes(data)
-        (out / mask).write_bytes(cv2.imencode(".png", plate.mask * np.uint8(255))[1].tobytes())
+        (out / mask).write_bytes(png(plate.mask * np.uint8(255)))
         return image, mask, name
 
     rows = list(each(write, range(count), "Simulating plates"))

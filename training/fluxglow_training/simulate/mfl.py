@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fluxglow.files import write_atomic
+from fluxglow.imaging.picture import png
 from fluxglow.progress import track
 
 DEFAULT_COUNT = 130
@@ -94,7 +94,7 @@ def write_dataset(out: Path, seed: int, count: int = DEFAULT_COUNT) -> None:
         rng = np.random.default_rng([seed, index])
         slots = [] if index % SOUND_EVERY == 1 else [random_slot(rng)]
         name = f"scan{index:03d}.png"
-        (out / name).write_bytes(cv2.imencode(".png", render(rng, slots))[1].tobytes())
+        (out / name).write_bytes(png(render(rng, slots)))
         sizes = f"{slots[0].length_mm},{slots[0].width_mm},{slots[0].depth_mm}" if slots else "0,0,0"
         lines.append(f"{name},{sizes},seed{seed}-tube{index:03d}")
     facts = f"mm_per_px = {MM_PER_PX}\nwall_mm = {WALL_MM}\nsimulated = true\n"
