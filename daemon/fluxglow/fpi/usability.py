@@ -59,7 +59,7 @@ CHECKS = {
     "contrast": Check("is washed out, or shows no part", _OTHER, 1.6, 0.001),
     "red_share": Check(_COLOUR, _COLOUR, 1.2, 0.05),
     "blue_share": Check(_COLOUR, _COLOUR, 1.2, 0.05),
-    "shadow": Check("is partly hidden, by a shadow, a glare or something in the way", None, 1.5, 0.01),
+    "shadow": Check("is partly hidden, by a shadow, a glare or something in the way", None, 1.2, 0.01),
     "pool": Check(None, "shows a pool of penetrant, which may hide a crack or come from one", 1.8, 0.01),
 }
 
