@@ -38,7 +38,8 @@ def write_fibre_plates(folder, seeds, like):
 def test_a_new_false_call_is_trained_away(cli, station, plant, fpi_model, fpi_data, fpi_unseen, tmp_path):
     daemon = station(fpi_model, console={"port": free_port()}, station={"models_dir": tmp_path})
     booth = Booth(daemon)
-    *seen, unreviewed = [booth.inspect(plate_with_orange_fibres(seed)) for seed in range(9)]
+    # A part's id is its specimen's name, which decides the folds, so it must not be random.
+    *seen, unreviewed = [booth.inspect(plate_with_orange_fibres(seed), f"SEEN-{seed}") for seed in range(9)]
     held = [result for result in seen if result.indications]
     assert len(held) >= 6
 
