@@ -15,9 +15,9 @@ import tifffile
 
 from benchmarks.measure import Row, peak_mb, side_by_side
 from benchmarks.watch import simulated_result
+from fluxglow.domain.result import Result
 from fluxglow.imaging.decode import decode
 from fluxglow.records.database import Database
-from fluxglow.result import Result
 from tests.daemon.console.support import Booth, indication, record
 from tests.support.broker import Mosquitto, free_port
 from tests.support.fixtures import run_fluxglow

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from benchmarks.measure import Row, peak_mb, side_by_side
+from fluxglow.domain.frame import Frame
 from fluxglow.imaging.decode import read_frame
-from fluxglow.imaging.frame import Frame
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 
 FULL = (5472, 3648)
 
@@ -76,7 +76,7 @@ def _scikit_pipeline(plate) -> Callable[[], object]:
     return lambda: forest.predict_proba(regions()[1])
 
 
-def _examining(inspector: Inspector, frame: Frame) -> Callable[[], object]:
+def _examining(inspector: InspectionPipeline, frame: Frame) -> Callable[[], object]:
     """A refused frame is quick, so make sure that this one is not."""
     finding = inspector.inspect_frame(frame)
     assert finding.measures, finding.reasons
@@ -84,7 +84,7 @@ def _examining(inspector: Inspector, frame: Frame) -> Callable[[], object]:
 
 
 def _two_in_flight(model: Path, image: Path) -> float:
-    inspector = Inspector.load(model)
+    inspector = InspectionPipeline.load(model)
     with ThreadPoolExecutor(2) as pool:
         assert all(finding.measures for finding in pool.map(inspector.inspect_file, [image] * 12))
     return peak_mb()
@@ -114,14 +114,14 @@ def _flooded(plate) -> Frame:
 
 def _station_rows(folder: Path) -> Iterator[Row]:
     models, plate = full_size_models(folder), _part()
-    inspector = Inspector.load(models["tif"])
+    inspector = InspectionPipeline.load(models["tif"])
     usual = _examining(inspector, Frame(plate.pixels))
     ours, peer = side_by_side(usual, _scikit_pipeline(plate))
     yield Row(
         "FPI, decoded 20 MP frame to verdict", ours, "scikit-image and scikit-learn", peer, "ms", "10 or more"
     )
     for suffix, name in (("jpg", "JPEG"), ("tif", "16-bit TIFF")):
-        path, own = folder / f"part.{suffix}", Inspector.load(models[suffix])
+        path, own = folder / f"part.{suffix}", InspectionPipeline.load(models[suffix])
         _examining(own, read_frame(path))
         ours, peer = side_by_side(
             lambda own=own, path=path: own.inspect_file(path),

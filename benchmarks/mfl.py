@@ -10,13 +10,14 @@ import numpy as np
 import typer
 
 from benchmarks.measure import Row, side_by_side
+from fluxglow.domain.finding import Finding
+from fluxglow.domain.frame import Frame, Pixels
+from fluxglow.domain.result import Indication
 from fluxglow.imaging.decode import read_frame
-from fluxglow.imaging.frame import Frame, Pixels
-from fluxglow.inspection import Finding, Inspector
-from fluxglow.mfl import glcm
-from fluxglow.mfl.locate import rows_apart
+from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.methods.mfl import glcm
+from fluxglow.methods.mfl.locate import rows_apart
 from fluxglow.model import parse_model
-from fluxglow.result import Indication
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.datasets.samples import MflDataset, MflSample
 from fluxglow_training.export import pack
@@ -35,8 +36,8 @@ MASKED_PX = ((0, 48), (0, 36), (0, 24), (0, 12), (8, 48), (8, 24), (8, 0), (16, 
 app = typer.Typer(add_completion=False)
 
 
-def _trained(dataset: MflDataset, seed: int = 0, paper: bool = False) -> Inspector:
-    return Inspector(parse_model(pack(train_mfl(dataset, seed, paper=paper), dataset, seed)))
+def _trained(dataset: MflDataset, seed: int = 0, paper: bool = False) -> InspectionPipeline:
+    return InspectionPipeline(parse_model(pack(train_mfl(dataset, seed, paper=paper), dataset, seed)))
 
 
 def _tube(lengths: int) -> Frame:
@@ -85,7 +86,7 @@ def rows() -> Iterator[Row]:
         yield Row(work, ours, "11 x a tenth of it", 11 * peer, "ms", "1 or more")
 
 
-def _stitched(inspector: Inspector, samples: list[MflSample], rng: np.random.Generator) -> Findings:
+def _stitched(inspector: InspectionPipeline, samples: list[MflSample], rng: np.random.Generator) -> Findings:
     """The scans joined into one, each turned round the tube at random, and what was found in each."""
     tiles = [read_frame(sample.image).pixels for sample in samples]
     whole = inspector.inspect_frame(Frame(np.hstack([np.roll(t, rng.integers(len(t)), 0) for t in tiles])))
@@ -98,7 +99,7 @@ def _stitched(inspector: Inspector, samples: list[MflSample], rng: np.random.Gen
     return findings
 
 
-def _faded_passes(inspector: Inspector, flaws: list[MflSample], sound: MflSample) -> list[int]:
+def _faded_passes(inspector: InspectionPipeline, flaws: list[MflSample], sound: MflSample) -> list[int]:
     """For each fade, how many flaws pass when that share of their signal is laid on sound wall."""
     wall = read_frame(sound.image).pixels
     signals = [pixels - np.median(pixels) for pixels in (read_frame(flaw.image).pixels for flaw in flaws)]
@@ -134,7 +135,7 @@ def cross_validate(folder: Path, folds: int = 10, repeats: int = 3, paper: bool 
         print(f"At 1/{1 / fade:.0f} of their signal, {count} of {faded} flaws pass.")
 
 
-def _pairs(inspector: Inspector, along: int, around: int, rng: np.random.Generator) -> str:
+def _pairs(inspector: InspectionPipeline, along: int, around: int, rng: np.random.Generator) -> str:
     errors, doubted, unexplained = [], 0, 0
     for _ in range(100):
         first = simulator.random_slot(rng)
@@ -151,7 +152,7 @@ def _pairs(inspector: Inspector, along: int, around: int, rng: np.random.Generat
     return f"{found}, depth RMSE {rmse:.3f} mm; {unexplained} scans leave a signal unexplained"
 
 
-def _signal(sample: MflSample, inspector: Inspector) -> tuple[Pixels, Indication]:
+def _signal(sample: MflSample, inspector: InspectionPipeline) -> tuple[Pixels, Indication]:
     """A flaw's field, with most of the noise taken out so that two can be added, and where it lies."""
     frame = read_frame(sample.image)
     left, sizes, right = np.linalg.svd(frame.pixels - frame.pixels.mean(axis=1, keepdims=True))

@@ -9,7 +9,7 @@ import tifffile
 
 from benchmarks.measure import Row
 from fluxglow.imaging.decode import read_frame
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.datasets.samples import FpiDataset
 from fluxglow_training.export import write_model
@@ -40,7 +40,7 @@ def rows() -> Iterator[Row]:
         model, figures = Path(scratch, "model"), []
         for suffix in (".dng", ".tif"):
             write_model(model, train_fpi(_as(seen, suffix), 0, paper=False), _as(seen, suffix), 0)
-            figures.append(evaluate_fpi(Inspector.load(model), _as(unseen, suffix)).figures)
+            figures.append(evaluate_fpi(InspectionPipeline.load(model), _as(unseen, suffix)).figures)
     ours, peer = (each["cracks"] - each["cracks_found_at_0.1_false_calls"] for each in figures)
     work = f"Misses among {figures[0]['cracks']} simulated cracks in RAW, at 0.1 false calls an image"
     yield Row(work, ours, "LibRaw's AHD", peer, "cracks", "1 or more")

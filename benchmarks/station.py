@@ -14,7 +14,7 @@ import psutil
 from benchmarks.fpi import full_size_models
 from benchmarks.measure import Row, peak_mb
 from fluxglow.files import write_atomic
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow_training.demo.plc import Plc
 from tests.support.broker import Mosquitto, Subscriber, free_port
 from tests.support.fixtures import run_fluxglow
@@ -78,7 +78,7 @@ def _carousel(folder: Path, model: Path, image: Path, broker: Mosquitto, plant: 
         )
     finally:
         daemon.kill()
-    inspector, start = Inspector.load(model), time.perf_counter()
+    inspector, start = InspectionPipeline.load(model), time.perf_counter()
     for _ in range(20):
         write_atomic(folder / "copy.jpg", image.read_bytes())
         inspector.inspect_file(image)

@@ -16,10 +16,10 @@ import psutil
 from paho.mqtt.client import Client, MQTTMessage
 
 from benchmarks.measure import Row
+from fluxglow.domain.result import Indication, ModelRef, Result, timestamp
 from fluxglow.plant.broker import new_client
 from fluxglow.plant.config import MqttConfig
 from fluxglow.plant.messages import topic
-from fluxglow.result import Indication, ModelRef, Result, timestamp
 from tests.support.broker import Mosquitto, wait_for
 
 STATIONS = 100

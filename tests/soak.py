@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.plant.registers import ToPlc
 from fluxglow.progress import track
 from fluxglow.records.database import Database
@@ -31,7 +31,7 @@ from tests.support.station import Daemon
 class Soak:
     def __init__(self, folder, model, images, seed, camera):
         self.rng, self.images, self.shown = random.Random(seed), images, {}
-        inspector = Inspector.load(model)
+        inspector = InspectionPipeline.load(model)
         self.truth = {image: inspector.inspect_file(image).verdict for image in images}
         self.broker = Mosquitto(folder).start()
         self.plant = Subscriber(self.broker.port)

@@ -1,4 +1,4 @@
-from fluxglow.cli.main import main
+from fluxglow.app.commands.main import main
 
 if __name__ == "__main__":
     main()

@@ -1,5 +1,8 @@
 """Errors that a user can act on. The message names the cause and, where there is one, the remedy."""
 
+from fluxglow.domain.cause import Cause
+from fluxglow.domain.causes import UNUSABLE_IMAGE
+
 
 class FluxglowError(Exception):
     """Bad input or a bad surrounding, not a bug: commands print it without a traceback and exit 2."""
@@ -7,6 +10,10 @@ class FluxglowError(Exception):
 
 class UnusableImageError(FluxglowError):
     """The image cannot be read, or cannot be trusted to show a crack. The verdict is `review`."""
+
+    def __init__(self, cause: Cause | str) -> None:
+        self.cause = UNUSABLE_IMAGE(problem=cause) if isinstance(cause, str) else cause
+        super().__init__(self.cause.text)
 
 
 class ModelError(FluxglowError):

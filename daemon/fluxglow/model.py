@@ -14,12 +14,12 @@ import onnxruntime
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
+from fluxglow.domain.result import Method
 from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.files import read_limited
-from fluxglow.result import Method
 from fluxglow.settings import Strict, describe
 
-FORMAT = 1
+FORMAT = 2  # that is written; every earlier one is read
 MANIFEST = "manifest.json"
 MAX_BYTES = 256 << 20  # packed and unpacked
 
@@ -124,9 +124,9 @@ def parse_model(data: bytes) -> Model:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
                 raise ModelError(f"unpacks to over the limit of {MAX_BYTES >> 20} MB")
             fields = json.loads(archive.read(MANIFEST))
-            if fields["format"] != FORMAT:
+            if fields["format"] not in range(1, FORMAT + 1):
                 raise ModelError(
-                    f"has format {fields['format']}; this version reads {FORMAT}. Upgrade fluxglow"
+                    f"has format {fields['format']}; this version reads up to {FORMAT}. Upgrade fluxglow"
                 )
             manifest = Manifest.model_validate(fields)
             graphs = {

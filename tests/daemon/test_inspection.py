@@ -9,8 +9,9 @@ import zipfile
 import numpy as np
 import pytest
 
+from fluxglow.domain.finding import Finding, combine
 from fluxglow.errors import ModelError, UnusableImageError
-from fluxglow.inspection import Finding, Inspector, combine
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import MANIFEST, parse_model
 
 
@@ -40,7 +41,7 @@ def rewritten(model, change):
 )
 def test_a_damaged_model_is_refused(mfl_model, change, message):
     with pytest.raises(ModelError, match=message):
-        Inspector(parse_model(rewritten(mfl_model, change)))
+        InspectionPipeline(parse_model(rewritten(mfl_model, change)))
 
 
 def test_a_graph_is_never_given_nan(mfl_model):
@@ -50,7 +51,7 @@ def test_a_graph_is_never_given_nan(mfl_model):
 
 
 def test_a_bug_in_a_method_gives_review(mfl_model, sound_scan):
-    inspector = Inspector.load(mfl_model)
+    inspector = InspectionPipeline.load(mfl_model)
     assert inspector.inspect_file(sound_scan).verdict == "pass"
     inspector.examiner = None
     assert inspector.inspect_file(sound_scan).verdict == "review"

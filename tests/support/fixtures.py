@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fluxglow.result import Result
+from fluxglow.domain.result import Result
 
 ROOT = Path(__file__).parents[2]
 

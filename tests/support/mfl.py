@@ -35,7 +35,7 @@ def mfl_model(built_once, mfl_data):
 
 
 @pytest.fixture(scope="session")
-def mfl_inspector(mfl_model):
-    from fluxglow.inspection import Inspector
+def mfl_pipeline(mfl_model):
+    from fluxglow.inspection.pipeline import InspectionPipeline
 
-    return Inspector.load(mfl_model)
+    return InspectionPipeline.load(mfl_model)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from fluxglow.result import Box, Verdict
+from fluxglow.domain.result import Box, Verdict
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from fluxglow.errors import ModelError
 from fluxglow.files import write_atomic
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import MANIFEST, CheckVectors, Graph, Manifest, parse_model
 from fluxglow_training.datasets.samples import FpiDataset, MflDataset, fingerprint
 
@@ -80,7 +80,7 @@ def pack(trained: Trained, dataset: FpiDataset | MflDataset, seed: int) -> bytes
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in entries.items():
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)  # undated, so repeatable
-    Inspector(parse_model(buffer.getvalue()))
+    InspectionPipeline(parse_model(buffer.getvalue()))
     return buffer.getvalue()
 
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.result import Indication, corners_of
+from fluxglow.domain.result import Indication, corners_of
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]

@@ -8,7 +8,7 @@ import numpy as np
 from fluxglow.acceptance.geometry import Layout
 from fluxglow.acceptance.recipe import Limits
 from fluxglow.acceptance.sizes import Ruling, Size, Span, by_length
-from fluxglow.result import Verdict
+from fluxglow.domain.result import Verdict
 
 Offence = tuple[Sequence[int], str, Ruling]  # who, what they are, and the ruling
 

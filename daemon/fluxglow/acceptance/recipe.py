@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 from pydantic import Field, PrivateAttr, model_validator
 
+from fluxglow.domain.examination import Expectation, TubeLayout
+from fluxglow.domain.result import RecipeRef, corners_of
 from fluxglow.errors import SettingsError
 from fluxglow.files import read_limited
-from fluxglow.result import RecipeRef, corners_of
 from fluxglow.settings import MAX_BYTES, Strict, parse_settings
 
 # Strict, so that `true` is not taken for 1 mm.
@@ -89,6 +90,21 @@ class Zone(Strict):
         return self
 
 
+class Tube(Strict):
+    """What a whole scan of the tube must show."""
+
+    length_mm: Size = Field(gt=0, le=10**6)
+    landmarks_mm: list[Size] = Field([], max_length=1000)  # the centres of its sheets and supports
+
+    @model_validator(mode="after")
+    def _landmarks_lie_on_it(self) -> Self:
+        if beyond := [place for place in self.landmarks_mm if place > self.length_mm]:
+            raise ValueError(f"a landmark at {beyond[0]:g} mm lies beyond length_mm = {self.length_mm:g}")
+        if len(set(self.landmarks_mm)) < len(self.landmarks_mm):
+            raise ValueError("landmarks_mm gives one place twice")
+        return self
+
+
 class Recipe(Strict):
     part_number: str = Field(min_length=1, max_length=100)
     revision: str = Field("", max_length=100)
@@ -98,6 +114,7 @@ class Recipe(Strict):
     views: int = Field(1, ge=1, le=32)
     limits: Limits = Limits()
     zones: list[Zone] = Field([], max_length=100)
+    tube: Tube | None = None
 
     _source: bytes = PrivateAttr(b"")
 
@@ -121,6 +138,10 @@ class Recipe(Strict):
 
     def zones_of(self, view: int) -> list[Zone]:
         return [zone for zone in self.zones if (zone.view or 1) == view]
+
+    def expectation(self, view: int) -> Expectation:
+        tube = TubeLayout(self.tube.length_mm, tuple(sorted(self.tube.landmarks_mm))) if self.tube else None
+        return Expectation(view, tube)
 
     @property
     def source(self) -> bytes:

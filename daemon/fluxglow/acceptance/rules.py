@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fluxglow.acceptance.causes import INDICATION, MORE_INDICATIONS, RECIPE_MISFIT
 from fluxglow.acceptance.geometry import Layout, overlap
 from fluxglow.acceptance.neighbours import offences
 from fluxglow.acceptance.recipe import Limits, Recipe, Zone
 from fluxglow.acceptance.sizes import Ruling, Size, by_size, sternest
-from fluxglow.result import Indication, Verdict, worst
+from fluxglow.domain.cause import Cause
+from fluxglow.domain.result import Indication, Verdict, worst
 
 MAX_REASONS = 8
 
@@ -17,8 +19,12 @@ MAX_REASONS = 8
 @dataclass(frozen=True)
 class Judgement:
     verdict: Verdict
-    reasons: list[str]
+    causes: list[Cause]
     indications: list[Indication]  # each with its `verdict` and `rule`
+
+    @property
+    def reasons(self) -> list[str]:
+        return [cause.text for cause in self.causes]
 
 
 @dataclass(frozen=True)
@@ -97,13 +103,13 @@ def _misfits(
             break
 
 
-def _reasons(judged: list[Indication]) -> list[str]:
+def _causes(judged: list[Indication]) -> list[Cause]:
     """The gravest first, each once."""
     held = [found for found in judged if found.verdict != "pass"]
     held.sort(key=lambda found: (found.verdict != "fail", -(found.depth_mm or 0), -found.length_px))
     reasons = list(dict.fromkeys(found.rule for found in held))[:MAX_REASONS]
     more = sum(found.rule not in reasons for found in held)
-    return reasons + [f"and {more} more"] * bool(more)
+    return [INDICATION(rule=rule) for rule in reasons] + [MORE_INDICATIONS(count=more)] * bool(more)
 
 
 def judge(
@@ -131,4 +137,4 @@ def judge(
     judged = [found.model_copy(update=rulings[index]._asdict()) for index, found in enumerate(indications)]
     misfits = list(_misfits(recipe, view, shape, mm_per_px, sized_in_mm)) if recipe else []
     verdict = worst(["review" if misfits else "pass", *(found.verdict for found in judged)])
-    return Judgement(verdict, [*misfits, *_reasons(judged)], judged)
+    return Judgement(verdict, [*(RECIPE_MISFIT(problem=each) for each in misfits), *_causes(judged)], judged)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fluxglow.acceptance.recipe import Limits
-from fluxglow.result import Indication, Verdict, worst
+from fluxglow.domain.result import Indication, Verdict, worst
 
 LINEAR_RATIO = 3  # length over width
 

@@ -2,10 +2,10 @@
 
 import re
 
+from fluxglow.domain.result import Result
 from fluxglow.errors import FluxglowError
 from fluxglow.records.decisions import Dimensions, Proposal
 from fluxglow.records.system_checks import Readings
-from fluxglow.result import Result
 
 MARKS = {"crack": True, "not": False}
 

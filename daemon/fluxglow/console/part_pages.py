@@ -9,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from fluxglow.console.forms import proposal_from
 from fluxglow.console.pictures import Source, surroundings
 from fluxglow.console.site import Anyone, Form, Site, Viewer, Visit, see_other
+from fluxglow.domain.result import ImageRef, Result
 from fluxglow.errors import FluxglowError, UnusableImageError
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import RecordsError
@@ -17,7 +18,6 @@ from fluxglow.records.evidence import ModelFacts, image_path, model_facts
 from fluxglow.records.review import next_waiting
 from fluxglow.records.search import result_for
 from fluxglow.records.system_checks import check_for
-from fluxglow.result import ImageRef, Result
 
 Offset = Annotated[int, Query(ge=0, le=10**8)]
 Extent = Annotated[int, Query(ge=1, le=10**8)]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from fluxglow.domain.frame import Pixels
+from fluxglow.domain.result import Box, ImageRef
 from fluxglow.imaging.decode import decode
-from fluxglow.imaging.frame import Pixels
 from fluxglow.imaging.picture import picture, png
 from fluxglow.records.evidence import verified_bytes
-from fluxglow.result import Box, ImageRef
 
 OVERVIEW_PX = 1400
 DETAIL_PX = 2400

@@ -15,10 +15,10 @@ from fluxglow.console.config import ConsoleConfig
 from fluxglow.console.logins import Logins, Session
 from fluxglow.console.pictures import Pictures
 from fluxglow.console.users import read_users
+from fluxglow.domain.result import Result
 from fluxglow.records.database import Database
 from fluxglow.records.decisions import Decision, decision_in_force
 from fluxglow.records.review import queue_length
-from fluxglow.result import Result
 from fluxglow.station.config import Config
 from fluxglow.text import printable
 

@@ -12,11 +12,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from fluxglow.console.forms import readings_from
 from fluxglow.console.metrics import Scrape
 from fluxglow.console.site import Anyone, Form, Viewer, see_other
+from fluxglow.domain.result import Verdict, timestamp
 from fluxglow.errors import FluxglowError
 from fluxglow.records.review import counts_since, shift_start, waiting
 from fluxglow.records.search import Query, find
 from fluxglow.records.system_checks import READINGS_LAST, latest_check, unused_readings
-from fluxglow.result import Verdict, timestamp
 
 LATEST = 10
 PAGE = 50

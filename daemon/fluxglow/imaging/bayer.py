@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from fluxglow.imaging.frame import Pixels
+from fluxglow.domain.frame import Pixels
 
 # By the colours of the top left 2x2 sites. OpenCV names a pattern by the second row's second and third.
 PATTERNS = {

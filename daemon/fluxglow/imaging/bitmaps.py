@@ -9,8 +9,8 @@ import numpy as np
 import simplejpeg
 from PIL.BmpImagePlugin import BmpImageFile
 
+from fluxglow.domain.frame import Pixels, check_size
 from fluxglow.errors import UnusableImageError
-from fluxglow.imaging.frame import Pixels, check_size
 from fluxglow.imaging.orientation import exif_orientation
 
 _APP1, _START_OF_SCAN = 0xE1, 0xDA

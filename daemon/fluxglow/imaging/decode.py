@@ -7,10 +7,10 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
+from fluxglow.domain.frame import Frame, Pixels
 from fluxglow.errors import UnusableImageError
 from fluxglow.files import read_limited
 from fluxglow.imaging.bitmaps import read_bmp, read_jpeg, read_png
-from fluxglow.imaging.frame import Frame, Pixels
 from fluxglow.imaging.grid import as_grid, read_csv, read_npy
 from fluxglow.imaging.orientation import upright
 from fluxglow.imaging.pseudocolour import invert

@@ -9,8 +9,8 @@ from itertools import islice
 import numpy as np
 from numpy.lib import format as npy
 
+from fluxglow.domain.frame import Frame, Pixels, check_size
 from fluxglow.errors import UnusableImageError
-from fluxglow.imaging.frame import Frame, Pixels, check_size
 from fluxglow.tables import decimal_mark, split_rows, to_number
 
 MAX_TEXT_BYTES = 16 << 20

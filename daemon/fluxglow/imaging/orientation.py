@@ -3,7 +3,7 @@
 import cv2
 from PIL import Image
 
-from fluxglow.imaging.frame import Pixels
+from fluxglow.domain.frame import Pixels
 
 _TAG = 274
 _TURNS = {3: cv2.ROTATE_180, 6: cv2.ROTATE_90_CLOCKWISE, 8: cv2.ROTATE_90_COUNTERCLOCKWISE}

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from fluxglow.imaging.frame import Pixels
-from fluxglow.result import Box
+from fluxglow.domain.frame import Pixels
+from fluxglow.domain.result import Box
 
 _PROBES = 512  # a side of the sample from which levels are taken
 _GAMMA = 2.2

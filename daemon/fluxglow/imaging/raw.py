@@ -7,9 +7,9 @@ import numpy as np
 import rawpy
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
+from fluxglow.domain.frame import Frame, Pixels, check_size
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.bayer import PATTERNS, develop
-from fluxglow.imaging.frame import Frame, Pixels, check_size
 from fluxglow.imaging.orientation import upright
 
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # by LibRaw's `flip`

@@ -4,8 +4,8 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 
+from fluxglow.domain.result import timestamp
 from fluxglow.plant.messages import Alarm
-from fluxglow.result import timestamp
 from fluxglow.text import printable
 
 log = logging.getLogger(__name__)

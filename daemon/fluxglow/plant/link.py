@@ -19,6 +19,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
+from fluxglow.domain.message import Message
 from fluxglow.errors import FluxglowError
 from fluxglow.plant.alarms import Alarms
 from fluxglow.plant.broker import KEEPALIVE_S, new_client, unreachable
@@ -26,7 +27,6 @@ from fluxglow.plant.config import MqttConfig
 from fluxglow.plant.dispatch import Dispatch
 from fluxglow.plant.messages import Offline, topic
 from fluxglow.records.database import STORAGE_FAULTS, Database
-from fluxglow.result import Message
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter
 
+from fluxglow.domain.message import Message
+from fluxglow.domain.result import Method
 from fluxglow.records.system_checks import Readings
-from fluxglow.result import Message, Method
 from fluxglow.settings import Strict
 
 # A name that is safe as a topic level, a client id, a unit's instance and a file's name.

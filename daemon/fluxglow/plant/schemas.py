@@ -11,9 +11,9 @@ from typing import Any, get_args
 from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
+from fluxglow.domain.result import Result
 from fluxglow.plant.messages import Alarm, Command, Offline, Reply, Status, topic
 from fluxglow.records.decisions import Decision
-from fluxglow.result import Result
 
 Json = dict[str, Any]
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from fluxglow.acceptance.recipe import Recipe, load_recipe
 from fluxglow.files import write_atomic
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records.database import RecordsError
 
 Kind = Literal["model", "recipe"]
@@ -38,8 +38,8 @@ def verified(state_dir: Path, kind: Kind, sha256: str) -> Path:
     return path
 
 
-def archived_inspector(state_dir: Path, sha256: str) -> Inspector:
-    return Inspector.load(verified(state_dir, "model", sha256))
+def archived_pipeline(state_dir: Path, sha256: str) -> InspectionPipeline:
+    return InspectionPipeline.load(verified(state_dir, "model", sha256))
 
 
 def archived_recipe(state_dir: Path, sha256: str) -> Recipe:

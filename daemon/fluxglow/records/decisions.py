@@ -6,11 +6,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from fluxglow.domain.message import Message
+from fluxglow.domain.result import Result, Verdict, timestamp
 from fluxglow.errors import FluxglowError
 from fluxglow.records import outbox
 from fluxglow.records.database import Database, chain
 from fluxglow.records.search import result_for
-from fluxglow.result import Message, Result, Verdict, timestamp
 
 Millimetres = Annotated[float, Field(gt=0, le=10_000)]
 Position = Annotated[int, Field(ge=0, le=10**8)]

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from pydantic import AliasPath, Field
 
+from fluxglow.domain.message import Message
+from fluxglow.domain.result import ImageRef, Result
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import read_image_bytes
 from fluxglow.model import MANIFEST
 from fluxglow.records.archive import verified
 from fluxglow.records.database import Database
 from fluxglow.records.search import image_paths
-from fluxglow.result import ImageRef, Message, Result
 
 
 class ModelFacts(Message):

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 from typing import Any, TextIO
 
+from fluxglow.domain.result import Result
 from fluxglow.records.database import Database
 from fluxglow.records.decisions import decision_in_force, decisions_json
-from fluxglow.result import Result
 from fluxglow.spreadsheet import write_csv
 
 COLUMNS = (

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from fluxglow.domain.result import Result
 from fluxglow.files import write_atomic
 from fluxglow.records import outbox
 from fluxglow.records.database import Database, chain
-from fluxglow.result import Result
 
 
 @dataclass(frozen=True)

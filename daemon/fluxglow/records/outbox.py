@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from fluxglow.domain.result import timestamp
 from fluxglow.records.database import Database
-from fluxglow.result import timestamp
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,18 @@
 """Inspecting a recorded part again."""
 
+from fluxglow.domain.causes import UNUSABLE_IMAGE
+from fluxglow.domain.finding import Finding, combine, undecided
+from fluxglow.domain.result import Result
 from fluxglow.errors import UnusableImageError
-from fluxglow.inspection import Finding, Inspector, combine, undecided
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import Database
 from fluxglow.records.evidence import image_path, verified_bytes
 from fluxglow.records.journal import doubts_on
 from fluxglow.records.search import image_paths
-from fluxglow.result import Result
 
 
-def replay(db: Database, result: Result, inspector: Inspector) -> Finding | None:
+def replay(db: Database, result: Result, inspector: InspectionPipeline) -> Finding | None:
     """What `inspector` makes of the part's images, under its recipe. None if no image is kept."""
     if not image_paths(db, result):
         return None
@@ -22,6 +24,9 @@ def replay(db: Database, result: Result, inspector: Inspector) -> Finding | None
             path = image_path(db, result, image)
             finding = inspector.inspect(verified_bytes(path, image), path.name, recipe, image.view)
         except UnusableImageError as error:
-            finding = undecided(str(error))
-        findings[image.view] = finding.disowned(doubts.get(image.view))
+            finding = undecided(error.cause)
+        doubt = doubts.get(image.view)
+        findings[image.view] = (
+            finding.with_identity_doubt(UNUSABLE_IMAGE(problem=doubt)) if doubt else finding
+        )
     return combine(findings, recipe.views if recipe else 1)

@@ -1,7 +1,7 @@
 """Deleting old images of passed parts. Results, and all other images, are kept for ever."""
 
+from fluxglow.domain.result import timestamp
 from fluxglow.records.database import Database
-from fluxglow.result import timestamp
 
 BATCH = 200
 

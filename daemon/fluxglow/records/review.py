@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 from typing import get_args
 
+from fluxglow.domain.result import Result, Verdict, timestamp
 from fluxglow.records.database import Database
-from fluxglow.result import Result, Verdict, timestamp
 
 
 def queue_length(db: Database) -> int:

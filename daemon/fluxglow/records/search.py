@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from fluxglow.domain.result import Result, Verdict
 from fluxglow.records.database import Database, RecordsError
 from fluxglow.records.journal import last_sequence
-from fluxglow.result import Result, Verdict
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from fluxglow.domain.message import Message
+from fluxglow.domain.result import timestamp
 from fluxglow.records.database import Database
-from fluxglow.result import Message, timestamp
 from fluxglow.settings import Strict
 
 READINGS_LAST = timedelta(minutes=30)

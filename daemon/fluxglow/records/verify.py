@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from pydantic import ValidationError
 
+from fluxglow.domain.result import Result
 from fluxglow.progress import track
 from fluxglow.records.archive import Kind, archived, intact
 from fluxglow.records.database import Database, chain
 from fluxglow.records.journal import last_sequence
-from fluxglow.result import Result
 
 
 def _walk(db: Database, table: str) -> Iterator[sqlite3.Row]:

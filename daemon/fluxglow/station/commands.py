@@ -12,6 +12,7 @@ from typing import Literal
 
 from pydantic import JsonValue, ValidationError
 
+from fluxglow.domain.result import timestamp
 from fluxglow.errors import FluxglowError
 from fluxglow.plant import messages
 from fluxglow.plant.link import Link
@@ -19,7 +20,6 @@ from fluxglow.plant.messages import COMMAND, MAX_COMMAND_BYTES, MAX_REPLAY, Capt
 from fluxglow.records import journal, outbox
 from fluxglow.records.database import STORAGE_FAULTS, Database
 from fluxglow.records.system_checks import Readings, add_readings
-from fluxglow.result import timestamp
 from fluxglow.settings import describe
 from fluxglow.station.intake import Request
 from fluxglow.station.setup import RefusedError, Setups

@@ -5,11 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
-from fluxglow.camera.config import CameraConfig
 from fluxglow.console.config import ConsoleConfig
 from fluxglow.plant.config import MqttConfig, PlcConfig
 from fluxglow.plant.messages import NAME
 from fluxglow.settings import RelativePath, Strict, read_settings
+from fluxglow.sources.camera.config import CameraConfig
 
 
 class StationConfig(Strict):

@@ -6,14 +6,14 @@ import time
 
 from pydantic import JsonValue
 
-from fluxglow.camera.camera import Camera
+from fluxglow.domain.result import Result
 from fluxglow.plant.alarms import Alarms
 from fluxglow.plant.link import Link
 from fluxglow.plant.registers import Fault
 from fluxglow.records.database import Database
 from fluxglow.records.decisions import Proposal, decide
 from fluxglow.records.system_checks import Readings, add_readings
-from fluxglow.result import Result
+from fluxglow.sources.camera.camera import Camera
 from fluxglow.station.carousel import Carousel
 from fluxglow.station.commands import Commands
 from fluxglow.station.config import Config, FolderConfig

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from statistics import median
 
-from fluxglow.result import Result
+from fluxglow.domain.result import Result
 
 WINDOW = 50
 FEWEST = 20

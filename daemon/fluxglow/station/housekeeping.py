@@ -4,11 +4,11 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+from fluxglow.domain.result import timestamp
 from fluxglow.records.database import STORAGE_FAULTS, Database
 from fluxglow.records.journal import last_sequence
 from fluxglow.records.retention import prune
 from fluxglow.records.system_checks import last_good_check
-from fluxglow.result import timestamp
 from fluxglow.station.config import Config
 from fluxglow.station.workers import still_working
 

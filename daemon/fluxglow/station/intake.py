@@ -8,12 +8,12 @@ from datetime import datetime
 from pathlib import Path
 
 from fluxglow.acceptance.recipe import Recipe
-from fluxglow.inspection import Finding
+from fluxglow.domain.finding import Finding
+from fluxglow.domain.result import ImageRef, timestamp
 from fluxglow.records import journal
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import STORAGE_FAULTS, Database
 from fluxglow.records.journal import Part, Shot
-from fluxglow.result import ImageRef, timestamp
 from fluxglow.station.config import Config
 from fluxglow.station.setup import RefusedError, Setup, Setups
 from fluxglow.station.storage import Storage

@@ -14,13 +14,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from fluxglow.domain.finding import combine, undecided
+from fluxglow.domain.result import ImageRef, Result
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import read_image_bytes
-from fluxglow.inspection import combine, undecided
 from fluxglow.records import journal
 from fluxglow.records.database import STORAGE_FAULTS, Database
 from fluxglow.records.journal import Shot
-from fluxglow.result import ImageRef, Result
+from fluxglow.station.causes import STATION_DOUBT
 from fluxglow.station.intake import Intake, OpenPart, Seen
 from fluxglow.station.storage import Storage
 from fluxglow.station.system_check import SystemChecks
@@ -133,11 +134,12 @@ class Line:
             view=shot.view, name=shot.name, sha256=None if data is None else hashlib.sha256(data).hexdigest()
         )
         if data is None or not delivery.decode:
-            return Seen(undecided(shot.doubt or "there is no image"), image, path)
+            return Seen(undecided(STATION_DOUBT(problem=shot.doubt or "there is no image")), image, path)
         opened = self._intake.part_of(shot)
         with self._heavy if len(data) > HEAVY_BYTES and data[:2] != b"\xff\xd8" else nullcontext():
             finding = opened.setup.inspector.inspect(data, shot.name, opened.recipe, shot.view)
-        return Seen(finding.disowned(shot.doubt), image, path)
+        doubts = [STATION_DOUBT(problem=shot.doubt)] if shot.doubt else []
+        return Seen(finding.with_identity_doubt(*doubts), image, path)
 
     def _conclude_finished(self) -> None:
         for opened in self._intake.take_finished():
@@ -156,7 +158,7 @@ class Line:
             elif check_id and journal.accepted_after(self._db, check_id, opened.part.id):
                 hold, check_id = "it was begun before the system check in force", None
             result = inspector.result(
-                finding.doubted(hold) if hold else finding,
+                finding.doubted(STATION_DOUBT(problem=hold)) if hold else finding,
                 station=self._station,
                 sequence=journal.last_sequence(self._db) + 1,
                 part=opened.part.part,

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 
+from fluxglow.domain.result import Result, timestamp
 from fluxglow.plant.alarms import Alarms
 from fluxglow.plant.link import Link
 from fluxglow.plant.messages import Status
@@ -13,7 +14,6 @@ from fluxglow.records import outbox
 from fluxglow.records.database import Database
 from fluxglow.records.journal import last_sequence
 from fluxglow.records.search import tallies
-from fluxglow.result import Result, timestamp
 from fluxglow.station.config import Config
 from fluxglow.station.drift import Drift
 from fluxglow.station.setup import Setups

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fluxglow.acceptance.recipe import Recipe, load_recipe
+from fluxglow.domain.message import Message
+from fluxglow.domain.result import timestamp
 from fluxglow.errors import FluxglowError, ModelError, SettingsError
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import read_model_bytes
-from fluxglow.records.archive import archived_inspector, archived_recipe, keep
+from fluxglow.records.archive import archived_pipeline, archived_recipe, keep
 from fluxglow.records.database import Database
 from fluxglow.records.search import Query, find, image_paths
-from fluxglow.result import Message, timestamp
 from fluxglow.station.config import StationConfig
 
 log = logging.getLogger(__name__)
@@ -57,8 +58,8 @@ class Choice(Message):
 
 @dataclass(frozen=True)
 class Setup:
-    inspector: Inspector
-    shadow: Inspector | None
+    inspector: InspectionPipeline
+    shadow: InspectionPipeline | None
     default_recipe: Recipe | None
     recipes: list[Recipe]
 
@@ -93,7 +94,7 @@ def _distinct(recipes: list[Recipe]) -> list[Recipe]:
     return recipes
 
 
-def admit(inspector: Inspector, config: StationConfig) -> Inspector:
+def admit(inspector: InspectionPipeline, config: StationConfig) -> InspectionPipeline:
     if inspector.model.manifest.simulated and not config.accept_simulated:
         raise ModelError(
             "the model was trained on simulated data; train on real parts, "
@@ -102,19 +103,19 @@ def admit(inspector: Inspector, config: StationConfig) -> Inspector:
     return inspector
 
 
-def model_in_service(config: StationConfig, db: Database | None) -> Inspector:
+def model_in_service(config: StationConfig, db: Database | None) -> InspectionPipeline:
     """What a start would load: the configured file, unless a command has put another in its place."""
     data = read_model_bytes(config.model)
     json = db.value("SELECT json FROM setups ORDER BY number DESC LIMIT 1") if db else None
     choice = Choice.model_validate_json(json) if json else None
     if choice and choice.model != choice.model_file == hashlib.sha256(data).hexdigest():
         return _swapped_in(choice.model, config)
-    return admit(Inspector.parse(data, config.model), config)
+    return admit(InspectionPipeline.parse(data, config.model), config)
 
 
-def _swapped_in(sha256: str, config: StationConfig) -> Inspector:
+def _swapped_in(sha256: str, config: StationConfig) -> InspectionPipeline:
     try:
-        return admit(archived_inspector(config.state_dir, sha256), config)
+        return admit(archived_pipeline(config.state_dir, sha256), config)
     except FluxglowError as error:
         raise ModelError(f"model {sha256[:12]}: {error}. A new file at station.model replaces it") from None
 
@@ -124,7 +125,7 @@ class Setups:
 
     def __init__(self, config: StationConfig, db: Database) -> None:
         self._config, self._db = config, db
-        self._loaded: dict[str, Inspector] = {}
+        self._loaded: dict[str, InspectionPipeline] = {}
         self._number: int | None = db.value("SELECT max(number) FROM setups")
         self.current: Setup
         self.reload()
@@ -172,14 +173,14 @@ class Setups:
         data = read_model_bytes(path)
         sha256 = hashlib.sha256(data).hexdigest()
         if sha256 != known and sha256 not in self._loaded:
-            inspector = admit(Inspector.parse(data, path), self._config)
+            inspector = admit(InspectionPipeline.parse(data, path), self._config)
             if self._loaded:
                 self._try_out(inspector)
             self._loaded[sha256] = inspector
         keep(self._db.state_dir, "model", data)
         return sha256
 
-    def _try_out(self, candidate: Inspector) -> None:
+    def _try_out(self, candidate: InspectionPipeline) -> None:
         """A model that can use none of the latest good images would stop the line."""
         method = self.current.inspector.model.manifest.method
         if candidate.model.manifest.method != method:
@@ -198,7 +199,7 @@ class Setups:
     def _choice(self, number: int | None) -> Choice:
         return Choice.model_validate_json(self._db.value("SELECT json FROM setups WHERE number = ?", number))
 
-    def _inspector(self, sha256: str) -> Inspector:
+    def _inspector(self, sha256: str) -> InspectionPipeline:
         return self._loaded.get(sha256) or _swapped_in(sha256, self._config)
 
     def _change(self, **changes: object) -> None:

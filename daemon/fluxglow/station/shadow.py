@@ -5,11 +5,11 @@ import logging
 import queue
 from contextlib import suppress
 
+from fluxglow.domain.result import Result
 from fluxglow.errors import FluxglowError
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records.database import STORAGE_FAULTS, Database
 from fluxglow.records.replay import replay
-from fluxglow.result import Result
 
 log = logging.getLogger(__name__)
 
@@ -17,9 +17,9 @@ log = logging.getLogger(__name__)
 class Shadow:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._waiting: queue.Queue[tuple[Result, Inspector]] = queue.Queue(1000)
+        self._waiting: queue.Queue[tuple[Result, InspectionPipeline]] = queue.Queue(1000)
 
-    def offer(self, result: Result, candidate: Inspector) -> None:
+    def offer(self, result: Result, candidate: InspectionPipeline) -> None:
         with suppress(queue.Full):  # a slow candidate misses parts; it never holds the line up
             self._waiting.put_nowait((result, candidate))
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Protocol
 
-from fluxglow.camera.camera import Camera, PartGoneError
-from fluxglow.camera.faults import CameraError
 from fluxglow.plant.alarms import Alarms
 from fluxglow.records.journal import Shot
+from fluxglow.sources.camera.camera import Camera, PartGoneError
+from fluxglow.sources.camera.faults import CameraError
 from fluxglow.station.intake import Intake, Request
 from fluxglow.station.line import Delivery, Line
 from fluxglow.station.setup import RefusedError

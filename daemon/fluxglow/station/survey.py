@@ -9,14 +9,14 @@ from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from fluxglow.camera.camera import Camera
-from fluxglow.camera.config import CameraConfig
 from fluxglow.console.listener import check_certificate
+from fluxglow.domain.result import timestamp
 from fluxglow.errors import FluxglowError, SettingsError
 from fluxglow.plant.broker import KEEPALIVE_S, BrokerError, connected
 from fluxglow.plant.messages import Reply, topic
 from fluxglow.records.database import DATABASE, Database
-from fluxglow.result import timestamp
+from fluxglow.sources.camera.camera import Camera
+from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.station.config import Config
 from fluxglow.station.lock import is_running
 from fluxglow.station.setup import model_in_service, read_recipes

@@ -4,6 +4,7 @@ import math
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
+from fluxglow.domain.result import Indication, Method, Result
 from fluxglow.plant.alarms import Alarms
 from fluxglow.records.database import Database
 from fluxglow.records.journal import doubts_on
@@ -17,7 +18,6 @@ from fluxglow.records.system_checks import (
     latest_check,
     unused_readings,
 )
-from fluxglow.result import Indication, Method, Result
 from fluxglow.station.config import SystemCheckConfig
 
 State = Literal["off", "good", "due", "failed"]

@@ -10,8 +10,8 @@ from scipy.cluster.hierarchy import DisjointSet
 from fluxglow.acceptance.geometry import Layout
 from fluxglow.acceptance.recipe import Recipe, load_recipe
 from fluxglow.acceptance.rules import MAX_REASONS, judge
+from fluxglow.domain.result import Indication, Intervals, worst
 from fluxglow.errors import SettingsError
-from fluxglow.result import Indication, Intervals, worst
 
 SCALE = 0.125
 EXAMPLE = Path(__file__).parents[3] / "deploy/examples/recipe.toml"

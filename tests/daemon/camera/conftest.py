@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from fluxglow.camera.camera import Camera
-from fluxglow.camera.config import CameraConfig
+from fluxglow.sources.camera.camera import Camera
+from fluxglow.sources.camera.config import CameraConfig
 from tests.support.cameras import Eos
 
 

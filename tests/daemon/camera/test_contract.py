@@ -9,9 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from fluxglow.camera.camera import PartGoneError
-from fluxglow.camera.faults import CameraError
 from fluxglow.imaging.decode import decode
+from fluxglow.sources.camera.camera import PartGoneError
+from fluxglow.sources.camera.faults import CameraError
 
 
 @pytest.fixture(params=["eos", "virtual", "hardware"])

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from fluxglow.camera.camera import PartGoneError
-from fluxglow.camera.faults import CameraError
 from fluxglow.imaging.decode import decode
+from fluxglow.sources.camera.camera import PartGoneError
+from fluxglow.sources.camera.faults import CameraError
 
 BUSY, IO, CLAIMED = -110, -7, -53
 

@@ -7,12 +7,12 @@ import uuid
 import httpx
 
 from fluxglow.console.users import add_user
+from fluxglow.domain.result import ImageRef, Indication, ModelRef, Result, timestamp
 from fluxglow.imaging.picture import png
 from fluxglow.records import journal
 from fluxglow.records.archive import keep
 from fluxglow.records.decisions import Proposal, decide
 from fluxglow.records.search import Query, find
-from fluxglow.result import ImageRef, Indication, ModelRef, Result, timestamp
 from tests.support.broker import PATIENCE_S, wait_for
 
 PASSWORD = "correct horse"

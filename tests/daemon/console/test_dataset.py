@@ -3,8 +3,8 @@ import pytest
 
 from fluxglow.imaging.decode import read_frame
 from fluxglow.records.database import RecordsError
-from fluxglow.records.dataset import export_dataset
 from fluxglow.records.search import image_paths
+from fluxglow.retraining.dataset import export_dataset
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from tests.daemon.console.support import indication, record, say
 

@@ -4,12 +4,12 @@ from datetime import datetime, time
 import numpy as np
 import pytest
 
+from fluxglow.domain.result import timestamp
 from fluxglow.records import outbox
 from fluxglow.records.decisions import DecisionError, decisions_on
 from fluxglow.records.review import counts_since, next_waiting, shift_start, waiting
 from fluxglow.records.search import result_for
 from fluxglow.records.verify import faults
-from fluxglow.result import timestamp
 from tests.daemon.console.support import indication, record, say
 
 IMAGE = np.zeros((64, 64), np.uint8)

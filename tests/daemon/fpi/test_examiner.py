@@ -5,13 +5,13 @@ import cv2
 import numpy as np
 import pytest
 
+from fluxglow.domain.frame import Frame
 from fluxglow.errors import ModelError
-from fluxglow.fpi import contrast, examiner, features, probe, usability
-from fluxglow.fpi.examiner import FpiExaminer
-from fluxglow.fpi.settings import ContrastSearch, PaperSearch
 from fluxglow.imaging.decode import read_frame
-from fluxglow.imaging.frame import Frame
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.methods.fpi import contrast, examiner, features, probe, usability
+from fluxglow.methods.fpi.examiner import FpiExaminer
+from fluxglow.methods.fpi.settings import ContrastSearch, PaperSearch
 from fluxglow_training.simulate import fpi_marks as marks
 from fluxglow_training.simulate.fpi_faults import FAULTS
 
@@ -34,7 +34,7 @@ CAUSES = {
 
 @pytest.fixture(scope="module")
 def inspector(fpi_model):
-    return Inspector.load(fpi_model)
+    return InspectionPipeline.load(fpi_model)
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +104,7 @@ def test_calls_past_the_limit_are_a_doubt(inspector, frames, monkeypatch):
     monkeypatch.setattr(examiner, "MAX_CALLS", 1)
     seen = max(map(inspector.examiner.examine, frames), key=lambda seen: len(seen.doubts))
     assert len(seen.indications) == 1
-    assert "only the first 1" in seen.doubts[0]
+    assert "only the first 1" in seen.doubts[0].text
 
 
 def test_threads_do_not_disturb_each_other(inspector, frames):

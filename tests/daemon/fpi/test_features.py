@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fluxglow.fpi import contrast, paper
-from fluxglow.fpi.candidates import find_candidates
-from fluxglow.fpi.features import LOG_OF_LIGHT
-from fluxglow.fpi.regions import grey_of
-from fluxglow.fpi.settings import ContrastSearch, PaperSearch
+from fluxglow.methods.fpi import contrast, paper
+from fluxglow.methods.fpi.candidates import find_candidates
+from fluxglow.methods.fpi.features import LOG_OF_LIGHT
+from fluxglow.methods.fpi.regions import grey_of
+from fluxglow.methods.fpi.settings import ContrastSearch, PaperSearch
 from fluxglow_training.simulate import fpi_marks as marks
 from fluxglow_training.simulate.fpi import render_plate
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fluxglow.errors import UnusableImageError
-from fluxglow.fpi.regions import connected, regions_at
+from fluxglow.methods.fpi.regions import connected, regions_at
 
 
 def as_sets(regions):

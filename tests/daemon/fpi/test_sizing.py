@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from fluxglow.fpi.regions import connected
-from fluxglow.fpi.sizing import OUTLINE_POINTS, measure
-from fluxglow.fpi.strokes import carried_on, course, length_of
+from fluxglow.methods.fpi.regions import connected
+from fluxglow.methods.fpi.sizing import OUTLINE_POINTS, measure
+from fluxglow.methods.fpi.strokes import carried_on, course, length_of
 
 SPREAD = 1.5
 WIDTH = 2.355 * SPREAD  # of a Gaussian, at half its height

@@ -3,17 +3,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fluxglow.domain.frame import Frame
 from fluxglow.errors import ModelError
-from fluxglow.imaging.frame import Frame
-from fluxglow.mfl import features, glcm, health
-from fluxglow.mfl.examiner import MflExaminer
-from fluxglow.mfl.locate import rows_apart
+from fluxglow.methods.mfl import features, glcm, health
+from fluxglow.methods.mfl.examiner import MflExaminer
+from fluxglow.methods.mfl.locate import rows_apart
 from fluxglow_training.simulate.mfl import MM_PER_PX, WALL_MM, ZERO, Slot, random_slot, render
 
 
 @pytest.fixture
-def inspect(mfl_inspector):
-    return lambda *slots, columns=96: mfl_inspector.inspect_frame(
+def inspect(mfl_pipeline):
+    return lambda *slots, columns=96: mfl_pipeline.inspect_frame(
         Frame(render(np.random.default_rng(7), slots, columns))
     )
 
@@ -85,29 +85,29 @@ def test_a_weak_flaw_is_found_in_the_field_of_a_strong_one(inspect, along, aroun
     assert lesser.doubt
 
 
-def test_a_signal_too_close_to_be_told_apart_puts_the_scan_in_doubt(mfl_inspector):
+def test_a_signal_too_close_to_be_told_apart_puts_the_scan_in_doubt(mfl_pipeline):
     pixels = render(np.random.default_rng(7), [Slot(48, 40, 9, 1.2, 1.6), Slot(55, 40, 2, 0.3, 0.4)])
-    seen = mfl_inspector.examiner.examine(Frame(pixels))
+    seen = mfl_pipeline.examiner.examine(Frame(pixels))
     assert len(seen.indications) == 1
-    assert "there may be another" in seen.doubts[0]
+    assert "there may be another" in seen.doubts[0].text
 
 
-def test_a_lone_flaw_gains_no_ghost(mfl_inspector):
+def test_a_lone_flaw_gains_no_ghost(mfl_pipeline):
     rng = np.random.default_rng(8)
     for _ in range(150):
         slot = replace(random_slot(rng), x_px=rng.uniform(26, 166), y_px=rng.uniform(0, 96))
-        seen = mfl_inspector.examiner.examine(Frame(render(rng, [slot], 192)))
+        seen = mfl_pipeline.examiner.examine(Frame(render(rng, [slot], 192)))
         assert (len(seen.indications), seen.doubts) == (1, [])
 
 
 @pytest.mark.parametrize("kind", ["spike", "swell"])
-def test_no_size_is_more_than_the_tube_allows(mfl_inspector, kind):
+def test_no_size_is_more_than_the_tube_allows(mfl_pipeline, kind):
     field, x = render(np.random.default_rng(7), [], 288).astype(float), np.arange(288) - 144
     if kind == "spike":
         field[40, 144] += 1500
     else:
         field -= 1000 * np.tanh(x / 40) * np.exp(-((x / 80) ** 2))
-    finding = mfl_inspector.inspect_frame(Frame(field.astype(np.uint16)))
+    finding = mfl_pipeline.inspect_frame(Frame(field.astype(np.uint16)))
     assert finding.verdict == "review"
     assert finding.indications
     for found in finding.indications:
@@ -128,9 +128,9 @@ def test_a_flaw_at_or_past_the_end_does_not_pass(inspect, x):
     assert inspect(Slot(x, 40, 4, 0.5, 0.8)).verdict == "review"
 
 
-def test_reversed_magnetisation_does_not_pass(mfl_inspector):
+def test_reversed_magnetisation_does_not_pass(mfl_pipeline):
     pixels = render(np.random.default_rng(0), [Slot(48, 40, 6, 0.7, 1.1)])
-    finding = mfl_inspector.inspect_frame(Frame(65535 - pixels))
+    finding = mfl_pipeline.inspect_frame(Frame(65535 - pixels))
     assert (finding.verdict, finding.indications) == ("review", [])
     assert "reversed" in finding.reasons[0]
 
@@ -150,14 +150,14 @@ def test_a_scan_full_of_signals_is_refused(inspect):
         (health, "DEVIATIONS", 1.3),
     ],
 )
-def test_a_model_with_other_features_is_refused(mfl_inspector, monkeypatch, module, name, value):
+def test_a_model_with_other_features_is_refused(mfl_pipeline, monkeypatch, module, name, value):
     monkeypatch.setattr(module, name, value)
     with pytest.raises(ModelError, match="train the model again"):
-        MflExaminer(mfl_inspector.model)
+        MflExaminer(mfl_pipeline.model)
 
 
-def test_rounding_on_another_cpu_is_tolerated_and_an_unknown_setting_is_not(mfl_inspector):
-    model = mfl_inspector.model
+def test_rounding_on_another_cpu_is_tolerated_and_an_unknown_setting_is_not(mfl_pipeline):
+    model = mfl_pipeline.model
 
     def changed(**settings):
         manifest = model.manifest.model_copy(update={"settings": model.manifest.settings | settings})

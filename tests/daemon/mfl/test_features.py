@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fluxglow.mfl import features
-from fluxglow.mfl.locate import find_peaks, respond, rows_apart
-from fluxglow.mfl.settings import Detection, Signature, Texture
+from fluxglow.methods.mfl import features
+from fluxglow.methods.mfl.locate import find_peaks, respond, rows_apart
+from fluxglow.methods.mfl.settings import Detection, Signature, Texture
 from fluxglow_training.simulate.mfl import ZERO, Slot, render
 
 SIGNATURE = Signature(order=1, sign=1, scale_px=1.7, half_columns=21, half_rows=30)

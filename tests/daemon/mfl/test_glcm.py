@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from fluxglow.mfl.glcm import NAMES, NEIGHBOURS, cooccurrence, haralick, quantise
+from fluxglow.methods.mfl.glcm import NAMES, NEIGHBOURS, cooccurrence, haralick, quantise
 
 IBSI_TAGS = {
     **{"UNF": "energy", "ETR": "joint_entr", "DSL": "dissimilarity", "CST": "contrast", "ID": "inv_diff"},

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fluxglow.imaging.frame import Frame
+from fluxglow.domain.frame import Frame
 from fluxglow_training.simulate.mfl import ZERO, Slot, render
 
 FLAW = Slot(47, 44, 6, 0.6, 1.0)
@@ -61,9 +61,9 @@ FAULTS = {
 
 @pytest.mark.parametrize("slots", [[], [FLAW]], ids=["sound", "flawed"])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_is_reviewed_with_its_cause(mfl_inspector, fault, slots):
+def test_a_fault_is_reviewed_with_its_cause(mfl_pipeline, fault, slots):
     spoil, cause = FAULTS[fault]
-    finding = mfl_inspector.inspect_frame(frame(spoil(scan(slots))))
+    finding = mfl_pipeline.inspect_frame(frame(spoil(scan(slots))))
     assert finding.verdict == "review"
     assert cause in " ".join(finding.reasons)
 
@@ -76,9 +76,9 @@ def test_a_fault_is_reviewed_with_its_cause(mfl_inspector, fault, slots):
         (lambda f: f + 300 * np.exp(-(((np.arange(2000) - 1500) / 150) ** 2)), "wall loss"),
     ],
 )
-def test_a_fault_in_part_of_a_long_scan(mfl_inspector, spoil, cause):
-    assert mfl_inspector.inspect_frame(frame(scan(columns=2000))).verdict == "pass"
-    finding = mfl_inspector.inspect_frame(frame(spoil(scan(columns=2000))))
+def test_a_fault_in_part_of_a_long_scan(mfl_pipeline, spoil, cause):
+    assert mfl_pipeline.inspect_frame(frame(scan(columns=2000))).verdict == "pass"
+    finding = mfl_pipeline.inspect_frame(frame(spoil(scan(columns=2000))))
     assert finding.verdict == "review"
     assert cause in finding.reasons[0]
     assert "column 1" in finding.reasons[0]
@@ -94,46 +94,46 @@ def test_a_fault_in_part_of_a_long_scan(mfl_inspector, spoil, cause):
         (np.zeros((96, 130_000), np.uint16), "limits"),
     ],
 )
-def test_other_kinds_of_grid_are_refused(mfl_inspector, pixels, cause):
-    finding = mfl_inspector.inspect_frame(Frame(pixels))
+def test_other_kinds_of_grid_are_refused(mfl_pipeline, pixels, cause):
+    finding = mfl_pipeline.inspect_frame(Frame(pixels))
     assert finding.verdict == "review"
     assert cause in finding.reasons[0]
 
 
-def test_a_clipped_signal_is_not_sized(mfl_inspector):
+def test_a_clipped_signal_is_not_sized(mfl_pipeline):
     field = scan([FLAW])
-    finding = mfl_inspector.inspect_frame(frame(field.clip(max=0.8 * field.max())))
+    finding = mfl_pipeline.inspect_frame(frame(field.clip(max=0.8 * field.max())))
     assert (finding.verdict, finding.indications) == ("review", [])
     assert "clipped" in finding.reasons[0]
 
 
-def test_a_noisy_stretch_does_not_hide_a_flaw(mfl_inspector):
+def test_a_noisy_stretch_does_not_hide_a_flaw(mfl_pipeline):
     field = scan([FLAW], 384)
     field[:, 192:288] += noise(33)
-    finding = mfl_inspector.inspect_frame(frame(field))
+    finding = mfl_pipeline.inspect_frame(frame(field))
     assert finding.verdict == "fail"
     assert "interference" in finding.reasons[-1]
 
 
-def test_healthy_sound_wall_passes(mfl_inspector):
+def test_healthy_sound_wall_passes(mfl_pipeline):
     tiles = [scan(seed=seed) for seed in range(200)]
-    assert {mfl_inspector.inspect_frame(frame(tile)).verdict for tile in tiles} == {"pass"}
+    assert {mfl_pipeline.inspect_frame(frame(tile)).verdict for tile in tiles} == {"pass"}
     # Joined, the sensors' offsets step, and each extreme reading comes several times.
-    assert mfl_inspector.inspect_frame(frame(np.hstack(tiles[:8] * 8))).verdict == "pass"
+    assert mfl_pipeline.inspect_frame(frame(np.hstack(tiles[:8] * 8))).verdict == "pass"
 
 
 @pytest.mark.parametrize("name", ["mfl-weld", "kolektor"])
-def test_real_images_of_other_things_are_refused(mfl_inspector, reference_data, name):
+def test_real_images_of_other_things_are_refused(mfl_pipeline, reference_data, name):
     paths = sorted(p for p in reference_data(name).rglob("*") if p.suffix in (".png", ".jpg"))[:10]
-    assert {mfl_inspector.inspect_file(path).verdict for path in paths} == {"review"}
+    assert {mfl_pipeline.inspect_file(path).verdict for path in paths} == {"review"}
     for path in paths:  # and not for their size or format alone
         grey = cv2.resize(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), (96, 96)).astype(float)
-        assert mfl_inspector.inspect_frame(frame(4 * (grey - np.median(grey)))).verdict == "review"
+        assert mfl_pipeline.inspect_frame(frame(4 * (grey - np.median(grey)))).verdict == "review"
 
 
-def test_a_wider_probe_than_the_trained_one_never_passes_but_its_flaws_are_sized(mfl_inspector):
+def test_a_wider_probe_than_the_trained_one_never_passes_but_its_flaws_are_sized(mfl_pipeline):
     sound, flawed = (
-        mfl_inspector.inspect_frame(frame(np.vstack([scan(s), scan(seed=4)]))) for s in ([], [FLAW])
+        mfl_pipeline.inspect_frame(frame(np.vstack([scan(s), scan(seed=4)]))) for s in ([], [FLAW])
     )
     assert (sound.verdict, flawed.verdict) == ("review", "fail")
     assert "96 rows" in sound.reasons[0]

@@ -2,11 +2,11 @@
 
 from contextlib import closing
 
+from fluxglow.domain.result import timestamp
 from fluxglow.files import write_atomic
 from fluxglow.records import journal
 from fluxglow.records.database import Database
 from fluxglow.records.journal import Part, Shot
-from fluxglow.result import timestamp
 from tests.support.broker import wait_for
 
 

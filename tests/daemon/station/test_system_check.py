@@ -1,8 +1,8 @@
 import pytest
 
+from fluxglow.domain.result import Indication
 from fluxglow.plant.registers import FromPlc, to_registers
 from fluxglow.records.system_checks import Readings
-from fluxglow.result import Indication
 from fluxglow.station.config import SystemCheckConfig
 from fluxglow.station.system_check import panel_faults, reading_faults
 from tests.support.broker import wait_for

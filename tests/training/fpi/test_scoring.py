@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fluxglow.errors import ModelError
-from fluxglow.fpi.regions import connected
+from fluxglow.methods.fpi.regions import connected
 from fluxglow.model import Graph
 from fluxglow_training.fpi import trees
 from fluxglow_training.fpi.folds import deal

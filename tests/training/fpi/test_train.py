@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import pytest
 
+from fluxglow.domain.frame import Frame
 from fluxglow.errors import DataError
-from fluxglow.imaging.frame import Frame
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import parse_model
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
@@ -21,7 +21,7 @@ from fluxglow_training.simulate.fpi_faults import FAULTS
 
 
 def trained(dataset, paper=False):
-    return Inspector(parse_model(pack(train_fpi(dataset, 0, paper=paper), dataset, 0)))
+    return InspectionPipeline(parse_model(pack(train_fpi(dataset, 0, paper=paper), dataset, 0)))
 
 
 def only(dataset, samples):
@@ -48,7 +48,7 @@ def unseen(fpi_unseen):
 
 
 def test_the_default_halves_the_papers_misses(plates, unseen, fpi_model):
-    ours = evaluate_fpi(Inspector.load(fpi_model), unseen).figures
+    ours = evaluate_fpi(InspectionPipeline.load(fpi_model), unseen).figures
     paper = evaluate_fpi(trained(plates, paper=True), unseen).figures
     misses = [figures["cracks"] - figures["cracks_found_at_0.1_false_calls"] for figures in (ours, paper)]
     assert 2 * misses[0] <= misses[1] > 0
@@ -58,7 +58,7 @@ def test_the_default_halves_the_papers_misses(plates, unseen, fpi_model):
 
 def test_an_unusable_image_has_its_cracks_counted_as_missed(unseen, fpi_model, tmp_path):
     dim = rewritten(unseen.samples[0], tmp_path, FAULTS["far too dim"])
-    evaluation = evaluate_fpi(Inspector.load(fpi_model), only(unseen, [dim]))
+    evaluation = evaluate_fpi(InspectionPipeline.load(fpi_model), only(unseen, [dim]))
     assert evaluation.figures["cracks_missed"] == len(evaluation.cracks) > 0
     assert (evaluation.figures["unusable_images"], evaluation.images[0].verdict) == (1, "review")
 

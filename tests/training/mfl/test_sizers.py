@@ -4,7 +4,7 @@ from sklearn.ensemble import RandomForestRegressor
 from xgboost import XGBRegressor
 
 from fluxglow.errors import ModelError
-from fluxglow.mfl.examiner import half_interval
+from fluxglow.methods.mfl.examiner import half_interval
 from fluxglow.model import Graph
 from fluxglow_training.mfl.calibrate import choose, conformal, specimen_folds
 from fluxglow_training.mfl.sizers import Examples, OnColumns, on_columns

@@ -7,7 +7,7 @@ import pytest
 
 from fluxglow.errors import DataError, FluxglowError
 from fluxglow.imaging.decode import read_frame
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import parse_model
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.export import pack
@@ -28,7 +28,7 @@ def unseen(mfl_unseen):
 
 
 def inspector_for(dataset, paper=False):
-    return Inspector(parse_model(pack(train_mfl(dataset, 0, paper=paper), dataset, 0)))
+    return InspectionPipeline(parse_model(pack(train_mfl(dataset, 0, paper=paper), dataset, 0)))
 
 
 def rewritten(dataset, folder, change, which=slice(None)):
@@ -59,8 +59,8 @@ def axial(field):
     return turned[:, 80:-80].astype(np.float32)
 
 
-def test_the_default_model_on_unseen_scans(mfl_inspector, unseen):
-    evaluation = evaluate_mfl(mfl_inspector, unseen)
+def test_the_default_model_on_unseen_scans(mfl_pipeline, unseen):
+    evaluation = evaluate_mfl(mfl_pipeline, unseen)
     figures = json.loads(json.dumps(evaluation.figures, allow_nan=False))
     assert figures["flaws_found"] == figures["flaws"] == 28
     assert figures["wrong_passes"] == figures["sound_held_up"] == figures["false_calls"] == 0
@@ -68,38 +68,38 @@ def test_the_default_model_on_unseen_scans(mfl_inspector, unseen):
         assert figures[name]["rmse"] < 0.06
         assert figures[name]["coverage"] > 0.75
         assert len(evaluation.sizing[name]) == 28
-    measures = mfl_inspector.inspect_file(unseen.samples[1].image).measures
-    baseline = mfl_inspector.model.manifest.baseline
+    measures = mfl_pipeline.inspect_file(unseen.samples[1].image).measures
+    baseline = mfl_pipeline.model.manifest.baseline
     assert set(baseline) == {*measures, "review_rate"}
     assert all(baseline[name][0] <= value <= baseline[name][1] for name, value in measures.items())
 
 
-def test_evaluation_counts_what_goes_wrong(mfl_inspector, unseen, tmp_path):
+def test_evaluation_counts_what_goes_wrong(mfl_pipeline, unseen, tmp_path):
     flaw, sound = unseen.samples[:2]
     blank = replace(flaw, image=tmp_path / "blank.png")
     cv2.imwrite(str(blank.image), np.full((96, 96), ZERO, np.uint16))
     swapped = [replace(flaw, image=sound.image), replace(sound, image=flaw.image), blank]
-    evaluation = evaluate_mfl(mfl_inspector, replace(unseen, samples=swapped))
+    evaluation = evaluate_mfl(mfl_pipeline, replace(unseen, samples=swapped))
     assert evaluation.figures == {
         **{"scans": 3, "flaws": 2, "flaws_found": 0, "flaws_to_review": 1, "wrong_passes": 1},
         **{"sound_scans": 1, "sound_held_up": 1, "false_calls": 1},
     }
 
 
-def test_an_unreadable_scan_stops_evaluation_as_it_stops_training(mfl_inspector, unseen, tmp_path):
+def test_an_unreadable_scan_stops_evaluation_as_it_stops_training(mfl_pipeline, unseen, tmp_path):
     broken = replace(unseen.samples[0], image=tmp_path / "broken.png")
     broken.image.write_bytes(b"x\n")
     dataset = replace(unseen, samples=[*unseen.samples[1:], broken])
     with pytest.raises(FluxglowError, match=r"broken\.png") as training:
         survey(dataset)
     with pytest.raises(training.type) as evaluation:
-        evaluate_mfl(mfl_inspector, dataset)
+        evaluate_mfl(mfl_pipeline, dataset)
     assert str(evaluation.value) == str(training.value)
 
 
-def test_the_papers_method_runs_and_is_coarser(data, unseen, mfl_inspector):
+def test_the_papers_method_runs_and_is_coarser(data, unseen, mfl_pipeline):
     inspector = inspector_for(replace(data, samples=data.samples[:40]), paper=True)
-    paper, default = (evaluate_mfl(model, unseen).figures for model in (inspector, mfl_inspector))
+    paper, default = (evaluate_mfl(model, unseen).figures for model in (inspector, mfl_pipeline))
     assert inspector.model.manifest.variant == "paper"
     assert paper["wrong_passes"] == paper["sound_held_up"] == 0
     assert paper["depth"]["rmse"] > 2 * default["depth"]["rmse"]
@@ -144,7 +144,7 @@ def test_bad_training_scans_are_named_and_excuse_nothing(data, tmp_path):
     assert f"show no signal and pass: {second.image.name}" in summary
     assert f"labelled sound show a signal: {first.image.name}" in summary
     model = pack(trained, dataset, 0)
-    assert Inspector(parse_model(model)).inspect_file(dead.image).verdict == "review"
+    assert InspectionPipeline(parse_model(model)).inspect_file(dead.image).verdict == "review"
     assert model == pack(train_mfl(dataset, 0, paper=False), dataset, 0)
 
 
@@ -172,11 +172,11 @@ def test_a_true_label_that_was_suspected_is_taken_back(data, monkeypatch):
     assert f"Check the label of {typo.image.name}" in "\n".join(trained.summary)
 
 
-def test_no_more_than_one_label_in_twenty_is_left_out(data, mfl_inspector):
+def test_no_more_than_one_label_in_twenty_is_left_out(data, mfl_pipeline):
     _, trained = mistyped(data, 39, [30, 4])
     assert trained.validation["suspect_labels"] == 1
     assert any(line.endswith("It was trained on.") for line in trained.summary)
-    assert mfl_inspector.model.manifest.validation["suspect_labels"] == 0
+    assert mfl_pipeline.model.manifest.validation["suspect_labels"] == 0
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fluxglow.errors import UnusableImageError
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutcome
 from fluxglow_training.qualification.assessment import assess
 from fluxglow_training.qualification.compare import compare
@@ -78,7 +78,7 @@ def test_overlap_and_another_scale_are_told(tmp_path, mfl_model, mfl_data, mfl_u
     folder = shutil.copytree(mfl_unseen, tmp_path / "mixed")
     shutil.copy(mfl_data / "scan005.png", folder / "scan000.png")
     (folder / "dataset.toml").write_text("mm_per_px = 0.7")
-    assessment = assess(Inspector.load(mfl_model), [folder], None, None)
+    assessment = assess(InspectionPipeline.load(mfl_model), [folder], None, None)
     write_report(report := tmp_path / "report.html", assessment, "Mixed")
     for told in ("training set: 1 of 32 images", "mm_per_px is 0.7", "<h2>Sizing</h2>"):
         assert told in report.read_text()
@@ -88,14 +88,14 @@ def test_a_scan_that_cannot_be_read_is_named_and_not_counted_as_a_miss(tmp_path,
     folder = shutil.copytree(mfl_unseen, tmp_path / "broken")
     (folder / "scan002.png").write_bytes(b"")
     with pytest.raises(UnusableImageError, match=r"scan002\.png: the file is empty"):
-        assess(Inspector.load(mfl_model), [folder], None, None)
+        assess(InspectionPipeline.load(mfl_model), [folder], None, None)
 
 
 def test_another_polarity_is_told(tmp_path, fpi_model, fpi_unseen):
     shutil.copy(fpi_unseen / "plate-2-003.png", tmp_path)
     (tmp_path / "labels.csv").write_text("image,mask,specimen\nplate-2-003.png,none,a")
     (tmp_path / "dataset.toml").write_text('polarity = "dark"')
-    assessment = assess(Inspector.load(fpi_model), [tmp_path], None, None)
+    assessment = assess(InspectionPipeline.load(fpi_model), [tmp_path], None, None)
     assert any("polarity is dark, but the model's is bright" in line for line in assessment.warnings)
     write_report(tmp_path / "report.html", assessment, "No cracks")
     assert "0 flaws are too few" in (tmp_path / "report.html").read_text()
@@ -111,6 +111,6 @@ def test_a_hat_may_not_claim_a_size_that_is_still_missed(monkeypatch, mfl_model,
     monkeypatch.setattr(
         "fluxglow_training.mfl.evaluate.evaluate_mfl", lambda *_: replace(outcome(), cracks=cracks)
     )
-    pod = assess(Inspector.load(mfl_model), [mfl_unseen], None, None).a_hat
+    pod = assess(InspectionPipeline.load(mfl_model), [mfl_unseen], None, None).a_hat
     assert pod.a90_95 is None
     assert "Go by hit/miss" in pod.notes[-1]

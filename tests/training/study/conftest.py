@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fluxglow.mfl.glcm import NAMES
+from fluxglow.methods.mfl.glcm import NAMES
 from fluxglow_training.study.lab import open_lab
 from fluxglow_training.study.mfl.run import gather
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from fluxglow.cli import new_app
+from fluxglow.app.commands import new_app
 from fluxglow_training.demo.line import run_demo
 
 app = new_app()

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from fluxglow.cli import new_app
+from fluxglow.app.commands import new_app
 from fluxglow.errors import FluxglowError
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.progress import say
 from fluxglow.text import printable
 from fluxglow_training.cli.options import AsJson, Report
@@ -57,7 +57,10 @@ def evaluate(
     if decision is not None and not 0 < decision < inf:
         raise FluxglowError("--decision must be a size above 0")
     assessment = assess(
-        Inspector.load(model), datasets, Inspector.load(against) if against else None, decision
+        InspectionPipeline.load(model),
+        datasets,
+        InspectionPipeline.load(against) if against else None,
+        decision,
     )
     for warning in assessment.warnings:
         say(printable(f"warning: {warning}"))

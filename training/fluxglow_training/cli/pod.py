@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fluxglow.cli import new_app
+from fluxglow.app.commands import new_app
 from fluxglow.errors import DataError, FluxglowError
 from fluxglow.progress import say
 from fluxglow.tables import Row, Table, read_table, to_number

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from fluxglow.cli import new_app
+from fluxglow.app.commands import new_app
 from fluxglow.errors import FluxglowError
 
 app = new_app()

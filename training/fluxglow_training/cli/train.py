@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from fluxglow.cli import new_app
+from fluxglow.app.commands import new_app
 from fluxglow.errors import FluxglowError
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.export import write_model

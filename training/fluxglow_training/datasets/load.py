@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from fluxglow.domain.frame import Frame
 from fluxglow.errors import DataError
-from fluxglow.imaging.frame import Frame
 from fluxglow.progress import say
 from fluxglow.settings import AnyCase, Strict, read_settings
 from fluxglow.tables import Row, Table, read_table

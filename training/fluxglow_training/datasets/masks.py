@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from fluxglow.domain.frame import Frame, Pixels
 from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.imaging.decode import read_layers
-from fluxglow.imaging.frame import Frame, Pixels
 from fluxglow.imaging.orientation import swaps_axes, upright
 from fluxglow_training.datasets.samples import Mask
 from fluxglow_training.datasets.shapes import Drawing

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from fluxglow.domain.frame import Frame
 from fluxglow.imaging.decode import read_frame
-from fluxglow.imaging.frame import Frame
 from fluxglow.model import TrainingData
 
 Mask = NDArray[np.bool_]

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fluxglow.imaging.frame import MAX_PIXELS
+from fluxglow.domain.frame import MAX_PIXELS
 
 LINE_PX = 3  # a polyline has no width of its own
 _FAR = 1e6

@@ -14,13 +14,13 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from fluxglow.console.users import add_user
+from fluxglow.domain.result import Result
 from fluxglow.errors import FluxglowError
 from fluxglow.files import write_atomic
 from fluxglow.imaging.picture import png
 from fluxglow.plant.broker import connected
 from fluxglow.plant.config import MqttConfig
 from fluxglow.progress import say
-from fluxglow.result import Result
 from fluxglow_training.demo.broker import embedded_broker, free_ports
 from fluxglow_training.demo.plc import Plc
 from fluxglow_training.demo.stations import DISTRACTORS, PLATE_SIZE, running, train_plates, train_scans

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest, gamma
 
-from fluxglow.fpi.examiner import WATCHED
-from fluxglow.fpi.probe import take_probe
-from fluxglow.fpi.settings import GRAPH, FpiSettings, Thresholds
+from fluxglow.methods.fpi.examiner import WATCHED
+from fluxglow.methods.fpi.probe import take_probe
+from fluxglow.methods.fpi.settings import GRAPH, FpiSettings, Thresholds
 from fluxglow_training.export import Exported, Trained
 from fluxglow_training.fpi.envelope import learn_usable
 from fluxglow_training.fpi.froc import Scores

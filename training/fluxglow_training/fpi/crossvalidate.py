@@ -13,7 +13,7 @@ import typer
 
 from fluxglow.errors import FluxglowError
 from fluxglow.imaging.decode import read_frame
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import parse_model
 from fluxglow.progress import say
 from fluxglow_training.datasets.load import load_fpi
@@ -28,7 +28,7 @@ from fluxglow_training.simulate.fpi_faults import FAULTS
 SPOILED_A_FOLD = 5  # good frames, each spoiled in every way
 
 
-def _spoiled_passes(inspector: Inspector, image: Path) -> list[str]:
+def _spoiled_passes(inspector: InspectionPipeline, image: Path) -> list[str]:
     frame = read_frame(image)
     verdicts = {
         name: inspector.inspect_frame(replace(frame, pixels=spoil(frame.pixels))).verdict
@@ -46,7 +46,7 @@ def cross_validate(dataset: FpiDataset, seed: int, *, paper: bool) -> dict[str, 
     for number, fold in enumerate(folds, 1):
         say(f"Seed {seed}, fold {number} of {FOLDS}")
         rest = replace(dataset, samples=[s for s in dataset.samples if s.specimen not in fold])
-        inspector = Inspector(parse_model(pack(train_fpi(rest, seed, paper=paper), rest, seed)))
+        inspector = InspectionPipeline(parse_model(pack(train_fpi(rest, seed, paper=paper), rest, seed)))
         held = [sample for sample in dataset.samples if sample.specimen in fold]
         own = list(each(partial(inspect_sample, inspector, 1.0), held, "Inspecting"))
         good = [outcome.image.image for outcome in own if outcome.image.verdict == "pass"]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fluxglow.errors import DataError
-from fluxglow.fpi.regions import MAX_REGIONS, Floats
-from fluxglow.fpi.settings import Usable
-from fluxglow.fpi.usability import CHECKS, Check, fault_in
+from fluxglow.methods.fpi.regions import MAX_REGIONS, Floats
+from fluxglow.methods.fpi.settings import Usable
+from fluxglow.methods.fpi.usability import CHECKS, Check, fault_in
 from fluxglow_training.fpi.table import FrameFacts, RegionTable
 
 SIZE_SLACK = 0.02

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fluxglow.fpi.examiner import FpiExaminer
-from fluxglow.fpi.regions import Floats
-from fluxglow.inspection import Inspector
-from fluxglow.result import Box, Indication
+from fluxglow.domain.result import Box, Indication
+from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.methods.fpi.examiner import FpiExaminer
+from fluxglow.methods.fpi.regions import Floats
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutcome
 from fluxglow_training.fpi.froc import Scores, best_of_each
@@ -44,7 +44,7 @@ def _crack(sample: FpiSample, truth: Truth, number: int, scale: float) -> Crack:
     return Crack(sample.image, box, truth.length(number) * scale, 0.0, False, None)
 
 
-def inspect_sample(inspector: Inspector, scale: float, sample: FpiSample) -> Outcome:
+def inspect_sample(inspector: InspectionPipeline, scale: float, sample: FpiSample) -> Outcome:
     """Sizes are in pixels times `scale`."""
     examiner = inspector.examiner
     assert isinstance(examiner, FpiExaminer)
@@ -127,7 +127,7 @@ def summarise(figures: dict[str, Any]) -> list[str]:
     return lines
 
 
-def evaluate_fpi(inspector: Inspector, dataset: FpiDataset) -> Evaluation:
+def evaluate_fpi(inspector: InspectionPipeline, dataset: FpiDataset) -> Evaluation:
     """The verdicts are a station's with no recipe; the FROC curve comes from every candidate's score."""
     work = partial(inspect_sample, inspector, dataset.mm_per_px or 1.0)
     outcomes = list(each(work, dataset.samples, "Inspecting"))

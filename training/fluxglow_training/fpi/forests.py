@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
-from fluxglow.fpi.features import LOG_OF_LIGHT
+from fluxglow.methods.fpi.features import LOG_OF_LIGHT
 from fluxglow_training.fpi.folds import specimen_folds
 from fluxglow_training.fpi.table import RegionTable
 from fluxglow_training.fpi.trees import (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from fluxglow.fpi.regions import Floats, Ints
+from fluxglow.methods.fpi.regions import Floats, Ints
 from fluxglow_training.fpi.table import RegionTable
 
 

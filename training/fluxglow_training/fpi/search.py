@@ -5,12 +5,12 @@ from itertools import islice
 
 import numpy as np
 
+from fluxglow.domain.frame import Pixels
 from fluxglow.errors import DataError, UnusableImageError
-from fluxglow.fpi import paper
-from fluxglow.fpi.contrast import binned, find_marks
-from fluxglow.fpi.regions import Floats, full_scale, grey_of
-from fluxglow.fpi.settings import ContrastSearch, PaperSearch
-from fluxglow.imaging.frame import Pixels
+from fluxglow.methods.fpi import paper
+from fluxglow.methods.fpi.contrast import binned, find_marks
+from fluxglow.methods.fpi.regions import Floats, full_scale, grey_of
+from fluxglow.methods.fpi.settings import ContrastSearch, PaperSearch
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.table import NO_CRACKS, read_whole

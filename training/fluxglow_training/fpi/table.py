@@ -6,13 +6,13 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from fluxglow.domain.frame import Frame, PixelFormat, conform
 from fluxglow.errors import DataError, UnusableImageError
-from fluxglow.fpi.candidates import find_candidates
-from fluxglow.fpi.probe import take_probe
-from fluxglow.fpi.regions import Floats, Ints, grey_of
-from fluxglow.fpi.settings import Search
-from fluxglow.fpi.usability import MAX_SIDE, MIN_SIDE, measure_frame
-from fluxglow.imaging.frame import Frame, PixelFormat, conform
+from fluxglow.methods.fpi.candidates import find_candidates
+from fluxglow.methods.fpi.probe import take_probe
+from fluxglow.methods.fpi.regions import Floats, Ints, grey_of
+from fluxglow.methods.fpi.settings import Search
+from fluxglow.methods.fpi.usability import MAX_SIDE, MIN_SIDE, measure_frame
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample, Mask
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.truth import Truth

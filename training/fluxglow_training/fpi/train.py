@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fluxglow.errors import DataError
-from fluxglow.fpi.regions import Floats
+from fluxglow.methods.fpi.regions import Floats
 from fluxglow_training.datasets.samples import FpiDataset
 from fluxglow_training.export import Trained
 from fluxglow_training.fpi.assemble import assemble

@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from fluxglow.errors import DataError
-from fluxglow.fpi.regions import Floats
+from fluxglow.methods.fpi.regions import Floats
 from fluxglow_training.export import Exported, checked
 
 Tree: TypeAlias = DecisionTreeClassifier

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.fpi.regions import Floats, Ints, Regions
-from fluxglow.fpi.strokes import course, evenly, length_of
+from fluxglow.methods.fpi.regions import Floats, Ints, Regions
+from fluxglow.methods.fpi.strokes import course, evenly, length_of
 from fluxglow_training.datasets.samples import Mask
 
 REACH = 3  # pixels by which a drawn mask may miss its crack; pieces twice as far apart are still one crack

@@ -8,9 +8,9 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.mfl.examiner import SMALLEST, half_interval
-from fluxglow.mfl.glcm import Floats
-from fluxglow.mfl.settings import Spread
+from fluxglow.methods.mfl.examiner import SMALLEST, half_interval
+from fluxglow.methods.mfl.glcm import Floats
+from fluxglow.methods.mfl.settings import Spread
 from fluxglow_training.mfl.sizers import Examples, Learner, Sizer
 
 COVERAGE = 0.9

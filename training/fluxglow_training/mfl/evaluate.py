@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from fluxglow.domain.finding import Finding
+from fluxglow.domain.result import Box, Indication
 from fluxglow.imaging.decode import read_frame
-from fluxglow.inspection import Finding, Inspector
-from fluxglow.mfl.settings import DIMENSIONS
+from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.methods.mfl.settings import DIMENSIONS
 from fluxglow.progress import track
-from fluxglow.result import Box, Indication
 from fluxglow_training.datasets.samples import MflDataset, MflSample
 from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutcome
 from fluxglow_training.mfl.figures import sizing_figures, sizing_line
@@ -67,6 +68,6 @@ def summarise(findings: list[tuple[MflSample, Finding]]) -> Evaluation:
     return Evaluation(figures, summary, "mm", cracks, false_calls, images, sizing=sizing)
 
 
-def evaluate_mfl(inspector: Inspector, dataset: MflDataset) -> Evaluation:
+def evaluate_mfl(inspector: InspectionPipeline, dataset: MflDataset) -> Evaluation:
     samples = track(dataset.samples, "Inspecting scans")
     return summarise([(sample, inspector.inspect_frame(read_frame(sample.image))) for sample in samples])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fluxglow.mfl.glcm import Floats
+from fluxglow.methods.mfl.glcm import Floats
 
 Figures = dict[str, float | None]
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fluxglow.mfl.glcm import Floats
-from fluxglow.mfl.locate import Field, Peak
-from fluxglow.mfl.masked import leftover, stretch_of, waves
-from fluxglow.mfl.settings import Detection, Signature
+from fluxglow.methods.mfl.glcm import Floats
+from fluxglow.methods.mfl.locate import Field, Peak
+from fluxglow.methods.mfl.masked import leftover, stretch_of, waves
+from fluxglow.methods.mfl.settings import Detection, Signature
 
 SHAPES = 10
 FOLDS = 5

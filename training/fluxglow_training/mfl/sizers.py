@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from xgboost import XGBRegressor
 
-from fluxglow.mfl import features
-from fluxglow.mfl.glcm import Floats
+from fluxglow.methods.mfl import features
+from fluxglow.methods.mfl.glcm import Floats
 from fluxglow_training.export import Exported, checked
 from fluxglow_training.mfl.graphs import Builder, add_regressor, add_smooth
 from fluxglow_training.mfl.smooth import Smooth, fit_smooth

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.optimize import minimize
 
-from fluxglow.mfl.glcm import Floats
+from fluxglow.methods.mfl.glcm import Floats
 
 COMPONENTS = 9
 # More flaws than these refine the weights, at a cost in proportion to their number.

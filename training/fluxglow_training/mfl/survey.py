@@ -10,9 +10,9 @@ from scipy.stats import trim_mean
 
 from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.imaging.decode import read_frame
-from fluxglow.mfl import features, quality
-from fluxglow.mfl.glcm import Floats
-from fluxglow.mfl.locate import (
+from fluxglow.methods.mfl import features, quality
+from fluxglow.methods.mfl.glcm import Floats
+from fluxglow.methods.mfl.locate import (
     Field,
     Peak,
     find_peaks,
@@ -23,8 +23,8 @@ from fluxglow.mfl.locate import (
     summits,
     unexplained,
 )
-from fluxglow.mfl.search import Search, search
-from fluxglow.mfl.settings import DIMENSIONS, Detection, Signature, Texture, Usable
+from fluxglow.methods.mfl.search import Search, search
+from fluxglow.methods.mfl.settings import DIMENSIONS, Detection, Signature, Texture, Usable
 from fluxglow.progress import track
 from fluxglow_training.datasets.samples import MflDataset, MflSample
 from fluxglow_training.mfl.shapes import Lone, learn_shapes

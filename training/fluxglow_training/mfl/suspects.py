@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.mfl.glcm import Floats
+from fluxglow.methods.mfl.glcm import Floats
 from fluxglow_training.mfl.calibrate import Choice
 
 SUSPECT = 5  # half intervals

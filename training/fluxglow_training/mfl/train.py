@@ -7,11 +7,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from xgboost import XGBRegressor
 
-from fluxglow.mfl import features, glcm
-from fluxglow.mfl.examiner import shape_distance
-from fluxglow.mfl.glcm import Floats
-from fluxglow.mfl.reference import reference_values
-from fluxglow.mfl.settings import DIMENSIONS, Dimension, Familiar, MflSettings, Range
+from fluxglow.methods.mfl import features, glcm
+from fluxglow.methods.mfl.examiner import shape_distance
+from fluxglow.methods.mfl.glcm import Floats
+from fluxglow.methods.mfl.reference import reference_values
+from fluxglow.methods.mfl.settings import DIMENSIONS, Dimension, Familiar, MflSettings, Range
 from fluxglow.progress import track
 from fluxglow.text import printable
 from fluxglow_training.datasets.samples import MflDataset, MflSample

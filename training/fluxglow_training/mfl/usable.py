@@ -8,10 +8,10 @@ import numpy as np
 
 from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.imaging.decode import read_frame
-from fluxglow.mfl import quality
-from fluxglow.mfl.glcm import Floats
-from fluxglow.mfl.health import health
-from fluxglow.mfl.settings import Range, Sample, Usable
+from fluxglow.methods.mfl import quality
+from fluxglow.methods.mfl.glcm import Floats
+from fluxglow.methods.mfl.health import health
+from fluxglow.methods.mfl.settings import Range, Sample, Usable
 from fluxglow.progress import track
 from fluxglow_training.datasets.samples import MflSample
 

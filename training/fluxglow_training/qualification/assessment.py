@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fluxglow.errors import DataError
-from fluxglow.inspection import Inspector
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import Manifest, Model, TrainingData
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.datasets.samples import FpiDataset, MflDataset, fingerprint
@@ -111,7 +111,7 @@ def _mismatches(manifest: Manifest, dataset: Dataset, who: str) -> Iterator[str]
         yield f"{who.capitalize()} was trained on simulated data."
 
 
-def _evaluate(inspector: Inspector, dataset: Dataset) -> Evaluation:
+def _evaluate(inspector: InspectionPipeline, dataset: Dataset) -> Evaluation:
     if isinstance(dataset, FpiDataset):
         from fluxglow_training.fpi.evaluate import evaluate_fpi
 
@@ -137,7 +137,7 @@ def _a_hat(cracks: list[Crack], decision: float | None, hit_miss: Pod) -> Pod:
 
 
 def assess(
-    new: Inspector, folders: Sequence[Path], old: Inspector | None, decision: float | None
+    new: InspectionPipeline, folders: Sequence[Path], old: InspectionPipeline | None, decision: float | None
 ) -> Assessment:
     """`decision` is the measured size that counts as found in a-hat versus a; by default, any at all."""
     method = new.model.manifest.method

@@ -6,12 +6,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from fluxglow.domain.frame import Pixels
+from fluxglow.domain.result import Box
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import read_frame
-from fluxglow.imaging.frame import Pixels
 from fluxglow.imaging.picture import picture, png
 from fluxglow.progress import track
-from fluxglow.result import Box
 
 _SIDE = 240
 _LEAST_PX = 64

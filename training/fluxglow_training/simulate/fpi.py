@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.imaging.frame import Pixels
+from fluxglow.domain.frame import Pixels
 from fluxglow.imaging.picture import png
 from fluxglow.spreadsheet import write_csv
 from fluxglow_training.fpi.parallel import each

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from fluxglow.fpi.regions import full_scale
-from fluxglow.imaging.frame import Pixels
+from fluxglow.domain.frame import Pixels
+from fluxglow.methods.fpi.regions import full_scale
 
 
 def _like(pixels: Pixels, values: Pixels) -> Pixels:

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto
 from sklearn.pipeline import Pipeline
 
-from fluxglow.mfl import glcm
+from fluxglow.methods.mfl import glcm
 from fluxglow_training.export import Exported, Trained, checked
 from fluxglow_training.mfl.graphs import Builder
 from fluxglow_training.mfl.sizers import Examples, OnColumns, Sizer

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from fluxglow.errors import DataError
-from fluxglow.mfl import glcm
-from fluxglow.mfl.settings import DIMENSIONS
+from fluxglow.methods.mfl import glcm
+from fluxglow.methods.mfl.settings import DIMENSIONS
 from fluxglow.progress import track
 from fluxglow_training.datasets.samples import MflDataset
 from fluxglow_training.export import write_model

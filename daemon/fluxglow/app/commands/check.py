@@ -1,0 +1,29 @@
+"""`fluxglow check`."""
+
+import typer
+
+from fluxglow.app.commands import ConfigOption, new_app
+from fluxglow.errors import FluxglowError
+from fluxglow.station.config import load_config
+from fluxglow.station.survey import trials
+from fluxglow.text import printable
+
+app = new_app()
+
+
+@app.command()
+def check(config: ConfigOption) -> None:
+    """Try all that a station needs, and say how to mend what is wrong.
+
+    Exits 0 if it is ready, 1 if not, and 2 if the configuration cannot be read.
+    """
+    settings = load_config(config)
+    print(f"ok    config   station {settings.station.name}")
+    ready = True
+    for name, trial in trials(settings).items():
+        try:
+            line = f"ok    {name:8} {trial(settings)}"
+        except (FluxglowError, OSError) as error:
+            line, ready = f"FAIL  {name:8} {error}", False
+        print(printable(line), flush=True)
+    raise typer.Exit(0 if ready else 1)

@@ -1,0 +1,33 @@
+"""`fluxglow run`."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+
+from fluxglow.app.commands import ConfigOption, new_app
+from fluxglow.station.config import load_config
+from fluxglow.station.daemon import Station
+
+app = new_app()
+
+
+def _on(number: signal.Signals, action: Callable[[], None]) -> None:
+    # On a thread, because a handler may interrupt the main thread inside a lock that the action needs.
+    signal.signal(number, lambda *_: threading.Thread(target=action).start())
+
+
+@app.command()
+def run(config: ConfigOption) -> None:
+    """Run a station until SIGTERM or Ctrl-C. SIGHUP takes up a changed model or recipe file."""
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("fluxglow").setLevel(logging.INFO)
+    station = Station(load_config(config))
+    _on(signal.SIGTERM, station.stopping.set)
+    _on(signal.SIGINT, station.stopping.set)
+    _on(signal.SIGHUP, station.commands.reload)
+    healthy = station.run()
+    sys.stderr.flush()
+    os._exit(0 if healthy else 1)  # all is on disk, and a stuck thread must not keep the process alive

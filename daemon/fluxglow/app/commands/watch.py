@@ -1,0 +1,116 @@
+"""`fluxglow watch`."""
+
+import math
+import signal
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import ValidationError
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
+
+from fluxglow.app.commands import new_app
+from fluxglow.domain.result import timestamp
+from fluxglow.errors import FluxglowError
+from fluxglow.fleet.file import ResultFile
+from fluxglow.fleet.ledger import Ledger
+from fluxglow.fleet.table import summary, table
+from fluxglow.fleet.watch import Watcher
+from fluxglow.plant.config import MqttConfig
+from fluxglow.settings import describe
+from fluxglow.station.config import load_config
+
+app = new_app()
+
+NEWS_LINES = 5
+LOGGED_TABLE_S = 10
+
+
+def _broker(config: Path | None, **options: object) -> MqttConfig:
+    given = {name: value for name, value in options.items() if value not in (None, False)}
+    try:
+        return MqttConfig.model_validate((load_config(config).mqtt.model_dump() if config else {}) | given)
+    except ValidationError as error:
+        raise FluxglowError(
+            f"{describe(error)}. As options, these are --tls, --allow-plaintext and so on"
+        ) from None
+
+
+def _follow(watcher: Watcher, seconds: float, show: Callable[[], None], every_s: float) -> None:
+    stops: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda heard, _: stops.append(heard))
+    watcher.connect()
+    end, due = time.monotonic() + seconds, time.monotonic() + min(every_s, 2)
+    while not stops and time.monotonic() < end:
+        watcher.step()
+        if time.monotonic() >= due:
+            show()
+            due = time.monotonic() + every_s
+
+
+def _on_terminal(watcher: Watcher, console: Console, seconds: float) -> None:
+    news: deque[Text] = deque(maxlen=NEWS_LINES)
+    watcher.on_news = lambda line: news.append(Text(f"{time.strftime('%X')} {line}", "dim", no_wrap=True))
+    with Live(console=console, auto_refresh=False, transient=True) as live:
+
+        def show() -> None:
+            rows = max(console.height - NEWS_LINES - 5, 1)
+            live.update(Group(summary(watcher), table(watcher, rows), *news), refresh=True)
+
+        _follow(watcher, seconds, show, 0.5)
+
+
+@app.command()
+def watch(
+    config: Annotated[
+        Path | None, typer.Option(help="A station's configuration, for its [mqtt] table.")
+    ] = None,
+    host: Annotated[str | None, typer.Option(help="The broker; 127.0.0.1 if not given.")] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535)] = None,
+    tls: Annotated[bool, typer.Option("--tls")] = False,
+    ca_file: Path | None = None,
+    cert_file: Path | None = None,
+    key_file: Path | None = None,
+    username: str | None = None,
+    password_file: Path | None = None,
+    allow_plaintext: Annotated[
+        bool, typer.Option("--allow-plaintext", help="Off this host, without TLS.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option("--out", "--jsonl", help="Append each result once, as JSON Lines.")
+    ] = None,
+    from_start: Annotated[bool, typer.Option("--from-start", help="Also fetch all earlier results.")] = False,
+    silent_after: Annotated[float, typer.Option(min=0.1, help="Seconds without a message.")] = 30,
+    seconds: Annotated[float | None, typer.Option(min=0, help="End after so long; else on Ctrl-C.")] = None,
+) -> None:
+    """Follow every station on a broker: states, verdict rates and alarms. Asks again for missed results."""
+    broker = _broker(
+        config,
+        **{"host": host, "port": port, "tls": tls, "allow_plaintext": allow_plaintext, "username": username},
+        **{"ca_file": ca_file, "cert_file": cert_file, "key_file": key_file, "password_file": password_file},
+    )
+    limit = math.inf if seconds is None else seconds
+    console = Console()
+    with ExitStack() as stack:
+        file = stack.enter_context(closing(ResultFile(out))) if out else None
+        watcher = stack.enter_context(
+            closing(Watcher(broker, Ledger(from_start=from_start), file, silent_after))
+        )
+
+        def print_table() -> None:
+            console.print(summary(watcher), table(watcher))
+
+        if console.is_interactive:
+            _on_terminal(watcher, console, limit)
+        else:
+            console.width = 250
+            watcher.on_news = lambda line: print(timestamp(), line, flush=True)
+            _follow(watcher, limit, print_table, LOGGED_TABLE_S)
+        print_table()

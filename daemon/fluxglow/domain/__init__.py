@@ -1,0 +1,1 @@
+"""The words that every layer shares: results, causes, and the interfaces between the layers."""

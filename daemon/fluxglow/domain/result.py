@@ -1,0 +1,109 @@
+"""The result object, which is printed, stored and published alike."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import Field
+
+from fluxglow.domain.cause import Cause
+from fluxglow.domain.message import Message
+from fluxglow.domain.scene import Scene
+
+Verdict = Literal["pass", "fail", "review"]
+Method = Literal["fpi", "mfl"]
+Kind = Literal["crack", "pit", "thinning", "flaw", "mark"]
+Side = Literal["inner", "outer"]
+Box = tuple[int, int, int, int]  # x, y, width, height
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """`fail` over `review` over `pass`. Nothing to go on is `review`."""
+    order: list[Verdict] = ["pass", "review", "fail"]
+    return max(verdicts, key=order.index, default="review")
+
+
+def corners_of(box: Box) -> list[tuple[int, int]]:
+    """The outermost pixels that belong to it, clockwise from the top left."""
+    x, y, width, height = box
+    return [(x, y), (x + width - 1, y), (x + width - 1, y + height - 1), (x, y + height - 1)]
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    """UTC to the millisecond, in a form that sorts as text."""
+    return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+class Intervals(Message):
+    """90% intervals, each as low and high."""
+
+    length: tuple[float, float]
+    width: tuple[float, float]
+    depth: tuple[float, float]
+
+
+class Indication(Message):
+    """What the model calls a crack, or cannot clear."""
+
+    kind: Kind = Field("crack", description="`flaw` is of no known kind; `mark` may be a pore or a droplet")
+    x_px: int
+    y_px: int
+    box_px: Box = Field(description="x, y, width, height")
+    score: float = Field(ge=0, le=1)
+    length_mm: float | None = None
+    width_mm: float | None = None
+    depth_mm: float | None = None
+    intervals_mm: Intervals | None = None
+    length_px: float
+    width_px: float
+    depth_percent: float | None = Field(None, description="Depth as a percentage of the wall")
+    side: Side | None = Field(None, description="The side of a tube's wall; null if unknown")
+    position_mm: float | None = Field(None, description="Along a tube, from its start")
+    clock_deg: float | None = Field(None, description="Round a tube, from the first sensor")
+    amplitude: float | None = Field(None, description="An MFL signal's height, with no gain taken out")
+    doubt: str | None = Field(None, description="Why the model is unsure of it, or of its size; null if sure")
+    outline_px: list[tuple[int, int]] = Field(default=[], description="A polygon round it, if known")
+    view: int = Field(1, description="Which of the part's images shows it, from 1")
+    verdict: Verdict = Field("review", description="What the acceptance rules make of it")
+    rule: str = Field("", description="The rule that gave that verdict")
+
+
+class ModelRef(Message):
+    sha256: str
+
+
+class RecipeRef(Message):
+    part_number: str
+    revision: str
+    procedure: str
+    sha256: str
+
+
+class ImageRef(Message):
+    view: int
+    name: str = Field(description="The file's name as it arrived")
+    sha256: str | None = Field(description="Null if the file could not be read")
+
+
+class Result(Message):
+    """The verdict on one part."""
+
+    schema_: Literal[1] = Field(1, alias="schema")
+    id: str
+    station: str
+    sequence: int = Field(ge=1, description="Counts a station's results from 1, with no gaps")
+    time: str = Field(json_schema_extra={"format": "date-time"})
+    part: str
+    method: Method
+    verdict: Verdict
+    reasons: list[str]
+    causes: list[Cause] = Field(default=[], description="One for each of `reasons`")
+    indications: list[Indication]
+    model: ModelRef
+    simulated: bool = Field(description="The model was trained on simulated data, or the camera is virtual")
+    timing_ms: dict[str, float]
+    images: list[ImageRef] = []
+    scenes: list[Scene] = Field(default=[], description="One for each view that could be examined")
+    recipe: RecipeRef | None = None
+    system_check: str | None = Field(None, description="The id of the system check in force")
+    measures: dict[str, float] = Field(default={}, description="Image statistics that are watched for drift")

@@ -1,0 +1,1 @@
+"""Following a plant's stations over MQTT, for `fluxglow watch`."""

@@ -1,0 +1,59 @@
+"""The watcher's table of stations. Every cell is `Text`, so nothing that was heard is taken for markup."""
+
+from collections import Counter
+
+from rich.table import Column, Table
+from rich.text import Text
+
+from fluxglow.fleet.ledger import RECENT, Station
+from fluxglow.fleet.watch import Watcher
+
+STYLES = {"ready": "green", "stopped": "yellow", "unknown": "yellow"}
+NUMBERS = ("Results", "A min", "Pass", "Fail", "Review", "Missing", "Backlog", "Heard")
+
+
+def _cells(watcher: Watcher, station: Station) -> list[Text]:
+    state, pace, count = watcher.state_of(station), watcher.parts_a_minute(station), len(station.verdicts)
+    shares = [
+        f"{station.verdicts.count(each) / count:.0%}" if count else "-" for each in ("pass", "fail", "review")
+    ]
+    numbers = [
+        *(station.results, "-" if pace is None else f"{pace:.0f}", *shares),
+        *(station.gaps.count, station.backlog, f"{watcher.quiet_s(station):.0f}s"),
+    ]
+    return [
+        Text(station.name),
+        Text(state.replace("_", " "), STYLES.get(state, "bold red")),
+        *(Text(str(number)) for number in numbers),
+        Text(", ".join(station.alarms), "bold red"),
+    ]
+
+
+def summary(watcher: Watcher) -> Text:
+    stations = watcher.ledger.stations.values()
+    states = Counter(watcher.state_of(station).replace("_", " ") for station in stations)
+    listed = ", ".join(f"{count} {state}" for state, count in states.most_common()) or "none heard yet"
+    return Text(
+        f"{'' if watcher.connected else 'NO BROKER. '}Stations: {listed}. "
+        f"{sum(s.results for s in stations)} results, {sum(s.gaps.count for s in stations)} missing, "
+        f"{sum(s.duplicates for s in stations)} duplicates dropped, {watcher.ignored} bad messages ignored. "
+        f"Rates are of the last {RECENT}."
+    )
+
+
+def table(watcher: Watcher, most: int | None = None) -> Table:
+    """Stations in trouble come first, so that they show on a screen too short for all."""
+
+    def urgency(station: Station) -> tuple[bool, bool, str]:
+        return watcher.state_of(station) == "ready", not station.alarms, station.name
+
+    stations = sorted(watcher.ledger.stations.values(), key=urgency)
+    columns = [Column(name, justify="right", no_wrap=True) for name in NUMBERS]
+    names = [Column(name, no_wrap=True) for name in ("Station", "State")]
+    grid = Table(*names, *columns, Column("Alarms", overflow="fold"), box=None)
+    grid.padding, grid.caption_justify = (0, 1, 0, 0), "left"
+    for station in stations[:most]:
+        grid.add_row(*_cells(watcher, station))
+    if len(stations) > grid.row_count:
+        grid.caption = f"and {len(stations) - grid.row_count} more"
+    return grid

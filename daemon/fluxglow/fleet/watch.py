@@ -1,0 +1,193 @@
+"""Following every station on a broker. One thread does it all, so no queue grows behind a slow disk."""
+
+import re
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from paho.mqtt.client import MQTT_ERR_SUCCESS, MQTTMessage
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from fluxglow.fleet.file import ResultFile, as_line
+from fluxglow.fleet.ledger import HeardAlarm, HeardResult, HeardStatus, Ledger, Station
+from fluxglow.fleet.replays import Replays
+from fluxglow.plant.broker import KEEPALIVE_S, BrokerError, new_client, unreachable
+from fluxglow.plant.config import MqttConfig
+from fluxglow.plant.dispatch import MAX_MESSAGE_BYTES
+from fluxglow.plant.messages import NAME, Replay, Reply, topic
+from fluxglow.text import printable
+
+TICK_S = 0.1
+RECONNECT_S = 1
+COMMAND_LIFE = timedelta(minutes=5)  # generous, since the station's clock is not ours
+LEVELS = ("result", "status", "alarm", "reply")
+
+
+class Watcher:
+    def __init__(
+        self, config: MqttConfig, ledger: Ledger, file: ResultFile | None, silent_after_s: float
+    ) -> None:
+        self.ledger = ledger
+        self.on_news: Callable[[str], None] = lambda _news: None
+        self.connected = False
+        self.ignored = 0  # messages that no station would send
+        self._config, self._file, self._silent_after_s = config, file, silent_after_s
+        for result in file.earlier() if file else ():
+            if re.fullmatch(NAME, result.station) and (station := ledger.station(result.station)):
+                ledger.is_new(station, result)
+        self._replays = Replays(ledger)
+        self._started = time.monotonic()
+        self._heard_at: dict[str, float] = {}
+        self._progress: dict[str, deque[tuple[float, int]]] = {}  # samples of each one's newest number
+        self._told: dict[str, tuple[str, dict[str, str], int]] = {}
+        self._id = f"watch-{uuid.uuid4()}"
+        self._asked = 0
+        self._refusal: ReasonCode | None = None
+        self._tick_at = self._connect_at = 0.0
+        self._client = client = new_client(config)
+        client.suppress_exceptions = False  # a full disk must end the command, and not lose results quietly
+        client.on_connect = lambda _c, _d, _f, reason, _p: self._greeted(reason)
+        client.on_subscribe = lambda _c, _d, _mid, reasons, _p: self._subscribed(reasons[0])
+        client.on_publish = lambda _c, _d, _mid, reason, _p: self._published(reason)
+        client.on_message = lambda _c, _d, message: self._hear(message)
+
+    def connect(self) -> None:
+        """The first connection. One that is lost later is sought again for ever."""
+        try:
+            self._dial()
+        except (OSError, ValueError) as error:
+            raise unreachable(self._config, error) from None
+        deadline = time.monotonic() + KEEPALIVE_S
+        while not self.connected:
+            if self._client.loop(TICK_S) != MQTT_ERR_SUCCESS or time.monotonic() > deadline:
+                raise unreachable(self._config, self._refusal or "no answer")
+
+    def step(self) -> None:
+        if self._client.loop(TICK_S) != MQTT_ERR_SUCCESS:
+            self._seek()
+        if (now := time.monotonic()) >= self._tick_at:
+            self._tick_at = now + TICK_S
+            for name, numbers in self._replays.due(now) if self.connected else ():
+                self._ask(name, numbers)
+            for station in self.ledger.stations.values():
+                self._follow(station, now)
+
+    def close(self) -> None:
+        self._client.disconnect()
+
+    def quiet_s(self, station: Station) -> float:
+        return time.monotonic() - self._heard_at.get(station.name, self._started)
+
+    def state_of(self, station: Station) -> str:
+        if not self.connected:
+            return "unknown"
+        silent = not station.gone and self.quiet_s(station) > self._silent_after_s
+        return "silent" if silent else station.state
+
+    def parts_a_minute(self, station: Station) -> float | None:
+        """By its own count, which replays do not inflate."""
+        samples = self._progress.get(station.name)
+        if not samples or len(samples) < 2:
+            return None
+        return max(samples[-1][1] - samples[0][1], 0) * 60 / (samples[-1][0] - samples[0][0])
+
+    def _dial(self) -> None:
+        properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+        properties.MaximumPacketSize = MAX_MESSAGE_BYTES
+        self._client.connect(*self._config.address, KEEPALIVE_S, clean_start=True, properties=properties)
+
+    def _seek(self) -> None:
+        if self.connected:
+            self.connected = False
+            self.on_news("the connection to the broker is lost; trying again")
+        time.sleep(TICK_S)
+        if time.monotonic() >= self._connect_at:
+            self._connect_at = time.monotonic() + RECONNECT_S
+            with suppress(OSError):
+                self._dial()
+
+    def _greeted(self, reason: ReasonCode) -> None:
+        if reason.is_failure:
+            self._refusal = reason
+        else:
+            self._client.subscribe([(topic("+", level), 1) for level in LEVELS])
+
+    def _subscribed(self, reason: ReasonCode) -> None:
+        if reason.is_failure:
+            raise BrokerError(f"the broker answers: {reason}; this login may not read {topic('+', 'result')}")
+        self.connected = True
+        self.on_news("following {}:{}".format(*self._config.address))
+
+    def _published(self, reason: ReasonCode) -> None:
+        if reason.is_failure:
+            self.on_news(f"the broker answers: {reason}; this login may not ask for a replay")
+
+    def _ask(self, name: str, numbers: range) -> None:
+        self._asked += 1
+        first, last, expires = numbers[0], numbers[-1], datetime.now(UTC) + COMMAND_LIFE
+        command = Replay(
+            id=f"{self._id}-{self._asked}", expires=expires, command="replay", first=first, last=last
+        )
+        self._client.publish(topic(name, "command"), command.model_dump_json(), 1)
+        if first in self.ledger.stations[name].gaps:
+            self.on_news(f"{name}: gap at {first} to {last}; asking for a replay")
+
+    def _hear(self, message: MQTTMessage) -> None:
+        try:
+            _, name, level = message.topic.split("/")
+            if not re.fullmatch(NAME, name):
+                raise ValueError(name)
+            self._take(name, level, bytes(message.payload), retained=bool(message.retain))
+        except (ValueError, RecursionError):
+            self.ignored += 1
+
+    def _station(self, name: str) -> Station:
+        if (station := self.ledger.station(name)) is None:
+            raise ValueError("too many stations")
+        self._heard_at[name] = time.monotonic()
+        return station
+
+    def _take(self, name: str, level: str, payload: bytes, *, retained: bool) -> None:
+        """Nothing is changed until the message has proved sound."""
+        if level == "result":
+            result, line = HeardResult.model_validate_json(payload), as_line(payload)
+            if result.station != name:  # a broker's ACL vouches for the topic alone
+                raise ValueError(result.station)
+            if self.ledger.is_new(self._station(name), result) and self._file:
+                self._file.append(line)
+            self._replays.heard(name, result.sequence)
+        elif level == "status":
+            status = HeardStatus.model_validate_json(payload)
+            self._station(name).hear_status(status, retained=retained)
+        elif level == "alarm":
+            alarm = HeardAlarm.model_validate_json(payload)
+            self._station(name).hear_alarm(alarm)
+        else:
+            reply = Reply.model_validate_json(payload)
+            if reply.state == "refused" and (reply.id or "").startswith(self._id):
+                self.on_news(f"{name}: refused a replay: {printable(reply.message[:300])}")
+
+    def _follow(self, station: Station, now: float) -> None:
+        """Sample its pace, and tell what has changed."""
+        name, state = station.name, self.state_of(station)
+        if station.newest is not None and name in self._heard_at and station.state != "unknown":
+            samples = self._progress.setdefault(name, deque(maxlen=31))
+            if not samples or now - samples[-1][0] >= 2:
+                samples.append((now, station.newest))
+        was, alarms, resets = self._told.get(name, ("unknown", {}, 0))
+        if (was, alarms, resets) == (state, station.alarms, station.resets) or not self.connected:
+            return
+        self._told[name] = state, station.alarms.copy(), station.resets
+        news = [state.replace("_", " ")] * (state != was)
+        news += ["its records were reset; following them from 1"] * (station.resets != resets)
+        news += [f"alarm {code}: {text}" for code, text in station.alarms.items() if alarms.get(code) != text]
+        news += [
+            f"alarm {code} is over" for code in alarms if code not in station.alarms and not station.gone
+        ]
+        for each in news:
+            self.on_news(f"{name}: {each}")

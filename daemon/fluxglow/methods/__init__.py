@@ -1,0 +1,1 @@
+"""The inspection methods: pure functions from pixels to indications."""

@@ -1,0 +1,137 @@
+"""Connected regions, held as flat arrays so that all of them are measured at once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fluxglow.domain.frame import Pixels
+from fluxglow.errors import UnusableImageError
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.floating[Any]]
+
+MAX_REGIONS = 20_000
+MAX_LIT_SHARE = 0.4
+MAX_LIT_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Regions:
+    """The cells of each region in turn. A cell is a square of `cell` pixels a side."""
+
+    x: Ints
+    y: Ints
+    sizes: Ints
+    cell: int
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def owner(self) -> Ints:
+        """The region of each cell."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @cached_property
+    def boxes(self) -> Ints:
+        """Each region's x, y, width and height, in pixels."""
+        left, top = -self.highest(-self.x), -self.highest(-self.y)
+        right, bottom = self.highest(self.x) + 1, self.highest(self.y) + 1
+        return np.column_stack([left, top, right - left, bottom - top]).astype(np.int64) * self.cell
+
+    def cells(self, index: int) -> NDArray[np.complex128]:
+        """One region's cells, as x + iy."""
+        span = slice(self.starts[index], self.starts[index] + self.sizes[index])
+        return np.asarray(self.x[span] + 1j * self.y[span])
+
+    def total(self, values: NDArray[Any]) -> Floats:
+        return np.add.reduceat(values, self.starts, dtype=np.float64)
+
+    def mean(self, values: NDArray[Any]) -> Floats:
+        return self.total(values) / self.sizes
+
+    def highest(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.maximum.reduceat(values, self.starts)
+
+    def only(self, kept: NDArray[np.bool_]) -> "Regions":
+        cells = kept[self.owner]
+        return Regions(self.x[cells], self.y[cells], self.sizes[kept], self.cell)
+
+
+def refuse_flood(count: int, limit: int) -> None:
+    if count > limit:
+        raise UnusableImageError(
+            f"the frame is flooded: {count} regions, over the limit of {limit}; wash the part again"
+        )
+
+
+def _roots(count: int, first: Ints, second: Ints) -> Ints:
+    """For each of `count` nodes, the lowest node that the links from `first` to `second` join it to."""
+    root = np.arange(count)
+    while len(first):
+        np.minimum.at(root, np.maximum(first, second), np.minimum(first, second))
+        while not np.array_equal(above := root[root], root):
+            root = above
+        first, second = root[first], root[second]
+        first, second = first[first != second], second[first != second]
+    return root
+
+
+def group(x: Ints, y: Ints, reach: int = 1) -> tuple[Ints, Ints]:
+    """An order that brings each region's cells together, and the regions' sizes.
+
+    Cells come row by row, and those up to `reach` apart are joined. This works on runs of lit cells, so
+    unlike a labelled image it costs nothing for the dark part of a frame.
+    """
+    if not len(x):
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    stride = int(x.max()) + 2 * reach + 1
+    places = y * stride + x
+    begins = np.diff(places, prepend=places[0] - reach - 1) > reach
+    left, right = places[begins], places[np.roll(begins, -1)]
+    # For each run and each row in reach below it, the first run that it touches there, and how many.
+    below = stride * np.arange(1, reach + 1)[:, None]
+    first = np.searchsorted(right, (left + below - reach).ravel())
+    counts = np.searchsorted(left, (right + below + reach).ravel(), side="right") - first
+    upper = np.repeat(np.tile(np.arange(len(left)), reach), counts)
+    lower = np.arange(len(upper)) + np.repeat(first - np.cumsum(counts) + counts, counts)
+    owner = _roots(len(left), upper, lower)[np.cumsum(begins) - 1]
+    sizes = np.bincount(owner)
+    return np.argsort(owner, kind="stable"), sizes[sizes > 0]
+
+
+def connected(x: Ints, y: Ints, cell: int, reach: int = 1) -> Regions:
+    order, sizes = group(x, y, reach)
+    return Regions(x[order], y[order], sizes, cell)
+
+
+def regions_at(lit: Ints, shape: tuple[int, ...], cell: int) -> Regions:
+    """The regions of an image of `shape`, from the flat indexes of its lit cells."""
+    share = len(lit) / (shape[0] * shape[1])
+    if len(lit) > MAX_LIT_CELLS or share > MAX_LIT_SHARE:
+        raise UnusableImageError(f"the frame is flooded: {share:.0%} of it is lit; wash the part again")
+    y, x = np.divmod(lit, shape[1])
+    return connected(x, y, cell)
+
+
+def grey_of(pixels: Pixels, reuse: Pixels | None = None) -> Pixels:
+    """If `reuse` has the right size, a colour image's grey is written over it."""
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY, reuse)
+
+
+def full_scale(pixels: Pixels) -> float:
+    return float(np.iinfo(pixels.dtype).max)
+
+
+def sample(pixels: Pixels, x: Floats, y: Floats) -> NDArray[np.float32]:
+    """The pixels at `x` and `y`, which are matrices of one shape, interpolated."""
+    maps = x.astype(np.float32, copy=False), y.astype(np.float32, copy=False)
+    return cv2.remap(pixels, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT).astype(np.float32)

@@ -1,0 +1,88 @@
+"""The length and width of an indication, measured along its crest at full resolution."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fluxglow.domain.frame import Pixels
+from fluxglow.domain.result import Box, corners_of
+from fluxglow.methods.fpi.regions import Floats, sample
+from fluxglow.methods.fpi.strokes import Points, course, evenly, length_of
+
+TIP_LEVEL = 0.3  # an indication ends where its crest falls under this share of its median height
+OUTLINE_POINTS = 32
+
+
+@dataclass(frozen=True)
+class Size:
+    """In pixels."""
+
+    middle: complex  # on the stroke, half way along it
+    length: float
+    width: float  # across the stroke, at half its height
+    box: Box
+    outline: list[tuple[int, int]]
+
+
+def _normals(path: Points) -> Points:
+    return np.asarray(1j * np.exp(1j * np.angle(np.gradient(path))))
+
+
+def _strip(grey: Pixels, path: Points, reach: int, sign: float) -> Floats:
+    """The image straightened along `path`: a row for each point, and `reach` columns to each side."""
+    places = path[:, None] + _normals(path)[:, None] * np.arange(-reach, reach + 1)
+    return sample(grey, places.real, places.imag) * np.float32(sign)
+
+
+def _on_crest(grey: Pixels, path: Points, reach: int, sign: float, smoothing: float) -> Points:
+    strip = cv2.GaussianBlur(_strip(grey, path, reach, sign), (1, 0), sigmaX=0, sigmaY=smoothing)
+    strip -= strip.min(axis=1, keepdims=True)
+    weights = (strip / (strip.max(axis=1, keepdims=True) + 1e-6)) ** 4 + 1e-6
+    return evenly(
+        path + _normals(path) * (weights @ np.arange(-reach, reach + 1) / weights.sum(axis=1)), smoothing
+    )
+
+
+def _half_width(profile: Floats) -> float:
+    """How far `profile`, which starts on the crest, runs before it has fallen half way to its lowest."""
+    half = (profile[0] + profile.min()) / 2
+    after = int(np.argmax(profile <= half))
+    return after - float((half - profile[after]) / (profile[after - 1] - profile[after])) if after else 0.5
+
+
+def _outline(path: Points, width: float, shape: tuple[int, ...]) -> tuple[Box, list[tuple[int, int]]]:
+    side = _normals(path) * (width / 2 + 1.5)
+    ends = np.zeros_like(side)
+    ends[[0, -1]] = 1.5j * _normals(path)[[0, -1]] * [1, -1]
+    ring = np.concatenate([path + ends + side, (path + ends - side)[::-1]])
+    points = np.column_stack([ring.real.clip(0, shape[1] - 1), ring.imag.clip(0, shape[0] - 1)])
+    whole, slack = points.round().astype(np.int32), 1.0
+    while len(polygon := cv2.approxPolyDP(whole, slack, True)) > OUTLINE_POINTS:
+        slack *= 1.5
+    x, y, across, down = cv2.boundingRect(whole)
+    box = x, y, across, down
+    return box, [(int(a), int(b)) for a, b in polygon[:, 0]] if len(polygon) > 2 else corners_of(box)
+
+
+def measure(grey: Pixels, cells: Points, cell: int, sign: float) -> Size:
+    """Size the indication that `cells` cover. `sign` is 1 if it is bright and -1 if it is dark."""
+    rough = course(cells)
+    thickness = cell * len(np.unique(cells)) / (length_of(rough) + 1)
+    smoothing = max(1.5, thickness / 2)
+    path = evenly(rough * cell + (cell - 1) / 2 * (1 + 1j), smoothing + cell)
+    path = _on_crest(grey, path, int(thickness / 2) + cell + 1, sign, smoothing)
+    # Binning blunts the tips, so they are sought a little beyond the cells.
+    beyond = np.arange(1, 2 * cell + 1)
+    first, last = 1j * _normals(path)[[0, -1]]
+    path = np.concatenate([path[0] + first * beyond[::-1], path, path[-1] - last * beyond])
+    reach = int(1.5 * thickness) + 6
+    strip = _strip(grey, path, reach, sign)
+    crest = strip[:, reach - 1 : reach + 2].max(axis=1) - np.median(strip[:, [0, 1, -2, -1]])
+    lit = np.flatnonzero(crest >= min(TIP_LEVEL * np.median(crest[len(beyond) : -len(beyond)]), crest.max()))
+    kept = slice(lit[0], lit[-1] + 1) if lit[-1] > lit[0] else slice(None)
+    path, profile = path[kept], np.median(strip[kept], axis=0)
+    width = _half_width(profile[reach:]) + _half_width(profile[reach::-1])
+    middle = complex(path[len(path) // 2])
+    middle = complex(np.clip(middle.real, 0, grey.shape[1] - 1), np.clip(middle.imag, 0, grey.shape[0] - 1))
+    return Size(middle, max(length_of(path), width), width, *_outline(path, width, grey.shape))

@@ -1,0 +1,1 @@
+"""From inspectors' decisions to data sets."""

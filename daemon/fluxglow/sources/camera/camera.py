@@ -1,0 +1,115 @@
+"""A camera that recovers in steps: a retry, a new process, a power cycle, and only then an error."""
+
+import hashlib
+import logging
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from fluxglow.sources.camera.config import CameraConfig
+from fluxglow.sources.camera.faults import CameraError
+from fluxglow.sources.camera.process import CameraProcess
+
+log = logging.getLogger(__name__)
+
+POWER_CYCLE_DEADLINE_S = 60
+POWER_CYCLE_PAUSE_S = 300  # a camera that is simply unplugged must not wear its relay out
+
+
+class PartGoneError(CameraError):
+    """The part may have moved on, so no frame may be taken for it. The camera itself may be well."""
+
+
+class Camera:
+    """For one thread. `state` holds the body's model, serial number and battery level."""
+
+    def __init__(
+        self, config: CameraConfig, home: Path, *, prefer_raw: Callable[[], bool] = lambda: False
+    ) -> None:
+        if "VCAMERADIR" in os.environ and not config.virtual_dir:
+            raise CameraError(
+                "VCAMERADIR is set, which swaps the camera for a virtual one; "
+                "unset it, or for a trial set virtual_dir under [source]"
+            )
+        self.state: dict[str, str] = {}
+        self._config, self._home, self._prefer_raw = config, home, prefer_raw
+        self._process: CameraProcess | None = None
+        self._power_cycled = -float("inf")
+        self._last_frame = b""
+        self._shot_failed = False
+
+    @property
+    def longest_call_s(self) -> float:
+        """No method takes longer than this."""
+        return 10 * max(self._config.deadline_s, 15) + POWER_CYCLE_DEADLINE_S
+
+    def poll(self) -> None:
+        """Connect if need be. Call it every few seconds, or the body goes to sleep."""
+        self._with_recovery("poll", lambda: True)
+
+    def expose(self, part_there: Callable[[], bool]) -> None:
+        """Returns once the shutter has closed. No attempt starts unless `part_there()`."""
+        self._with_recovery("expose", part_there)
+
+    def download(self) -> tuple[str, bytes]:
+        """The exposed frame's name and bytes. Never a new exposure: the part has been released."""
+        try:
+            if self._process is None:
+                raise CameraError("no frame was exposed")
+            answer, data = self._process.call("download raw" if self._prefer_raw() else "download jpeg")
+        except CameraError:
+            self.close()
+            raise
+        if not self._config.virtual_dir:
+            # A sensor's noise never repeats, so the same bytes twice are one frame twice.
+            previous, self._last_frame = self._last_frame, hashlib.sha256(data).digest()
+            if previous == self._last_frame:
+                self.close()
+                raise CameraError("the camera gave the previous frame again")
+        return answer["name"], data
+
+    def close(self) -> None:
+        if self._process:
+            self._process.close()
+        self._process = None
+
+    def _attempt(self, call: str, part_there: Callable[[], bool]) -> None:
+        if self._process is None:
+            self._process = CameraProcess(self._config, self._home)
+            self.state = self._process.call("connect")[0]
+        if self._shot_failed:
+            self._process.call("settle")
+            self._shot_failed = False
+        if not part_there():
+            raise PartGoneError("the part was released before the camera could take it")
+        self._shot_failed = call == "expose"
+        self.state |= self._process.call(call)[0]
+        self._shot_failed = False
+
+    def _with_recovery(self, call: str, part_there: Callable[[], bool]) -> None:
+        steps: list[Callable[[], bool]] = [lambda: True, self._power_cycle, lambda: False]
+        while True:
+            try:
+                return self._attempt(call, part_there)
+            except PartGoneError:
+                raise
+            except CameraError as error:
+                log.debug("camera: %s", error)
+                self.close()
+                if not steps.pop(0)():
+                    raise
+
+    def _power_cycle(self) -> bool:
+        if not self._config.power_cycle or time.monotonic() < self._power_cycled + POWER_CYCLE_PAUSE_S:
+            return False
+        self._power_cycled = time.monotonic()
+        log.warning("cycling the camera's power")
+        try:
+            command = self._config.power_cycle
+            subprocess.run(command, stdin=subprocess.DEVNULL, timeout=POWER_CYCLE_DEADLINE_S, check=True)
+        except (OSError, subprocess.SubprocessError) as error:
+            log.error("source.power_cycle failed: %s", error)
+            return False
+        return True

@@ -1,0 +1,46 @@
+"""The station's end of the camera's process. Every call has a deadline."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from fluxglow.children import end, spawn
+from fluxglow.sources.camera.config import CameraConfig
+from fluxglow.sources.camera.faults import CameraError
+
+
+def _environment(config: CameraConfig, home: Path) -> dict[str, str]:
+    # Other locales translate the choices, and libgphoto2 keeps settings below HOME.
+    environment = os.environ | {"LC_ALL": "C.UTF-8", "LANGUAGE": "C", "HOME": str(home)}
+    if config.virtual_dir:
+        environment["VCAMERADIR"] = str(config.virtual_dir)
+    return environment
+
+
+class CameraProcess:
+    def __init__(self, config: CameraConfig, home: Path) -> None:
+        self._deadline_s = config.deadline_s
+        self._process, self._link = spawn("fluxglow.sources.camera.child", _environment(config, home))
+        self._link.send_bytes(config.model_dump_json().encode())
+
+    def call(self, name: str) -> tuple[dict[str, str], bytes]:
+        # Starting Python on a busy board may itself take seconds.
+        deadline_s = max(self._deadline_s, 15) if name == "connect" else self._deadline_s
+        try:
+            self._link.send_bytes(name.encode())
+            if not self._link.poll(deadline_s):
+                end(self._process)
+                raise CameraError(f"the camera did not answer within {deadline_s:g} s")
+            answer, data = json.loads(self._link.recv_bytes()), self._link.recv_bytes()
+        except (EOFError, OSError):
+            raise CameraError("the camera's driver crashed") from None
+        if "error" in answer:
+            raise CameraError(answer["error"])
+        return answer, data
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._link.send_bytes(b"close")
+        end(self._process, grace_s=2)
+        self._link.close()
