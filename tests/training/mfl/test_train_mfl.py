@@ -148,9 +148,13 @@ def test_bad_training_scans_are_named_and_excuse_nothing(data, tmp_path):
     assert model == pack(train_mfl(dataset, 0, paper=False), dataset, 0)
 
 
+def resized(sample, **sizes):
+    return replace(sample, flaws=tuple(replace(flaw, **sizes) for flaw in sample.flaws))
+
+
 def mistyped(data, count, factors):
     flaws = [sample for sample in data.samples if not sample.sound][:count]
-    typos = [replace(s, length_mm=f * s.length_mm) for s, f in zip(flaws, factors, strict=False)]
+    typos = [resized(s, length_mm=f * s.length_mm) for s, f in zip(flaws, factors, strict=False)]
     return typos, train_mfl(replace(data, samples=[*typos, *flaws[len(typos) :]]), 0, paper=False)
 
 
@@ -185,7 +189,7 @@ def test_no_more_than_one_label_in_twenty_is_left_out(data, mfl_pipeline):
         (lambda samples: [s for s in samples if s.sound], "has no flaws"),
         (lambda samples: samples[:8], "too few flaws: 7 from 7 specimens"),
         (lambda samples: [replace(s, specimen="one") for s in samples], "from 1 specimens"),
-        (lambda samples: [replace(s, width_mm=0.5) for s in samples], "width_mm is constant"),
+        (lambda samples: [resized(s, width_mm=0.5) for s in samples], "width_mm is constant"),
         (lambda samples: [replace(s, image=samples[1].image) for s in samples], "usable signal"),
         (lambda samples: [replace(s, image=samples[0].image) for s in samples], "same signal"),
     ],

@@ -15,15 +15,14 @@ from fluxglow.progress import say
 from fluxglow.settings import AnyCase, Strict, read_settings
 from fluxglow.tables import Row, Table, read_table
 from fluxglow.text import printable
-from fluxglow_training.datasets import label_files
+from fluxglow_training.datasets import label_files, mfl_labels
 from fluxglow_training.datasets.masks import DrawnOn, drawn_mask, no_cracks, painted_mask
 from fluxglow_training.datasets.paths import Finder, folded
-from fluxglow_training.datasets.samples import FpiDataset, FpiSample, Mask, MflDataset, MflSample
+from fluxglow_training.datasets.samples import FpiDataset, FpiSample, Mask, MflDataset, MflLabel, MflSample
 from fluxglow_training.datasets.shapes import Drawing
 from fluxglow_training.datasets.specimens import unite_specimens
 
 CLEAN = "none"  # in the mask column
-_DIMENSIONS = ("length_mm", "width_mm", "depth_mm")
 
 
 class _Facts(Strict):
@@ -39,6 +38,12 @@ class _FpiFacts(_Facts):
 
 class _MflFacts(_Facts):
     wall_mm: float | None = Field(None, gt=0)
+    mm_per_sensor: float | None = Field(None, gt=0)
+    wraps: bool = True
+
+    @property
+    def sensor_pitch(self) -> float | None:
+        return self.mm_per_sensor or self.mm_per_px
 
 
 @dataclass(frozen=True)
@@ -61,25 +66,28 @@ class _Folder:
         described = files.find("dataset.toml")
         return cls(path, files, table, read_settings(described, facts) if described else facts())
 
-    def rows(self) -> Iterator[tuple[int, Row, Path]]:
-        """Each row with its index and image. A row that is given twice counts once."""
+    def rows(self) -> Iterator[tuple[Row, Path]]:
+        """Each row with its image. A row that is given twice counts once."""
         seen: dict[Path, dict[str, str]] = {}
         given: set[tuple[Path, str]] = set()
-        for index, row in enumerate(self.table.rows):
+        for row in self.table.rows:
             image = self.files.require(row.cells["image"], "image", row.where)
             labels = row.cells | {"image": "", "specimen": ""}
             if seen.setdefault(image, labels) != labels:
                 raise DataError(f"{row.where}: {image.name} has an earlier row with other labels; keep one")
             if (image, row.cells["specimen"]) not in given:
                 given.add((image, row.cells["specimen"]))
-                yield index, row, image
+                yield row, image
 
 
-def _agreed(folders: Sequence[_Folder], key: str) -> Any:
+def _agreed(folders: Sequence[_Folder], key: str, shown: str = "") -> Any:
     values = [getattr(folder.facts, key) for folder in folders]
     if len(set(values)) > 1:
-        each = (f"{f.path} has {value or 'none'}" for f, value in zip(folders, values, strict=True))
-        raise DataError(f"data sets taken together must agree on {key}: {', '.join(each)}")
+        each = (
+            f"{f.path} has {'none' if value is None else value}"
+            for f, value in zip(folders, values, strict=True)
+        )
+        raise DataError(f"data sets taken together must agree on {shown or key}: {', '.join(each)}")
     return values[0]
 
 
@@ -104,7 +112,7 @@ def _crack_labels(folder: _Folder, counts: Counter[str]) -> set[str]:
 def _fpi_labels(folder: _Folder) -> Iterator[tuple[Path, str, Path | None, Drawing | None]]:
     """Image, specimen, the label's file unless the image is clean, and the shapes unless that is a mask."""
     label_file = cache(label_files.LabelFile)
-    for _, row, image in folder.rows():
+    for row, image in folder.rows():
         specimen, mask = row.cells["specimen"], row.cells["mask"]
         if not specimen:
             raise DataError(f"{row.where}: specimen is empty; name the part that the image shows")
@@ -152,18 +160,25 @@ def _fpi_samples(folder: _Folder) -> list[FpiSample]:
 
 
 def _mfl_samples(folder: _Folder) -> list[MflSample]:
-    sizes, wall = folder.table.numbers(*_DIMENSIONS), folder.facts.wall_mm
-    samples, named = [], any(row.cells["specimen"] for row in folder.table.rows)
-    for index, row, image in folder.rows():
-        length, width, depth = sizes[index]
-        if min(sizes[index]) <= 0 and any(sizes[index]):
-            raise DataError(f"{row.where}: length, width and depth must all be above 0, or all 0 if sound")
-        if wall and depth > wall:
-            raise DataError(f"{row.where}: depth_mm is {depth:g}, but wall_mm is only {wall:g}")
+    table, named = folder.table, any(row.cells["specimen"] for row in folder.table.rows)
+    scans: dict[Path, list[tuple[Row, MflLabel | None]]] = {}
+    for row, label in zip(table.rows, mfl_labels.read_labels(table, folder.facts.wall_mm), strict=True):
         if named and not row.cells["specimen"]:
             raise DataError(f"{row.where}: specimen is empty; fill it in on every row, or on none")
-        name = row.cells["specimen"] or row.cells["image"].replace("\\", "/")
-        samples.append(MflSample(image, name, length, width, depth))
+        scans.setdefault(folder.files.require(row.cells["image"], "image", row.where), []).append(
+            (row, label)
+        )
+    samples = []
+    for image, rows in scans.items():
+        labels = mfl_labels.of_one_scan(rows)
+        flaws = tuple(label for label in labels if not label.is_landmark)
+        landmarks = tuple(label for label in labels if label.is_landmark)
+        names = (
+            [row.cells["specimen"] for row, _ in rows]
+            if named
+            else [rows[0][0].cells["image"].replace("\\", "/")]
+        )
+        samples += [MflSample(image, name, flaws, landmarks) for name in dict.fromkeys(names)]
     _report(folder, samples, Counter("sound" if sample.sound else "flawed" for sample in samples))
     return samples
 
@@ -180,8 +195,8 @@ def load_fpi(*folders: Path) -> FpiDataset:
 
 
 def load_mfl(*folders: Path) -> MflDataset:
-    columns = ("image", *_DIMENSIONS)
-    opened = [_Folder.open(path, _MflFacts, columns, ["specimen"]) for path in _distinct(folders)]
+    opened = [_Folder.open(path, _MflFacts, ["image"], mfl_labels.COLUMNS) for path in _distinct(folders)]
     scale, wall = _agreed(opened, "mm_per_px"), _agreed(opened, "wall_mm")
+    pitch, wraps = _agreed(opened, "sensor_pitch", "mm_per_sensor"), _agreed(opened, "wraps")
     samples = unite_specimens([sample for folder in opened for sample in _mfl_samples(folder)])
-    return MflDataset(samples, scale, wall, any(folder.facts.simulated for folder in opened))
+    return MflDataset(samples, scale, wall, any(folder.facts.simulated for folder in opened), pitch, wraps)

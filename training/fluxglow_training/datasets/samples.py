@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.domain.frame import Frame
+from fluxglow.domain.result import Side
+from fluxglow.errors import DataError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.model import TrainingData
 
 Mask = NDArray[np.bool_]
+LabelKind = Literal["crack", "pit", "thinning", "flaw", "support", "sheet", "weld"]
 
 
 @dataclass(frozen=True)
@@ -29,16 +32,53 @@ class FpiSample:
 
 
 @dataclass(frozen=True)
+class MflLabel:
+    """A flaw or a landmark in a scan. What the labels leave out is None."""
+
+    kind: LabelKind = "flaw"
+    side: Side | None = None
+    length_mm: float | None = None  # across the field: round a tube
+    width_mm: float | None = None  # along the scan
+    depth_mm: float | None = None
+    x_px: float | None = None  # its centre, in the file as it is stored
+    y_px: float | None = None
+    box_width_px: float | None = None
+    box_height_px: float | None = None
+
+    @property
+    def is_landmark(self) -> bool:
+        return self.kind in ("support", "sheet", "weld")
+
+
+@dataclass(frozen=True)
 class MflSample:
     image: Path
     specimen: str  # the image's own name if the labels give none
-    length_mm: float
-    width_mm: float
-    depth_mm: float
+    flaws: tuple[MflLabel, ...] = ()
+    landmarks: tuple[MflLabel, ...] = ()
 
     @property
     def sound(self) -> bool:
-        return self.depth_mm == 0
+        return not self.flaws
+
+    def _only(self, size: str) -> float:
+        """For data sets of one fully sized flaw a scan. Sound wall has sizes of 0."""
+        sizes = [getattr(flaw, size) for flaw in self.flaws] or [0.0]
+        if len(sizes) > 1 or sizes[0] is None:
+            raise DataError(f"{self.image}: this needs one flaw to a scan, with its {size}")
+        return float(sizes[0])
+
+    @property
+    def length_mm(self) -> float:
+        return self._only("length_mm")
+
+    @property
+    def width_mm(self) -> float:
+        return self._only("width_mm")
+
+    @property
+    def depth_mm(self) -> float:
+        return self._only("depth_mm")
 
 
 @dataclass(frozen=True)
@@ -55,6 +95,8 @@ class MflDataset:
     mm_per_px: float | None
     wall_mm: float | None
     simulated: bool
+    mm_per_sensor: float | None = None  # the loader gives `mm_per_px` where dataset.toml has none
+    wraps: bool = True  # the last sensor lies beside the first, as round a tube
 
 
 def fingerprint(dataset: FpiDataset | MflDataset) -> TrainingData:
