@@ -1,13 +1,16 @@
-"""Where indications lie: in zones, and beside each other. All lengths are in pixels."""
+"""Where indications lie: in zones, and beside each other. Lengths are in pixels, unless named in mm."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
 from typing import Literal
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.domain.result import Indication, corners_of
+from fluxglow.domain.result import Indication, Method, corners_of
+from fluxglow.domain.scene import PlacedZone, Scene
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -22,50 +25,86 @@ def _hull(points: NDArray[np.generic]) -> Hull:
     return np.asarray(cv2.convexHull(points.reshape(-1, 2).astype(np.float32)), np.float32).reshape(-1, 2)
 
 
-def _corners(found: Indication) -> NDArray[np.int32]:
+@dataclass(frozen=True)
+class Surface:
+    """How an image maps the part."""
+
+    mm_per_px: float | None
+    scanned: bool = False  # an MFL scan, where a flaw's box holds its signal and is much wider than the flaw
+    period: int | None = None  # round a tube, rows repeat after this many
+    row_px: float = 1  # the distance from one row to the next, in columns
+
+    @classmethod
+    def of(cls, scene: Scene, method: Method) -> "Surface":
+        row_px = scene.mm_per_row / scene.mm_per_px if scene.mm_per_row and scene.mm_per_px else 1
+        return cls(scene.mm_per_px, method == "mfl", scene.size_px[1] if scene.wraps else None, row_px)
+
+
+def _corners(found: Indication, surface: Surface) -> NDArray[np.int32]:
     """Its outermost pixels."""
     x, y, width, height = found.box_px
-    if found.depth_mm is not None:  # a tube flaw's box stops at the seam, though the flaw goes on
+    if surface.period:  # a tube flaw's box stops at the seam, though the flaw goes on
         reach = max(found.y_px - y, y + height - 1 - found.y_px)
         y, height = found.y_px - reach, 2 * reach + 1
     return np.array(found.outline_px or corners_of((x, y, max(width, 1), max(height, 1))), np.int32)
 
 
-def _footprint(found: Indication) -> Hull:
-    if found.depth_mm is None:
-        return _hull(_corners(found)[:, None] + _PIXEL)
-    # A tube flaw's box holds its signal, which is much wider than the flaw.
-    return _hull((_PIXEL - 0.5) * (found.width_px, found.length_px) + (found.x_px, found.y_px))
+def _footprint(found: Indication, surface: Surface) -> Hull:
+    if not surface.scanned:
+        return _hull(_corners(found, surface)[:, None] + _PIXEL)
+    corners = (_PIXEL - 0.5) * (found.width_px, found.length_px) + (found.x_px, found.y_px)
+    return _hull(corners * (1, surface.row_px))
 
 
-def overlap(
-    found: Indication, zone: NDArray[np.int32], period: int | None
-) -> Literal["outside", "partly", "inside"]:
-    """How it lies to the polygon `zone`. In a tube scan, rows repeat after `period`."""
-    corners = _corners(found)
-    low, high = corners.min(axis=0), corners.max(axis=0)
-    copies = [zone + np.array((0, shift), np.int32) for shift in ((-period, 0, period) if period else (0,))]
+def overlap(found: Indication, zone: PlacedZone, surface: Surface) -> Literal["outside", "partly", "inside"]:
+    """How it lies to the zone. Within the zone's margin of its edge, on either side, is `partly`."""
+    corners, period = _corners(found, surface), surface.period
+    low, high = corners.min(axis=0) - zone.margin_px, corners.max(axis=0) + zone.margin_px
+    shifts = (-period, 0, period) if period else (0,)
+    copies = [np.array(zone.polygon_px, np.int32) + np.array((0, shift), np.int32) for shift in shifts]
     near = [copy for copy in copies if (copy.min(axis=0) <= high).all() and (copy.max(axis=0) >= low).all()]
     if not near:
         return "outside"
     own, covered = np.zeros((2, *(high - low + 1)[::-1]), np.uint8)
     cv2.fillPoly(own, [corners - low], 1)
+    if zone.margin_px:
+        cv2.polylines(own, [corners - low], True, 1, 2 * zone.margin_px + 1)
     for copy in near:
         cv2.fillPoly(covered, [copy - low], 1)
     shared = np.count_nonzero(own & covered)
     return "outside" if not shared else "inside" if shared == np.count_nonzero(own) else "partly"
 
 
-class Layout:
-    """Indications' convex outlines, for questions about neighbours. Rows repeat after `period`, if given."""
+@dataclass(frozen=True)
+class Group:
+    """Indications that are joined by steps from one neighbour to the next."""
 
-    def __init__(self, indications: Sequence[Indication], period: int | None) -> None:
-        self._period = period
-        self._hulls = [_footprint(found) for found in indications]
+    members: list[int]
+    neighbours: Callable[[int, int], bool]
+
+    def chains(self) -> Iterator[list[int]]:
+        """Each part of the group that would be a group by itself, the largest first."""
+        links = [{a, b} for a, b in combinations(self.members, 2) if self.neighbours(a, b)]
+        found = newest = {frozenset(link) for link in links}
+        while newest:
+            newest = {chain | link for chain in newest for link in links if len(chain & link) == 1}
+            found = found | newest
+        yield from sorted(map(sorted, found), key=lambda chain: (-len(chain), chain))
+
+
+class Layout:
+    """Indications' convex outlines, for questions about neighbours. The surface must have a scale."""
+
+    def __init__(self, indications: Sequence[Indication], surface: Surface) -> None:
+        assert surface.mm_per_px
+        self._mm_per_px = surface.mm_per_px
+        self._period = surface.period and surface.period * surface.row_px
+        self._hulls = [_footprint(found, surface) for found in indications]
         self._low = np.array([hull.min(axis=0) for hull in self._hulls], float).reshape(-1, 2)
         self._high = np.array([hull.max(axis=0) for hull in self._hulls], float).reshape(-1, 2)
         self._centres = np.array([hull.mean(axis=0) for hull in self._hulls], float).reshape(-1, 2)
-        self.lengths = np.array([max(found.length_px, found.width_px) for found in indications], float)
+        sides = [(found.length_px * surface.row_px, found.width_px) for found in indications]
+        self._widths, self._lengths = np.sort(np.array(sides, float).reshape(-1, 2), axis=1).T
 
     def _shifts(self, one: int | Indices, others: Indices) -> Floats:
         """What to add to `others` to bring them to the nearer side of `one`."""
@@ -94,25 +133,37 @@ class Layout:
             below = self._low[others, 1] + shift - self._high[one, 1]
             yield one, others[np.maximum(above, below) <= reach[one] + 1e-6]
 
-    def groups(self, gap: float, by_size: bool) -> list[list[int]]:
-        """Chains of neighbours: within `gap`, or, `by_size`, within the length of the smaller."""
-        reach = np.maximum(self.lengths * by_size, gap)
+    def groups(self, among: Sequence[int], gap_mm: float, by_size: bool) -> list[Group]:
+        """Neighbours lie within `gap_mm`, or, `by_size`, within the length of the smaller."""
+        reach = np.maximum(self._lengths * by_size, gap_mm / self._mm_per_px)
+
+        def neighbours(one: int, other: int) -> bool:
+            return self._within(one, other, min(reach[one], reach[other]))
+
         group = np.arange(len(reach))
         members = [[index] for index in range(len(reach))]
-        for one, others in self._nearby(group.copy(), reach):
+        for one, others in self._nearby(np.array(among, np.intp), reach):
             for other in others[group[others] != group[one]]:
-                if group[other] != group[one] and self._within(one, other, min(reach[one], reach[other])):
+                if group[other] != group[one] and neighbours(one, other):
                     small, large = sorted((group[one], group[other]), key=lambda g: len(members[g]))
                     group[members[small]] = large
                     members[large] += members[small]
                     members[small] = []
-        return [sorted(each) for each in members if len(each) > 1]
+        return [Group(sorted(each), neighbours) for each in members if len(each) > 1]
 
-    def extent(self, members: list[int]) -> tuple[float, float]:
-        """The length and width of a group as a whole."""
-        shifts = self._shifts(members[0], np.array(members))
+    def extent_mm(self, members: Sequence[int]) -> tuple[float, float]:
+        """The length and width of a group as a whole.
+
+        The width is that of the band through their centres, so that no member can make the group rounder by
+        growing longer across it.
+        """
+        chosen = np.array(members, np.intp)
+        shifts = self._shifts(members[0], chosen)
         hull = _hull(np.concatenate([self._hulls[m] + s for m, s in zip(members, shifts, strict=True)]))
-        return float(np.linalg.norm(hull[:, None] - hull, axis=2).max()), min(cv2.minAreaRect(hull)[1])
+        band = min(cv2.minAreaRect(_hull(self._centres[chosen] + shifts))[1])
+        width = max(band + self._widths[chosen].min(), self._widths[chosen].max())
+        length = np.linalg.norm(hull[:, None] - hull, axis=2).max()
+        return float(length * self._mm_per_px), float(width * self._mm_per_px)
 
     def _pairs(self, among: Indices, gap: float) -> Indices:
         pairs = [np.empty((0, 2), np.intp)]
@@ -122,9 +173,9 @@ class Layout:
             pairs.append(np.column_stack([np.full(close.sum(), one), others[close]]))
         return np.concatenate(pairs)
 
-    def aligned(self, among: Indices, count: int, gap: float) -> Indices:
-        """Those in a run of `count` or more, each within `gap` of the next, that keeps one heading."""
-        pairs = self._pairs(among, gap)
+    def aligned(self, among: Indices, count: int, gap_mm: float) -> Indices:
+        """Those in a run of `count` or more, each within `gap_mm` of the next, that keeps one heading."""
+        pairs = self._pairs(among, gap_mm / self._mm_per_px)
         steps = self._steps(pairs[:, 0], pairs[:, 1])
         least = np.maximum(np.linalg.norm(steps, axis=1) * _IN_LINE, 1e-6)
         in_run = np.zeros(len(self._hulls), bool)
@@ -138,8 +189,9 @@ class Layout:
             in_run |= before + 1 + after >= count
         return np.flatnonzero(in_run)
 
-    def crowded(self, among: Indices, count: int, side: float) -> Indices:
-        """Those in an upright square of `side` that holds `count` centres or more."""
+    def crowded(self, among: Indices, count: int, side_mm: float) -> Indices:
+        """Those in an upright square of `side_mm` that holds `count` centres or more."""
+        side = side_mm / self._mm_per_px
         order = among[np.argsort(self._centres[among, 0], kind="stable")]
         xs = self._centres[order, 0]
         ends = np.searchsorted(xs, xs + side, side="right")

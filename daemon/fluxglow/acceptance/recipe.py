@@ -1,17 +1,20 @@
 """A part number's acceptance limits and zones."""
 
 import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Self
 
 import cv2
 import numpy as np
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from fluxglow.domain.examination import Expectation, TubeLayout
 from fluxglow.domain.result import RecipeRef, corners_of
-from fluxglow.errors import SettingsError
+from fluxglow.errors import SettingsError, UnusableImageError
 from fluxglow.files import read_limited
+from fluxglow.imaging.decode import read_image_bytes
 from fluxglow.settings import MAX_BYTES, Strict, parse_settings
 
 # Strict, so that `true` is not taken for 1 mm.
@@ -49,6 +52,10 @@ class Limits(Strict):
     @property
     def on_neighbours(self) -> bool:
         return bool(self.group_gap_mm is not None or self.group_by_size or self.aligned or self.density)
+
+    @property
+    def on_pores(self) -> bool:
+        return bool(self.rounded_mm is not None or self.aligned or self.density)
 
     @property
     def needs_scale(self) -> bool:
@@ -105,6 +112,22 @@ class Tube(Strict):
         return self
 
 
+@dataclass(frozen=True)
+class Drawing:
+    """The picture on which a view's zones were drawn."""
+
+    name: str
+    data: bytes = field(repr=False)
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
 class Recipe(Strict):
     part_number: str = Field(min_length=1, max_length=100)
     revision: str = Field("", max_length=100)
@@ -115,8 +138,20 @@ class Recipe(Strict):
     limits: Limits = Limits()
     zones: list[Zone] = Field([], max_length=100)
     tube: Tube | None = None
+    drawn_on: Annotated[list[str], BeforeValidator(_listed)] = []  # by view; "" for one that has no picture
+    drawn_on_sha256: dict[int, str] = {}  # by view, added on loading
 
     _source: bytes = PrivateAttr(b"")
+    _drawings: dict[int, Drawing] = PrivateAttr({})
+
+    @model_validator(mode="after")
+    def _drawn_on_each_view(self) -> Self:
+        if self.drawn_on and len(self.drawn_on) != self.views:
+            raise ValueError(
+                f"drawn_on names {len(self.drawn_on)} pictures, but views = {self.views}; "
+                'give one for each view, in order, and "" for a view whose zones stay fixed'
+            )
+        return self
 
     @model_validator(mode="after")
     def _zones_have_views(self) -> Self:
@@ -139,13 +174,20 @@ class Recipe(Strict):
     def zones_of(self, view: int) -> list[Zone]:
         return [zone for zone in self.zones if (zone.view or 1) == view]
 
+    def limits_of(self, view: int) -> list[Limits]:
+        return [self.limits, *(zone.limits for zone in self.zones_of(view) if zone.limits)]
+
     def expectation(self, view: int) -> Expectation:
         tube = TubeLayout(self.tube.length_mm, tuple(sorted(self.tube.landmarks_mm))) if self.tube else None
-        return Expectation(view, tube)
+        return Expectation(view, tube, every_mark=any(each.on_pores for each in self.limits_of(view)))
+
+    @property
+    def drawings(self) -> dict[int, Drawing]:
+        return self._drawings
 
     @property
     def source(self) -> bytes:
-        """The file as it was read, which a station keeps with its records."""
+        """The file as it was read, with its pictures' hashes. A station keeps it with its records."""
         return self._source
 
     @property
@@ -158,8 +200,28 @@ class Recipe(Strict):
         )
 
 
-def load_recipe(path: Path) -> Recipe:
+def _read_drawing(recipe: Path, name: str) -> bytes:
+    try:
+        return read_image_bytes(recipe.parent / name.replace("\\", "/"))
+    except UnusableImageError as error:
+        raise SettingsError(f"{recipe}: drawn_on: {name}: {error}") from None
+
+
+def load_recipe(path: Path, picture_by_hash: Callable[[str], bytes] | None = None) -> Recipe:
+    """`drawn_on` names pictures beside the file, unless it is a kept copy and they are found by hash."""
     data = read_limited(path, MAX_BYTES, SettingsError)
     recipe = parse_settings(data, Recipe, path)
-    recipe._source = data
+    pinned = recipe.drawn_on_sha256
+    drawings = {
+        view: Drawing(name, picture_by_hash(pinned[view]) if picture_by_hash else _read_drawing(path, name))
+        for view, name in enumerate(recipe.drawn_on, 1)
+        if name
+    }
+    hashes = {view: drawing.sha256 for view, drawing in drawings.items()}
+    if pinned and pinned != hashes:
+        raise SettingsError(f"{path}: drawn_on_sha256 is not that of the pictures in drawn_on; remove it")
+    if hashes and not pinned:
+        # Another picture under the same name moves the zones, so it must change the recipe's hash.
+        data += "".join(["\n[drawn_on_sha256]\n", *(f'{v} = "{h}"\n' for v, h in hashes.items())]).encode()
+    recipe._source, recipe._drawings = data, drawings
     return recipe

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fluxglow.acceptance.recipe import Limits
-from fluxglow.domain.result import Indication, Verdict, worst
+from fluxglow.domain.result import Indication, Intervals, Kind, Method, Verdict, worst
 
 LINEAR_RATIO = 3  # length over width
 
@@ -41,21 +41,36 @@ class Size:
     depth_mm: Span | None = None
     depth_percent: Span | None = None
     members: int = 1
+    kind: Kind = "crack"
+    bleeds: bool = False  # it is penetrant from a crack, which spreads as it develops
 
     @classmethod
-    def of(cls, found: Indication) -> "Size":
+    def of(cls, found: Indication, method: Method) -> "Size":
+        bounds = found.intervals_mm or Intervals()
         if found.length_mm is None or found.width_mm is None:
-            width_px, length_px = sorted([found.length_px, found.width_px])
-            return cls(Span.of(length_px), Span.of(width_px), "px")
-        bounds = found.intervals_mm
-        length = Span.of(found.length_mm, bounds.length if bounds else None)
-        width = Span.of(found.width_mm, bounds.width if bounds else None)
+            one, other, unit = Span.of(found.length_px), Span.of(found.width_px), "px"
+        else:
+            one, other = Span.of(found.length_mm, bounds.length), Span.of(found.width_mm, bounds.width)
+            unit = "mm"
         depth = percent = None
         if found.depth_mm is not None:
-            depth = Span.of(found.depth_mm, bounds.depth if bounds else None)
+            depth = Span.of(found.depth_mm, bounds.depth)
             if found.depth_percent is not None and found.depth_mm > 0:
                 percent = Span(*(each / found.depth_mm * found.depth_percent for each in depth))
-        return cls(Span(*map(max, length, width)), Span(*map(min, length, width)), "mm", depth, percent)
+        length, width = Span(*map(max, one, other)), Span(*map(min, one, other))
+        bleeds = method == "fpi" and found.kind == "crack"
+        return cls(length, width, unit, depth, percent, kind=found.kind, bleeds=bleeds)
+
+    @property
+    def rounded_part(self) -> Span:
+        """The longest piece of it that would count as rounded."""
+        return Span(*map(min, self.length, (LINEAR_RATIO * each for each in self.width)))
+
+    @property
+    def before_bleeding(self) -> Span:
+        """The longest linear indication that could have spread to this size, gaining as much on each side."""
+        ratio = LINEAR_RATIO / (LINEAR_RATIO - 1)
+        return Span.of(min(self.length.value, ratio * (self.length.value - self.width.value)))
 
     @property
     def kinds(self) -> list[str]:
@@ -64,10 +79,16 @@ class Size:
         return linear + ["rounded"] * (self.length.low <= LINEAR_RATIO * self.width.high)
 
     def wording(self, sure: bool = True) -> str:
-        kind = "linear" if self.length.value > LINEAR_RATIO * self.width.value else "rounded"
-        noun = "crack" if kind == "linear" and sure else "indication"
+        shape = "linear" if self.length.value > LINEAR_RATIO * self.width.value else "rounded"
+        if self.members > 1:
+            noun = f"{shape} group of {self.members}"
+        elif self.kind == "mark" or (sure and self.kind in ("pit", "thinning")):
+            noun = self.kind
+        else:
+            is_crack = sure and shape == "linear" and self.kind == "crack"
+            noun = f"{shape} {'crack' if is_crack else 'indication'}"
         length = _figure(self.length.value) if self.unit == "mm" else f"{self.length.value:.0f}"
-        text = f"{length} {self.unit} {kind} {noun if self.members == 1 else f'group of {self.members}'}"
+        text = f"{length} {self.unit} {noun}"
         if self.depth_mm:
             text += f", {_figure(self.depth_mm.value)} mm deep"
         return text + (f" ({self.depth_percent.value:.0f}% of wall)" if self.depth_percent else "")
@@ -112,16 +133,43 @@ def _by_kind(length: Span, kind: str, limits: Limits) -> Ruling:
     return _against(length, limit, kind, " mm") if limit else Ruling("fail", "")
 
 
+def _as_kind(size: Size, kind: str, limits: Limits) -> Ruling:
+    """Its own kind's limit, and what the other kind's says of the lesser flaw that it may have grown from."""
+    own = _by_kind(size.length, kind, limits)
+    if kind == "linear" and limits.rounded_mm:
+        piece = _by_kind(size.rounded_part, "rounded", limits)
+        return sternest(own, Ruling(piece.verdict, f"so wide that a piece of it is rounded: {piece.rule}"))
+    crack = size.before_bleeding if kind == "rounded" and size.bleeds else None
+    if crack and crack.value and _by_kind(crack, "linear", limits).verdict != "pass":
+        return sternest(own, Ruling("review", "it may be a rejectable linear crack that has bled wide"))
+    return own
+
+
 def by_length(size: Size, limits: Limits) -> list[Ruling]:
     """Nothing, if the limits are on depth alone. Otherwise a kind that has no limit is rejected."""
     if limits.on_depth_alone:
         return []
     if size.unit != "mm" and limits.needs_scale:
         return [Ruling("review", "its size in mm is not known")]
-    rulings = [_by_kind(size.length, kind, limits) for kind in size.kinds]
+    rulings = [_as_kind(size, kind, limits) for kind in size.kinds]
     if len({ruling.verdict for ruling in rulings}) > 1:
         return [Ruling("review", "it may be linear or rounded, and their limits differ")]
     return rulings[:1]
+
+
+def as_either_kind(size: Size, limits: Limits) -> Ruling:
+    """The worst that could be said of anything of its length."""
+    return sternest(*(_by_kind(size.length, kind, limits) for kind in ("linear", "rounded")))
+
+
+def as_pore(size: Size, limits: Limits) -> Ruling:
+    """A mark that the model does not call a crack is held if it would be rejectable as a pore."""
+    if limits.rounded_mm is None or size.unit != "mm":
+        return Ruling("pass", "not a crack")
+    ruling = _by_kind(size.rounded_part, "rounded", limits)
+    if ruling.verdict == "pass":
+        return ruling
+    return Ruling("review", f"{ruling.rule or 'rejectable'} if it is a pore and not a droplet")
 
 
 def by_size(size: Size, limits: Limits) -> Ruling:

@@ -35,11 +35,11 @@ def timestamp(moment: datetime | None = None) -> str:
 
 
 class Intervals(Message):
-    """90% intervals, each as low and high."""
+    """90% intervals, each as low and high. Null for a size that the model was not trained to give."""
 
-    length: tuple[float, float]
-    width: tuple[float, float]
-    depth: tuple[float, float]
+    length: tuple[float, float] | None = None
+    width: tuple[float, float] | None = None
+    depth: tuple[float, float] | None = None
 
 
 class Indication(Message):

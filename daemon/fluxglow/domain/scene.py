@@ -24,6 +24,9 @@ class PlacedZone(Message):
     name: str
     ignore: bool
     polygon_px: Polygon
+    margin_px: int = Field(
+        0, description="How far off it may lie. Limits reach that much further, and ignoring that much less"
+    )
 
 
 class Scene(Message):

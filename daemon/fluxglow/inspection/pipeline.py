@@ -5,20 +5,27 @@ import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
-from fluxglow.acceptance.recipe import Recipe
-from fluxglow.acceptance.rules import Judgement, judge
+from fluxglow.acceptance.causes import ZONES_CANNOT_FOLLOW
+from fluxglow.acceptance.fit import image_misfits, model_misfits
+from fluxglow.acceptance.recipe import Drawing, Recipe
+from fluxglow.acceptance.rules import judge
+from fluxglow.acceptance.zones import place
+from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import INSPECTION_FAILED
-from fluxglow.domain.examination import Examiner, Expectation
+from fluxglow.domain.examination import Examination, Examiner, Expectation, Pose
 from fluxglow.domain.finding import Finding, undecided
 from fluxglow.domain.frame import Frame
-from fluxglow.domain.result import ImageRef, Indication, ModelRef, Result, timestamp
+from fluxglow.domain.result import ImageRef, ModelRef, Result, timestamp
 from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.imaging.decode import decode, read_image_bytes
 from fluxglow.model import Model, parse_model, read_model_bytes
 
 log = logging.getLogger(__name__)
+
+KEPT_POSES = 64  # of `drawn_on` pictures: all the views of the recipes that a line is likely to run in turn
 
 
 def _examiner_for(model: Model) -> Examiner:
@@ -49,6 +56,8 @@ class InspectionPipeline:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.examiner = _examiner_for(model)
+        self._knows_landmarks = model.manifest.method == "mfl" and not self.examiner.needs_system_check
+        self._pose_in = lru_cache(KEPT_POSES)(self._find_pose)
 
     @classmethod
     def load(cls, path: Path) -> "InspectionPipeline":
@@ -61,26 +70,53 @@ class InspectionPipeline:
         except ModelError as error:
             raise ModelError(f"{path}: {error}") from None
 
-    def judge(
-        self, found: list[Indication], recipe: Recipe | None, view: int, shape: tuple[int, int]
-    ) -> Judgement:
-        scale, in_mm = self.model.manifest.mm_per_px, self.model.manifest.method == "mfl"
-        return judge(found, recipe, view=view, shape=shape, mm_per_px=scale, sized_in_mm=in_mm)
+    def misfits(self, recipe: Recipe) -> list[Cause]:
+        """Why no part could pass under this recipe with this model."""
+        causes = []
+        for view in range(1, recipe.views + 1):
+            causes += self._misfits(recipe, view, self.model.manifest.mm_per_px)
+            if isinstance(drawn := self._drawn(recipe, view), Cause):
+                causes.append(drawn)
+        return causes
+
+    def _misfits(self, recipe: Recipe, view: int, mm_per_px: float | None) -> list[Cause]:
+        return list(model_misfits(recipe, view, self.model.manifest.method, mm_per_px, self._knows_landmarks))
+
+    def _drawn(self, recipe: Recipe, view: int) -> Pose | Cause | None:
+        drawing = recipe.drawings.get(view)
+        return self._pose_in(drawing, view) if drawing and recipe.zones_of(view) else None
+
+    def _find_pose(self, drawing: Drawing, view: int) -> Pose | Cause:
+        try:
+            seen = self.examiner.examine(decode(drawing.data, drawing.name), Expectation(view))
+        except UnusableImageError as error:
+            return ZONES_CANNOT_FOLLOW(picture=drawing.name, problem=str(error))
+        if seen.pose and not seen.doubts:
+            return seen.pose
+        problem = seen.doubts[0].text if seen.doubts else "the model has not learnt this part's outline"
+        return ZONES_CANNOT_FOLLOW(picture=drawing.name, problem=problem)
+
+    def judge(self, seen: Examination, recipe: Recipe | None, view: int) -> Finding:
+        """The verdict on what the examiner saw in one view."""
+        scene, doubts = seen.scene.model_copy(update={"view": view}), list(seen.doubts)
+        if recipe:
+            drawn = self._drawn(recipe, view)
+            if isinstance(drawn, Cause):
+                doubts.append(drawn)
+                drawn = None
+            zones = [place(zone, seen.pose, drawn) for zone in recipe.zones_of(view)]
+            scene = scene.model_copy(update={"zones": zones})
+            doubts += self._misfits(recipe, view, scene.mm_per_px)
+            doubts += image_misfits(recipe, scene, self._knows_landmarks)
+        found = [each.model_copy(update={"view": view}) for each in (*seen.indications, *seen.marks)]
+        finding = judge(found, recipe, scene, self.model.manifest.method)
+        return replace(finding, measures=seen.measures).doubted(*doubts)
 
     def inspect_frame(self, frame: Frame, recipe: Recipe | None = None, view: int = 1) -> Finding:
         start = time.perf_counter()
         try:
             seen = self.examiner.examine(frame, recipe.expectation(view) if recipe else Expectation(view))
-            found = [indication.model_copy(update={"view": view}) for indication in seen.indications]
-            judged = self.judge(found, recipe, view, (frame.pixels.shape[0], frame.pixels.shape[1]))
-            finding = Finding(
-                judged.verdict,
-                judged.causes,
-                judged.indications,
-                measures=seen.measures,
-                scenes=[seen.scene.model_copy(update={"view": view})],
-            )
-            finding = finding.doubted(*seen.doubts)
+            finding = self.judge(seen, recipe, view)
         except Exception as error:
             finding = _failure(error)
         return replace(finding.in_view(view), timing_ms={"decode": 0.0, "inspect": _ms_since(start)})

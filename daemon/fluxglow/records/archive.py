@@ -9,11 +9,13 @@ from fluxglow.files import write_atomic
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records.database import RecordsError
 
-Kind = Literal["model", "recipe"]
+Kind = Literal["model", "recipe", "drawing"]
+
+_PLACES = {"model": "models/{}.model", "recipe": "recipes/{}.toml", "drawing": "recipes/{}.picture"}
 
 
 def archived(state_dir: Path, kind: Kind, sha256: str) -> Path:
-    return state_dir / f"{kind}s" / f"{sha256}.{'model' if kind == 'model' else 'toml'}"
+    return state_dir / _PLACES[kind].format(sha256)
 
 
 def intact(path: Path, sha256: str) -> bool:
@@ -31,6 +33,12 @@ def keep(state_dir: Path, kind: Kind, data: bytes) -> None:
         write_atomic(path, data)
 
 
+def keep_recipe(state_dir: Path, recipe: Recipe) -> None:
+    for drawing in recipe.drawings.values():
+        keep(state_dir, "drawing", drawing.data)
+    keep(state_dir, "recipe", recipe.source)
+
+
 def verified(state_dir: Path, kind: Kind, sha256: str) -> Path:
     path = archived(state_dir, kind, sha256)
     if not intact(path, sha256):
@@ -43,4 +51,6 @@ def archived_pipeline(state_dir: Path, sha256: str) -> InspectionPipeline:
 
 
 def archived_recipe(state_dir: Path, sha256: str) -> Recipe:
-    return load_recipe(verified(state_dir, "recipe", sha256))
+    return load_recipe(
+        verified(state_dir, "recipe", sha256), lambda each: verified(state_dir, "drawing", each).read_bytes()
+    )

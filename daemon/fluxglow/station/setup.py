@@ -14,7 +14,7 @@ from fluxglow.domain.result import timestamp
 from fluxglow.errors import FluxglowError, ModelError, SettingsError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import read_model_bytes
-from fluxglow.records.archive import archived_pipeline, archived_recipe, keep
+from fluxglow.records.archive import archived_pipeline, archived_recipe, keep, keep_recipe
 from fluxglow.records.database import Database
 from fluxglow.records.search import Query, find, image_paths
 from fluxglow.station.config import StationConfig
@@ -135,7 +135,7 @@ class Setups:
         model = self._take(self._config.model, known=last.model_file if last else None)
         recipes = read_recipes(self._config)
         for recipe in recipes:
-            keep(self._db.state_dir, "recipe", recipe.source)
+            keep_recipe(self._db.state_dir, recipe)
         hashes = {recipe.part_number.casefold(): recipe.reference.sha256 for recipe in recipes}
         files = Recipes(default=next(iter(hashes)) if self._config.recipe else None, hashes=hashes)
         if last is None:

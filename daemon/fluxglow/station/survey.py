@@ -43,8 +43,8 @@ def _model(config: Config) -> str:
     scale = f"{manifest.mm_per_px:g} mm a pixel" if manifest.mm_per_px else "no scale, so sizes are in pixels"
     with suppress(SettingsError):  # the recipes' own trial tells of that
         for recipe in read_recipes(config.station):
-            if causes := inspector.judge([], recipe, 1, (10**6, 10**6)).reasons:
-                raise FluxglowError(f"no {recipe.part_number} could pass: {causes[0]}")
+            if causes := inspector.misfits(recipe):
+                raise FluxglowError(f"no {recipe.part_number} could pass: {causes[0].text}")
     return f"{manifest.method} {model.sha256[:12]}, {scale}{', simulated' if manifest.simulated else ''}"
 
 

@@ -1,48 +1,21 @@
-from itertools import combinations
-from pathlib import Path
-
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from scipy.cluster.hierarchy import DisjointSet
 
-from fluxglow.acceptance.geometry import Layout
 from fluxglow.acceptance.recipe import Recipe, load_recipe
 from fluxglow.acceptance.rules import MAX_REASONS, judge
-from fluxglow.domain.result import Indication, Intervals, worst
-from fluxglow.errors import SettingsError
-
-SCALE = 0.125
-EXAMPLE = Path(__file__).parents[3] / "deploy/examples/recipe.toml"
-seeded = settings(max_examples=120, derandomize=True, deadline=None, database=None)
-
-
-def mark(x, y, across, down, **fields):
-    length, width = max(across, down), min(across, down)
-    sizes = {"length_px": length, "width_px": width, "length_mm": length * SCALE, "width_mm": width * SCALE}
-    return Indication(
-        x_px=x + across // 2, y_px=y + down // 2, box_px=(x, y, across, down), score=0.9, **sizes | fields
-    )
-
-
-def flaw(depth, y=100, length=(4, 4), width=(0.5, 0.5), **fields):
-    """A tube flaw, 4 mm long, in a 2 mm wall."""
-    intervals = Intervals(length=length, width=width, depth=(depth - 0.1, depth + 0.1))
-    return mark(100, y, 4, 32, depth_mm=depth, depth_percent=50 * depth, intervals_mm=intervals, **fields)
-
-
-def judged(indications, zones=(), scale=SCALE, view=1, views=1, **limits):
-    recipe = Recipe.model_validate({"part_number": "P", "views": views, "limits": limits, "zones": zones})
-    return judge(indications, recipe, view=view, shape=(400, 600), mm_per_px=scale)
+from fluxglow.acceptance.zones import place
+from fluxglow.domain.result import Intervals
+from fluxglow.domain.scene import Scene
+from tests.daemon.acceptance.support import EXAMPLE, SCALE, flaw, judged, mark
 
 
 def test_without_a_recipe_every_crack_fails():
     found = [mark(0, 0, 14, 2, length_mm=1.8), mark(50, 0, 2, 2, doubt="may be a crack")]
-    result = judge(found, None, view=1, shape=(400, 600), mm_per_px=SCALE)
+    result = judge(found, None, Scene(size_px=(600, 400), mm_per_px=SCALE), "fpi")
     assert result.reasons == ["1.8 mm linear crack", "0.25 mm rounded indication: may be a crack"]
+    assert [cause.code for cause in result.causes] == ["rejectable_indication", "doubtful_indication"]
     assert [result.verdict, *(each.verdict for each in result.indications)] == ["fail", "fail", "review"]
-    assert judge([], None, view=1, shape=(400, 600), mm_per_px=None).verdict == "pass"
+    assert judge([], None, Scene(size_px=(600, 400)), "fpi").verdict == "pass"
 
 
 @pytest.mark.parametrize(
@@ -51,7 +24,8 @@ def test_without_a_recipe_every_crack_fails():
         (4, 1, "pass", "not relevant"),
         (8, 2, "pass", "within the linear limit of 1 mm"),
         (9, 2, "fail", "over the linear limit of 1 mm"),
-        (12, 4, "pass", "within the rounded limit"),
+        (12, 8, "pass", "within the rounded limit"),
+        (12, 4, "review", "may be a rejectable linear crack that has bled wide"),
         (13, 4, "fail", "over the linear limit"),
         (17, 16, "fail", "over the rounded limit of 2 mm"),
     ],
@@ -84,13 +58,9 @@ def test_intervals_of_length_and_shape():
 
 def test_what_cannot_be_measured_never_passes():
     unscaled = mark(0, 0, 2, 1, length_mm=None, width_mm=None)
-    for found in ([], [unscaled]):
-        result = judged(found, scale=None, relevant_mm=5)
-        assert result.verdict == "review"
-        assert "no scale" in result.reasons[0]
+    assert judged([unscaled], scale=None, relevant_mm=5).verdict == "review"
     assert judged([mark(0, 0, 2, 1)], depth_mm=1).verdict == "review"
     assert judged([mark(0, 0, 2, 1, doubt="faint")], relevant_mm=5).verdict == "review"
-    assert judged([], [{"name": "far", "box_px": [900, 0, 9, 9], "limits": {}}]).verdict == "review"
 
 
 def test_neighbours_are_judged_as_one():
@@ -101,7 +71,7 @@ def test_neighbours_are_judged_as_one():
 
 
 def test_gaps_are_measured_between_outlines_not_boxes():
-    slants = [mark(x, 0, 41, 41, outline_px=[(x, 0), (x + 40, 40)]) for x in (0, 30)]
+    slants = [mark(x, 0, 41, 41, kind="flaw", outline_px=[(x, 0), (x + 40, 40)]) for x in (0, 30)]
     assert judged(slants, rounded_mm=6, group_gap_mm=2).verdict == "pass"
     assert judged(slants, rounded_mm=6, group_gap_mm=3).verdict == "fail"
 
@@ -129,108 +99,13 @@ def test_density():
     assert judged(crowd, rounded_mm=5, density={"count": 6, "area_mm2": 99}).verdict == "pass"
 
 
-def test_only_what_lies_wholly_in_an_ignored_area_is_ignored():
-    notched = [[0, 0], [40, 0], [40, 80], [60, 80], [60, 0], [99, 0], [99, 99], [0, 99]]
-    zones = [{"name": "clamp", "view": 2, "polygon_px": notched, "ignore": True}]
-    found = [mark(0, 90, 100, 2), mark(1, 95, 100, 2), mark(30, 10, 40, 2)]
-    result = judged(found, zones, view=2, views=2)
-    assert [each.verdict for each in result.indications] == ["pass", "fail", "fail"]
-    assert judged(found[:1], zones, view=1, views=2).verdict == "fail"
-
-
-def test_an_indication_across_zones_meets_the_limits_of_each():
-    zones = [
-        {"name": "root", "box_px": [0, 0, 100, 100], "limits": {"linear_mm": 0.5}},
-        {"name": "tip", "box_px": [200, 0, 100, 100], "limits": {"linear_mm": 9}},
-    ]
-    found = [
-        mark(99, 0, 6, 1),
-        mark(100, 9, 6, 1),
-        mark(200, 0, 40, 1),
-        mark(199, 9, 40, 1),
-        mark(0, 0, 4, 4),
-    ]
-    result = judged(found, zones, linear_mm=1, rounded_mm=1)
-    assert [each.verdict for each in result.indications] == ["fail", "pass", "pass", "fail", "pass"]
-    assert result.indications[0].rule == "0.75 mm linear crack in root: over the linear limit of 0.5 mm"
-
-
 def test_thousands_of_indications_give_few_reasons():
     boxes = np.random.default_rng(0).integers((0, 0, 1, 1), (5000, 3600, 30, 9), (3000, 4)).tolist()
-    result = judge(
-        [mark(*box) for box in boxes], load_recipe(EXAMPLE), view=1, shape=(3648, 5472), mm_per_px=SCALE
-    )
+    recipe = load_recipe(EXAMPLE)
+    scene = Scene(size_px=(5472, 3648), mm_per_px=SCALE, zones=[place(z, None, None) for z in recipe.zones])
+    result = judge([mark(*box) for box in boxes], recipe, scene, "fpi")
     assert len(result.reasons) == MAX_REASONS + 1
     assert all(each.rule for each in result.indications)
-
-
-marks = st.builds(mark, st.integers(0, 80), st.integers(0, 80), st.integers(1, 20), st.integers(1, 6))
-sizes = st.sampled_from([0.25, 1.0, 2.0, 4.0])
-limits = st.fixed_dictionaries(
-    {"linear_mm": sizes, "rounded_mm": sizes},
-    optional={
-        "relevant_mm": sizes,
-        "group_gap_mm": sizes,
-        "aligned": st.fixed_dictionaries({"count": st.integers(2, 4), "gap_mm": sizes}),
-        "density": st.fixed_dictionaries({"count": st.integers(2, 4), "area_mm2": st.just(25)}),
-    },
-).filter(
-    lambda given: (
-        not any(0 < given[key] < (given.get("relevant_mm") or 0) for key in ("linear_mm", "rounded_mm"))
-    )
-)
-
-
-@seeded
-@given(st.lists(marks, max_size=7), limits)
-def test_verdicts_ignore_order_and_company_never_helps(found, limits):
-    result = judged(found, **limits)
-    verdicts = [each.verdict for each in result.indications]
-    assert result.verdict == worst(["pass", *verdicts])
-    assert bool(result.reasons) == (result.verdict != "pass")
-    assert [each.verdict for each in judged(found[::-1], **limits).indications] == verdicts[::-1]
-    for each, verdict in zip(found, verdicts, strict=True):
-        assert worst([judged([each], **limits).verdict, verdict]) == verdict
-
-
-@seeded
-@given(st.lists(marks, max_size=7), limits, st.sampled_from(["linear_mm", "rounded_mm"]))
-def test_a_tighter_limit_never_gives_a_better_verdict(found, limits, key):
-    tight = judged(
-        found, **limits | {key: max(limits[key] / 2, min(limits[key], limits.get("relevant_mm") or 0))}
-    ).verdict
-    assert worst([judged(found, **limits).verdict, tight]) == tight
-
-
-@seeded
-@given(st.lists(marks, min_size=2, max_size=12), st.floats(0, 15))
-def test_groups_are_those_of_a_comparison_of_all_pairs(found, gap):
-    expected, boxes = DisjointSet(range(len(found))), np.array([each.box_px for each in found])
-    low, high = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
-    for a, b in combinations(range(len(found)), 2):
-        if np.hypot(*np.maximum(np.maximum(low[a] - high[b], low[b] - high[a]), 0)) <= gap + 1e-6:
-            expected.merge(a, b)
-    assert sorted(Layout(found, None).groups(gap, False)) == sorted(
-        sorted(s) for s in expected.subsets() if len(s) > 1
-    )
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("[limits]\nlinear = 1", "limits.linear: unknown key"),
-        ("[limits]\nlinear_mm = true", "linear_mm"),
-        ("[limits]\nlinear_mm = -1", "linear_mm"),
-        ("[[zones]]\nname = 'a'\nignore = true", "box_px or polygon_px"),
-        ("[[zones]]\nname = 'a'\nbox_px = [0, 0, 5, 5]", "ignore = true or limits"),
-        ("[[zones]]\nname = 'a'\nbox_px = [0, 0, 0, 5]\nignore = true", "no area"),
-        ("views = 2\n[[zones]]\nname = 'a'\nbox_px = [0, 0, 5, 5]\nignore = true", "needs a view"),
-    ],
-)
-def test_a_faulty_recipe_is_refused_by_name(tmp_path, text, cause):
-    (path := tmp_path / "recipe.toml").write_text(f"part_number = 'P'\n{text}")
-    with pytest.raises(SettingsError, match=cause):
-        load_recipe(path)
 
 
 def test_a_depth_limit_does_not_switch_off_a_limit_on_length():
@@ -243,21 +118,58 @@ def test_a_depth_limit_beyond_the_wall_clears_nothing():
     assert "more than the wall" in judged([flaw(1.5)], depth_mm=40).reasons[0]
 
 
-def test_a_doubtful_tube_signal_is_not_ignored():
-    zone = {"name": "clamp", "box_px": (0, 0, 600, 300), "ignore": True}
-    assert judged([flaw(1)], [zone]).verdict == "pass"
-    assert judged([flaw(1, doubt="lopsided")], [zone]).verdict == "review"
+def test_depth_alone_is_judged_where_the_model_gives_no_other_size():
+    sizes = {"length_mm": None, "width_mm": None, "depth_mm": 0.7, "depth_percent": 35}
+    for high, verdict in [(0.75, "pass"), (0.85, "review")]:
+        found = mark(100, 100, 4, 32, intervals_mm=Intervals(depth=(0.6, high)), **sizes)
+        assert judged([found], depth_percent=40).verdict == verdict
 
 
-def test_a_limit_under_the_relevant_size_is_refused():
-    with pytest.raises(ValueError, match="no effect"):
-        judged([], relevant_mm=12, linear_mm=1)
+def test_neighbours_round_a_tube_are_measured_at_the_sensors_pitch():
+    recipe = Recipe.model_validate({"part_number": "P", "limits": {"linear_mm": 2, "group_gap_mm": 3}})
+    pair = [mark(100, y, 1, 2, length_mm=1, depth_mm=0.5) for y in (10, 30)]
+    scene = Scene(size_px=(600, 400), mm_per_px=SCALE, wraps=True)
+    assert judge(pair, recipe, scene, "mfl").verdict == "fail"
+    assert judge(pair, recipe, scene.model_copy(update={"mm_per_row": 1}), "mfl").verdict == "pass"
 
 
-def test_a_tube_model_needs_a_scale_only_for_neighbours():
-    for limits, verdict in [({"linear_mm": 5}, "pass"), ({"linear_mm": 5, "group_gap_mm": 1}, "review")]:
-        recipe = Recipe.model_validate({"part_number": "P", "limits": limits})
-        assert (
-            judge([flaw(1)], recipe, view=1, shape=(400, 600), mm_per_px=None, sized_in_mm=True).verdict
-            == verdict
-        )
+def test_a_third_crack_beside_a_linear_group_does_not_round_it_off():
+    limits = load_recipe(EXAMPLE).limits.model_dump(exclude_none=True)
+    pair = [mark(100, 100, 4, 1), mark(106, 100, 4, 1)]
+    for found in (pair, [*pair, mark(103, 104, 4, 1)]):
+        result = judged(found, **limits)
+        assert result.verdict == "fail"
+        assert result.reasons[0] == "1.26 mm linear group of 2: over the linear limit of 0.8 mm"
+
+
+def test_a_round_cluster_of_pores_is_held_to_the_rounded_limit():
+    cluster = [mark(x, y, 4, 4, kind="flaw") for x in (0, 5) for y in (0, 5)]
+    assert judged(cluster, linear_mm=0, rounded_mm=2, group_gap_mm=0.125).verdict == "pass"
+    assert judged(cluster, linear_mm=0, rounded_mm=1.5, group_gap_mm=0.125).verdict == "fail"
+
+
+def test_a_pore_does_not_pass_by_growing_into_a_line():
+    assert judged([mark(0, 0, 4, 4)], linear_mm=4, rounded_mm=0.25).verdict == "fail"
+    assert judged([mark(0, 0, 16, 4)], linear_mm=4, rounded_mm=0.25).verdict == "fail"
+
+
+def droplet(x, y, side):
+    return mark(x, y, side, side, kind="mark")
+
+
+def test_a_mark_that_would_be_rejectable_as_a_pore_gives_review():
+    result = judged([droplet(0, 0, 4), droplet(50, 0, 2)], relevant_mm=0.1, linear_mm=0, rounded_mm=0.25)
+    assert result.reasons == [
+        "0.5 mm mark: over the rounded limit of 0.25 mm if it is a pore and not a droplet"
+    ]
+    assert (result.verdict, result.causes[0].code, len(result.indications)) == ("review", "possible_pore", 1)
+    assert judged([droplet(0, 0, 4)], linear_mm=1).verdict == "pass"
+
+
+def test_marks_count_towards_lines_and_crowds_but_cannot_fail_a_part():
+    row = [droplet(5 * n, 0, 2) for n in range(6)]
+    line, crowd = {"aligned": {"count": 4, "gap_mm": 0.5}}, {"density": {"count": 6, "area_mm2": 16}}
+    for rule in (line, crowd):
+        assert judged(row, rounded_mm=1, **rule).verdict == "review"
+        assert judged(row[:3], rounded_mm=1, **rule).verdict == "pass"
+        assert judged(row, relevant_mm=0.3, **rule).verdict == "pass"

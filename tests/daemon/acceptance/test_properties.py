@@ -1,0 +1,117 @@
+from itertools import combinations
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.cluster.hierarchy import DisjointSet
+
+from fluxglow.acceptance.geometry import Layout, Surface
+from fluxglow.domain.result import worst
+from tests.daemon.acceptance.support import judged, mark
+
+seeded = settings(max_examples=120, derandomize=True, deadline=None, database=None)
+
+marks = st.builds(mark, st.integers(0, 80), st.integers(0, 80), st.integers(1, 20), st.integers(1, 6))
+
+sizes = st.sampled_from([0.25, 1.0, 2.0, 4.0])
+
+limits = st.fixed_dictionaries(
+    {"linear_mm": sizes, "rounded_mm": sizes},
+    optional={
+        "relevant_mm": sizes,
+        "group_gap_mm": sizes,
+        "group_by_size": st.booleans(),
+        "aligned": st.fixed_dictionaries({"count": st.integers(2, 4), "gap_mm": sizes}),
+        "density": st.fixed_dictionaries({"count": st.integers(2, 4), "area_mm2": st.just(25)}),
+    },
+).filter(
+    lambda given: (
+        not any(0 < given[key] < (given.get("relevant_mm") or 0) for key in ("linear_mm", "rounded_mm"))
+    )
+)
+
+
+@seeded
+@given(st.lists(marks, max_size=7), limits)
+def test_verdicts_ignore_order_and_company_never_helps(found, limits):
+    result = judged(found, **limits)
+    verdicts = [each.verdict for each in result.indications]
+    assert result.verdict == worst(["pass", *verdicts])
+    assert bool(result.reasons) == (result.verdict != "pass")
+    assert [each.verdict for each in judged(found[::-1], **limits).indications] == verdicts[::-1]
+    for each, verdict in zip(found, verdicts, strict=True):
+        assert worst([judged([each], **limits).verdict, verdict]) == verdict
+
+
+def no_better(after, before):
+    return worst([after.verdict, before.verdict]) == after.verdict
+
+
+def grown(found, longer, wider):
+    """By so many pixels at each end, and at each side."""
+    x, y, across, down = found.box_px
+    dx, dy = (longer, wider) if across >= down else (wider, longer)
+    return mark(x - dx, y - dy, across + 2 * dx, down + 2 * dy, kind=found.kind)
+
+
+near = st.builds(
+    mark,
+    st.integers(20, 36),
+    st.integers(20, 36),
+    st.integers(1, 8),
+    st.integers(1, 8),
+    kind=st.sampled_from(["crack", "crack", "mark"]),
+)
+
+ZONES = [
+    {"name": "strict", "box_px": [0, 0, 22, 99], "limits": {"linear_mm": 0}},
+    {"name": "clamp", "box_px": [34, 0, 30, 99], "ignore": True},
+]
+
+zones = st.sampled_from([[], ZONES])
+
+searching = settings(seeded, max_examples=300)
+
+
+@searching
+@given(st.lists(near, min_size=2, max_size=10), limits, zones)
+def test_an_added_indication_never_improves_a_verdict(found, limits, zones):
+    assert no_better(judged(found, zones, **limits), judged(found[1:], zones, **limits))
+
+
+@searching
+@given(st.lists(near, min_size=1, max_size=5), limits, zones, st.integers(1, 8))
+def test_a_longer_indication_never_improves_a_verdict(found, limits, zones, by):
+    longer = [grown(found[0], by, 0), *found[1:]]
+    assert no_better(judged(longer, zones, **limits), judged(found, zones, **limits))
+
+
+@searching
+@given(st.lists(near, min_size=1, max_size=5), limits, zones, st.integers(1, 4))
+def test_bleeding_out_never_clears_a_part(found, limits, zones, by):
+    bled = [grown(each, by, by) for each in found]
+    if judged(found, zones, **limits).verdict != "pass":
+        assert judged(bled, zones, **limits).verdict != "pass"
+
+
+@seeded
+@given(st.lists(marks, max_size=7), limits, st.sampled_from(["linear_mm", "rounded_mm"]))
+def test_a_tighter_limit_never_gives_a_better_verdict(found, limits, key):
+    tight = judged(
+        found, **limits | {key: max(limits[key] / 2, min(limits[key], limits.get("relevant_mm") or 0))}
+    ).verdict
+    assert worst([judged(found, **limits).verdict, tight]) == tight
+
+
+@seeded
+@given(st.lists(marks, min_size=2, max_size=12), st.floats(0, 15))
+def test_groups_are_those_of_a_comparison_of_all_pairs(found, gap):
+    expected, boxes = DisjointSet(range(len(found))), np.array([each.box_px for each in found])
+    low, high = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
+    for a, b in combinations(range(len(found)), 2):
+        if np.hypot(*np.maximum(np.maximum(low[a] - high[b], low[b] - high[a]), 0)) <= gap + 1e-6:
+            expected.merge(a, b)
+    groups = Layout(found, Surface(1)).groups(range(len(found)), gap, False)
+    assert sorted(group.members for group in groups) == sorted(
+        sorted(s) for s in expected.subsets() if len(s) > 1
+    )
