@@ -70,25 +70,37 @@ ZONES = [
 
 zones = st.sampled_from([[], ZONES])
 
-searching = settings(seeded, max_examples=300)
+searching = settings(seeded, max_examples=200)
+
+
+# Each alone is acceptable under these, so that the verdict turns on how they are grouped.
+small = st.builds(mark, st.integers(22, 32), st.integers(22, 32), st.integers(1, 4), st.integers(1, 2))
+GROUPING = {"relevant_mm": 0.5, "linear_mm": 0.8, "rounded_mm": 4, "group_gap_mm": 0.5}
+parts = st.tuples(st.lists(near, min_size=1, max_size=10), limits, zones) | st.tuples(
+    st.lists(small, min_size=2, max_size=10), st.just(GROUPING), st.just([])
+)
 
 
 @searching
-@given(st.lists(near, min_size=2, max_size=10), limits, zones)
-def test_an_added_indication_never_improves_a_verdict(found, limits, zones):
-    assert no_better(judged(found, zones, **limits), judged(found[1:], zones, **limits))
+@given(parts)
+def test_an_added_indication_never_improves_a_verdict(part):
+    found, limits, zones = part
+    verdicts = [judged(found[:count], zones, **limits) for count in range(len(found) + 1)]
+    assert all(map(no_better, verdicts[1:], verdicts))
 
 
 @searching
-@given(st.lists(near, min_size=1, max_size=5), limits, zones, st.integers(1, 8))
-def test_a_longer_indication_never_improves_a_verdict(found, limits, zones, by):
+@given(parts, st.integers(1, 8))
+def test_a_longer_indication_never_improves_a_verdict(part, by):
+    found, limits, zones = part
     longer = [grown(found[0], by, 0), *found[1:]]
     assert no_better(judged(longer, zones, **limits), judged(found, zones, **limits))
 
 
 @searching
-@given(st.lists(near, min_size=1, max_size=5), limits, zones, st.integers(1, 4))
-def test_bleeding_out_never_clears_a_part(found, limits, zones, by):
+@given(parts, st.integers(1, 4))
+def test_bleeding_out_never_clears_a_part(part, by):
+    found, limits, zones = part
     bled = [grown(each, by, by) for each in found]
     if judged(found, zones, **limits).verdict != "pass":
         assert judged(bled, zones, **limits).verdict != "pass"
