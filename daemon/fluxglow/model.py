@@ -17,6 +17,7 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 from fluxglow.domain.result import Method
 from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.files import read_limited
+from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.settings import Strict, describe
 
 FORMAT = 2  # that is written; every earlier one is read
@@ -48,6 +49,7 @@ class Manifest(Strict):
     seed: int
     simulated: bool
     mm_per_px: float | None = Field(gt=0)
+    layout: ScanLayout = AS_STORED
     settings: dict[str, JsonValue]  # the method's own: features, thresholds, what a usable image is like
     training: TrainingData
     baseline: dict[str, tuple[float, float]]  # the usual range of each measure, and of `review_rate`

@@ -145,7 +145,7 @@ def _parse(text: str, path: Path, columns: Sequence[str], optional: Sequence[str
     separator, header_line, header = _find_header(text, path, columns)
     positions = _positions(header, [*columns, *optional], path)
     for name in set(optional) - set(positions):
-        if near := next((cell for cell in header if _key(name) in _key(cell)), None):
+        if near := next((cell for cell in header if f"_{_key(name)}_" in f"_{_key(cell)}_"), None):
             raise DataError(f"{path}: has a column {near!r}; if it gives the {name}, name it {name}")
     width = max(at for at, cell in enumerate(header, 1) if cell)
     rows = []

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from fluxglow.errors import ModelError
 from fluxglow.files import write_atomic
+from fluxglow.imaging.layout import AS_STORED
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import MANIFEST, CheckVectors, Graph, Manifest, parse_model
 from fluxglow_training.datasets.samples import FpiDataset, MflDataset, fingerprint
@@ -68,6 +69,7 @@ def pack(trained: Trained, dataset: FpiDataset | MflDataset, seed: int) -> bytes
         seed=seed,
         simulated=dataset.simulated,
         mm_per_px=dataset.mm_per_px,
+        layout=AS_STORED if isinstance(dataset, FpiDataset) else dataset.layout,
         settings=trained.settings.model_dump(mode="json"),
         training=fingerprint(dataset),
         baseline=trained.baseline,

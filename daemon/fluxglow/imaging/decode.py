@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -12,8 +13,9 @@ from fluxglow.errors import UnusableImageError
 from fluxglow.files import read_limited
 from fluxglow.imaging.bitmaps import read_bmp, read_jpeg, read_png
 from fluxglow.imaging.grid import as_grid, read_csv, read_npy
+from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.imaging.orientation import upright
-from fluxglow.imaging.pseudocolour import invert
+from fluxglow.imaging.pseudocolour import invert, invert_stated
 from fluxglow.imaging.raw import read_raw
 from fluxglow.imaging.tiff import holds_raw, read_tiff
 
@@ -112,14 +114,19 @@ def _plain(pixels: Pixels) -> Pixels:
     return pixels if levels is None else levels
 
 
-def decode(data: bytes, name: str = "") -> Frame:
+def decode(data: bytes, name: str = "", layout: ScanLayout = AS_STORED) -> Frame:
     """The pixels in `data`, or `UnusableImageError`. `name` is the file's name, a hint to its type."""
     if len(data) > MAX_BYTES:
         raise UnusableImageError(f"the file is over the limit of {MAX_BYTES >> 20} MB")
     frame = _stored(data, name)
     if frame.raw:
         return frame
-    return replace(frame, pixels=np.ascontiguousarray(_plain(_opaque(frame.pixels))))
+    pixels = _opaque(frame.pixels)
+    painted = layout.colour_tables and not frame.grid
+    pixels = invert_stated(pixels, layout.colour_tables) if painted else _plain(pixels)
+    if layout.sensors_in == "columns":
+        pixels = pixels.swapaxes(0, 1)
+    return replace(frame, pixels=np.ascontiguousarray(pixels))
 
 
 def read_image_bytes(path: Path) -> bytes:
@@ -134,8 +141,8 @@ def _read(path: Path, reader: Callable[[bytes, str], Frame]) -> Frame:
         raise UnusableImageError(f"{path}: {error}") from None
 
 
-def read_frame(path: Path) -> Frame:
-    return _read(path, decode)
+def read_frame(path: Path, layout: ScanLayout = AS_STORED) -> Frame:
+    return _read(path, partial(decode, layout=layout))
 
 
 def read_layers(path: Path) -> Frame:

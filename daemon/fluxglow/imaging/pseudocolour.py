@@ -1,5 +1,6 @@
 """Pseudo-colour pictures back to their levels. Greying one would fold high and low fields together."""
 
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
@@ -12,6 +13,9 @@ from fluxglow.errors import UnusableImageError
 
 _OPENCV_MAPS = ("JET", "TURBO", "PARULA", "VIRIDIS", "PLASMA", "INFERNO", "MAGMA", "CIVIDIS")
 _PROBES = 64
+# How far in RGB a pixel may lie from a stated map. JPEG strays about this far; axes and text, much farther.
+_OFF_THE_MAP = 48
+_COLOURS_AT_ONCE = 4096
 _SAME_LEVEL = 2  # two libraries' tables of one map differ by this much
 
 
@@ -55,3 +59,32 @@ def invert(rgb: Pixels) -> Pixels | None:
     if any(cv2.absdiff(readings[0], other).max() > _SAME_LEVEL for other in readings[1:]):
         raise UnusableImageError("the picture's few colours fit several colour maps; save it as grey")
     return readings[0] if readings else None
+
+
+def _nearest(colours: Pixels, table: str) -> tuple[Pixels, Pixels]:
+    """For each colour, the level of the nearest in the table (of equals, the middle), and how far that is."""
+    known = np.frombuffer(bytes.fromhex(table), np.uint8).reshape(-1, 3).astype(np.float32)
+    levels, distances = [], []
+    for start in range(0, len(colours), _COLOURS_AT_ONCE):
+        some = colours[start : start + _COLOURS_AT_ONCE].astype(np.float32)
+        squares = (some**2).sum(axis=1)[:, None] - 2 * some @ known.T + (known**2).sum(axis=1)
+        levels.append((squares.argmin(axis=1) + len(known) - 1 - squares[:, ::-1].argmin(axis=1)) // 2)
+        distances.append(np.sqrt(squares.min(axis=1)))
+    return np.concatenate(levels).astype(np.uint8), np.concatenate(distances)
+
+
+def invert_stated(pixels: Pixels, tables: Sequence[str]) -> Pixels:
+    """The 8-bit levels of a picture that is known to be painted in one of `tables`, if not exactly."""
+    if pixels.dtype != np.uint8:
+        raise UnusableImageError("the picture is not 8-bit, as one in the stated colour map would be")
+    rgb = np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels
+    _, first, which = np.unique(_packed(rgb).ravel(), return_index=True, return_inverse=True)
+    readings = [_nearest(rgb.reshape(-1, 3)[first], table) for table in tables]
+    levels, distances = min(readings, key=lambda reading: reading[1].mean())
+    if distances.max() > _OFF_THE_MAP:
+        y, x = divmod(int(first[distances.argmax()]), rgb.shape[1])
+        raise UnusableImageError(
+            f"the pixel at {x}, {y} is #{rgb[y, x].tobytes().hex()}, which is not in the stated colour map; "
+            "save the scan in that map, without axes, text or a legend"
+        )
+    return np.asarray(levels[which].reshape(rgb.shape[:2]))

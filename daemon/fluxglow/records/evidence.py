@@ -11,6 +11,7 @@ from fluxglow.domain.message import Message
 from fluxglow.domain.result import ImageRef, Result
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import read_image_bytes
+from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.model import MANIFEST
 from fluxglow.records.archive import verified
 from fluxglow.records.database import Database
@@ -24,6 +25,7 @@ class ModelFacts(Message):
     software: str
     mm_per_px: float | None
     baseline: dict[str, tuple[float, float]]
+    layout: ScanLayout = AS_STORED
     polarity: str | None = Field(None, validation_alias=AliasPath("settings", "search", "polarity"))
     wall_mm: float | None = Field(None, validation_alias=AliasPath("settings", "wall_mm"))
     min_columns: int = Field(1, validation_alias=AliasPath("settings", "usable", "min_columns"))

@@ -7,15 +7,17 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from fluxglow.domain.frame import Frame
 from fluxglow.errors import DataError
+from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.progress import say
 from fluxglow.settings import AnyCase, Strict, read_settings
-from fluxglow.tables import Row, Table, read_table
+from fluxglow.tables import Row, Table, read_table, to_number
 from fluxglow.text import printable
 from fluxglow_training.datasets import label_files, mfl_labels
+from fluxglow_training.datasets.colour_maps import colour_tables
 from fluxglow_training.datasets.masks import DrawnOn, drawn_mask, no_cracks, painted_mask
 from fluxglow_training.datasets.paths import Finder, folded
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample, Mask, MflDataset, MflLabel, MflSample
@@ -40,6 +42,23 @@ class _MflFacts(_Facts):
     wall_mm: float | None = Field(None, gt=0)
     mm_per_sensor: float | None = Field(None, gt=0)
     wraps: bool = True
+    sensors_in: Annotated[Literal["rows", "columns"], AnyCase] = "rows"
+    skip_rows: int | None = Field(None, ge=0)
+    skip_columns: int | None = Field(None, ge=0)
+    colour_map: str | list[str] | None = None
+
+    @field_validator("colour_map")
+    @classmethod
+    def _known(cls, colour_map: str | list[str]) -> str | list[str]:
+        colour_tables(colour_map)
+        return colour_map
+
+    @property
+    def layout(self) -> ScanLayout:
+        return ScanLayout(
+            **self.model_dump(include={"sensors_in", "skip_rows", "skip_columns"}),
+            colour_tables=colour_tables(self.colour_map) if self.colour_map else (),
+        )
 
     @property
     def sensor_pitch(self) -> float | None:
@@ -109,8 +128,15 @@ def _crack_labels(folder: _Folder, counts: Counter[str]) -> set[str]:
     return set(counts)
 
 
-def _fpi_labels(folder: _Folder) -> Iterator[tuple[Path, str, Path | None, Drawing | None]]:
-    """Image, specimen, the label's file unless the image is clean, and the shapes unless that is a mask."""
+def _view(row: Row) -> int:
+    view = to_number(row.cells["view"] or "1")
+    if view not in range(1, 33):
+        raise DataError(f"{row.where}: view is {row.cells['view'][:40]!r}; number the views from 1")
+    return int(view)
+
+
+def _fpi_labels(folder: _Folder) -> Iterator[tuple[Path, Row, Path | None, Drawing | None]]:
+    """Image, row, the label's file unless the image is clean, and the shapes unless that is a mask."""
     label_file = cache(label_files.LabelFile)
     for row, image in folder.rows():
         specimen, mask = row.cells["specimen"], row.cells["mask"]
@@ -122,9 +148,9 @@ def _fpi_labels(folder: _Folder) -> Iterator[tuple[Path, str, Path | None, Drawi
         if path == image:
             raise DataError(f"{row.where}: the mask is the image itself")
         if path and path.suffix.lower() in label_files.SUFFIXES:
-            yield image, specimen, path, label_file(path).drawing(row.cells["image"], row.where)
+            yield image, row, path, label_file(path).drawing(row.cells["image"], row.where)
         else:
-            yield image, specimen, path, None
+            yield image, row, path, None
 
 
 def _report(folder: _Folder, samples: Sequence[FpiSample | MflSample], labels: Counter[str]) -> None:
@@ -143,7 +169,7 @@ def _fpi_samples(folder: _Folder) -> list[FpiSample]:
         }
     )
     samples = []
-    for image, specimen, path, drawing in labels:
+    for image, row, path, drawing in labels:
         shapes = [s for s in drawing.shapes if folded(s.label) in cracks] if drawing else []
         if drawing and drawing.tagged_cracked and not shapes:
             raise DataError(f"{path}: {image.name} is tagged as cracked, but no crack is drawn on it")
@@ -154,7 +180,7 @@ def _fpi_samples(folder: _Folder) -> list[FpiSample]:
             draw = partial(painted_mask, path, drawn_on)
         if not shapes:
             counts["masks" if path and not drawing else "images with no crack"] += 1
-        samples.append(FpiSample(image, specimen, draw))
+        samples.append(FpiSample(image, row.cells["specimen"], draw, _view(row)))
     _report(folder, samples, counts)
     return samples
 
@@ -168,9 +194,9 @@ def _mfl_samples(folder: _Folder) -> list[MflSample]:
         scans.setdefault(folder.files.require(row.cells["image"], "image", row.where), []).append(
             (row, label)
         )
-    samples = []
+    samples, layout = [], folder.facts.layout
     for image, rows in scans.items():
-        labels = mfl_labels.of_one_scan(rows)
+        labels = mfl_labels.of_one_scan(rows, layout.sensors_in == "columns")
         flaws = tuple(label for label in labels if not label.is_landmark)
         landmarks = tuple(label for label in labels if label.is_landmark)
         names = (
@@ -178,7 +204,7 @@ def _mfl_samples(folder: _Folder) -> list[MflSample]:
             if named
             else [rows[0][0].cells["image"].replace("\\", "/")]
         )
-        samples += [MflSample(image, name, flaws, landmarks) for name in dict.fromkeys(names)]
+        samples += [MflSample(image, name, flaws, landmarks, layout) for name in dict.fromkeys(names)]
     _report(folder, samples, Counter("sound" if sample.sound else "flawed" for sample in samples))
     return samples
 
@@ -188,7 +214,9 @@ def _distinct(folders: Sequence[Path]) -> list[Path]:
 
 
 def load_fpi(*folders: Path) -> FpiDataset:
-    opened = [_Folder.open(path, _FpiFacts, ("image", "mask", "specimen")) for path in _distinct(folders)]
+    opened = [
+        _Folder.open(path, _FpiFacts, ("image", "mask", "specimen"), ["view"]) for path in _distinct(folders)
+    ]
     scale, polarity = _agreed(opened, "mm_per_px"), _agreed(opened, "polarity")
     samples = unite_specimens([sample for folder in opened for sample in _fpi_samples(folder)])
     return FpiDataset(samples, scale, polarity, any(folder.facts.simulated for folder in opened))
@@ -199,4 +227,9 @@ def load_mfl(*folders: Path) -> MflDataset:
     scale, wall = _agreed(opened, "mm_per_px"), _agreed(opened, "wall_mm")
     pitch, wraps = _agreed(opened, "sensor_pitch", "mm_per_sensor"), _agreed(opened, "wraps")
     samples = unite_specimens([sample for folder in opened for sample in _mfl_samples(folder)])
-    return MflDataset(samples, scale, wall, any(folder.facts.simulated for folder in opened), pitch, wraps)
+    # Scans that were exported as plain numbers may join those that a probe wrote in its own way.
+    layouts = {folder.facts.layout for folder in opened} - {AS_STORED} or {AS_STORED}
+    if len(layouts) > 1:
+        raise DataError("data sets taken together must not state different layouts or colour maps")
+    simulated = any(folder.facts.simulated for folder in opened)
+    return MflDataset(samples, scale, wall, simulated, pitch, wraps, *layouts)

@@ -67,7 +67,7 @@ def _label(row: Row, numbers: dict[str, float], wall_mm: float | None, located: 
         raise DataError(f"{row.where}: kind says that the wall is sound, but the row gives a size")
     if kind is None or (sizes and not any(sizes)):
         return None
-    if sizes or row.cells["kind"] or label.x_px is not None:
+    if sizes or row.cells["kind"] or (label.x_px, label.y_px) != (None, None):
         return label
     # Where flaws are marked by their places, a scan with no mark is sound. Elsewhere a label was forgotten.
     if not located:
@@ -80,14 +80,14 @@ def _label(row: Row, numbers: dict[str, float], wall_mm: float | None, located: 
 
 def read_labels(table: Table, wall_mm: float | None) -> list[MflLabel | None]:
     """What each row says. None is sound wall."""
-    located = any(row.cells["x_px"] for row in table.rows)
+    located = any(row.cells["x_px"] or row.cells["y_px"] for row in table.rows)
     rows = zip(table.rows, _given_numbers(table), strict=True)
     return [_label(row, numbers, wall_mm, located) for row, numbers in rows]
 
 
-def of_one_scan(rows: list[tuple[Row, MflLabel | None]]) -> list[MflLabel]:
+def of_one_scan(rows: list[tuple[Row, MflLabel | None]], transposed: bool) -> list[MflLabel]:
     """The labels in the `rows` of one image. A row that is given twice counts once."""
-    labels = list(dict.fromkeys(label for _, label in rows if label))
+    labels = list(dict.fromkeys(label.transposed() if transposed else label for _, label in rows if label))
     flaws = [label for label in labels if not label.is_landmark]
     called_sound = any(label is None for _, label in rows)
     if (flaws and called_sound) or (len(flaws) > 1 and any(flaw.x_px is None for flaw in flaws)):

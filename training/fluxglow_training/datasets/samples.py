@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +13,7 @@ from fluxglow.domain.frame import Frame
 from fluxglow.domain.result import Side
 from fluxglow.errors import DataError
 from fluxglow.imaging.decode import read_frame
+from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.model import TrainingData
 
 Mask = NDArray[np.bool_]
@@ -25,6 +26,7 @@ class FpiSample:
     specimen: str
     # Gives the crack mask for the decoded image. Picklable, so that samples can go to other processes.
     draw_mask: Callable[[Frame], Mask]
+    view: int = 1  # which of the part's views it shows
 
     def read(self) -> tuple[Frame, Mask]:
         frame = read_frame(self.image)
@@ -40,7 +42,7 @@ class MflLabel:
     length_mm: float | None = None  # across the field: round a tube
     width_mm: float | None = None  # along the scan
     depth_mm: float | None = None
-    x_px: float | None = None  # its centre, in the file as it is stored
+    x_px: float | None = None  # its centre, in the decoded scan, where x runs along the scan
     y_px: float | None = None
     box_width_px: float | None = None
     box_height_px: float | None = None
@@ -49,6 +51,10 @@ class MflLabel:
     def is_landmark(self) -> bool:
         return self.kind in ("support", "sheet", "weld")
 
+    def transposed(self) -> "MflLabel":
+        place = replace(self, x_px=self.y_px, y_px=self.x_px)
+        return replace(place, box_width_px=self.box_height_px, box_height_px=self.box_width_px)
+
 
 @dataclass(frozen=True)
 class MflSample:
@@ -56,6 +62,10 @@ class MflSample:
     specimen: str  # the image's own name if the labels give none
     flaws: tuple[MflLabel, ...] = ()
     landmarks: tuple[MflLabel, ...] = ()
+    layout: ScanLayout = AS_STORED
+
+    def read(self) -> Frame:
+        return read_frame(self.image, self.layout)
 
     @property
     def sound(self) -> bool:
@@ -97,6 +107,7 @@ class MflDataset:
     simulated: bool
     mm_per_sensor: float | None = None  # the loader gives `mm_per_px` where dataset.toml has none
     wraps: bool = True  # the last sensor lies beside the first, as round a tube
+    layout: ScanLayout = AS_STORED  # of the files that a station will get
 
 
 def fingerprint(dataset: FpiDataset | MflDataset) -> TrainingData:

@@ -6,7 +6,6 @@ import numpy as np
 
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.result import Box, Indication
-from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.mfl.settings import DIMENSIONS
 from fluxglow.progress import track
@@ -18,7 +17,7 @@ Sized = tuple[float, float, float, float]  # true, estimated, low, high
 
 
 def _whole(sample: MflSample) -> Box:
-    rows, columns = read_frame(sample.image).pixels.shape[:2]
+    rows, columns = sample.read().pixels.shape[:2]
     return 0, 0, columns, rows
 
 
@@ -70,4 +69,4 @@ def summarise(findings: list[tuple[MflSample, Finding]]) -> Evaluation:
 
 def evaluate_mfl(inspector: InspectionPipeline, dataset: MflDataset) -> Evaluation:
     samples = track(dataset.samples, "Inspecting scans")
-    return summarise([(sample, inspector.inspect_frame(read_frame(sample.image))) for sample in samples])
+    return summarise([(sample, inspector.inspect_frame(sample.read())) for sample in samples])

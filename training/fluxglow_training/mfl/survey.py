@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scipy.stats import trim_mean
 
 from fluxglow.errors import DataError, UnusableImageError
-from fluxglow.imaging.decode import read_frame
 from fluxglow.methods.mfl import features, quality
 from fluxglow.methods.mfl.glcm import Floats
 from fluxglow.methods.mfl.locate import (
@@ -96,7 +95,7 @@ def _fields(samples: list[MflSample], usable: Usable) -> Iterator[tuple[Field, f
     """The field and noise of some usable scans, spread over `samples`."""
     for sample in samples[:: len(samples) // LEARN_FROM + 1]:
         try:
-            scan = quality.check(read_frame(sample.image), usable)
+            scan = quality.check(sample.read(), usable)
         except UnusableImageError:
             continue
         if not scan.doubts:
@@ -233,7 +232,7 @@ def survey(dataset: MflDataset) -> Survey:
     sized, lift, left_out, missed, held_up = [], [], {}, [], []
     for sample in track(dataset.samples, "Measuring signals"):
         try:
-            seen = search(read_frame(sample.image), usable, signature, detection)
+            seen = search(sample.read(), usable, signature, detection)
         except UnusableImageError as error:
             left_out[sample] = str(error)
             continue

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fluxglow.errors import DataError, UnusableImageError
-from fluxglow.imaging.decode import read_frame
 from fluxglow.methods.mfl import quality
 from fluxglow.methods.mfl.glcm import Floats
 from fluxglow.methods.mfl.health import health
@@ -29,7 +28,7 @@ class _Scan:
 
 def _read(samples: list[MflSample]) -> Iterator[_Scan]:
     for sample in track(samples, "Checking scans"):
-        frame = read_frame(sample.image)
+        frame = sample.read()
         try:
             grid = quality.readings(frame)
         except UnusableImageError as error:
