@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from fluxglow.domain.finding import Finding
 from fluxglow.domain.result import Box, Verdict
+
+Sized = tuple[float, float, float, float]  # true, estimated, and the interval's low and high
 
 
 @dataclass(frozen=True)
@@ -13,10 +16,11 @@ class Crack:
 
     image: Path
     box_px: Box
-    size: float  # true length for FPI, true depth for MFL
+    size: float | None  # true length for FPI, true depth for MFL; None if the labels do not give it
     score: float  # of the best candidate on it; 0 if there was none
     found: bool  # it was reported as an indication, sure or doubtful
     response: float | None  # its size as measured, for a-hat versus a
+    sizes: dict[str, Sized] = field(default_factory=dict)  # MFL: by dimension, if labelled and estimated
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,9 @@ class FalseCall:
 class ImageOutcome:
     image: Path
     cracked: bool
-    verdict: Verdict  # as a station with no recipe would give it
+    verdict: Verdict  # as a station would give it
     reasons: list[str]
+    finding: Finding | None = None
 
 
 @dataclass(frozen=True)
@@ -44,5 +49,4 @@ class Evaluation:
     images: list[ImageOutcome]
     # FPI: false calls an image, share of cracks found, threshold.
     froc: list[tuple[float, float, float]] = field(default_factory=list)
-    # MFL, by dimension: true, estimated, and the interval's low and high.
-    sizing: dict[str, list[tuple[float, float, float, float]]] = field(default_factory=dict)
+    sizing: dict[str, list[Sized]] = field(default_factory=dict)  # MFL, by dimension
