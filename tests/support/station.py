@@ -1,5 +1,6 @@
 """The real daemon, in a process of its own."""
 
+import itertools
 import json
 import os
 import resource
@@ -8,19 +9,33 @@ import signal
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 
 from fluxglow.files import write_atomic
 from fluxglow.records.database import Database
 from fluxglow.records.search import Query, every
 from tests.support.broker import PATIENCE_S, Mosquitto, Subscriber, wait_for
+from tests.support.fixtures import run_fluxglow
 
 
 def _toml(value):
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
     return json.dumps(value, default=str)
+
+
+_takes = itertools.count(1)
+
+
+def retaken(image):
+    """Another take of a PNG: the same but for the noise, as a second scan of one part would be."""
+    pixels = cv2.imread(str(image), cv2.IMREAD_UNCHANGED)
+    pixels[0].flat[:24] ^= np.array([int(bit) for bit in f"{next(_takes):024b}"], pixels.dtype)
+    return cv2.imencode(".png", pixels)[1].tobytes()
 
 
 class Daemon:
@@ -31,6 +46,7 @@ class Daemon:
         self.folder, self.process, self.environment = folder, None, environment or {}
         self.config, self.inbox, self.state = folder / "station.toml", folder / "inbox", folder / "state"
         self.inbox.mkdir(exist_ok=True)
+        self._dropped, self._skew = set(), folder / "skew"
         shutil.copy(model, folder / "live.model")
         own = {"name": "line-1", "model": "live.model", "state_dir": "state", "accept_simulated": True}
         source = {"kind": "folder", "path": "inbox", "settle_s": 0.3, "patience_s": 2}
@@ -47,6 +63,8 @@ class Daemon:
         return (self.folder / "log").read_text()
 
     def start(self, wait=True, program=(sys.executable, "-m", "fluxglow")):
+        if self._skew.exists():
+            program = (sys.executable, Path(__file__).with_name("skewed.py"))
         command = [*program, "run", "--config", self.config]
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(command, stderr=log, env=os.environ | self.environment)
@@ -68,10 +86,33 @@ class Daemon:
         limit = 0 if full else resource.RLIM_INFINITY
         resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
 
+    def set_clock(self, seconds_fast):
+        """For this station alone. To move it while the station runs, call this once before the start."""
+        self._skew.write_text(str(seconds_fast))
+        self.environment |= {"SKEW_FILE": str(self._skew), "PYTHONSAFEPATH": "1"}
+        if self.process and self.process.poll() is None:
+            self._skew.with_suffix(".taken").unlink()
+            self.process.send_signal(signal.SIGUSR1)
+            wait_for(self._skew.with_suffix(".taken").exists)
+        return self
+
     def drop(self, name, image):
-        """Put a file's bytes, or a copy of it, in the inbox in one step."""
-        (self.inbox / ".coming").write_bytes(image if isinstance(image, bytes) else image.read_bytes())
+        """Put bytes or a file in the inbox in one step. A PNG file that comes again is `retaken`."""
+        if not isinstance(image, bytes):
+            again = image in self._dropped and image.suffix == ".png"
+            self._dropped.add(image)
+            image = retaken(image) if again else image.read_bytes()
+        (self.inbox / ".coming").write_bytes(image)
         (self.inbox / ".coming").rename(self.inbox / name)
+
+    def inspect(self, part, image):
+        """The result of one more file."""
+        count = len(self.results())
+        self.drop(f"{part}.png", image)
+        return self.await_results(count + 1)[count]
+
+    def records(self, *words):
+        return run_fluxglow("records", words[0], "--config", self.config, *words[1:])
 
     def show(self, image):
         """Put an image before the virtual camera, which passes on any bytes that are named as a JPEG."""
