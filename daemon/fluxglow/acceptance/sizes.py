@@ -40,6 +40,7 @@ class Size:
     unit: str
     depth_mm: Span | None = None
     depth_percent: Span | None = None
+    deepest: float = 0  # what a flaw of another shape could be, as a multiple of the depth that was read
     members: int = 1
     kind: Kind = "crack"
     bleeds: bool = False  # it is penetrant from a crack, which spreads as it develops
@@ -59,7 +60,8 @@ class Size:
                 percent = Span(*(each / found.depth_mm * found.depth_percent for each in depth))
         length, width = Span(*map(max, one, other)), Span(*map(min, one, other))
         bleeds = method == "fpi" and found.kind == "crack"
-        return cls(length, width, unit, depth, percent, kind=found.kind, bleeds=bleeds)
+        deepest = found.worst_depth_mm / found.depth_mm if found.worst_depth_mm and found.depth_mm else 0
+        return cls(length, width, unit, depth, percent, deepest, kind=found.kind, bleeds=bleeds)
 
     @property
     def rounded_part(self) -> Span:
@@ -106,6 +108,14 @@ def _against(span: Span, limit: float, name: str, unit: str) -> Ruling:
     return Ruling(verdict, {"pass": f"within {named}", "review": doubt, "fail": f"over {named}"}[verdict])
 
 
+def _against_depth(span: Span, deepest: float, limit: float, unit: str) -> Ruling:
+    ruling = _against(span, limit, "depth", unit)
+    if ruling.verdict == "pass" and span.value * deepest > limit:
+        other = f"a pit or tight crack over the depth limit of {limit:g}{unit}"
+        return Ruling("review", f"{other} could give the same signal")
+    return ruling
+
+
 def _by_depth(size: Size, limits: Limits) -> list[Ruling]:
     depth, share = size.depth_mm, size.depth_percent
     if limits.depth_mm and depth and share and share.value * limits.depth_mm >= 100 * depth.value:
@@ -115,7 +125,7 @@ def _by_depth(size: Size, limits: Limits) -> list[Ruling]:
         (size.depth_percent, limits.depth_percent, "%", "no share of the wall"),
     )
     return [
-        _against(span, limit, "depth", unit)
+        _against_depth(span, size.deepest, limit, unit)
         if span
         else Ruling("review", f"the recipe limits depth, but the model gives {missing}")
         for span, limit, unit, missing in rules

@@ -57,6 +57,9 @@ class Indication(Message):
     length_px: float
     width_px: float
     depth_percent: float | None = Field(None, description="Depth as a percentage of the wall")
+    worst_depth_mm: float | None = Field(
+        None, description="The deepest that a flaw of an untrained shape could be, and give this signal"
+    )
     side: Side | None = Field(None, description="The side of a tube's wall; null if unknown")
     position_mm: float | None = Field(None, description="Along a tube, from its start")
     clock_deg: float | None = Field(None, description="Round a tube, from the first sensor")

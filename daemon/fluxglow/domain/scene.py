@@ -37,6 +37,9 @@ class Scene(Message):
     mm_per_px: float | None = Field(None, description="Along a row; null if this image's scale is unknown")
     mm_per_row: float | None = Field(None, description="From one row to the next, where that differs")
     wraps: bool = Field(False, description="The last row lies beside the first, as round a tube")
+    transposed: bool = Field(
+        False, description="The file holds a column a sensor, and all pixels are counted as if it were turned"
+    )
     outline_px: list[Polygon] = Field(default=[], description="The part's outline and holes, if learnt")
     zones: list[PlacedZone] = []
     landmarks: list[Landmark] = []

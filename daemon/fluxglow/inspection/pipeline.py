@@ -21,6 +21,7 @@ from fluxglow.domain.frame import Frame
 from fluxglow.domain.result import ImageRef, ModelRef, Result, timestamp
 from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.imaging.decode import decode, read_image_bytes
+from fluxglow.inspection.fingerprint import fingerprint
 from fluxglow.model import Model, parse_model, read_model_bytes
 
 log = logging.getLogger(__name__)
@@ -124,12 +125,14 @@ class InspectionPipeline:
     def inspect(self, data: bytes, name: str = "", recipe: Recipe | None = None, view: int = 1) -> Finding:
         start = time.perf_counter()
         try:
-            frame = decode(data, name)
+            frame = decode(data, name, self.model.manifest.layout)
         except Exception as error:
             return replace(_failure(error), timing_ms={"decode": _ms_since(start), "inspect": 0.0})
         decoding = _ms_since(start)
         finding = self.inspect_frame(frame, recipe, view)
-        return replace(finding, timing_ms=finding.timing_ms | {"decode": decoding})
+        return replace(
+            finding, timing_ms=finding.timing_ms | {"decode": decoding}, fingerprint=fingerprint(frame)
+        )
 
     def inspect_file(self, path: Path, recipe: Recipe | None = None, view: int = 1) -> Finding:
         try:

@@ -173,3 +173,10 @@ def test_marks_count_towards_lines_and_crowds_but_cannot_fail_a_part():
         assert judged(row, rounded_mm=1, **rule).verdict == "review"
         assert judged(row[:3], rounded_mm=1, **rule).verdict == "pass"
         assert judged(row, relevant_mm=0.3, **rule).verdict == "pass"
+
+
+@pytest.mark.parametrize("limit", [{"depth_mm": 0.8}, {"depth_percent": 40}])
+def test_a_signal_that_a_deeper_flaw_could_give_is_not_cleared(limit):
+    assert judged([flaw(0.4, worst_depth_mm=0.79)], **limit).verdict == "pass"
+    assert "could give the same signal" in judged([flaw(0.4, worst_depth_mm=0.81)], **limit).reasons[0]
+    assert judged([flaw(1, worst_depth_mm=2)], **limit).verdict == "fail"

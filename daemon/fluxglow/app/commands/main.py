@@ -26,6 +26,7 @@ SUMMARIES = {
     "send": "Send a command to a running station.",
     "watch": "Follow the plant's stations over MQTT.",
     "records": "List, show, export, replay and verify a station's records.",
+    "bundle": "Report on a bundle of tubes, with its plugging list.",
     "users": "Manage the console's logins.",
 }
 
