@@ -1,4 +1,4 @@
-"""`fluxglow` with a wall clock that is off by the seconds in the file `$SKEW_FILE`. SIGUSR1 reads it again."""
+"""`fluxglow` with a wall clock that is off by the seconds in `$SKEW_FILE`. SIGUSR1 reads that again."""
 
 import os
 import signal
