@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-PACKAGES = mosquitto mosquitto-clients chromium systemd openssl git
+PACKAGES = mosquitto mosquitto-clients nats-server chromium systemd openssl git
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo test lint pytest benchmark packages

@@ -1,4 +1,4 @@
-"""A real mosquitto on a free loopback port, and a subscriber to it."""
+"""Real brokers on free loopback ports, and a subscriber to them."""
 
 import getpass
 import json
@@ -42,20 +42,18 @@ def free_port():
         return port
 
 
-class Mosquitto:
+class Broker:
     def __init__(self, folder):
         self.folder, self.port, self.process = folder, free_port(), None
 
-    def start(self, *lines):
-        program = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
-        assert program, "mosquitto is not installed; `make test` installs it"
-        base = [f"user {getpass.getuser()}", f"listener {self.port} 127.0.0.1", "set_tcp_nodelay true"]
-        anonymous = [] if any("allow_anonymous" in line for line in lines) else ["allow_anonymous true"]
-        config = self.folder / "mosquitto.conf"
-        config.write_text("\n".join([*base, *anonymous, *lines, ""]))
-        with (self.folder / "mosquitto.log").open("a") as log:
+    def _run(self, name, lines):
+        program = shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin")
+        assert program, f"{name} is not installed; `make test` installs it"
+        config = self.folder / f"{name}.conf"
+        config.write_text("\n".join([*lines, ""]))
+        with (self.folder / f"{name}.log").open("a") as log:
             self.process = subprocess.Popen([program, "-c", config], stderr=log)
-        wait_for(lambda: listening(self.port), "mosquitto")
+        wait_for(lambda: listening(self.port), name)
         return self
 
     def stop(self):
@@ -68,12 +66,28 @@ class Mosquitto:
         self.start(*lines)
 
 
+class Mosquitto(Broker):
+    def start(self, *lines):
+        base = [f"user {getpass.getuser()}", f"listener {self.port} 127.0.0.1", "set_tcp_nodelay true"]
+        anonymous = [] if any("allow_anonymous" in line for line in lines) else ["allow_anonymous true"]
+        return self._run("mosquitto", [*base, *anonymous, *lines])
+
+
+class Nats(Broker):
+    """NATS speaks MQTT 3.1.1 and no later version."""
+
+    def start(self, *lines):
+        base = ["server_name: test", f"listen: 127.0.0.1:{free_port()}"]
+        store = f'jetstream {{ store_dir: "{self.folder / "nats"}" }}'
+        return self._run("nats-server", [*base, store, f"mqtt {{ listen: 127.0.0.1:{self.port} }}", *lines])
+
+
 class Subscriber:
     """Hears every station, and sends commands."""
 
-    def __init__(self, port, **login):
+    def __init__(self, port, version="5", **login):
         self.messages, self.subscribed = [], 0
-        self.client = new_client(MqttConfig(port=port, **login), reconnect=True)
+        self.client = new_client(MqttConfig(port=port, **login), version=version, reconnect=True)
         self.client.reconnect_delay_set(0.05, 0.2)
         self.client.on_connect = lambda client, *_: client.subscribe("fluxglow/#", 1)
         self.client.on_subscribe = lambda *_: setattr(self, "subscribed", self.subscribed + 1)

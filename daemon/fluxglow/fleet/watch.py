@@ -9,14 +9,12 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from paho.mqtt.client import MQTT_ERR_SUCCESS, MQTTMessage
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from fluxglow.fleet.file import ResultFile, as_line
 from fluxglow.fleet.ledger import HeardAlarm, HeardResult, HeardStatus, Ledger, Station
 from fluxglow.fleet.replays import Replays
-from fluxglow.plant.broker import KEEPALIVE_S, BrokerError, new_client, unreachable
+from fluxglow.plant.broker import KEEPALIVE_S, BrokerError, connect, new_client, unreachable
 from fluxglow.plant.config import MqttConfig
 from fluxglow.plant.dispatch import MAX_MESSAGE_BYTES
 from fluxglow.plant.messages import NAME, Replay, Reply, topic
@@ -47,25 +45,16 @@ class Watcher:
         self._told: dict[str, tuple[str, dict[str, str], int]] = {}
         self._id = f"watch-{uuid.uuid4()}"
         self._asked = 0
-        self._refusal: ReasonCode | None = None
         self._tick_at = self._connect_at = 0.0
-        self._client = client = new_client(config)
-        client.suppress_exceptions = False  # a full disk must end the command, and not lose results quietly
-        client.on_connect = lambda _c, _d, _f, reason, _p: self._greeted(reason)
-        client.on_subscribe = lambda _c, _d, _mid, reasons, _p: self._subscribed(reasons[0])
-        client.on_publish = lambda _c, _d, _mid, reason, _p: self._published(reason)
-        client.on_message = lambda _c, _d, message: self._hear(message)
+        self._client = new_client(config)  # a bad certificate or password file shows at once
 
     def connect(self) -> None:
         """The first connection. One that is lost later is sought again for ever."""
-        try:
-            self._dial()
-        except (OSError, ValueError) as error:
-            raise unreachable(self._config, error) from None
+        self._dial()
         deadline = time.monotonic() + KEEPALIVE_S
         while not self.connected:
             if self._client.loop(TICK_S) != MQTT_ERR_SUCCESS or time.monotonic() > deadline:
-                raise unreachable(self._config, self._refusal or "no answer")
+                raise unreachable(self._config, "no answer")
 
     def step(self) -> None:
         if self._client.loop(TICK_S) != MQTT_ERR_SUCCESS:
@@ -97,9 +86,12 @@ class Watcher:
         return max(samples[-1][1] - samples[0][1], 0) * 60 / (samples[-1][0] - samples[0][0])
 
     def _dial(self) -> None:
-        properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        properties.MaximumPacketSize = MAX_MESSAGE_BYTES
-        self._client.connect(*self._config.address, KEEPALIVE_S, clean_start=True, properties=properties)
+        self._client = client = connect(self._config, max_incoming_bytes=MAX_MESSAGE_BYTES).client
+        client.suppress_exceptions = False  # a full disk must end the command, and not lose results quietly
+        client.on_subscribe = lambda _c, _d, _mid, reasons, _p: self._subscribed(reasons)
+        client.on_publish = lambda _c, _d, _mid, reason, _p: self._published(reason)
+        client.on_message = lambda _c, _d, message: self._hear(message)
+        client.subscribe([(topic("+", level), 1) for level in LEVELS])
 
     def _seek(self) -> None:
         if self.connected:
@@ -108,18 +100,15 @@ class Watcher:
         time.sleep(TICK_S)
         if time.monotonic() >= self._connect_at:
             self._connect_at = time.monotonic() + RECONNECT_S
-            with suppress(OSError):
+            with suppress(BrokerError):
                 self._dial()
 
-    def _greeted(self, reason: ReasonCode) -> None:
-        if reason.is_failure:
-            self._refusal = reason
-        else:
-            self._client.subscribe([(topic("+", level), 1) for level in LEVELS])
-
-    def _subscribed(self, reason: ReasonCode) -> None:
-        if reason.is_failure:
-            raise BrokerError(f"the broker answers: {reason}; this login may not read {topic('+', 'result')}")
+    def _subscribed(self, reasons: list[ReasonCode]) -> None:
+        for level, reason in zip(LEVELS, reasons, strict=False):
+            if reason.is_failure:
+                raise BrokerError(
+                    f"the broker answers: {reason}; this login may not read {topic('+', level)}"
+                )
         self.connected = True
         self.on_news("following {}:{}".format(*self._config.address))
 

@@ -1,13 +1,14 @@
 """The `[mqtt]` and `[plc]` tables. Nothing leaves this host unprotected unless it is asked for by name."""
 
 import ipaddress
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, IPvAnyAddress, IPvAnyNetwork, model_validator
+from pydantic import Field, IPvAnyAddress, IPvAnyNetwork, field_validator, model_validator
 
 from fluxglow.settings import RelativePath, Strict
 
 Port = Annotated[int, Field(ge=1, le=65535, strict=True)]
+MqttVersion = Literal["5", "3.1.1"]
 
 
 def is_loopback(host: str) -> bool:
@@ -27,6 +28,12 @@ class MqttConfig(Strict):
     username: str | None = None
     password_file: RelativePath | None = None
     allow_plaintext: bool = False
+    version: MqttVersion | None = None  # 5 if the broker has it
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _five(cls, given: object) -> object:
+        return "5" if given in (5, "5.0") else given
 
     @property
     def encrypted(self) -> bool:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from paho.mqtt.client import Client
 from pydantic import ValidationError
 
-from fluxglow.plant.broker import BrokerError
+from fluxglow.plant.broker import BrokerError, subscribe
 from fluxglow.plant.messages import Command, Reply, topic
 
 
@@ -18,7 +18,7 @@ def ask(client: Client, station: str, command: Command, timeout_s: float) -> Rep
         topic(station, "reply"), lambda _client, _data, message: heard.put(message.payload)
     )
     client.on_publish = lambda _c, _d, _mid, reason, _p: heard.put(str(reason)) if reason.is_failure else None
-    client.subscribe(topic(station, "reply"), 1)
+    subscribe(client, topic(station, "reply"))
     client.publish(topic(station, "command"), command.model_dump_json(), 1)
     deadline = time.monotonic() + timeout_s
     with suppress(queue.Empty):

@@ -11,18 +11,15 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from fluxglow.domain.message import Message
 from fluxglow.errors import FluxglowError
 from fluxglow.plant.alarms import Alarms
-from fluxglow.plant.broker import KEEPALIVE_S, new_client, unreachable
+from fluxglow.plant.broker import Session, Will, connect, new_client, unreachable
 from fluxglow.plant.config import MqttConfig
 from fluxglow.plant.dispatch import Dispatch
 from fluxglow.plant.messages import Offline, topic
@@ -45,6 +42,7 @@ class Link:
         self._dispatch = Dispatch(db)
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._client: Client | None = None
+        self._refused: Session | None = None  # while it has no subscription to the commands
         self._numbers: dict[int, int] = {}  # from paho's message id to the outbox's number
         self._pause_s = 0.1
         self._drops: deque[float] = deque(maxlen=5)
@@ -85,23 +83,31 @@ class Link:
         self._hang_up()
 
     def _connect(self) -> None:
-        properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        properties.MaximumPacketSize = MAX_INCOMING_BYTES
+        offline = Offline(station=self._station, state="offline").model_dump_json()
         try:
-            client = new_client(self._config, f"fluxglow-{self._station}")
-            will = Offline(station=self._station, state="offline").model_dump_json()
-            client.will_set(topic(self._station, "status"), will, 1, True)
-            client.on_connect = lambda c, _d, _f, reason, told: self._post(c, self._greeted, c, reason, told)
-            client.on_disconnect = lambda c, _d, _f, reason, _p: self._post(c, self._dropped, reason)
-            client.on_publish = lambda c, _d, mid, reason, _p: self._post(c, self._acknowledged, mid, reason)
-            client.on_message = lambda _c, _d, message: self._heard(message)
-            # A clean start: commands sent while we were away must not arrive looking like new ones.
-            client.connect(*self._config.address, KEEPALIVE_S, clean_start=True, properties=properties)
-        except (OSError, ValueError, FluxglowError) as error:
+            session = connect(
+                self._config,
+                f"fluxglow-{self._station}",
+                will=lambda: Will(topic(self._station, "status"), offline, retain=True),
+                max_incoming_bytes=MAX_INCOMING_BYTES,
+            )
+        except FluxglowError as error:
             self._failed(error)
             return
-        self._client = client
+        self._client = client = session.client
+        client.on_disconnect = lambda c, _d, _f, _reason, _p: self._post(c, self._dropped)
+        client.on_subscribe = lambda c, _d, _mid, reasons, _p: self._post(
+            c, self._subscribed, session, *reasons
+        )
+        client.on_publish = lambda c, _d, mid, reason, _p: self._post(c, self._acknowledged, mid, reason)
+        client.on_message = lambda _c, _d, message: self._heard(message)
         client.loop_start()
+        log.info("connected to the broker in MQTT %s", session.version)
+        self._subscribe(session)
+        self._dispatch.connected(session.max_packet_bytes)
+        self.connected, self._pause_s = True, 0.1
+        self._alarms.clear("broker")
+        self.on_connect()
 
     def _post(self, client: Client, action: Callable[..., None], *arguments: object) -> None:
         self._events.put(lambda: action(*arguments) if client is self._client else None)
@@ -112,34 +118,34 @@ class Link:
         else:
             self.on_command(bytes(message.payload))
 
-    def _greeted(self, client: Client, reason: ReasonCode, told: Any) -> None:
-        if reason.is_failure:
-            self._failed(reason)
-            return
-        options = SubscribeOptions(1, retainAsPublished=True, retainHandling=2)
-        client.subscribe(topic(self._station, "command"), options=options)
-        self._dispatch.connected(getattr(told, "MaximumPacketSize", None))
-        self.connected, self._pause_s = True, 0.1
-        self._alarms.clear("broker")
-        self.on_connect()
+    def _subscribe(self, session: Session) -> None:
+        # Under 3.1.1 a stored command still arrives, but marked as retained.
+        how = SubscribeOptions(1, retainAsPublished=True, retainHandling=2) if session.version == "5" else 1
+        session.client.subscribe([(topic(self._station, "command"), how)])  # type: ignore[arg-type]
 
-    def _dropped(self, reason: ReasonCode) -> None:
-        if not self.connected:
-            self._failed(reason)
-            return
+    def _subscribed(self, session: Session, reason: ReasonCode) -> None:
+        self._refused = session if reason.is_failure else None
+        problem = (
+            f"the broker answers {reason} to a subscription to {topic(self._station, 'command')}, "
+            "so no command is heard; check its ACL"
+        )
+        self._alarms.update("subscription", problem if self._refused else None)
+
+    def _dropped(self) -> None:
         self._drops.append(time.monotonic())
-        self._failed("the connection was lost")
+        self._failed(unreachable(self._config, "the connection was lost"))
 
-    def _failed(self, cause: object) -> None:
+    def _failed(self, error: FluxglowError) -> None:
         self._hang_up()
         self._dispatch.disconnected()
-        self._alarms.set("broker", str(unreachable(self._config, cause)))
+        self._alarms.set("broker", str(error))
         self._connect_at = time.monotonic() + self._pause_s
         self._pause_s = min(2 * self._pause_s, 3)
 
     def _hang_up(self) -> None:
         client, self._client, self.connected = self._client, None, False
         self._numbers.clear()
+        self._refused = None
         if client:
             client.disconnect()
             client.loop_stop()
@@ -158,6 +164,8 @@ class Link:
         if now >= self._retry_at and self._dispatch.idle:
             self._dispatch.retry(forgive=now >= self._forgive_at)
             self._retry_at = now + RETRY_S
+            if self._refused:
+                self._subscribe(self._refused)
             if now >= self._forgive_at:
                 self._forgive_at = now + FORGIVE_S
         with suppress(*STORAGE_FAULTS):  # the storage alarm tells of that

@@ -1,7 +1,6 @@
 """The site survey behind `fluxglow check`. Each trial says what it found, or raises with the remedy."""
 
 import os
-import queue
 import socket
 import subprocess
 from collections.abc import Callable
@@ -9,10 +8,12 @@ from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from paho.mqtt.client import MQTTv5
+
 from fluxglow.console.listener import check_certificate
 from fluxglow.domain.result import timestamp
 from fluxglow.errors import FluxglowError, SettingsError
-from fluxglow.plant.broker import KEEPALIVE_S, BrokerError, connected
+from fluxglow.plant.broker import connected, publish, subscribe
 from fluxglow.plant.messages import Reply, topic
 from fluxglow.records.database import DATABASE, Database
 from fluxglow.sources.camera.camera import Camera
@@ -73,20 +74,14 @@ def _source(config: Config) -> str:
 
 
 def _broker(config: Config) -> str:
-    answers: queue.SimpleQueue[str] = queue.SimpleQueue()
-    where = topic(config.station.name, "reply")
+    name = config.station.name
     with connected(config.mqtt) as client:
-        client.on_publish = lambda _c, _d, _mid, reason, _p: answers.put(
-            str(reason) if reason.is_failure else ""
-        )
-        client.publish(where, Reply(id=None, state="done", message="fluxglow check").model_dump_json(), 1)
-        try:
-            denial = answers.get(timeout=KEEPALIVE_S)
-        except queue.Empty:
-            denial = "nothing"
-    if denial:
-        raise BrokerError(f"the broker answers {denial} to a publish on {where}; check its ACL")
-    return "{}:{}, {}".format(*config.mqtt.address, "TLS" if config.mqtt.encrypted else "unencrypted")
+        hello = Reply(id=None, state="done", message="fluxglow check")
+        publish(client, topic(name, "reply"), hello.model_dump_json())
+        subscribe(client, topic(name, "command"))
+        version = "5" if client.protocol == MQTTv5 else "3.1.1, which cannot report a denied message"
+    security = "TLS" if config.mqtt.encrypted else "unencrypted"
+    return "{}:{}, {}, MQTT {}".format(*config.mqtt.address, security, version)
 
 
 def _disk(config: Config) -> str:
