@@ -6,7 +6,7 @@ SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo test lint pytest benchmark packages
 
-demo: $(VENV)/.training
+demo: $(VENV)/.demo
 	$(BIN)/fluxglow demo $(if $(PARTS),--parts $(PARTS))
 
 test:

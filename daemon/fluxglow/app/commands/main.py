@@ -56,9 +56,10 @@ def _dispatch(words: list[str]) -> None:
     except ModuleNotFoundError as error:
         if not command.module.startswith("fluxglow_training"):
             raise
+        extra = "demo" if command.name == "demo" else "training"
         raise FluxglowError(
-            f"`fluxglow {command.name}` needs the training extra ({error.name} is missing). "
-            'In the source folder, run: pip install ".[training]"'
+            f"`fluxglow {command.name}` needs the {extra} extra ({error.name} is missing). "
+            f'In the source folder, run: pip install ".[{extra}]"'
         ) from None
 
 
