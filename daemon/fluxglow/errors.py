@@ -26,3 +26,23 @@ class SettingsError(FluxglowError):
 
 class DataError(FluxglowError):
     """A table or data set is malformed, or holds too little for what was asked."""
+
+
+class RefusedError(FluxglowError):
+    """The station will not do what was asked, and has changed nothing."""
+
+
+class UnknownRecipeError(RefusedError):
+    """A part names a recipe that the station does not have."""
+
+
+class BadViewError(RefusedError):
+    """The part's recipe has no such view."""
+
+
+class RepeatedError(RefusedError):
+    """This shot has been accepted before, and is not taken again."""
+
+    def __init__(self, result_id: str, *, in_doubt: bool) -> None:
+        super().__init__("this shot has been taken already")
+        self.result_id, self.in_doubt = result_id, in_doubt

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import AwareDatetime, Field, ValidationError
 
 from fluxglow.domain.message import Message
-from fluxglow.domain.result import ModelRef, RecipeRef
+from fluxglow.domain.result import ModelRef, QualificationRef, RecipeRef
 from fluxglow.errors import FluxglowError
 from fluxglow.files import read_limited
 from fluxglow.settings import describe
@@ -29,14 +29,6 @@ class Criterion(Message):
     required: str
     measured: str
     met: bool
-
-
-class QualificationRef(Message):
-    """Names a qualification in a result or a status."""
-
-    id: str = Field(description="The SHA-256 of the record's content")
-    approver: str
-    time: str
 
 
 class Qualification(Message):

@@ -82,6 +82,14 @@ class RecipeRef(Message):
     sha256: str
 
 
+class QualificationRef(Message):
+    """Names a qualification in a result or a status."""
+
+    id: str = Field(description="The SHA-256 of the record's content")
+    approver: str
+    time: str
+
+
 class ImageRef(Message):
     view: int
     name: str = Field(description="The file's name as it arrived")
@@ -108,5 +116,6 @@ class Result(Message):
     images: list[ImageRef] = []
     scenes: list[Scene] = Field(default=[], description="One for each view that could be examined")
     recipe: RecipeRef | None = None
+    qualification: QualificationRef | None = Field(None, description="In force for this model and recipe")
     system_check: str | None = Field(None, description="The id of the system check in force")
     measures: dict[str, float] = Field(default={}, description="Image statistics that are watched for drift")
