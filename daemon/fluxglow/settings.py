@@ -1,6 +1,7 @@
 """Strict settings files: unknown keys are errors, and paths are relative to the file."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -11,6 +12,22 @@ from fluxglow.errors import SettingsError
 from fluxglow.files import read_limited
 
 MAX_BYTES = 1 << 20
+MAX_KEY_PARTS = 16  # tomllib's time and memory grow with the square of a dotted key's parts
+
+# Comments, and strings of each kind. One that is left open runs to the end, so the search stays linear.
+_NOT_SYNTAX = re.compile(
+    r'#[^\n]*|"""(?:\\.?|[^\\])*?(?:"{3,5}|\Z)|"(?:\\.?|[^"\\\n])*"?|' r"'''.*?(?:'{3,5}|\Z)|'[^'\n]*'?",
+    re.DOTALL,
+)
+# What is wrong with a line that is not TOML, by what it holds.
+_SLIPS = {
+    "[\\u2018\\u2019\\u201c-\\u201e]": 'use straight quotation marks (")',
+    r"\\": "put a path with backslashes in 'single quotes'",
+    r"=\s*-?\d+,\d": "write numbers with a decimal point",
+    r"=\s*-?[\d.]+\s*(mm|%|px|s)\s*(#|$)": "write the number without its unit",
+    r"=\s*(True|False|TRUE|FALSE|yes|no)\b": "write true or false, in lower case",
+    r"=\s*(?!true|false)[^\W\d]": 'put text in "quotation marks"',
+}
 
 
 class Strict(BaseModel):
@@ -49,7 +66,7 @@ def describe(error: ValidationError) -> str:
     }
     faults = []
     for fault in error.errors()[:8]:
-        where = ".".join(str(step) for step in fault["loc"])
+        where = ".".join(str(step)[:60] for step in fault["loc"])
         what = wording.get(fault["type"], fault["msg"].removeprefix("Value error, "))
         faults.append(f"{where}: {what}" if where else what)
     return "; ".join(faults)
@@ -66,20 +83,35 @@ def _lower_keys(value: Any) -> Any:
     return lowered
 
 
+def _check_depth(text: str, path: Path) -> None:
+    keys_and_values = re.split(r"[\n=,\[\]{}]", _NOT_SYNTAX.sub("", text))
+    if any(each.count(".") >= MAX_KEY_PARTS for each in keys_and_values):
+        raise SettingsError(f"{path}: has a dotted key over the limit of {MAX_KEY_PARTS} parts")
+
+
+def _slip(text: str, error: ValueError) -> str:
+    """The likely remedy for the line that `error` names. The line is not quoted, as it may hold a secret."""
+    found = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(found[1]) - 1 if found else -1][:200]
+    return next((f"; {remedy}" for slip, remedy in _SLIPS.items() if re.search(slip, line)), "")
+
+
 def parse_settings(data: bytes, kind: type[S], path: Path) -> S:
     """Validate the TOML in `data`, which came from `path`."""
     try:
-        table = _lower_keys(tomllib.loads(data.decode("utf-8-sig")))
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+    _check_depth(text, path)
+    try:
+        table = _lower_keys(tomllib.loads(text))
         return kind.model_validate(table, context={"folder": path.absolute().parent})
     except ValidationError as error:
         raise SettingsError(f"{path}: {describe(error)}") from None
-    except UnicodeDecodeError:
-        raise SettingsError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
     except RecursionError:
         raise SettingsError(f"{path}: is nested too deeply") from None
     except ValueError as error:
-        hint = "; for a path with backslashes use 'single quotes'" if b"\\" in data else ""
-        raise SettingsError(f"{path}: is not valid TOML: {error}{hint}") from None
+        raise SettingsError(f"{path}: is not valid TOML: {str(error)[:300]}{_slip(text, error)}") from None
 
 
 def read_settings(path: Path, kind: type[S]) -> S:

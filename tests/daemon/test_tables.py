@@ -1,3 +1,8 @@
+import io
+from contextlib import nullcontext
+from datetime import date
+
+import openpyxl
 import pytest
 
 from fluxglow.errors import DataError
@@ -60,7 +65,7 @@ def test_text_protected_from_a_spreadsheet_comes_back(tmp_path):
         ("name;length_mm\na;1.234\n", "may mean 1234 or 1,234"),
         ("name;length_mm\na;1.234\nb;0,5\n", "both decimal points and decimal commas"),
         (b"name,length_mm\n\x81\x8d,1\n", "UTF-8"),
-        ("name,length_mm\na,1\nb,2\nc,2\nd,4\n,9\n", "line 6: length_mm is the sum"),
+        ("name,length_mm\na,1\nb,2\nc,2\nd,4\n,9\n", "line 6: has no name, and holds the sums"),
     ],
 )
 def test_a_faulty_table_is_refused_by_name(read, text, cause):
@@ -73,3 +78,62 @@ def test_a_faulty_table_is_refused_by_name(read, text, cause):
 def test_accents_as_windows_saves_them(tmp_path, encoding, name):
     (tmp_path / "t.csv").write_text(f"name;length_mm\n{name};1,5\n", encoding)
     assert [row.cells for row in read_table(tmp_path / "t.csv", ["name"]).rows] == [{"name": name}]
+
+
+def test_real_rows_are_not_taken_for_totals(read):
+    assert len(read("name,length_mm\na,0.1\nb,0.2\nc,0.3\nd,0.4\ne,1.0\n")) == 5
+    assert len(read("length_mm,name\n0.1,\n0.2,\n0.3,\n0.4,\n1.0,\n")) == 5
+    assert [name for name, _ in read("name,length_mm\nsum,1\nb,2\nmean,7\n")] == ["sum", "b", "mean"]
+    assert len(read("name,length_mm,note\na,1,x\nb,3,y\nmean,2,z\n")) == 3
+
+
+def test_totals_and_means_that_prove_themselves_are_left_out(read):
+    assert len(read("name;length_mm\na;1,1\nb;2\nc;4\nTotal;7,1\nMean;2,37\n")) == 3
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def test_a_workbook_reads_as_its_csv_would(read):
+    rows = [["Trial 4"], [], ["Name", "Length (mm)"], [17, 0.1 + 0.2], ["b", "1.799"], ["Total", 2.099]]
+    assert read(workbook(notes=[["By the night shift"]], trial=rows)) == [("17", 0.3), ("b", 1.799)]
+    for data, cause in [
+        (
+            workbook(trial=[*rows[:4], ["b", date(2027, 1, 5)]]),
+            "sheet 'trial', row 5: length_mm is '2027-01-05",
+        ),
+        (workbook(first=rows, second=rows), "2 sheets have the columns"),
+        (workbook(trial=rows)[:-40], "not a whole Excel workbook"),
+        (b"\xd0\xcf\x11\xe0" + bytes(500), "old or password-protected"),
+    ]:
+        with pytest.raises(DataError, match=cause):
+            read(data)
+
+
+@pytest.mark.parametrize(
+    ("start", "piece", "limit"),
+    [("name,length_mm\n", "1\n", "lines"), ("name,length_mm\r", "1\r", "lines"), ("", "1,", "cells")],
+)
+def test_a_huge_table_is_refused_before_it_is_parsed(read, start, piece, limit):
+    with pytest.raises(DataError, match=rf"over the limit of \d+ {limit}"):
+        read(start + piece * (8 << 20))
+
+
+def test_the_empty_rows_that_excel_saves_do_not_count(read):
+    assert read("name,length_mm\na,1\n" + ",\r\n" * 300_000) == [("a", 1)]
+
+
+@pytest.mark.parametrize(
+    ("heading", "near"), [("Depth", True), ("true depth (mm)", True), ("outside_diameter", False)]
+)
+def test_an_optional_column_under_another_name_is_not_lost(tmp_path, heading, near):
+    (path := tmp_path / "t.csv").write_text(f"name,{heading}\na,1\n")
+    with pytest.raises(DataError, match="name it depth_mm") if near else nullcontext():
+        assert read_table(path, ["name"], ["depth_mm", "side"]).rows[0].cells["side"] == ""

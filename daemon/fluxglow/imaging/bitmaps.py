@@ -1,42 +1,59 @@
-"""JPEG, PNG and BMP. Each reader gives the stored channels, alpha last, and the EXIF orientation."""
+"""JPEG, PNG and lesser formats. Each reader gives the stored channels, alpha last, and the orientation."""
 
 import io
+import re
 import struct
 from collections.abc import Iterator
 
+import cv2
 import imagecodecs
 import numpy as np
 import simplejpeg
+from PIL import Image
 from PIL.BmpImagePlugin import BmpImageFile
+from PIL.GifImagePlugin import GifImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PpmImagePlugin import PpmImageFile
+from PIL.WebPImagePlugin import WebPImageFile
 
 from fluxglow.domain.frame import Pixels, check_size
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.orientation import exif_orientation
 
-_APP1, _START_OF_SCAN = 0xE1, 0xDA
+_MARKER = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])")  # of a segment that has a length
+_JFIF, _ICC_PROFILE, _START_OF_SCAN = 0xE0, 0xE2, 0xDA
+_SEQUENTIAL = {0xC0, 0xC1}
+_WHOLE_SPECTRUM = b"\0\x3f\0"  # the only scan parameters that a sequential JPEG can mean
+_MAX_SEGMENTS = 4096
 
 
-def _jpeg_exif(data: bytes) -> bytes | None:
-    at = 2
-    while data[at] == 0xFF and data[at + 1] != _START_OF_SCAN:
-        if data[at + 1] == 0xFF:  # a fill byte
-            at += 1
-            continue
-        end = at + 2 + int.from_bytes(data[at + 2 : at + 4])
-        if data[at + 1] == _APP1 and data.startswith(b"Exif\0", at + 4):
-            return data[at + 10 : end]
-        at = end
-    return None
+def _with_tidy_header(data: bytes) -> bytes:
+    """Cameras leave faults in the header that touch no pixel, but that a strict decoder refuses."""
+    segments, kinds, at = [data[:2]], set(), 2
+    for _ in range(_MAX_SEGMENTS):
+        if (marker := _MARKER.search(data, at)) is None:  # which skips padding
+            break
+        kind, at = marker[1][0], marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
+        segment = data[marker.start() : at]
+        if kind == _START_OF_SCAN:
+            scan = segment[:-3] + _WHOLE_SPECTRUM if kinds & _SEQUENTIAL else segment
+            return b"".join([*segments, scan, memoryview(data)[at:]])
+        if kind == _JFIF and segment.startswith(b"JFIF\0", 4):
+            segment = segment[:9] + b"\1" + segment[10:]  # the only major version that there is
+        kinds.add(kind)
+        segments += [segment] * (kind != _ICC_PROFILE)
+    raise ValueError("it has no picture after its header")
 
 
 def read_jpeg(data: bytes) -> tuple[Pixels, int]:
-    height, width, space, _ = simplejpeg.decode_jpeg_header(data)
-    check_size(height, width)
-    if space in ("CMYK", "YCCK"):
+    data = _with_tidy_header(data)
+    with JpegImageFile(io.BytesIO(data)) as header:
+        check_size(header.height, header.width)
+        mode, orientation = header.mode, exif_orientation(header.info.get("exif"))
+    if mode == "CMYK":
         raise UnusableImageError("the JPEG is in CMYK; save it as RGB or grey")
     # Strict, because libjpeg otherwise only warns of missing data, and fills the gap with grey.
-    pixels = simplejpeg.decode_jpeg(data, "GRAY" if space == "Gray" else "RGB", strict=True)
-    return pixels, exif_orientation(_jpeg_exif(data))
+    return simplejpeg.decode_jpeg(data, "GRAY" if mode == "L" else "RGB", strict=True), orientation
 
 
 def _png_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
@@ -58,8 +75,32 @@ def read_png(data: bytes) -> tuple[Pixels, int]:
     return imagecodecs.png_decode(data), exif_orientation(bytes(chunks.get(b"eXIf", b"")))
 
 
-def read_bmp(data: bytes) -> tuple[Pixels, int]:
-    with BmpImageFile(io.BytesIO(data)) as image:
+def _by_pillow(image: Image.Image) -> tuple[Pixels, int]:
+    with image:
         check_size(image.height, image.width)
-        mode = {"1": "L", "P": "RGB"}.get(image.mode)
-        return np.asarray(image.convert(mode) if mode else image), 1
+        if getattr(image, "is_animated", False):
+            raise UnusableImageError(f"the {image.format} file is an animation; save one image a file")
+        mode = "RGBA" if image.has_transparency_data else {"1": "L", "P": "RGB"}.get(image.mode, image.mode)
+        return np.asarray(image.convert(mode)), exif_orientation(image.info.get("exif"))
+
+
+def read_bmp(data: bytes) -> tuple[Pixels, int]:
+    return _by_pillow(BmpImageFile(io.BytesIO(data)))
+
+
+def read_gif(data: bytes) -> tuple[Pixels, int]:
+    return _by_pillow(GifImageFile(io.BytesIO(data)))
+
+
+def read_webp(data: bytes) -> tuple[Pixels, int]:
+    return _by_pillow(WebPImageFile(io.BytesIO(data)))
+
+
+def read_pnm(data: bytes) -> tuple[Pixels, int]:
+    """PBM, PGM and PPM. OpenCV keeps a 10- or 12-bit camera's counts, which Pillow would stretch."""
+    with PpmImageFile(io.BytesIO(data)) as header:
+        check_size(header.height, header.width)
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise ValueError("it has too few pixels")
+    return pixels if pixels.ndim == 2 else pixels[..., ::-1], 1

@@ -1,5 +1,6 @@
 """Decoding, shared by training and the station. One picture gives one frame, however it was saved."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,56 +12,84 @@ import numpy as np
 from fluxglow.domain.frame import Frame, Pixels
 from fluxglow.errors import UnusableImageError
 from fluxglow.files import read_limited
-from fluxglow.imaging.bitmaps import read_bmp, read_jpeg, read_png
-from fluxglow.imaging.grid import as_grid, read_csv, read_npy
+from fluxglow.imaging.bitmaps import read_bmp, read_gif, read_jpeg, read_png, read_pnm, read_webp
+from fluxglow.imaging.grid import as_grid, read_npy
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.imaging.orientation import upright
 from fluxglow.imaging.pseudocolour import invert, invert_stated
 from fluxglow.imaging.raw import read_raw
+from fluxglow.imaging.text_grid import read_csv
 from fluxglow.imaging.tiff import holds_raw, read_tiff
 
 MAX_BYTES = 256 << 20
 
 _RAW_SUFFIXES = {".cr2", ".cr3", ".crw", ".dng", ".nef", ".arw", ".orf", ".pef", ".raf", ".rw2"}
-SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".npy", ".csv", ".tsv", ".txt", *_RAW_SUFFIXES}
-)
+_PICTURE_SUFFIXES = {
+    ".jpg",
+    ".jpeg",
+    ".png",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".pgm",
+    ".ppm",
+    ".pnm",
+    ".gif",
+    ".webp",
+}
+PHOTOGRAPH_SUFFIXES = frozenset(_PICTURE_SUFFIXES | _RAW_SUFFIXES)
+SUFFIXES = PHOTOGRAPH_SUFFIXES | {".npy", ".csv", ".tsv", ".txt", ".lvm"}
 
-# Kind, offset, and the bytes found there.
-_SIGNATURES: list[tuple[str, int, tuple[bytes, ...]]] = [
-    ("JPEG", 0, (b"\xff\xd8\xff",)),
-    ("PNG", 0, (b"\x89PNG",)),
-    ("NumPy", 0, (b"\x93NUMPY",)),
-    ("RAW", 0, (b"IIRO", b"IIRS", b"IIU\0", b"FUJIFILM")),
-    ("RAW", 4, (b"ftypcrx",)),
-    ("RAW", 6, (b"HEAPCCDR",)),
-    ("TIFF", 0, (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")),
-]
+# How each kind of file begins.
+_SIGNATURES = {
+    "JPEG": rb"\xff\xd8\xff",
+    "PNG": rb"\x89PNG",
+    "NumPy": rb"\x93NUMPY",
+    "RAW": rb"IIR[OS]|IIU\0|FUJIFILM|.{4}ftypcrx|.{6}HEAPCCDR",
+    "TIFF": rb"II[*+]\0|MM\0[*+]",
+    "PNM": rb"P[1-6](?: *[\r\n]\s*(?:#|\d+\s+\d+ *[\r\n]|\d+ *[\r\n])| \d+ \d+\s|\s\d+ \d+ \d+[\r\n])",
+    "GIF": rb"GIF8[79]a",
+    "WebP": rb"RIFF.{4}WEBP",
+}
+_UNREAD = {
+    "UTF-16 text; save the grid as UTF-8": rb"\xff\xfe|\xfe\xff",
+    "a workbook or a zip archive; save the scan as CSV or .npy": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "a MATLAB, HDF5 or TDMS file; export the scan as CSV or .npy": rb"MATLAB \d.\d MAT|\x89HDF|TDSm",
+    "HEIC, AVIF or a video; save it as JPEG, PNG or TIFF": rb".{4}ftyp",
+    "JPEG 2000 or JPEG XL; save it as PNG or TIFF": rb"\0\0\0\x0c(?:jP|JXL)|\xff\x4f\xff\x51|\xff\x0a",
+    "DICOM or DICONDE; export its image as PNG or TIFF": rb".{128}DICM",
+    "a PDF document, not an image": rb"%PDF",
+    "XML, SVG or HTML text, not an image": rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|svg|html|!DOCTYPE)",
+    "a Git LFS pointer; fetch the image with `git lfs pull`": rb"version https://git-lfs",
+}
 _PICTURES: dict[str, Callable[[bytes], tuple[Pixels, int]]] = {
     "JPEG": read_jpeg,
     "PNG": read_png,
     "TIFF": read_tiff,
     "BMP": read_bmp,
+    "PNM": read_pnm,
+    "GIF": read_gif,
+    "WebP": read_webp,
 }
-_FRAMES: dict[str, Callable[[bytes], Frame]] = {"RAW": read_raw, "NumPy": read_npy, "CSV": read_csv}
+_FRAMES: dict[str, Callable[[bytes], Frame]] = {"RAW": read_raw, "NumPy": read_npy}
 _STRIP = 32  # rows compared at a time, so that a colour picture is told early
 
 
 def _kind(data: bytes, name: str) -> str:
     if not data:
         raise UnusableImageError("the file is empty")
-    for kind, offset, marks in _SIGNATURES:
-        if data.startswith(marks, offset):
+    for kind, signature in (_SIGNATURES | _UNREAD).items():
+        if re.match(signature, data[:1024], re.DOTALL):
+            if kind in _UNREAD:
+                raise UnusableImageError(f"the file is {kind}")
             return kind
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise UnusableImageError("the file is UTF-16 text; save the grid as UTF-8")
     if b"\0" not in data[:1024]:
         return "CSV"
     if data.startswith(b"BM"):
         return "BMP"
     if PurePath(name).suffix.lower() in _RAW_SUFFIXES:
         return "RAW"
-    raise UnusableImageError("the file is not a JPEG, PNG, TIFF, BMP, camera RAW, CSV or .npy image")
+    raise UnusableImageError("the file is not a JPEG, PNG, TIFF, BMP, PGM, camera RAW, CSV or .npy image")
 
 
 @contextmanager
@@ -73,13 +102,15 @@ def _reading(kind: str) -> Iterator[None]:
         raise UnusableImageError(f"the {kind} file is cut short or damaged ({str(error)[:100]})") from None
 
 
-def _stored(data: bytes, name: str) -> Frame:
+def _stored(data: bytes, name: str, layout: ScanLayout = AS_STORED) -> Frame:
     """Upright, with every channel that the file has."""
     kind = _kind(data, name)
     with _reading(kind):
         if kind == "TIFF" and holds_raw(data):
             kind = "RAW"
     with _reading(kind):
+        if kind == "CSV":
+            return read_csv(data, layout)
         if kind in _FRAMES:
             return _FRAMES[kind](data)
         pixels, orientation = _PICTURES[kind](data)
@@ -118,7 +149,7 @@ def decode(data: bytes, name: str = "", layout: ScanLayout = AS_STORED) -> Frame
     """The pixels in `data`, or `UnusableImageError`. `name` is the file's name, a hint to its type."""
     if len(data) > MAX_BYTES:
         raise UnusableImageError(f"the file is over the limit of {MAX_BYTES >> 20} MB")
-    frame = _stored(data, name)
+    frame = _stored(data, name, layout)
     if frame.raw:
         return frame
     pixels = _opaque(frame.pixels)

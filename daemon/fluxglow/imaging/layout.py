@@ -14,8 +14,8 @@ class ScanLayout(Strict):
     """Once decoded, a scan has a row for each sensor, whichever way its file lies."""
 
     sensors_in: Literal["rows", "columns"] = "rows"
-    # Of a grid of numbers: the leading rows and columns that are not readings. If None, counts and evenly
-    # spaced positions are recognised.
+    # Of a grid in text: the leading lines and columns that are not readings. If None, headings, counts and
+    # evenly spaced positions are recognised.
     skip_rows: int | None = Field(None, ge=0)
     skip_columns: int | None = Field(None, ge=0)
     # The map that its pictures are painted in. Libraries differ a little over one map, so there may be two.

@@ -1,5 +1,7 @@
 """EXIF orientation."""
 
+import struct
+
 import cv2
 from PIL import Image
 
@@ -14,8 +16,11 @@ def exif_orientation(block: bytes | None) -> int:
     if not block:
         return 1
     exif = Image.Exif()
-    exif.load(block)
-    value = exif.get(_TAG)
+    try:
+        exif.load(block)
+        value = exif.get(_TAG)
+    except (SyntaxError, struct.error):  # a viewer, too, shows such a picture as it is stored
+        return 1
     return value if isinstance(value, int) and 1 <= value <= 8 else 1
 
 

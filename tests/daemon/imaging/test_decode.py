@@ -54,6 +54,15 @@ SAME = {
     "bmp": (saved(RGB, "bmp"), RGB),
     "bmp grey": (saved(GREY, "bmp"), GREY),
     "bmp palette": (saved(PALETTE, "bmp"), np.asarray(PALETTE.convert("RGB"))),
+    "pgm": (saved(GREY, "ppm"), GREY),
+    "pgm 12 bit": (
+        b"P5\n# camera\n56 40\n4095\n" + (DEEP[..., 0] >> 4).astype(">u2").tobytes(),
+        DEEP[..., 0] >> 4,
+    ),
+    "pgm as text": (f"P2 56 40 255\n{' '.join(map(str, GREY.flat))}\n".encode(), GREY),
+    "ppm": (saved(RGB, "ppm"), RGB),
+    "gif": (saved(GREY, "gif"), GREY),
+    "webp": (saved(RGB, "webp", lossless=True), RGB),
     "tiff": (tiff(DEEP), DEEP),
     "tiff big-endian": (tiff(DEEP, byteorder=">"), DEEP),
     "tiff lzw": (tiff(DEEP, compression="lzw", predictor=True), DEEP),
@@ -113,6 +122,10 @@ JPEG = saved(RGB, "jpeg")
 REFUSED = [
     (b"", "empty"),
     (b"hello\n", "neither an image nor a grid"),
+    (b'<svg xmlns="http://www.w3.org/2000/svg">\n1 2 3\n</svg>', "SVG"),
+    (b"\0\0\0\x18ftypheic" + bytes(50), "HEIC"),
+    (b"PK\x03\x04" + bytes(50), "workbook"),
+    (b"P5 60000 60000 255\n", "limit of 80 megapixels"),
     (bytes(500), "not a JPEG, PNG"),
     (saved(with_alpha(RGB, 254), "png"), "transparent"),
     (saved(PALETTE, "png", transparency=3), "transparent"),
@@ -126,6 +139,24 @@ REFUSED = [
     (JPEG[:-400] + bytes(4000), "cut short"),
     (b"II*\0\x10\0\0\0CR\x02\0" + tiff(RGB)[12:], "RAW file"),
 ]
+
+
+SCAN = JPEG.index(b"\xff\xda")
+QUIRKS = {
+    "padding": JPEG.replace(b"\xff\xdb", b"\0\0\xff\xff\xdb", 1),
+    "padding before the scan": JPEG[:SCAN] + bytes(7) + JPEG[SCAN:],
+    "zero scan parameters": JPEG[: SCAN + 11] + bytes(3) + JPEG[SCAN + 14 :],
+    "unknown version": JPEG.replace(b"JFIF\0\1", b"JFIF\0\2"),
+    "broken EXIF": JPEG[:2] + b"\xff\xe1\0\x10Exif\0\0nonsense" + JPEG[2:],
+    "broken profile": JPEG[:2] + b"\xff\xe2\0\x12ICC_PROFILE\0\5\1ab" + JPEG[2:],
+}
+
+
+@pytest.mark.parametrize("quirk", QUIRKS)
+def test_a_harmless_quirk_of_a_jpeg_changes_nothing_and_hides_no_damage(quirk):
+    np.testing.assert_array_equal(decode(QUIRKS[quirk]).pixels, decode(JPEG).pixels)
+    with pytest.raises(UnusableImageError, match="cut short"):
+        decode(QUIRKS[quirk][:-400] + b"\xff\xd9")
 
 
 @pytest.mark.parametrize(("data", "cause"), REFUSED, ids=[cause for _, cause in REFUSED])

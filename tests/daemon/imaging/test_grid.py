@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import decode
+from fluxglow.imaging.layout import ScanLayout
 
 COUNTS = np.random.default_rng(0).integers(30_000, 35_000, (20, 24)).astype(np.uint16)
 FIELD = ((COUNTS - 32768.0) / 64).astype(np.float32)
@@ -91,3 +92,59 @@ REFUSED = [
 def test_a_faulty_grid_is_refused_by_name(data, cause):
     with pytest.raises(UnusableImageError, match=cause):
         decode(data)
+
+
+NAMES = [f"Hall_{n}" for n in range(1, 25)]
+COUNT, ANGLE = np.arange(1, 21), (np.arange(20) * 18.75 + 270).round(1)
+CLOCK = np.cumsum(COUNTS[:, 0])
+
+
+def with_columns(*columns):
+    return np.column_stack([*columns, COUNTS.astype(object)])
+
+
+def labview(x_values):
+    head = "LabVIEW Measurement\t\nSeparator\tTab\n***End_of_Header***\t\n\t\nChannels\t24\n"
+    for name, value in [("Samples", "20"), ("Y_Unit_Label", "Volts"), ("Delta_X", "0.001")]:
+        head += "\t".join([name, *[value] * 24, "\n"])
+    head += "***End_of_Header***\n" + "\t".join(["X_Value", "Voltage", *(f"Voltage_{n}" for n in range(23))])
+    return f"{head}\tComment\n" + text(with_columns(x_values), "\t").replace("\n", "\tfirst pass\n", 1)
+
+
+AXES = {
+    "count and angle": text(with_columns(COUNT, ANGLE)),
+    "headed": ",".join(["time", "angle", *NAMES]) + "\n" + text(with_columns(CLOCK, ANGLE % 360)),
+    "positions": ",".join(["sensor", "angle", *map(str, np.arange(24) / 2)])
+    + "\n"
+    + text(with_columns(COUNT, ANGLE)),
+    "settings": "Gain" + ",12" * 24 + "\n" + ",".join(["t", *NAMES]) + "\n" + text(with_columns(COUNT)),
+    "last column": ",".join([*NAMES, "temperature"]) + "\n" + text(np.column_stack([COUNTS, CLOCK])),
+    "labview": labview(COUNT / 1000),
+    "labview without times": labview([""] * 20),
+}
+
+
+@pytest.mark.parametrize("kind", AXES)
+def test_headers_and_axes_are_no_readings(kind):
+    np.testing.assert_array_equal(decode(AXES[kind].encode()).pixels, COUNTS, strict=True)
+
+
+def test_a_stated_layout_is_followed():
+    data = ("7,7,7\n" + text(with_columns(CLOCK, ANGLE % 360))).encode()
+    layout = ScanLayout(sensors_in="columns", skip_rows=1, skip_columns=2)
+    np.testing.assert_array_equal(decode(data, layout=layout).pixels, COUNTS.T)
+    ramp = with_columns(COUNT)
+    np.testing.assert_array_equal(decode(text(ramp).encode(), layout=ScanLayout(skip_columns=0)).pixels, ramp)
+
+
+@pytest.mark.parametrize(
+    ("piece", "count", "cause"),
+    [
+        (b"1\n", 8 << 20, "200000 lines"),
+        (b"1,", 8 << 20, "200000 numbers"),
+        (b"1.5\n", 9000, "single column"),
+    ],
+)
+def test_what_is_no_scan_is_refused_before_it_is_parsed(piece, count, cause):
+    with pytest.raises(UnusableImageError, match=cause):
+        decode(piece * count)

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import numpy as np
 
 from fluxglow.errors import DataError, UnusableImageError
+from fluxglow.files import read_limited
 from fluxglow.imaging.decode import decode
-from fluxglow.tables import read_text
 from fluxglow_training.datasets.paths import steps
 from fluxglow_training.datasets.shapes import Drawing, Outline, Runs, Shape, ellipse, pairs, turned
 
@@ -204,7 +204,9 @@ class LabelFile:
         self._by_stem: dict[str, list[tuple[tuple[str, ...], Drawing]]] = {}
         self._claimed: dict[tuple[str, ...], tuple[str, ...]] = {}
         try:
-            entries = _entries(read_text(path, MAX_BYTES), path.suffix.lower())
+            entries = _entries(
+                read_limited(path, MAX_BYTES, DataError).decode("utf-8-sig"), path.suffix.lower()
+            )
             for name, drawing in entries:
                 self._by_stem.setdefault(_stem(steps(name)), []).append((steps(name), drawing))
         except KeyError as error:
