@@ -10,16 +10,16 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from fluxglow.console import login_pages, part_pages, station_pages
+from fluxglow.console import login_pages, part_pages, picture_pages, station_pages
 from fluxglow.console.caller import Caller, SilentStationError
 from fluxglow.console.guard import Guard
 from fluxglow.console.logins import Logins
 from fluxglow.console.pictures import Pictures
+from fluxglow.console.served import Served
 from fluxglow.console.site import Site, Visit
 from fluxglow.errors import FluxglowError
 from fluxglow.records.database import Database
 from fluxglow.settings import describe
-from fluxglow.station.config import Config
 
 FAULTS = (
     HTTPException,
@@ -57,14 +57,13 @@ def _refuse(request: Request, error: Exception) -> Response:
     return response
 
 
-def create_app(config: Config, db: Database, station: Caller) -> Guard:
-    assert config.console
+def create_app(config: Served, db: Database, station: Caller) -> Guard:
     logins = Logins(db.state_dir, config.console.session_hours * 3600)
     app = FastAPI(openapi_url=None)
     for fault in FAULTS:
         app.add_exception_handler(fault, _refuse)
-    app.state.site = Site(config, config.console, db, station, logins, Pictures())
+    app.state.site = Site(config, db, station, logins, Pictures())
     app.mount("/static", StaticFiles(packages=[("fluxglow.console", "static")]))
-    for pages in (login_pages, station_pages, part_pages):
+    for pages in (login_pages, station_pages, part_pages, picture_pages):
         app.include_router(pages.router)
     return Guard(app, config.console)

@@ -11,11 +11,10 @@ import uvicorn
 from fluxglow.children import link_to_station
 from fluxglow.console.app import create_app
 from fluxglow.console.caller import Caller, SilentStationError
-from fluxglow.console.config import ConsoleConfig
 from fluxglow.console.listener import check_certificate, listen
+from fluxglow.console.served import Served
 from fluxglow.errors import FluxglowError
 from fluxglow.records.database import Database
-from fluxglow.station.config import Config
 
 RETRY_S = 2
 MAX_CONNECTIONS = 200
@@ -28,8 +27,7 @@ class Server(uvicorn.Server):
             await asyncio.sleep(1)
 
 
-def new_server(config: Config, db: Database, station: Caller) -> Server:
-    assert config.console
+def new_server(config: Served, db: Database, station: Caller) -> Server:
     settings = uvicorn.Config(
         create_app(config, db, station),
         log_level="error",
@@ -46,12 +44,12 @@ def new_server(config: Config, db: Database, station: Caller) -> Server:
     return Server(settings)
 
 
-def _open(config: Config, console: ConsoleConfig, station: Caller) -> tuple[Database, socket.socket]:
+def _open(config: Served, station: Caller) -> tuple[Database, socket.socket]:
     """Keeps trying, under an alarm, so that a freed port or a mended certificate needs no restart."""
     while True:
         try:
-            check_certificate(console)
-            return Database(config.station.state_dir), listen(console)
+            check_certificate(config.console)
+            return Database(config.station.state_dir), listen(config.console)
         except FluxglowError as error:
             with suppress(SilentStationError):
                 station.call("report", str(error))
@@ -60,10 +58,9 @@ def _open(config: Config, console: ConsoleConfig, station: Caller) -> tuple[Data
 
 def main() -> None:
     link = link_to_station()
-    config, station = Config.model_validate_json(link.recv_bytes()), Caller(link)
-    assert config.console
+    config, station = Served.model_validate_json(link.recv_bytes()), Caller(link)
     cv2.setNumThreads(1)
-    db, listener = _open(config, config.console, station)
+    db, listener = _open(config, station)
     server = new_server(config, db, station)
     with suppress(SilentStationError):
         station.call("report", None)

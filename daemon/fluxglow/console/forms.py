@@ -1,10 +1,10 @@
-"""From what a person typed or drew to the objects that the station takes."""
+"""Between what a person typed or drew and the objects that the station takes."""
 
 import re
 
 from fluxglow.domain.result import Result
 from fluxglow.errors import FluxglowError
-from fluxglow.records.decisions import Dimensions, Proposal
+from fluxglow.records.decisions import Decision, Dimensions, Proposal
 from fluxglow.records.system_checks import Readings
 
 MARKS = {"crack": True, "not": False}
@@ -63,6 +63,30 @@ def proposal_from(form: dict[str, str], result: Result, inspector: str, wall_mm:
             "note": form.get("note", "").replace("\r\n", "\n").strip(),
         }
     )
+
+
+def _size_fields(key: str, measured: Dimensions | None) -> dict[str, str]:
+    sizes = measured.model_dump(exclude_none=True) if measured else {}
+    return {f"{key}-{name.removesuffix('_mm')}": f"{size:g}" for name, size in sizes.items()}
+
+
+def fields_from(decision: Decision | None, inspector: str | None) -> dict[str, str]:
+    """The form that `inspector` starts from, or that a mere viewer sees, when `decision` is in force.
+
+    A crack stays marked until someone clears it. That a mark is harmless, each inspector must say afresh.
+    """
+    if decision is None:
+        return {}
+    fields = {}
+    for number, mark in enumerate(decision.marks, 1):
+        if mark.crack:
+            fields |= {f"mark{number}": "crack"} | _size_fields(f"mark{number}", mark.measured)
+        elif mark.crack is False and inspector in (None, decision.inspector):
+            fields[f"mark{number}"] = "not"
+    for number, crack in enumerate(decision.missed, 1):
+        key, points = f"missed{number}", " ".join(f"{x},{y}" for x, y in crack.points_px)
+        fields |= {key: points, f"{key}-view": str(crack.view)} | _size_fields(key, crack.measured)
+    return fields
 
 
 def readings_from(form: dict[str, str], operator: str) -> Readings:

@@ -27,8 +27,7 @@ def log_in(visit: Anyone, form: Form) -> Response:
         return visit.page("login.html", 403, target=target, name=name, wrong=True)
     site.logins.close(visit.token)
     response = see_other(target)
-    secure = site.console.cert_file is not None
-    response.set_cookie(site.cookie, site.logins.open(user), secure=secure, httponly=True, samesite="strict")
+    site.give_cookie(response, site.logins.open(user), user)
     return response
 
 

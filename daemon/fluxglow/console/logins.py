@@ -1,4 +1,4 @@
-"""Who is logged in. Sessions live in memory, so a restart ends them all."""
+"""Who is logged in. An inspector's session lives in memory, so a restart ends it."""
 
 import hmac
 import secrets
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from fastapi import HTTPException
 
+from fluxglow.console.screens import Screens
 from fluxglow.console.users import MAX_NAME, User, key_of, knows_password, read_users
 
 WINDOW_S = 60
@@ -22,8 +23,12 @@ MAX_SESSIONS = 1000
 @dataclass(frozen=True)
 class Session:
     user: User
-    csrf: str
-    ends: float
+    token: str
+
+    @property
+    def csrf(self) -> str:
+        """What its own pages' forms carry. Only a holder of the token can work it out."""
+        return hmac.digest(self.token.encode(), b"forms", "sha256").hex()
 
 
 class Logins:
@@ -31,7 +36,8 @@ class Logins:
         self, state_dir: Path, session_s: float, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self._state_dir, self._session_s, self._clock = state_dir, session_s, clock
-        self._sessions: dict[str, Session] = {}
+        self._inspectors: dict[str, tuple[User, float]] = {}  # by token, with the time at which each ends
+        self._screens = Screens(state_dir)
         self._failures: deque[tuple[float, str, str]] = deque()
         # Prometheus sends its password with every scrape, and scrypt is slow on purpose.
         self._secret = secrets.token_bytes()
@@ -69,17 +75,23 @@ class Logins:
         """The new session's token."""
         token = secrets.token_urlsafe()
         with self._lock:
-            if len(self._sessions) >= MAX_SESSIONS:
-                self.close(next(iter(self._sessions)))
-            self._sessions[token] = Session(user, secrets.token_urlsafe(), self._clock() + self._session_s)
+            if user.view_only:
+                self._screens.add(token, user)
+            else:
+                if len(self._inspectors) >= MAX_SESSIONS:
+                    del self._inspectors[next(iter(self._inspectors))]
+                self._inspectors[token] = user, self._clock() + self._session_s
         return token
 
     def session(self, token: str) -> Session | None:
         """None once it has expired, or its user has been removed or given a new password."""
-        session = self._sessions.get(token)
-        if session is None or self._clock() >= session.ends:
-            return None
-        return session if session.user in read_users(self._state_dir).values() else None
+        inspector, ends = self._inspectors.get(token, (None, 0))
+        for user in read_users(self._state_dir).values() if token else ():
+            if (user == inspector and self._clock() < ends) or self._screens.holds(token, user):
+                return Session(user, token)
+        return None
 
     def close(self, token: str) -> None:
-        self._sessions.pop(token, None)
+        with self._lock:
+            self._inspectors.pop(token, None)
+            self._screens.remove(token)

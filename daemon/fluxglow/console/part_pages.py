@@ -1,155 +1,114 @@
-"""One part: its page, its pictures, its printable record, and the decision on it."""
+"""One part: its page, its printable record, and the decision on it."""
 
+from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Response
+from fastapi.responses import PlainTextResponse
 
-from fluxglow.console.forms import proposal_from
-from fluxglow.console.pictures import Source, surroundings
-from fluxglow.console.site import Anyone, Form, Site, Viewer, Visit, see_other
-from fluxglow.domain.result import ImageRef, Result
-from fluxglow.errors import FluxglowError, UnusableImageError
+from fluxglow.console.exhibit import Exhibit, Exhibited
+from fluxglow.console.forms import fields_from, proposal_from
+from fluxglow.console.site import Anyone, Form, Viewer, Visit, see_other
+from fluxglow.domain.result import Result
+from fluxglow.errors import FluxglowError
 from fluxglow.records.archive import archived_recipe
-from fluxglow.records.database import RecordsError
-from fluxglow.records.decisions import decisions_on, other_reasons
-from fluxglow.records.evidence import ModelFacts, image_path, model_facts
+from fluxglow.records.decisions import Proposal, decision_in_force, decisions_on, other_reasons
 from fluxglow.records.review import next_waiting
-from fluxglow.records.search import result_for
 from fluxglow.records.system_checks import check_for
-
-Offset = Annotated[int, Query(ge=0, le=10**8)]
-Extent = Annotated[int, Query(ge=1, le=10**8)]
+from fluxglow.retraining.labels import NoTruthError, spots_in
 
 router = APIRouter(prefix="/parts/{key}")
 
 
-@dataclass(frozen=True)
-class View:
-    image: ImageRef
-    width: int = 0
-    height: int = 0
-    fault: str | None = None  # why there is no picture
-
-
-def _result(site: Site, key: str) -> Result:
-    try:
-        return result_for(site.db, key)
-    except RecordsError:
-        raise HTTPException(404, "this station has no such result") from None
-
-
-def _source(site: Site, result: Result, view: int) -> Source:
-    image = next((image for image in result.images if image.view == view), None)
-    if image is None:
-        raise HTTPException(404, "the part has no such view")
-    return Source(image_path(site.db, result, image), image, result.method == "mfl")
-
-
-def _view(site: Site, result: Result, image: ImageRef) -> View:
-    try:
-        overview = site.pictures.overview(_source(site, result, image.view))
-    except UnusableImageError as error:
-        return View(image, fault=str(error))
-    return View(image, overview.width, overview.height)
-
-
-def _facts(site: Site, result: Result) -> ModelFacts | None:
-    """A lost model file costs the page its scale bar, and no more."""
-    with suppress(RecordsError):
-        return model_facts(site.db.state_dir, result.model.sha256)
-    return None
-
-
-def _part_page(visit: Visit, template: str, result: Result, **values: object) -> Response:
-    site = visit.site
-    decisions = decisions_on(site.db, result.sequence)
+def _part_page(visit: Visit, template: str, part: Exhibit, **values: object) -> Response:
+    decisions = decisions_on(visit.site.db, part.result.sequence)
     return visit.page(
         template,
         200,
-        result=result,
-        views={image.view: _view(site, result, image) for image in result.images},
-        facts=_facts(site, result),
+        part=part,
+        result=part.result,
         decisions=decisions,
         decision=decisions[-1] if decisions else None,
-        others=other_reasons(result),
+        others=other_reasons(part.result),
         **values,
     )
 
 
 @router.get("")
-def part(visit: Viewer, key: str, decided: str = "") -> Response:
-    site = visit.site
-    result = _result(site, key)
-    _, previous = site.decided([_result(site, decided)])[0] if decided else (None, None)
-    following = next_waiting(site.db, result.sequence)
-    return _part_page(visit, "part.html", result, following=following, previous=previous)
+def part_page(visit: Viewer, part: Exhibited, decided: str = "") -> Response:
+    site, sequence = visit.site, part.result.sequence
+    latest = decision_in_force(site.db, sequence)
+    return _part_page(
+        visit,
+        "part.html",
+        part,
+        start=fields_from(latest, visit.session.user.name if visit.may_act and visit.session else None),
+        following=next_waiting(site.db, sequence),
+        previous=decision_in_force(site.db, Exhibit(site, decided).result.sequence) if decided else None,
+    )
 
 
 @router.get("/record")
-def record(visit: Viewer, key: str) -> Response:
-    db, result, recipe = visit.site.db, _result(visit.site, key), None
+def record(visit: Viewer, part: Exhibited) -> Response:
+    db, result, recipe = visit.site.db, part.result, None
     with suppress(FluxglowError):  # the result itself names the recipe
         recipe = archived_recipe(db.state_dir, result.recipe.sha256) if result.recipe else None
     return _part_page(
         visit,
         "record.html",
-        result,
+        part,
         recipe=recipe,
         check=check_for(db, result.system_check) if result.system_check else None,
         digest=db.value("SELECT digest FROM results WHERE sequence = ?", result.sequence),
     )
 
 
+def _check_search(part: Exhibit, shown: list[str]) -> None:
+    if not part.searchable:
+        raise FluxglowError("an image of this part cannot be shown, so nobody can have searched it all")
+    # A part's only view is shown as its page opens.
+    if len(part.views) > 1 and (
+        unseen := sorted(part.views.keys() - {int(n) for n in shown if n.isdecimal()})
+    ):
+        raise FluxglowError(f"view {unseen[0]} has not been shown; search it before you say that you have")
+
+
 @router.post("/decision")
 def decide(visit: Anyone, key: str, form: Form) -> Response:
     site, inspector = visit.site, visit.actor(form)
-    result = _result(site, key)
-    # A sequence number names another part once the records have been reset. An id never does.
-    if key != result.id:
+    part = Exhibit(site, key)
+    if not part.by_id:
         raise HTTPException(404, "a decision names its result by id")
-    facts = _facts(site, result)
-    proposal = proposal_from(form, result, inspector, facts.wall_mm if facts else None)
+    result = part.result
+    proposal = proposal_from(form, result, inspector, part.facts.wall_mm if part.facts else None)
+    if proposal.no_other_cracks:
+        _check_search(part, form.get("shown", "").split())
     site.station.call("decide", proposal.model_dump(mode="json"))
     from_queue = result.verdict == "review" and proposal.supersedes is None
     following = next_waiting(site.db, result.sequence) if from_queue else None
     return see_other(f"/parts/{(following or result).id}?decided={result.id}")
 
 
-def _picture(data: bytes, result: Result, key: str) -> Response:
-    lasting = {"Cache-Control": "private, max-age=3600"} if key == result.id else None
-    return Response(data, media_type="image/png", headers=lasting)
+def _unlabelled(result: Result, proposal: Proposal) -> str:
+    """Why some views would give no training label; empty if all would."""
+    views: dict[str, list[str]] = defaultdict(list)
+    for image in result.images:
+        try:
+            spots_in(result, proposal, image.view)
+        except NoTruthError as why:
+            views[str(why)].append(str(image.view))
+    several = len(result.images) > 1
+    return "; ".join(f"{why} (view {', '.join(each)})" if several else why for why, each in views.items())
 
 
-@router.get("/views/{view}.png")
-def overview(visit: Viewer, key: str, view: int) -> Response:
-    result = _result(visit.site, key)
-    return _picture(visit.site.pictures.overview(_source(visit.site, result, view)).png, result, key)
-
-
-@router.get("/views/{view}/detail.png")
-def detail(
-    visit: Viewer,
-    key: str,
-    view: int,
-    x: Offset,
-    y: Offset,
-    width: Extent,
-    height: Extent,
-    contrast: Annotated[float, Query(ge=0.1, le=256)] = 1,
-) -> Response:
-    result = _result(visit.site, key)
-    source = _source(visit.site, result, view)
-    return _picture(visit.site.pictures.detail(source, (x, y, width, height), contrast), result, key)
-
-
-@router.get("/indications/{number}.png")
-def crop(visit: Viewer, key: str, number: int) -> Response:
-    result, pictures = _result(visit.site, key), visit.site.pictures
-    if not 1 <= number <= len(result.indications):
-        raise HTTPException(404, "the part has no such indication")
-    found = result.indications[number - 1]
-    source = _source(visit.site, result, found.view)
-    whole = pictures.overview(source)
-    return _picture(pictures.crop(source, surroundings(found.box_px, whole.width, whole.height)), result, key)
+@router.post("/forecast")
+def forecast(visit: Anyone, part: Exhibited, form: Form) -> Response:
+    """Whether the form, as it stands, would become a training label. Nothing is recorded."""
+    inspector, result = visit.actor(form), part.result
+    accepted, rejected = (
+        _unlabelled(result, proposal_from(form | {"disposition": word}, result, inspector, None))
+        for word in ("accept", "reject")
+    )
+    if accepted:
+        return PlainTextResponse(f"This will not become a training label: {accepted}.")
+    return PlainTextResponse(rejected and f"A rejection will not become a training label: {rejected}.")

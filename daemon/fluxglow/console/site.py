@@ -1,52 +1,32 @@
-"""What the pages share: the station's parts, the visitor, and the templates."""
+"""What the pages share: the station's parts, and the visitor."""
 
 import hmac
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Annotated
 from urllib.parse import parse_qsl, quote
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fluxglow.console.caller import Caller
-from fluxglow.console.config import ConsoleConfig
+from fluxglow.console.caller import Caller, SilentStationError
 from fluxglow.console.logins import Logins, Session
 from fluxglow.console.pictures import Pictures
-from fluxglow.console.users import read_users
+from fluxglow.console.served import Served
+from fluxglow.console.templating import TEMPLATES
+from fluxglow.console.users import User, read_users
 from fluxglow.domain.result import Result
+from fluxglow.plant.messages import Status
 from fluxglow.records.database import Database
 from fluxglow.records.decisions import Decision, decision_in_force
 from fluxglow.records.review import queue_length
-from fluxglow.station.config import Config
-from fluxglow.text import printable
 
-
-def _local(moment: str, form: str = "%Y-%m-%d %H:%M:%S") -> str:
-    return datetime.fromisoformat(moment).astimezone().strftime(form)
-
-
-TEMPLATES = Environment(
-    loader=PackageLoader("fluxglow.console"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-TEMPLATES.filters |= {
-    "local": _local,
-    "printable": printable,
-    "sentence": lambda text: text[:1].upper() + text[1:],
-    "points": lambda points: " ".join(f"{x + 0.5},{y + 0.5}" for x, y in points),
-}
+SCREEN_COOKIE_S = 400 * 24 * 3600  # the most that browsers allow; each page renews it
 
 
 @dataclass(frozen=True)
 class Site:
-    config: Config
-    console: ConsoleConfig
+    config: Served
     db: Database
     station: Caller
     logins: Logins
@@ -55,7 +35,17 @@ class Site:
     @property
     def cookie(self) -> str:
         # A browser sends a host's cookies to all its ports, and one host may run several stations.
-        return f"fluxglow-{self.console.port}"
+        return f"fluxglow-{self.config.console.port}"
+
+    def give_cookie(self, response: Response, token: str, user: User) -> None:
+        response.set_cookie(
+            self.cookie,
+            token,
+            max_age=SCREEN_COOKIE_S if user.view_only else None,
+            secure=self.config.console.cert_file is not None,
+            httponly=True,
+            samesite="strict",
+        )
 
     def decided(self, results: list[Result]) -> list[tuple[Result, Decision | None]]:
         """Each with the decision in force."""
@@ -70,7 +60,8 @@ class Visit:
         self.site: Site = request.app.state.site
         self.token = request.cookies.get(self.site.cookie, "")
         self.session: Session | None = self.site.logins.session(self.token)
-        self.may_view = self.session is not None or not self.site.console.exposed
+        self.may_view = self.session is not None or not self.site.config.console.exposed
+        self.may_act = self.session is not None and not self.session.user.view_only
         self.address = request.client.host if request.client else ""
 
     def page(self, template: str, code: int = 200, **values: object) -> HTMLResponse:
@@ -80,12 +71,21 @@ class Visit:
             "station": site.config.station.name if self.may_view else "fluxglow",
             "session": self.session,
             "may_view": self.may_view,
-            "may_act": self.session is not None and not self.session.user.view_only,
+            "may_act": self.may_act,
             "has_users": bool(read_users(site.db.state_dir)),
             "waiting": queue_length(site.db) if self.may_view else None,
             "here": here,
         }
-        return HTMLResponse(TEMPLATES.get_template(template).render(common | values), code)
+        response = HTMLResponse(TEMPLATES.get_template(template).render(common | values), code)
+        if self.session and self.session.user.view_only:
+            site.give_cookie(response, self.token, self.session.user)
+        return response
+
+    def status(self) -> Status | None:
+        """None if the station does not answer. A page that says so can still recover by itself."""
+        with suppress(SilentStationError):
+            return self.site.station.status()
+        return None
 
     def signed(self, form: dict[str, str]) -> Session:
         """The session, if the form came from one of its own pages."""

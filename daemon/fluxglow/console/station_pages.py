@@ -28,10 +28,10 @@ router = APIRouter()
 @router.get("/")
 def home(visit: Viewer) -> Response:
     site = visit.site
-    start = shift_start(site.console.shifts, datetime.now())
+    start = shift_start(site.config.console.shifts, datetime.now())
     return visit.page(
         "home.html",
-        status=site.station.status(),
+        status=visit.status(),
         check=latest_check(site.db),
         shift=start,
         counts=counts_since(site.db, start),
@@ -69,6 +69,16 @@ def search(
     asked = {"part": part, "verdict": verdict, "since": since, "until": until}
     more = f"/search?{urlencode(asked | {'before': found[PAGE - 1].sequence})}" if len(found) > PAGE else None
     return visit.page("search.html", asked=asked, parts=visit.site.decided(found[:PAGE]), more=more)
+
+
+@router.get("/find")
+def find_scanned(visit: Viewer, part: Annotated[str, Parameter(max_length=255)] = "") -> Response:
+    """Where a barcode reader leads: to the part of that very id, or else to a search."""
+    found = (
+        each for each in find(visit.site.db, Query(part), PAGE) if each.part.casefold() == part.casefold()
+    )
+    latest = next(found, None)
+    return see_other(f"/parts/{latest.id}" if latest else f"/search?{urlencode({'part': part})}")
 
 
 @router.get("/check")

@@ -76,8 +76,8 @@ def _editing(state_dir: Path) -> Iterator[dict[str, User]]:
         os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
-def add_user(state_dir: Path, name: str, password: str, *, view_only: bool = False) -> bool:
-    """Add a login, or replace the one of that name. True if it is new."""
+def add_user(state_dir: Path, name: str, password: str, *, view_only: bool | None = None) -> User:
+    """Add a login, or change its password. Unless told, it keeps its rights, and a new one may decide."""
     name = name.strip()
     if not 0 < len(name) <= MAX_NAME or not name.isprintable() or ":" in name:
         raise FluxglowError(f"a name has 1 to {MAX_NAME} printable characters, and no colon")
@@ -85,9 +85,14 @@ def add_user(state_dir: Path, name: str, password: str, *, view_only: bool = Fal
         raise FluxglowError(f"a password has {PASSWORD_LENGTHS[0]} to {PASSWORD_LENGTHS[-1]} characters")
     salt = secrets.token_hex(16)
     with _editing(state_dir) as users:
-        new = key_of(name) not in users
-        users[key_of(name)] = User(name=name, view_only=view_only, salt=salt, scrypt=_scrypt(password, salt))
-    return new
+        old = users.get(key_of(name))
+        user = users[key_of(name)] = User(
+            name=old.name if old else name,  # as it stands in the records
+            view_only=bool(old and old.view_only) if view_only is None else view_only,
+            salt=salt,
+            scrypt=_scrypt(password, salt),
+        )
+    return user
 
 
 def remove_user(state_dir: Path, name: str) -> None:

@@ -24,12 +24,16 @@ def _shrunk(pixels: Pixels, max_side: int | None) -> Pixels:
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
+def field_colours(signal: Pixels) -> Pixels:
+    """RGB for a signal that is 0 over sound wall, and reaches the ends of the scale at -1 and 1."""
+    return np.asarray(_FIELD_COLOURS[np.clip(127.5 + 127.5 * signal, 0, 255).astype(np.uint8)])
+
+
 def _field_map(part: Pixels, whole: Pixels, contrast: float) -> Pixels:
     """The undisturbed field is mid-scale, and the strongest signal reaches an end."""
     level = float(np.median(whole[:: 1 + len(whole) // _PROBES, :: 1 + whole.shape[1] // _PROBES]))
     swing = max(float(whole.max()) - level, level - float(whole.min())) or 1.0
-    levels = np.clip(127.5 + (part.astype(np.float32) - level) * (127.5 * contrast / swing), 0, 255)
-    return np.asarray(_FIELD_COLOURS[levels.astype(np.uint8)])
+    return field_colours((part.astype(np.float32) - level) * (contrast / swing))
 
 
 def _photograph(part: Pixels, whole: Pixels, contrast: float) -> Pixels:

@@ -3,8 +3,9 @@ from contextlib import closing
 
 import pytest
 
+from fluxglow.domain.scene import Scene
 from fluxglow.records.database import Database
-from tests.daemon.console.support import Booth
+from tests.daemon.console.support import PLATE, Booth, indication
 from tests.support.broker import PATIENCE_S, Mosquitto, free_port
 from tests.support.station import Daemon
 
@@ -23,22 +24,16 @@ def _booth(folder, model):
 
 
 @pytest.fixture(scope="session")
-def fpi_booth(tmp_path_factory, fpi_model):
+def booth(tmp_path_factory, mfl_model):
     """Shared, so a test looks only at the parts that it brought."""
-    yield from _booth(tmp_path_factory.mktemp("fpi-booth"), fpi_model)
-
-
-@pytest.fixture(scope="session")
-def mfl_booth(tmp_path_factory, mfl_model):
-    yield from _booth(tmp_path_factory.mktemp("mfl-booth"), mfl_model)
+    yield from _booth(tmp_path_factory.mktemp("booth"), mfl_model)
 
 
 @pytest.fixture
-def cracked(fpi_booth, fpi_data):
+def cracked(booth):
     """A new part with indications."""
-    result = fpi_booth.inspect(fpi_data / "plate-1-000.png")
-    assert result.indications
-    return result
+    scene = Scene(size_px=PLATE.shape[::-1], mm_per_px=0.05)
+    return booth.record([PLATE], [indication(), indication(300, 200)], scenes=[scene])
 
 
 @pytest.fixture
@@ -59,9 +54,12 @@ def chromium():
 
 
 @pytest.fixture
-def page(chromium):
-    """No script may fail, break the Content-Security-Policy, or fetch from another host."""
-    context = chromium.new_context(viewport={"width": 1366, "height": 768})
+def page(chromium, booth):
+    """Logged in as ada. No script may fail, break the Content-Security-Policy, or fetch from another host."""
+    context = chromium.new_context(viewport={"width": 1366, "height": 768}, has_touch=True)
+    context.clock.install()
+    cookies = booth.client("ada").cookies
+    context.add_cookies([{"name": name, "value": value, "url": booth.url} for name, value in cookies.items()])
     context.set_default_timeout(PATIENCE_S * 1000)
     tab, faults = context.new_page(), []
     tab.on("pageerror", lambda error: faults.append(error))

@@ -3,19 +3,26 @@
 import hashlib
 import re
 import uuid
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
+import numpy as np
 
-from fluxglow.console.users import add_user
+from fluxglow.console import users
 from fluxglow.domain.result import ImageRef, Indication, ModelRef, Result, timestamp
 from fluxglow.imaging.picture import png
 from fluxglow.records import journal
 from fluxglow.records.archive import keep
-from fluxglow.records.decisions import Proposal, decide
+from fluxglow.records.database import Database
+from fluxglow.records.decisions import Proposal, decide, decisions_on
 from fluxglow.records.search import Query, find
 from tests.support.broker import PATIENCE_S, wait_for
 
 PASSWORD = "correct horse"
+PLATE = np.random.default_rng(0).integers(20, 40, (384, 512), np.uint8)
 
 
 def await_console(daemon):
@@ -23,13 +30,27 @@ def await_console(daemon):
     return re.search(r"the console is at (\S+)/", daemon.log)[1]
 
 
+@cache
+def _logins():
+    """Made once, since hashing a password is slow on purpose."""
+    with TemporaryDirectory() as folder:
+        for name in ("ada", "bo", "wall"):
+            users.add_user(Path(folder), name, PASSWORD, view_only=name == "wall")
+        return Path(folder, users.FILE).read_bytes()
+
+
 class Booth:
-    """A station that is running, with its console and a login for `ada`."""
+    """A station that is running, with its console and logins for `ada`, `bo` and the screen `wall`."""
 
     def __init__(self, daemon, verify=True):
-        add_user(daemon.state, "ada", PASSWORD)
+        daemon.state.mkdir(exist_ok=True)
+        (daemon.state / users.FILE).write_bytes(_logins())
         self.daemon = daemon if daemon.process else daemon.start()
         self.url, self._verify = await_console(daemon), verify
+
+    def restart(self):
+        self.daemon.stop()
+        await_console(self.daemon.start())
 
     def client(self, name=None):
         client = httpx.Client(base_url=self.url, timeout=PATIENCE_S, verify=self._verify, trust_env=False)
@@ -44,11 +65,15 @@ class Booth:
         found = wait_for(lambda: self.daemon.query("SELECT json FROM results WHERE part = ?", part), part)
         return Result.model_validate_json(found[0][0])
 
+    def record(self, *images_and_indications, **fields):
+        """A part whose result is made by hand."""
+        fields.setdefault("part", f"SN-{uuid.uuid4().hex[:8]}")
+        with closing(Database(self.daemon.state, write=True)) as db:
+            return record(db, self.daemon.folder / "live.model", *images_and_indications, **fields)
+
     def decisions(self, result):
-        return [
-            row[0]
-            for row in self.daemon.query("SELECT json FROM decisions WHERE sequence = ?", result.sequence)
-        ]
+        with closing(Database(self.daemon.state)) as db:
+            return decisions_on(db, result.sequence)
 
 
 def post_decision(client, result, disposition, **fields):
@@ -69,7 +94,17 @@ def indication(x=20, y=20, verdict="review", **fields):
 
 
 def record(
-    db, model, views=(), indications=(), *, part="SN-1", others=(), doubt=None, method="fpi", time=None
+    db,
+    model,
+    views=(),
+    indications=(),
+    *,
+    part="SN-1",
+    others=(),
+    doubt=None,
+    method="fpi",
+    time=None,
+    **more,
 ):
     """Enter a part as a station would. Each of `views` is pixels, a file's bytes, or None for no image."""
     keep(db.state_dir, "model", model.read_bytes())
@@ -98,6 +133,7 @@ def record(
         simulated=True,
         timing_ms={},
         images=images,
+        **more,
     )
     with db.transaction():
         journal.conclude(db, result, paths)

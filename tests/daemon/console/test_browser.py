@@ -1,177 +1,233 @@
 """The pages as an inspector uses them, in Chromium."""
 
-import json
+import signal
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from fluxglow.console.users import add_user
-from fluxglow.imaging.picture import png
-from fluxglow.records.decisions import decisions_on
-from fluxglow_training.simulate.mfl import Slot, render
-from tests.daemon.console.support import PASSWORD, Booth, await_console, indication, record
-from tests.support.broker import PATIENCE_S, free_port, wait_for
-
-expect.set_options(timeout=PATIENCE_S * 1000)
+from fluxglow.domain.scene import Landmark, PlacedZone, Scene
+from tests.daemon.console.hands import decide, log_in, middle_of, open_part, press, scan, screen_point, touch
+from tests.daemon.console.support import PLATE, Booth, indication
+from tests.support.broker import free_port
 
 HOSTILE = "<img src=x onerror=alert(1)> {{7*7}} \"'&amp;"
 
 
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def log_in(page, booth, result):
-    page.goto(f"{booth.url}/parts/{result.id}")
-    with page.expect_navigation():
-        press(page, "l")
-    page.get_by_label("Name").fill("ada")
-    page.get_by_label("Password").fill(PASSWORD)
-    with page.expect_navigation():
-        press(page, "Enter")
-    expect(page.locator("h1")).to_contain_text(result.part)
-
-
-def decision_on(booth, result):
-    return json.loads(wait_for(lambda: booth.decisions(result), "the decision")[-1])
-
-
-def screen_point(page, x, y):
-    at = "(svg, [x, y]) => new DOMPoint(x + 0.5, y + 0.5).matrixTransform(svg.getScreenCTM()).toJSON()"
-    point = page.locator("svg.view:visible").evaluate(at, [x, y])
-    return point["x"], point["y"]
-
-
-def test_a_part_is_decided_with_keys_alone(page, fpi_booth, cracked):
-    log_in(page, fpi_booth, cracked)
-    press(page, "c", *"n" * (len(cracked.indications) - 1))
-    press(page, "0", "d", "Space", *["ArrowRight"] * 5, "Space", "d", "w", "a", "Enter")
+def test_a_part_is_decided_with_keys_alone(page, booth, cracked):
+    open_part(page, booth, cracked)
+    press(page, "c", "n", "0", "d", "Space", *["ArrowRight"] * 5, "Space", "d", "w", "a", "Enter")
     expect(page.locator(".decision [role=alert]")).to_contain_text("why the crack is allowed")
     press(page, "t")
     page.keyboard.type("a crack, and drawn")  # full of shortcuts
     press(page, "Escape", "r")
-    assert fpi_booth.decisions(cracked) == []
-    press(page, "Enter")
-    decision = decision_on(fpi_booth, cracked)
-    assert [mark["crack"] for mark in decision["marks"]] == [True] + [False] * (len(cracked.indications) - 1)
-    assert (decision["disposition"], decision["note"]) == ("reject", "a crack, and drawn")
-    assert decision["no_other_cracks"]
-    start, end = decision["missed"][0]["points_px"]
-    assert start == [256, 192] and end[0] > 256 and end[1] == 192
-    expect(page.locator(".decided, .notice").first).to_contain_text("REJECTED")
-
-
-def test_a_drawn_crack_lands_on_its_pixels_at_any_zoom_and_can_be_withdrawn(page, fpi_booth, cracked):
-    log_in(page, fpi_booth, cracked)
-    press(page, "+", "+", "ArrowLeft", "]", "]")
-    expect(page.locator("image.detail[href$='contrast=2']")).to_be_attached()
-    left, top, width, height = map(float, page.locator("svg.view").get_attribute("viewBox").split())
-    x, y = int(left + width / 2), int(top + height / 2)
-    millimetres = float(page.locator(".scale span").inner_text().removesuffix(" mm"))
-    pixel = screen_point(page, 1, 0)[0] - screen_point(page, 0, 0)[0]
-    mm_per_px = cracked.indications[0].length_mm / cracked.indications[0].length_px
-    assert page.locator(".scale i").bounding_box()["width"] == pytest.approx(
-        millimetres / mm_per_px * pixel, 0.02
-    )
-    page.get_by_role("button", name="Draw").click()
-    page.mouse.move(*screen_point(page, x, y))
-    page.mouse.down()
-    page.mouse.move(*screen_point(page, x + 30, y - 20), steps=4)
-    page.mouse.up()
+    assert booth.decisions(cracked) == []
     with page.expect_navigation():
-        page.get_by_role("button", name="Reject").click()
-    first = decision_on(fpi_booth, cracked)
-    points = first["missed"][0]["points_px"]
-    assert (points[0], points[-1]) == ([x, y], [x + 30, y - 20])
+        page.keyboard.press("Enter")
+    (decision,) = booth.decisions(cracked)
+    assert [mark.crack for mark in decision.marks] == [True, False]
+    assert (decision.disposition, decision.note, decision.no_other_cracks) == (
+        "reject",
+        "a crack, and drawn",
+        True,
+    )
+    start, end = decision.missed[0].points_px
+    assert start == (256, 192) and end[0] > 256 and end[1] == 192
 
-    page.goto(f"{fpi_booth.url}/parts/{cracked.id}")
+
+def test_a_drawn_crack_lands_on_its_pixels_at_any_zoom_and_can_be_withdrawn(page, booth, cracked):
+    open_part(page, booth, cracked)
+    press(page, "j", "+", "]", "]", "o")
+    expect(page.locator("image.detail[href$='contrast=2']")).to_be_attached()
+    millimetres = float(page.locator(".scale span:visible").inner_text().removesuffix(" mm"))
+    pixel = screen_point(page, 1, 0)[0] - screen_point(page, 0, 0)[0]
+    assert page.locator(".scale i").bounding_box()["width"] == pytest.approx(millimetres / 0.05 * pixel, 0.02)
+    page.get_by_role("button", name="Draw").click()
+    page.mouse.move(*screen_point(page, 290, 210))
+    page.mouse.down()
+    page.mouse.move(*screen_point(page, 322, 186), steps=4)
+    expect(page.locator("polyline.drawn")).to_be_visible()  # though outlines are hidden
+    page.mouse.up()
+    expect(page.locator("li.missed")).to_contain_text("view 1 2.00 mm", use_inner_text=True)
+    expect(page.locator("li.missed img")).to_have_js_property("naturalWidth", 320)
+    decide(page, "Reject")
+    (first,) = booth.decisions(cracked)
+    points = first.missed[0].points_px
+    assert (points[0], points[-1]) == ((290, 210), (322, 186))
+
+    open_part(page, booth, cracked)
     page.get_by_role("button", name="Remove").click()
     expect(page.locator("polyline.drawn")).to_have_count(0)
+    decide(page, "Reject")
+    assert (booth.decisions(cracked)[1].missed, booth.decisions(cracked)[1].supersedes) == ([], first.id)
+    expect(page.locator(".overturned")).to_contain_text("Drew a 2.00 mm crack in view 1")
+    expect(page.locator("polyline.withdrawn")).to_be_visible()
+
+
+def test_fingers_choose_pinch_and_draw(page, booth, cracked):
+    open_part(page, booth, cracked)
+    page.touchscreen.tap(*screen_point(page, 300, 200))
+    expect(page.locator("li.chosen")).to_have_id("mark2")
+
+    press(page, "d")  # a pinch draws nothing, even so
+    (x, y), before = screen_point(page, 300, 200), screen_point(page, 310, 200)
+    touch(page, *[[(x - reach, y), (x + reach, y)] for reach in (40, 80, 120)])
+    assert screen_point(page, 300, 200) == pytest.approx((x, y), abs=2)
+    assert screen_point(page, 310, 200)[0] - x == pytest.approx(3 * (before[0] - x), abs=2)
+
+    page.touchscreen.tap(x, y)
+    expect(page.locator("polyline.drawn")).to_have_count(1)
+    press(page, "Escape")
+    expect(page.locator("polyline.drawn, li.missed, .drawing")).to_have_count(0)
+    press(page, "d")
+    touch(page, [(x, y)], [(x + 50, y)], [screen_point(page, 320, 210)])
+    assert page.locator("[name=missed1]").input_value().split()[::2] == ["300,200", "320,210"]
+
+
+def test_the_indication_that_held_the_part_comes_first_among_its_outline_and_zones(page, booth):
+    square = [(100, 100), (200, 100), (200, 200), (100, 200)]
+    zones = [PlacedZone(name="root", ignore=False, polygon_px=square, margin_px=4)]
+    scene = Scene(size_px=(512, 384), outline_px=[[(5, 5), (500, 5), (250, 380)]], zones=zones)
+    open_part(
+        page, booth, booth.record([PLATE], [indication(verdict="pass"), indication(150, 150)], scenes=[scene])
+    )
+    expect(page.locator(".title")).to_contain_text("A mark at 150")
+    expect(page.locator("li.indication").first).to_have_id("mark2")
+    expect(page.locator("polygon.edge")).to_be_visible()
+    expect(page.locator(".zone")).to_contain_text("root")
+    assert middle_of(page.locator(".zone polygon").last) == pytest.approx(screen_point(page, 150, 150), abs=1)
+
+
+def test_a_tube_shows_its_landmarks_and_a_flaw_across_the_seam_and_takes_a_depth_alone(page, booth):
+    landmarks = [Landmark(kind="sheet", x_px=x, position_mm=mm) for x, mm in ((100, 3950), (7900, 50))]
+    scene = Scene(size_px=(8000, 16), mm_per_px=0.5, mm_per_row=4, wraps=True, landmarks=landmarks)
+    sure = {"kind": "pit", "side": "outer", "position_mm": 2500, "clock_deg": 0}
+    sizes = {"depth_mm": 1.2, "intervals_mm": {"depth": (1.1, 1.3)}}
+    found = [indication(3000, 0, **sure, **sizes), indication(7000, 8, doubt="of no known shape", **sizes)]
+    result = booth.record([np.resize(PLATE, (16, 8000))], found, method="mfl", scenes=[scene])
+    open_part(page, booth, result)
+    first, second = page.locator("li.indication").all()
+    for words in ("Outer pit", "At 2500 mm, 12:00 o'clock (0°), across the seam", "90%: 1.10 to 1.30"):
+        expect(first).to_contain_text(words)
+    expect(second).not_to_contain_text("90%")
+    expect(page.locator(".landmark")).to_have_text(["sheet", "sheet"])
+    for half in (0, 1):
+        expect(page.locator(".outline[data-card=mark1]").nth(half)).to_be_in_viewport()
+    expect(page.locator(".outline[data-card=mark2]")).not_to_be_in_viewport()
+    # The probe went backwards, and the ruler follows the landmarks.
+    tick = page.locator(".ruler span", has_text="2500 mm").bounding_box()
+    assert tick["x"] == pytest.approx(screen_point(page, 3000, 0)[0], abs=1)
+    press(page, "0")
+    rows = screen_point(page, 0, 16)[1] - screen_point(page, 0, 0)[1]
+    assert rows > page.locator(".stage").bounding_box()["height"] / 2
+    press(page, "j", "c", "m", "6", "Tab", "1", "Tab", *"0,8", "Enter")
+    decide(page, "Reject")
+    assert booth.decisions(result)[0].marks[1].measured.depth_mm == 0.8
+
+
+def test_the_page_says_when_a_decision_will_not_become_a_label(page, booth, cracked):
+    open_part(page, booth, cracked)
+    forecast = page.locator(".forecast")
+    expect(forecast).to_contain_text("not become a training label: not every indication was marked")
+    press(page, "n", "n")
+    expect(forecast).to_contain_text("A rejection will not become a training label")
+    press(page, "w")
+    expect(forecast).to_be_empty()
+
+
+def test_entries_survive_leaving_the_page_and_a_restart_but_go_to_nobody_else(page, station, mfl_model):
+    booth = Booth(station(mfl_model, console={"port": free_port()}))
+    result = booth.record([PLATE], [indication()])
+    log_in(page, booth)
+    open_part(page, booth, result)
+    press(page, "c", "0", "d", "Space", "ArrowDown", "Space", "d")
+    page.get_by_label("Note").fill("at the root")
+    page.get_by_label("Note").blur()
     with page.expect_navigation():
-        press(page, "r", "Enter")
-    second = decision_on(fpi_booth, cracked)
-    assert (second["missed"], second["supersedes"]) == ([], first["id"])
+        press(page, "q")  # a stray key
+    page.go_back()
+    expect(page.get_by_label("Note")).to_have_value("at the root")
+
+    booth.restart()
+    page.get_by_role("button", name="Reject").click()
+    expect(page.get_by_role("link", name="Log in again")).to_be_visible()
+    log_in(page, booth, "bo")
+    open_part(page, booth, result)
+    expect(page.locator(":checked, li.missed")).to_have_count(0)
+    log_in(page, booth)
+    open_part(page, booth, result)
+    decide(page, "Reject")
+    (decision,) = booth.decisions(result)
+    assert (decision.note, decision.marks[0].crack, len(decision.missed)) == ("at the root", True, 1)
+    expect(page.locator(".restored")).to_be_hidden()
 
 
-def test_a_long_scan_opens_at_its_first_flaw_and_takes_measured_sizes(page, mfl_booth):
-    slots = [Slot(x, 48, 6, 0.8, 1.2) for x in (3000, 7000)]
-    result = mfl_booth.inspect(png(render(np.random.default_rng(0), slots, 8000)))
-    log_in(page, mfl_booth, result)
-    expect(page.locator("li.indication").first).to_contain_text("90%:")
-    expect(page.locator(".outline[data-number='1']")).to_be_in_viewport()
-    expect(page.locator(".outline[data-number='2']")).not_to_be_in_viewport()
-    press(page, "j", "c", "m", "6", "Tab", *"0,8", "Tab", *"1.2", "Enter")
-    expect(page.locator(".outline[data-number='2']")).to_be_in_viewport()
-    press(page, "Escape", "r", "Enter")
-    decision = decision_on(mfl_booth, result)
-    assert decision["disposition"] == "reject"
-    assert decision["marks"][1]["measured"] == {"length_mm": 6, "width_mm": 0.8, "depth_mm": 1.2}
-
-
-def test_part_ids_and_notes_stay_text_and_targets_suit_a_glove(page, fpi_booth, fpi_data):
-    result = fpi_booth.inspect(fpi_data / "plate-1-000.png", HOSTILE)
-    log_in(page, fpi_booth, result)
-    heights = "(all) => all.map((each) => each.offsetHeight).filter(Boolean)"
-    assert min(page.locator("button, .button, textarea, [type=range]").evaluate_all(heights)) >= 48
-    page.get_by_label("Note").fill(f"</q><script>alert(2)</script>{HOSTILE}")
-    with page.expect_navigation():
-        page.get_by_role("button", name="Reject").click()
-    for path in ("/", "/search?part=<img", f"/parts/{result.id}", f"/parts/{result.id}/record"):
-        page.goto(fpi_booth.url + path)
-        expect(page.locator("main")).to_contain_text(HOSTILE)
-        assert page.locator("img[src=x], main script").count() == 0
-    expect(page.locator("q")).to_contain_text("<script>alert(2)</script>")
-    page.emulate_media(media="print")
-    expect(page.locator("header")).to_be_hidden()
-    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
-
-
-def test_the_front_page_follows_the_line_and_says_when_it_cannot(page, station, mfl_model, mfl_data):
-    daemon = station(mfl_model, console={"port": free_port()}).start()
-    page.goto(await_console(daemon))
-    expect(page.locator("main")).to_contain_text("fluxglow users add")
-    daemon.drop("tube-1.png", mfl_data / "scan001.png")
-    expect(page.locator("[data-row]")).to_contain_text("PASS tube-1", use_inner_text=True)
-    expect(page.locator("#shift-pass strong")).to_have_text("1")
-    daemon.stop()
+def test_a_wall_screen_follows_the_line_never_shows_a_silent_one_ready_and_stays_logged_in(
+    page, station, mfl_model, mfl_data
+):
+    booth = Booth(station(mfl_model, console={"port": free_port()}))
+    log_in(page, booth, "wall")
+    page.goto(booth.url)
+    state = page.locator(".tiles strong").first
+    booth.daemon.drop("tube-1.png", mfl_data / "scan001.png")
+    expect(page.locator("[data-row]")).to_contain_text("tube-1")
+    expect(state).to_have_text("✔ Ready")
+    booth.daemon.process.send_signal(signal.SIGSTOP)
+    expect(state).to_contain_text("No answer")
+    booth.daemon.process.send_signal(signal.SIGCONT)
+    expect(state).to_have_text("✔ Ready")
+    booth.daemon.stop()
     expect(page.get_by_role("alert")).to_contain_text("out of date")
+    expect(state).to_contain_text("No answer")
+    booth.restart()
+    expect(state).to_have_text("✔ Ready")
+    page.reload()
+    expect(page.locator("header")).to_contain_text("wall")
 
 
-def test_the_queue_leads_through_a_part_with_several_views(page, station, db, fpi_model, tmp_path):
-    frame = np.full((3000, 4000), 300, np.uint16)
-    found = [indication(3000, 2000), indication(view=3)]
-    first = record(
-        db, fpi_model, [frame, None, frame[:99, :99]], found, others=["view 2: no image was taken"]
-    )
-    second = record(db, fpi_model, part="SN-2", others=["no image was taken"])
-    booth = Booth(
-        station(fpi_model, console={"port": free_port()}, station={"state_dir": tmp_path / "state"})
-    )
-    add_user(db.state_dir, "ada", PASSWORD)
-    log_in(page, booth, second)
-    for keys in (["q"], ["j", "Enter"]):
-        with page.expect_navigation():
-            press(page, *keys)
+def test_the_queue_leads_through_a_part_with_several_views(page, booth):
+    frame = np.full((1500, 2000), 300, np.uint16)
+    found = [indication(1500, 1000), indication(view=3)]
+    first = booth.record([frame, None, frame[:99, :99]], found, others=["view 2: no image was taken"])
+    second = booth.record(others=["no image was taken"])
+    page.goto(f"{booth.url}/review?after={first.sequence - 1}")
+    with page.expect_navigation():
+        press(page, "j", "Enter")
     expect(page.locator("h1")).to_contain_text(first.part)
     press(page, "z", "1")
     stage = page.locator(".stage").bounding_box()
     expect(page.locator(f"image.detail[width='{int(stage['width']) + 1}']")).to_be_attached()
-    press(page, "v")
-    expect(page.locator(".view:visible")).to_contain_text("No picture of view 2")
     press(page, "n")
     expect(page.locator(".view:visible")).to_have_attribute("data-view", "3")
-    press(page, "c", "r", "Enter")
-    expect(page.locator("h1")).to_contain_text("SN-2")
+    press(page, "c", "v", "v")
+    expect(page.locator(".view:visible")).to_contain_text("No picture of view 2")
+    decide(page, "Reject")
+    expect(page.locator("h1")).to_contain_text(second.part)
     expect(page.locator(".notice")).to_contain_text(f"Recorded: {first.part}")
-    assert [mark.crack for mark in decisions_on(db, 1)[0].marks] == [False, True]
+    assert [mark.crack for mark in booth.decisions(first)[0].marks] == [False, True]
 
 
-def test_a_barcode_reader_cannot_spell_a_decision(page, fpi_booth, cracked):
-    log_in(page, fpi_booth, cracked)
-    scan = """(keys) => keys
-        .map((key) => new KeyboardEvent("keydown", {key, bubbles: true, cancelable: true}))
-        .map((event) => document.body.dispatchEvent(event))"""
-    assert page.evaluate(scan, [*"47NNA", "Enter"])[-1] is False
-    expect(page.locator(":checked, button:focus")).to_have_count(0)
+def test_long_ids_are_whole_on_a_phone_and_any_page_finds_a_scanned_one(page, booth):
+    result = booth.record([PLATE], part="HPT-BLADE-" + "0123456789" * 8 + "-B")
+    page.set_viewport_size({"width": 360, "height": 700})
+    uncut = "(id) => id.scrollWidth <= id.clientWidth + 1 && document.documentElement.scrollWidth <= 360"
+    for path in ("/", "/search"):
+        page.goto(booth.url + path)
+        assert page.locator(".id", has_text=result.part).evaluate(uncut)
+        with page.expect_navigation():
+            scan(page, result.part.lower())
+        assert page.locator("h1 .id", has_text=result.part).evaluate(uncut)
+
+
+def test_part_ids_and_notes_stay_text_and_targets_suit_a_glove(page, booth):
+    result = booth.record([PLATE], [indication(verdict="fail")], part=HOSTILE)
+    open_part(page, booth, result)
+    heights = "(all) => all.map((each) => each.offsetHeight).filter(Boolean)"
+    assert min(page.locator("button, .button, textarea, [type=range]").evaluate_all(heights)) >= 48
+    page.get_by_label("Note").fill(f"</q><script>alert(2)</script>{HOSTILE}")
+    decide(page, "Reject")
+    for path in ("/", "/search?part=<img", f"/parts/{result.id}", f"/parts/{result.id}/record"):
+        page.goto(booth.url + path)
+        expect(page.locator("main")).to_contain_text(HOSTILE)
+        assert page.locator("img[src=x], main script").count() == 0
+    expect(page.locator("q")).to_contain_text("<script>alert(2)</script>")

@@ -96,9 +96,9 @@ def test_other_hosts_are_never_served_without_tls(table):
 
 def test_a_late_answer_is_not_taken_for_the_next():
     ours, stations = Pipe()
-    caller = Caller(ours, patience_s=0)
+    caller = Caller(ours)
     with pytest.raises(SilentStationError):
-        caller.call("first")
+        caller.call("first", patience_s=0)
     for value in ("late", "wanted"):
         stations.send_bytes(json.dumps({"value": value}).encode())
     assert caller.call("second") == "wanted"

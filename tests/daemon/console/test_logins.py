@@ -63,3 +63,15 @@ def test_a_session_ends_with_time_a_new_password_or_its_user(tmp_path):
     token = logins.open(read_users(tmp_path)["ada"])
     remove_user(tmp_path, "ada")
     assert logins.session(token) is None
+
+
+def test_a_new_password_leaves_a_login_its_rights(cli, tmp_path, mfl_model):
+    daemon = Daemon(tmp_path / "station", mfl_model, 1883)
+    add_user(daemon.state, "Wall", PASSWORD, view_only=True)
+
+    def add(*options):
+        cli("users", "add", "--config", daemon.config, *options, "wall", input="another password")
+        return read_users(daemon.state)["wall"]
+
+    assert (add().view_only, add("--inspector").view_only) == (True, False)
+    assert Logins(daemon.state, 1).verify("wall", "another password", "here").name == "Wall"

@@ -1,6 +1,5 @@
 """The console of a real station, over HTTP."""
 
-import json
 from contextlib import closing
 from datetime import date, timedelta
 
@@ -8,22 +7,22 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from fluxglow.console.users import add_user
 from fluxglow.imaging.decode import decode
+from fluxglow.imaging.picture import png
 from fluxglow.records.database import Database
 from fluxglow.records.search import image_paths
-from tests.daemon.console.support import PASSWORD, post_decision
+from tests.daemon.console.support import PASSWORD, PLATE, indication, post_decision
 from tests.support.broker import Subscriber, wait_for
 
 
 @pytest.fixture(scope="module")
-def ada(fpi_booth):
-    return fpi_booth.client("ada")
+def ada(booth):
+    return booth.client("ada")
 
 
 @pytest.fixture(scope="module")
-def anyone(fpi_booth):
-    return fpi_booth.client()
+def anyone(booth):
+    return booth.client()
 
 
 def test_on_loopback_anyone_may_view(anyone, cracked):
@@ -36,12 +35,12 @@ def test_on_loopback_anyone_may_view(anyone, cracked):
     assert all(found.rule[1:] in page for found in cracked.indications)
 
 
-def test_a_decision_is_recorded_and_published(fpi_booth, ada, cracked):
-    with closing(Subscriber(fpi_booth.broker.port)) as plant:
+def test_a_decision_is_recorded_and_published(booth, ada, cracked):
+    with closing(Subscriber(booth.broker.port)) as plant:
         answer = post_decision(ada, cracked, "reject", mark1="crack", note="seen twice", inspector="eve")
         assert answer.status_code == 303
         heard = plant.await_one("decision", result=cracked.id)
-    assert [heard] == [json.loads(each) for each in fpi_booth.decisions(cracked)]
+    assert [heard] == [each.model_dump(mode="json") for each in booth.decisions(cracked)]
     assert (heard["inspector"], heard["verdict"], heard["marks"][0]["crack"]) == (
         "ada",
         cracked.verdict,
@@ -52,8 +51,7 @@ def test_a_decision_is_recorded_and_published(fpi_booth, ada, cracked):
     assert "ada has rejected" in post_decision(ada, cracked, "reject").text
 
 
-def test_a_decision_needs_a_login_its_token_and_this_site(fpi_booth, ada, anyone, cracked):
-    add_user(fpi_booth.daemon.state, "screen", PASSWORD, view_only=True)
+def test_a_decision_needs_a_login_its_token_and_this_site(booth, ada, anyone, cracked):
     path, form = f"/parts/{cracked.id}/decision", {"disposition": "reject", "csrf": ada.csrf}
     refused = [
         anyone.post(path, data=form),
@@ -61,7 +59,7 @@ def test_a_decision_needs_a_login_its_token_and_this_site(fpi_booth, ada, anyone
         ada.post(path, data={"disposition": "reject"}),
         ada.post(path, data=form, headers={"Origin": "http://127.0.0.1:1"}),
         ada.post(path, data=form, headers={"Origin": "null"}),
-        post_decision(fpi_booth.client("screen"), cracked, "reject"),
+        post_decision(booth.client("wall"), cracked, "reject"),
         anyone.post("/check", data={"uv": "1500"}),
         anyone.post("/login", data={"name": "ada", "password": "wrong"}),
     ]
@@ -69,11 +67,11 @@ def test_a_decision_needs_a_login_its_token_and_this_site(fpi_booth, ada, anyone
     assert ada.post(f"/parts/{cracked.sequence}/decision", data=form).status_code == 404
     assert ada.post(path, data=form | {"note": "x" * 300_000}).status_code == 413
     assert ada.post(path, content=iter([b"a=b"])).status_code == 411
-    assert fpi_booth.decisions(cracked) == []
+    assert booth.decisions(cracked) == []
 
 
-def test_logging_out_ends_the_session_on_the_station(fpi_booth):
-    client = fpi_booth.client("ada")
+def test_logging_out_ends_the_session_on_the_station(booth):
+    client = booth.client("ada")
     cookies = dict(client.cookies)
     client.post("/logout", data={"csrf": client.csrf})
     client.cookies = cookies
@@ -81,8 +79,8 @@ def test_logging_out_ends_the_session_on_the_station(fpi_booth):
 
 
 @pytest.mark.parametrize("target", ["//other.invalid", "/\\other.invalid", "https://other.invalid", "/\n"])
-def test_a_login_leads_only_to_this_site(fpi_booth, target):
-    answer = fpi_booth.client().post("/login", data={"name": "ada", "password": PASSWORD, "next": target})
+def test_a_login_leads_only_to_this_site(booth, target):
+    answer = booth.client().post("/login", data={"name": "ada", "password": PASSWORD, "next": target})
     assert answer.headers["location"] == "/"
     assert "HttpOnly" in answer.headers["set-cookie"] and "SameSite=strict" in answer.headers["set-cookie"]
 
@@ -138,11 +136,11 @@ def test_a_bad_address_gets_a_refusal(anyone, cracked, path):
         ({"note": "x" * 2001}, "at most 2000"),
     ],
 )
-def test_a_bad_form_names_its_fault(mfl_booth, mfl_data, fields, refusal):
-    result = mfl_booth.inspect(mfl_data / "scan000.png")
-    answer = post_decision(mfl_booth.client("ada"), result, "reject", **{"mark1": "crack"} | fields)
+def test_a_bad_form_names_its_fault(booth, ada, fields, refusal):
+    result = booth.record([PLATE], [indication()], method="mfl")
+    answer = post_decision(ada, result, "reject", **{"mark1": "crack"} | fields)
     assert (answer.status_code, refusal in answer.text) == (400, True), answer.text
-    assert mfl_booth.decisions(result) == []
+    assert booth.decisions(result) == []
 
 
 def test_search_by_part_date_and_verdict(anyone, cracked):
@@ -168,11 +166,11 @@ def test_zoom_gives_every_pixel_and_contrast_brings_up_the_faint(anyone, cracked
     assert detail(8).mean() > 2 * detail(1).mean()
 
 
-def test_a_part_whose_image_cannot_be_shown_says_why_and_can_be_decided(fpi_booth, ada, fpi_data):
-    junk = fpi_booth.inspect(b"\x89PNG cut short")
-    altered, lost = (fpi_booth.inspect(fpi_data / "plate-1-000.png") for _ in range(2))
-    with closing(Database(fpi_booth.daemon.state)) as db:
-        image_paths(db, altered)[1].write_bytes((fpi_data / "plate-1-003.png").read_bytes())
+def test_a_part_whose_image_cannot_be_shown_says_why_and_can_be_decided(booth, ada):
+    junk = booth.inspect(b"\x89PNG cut short")
+    altered, lost = (booth.record([PLATE]) for _ in range(2))
+    with closing(Database(booth.daemon.state)) as db:
+        image_paths(db, altered)[1].write_bytes(png(PLATE + 1))
         image_paths(db, lost)[1].unlink()
     for result, cause in ((junk, "cut short"), (altered, "has been altered"), (lost, "is missing")):
         assert cause in ada.get(f"/parts/{result.id}").text.partition("No picture")[2]
@@ -182,7 +180,7 @@ def test_a_part_whose_image_cannot_be_shown_says_why_and_can_be_decided(fpi_boot
     assert junk.id not in ada.get("/review").text
 
 
-def test_metrics_agree_with_the_records(fpi_booth, anyone, cracked):
+def test_metrics_agree_with_the_records(booth, anyone, mfl_data):
     def scrape():
         families = text_string_to_metric_families(anyone.get("/metrics").text)
         samples = [sample for family in families for sample in family.samples]
@@ -192,10 +190,11 @@ def test_metrics_agree_with_the_records(fpi_booth, anyone, cracked):
             for sample in samples
         }
 
-    count = sum(result.verdict == cracked.verdict for result in fpi_booth.daemon.results())
+    cracked = booth.inspect(mfl_data / "scan000.png")
+    count = sum(result.verdict == cracked.verdict for result in booth.daemon.results())
     wait_for(lambda: scrape()["results_total", cracked.verdict] == count)
     values = scrape()
     assert values["ready",] == values["broker_connected",] == values["system_check", "off"] == 1
-    assert values["review_queue",] == len(fpi_booth.daemon.query("SELECT * FROM review_queue"))
-    assert 0 < values["measure", "brightness"] < values["measure_high", "brightness"]
+    assert values["review_queue",] == len(booth.daemon.query("SELECT * FROM review_queue"))
+    assert values["measure_low", "noise"] < values["measure_high", "noise"] and values["measure", "noise"] > 0
     assert values["stage_seconds", "inspect"] > 0

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fluxglow.app.commands import ConfigOption, new_app
-from fluxglow.console.users import add_user, read_users, remove_user
+from fluxglow.console.users import add_user, key_of, read_users, remove_user
 from fluxglow.progress import say
 from fluxglow.station.config import load_config
 
@@ -30,11 +30,21 @@ def _password() -> str:
 def add(
     config: ConfigOption,
     name: Name,
-    view_only: Annotated[bool, typer.Option("--view-only", help="May not decide; for Prometheus.")] = False,
+    view_only: Annotated[
+        bool | None,
+        typer.Option(
+            "--view-only/--inspector",
+            help="A view-only login cannot decide; it suits a wall screen or Prometheus. "
+            "With neither, a login keeps its rights, and a new one is an inspector's.",
+            show_default=False,
+        ),
+    ] = None,
 ) -> None:
     """Add a login, or change its password. The password comes from a prompt, or from standard input."""
-    new = add_user(load_config(config).station.state_dir, name, _password(), view_only=view_only)
-    say(f"Added {name}" if new else f"Changed the login of {name}")
+    state_dir = load_config(config).station.state_dir
+    done = "Changed the login of" if key_of(name) in read_users(state_dir) else "Added"
+    user = add_user(state_dir, name, _password(), view_only=view_only)
+    say(f"{done} {user.name}, who may {'only view' if user.view_only else 'decide parts'}")
 
 
 @app.command()

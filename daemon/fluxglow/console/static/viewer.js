@@ -1,124 +1,115 @@
-// Zoom, pan and contrast. An overview lies under everything, and the visible part is fetched at full resolution.
+// Which view is on the stage, and which part of it. Tells its listeners of each "show" and each "move".
+
+import { clamp, View } from "./view.js";
 
 const MAX_ZOOM = 32; // screen pixels to an image pixel
-const LONG = 6; // a scan this many times longer than high opens at its start, not whole
-const SETTLE_MS = 150;
+const FRAMED_ZOOM = 6; // enough to judge an indication by, with its surroundings still in sight
 
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-
-export class Viewer {
+export class Viewer extends EventTarget {
   contrast = 1;
 
-  constructor(root) {
-    this.stage = root.querySelector(".stage");
-    this.views = [...root.querySelectorAll(".view")];
-    this.mmPerPx = Number(root.dataset.mmPerPx);
-    this.caption = root.querySelector("#next-view b");
-    new ResizeObserver(() => this.redraw()).observe(this.stage);
+  constructor(stage) {
+    super();
+    this.stage = stage;
+    this.panes = [...stage.querySelectorAll(".view")];
+    this.views = this.panes.filter((pane) => pane.matches("svg")).map((svg) => new View(svg));
+    new ResizeObserver(() => (this.fitted ? this.whole() : this.look(this.x, this.y))).observe(stage);
   }
 
-  get number() {
-    return this.shown.dataset.view;
+  viewFor(number) {
+    return this.views.find((view) => view.number === number);
   }
 
+  /** `this.view` is undefined if that view has no picture. */
   show(number) {
-    const view = this.views.find((each) => each.dataset.view === number);
-    if (!view || view === this.shown) return;
-    this.shown = view;
-    for (const each of this.views) each.toggleAttribute("hidden", each !== view);
-    if (this.caption) this.caption.textContent = number;
-    this.svg = view.matches("svg") ? view : null;
-    for (const label of this.stage.querySelectorAll(".scale, .place")) label.hidden = !this.svg;
-    if (!this.svg) return;
-    const overview = view.querySelector("image");
-    [this.width, this.height] = [overview.width.baseVal.value, overview.height.baseVal.value];
-    const long = this.width > LONG * this.height;
-    this.look(0, 0, long ? this.stage.clientHeight / this.height / 2 : 0);
+    if (number === this.number) return;
+    this.number = number;
+    this.view = this.viewFor(number);
+    for (const pane of this.panes) pane.toggleAttribute("hidden", Number(pane.dataset.view) !== number);
+    this.dispatchEvent(new Event("show"));
+    this.whole();
   }
 
   next() {
-    this.show(this.views[(this.views.indexOf(this.shown) + 1) % this.views.length].dataset.view);
+    const numbers = this.panes.map((pane) => Number(pane.dataset.view));
+    if (numbers.length) this.show(numbers[(numbers.indexOf(this.number) + 1) % numbers.length]);
   }
 
-  /** Centre on an image point, as far as the image's edges allow. */
+  /** The zoom at which the rows, and the margins that repeat them past a tube's seam, just fill the stage. */
+  get rowsZoom() {
+    const { height, margin, aspect } = this.view;
+    return this.stage.clientHeight / (height + 2 * margin) / aspect;
+  }
+
+  /** Screen pixels to a row. A strip zooms along only, and always shows the tube all the way round. */
+  get zoomDown() {
+    return (this.view.strip ? this.rowsZoom : this.zoom) * this.view.aspect;
+  }
+
+  whole() {
+    this.look(0, 0, 0);
+  }
+
+  /** Centre on an image point, as far as the image's edges allow. A zoom of 0 fits the whole image. */
   look(x, y, zoom = this.zoom) {
-    if (!this.svg) return;
+    if (!this.view) return;
+    const { width, height, margin, strip } = this.view;
     const { clientWidth, clientHeight } = this.stage;
-    const whole = Math.min(clientWidth / this.width, clientHeight / this.height);
-    this.zoom = clamp(zoom, Math.min(whole, 1), Math.max(MAX_ZOOM, whole));
-    if (zoom === 0) this.zoom = whole;
+    const fit = Math.min(clientWidth / width, strip ? Infinity : this.rowsZoom);
+    this.zoom = zoom ? clamp(zoom, Math.min(fit, 1), Math.max(MAX_ZOOM, fit)) : fit;
+    this.fitted = this.zoom <= fit;
     // While drawing, the crosshair must reach every edge.
-    const reach = this.stage.matches(".drawing") ? 0 : 1 / this.zoom / 2;
-    const within = (at, size, screen) => {
-      const margin = Math.min(screen * reach, size / 2);
-      return clamp(at, margin, size - margin);
+    const drawing = this.stage.matches(".drawing");
+    const within = (at, size, half) => {
+      const inset = drawing ? 0 : Math.min(half, size / 2);
+      return clamp(at, inset, size - inset);
     };
-    [this.x, this.y] = [within(x, this.width, clientWidth), within(y, this.height, clientHeight)];
+    this.x = within(x, width, clientWidth / this.zoom / 2);
+    this.y = within(y, height, clientHeight / this.zoomDown / 2 - margin);
     this.redraw();
   }
 
   frame([x, y, width, height]) {
-    const fit = Math.min(this.stage.clientWidth / width, this.stage.clientHeight / height);
-    this.look(x + width / 2, y + height / 2, clamp(fit / 2, 0.1, 6));
+    if (!this.view) return;
+    const { strip, aspect } = this.view;
+    const across = this.stage.clientWidth / width / 2;
+    const down = this.stage.clientHeight / height / aspect / 2;
+    const limit = strip ? this.rowsZoom : Math.min(down, FRAMED_ZOOM);
+    this.look(x + width / 2, y + height / 2, Math.min(across, limit));
+  }
+
+  inSight([x, y, width, height]) {
+    if (!this.view) return true; // the page shows why there is no picture
+    const [left, top, across, down] = this.window;
+    return x < left + across && left < x + width && y < top + down && top < y + height;
   }
 
   /** By so many screen pixels. */
   pan(right, down) {
-    this.look(this.x + right / this.zoom, this.y + down / this.zoom);
+    if (this.view) this.look(this.x + right / this.zoom, this.y + down / this.zoomDown);
   }
 
+  /** The image point given stays where it is on the screen. */
   zoomBy(factor, [x, y] = [this.x, this.y]) {
     const shrink = this.zoom / Math.min(this.zoom * factor, MAX_ZOOM);
     this.look(x + (this.x - x) * shrink, y + (this.y - y) * shrink, this.zoom / shrink);
   }
 
-  pointAt({ clientX, clientY }) {
-    const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(this.svg.getScreenCTM().inverse());
-    return [x, y];
-  }
-
-  /** The nearest pixel that is in the image. */
-  pixel([x, y]) {
-    return [clamp(Math.floor(x), 0, this.width - 1), clamp(Math.floor(y), 0, this.height - 1)];
-  }
-
   redraw() {
-    if (!this.svg) return;
-    const [width, height] = [this.stage.clientWidth / this.zoom, this.stage.clientHeight / this.zoom];
-    const [left, top] = [this.x - width / 2, this.y - height / 2];
-    this.svg.setAttribute("viewBox", `${left} ${top} ${width} ${height}`);
-    this.svg.style.setProperty("--px", 1 / this.zoom);
-    this.svg.classList.toggle("reduced", this.zoom < 2);
-    const [from, to] = [this.pixel([left, top]), this.pixel([left + width, top + height])];
-    this.label(from[0], to[0] + 1);
-    const box = { x: from[0], y: from[1], width: to[0] - from[0] + 1, height: to[1] - from[1] + 1 };
-    clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.sharpen(box), SETTLE_MS);
-  }
-
-  label(from, to) {
-    const [perPx, unit] = this.mmPerPx ? [this.mmPerPx, "mm"] : [1, "px"];
-    const most = (160 / this.zoom) * perPx;
-    const decade = 10 ** Math.floor(Math.log10(most));
-    const length = [5, 2, 1].find((step) => step * decade <= most * 1.000001) * decade;
-    const round = (value) => Number(value.toPrecision(4));
-    this.stage.querySelector(".scale span").textContent = `${round(length)} ${unit}`;
-    this.stage.querySelector(".scale i").style.width = `${(length / perPx) * this.zoom}px`;
-    const span = `${round(from * perPx)} to ${round(to * perPx)} of ${round(this.width * perPx)} ${unit}`;
-    this.stage.querySelector(".place").textContent = `${span} · ${Math.round(this.zoom * 100)}%`;
-  }
-
-  /** One request at a time, and the picture is placed only once it has arrived. */
-  async sharpen(box) {
-    if (!this.svg) return;
-    if (this.fetching) return this.redraw();
-    const detail = this.svg.querySelector(".detail");
-    const url = `${this.svg.dataset.source}/detail.png?${new URLSearchParams({ ...box, contrast: this.contrast })}`;
-    if (detail.getAttribute("href") === url) return;
-    this.fetching = true;
-    const arrived = await Object.assign(new Image(), { src: url }).decode().then(() => true, () => false);
-    this.fetching = false;
-    document.getElementById("stale").hidden = arrived;
-    if (arrived) for (const [name, value] of Object.entries({ ...box, href: url })) detail.setAttribute(name, value);
+    const { view, zoom, stage, contrast } = this;
+    if (!view) return;
+    const [across, down] = [stage.clientWidth / zoom, stage.clientHeight / this.zoomDown];
+    const [left, top] = [this.x - across / 2, this.y - down / 2];
+    this.window = [left, top, across, down];
+    view.svg.setAttribute("viewBox", this.window.join(" "));
+    view.svg.style.setProperty("--across", 1 / zoom);
+    view.svg.style.setProperty("--down", 1 / this.zoomDown);
+    view.svg.classList.toggle("reduced", zoom < 2 && !view.strip);
+    const [x, y] = view.pixel([left, view.margin ? 0 : top]);
+    const [right, bottom] = view.pixel([left + across, view.margin ? Infinity : top + down]);
+    // The station narrows a strip itself, since it keeps the peaks that the browser would drop.
+    const narrowed = view.strip ? { side: stage.clientWidth } : {};
+    view.sharpen({ x, y, width: right - x + 1, height: bottom - y + 1, ...narrowed, contrast });
+    this.dispatchEvent(new Event("move"));
   }
 }

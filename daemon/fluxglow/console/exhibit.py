@@ -1,0 +1,112 @@
+"""A result as the pages show it: its views, and its indications with the gravest first."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Annotated
+
+from fastapi import Depends, HTTPException
+
+from fluxglow.console.pictures import Source
+from fluxglow.console.site import Site, Viewer
+from fluxglow.console.views import View
+from fluxglow.domain.result import Indication, Result
+from fluxglow.domain.scene import Scene
+from fluxglow.errors import UnusableImageError
+from fluxglow.imaging.layout import AS_STORED
+from fluxglow.records.database import RecordsError
+from fluxglow.records.evidence import ModelFacts, image_path, model_facts
+from fluxglow.records.search import result_for
+
+GRAVITY = ("fail", "review", "pass")
+
+
+class Exhibit:
+    def __init__(self, site: Site, key: str) -> None:
+        """`key` is the result's id or sequence number."""
+        self._site = site
+        try:
+            self.result: Result = result_for(site.db, key)
+        except RecordsError:
+            raise HTTPException(404, "this station has no such result") from None
+        # A sequence number names another part once the records have been reset. An id never does.
+        self.by_id = key == self.result.id
+        self.address = f"/parts/{self.result.id}"
+
+    @cached_property
+    def facts(self) -> ModelFacts | None:
+        """A lost model file does not cost the part its page."""
+        with suppress(RecordsError):
+            return model_facts(self._site.db.state_dir, self.result.model.sha256)
+        return None
+
+    def source(self, number: int) -> Source:
+        image = next((image for image in self.result.images if image.view == number), None)
+        if image is None:
+            raise HTTPException(404, "the part has no such view")
+        path = image_path(self._site.db, self.result, image)
+        return Source(
+            path, image, self.result.method == "mfl", self.facts.layout if self.facts else AS_STORED
+        )
+
+    def _scene(self, number: int, size: tuple[int, int]) -> Scene:
+        result = self.result
+        if recorded := next((scene for scene in result.scenes if scene.view == number), None):
+            return recorded
+        # An image that was refused may be of any scale. Early results have no scenes, but only an image
+        # that suited the model can have passed, or have shown an indication.
+        suited = result.verdict == "pass" or any(found.view == number for found in result.indications)
+        scale = self.facts.mm_per_px if self.facts and suited else None
+        return Scene(view=number, size_px=size, mm_per_px=scale, wraps=suited and result.method == "mfl")
+
+    def view(self, number: int) -> View:
+        """Raises `UnusableImageError` if it has no picture."""
+        whole = self._site.pictures.overview(self.source(number))
+        scene = self._scene(number, (whole.width, whole.height))
+        return View(scene, whole.strip, f"{self.address}/views/{number}")
+
+    @cached_property
+    def _pictured(self) -> tuple[dict[int, View], dict[int, str]]:
+        views, faults = {}, {}
+        # Backwards, so that the first view is the one that stays decoded.
+        for image in reversed(self.result.images):
+            try:
+                views[image.view] = self.view(image.view)
+            except UnusableImageError as error:
+                faults[image.view] = str(error)
+        return views, faults
+
+    @property
+    def views(self) -> dict[int, View]:
+        return self._pictured[0]
+
+    @property
+    def faults(self) -> dict[int, str]:
+        """Why each other view has no picture."""
+        return self._pictured[1]
+
+    @property
+    def searchable(self) -> bool:
+        """Every image that was stored can be shown."""
+        return bool(self.views) and all(
+            image.view in self.views for image in self.result.images if image.sha256
+        )
+
+    @property
+    def indications(self) -> list[tuple[int, Indication]]:
+        """Each with its number. The one that the first reason is about comes first."""
+
+        def rank(numbered: tuple[int, Indication]) -> tuple[int, int]:
+            found = numbered[1]
+            return GRAVITY.index(found.verdict), rules.index(found.rule) if found.rule in rules else len(
+                rules
+            )
+
+        rules = [cause.text for cause in self.result.causes]
+        return sorted(enumerate(self.result.indications, 1), key=rank)
+
+
+def _exhibit(visit: Viewer, key: str) -> Exhibit:
+    return Exhibit(visit.site, key)
+
+
+Exhibited = Annotated[Exhibit, Depends(_exhibit)]

@@ -1,0 +1,68 @@
+"""A part's pictures: each view whole, any window on it, and crops of its indications."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Response
+
+from fluxglow.console.exhibit import Exhibit, Exhibited
+from fluxglow.console.pictures import DETAIL_PX, Pictures
+from fluxglow.console.site import Viewer
+from fluxglow.console.views import View
+from fluxglow.domain.result import Box
+
+Offset = Annotated[int, Query(ge=0, le=10**8)]
+Extent = Annotated[int, Query(ge=1, le=10**8)]
+
+router = APIRouter(prefix="/parts/{key}")
+
+
+def _box(x: Offset, y: Offset, width: Extent, height: Extent) -> Box:
+    return x, y, width, height
+
+
+Window = Annotated[Box, Depends(_box)]
+
+
+def _picture(data: bytes, part: Exhibit) -> Response:
+    lasting = {"Cache-Control": "private, max-age=3600"} if part.by_id else None
+    return Response(data, media_type="image/png", headers=lasting)
+
+
+def _crop(pictures: Pictures, part: Exhibit, view: View, box: Box, paper: bool) -> Response:
+    return _picture(
+        pictures.crop(part.source(view.scene.view), view.surroundings(box), view.aspect, paper), part
+    )
+
+
+@router.get("/views/{view}.png")
+def overview(visit: Viewer, part: Exhibited, view: int) -> Response:
+    return _picture(visit.site.pictures.overview(part.source(view)).png, part)
+
+
+@router.get("/views/{view}/detail.png")
+def detail(
+    visit: Viewer,
+    part: Exhibited,
+    view: int,
+    box: Window,
+    contrast: Annotated[float, Query(ge=0.1, le=256)] = 1,
+    side: Extent = DETAIL_PX,
+    paper: bool = False,
+) -> Response:
+    return _picture(
+        visit.site.pictures.detail(part.source(view), box, contrast, min(side, DETAIL_PX), paper), part
+    )
+
+
+@router.get("/views/{view}/crop.png")
+def crop(visit: Viewer, part: Exhibited, view: int, box: Window, paper: bool = False) -> Response:
+    return _crop(visit.site.pictures, part, part.view(view), box, paper)
+
+
+@router.get("/indications/{number}.png")
+def indication(visit: Viewer, part: Exhibited, number: int, paper: bool = False) -> Response:
+    if not 1 <= number <= len(part.result.indications):
+        raise HTTPException(404, "the part has no such indication")
+    found = part.result.indications[number - 1]
+    view = part.view(found.view)
+    return _crop(visit.site.pictures, part, view, view.box_of(found), paper)

@@ -1,0 +1,36 @@
+// Sends a form marked data-in-place without leaving the page, so that a refusal loses nothing that was entered.
+
+import { parse } from "./live.js";
+
+const SILENCE = "The station does not answer. Load the page again to see whether this was recorded.";
+
+export const post = (url, form, submitter) =>
+  fetch(url, { method: "POST", body: new URLSearchParams(new FormData(form, submitter)) });
+
+/** Why the station refused, from its answer. */
+export async function refusalIn(response) {
+  const page = await parse(response);
+  return (page.getElementById("refusal") ?? page.body).textContent;
+}
+
+async function send(form, submitter) {
+  form.ariaBusy = "true";
+  const response = await post(form.action, form, submitter).catch(() => null);
+  if (response?.ok) {
+    form.dispatchEvent(new Event("recorded"));
+    return location.assign(response.url);
+  }
+  const fault = form.querySelector("[role=alert]");
+  fault.querySelector("span").textContent = response ? await refusalIn(response) : SILENCE;
+  fault.querySelector("a").hidden = response?.status !== 403; // the way to log in again
+  fault.hidden = false;
+  form.ariaBusy = null;
+  submitter?.blur(); // or a stray Enter would send it again
+}
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (!form.matches("[data-in-place]")) return;
+  event.preventDefault();
+  if (!form.ariaBusy) send(form, event.submitter);
+});

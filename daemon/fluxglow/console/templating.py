@@ -1,0 +1,49 @@
+"""The pages' templates, and how they write times, places and sentences."""
+
+from datetime import datetime
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fluxglow.console.views import box_round
+from fluxglow.domain.result import Box
+from fluxglow.domain.scene import Polygon
+from fluxglow.text import printable
+
+
+def _local(moment: str, form: str = "%Y-%m-%d %H:%M:%S") -> str:
+    return datetime.fromisoformat(moment).astimezone().strftime(form)
+
+
+def _clock(degrees: float) -> str:
+    """To the quarter hour, with the first sensor at 12:00."""
+    hours, quarters = divmod(round(degrees / 360 * 48) % 48, 4)
+    return f"{hours or 12}:{quarters * 15:02}"
+
+
+def _points(polygon: Polygon) -> str:
+    """For SVG, through the middles of the pixels."""
+    return " ".join(f"{x + 0.5},{y + 0.5}" for x, y in polygon)
+
+
+def _window(box: Box) -> str:
+    return urlencode(dict(zip(("x", "y", "width", "height"), box, strict=True)))
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("fluxglow.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.filters |= {
+    "box_round": box_round,
+    "clock": _clock,
+    "local": _local,
+    "points": _points,
+    "printable": printable,
+    "sentence": lambda text: text[:1].upper() + text[1:],
+    "window": _window,
+}
