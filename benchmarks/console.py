@@ -1,4 +1,4 @@
-"""A real station's console: its pages at a million records, a 20 MP frame, and what it costs when idle."""
+"""A real station's console: its pages at a million records, 20 MP frames, and what it costs when idle."""
 
 import io
 import tempfile
@@ -9,23 +9,25 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import psutil
 import tifffile
 
 from benchmarks.measure import Row, peak_mb, side_by_side
 from benchmarks.watch import simulated_result
-from fluxglow.domain.result import Result
 from fluxglow.imaging.decode import decode
 from fluxglow.records.database import Database
-from tests.daemon.console.support import Booth, indication, record
+from tests.daemon.console.support import Booth, indication
 from tests.support.broker import Mosquitto, free_port
+from tests.support.dng import dng
 from tests.support.fixtures import run_fluxglow
 from tests.support.station import Daemon
 
 RECORDS = 1_000_000
 APART_S = 10
 IDLE_S = 20
+LIMIT_MB = 250
 FIRST = datetime.now(UTC) - timedelta(seconds=RECORDS * APART_S)
 MIDDLE = (FIRST + timedelta(days=50)).date()
 PAGES = {
@@ -63,16 +65,31 @@ def _pages(booth: Booth, db: Database) -> Iterator[Row]:
         yield Row(f"Console at a million records: {work}", ours, "one table scan", peer, "ms", "under 200 ms")
 
 
-def _frame(booth: Booth, result: Result, file: bytes) -> Iterator[Row]:
+def _frames() -> Iterator[tuple[str, bytes]]:
+    """Noise, which makes the largest files and pictures."""
+    pixels = np.random.default_rng(0).integers(200, 600, (3648, 5472, 3), np.uint16)
+    yield "JPEG", cv2.imencode(".jpg", (pixels >> 2).astype(np.uint8))[1].tobytes()
+    yield "RAW", dng(pixels / np.float32(4000), compressed=True)
+    file = io.BytesIO()
+    tifffile.imwrite(file, pixels, photometric="rgb", compression="zlib", compressionargs={"level": 1})
+    yield "16-bit TIFF", file.getvalue()
+    yield "16-bit PNG", cv2.imencode(".png", pixels)[1].tobytes()
+
+
+def _frame(booth: Booth, kind: str, file: bytes) -> Iterator[Row]:
+    result = booth.record([file], [indication(500 * n, 999) for n in range(1, 11)])
     client, base = booth.client(), f"/parts/{result.id}"
     start = time.perf_counter()
     for path in ("", "/views/1.png", *(f"/indications/{n + 1}.png" for n in range(len(result.indications)))):
         client.get(base + path).raise_for_status()
     opening = (time.perf_counter() - start) * 1000
-    window = f"{base}/views/1/detail.png?x=2000&y=1000&width=1400&height=800&contrast=4"
-    zoom, peer = side_by_side(lambda: client.get(window).raise_for_status(), partial(decode, file), 3)
+    window = f"{base}/views/1/detail.png?x=0&y=0&contrast=4&"
+    for size in ("width=5472&height=3648", "width=4096&height=3648"):
+        client.get(window + size).raise_for_status()
+    zoomed = window + "width=1400&height=800"
+    zoom, peer = side_by_side(lambda: client.get(zoomed).raise_for_status(), partial(decode, file), 3)
     yield Row(
-        "Console, 20 MP 16-bit part: page, overview and 10 crops", opening, "decode", peer, "ms", "under 2 s"
+        f"Console, 20 MP {kind}: page, overview and 10 crops", opening, "decode", peer, "ms", "under 2 s"
     )
     yield Row("Console, the same at full resolution, 1400x800", zoom, "decode", peer, "ms", "under 300 ms")
 
@@ -90,9 +107,6 @@ def _idle(station: psutil.Process, console: psutil.Process) -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    file = io.BytesIO()
-    pixels = np.random.default_rng(0).integers(200, 600, (3648, 5472, 3), np.uint16)
-    tifffile.imwrite(file, pixels, photometric="rgb", compression="zlib", compressionargs={"level": 1})
     with tempfile.TemporaryDirectory() as name:
         folder, model = Path(name), Path(name, "mfl.model")
         run_fluxglow("simulate", "mfl", folder / "scans")
@@ -103,17 +117,14 @@ def rows() -> Iterator[Row]:
             daemon.state.mkdir()
             with closing(Database(daemon.state, write=True)) as db:
                 _fill(db)
-                result = record(
-                    db, model, [file.getvalue()], [indication(500 * n, 999) for n in range(1, 11)]
-                )
                 booth, station = Booth(daemon), psutil.Process(daemon.process.pid)
                 (console,) = station.children()
                 yield from _idle(station, console)
                 yield from _pages(booth, db)
-                yield from _frame(booth, result, file.getvalue())
-                yield Row(
-                    "Console, peak memory", peak_mb(console.pid), "the frame", pixels.nbytes / 2**20, "MB", ""
-                )
+                for kind, file in _frames():
+                    yield from _frame(booth, kind, file)
+                    peak = peak_mb(console.pid)
+                    yield Row("Console, peak memory so far", peak, "limit", LIMIT_MB, "MB", "1 or more")
         finally:
             daemon.kill()
             broker.stop()

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-import onnxruntime
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
@@ -61,6 +60,8 @@ class Graph:
     """An ONNX graph with one float32 input. Its last output is the answer."""
 
     def __init__(self, data: bytes) -> None:
+        import onnxruntime  # here, since it would cost the console 16 MB to read a manifest
+
         options = onnxruntime.SessionOptions()
         # The graphs are small, and a spinning thread pool would take a core from decoding.
         options.intra_op_num_threads = 1

@@ -1,6 +1,7 @@
 """The console's process. `station.console_host` starts it, and it ends with the station."""
 
 import asyncio
+import ctypes
 import socket
 import time
 from contextlib import suppress
@@ -18,6 +19,7 @@ from fluxglow.records.database import Database
 
 RETRY_S = 2
 MAX_CONNECTIONS = 200
+M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES = -3, 256 << 10
 
 
 class Server(uvicorn.Server):
@@ -56,10 +58,17 @@ def _open(config: Served, station: Caller) -> tuple[Database, socket.socket]:
         time.sleep(RETRY_S)
 
 
+def _give_back_large_blocks() -> None:
+    """Left to itself, glibc keeps the blocks that pictures are made in, for each thread that made one."""
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES)
+
+
 def main() -> None:
     link = link_to_station()
     config, station = Served.model_validate_json(link.recv_bytes()), Caller(link)
     cv2.setNumThreads(1)
+    _give_back_large_blocks()
     db, listener = _open(config, station)
     server = new_server(config, db, station)
     with suppress(SilentStationError):

@@ -60,7 +60,7 @@ class Exhibit:
 
     def view(self, number: int) -> View:
         """Raises `UnusableImageError` if it has no picture."""
-        whole = self._site.pictures.overview(self.source(number))
+        whole = self._site.pictures.format(self.source(number))
         scene = self._scene(number, (whole.width, whole.height))
         return View(scene, whole.strip, f"{self.address}/views/{number}")
 

@@ -36,7 +36,7 @@ def _crop(pictures: Pictures, part: Exhibit, view: View, box: Box, paper: bool) 
 
 @router.get("/views/{view}.png")
 def overview(visit: Viewer, part: Exhibited, view: int) -> Response:
-    return _picture(visit.site.pictures.overview(part.source(view)).png, part)
+    return _picture(visit.site.pictures.overview(part.source(view)), part)
 
 
 @router.get("/views/{view}/detail.png")

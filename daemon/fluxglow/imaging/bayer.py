@@ -1,9 +1,12 @@
 """Demosaicing that is quick, and keeps a hairline's contrast in green, where penetrant glows."""
 
+from dataclasses import dataclass, replace
+
 import cv2
 import numpy as np
 
 from fluxglow.domain.frame import Pixels
+from fluxglow.imaging.orientation import upright
 
 # By the colours of the top left 2x2 sites. OpenCV names a pattern by the second row's second and third.
 PATTERNS = {
@@ -50,3 +53,40 @@ def develop(mosaic: Pixels, pattern: str, black: Pixels, gain: Pixels) -> Pixels
         _green_along_lines(strip[:, skip:], rgb[:, skip:, 1])
         cv2.transform(rgb[top - start :][:_STRIP], levels, dst=pixels[top : top + _STRIP])
     return pixels
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    """A sensor's counts. It takes a third of the memory of its picture, and gives any window of that."""
+
+    counts: Pixels
+    pattern: str
+    black: Pixels
+    gain: Pixels
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.counts.shape, 3)
+
+    def develop(self) -> Pixels:
+        return develop(self.counts, self.pattern, self.black, self.gain)
+
+    def __getitem__(self, window: tuple[slice, slice]) -> Pixels:
+        (top, bottom, _), (left, right, _) = (
+            span.indices(size) for span, size in zip(window, self.counts.shape, strict=True)
+        )
+        # An even start keeps the pattern.
+        y, x = (max(0, start - _MARGIN) // 2 * 2 for start in (top, left))
+        around = replace(self, counts=self.counts[y : bottom + _MARGIN, x : right + _MARGIN])
+        return around.develop()[top - y : bottom - y, left - x : right - x]
+
+    def upright(self, orientation: int) -> "Mosaic":
+        """A copy, turned as a viewer shows it."""
+        rows, columns = (2 + size % 2 for size in self.counts.shape)
+        sites = np.tile(np.frombuffer(self.pattern.encode(), np.uint8).reshape(2, 2), (2, 2))[:rows, :columns]
+        counts = upright(self.counts, orientation)
+        return replace(
+            self,
+            counts=counts.copy() if counts is self.counts else counts,
+            pattern=upright(sites, orientation)[:2, :2].tobytes().decode(),
+        )

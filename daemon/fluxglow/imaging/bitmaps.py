@@ -4,6 +4,7 @@ import io
 import re
 import struct
 from collections.abc import Iterator
+from pathlib import Path
 
 import cv2
 import imagecodecs
@@ -66,13 +67,30 @@ def _png_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
         at += size + 12
 
 
-def read_png(data: bytes) -> tuple[Pixels, int]:
+def _png_orientation(data: bytes) -> int:
+    """Refuses a file that is cut short, too large or animated."""
     width, height = struct.unpack_from(">II", data, 16)
     check_size(height, width)
     chunks = dict(_png_chunks(data))
     if (frames := int.from_bytes(chunks.get(b"acTL", b"")[:4])) > 1:
         raise UnusableImageError(f"the PNG is an animation of {frames} frames; save one image a file")
-    return imagecodecs.png_decode(data), exif_orientation(bytes(chunks.get(b"eXIf", b"")))
+    return exif_orientation(bytes(chunks.get(b"eXIf", b"")))
+
+
+def read_png(data: bytes) -> tuple[Pixels, int]:
+    orientation = _png_orientation(data)
+    return imagecodecs.png_decode(data), orientation
+
+
+def stream_png(path: Path) -> tuple[Pixels, int]:
+    """As RGB, without holding the file and its pixels in memory together."""
+    orientation = _png_orientation(path.read_bytes())
+    pixels = cv2.imread(
+        str(path), None, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+    )
+    if pixels is None:
+        raise ValueError("its pixels cannot be read")
+    return pixels, orientation
 
 
 def _by_pillow(image: Image.Image) -> tuple[Pixels, int]:

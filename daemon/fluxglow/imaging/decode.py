@@ -12,12 +12,13 @@ import numpy as np
 from fluxglow.domain.frame import Frame, Pixels
 from fluxglow.errors import UnusableImageError
 from fluxglow.files import read_limited
-from fluxglow.imaging.bitmaps import read_bmp, read_gif, read_jpeg, read_png, read_pnm, read_webp
+from fluxglow.imaging.bayer import Mosaic
+from fluxglow.imaging.bitmaps import read_bmp, read_gif, read_jpeg, read_png, read_pnm, read_webp, stream_png
 from fluxglow.imaging.grid import as_grid, read_npy
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.imaging.orientation import upright
 from fluxglow.imaging.pseudocolour import invert, invert_stated
-from fluxglow.imaging.raw import read_raw
+from fluxglow.imaging.raw import read_mosaic, read_raw
 from fluxglow.imaging.text_grid import read_csv
 from fluxglow.imaging.tiff import holds_raw, read_tiff
 
@@ -72,6 +73,8 @@ _PICTURES: dict[str, Callable[[bytes], tuple[Pixels, int]]] = {
     "WebP": read_webp,
 }
 _FRAMES: dict[str, Callable[[bytes], Frame]] = {"RAW": read_raw, "NumPy": read_npy}
+_STREAMED: dict[str, Callable[[Path], tuple[Pixels, int]]] = {"TIFF": read_tiff, "PNG": stream_png}
+_STREAMED_BYTES = 8 << 20  # a smaller file costs little memory beside its pixels
 _STRIP = 32  # rows compared at a time, so that a colour picture is told early
 
 
@@ -102,12 +105,15 @@ def _reading(kind: str) -> Iterator[None]:
         raise UnusableImageError(f"the {kind} file is cut short or damaged ({str(error)[:100]})") from None
 
 
-def _stored(data: bytes, name: str, layout: ScanLayout = AS_STORED) -> Frame:
-    """Upright, with every channel that the file has."""
+def _true_kind(data: bytes, name: str) -> str:
     kind = _kind(data, name)
     with _reading(kind):
-        if kind == "TIFF" and holds_raw(data):
-            kind = "RAW"
+        return "RAW" if kind == "TIFF" and holds_raw(data) else kind
+
+
+def _stored(data: bytes, name: str, layout: ScanLayout = AS_STORED) -> Frame:
+    """Upright, with every channel that the file has."""
+    kind = _true_kind(data, name)
     with _reading(kind):
         if kind == "CSV":
             return read_csv(data, layout)
@@ -174,6 +180,21 @@ def _read(path: Path, reader: Callable[[bytes, str], Frame]) -> Frame:
 
 def read_frame(path: Path, layout: ScanLayout = AS_STORED) -> Frame:
     return _read(path, partial(decode, layout=layout))
+
+
+def read_for_viewing(path: Path) -> Pixels | Mosaic:
+    """A photograph in little memory. Nothing may be measured on it: it may differ slightly from its frame."""
+    data = read_image_bytes(path)
+    kind = _true_kind(data, path.name)
+    with _reading(kind):
+        if kind == "RAW" and (mosaic := read_mosaic(data)):
+            return mosaic
+        if kind in _STREAMED and len(data) > _STREAMED_BYTES:
+            del data
+            pixels, orientation = _STREAMED[kind](path)
+            plain = pixels.dtype.name in ("uint8", "uint16")
+            return upright(_opaque(pixels), orientation) if plain else read_frame(path).pixels
+    return decode(data, path.name).pixels
 
 
 def read_layers(path: Path) -> Frame:

@@ -1,6 +1,7 @@
 """Pixels of any format as an 8-bit picture for people. Nothing is measured on these."""
 
 import cv2
+import imagecodecs
 import numpy as np
 
 from fluxglow.domain.frame import Pixels
@@ -8,6 +9,7 @@ from fluxglow.domain.result import Box
 
 _PROBES = 512  # a side of the sample from which levels are taken
 _GAMMA = 2.2
+_RLE, _SUB = imagecodecs.PNG.STRATEGY.RLE, imagecodecs.PNG.FILTER.SUB
 # Blue to amber through near black, so that sound wall does not dazzle in a dark booth.
 _STOPS = np.array([(170, 220, 255), (40, 105, 200), (18, 20, 26), (200, 100, 20), (255, 225, 150)])
 _FIELD_COLOURS = np.column_stack(
@@ -36,7 +38,8 @@ def _field_map(part: Pixels, whole: Pixels, contrast: float) -> Pixels:
     return field_colours((part.astype(np.float32) - level) * (contrast / swing))
 
 
-def _photograph(part: Pixels, whole: Pixels, contrast: float) -> Pixels:
+def photograph(part: Pixels, whole: Pixels, contrast: float) -> Pixels:
+    """`part` in 8 bits. Of `whole`, only the least and the greatest value matter."""
     if part.dtype == np.uint8:
         return cv2.convertScaleAbs(part, alpha=contrast)
     # Deep images are linear and often use little of their range, so they are stretched and given a gamma.
@@ -67,10 +70,11 @@ def picture(
         x, y, width, height = box
         left, top = min(max(x, 0), pixels.shape[1] - 1), min(max(y, 0), pixels.shape[0] - 1)
         part = pixels[top : max(y + height, top + 1), left : max(x + width, left + 1)]
-    paint = _field_map if field and pixels.ndim == 2 else _photograph
+    paint = _field_map if field and pixels.ndim == 2 else photograph
     return paint(_shrunk(part, max_side), pixels, contrast)
 
 
 def png(shown: Pixels) -> bytes:
     """A picture as a PNG file."""
-    return cv2.imencode(".png", shown if shown.ndim == 2 else shown[..., ::-1])[1].tobytes()
+    # The quickest settings. OpenCV would make three copies of it.
+    return bytes(imagecodecs.png_encode(np.ascontiguousarray(shown), level=1, strategy=_RLE, filter=_SUB))

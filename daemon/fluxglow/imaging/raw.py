@@ -1,6 +1,8 @@
 """Camera RAW to linear 16-bit RGB, at full resolution, with nothing that depends on the scene."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 import numpy as np
@@ -9,7 +11,7 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from fluxglow.domain.frame import Frame, Pixels, check_size
 from fluxglow.errors import UnusableImageError
-from fluxglow.imaging.bayer import PATTERNS, develop
+from fluxglow.imaging.bayer import PATTERNS, Mosaic
 from fluxglow.imaging.orientation import upright
 
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # by LibRaw's `flip`
@@ -50,13 +52,14 @@ def _bayer_pattern(raw: rawpy.RawPy) -> str | None:
     return pattern if pattern in PATTERNS else None
 
 
-def _develop_bayer(raw: rawpy.RawPy, pattern: str) -> Pixels:
+def _mosaic(raw: rawpy.RawPy, pattern: str) -> Mosaic:
+    """Its counts are LibRaw's, and last only while `raw` is open."""
     black = np.array(raw.black_level_per_channel[:3], dtype=float)
     # The body's daylight balance is a constant, whereas the balance as shot may follow the scene.
     balance = np.array(raw.daylight_whitebalance[:3])
     balance = balance / balance.min() if balance.min() > 0 else np.ones(3)
     gain = balance * 65535 / (raw.white_level - black.min())
-    return develop(raw.raw_image_visible, pattern, black, gain)
+    return Mosaic(raw.raw_image_visible, pattern, black, gain)
 
 
 def _develop_other(raw: rawpy.RawPy) -> Pixels:
@@ -72,7 +75,9 @@ def _develop_other(raw: rawpy.RawPy) -> Pixels:
     return pixels[..., 0] if pixels.shape[2] == 1 else pixels
 
 
-def read_raw(data: bytes) -> Frame:
+@contextmanager
+def _unpacked(data: bytes) -> Iterator[tuple[rawpy.RawPy, int]]:
+    """With the orientation."""
     try:
         with rawpy.RawPy() as raw:
             raw.open_buffer(io.BytesIO(data))
@@ -80,8 +85,20 @@ def read_raw(data: bytes) -> Frame:
             _check_whole(data)
             orientation = _ORIENTATIONS[raw.sizes.flip]
             raw.unpack()
-            pattern = _bayer_pattern(raw)
-            pixels = _develop_bayer(raw, pattern) if pattern else _develop_other(raw)
+            yield raw, orientation
     except rawpy.LibRawFileUnsupportedError:
         raise UnusableImageError("the RAW file is cut short, damaged, or from an unknown camera") from None
+
+
+def read_raw(data: bytes) -> Frame:
+    with _unpacked(data) as (raw, orientation):
+        pattern = _bayer_pattern(raw)
+        pixels = _mosaic(raw, pattern).develop() if pattern else _develop_other(raw)
     return Frame(upright(pixels, orientation), raw=True, orientation=orientation)
+
+
+def read_mosaic(data: bytes) -> Mosaic | None:
+    """Upright, and yet to be developed. None if the sensor has no Bayer pattern."""
+    with _unpacked(data) as (raw, orientation):
+        pattern = _bayer_pattern(raw)
+        return _mosaic(raw, pattern).upright(orientation) if pattern else None

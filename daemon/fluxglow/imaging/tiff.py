@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -12,13 +13,14 @@ from fluxglow.domain.frame import Pixels, check_size
 from fluxglow.errors import UnusableImageError
 
 _MAX_PAGES = 16  # looked at in search of the one that is no thumbnail
+_BUFFER_BYTES = 4 << 20  # of compressed strips that are read at a time
 _RAW_TAGS = ("DNGVersion", "CFAPattern")
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator[TiffFile]:
+def _opened(data: bytes | Path) -> Iterator[TiffFile]:
     # A TiffFile is a reference cycle. Closing its stream frees the bytes now, not at the next collection.
-    with io.BytesIO(data) as file, TiffFile(file) as tiff:
+    with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as file, TiffFile(file) as tiff:
         yield tiff
 
 
@@ -46,18 +48,27 @@ def _only_page(tiff: TiffFile) -> TiffPage:
     return whole[0]
 
 
-def _samples(page: TiffPage, data: bytes) -> Pixels:
+def _check_whole(page: TiffPage) -> None:
     # tifffile would fill a missing strip with black.
-    strips = list(zip(page.dataoffsets, page.databytecounts, strict=True))
-    if len(strips) < np.prod(page.chunked) or not all(at and 0 < n <= len(data) - at for at, n in strips):
+    file, strips = page.parent.filehandle, list(zip(page.dataoffsets, page.databytecounts, strict=True))
+    if len(strips) < np.prod(page.chunked) or not all(at and 0 < n <= file.size - at for at, n in strips):
         raise ValueError("part of the picture is missing")
     # Zeros are valid LZW, but a whole strip closes with an end code.
-    if page.compression == COMPRESSION.LZW and any(data.endswith(bytes(8), at, at + n) for at, n in strips):
-        raise ValueError("part of the picture is blank")
-    if page.is_final and page.dtype is not None:
-        stored = np.frombuffer(data, page.dtype.newbyteorder(page.parent.byteorder), page.size, strips[0][0])
+    for at, n in strips if page.compression == COMPRESSION.LZW else ():
+        file.seek(at + n - min(n, 8))
+        if file.read(min(n, 8)) == bytes(8):
+            raise ValueError("part of the picture is blank")
+
+
+def _samples(page: TiffPage, data: bytes | Path) -> Pixels:
+    _check_whole(page)
+    if isinstance(data, Path):
+        pixels: Pixels = page.asarray(maxworkers=1, buffersize=_BUFFER_BYTES)
+    elif page.is_final and page.dtype is not None:
+        order = page.dtype.newbyteorder(page.parent.byteorder)
+        stored = np.frombuffer(data, order, page.size, page.dataoffsets[0])
         # Copied only to swap or align its bytes.
-        pixels: Pixels = np.require(stored, page.dtype, "A").reshape(page.shape)
+        pixels = np.require(stored, page.dtype, "A").reshape(page.shape)
     elif page.compression == COMPRESSION.LZW and page.bitspersample in (8, 16) and page.index == 0:
         pixels = imagecodecs.tiff_decode(data).reshape(page.shape)  # libtiff's LZW is over twice as quick
     else:
@@ -89,8 +100,8 @@ def _levels(page: TiffPage, pixels: Pixels) -> Pixels:
     )
 
 
-def read_tiff(data: bytes) -> tuple[Pixels, int]:
-    """The stored channels, alpha last, and the orientation."""
+def read_tiff(data: bytes | Path) -> tuple[Pixels, int]:
+    """The stored channels, alpha last, and the orientation. A path is slower, but needs less memory."""
     with _opened(data) as tiff:
         page = _only_page(tiff)
         check_size(page.imagelength, page.imagewidth)
