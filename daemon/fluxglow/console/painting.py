@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from fluxglow.imaging.bayer import Mosaic
 from fluxglow.imaging.picture import field_colours, photograph, picture
 
 BAND_ROWS = 112  # with its margins, a band of a RAW file is developed in one step
+FAINTEST_ON_PAPER = 24  # levels that print as black. With fewer, mere noise would look like marks
 STRIP_SHAPE = 6  # a scan with this many times more columns than rows is shown as a strip
 # Signals over this many times the noise are compressed, so that a flaw shows beside a tube sheet.
 KNEE = 6
@@ -63,7 +65,7 @@ class Photograph:
         marks = grey - np.median(grey)
         if marks.max() < -marks.min():  # dark marks on a light part
             marks = -marks
-        return np.asarray(255 - 255 * np.clip(marks / (marks.max() or 1), 0, 1), np.uint8)
+        return np.asarray(255 - 255 * np.clip(marks / max(marks.max(), FAINTEST_ON_PAPER), 0, 1), np.uint8)
 
 
 class Scan:
@@ -98,6 +100,11 @@ class Strip(Scan):
         strongest = float(np.abs(signal).max()) or 1.0
         self._knee = max(KNEE * float(np.median(np.abs(signal))), FAINTEST_KNEE * strongest)
         self._full_scale = math.asinh(strongest / self._knee)
+
+    @cached_property
+    def without_rings(self) -> "Strip":
+        """Less what all sensors read alike, which brings out a flaw under a support."""
+        return Strip(self._pixels - np.median(self._pixels, axis=0))
 
     def window(self, box: Box, contrast: float, side: int) -> Pixels:
         """Keeps every row, and the strongest of each run of columns: a mean lets a flaw's lobes cancel."""

@@ -29,8 +29,9 @@ def _picture(data: bytes, part: Exhibit) -> Response:
 
 
 def _crop(pictures: Pictures, part: Exhibit, view: View, box: Box, paper: bool) -> Response:
+    source, around = part.source(view.scene.view), view.surroundings(box)
     return _picture(
-        pictures.crop(part.source(view.scene.view), view.surroundings(box), view.aspect, paper), part
+        pictures.crop(source, around, view.aspect, rings=not view.at_landmark(box), paper=paper), part
     )
 
 
@@ -47,11 +48,11 @@ def detail(
     box: Window,
     contrast: Annotated[float, Query(ge=0.1, le=256)] = 1,
     side: Extent = DETAIL_PX,
+    rings: bool = True,
     paper: bool = False,
 ) -> Response:
-    return _picture(
-        visit.site.pictures.detail(part.source(view), box, contrast, min(side, DETAIL_PX), paper), part
-    )
+    pictures, side = visit.site.pictures, min(side, DETAIL_PX)
+    return _picture(pictures.detail(part.source(view), box, contrast, side, rings=rings, paper=paper), part)
 
 
 @router.get("/views/{view}/crop.png")

@@ -56,7 +56,7 @@ class Pictures:
         with self._lock:
             self._held = None
 
-    def _hold(self, source: Source) -> Photograph | Scan:
+    def _hold(self, source: Source, rings: bool = True) -> Photograph | Scan:
         if self._held is None or self._held[0] != source:
             self._held = None  # before the next is decoded, so that two are never held
             self._held = source, _read(source)
@@ -64,7 +64,8 @@ class Pictures:
         self._release = threading.Timer(HOLD_S, self._let_go)
         self._release.daemon = True
         self._release.start()
-        return self._held[1]
+        image = self._held[1]
+        return image.without_rings if isinstance(image, Strip) and not rings else image
 
     def _format(self, source: Source) -> Format:
         with self._lock:
@@ -77,15 +78,17 @@ class Pictures:
             height, width = image.shape
             return png(image.window((0, 0, width, height), 1, OVERVIEW_PX))
 
-    def crop(self, source: Source, box: Box, aspect: float, paper: bool) -> bytes:
+    def crop(self, source: Source, box: Box, aspect: float, *, rings: bool, paper: bool) -> bytes:
         with self._lock:
-            image = self._hold(source)
+            image = self._hold(source, rings)
             shown = image.crop(box, CROP_PX)
             return png(reshaped(image.on_paper(shown) if paper else shown, aspect, CROP_PX))
 
-    def detail(self, source: Source, box: Box, contrast: float, side: int, paper: bool) -> bytes:
+    def detail(
+        self, source: Source, box: Box, contrast: float, side: int, *, rings: bool, paper: bool
+    ) -> bytes:
         with self._lock:
-            image = self._hold(source)
+            image = self._hold(source, rings)
             shown = image.window(box, contrast, side)
             # A whole photograph keeps its colours, which tell penetrant from lint.
             return png(image.on_paper(shown) if paper and source.field else shown)

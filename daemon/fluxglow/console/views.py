@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
 from pydantic import JsonValue
 
 from fluxglow.domain.result import Box, Indication
@@ -12,6 +13,7 @@ from fluxglow.domain.scene import Polygon, Scene
 SEAM_SHARE = 1 / 5  # of a tube's rows are repeated past each side of its seam
 CROP_ROOM = 1.4  # a crop's side, in lengths of what it shows
 LEAST_CROP_PX = 48
+LANDMARK_REACH_MM = 30
 MOST_STRETCHES = 6  # into which a strip is cut for printing
 STRETCH_SHAPE = 12  # a stretch is at least this many times as long as the tube is round
 
@@ -49,7 +51,19 @@ class View:
     def along(self) -> list[tuple[float, float]]:
         """Columns and their positions. Landmarks give these truly, whichever way and speed the probe went."""
         known = sorted({mark.x_px + 0.5: mark.position_mm for mark in self.scene.landmarks}.items())
-        return known if len(known) > 1 else [(0, 0), (self.width, self.width * (self.scene.mm_per_px or 1))]
+        if len(known) < 2:
+            return [(0, 0), (self.width, self.width * (self.scene.mm_per_px or 1))]
+        (first, start), (last, stop) = known[0], known[-1]
+        pitch = (stop - start) / (last - first)
+        return [(0, start - first * pitch), *known, (self.width, stop + (self.width - last) * pitch)]
+
+    def position(self, column: int) -> str:
+        return f"{np.interp(column, *np.transpose(self.along)):.0f} {'mm' if self.scene.mm_per_px else 'px'}"
+
+    def at_landmark(self, box: Box) -> bool:
+        """A support, sheet or weld is so near that its signal would hide what is in `box`."""
+        reach = LANDMARK_REACH_MM / (self.scene.mm_per_px or 1)
+        return any(box[0] - reach < mark.x_px < box[0] + box[2] + reach for mark in self.scene.landmarks)
 
     @property
     def layout(self) -> dict[str, JsonValue]:

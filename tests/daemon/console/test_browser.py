@@ -107,7 +107,7 @@ def test_a_tube_shows_its_landmarks_and_a_flaw_across_the_seam_and_takes_a_depth
     result = booth.record([np.resize(PLATE, (16, 8000))], found, method="mfl", scenes=[scene])
     open_part(page, booth, result)
     first, second = page.locator("li.indication").all()
-    for words in ("Outer pit", "At 2500 mm, 12:00 o'clock (0°), across the seam", "90%: 1.10 to 1.30"):
+    for words in ("Outer pit", "At 2500 mm, clock 12:00 (0°), across the seam", "90%: 1.10 to 1.30"):
         expect(first).to_contain_text(words)
     expect(second).not_to_contain_text("90%")
     expect(page.locator(".landmark")).to_have_text(["sheet", "sheet"])

@@ -55,6 +55,14 @@ def test_a_small_flaw_shows_on_a_whole_tube_beside_its_sheet_and_uneven_sensors(
     assert shown[5, 583] > 1.5 * shown[:, 20:580].max()
 
 
+def test_a_flaw_under_a_support_shows_once_the_rings_are_taken_away():
+    scan = np.random.default_rng(0).normal(0, 1, (16, 400))
+    scan[:, 100:160] += 2000
+    scan[5, 130] += 40
+    shown = scan_of(scan).without_rings.window((0, 0, 400, 16), 1, 400).max(axis=2)
+    assert np.argwhere(shown > 240).tolist() == [[5, 130]]
+
+
 def test_a_crop_across_the_seam_is_whole():
     scan = np.zeros((32, 64))
     scan[[30, 31, 0, 1], 20] = 1
@@ -62,7 +70,7 @@ def test_a_crop_across_the_seam_is_whole():
     assert np.flatnonzero(bright[:, 10]).tolist() == [6, 7, 8, 9]
 
 
-@pytest.mark.parametrize(("ground", "crack"), [(20, 32), (180, 150)])
+@pytest.mark.parametrize(("ground", "crack"), [(20, 45), (180, 150)])
 def test_a_faint_crack_prints_black_on_white(ground, crack):
     crop = np.full((40, 40, 3), ground, np.uint8)
     crop[:, 20] = crack

@@ -59,6 +59,10 @@ const buttons = {
   whole: () => viewer.whole(),
   actual: () => viewer.look(viewer.x, viewer.y, 1),
   outlines: ({ currentTarget }) => (currentTarget.ariaPressed = !stage.classList.toggle("bare")),
+  rings({ currentTarget }) {
+    currentTarget.ariaPressed = viewer.rings = !viewer.rings;
+    viewer.redraw();
+  },
   draw: () => pen.toggle(),
 };
 for (const [id, action] of Object.entries(buttons)) document.getElementById(id)?.addEventListener("click", action);

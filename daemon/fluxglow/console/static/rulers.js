@@ -15,8 +15,8 @@ function tidy(most) {
 /** Reads the line through `knots`, pairs of from and to, at `value`. */
 function interpolate(knots, value) {
   const sorted = knots.toSorted((one, other) => one[0] - other[0]);
-  const after = sorted.findIndex(([from], index) => index > 0 && from >= value);
-  const [[x0, y0], [x1, y1]] = after < 0 ? sorted.slice(-2) : sorted.slice(after - 1);
+  const before = sorted.slice(0, -1).findLastIndex(([from]) => from <= value);
+  const [[x0, y0], [x1, y1]] = sorted.slice(Math.max(before, 0));
   return y0 + ((value - x0) * (y1 - y0)) / (x1 - x0);
 }
 

@@ -7,6 +7,7 @@ const FRAMED_ZOOM = 6; // enough to judge an indication by, with its surrounding
 
 export class Viewer extends EventTarget {
   contrast = 1;
+  rings = true; // whether a strip shows what all its sensors read alike
 
   constructor(stage) {
     super();
@@ -96,7 +97,7 @@ export class Viewer extends EventTarget {
   }
 
   redraw() {
-    const { view, zoom, stage, contrast } = this;
+    const { view, zoom, stage, contrast, rings } = this;
     if (!view) return;
     const [across, down] = [stage.clientWidth / zoom, stage.clientHeight / this.zoomDown];
     const [left, top] = [this.x - across / 2, this.y - down / 2];
@@ -108,7 +109,7 @@ export class Viewer extends EventTarget {
     const [x, y] = view.pixel([left, view.margin ? 0 : top]);
     const [right, bottom] = view.pixel([left + across, view.margin ? Infinity : top + down]);
     // The station narrows a strip itself, since it keeps the peaks that the browser would drop.
-    const narrowed = view.strip ? { side: stage.clientWidth } : {};
+    const narrowed = view.strip ? { side: stage.clientWidth, rings } : {};
     view.sharpen({ x, y, width: right - x + 1, height: bottom - y + 1, ...narrowed, contrast });
     this.dispatchEvent(new Event("move"));
   }
