@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.measure import Row, side_by_side
 from fluxglow_training.datasets.load import load_mfl
-from fluxglow_training.mfl.survey import survey
+from fluxglow_training.mfl.table import feature_table
 from fluxglow_training.simulate.mfl import write_dataset
 from fluxglow_training.study.lab import open_lab
 from fluxglow_training.study.mfl.boosting import Boosting, score_subset
@@ -43,7 +43,7 @@ def _loop(problem: Problem, boosting: Boosting, run: Run) -> None:
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         write_dataset(Path(folder), 0, 140)
-        table = survey(load_mfl(Path(folder)))
+        table = feature_table(load_mfl(Path(folder)))
     split = (np.arange(TESTED, IMAGES), np.arange(TESTED))
     for dimension, boosting in MODELS.items():
         problem = Problem(table.glcm[:IMAGES], table.targets[dimension][:IMAGES], (split,))

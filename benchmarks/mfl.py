@@ -23,7 +23,7 @@ from fluxglow_training.datasets.samples import MflDataset, MflSample
 from fluxglow_training.export import pack
 from fluxglow_training.mfl.calibrate import specimen_folds
 from fluxglow_training.mfl.evaluate import summarise
-from fluxglow_training.mfl.survey import GREY_LEVELS
+from fluxglow_training.mfl.signature import GREY_LEVELS
 from fluxglow_training.mfl.train import train_mfl
 from fluxglow_training.simulate import mfl as simulator
 

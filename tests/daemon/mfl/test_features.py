@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fluxglow.methods.mfl import features
-from fluxglow.methods.mfl.locate import find_peaks, respond, rows_apart
+from fluxglow.methods.mfl.locate import find_peaks, flaw_response, rows_apart
 from fluxglow.methods.mfl.settings import Detection, Signature, Texture
 from fluxglow_training.simulate.mfl import ZERO, Slot, render
 
@@ -20,7 +20,7 @@ def scan(slot):
 
 
 def measured(field):
-    (peak,) = find_peaks(respond(field, 1, SIGNATURE.scale_px), SIGNATURE, DETECTION)
+    (peak,) = find_peaks(flaw_response(field, SIGNATURE), SIGNATURE, DETECTION)
     return peak, features.measure(field, peak, SIGNATURE, Texture(span=20_000, levels=64), 33).features
 
 

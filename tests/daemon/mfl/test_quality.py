@@ -1,5 +1,7 @@
 """No faulty scan passes, or is sized with confidence, and each is told its cause."""
 
+import re
+
 import cv2
 import numpy as np
 import pytest
@@ -81,7 +83,7 @@ def test_a_fault_in_part_of_a_long_scan(mfl_pipeline, spoil, cause):
     finding = mfl_pipeline.inspect_frame(frame(spoil(scan(columns=2000))))
     assert finding.verdict == "review"
     assert cause in finding.reasons[0]
-    assert "column 1" in finding.reasons[0]
+    assert re.search(r"columns? 1[3-7]\d\d", " ".join(finding.reasons))
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,11 @@ from sklearn.ensemble import RandomForestRegressor
 from xgboost import XGBRegressor
 
 from fluxglow.errors import ModelError
-from fluxglow.methods.mfl.examiner import half_interval
+from fluxglow.methods.mfl.sizing import half_interval
 from fluxglow.model import Graph
 from fluxglow_training.mfl.calibrate import choose, conformal, specimen_folds
+from fluxglow_training.mfl.gaussian_process import MAX_CENTRES, fit_process
 from fluxglow_training.mfl.sizers import Examples, OnColumns, on_columns
-from fluxglow_training.mfl.smooth import MAX_CENTRES, fit_smooth
 
 COLUMNS = [7, 0, 21, 3]
 
@@ -45,10 +45,10 @@ def test_the_smooth_model_is_bounded_and_learns_to_ignore_lift_off():
     rows = table(900)[0][:, :4]
     rows[:, 3] = rows[:, 2] + 0.01 * rows[:, 3]  # all but the same, until the probe lifts
     lift = np.tile([0, 0, 0, 0.05], (900, 1))
-    smooth = fit_smooth(rows[:800], lift[:800], np.sin(rows[:800, 1]) + rows[:800, 3])
-    assert len(smooth.centres) == MAX_CENTRES
-    assert np.abs(smooth.predict(rows[800:]) - np.sin(rows[800:, 1]) - rows[800:, 3]).mean() < 0.03
-    assert np.abs(smooth.predict(rows[800:] + lift[800:]) - smooth.predict(rows[800:])).mean() < 0.02
+    process = fit_process(rows[:800], lift[:800], np.sin(rows[:800, 1]) + rows[:800, 3])
+    assert len(process.centres) == MAX_CENTRES
+    assert np.abs(process.predict(rows[800:]) - np.sin(rows[800:, 1]) - rows[800:, 3]).mean() < 0.03
+    assert np.abs(process.predict(rows[800:] + lift[800:]) - process.predict(rows[800:])).mean() < 0.02
 
 
 def test_intervals_hold_nine_in_ten_of_faint_and_of_strong_signals():

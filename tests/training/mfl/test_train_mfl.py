@@ -12,7 +12,7 @@ from fluxglow.model import parse_model
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.export import pack
 from fluxglow_training.mfl.evaluate import evaluate_mfl
-from fluxglow_training.mfl.survey import survey
+from fluxglow_training.mfl.table import feature_table
 from fluxglow_training.mfl.train import train_mfl
 from fluxglow_training.simulate.mfl import ZERO
 
@@ -27,7 +27,7 @@ def unseen(mfl_unseen):
     return load_mfl(mfl_unseen)
 
 
-def inspector_for(dataset, paper=False):
+def pipeline_for(dataset, paper=False):
     return InspectionPipeline(parse_model(pack(train_mfl(dataset, 0, paper=paper), dataset, 0)))
 
 
@@ -91,16 +91,16 @@ def test_an_unreadable_scan_stops_evaluation_as_it_stops_training(mfl_pipeline, 
     broken.image.write_bytes(b"x\n")
     dataset = replace(unseen, samples=[*unseen.samples[1:], broken])
     with pytest.raises(FluxglowError, match=r"broken\.png") as training:
-        survey(dataset)
+        feature_table(dataset)
     with pytest.raises(training.type) as evaluation:
         evaluate_mfl(mfl_pipeline, dataset)
     assert str(evaluation.value) == str(training.value)
 
 
 def test_the_papers_method_runs_and_is_coarser(data, unseen, mfl_pipeline):
-    inspector = inspector_for(replace(data, samples=data.samples[:40]), paper=True)
-    paper, default = (evaluate_mfl(model, unseen).figures for model in (inspector, mfl_pipeline))
-    assert inspector.model.manifest.variant == "paper"
+    pipeline = pipeline_for(replace(data, samples=data.samples[:40]), paper=True)
+    paper, default = (evaluate_mfl(model, unseen).figures for model in (pipeline, mfl_pipeline))
+    assert pipeline.model.manifest.variant == "paper"
     assert paper["wrong_passes"] == paper["sound_held_up"] == 0
     assert paper["depth"]["rmse"] > 2 * default["depth"]["rmse"]
     assert paper["depth"]["coverage"] > 0.7
@@ -118,12 +118,12 @@ def test_the_papers_method_runs_and_is_coarser(data, unseen, mfl_pipeline):
 def test_other_probes_with_no_scale_and_no_sound_scans(data, unseen, tmp_path, change):
     flaws = [sample for sample in data.samples[:50] if not sample.sound]
     bare = replace(data, samples=flaws, mm_per_px=None, wall_mm=None)
-    inspector, test = inspector_for(rewritten(bare, tmp_path, change)), rewritten(unseen, tmp_path, change)
-    figures = evaluate_mfl(inspector, test).figures
+    pipeline, test = pipeline_for(rewritten(bare, tmp_path, change)), rewritten(unseen, tmp_path, change)
+    figures = evaluate_mfl(pipeline, test).figures
     assert figures["flaws_found"] == figures["flaws"]
     assert figures["sound_held_up"] == figures["false_calls"] == 0
     assert figures["depth"]["rmse"] < 0.2
-    (found,) = inspector.inspect_file(test.samples[0].image).indications
+    (found,) = pipeline.inspect_file(test.samples[0].image).indications
     assert found.depth_percent is None
     assert found.length_px > 0
 
@@ -187,16 +187,19 @@ def test_no_more_than_one_label_in_twenty_is_left_out(data, mfl_pipeline):
     ("change", "message"),
     [
         (lambda samples: [s for s in samples if s.sound], "has no flaws"),
-        (lambda samples: samples[:8], "too few flaws: 7 from 7 specimens"),
-        (lambda samples: [replace(s, specimen="one") for s in samples], "from 1 specimens"),
-        (lambda samples: [resized(s, width_mm=0.5) for s in samples], "width_mm is constant"),
+        (lambda samples: samples[:8], "too few flaws have a depth_mm: 7, of which 7 differ"),
+        (lambda samples: samples[2:6] * 5, "20, of which 4 differ"),
+        (
+            lambda samples: [resized(s, length_mm=None, width_mm=None, depth_mm=1) for s in samples],
+            "constant",
+        ),
         (lambda samples: [replace(s, image=samples[1].image) for s in samples], "usable signal"),
         (lambda samples: [replace(s, image=samples[0].image) for s in samples], "same signal"),
     ],
 )
 def test_too_little_to_learn_from(data, change, message):
     with pytest.raises(DataError, match=message):
-        survey(replace(data, samples=change(data.samples[:20])))
+        feature_table(replace(data, samples=change(data.samples[:20])))
 
 
 @pytest.mark.parametrize(
@@ -209,13 +212,13 @@ def test_too_little_to_learn_from(data, change, message):
 )
 def test_scans_that_cannot_be_learned_from(data, tmp_path, change, which, message):
     with pytest.raises(DataError, match=message):
-        survey(rewritten(replace(data, samples=data.samples[:20]), tmp_path, change, which))
+        feature_table(rewritten(replace(data, samples=data.samples[:20]), tmp_path, change, which))
 
 
 def test_the_field_solvers_images(reference_data):
     dataset = load_mfl(reference_data("mfl-field"))
-    inspector = inspector_for(replace(dataset, samples=dataset.samples[:100]))
-    figures = evaluate_mfl(inspector, replace(dataset, samples=dataset.samples[100:])).figures
+    pipeline = pipeline_for(replace(dataset, samples=dataset.samples[:100]))
+    figures = evaluate_mfl(pipeline, replace(dataset, samples=dataset.samples[100:])).figures
     assert figures["flaws_found"] == figures["flaws"]
     assert figures["sound_held_up"] == 0
     assert figures["length"]["rmse"] < 0.15

@@ -9,11 +9,11 @@ from fluxglow_training.mfl.sizers import Examples
 from fluxglow_training.study.mfl.boosting import Boosting, draw_settings, estimates
 from fluxglow_training.study.mfl.deploy import learn
 from fluxglow_training.study.mfl.experiments import Plan, study_dimension
-from fluxglow_training.study.mfl.flattery import measure_flattery
 from fluxglow_training.study.mfl.models import Choice, fit
 from fluxglow_training.study.mfl.optimisers import Space
 from fluxglow_training.study.mfl.problem import rmse
 from fluxglow_training.study.mfl.run import gather
+from fluxglow_training.study.mfl.selection_bias import measure_selection_bias
 from fluxglow_training.study.mfl.taguchi import relevance
 from fluxglow_training.study.noise import rmse_difference
 
@@ -79,7 +79,9 @@ def test_the_untouched_images_choose_nothing(lab, cracks):
 
 def test_choosing_on_the_test_set_flatters_pure_noise(lab, cracks):
     noise = np.random.default_rng(1).normal(size=60)
-    found = measure_flattery(lab, cracks.features, noise, cracks.groups, LINEAR, Space(22, 10, 10), 0, "")
+    found = measure_selection_bias(
+        lab, cracks.features, noise, cracks.groups, LINEAR, Space(22, 10, 10), 0, ""
+    )
     assert rmse_difference(found.claimed, found.fresh, cracks.specimens, 0).high < 0
 
 

@@ -33,9 +33,10 @@ def train(
         trained, simulated = train_fpi(plates, seed, paper=method == "paper"), plates.simulated
         write_model(out, trained, plates, seed)
     else:
+        from fluxglow_training.mfl.orientation import oriented
         from fluxglow_training.mfl.train import train_mfl
 
-        scans = load_mfl(*datasets)
+        scans = oriented(load_mfl(*datasets))
         trained, simulated = train_mfl(scans, seed, paper=method == "paper"), scans.simulated
         write_model(out, trained, scans, seed)
     print(*trained.summary, sep="\n")

@@ -8,13 +8,15 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.methods.mfl.examiner import SMALLEST, half_interval
 from fluxglow.methods.mfl.glcm import Floats
 from fluxglow.methods.mfl.settings import Spread
+from fluxglow.methods.mfl.sizing import SMALLEST, half_interval
 from fluxglow_training.mfl.sizers import Examples, Learner, Sizer
 
 COVERAGE = 0.9
 FOLDS = 5
+POWERS = (0, 0.5, 1)  # of the size, that an interval may grow with
+KNEES = np.array([0, 0.5, 1, 2, 4])  # times the usual strength, below which it may widen as noise does
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ def conformal(sizes: Floats, estimates: Floats, strengths: Floats) -> Spread:
         scales = half_interval(shape, estimates, strengths)
         return float(np.log(np.mean(errors / scales) + 1e-12) + np.log(scales).mean())
 
-    knees = np.median(strengths) * np.array([0, 0.5, 1, 2, 4])
-    shape = min((Spread(factor=1, power=p, knee=k) for p, k in product((0, 0.5, 1), knees)), key=cost)
+    knees = np.median(strengths) * KNEES
+    shape = min((Spread(factor=1, power=p, knee=k) for p, k in product(POWERS, knees)), key=cost)
     scores = np.sort(errors / half_interval(shape, estimates, strengths))
     rank = min(ceil((len(scores) + 1) * COVERAGE), len(scores))
     return Spread(factor=scores[rank - 1], power=shape.power, knee=shape.knee)

@@ -12,7 +12,7 @@ from onnxmltools.convert.common.data_types import FloatTensorType
 from onnxmltools.convert.xgboost import convert as convert_xgboost
 from xgboost import XGBRegressor
 
-from fluxglow_training.mfl.smooth import Smooth
+from fluxglow_training.mfl.gaussian_process import GaussianProcess
 
 INPUT = "features"
 OPSETS = {"": 15, "ai.onnx.ml": 1}  # the most that the XGBoost converter writes
@@ -84,13 +84,13 @@ def add_regressor(build: Builder, regressor: Any, columns: Sequence[int]) -> str
     return build.splice(convert_xgboost(regressor, "trees", types, target_opset=OPSETS[""]), source)
 
 
-def add_smooth(build: Builder, smooth: Smooth, columns: Sequence[int]) -> str:
+def add_process(build: Builder, process: GaussianProcess, columns: Sequence[int]) -> str:
     """In double precision, because the weights are large and of both signs."""
     rows = build.op("Cast", build.columns(columns), to=TensorProto.DOUBLE)
-    z = build.op("MatMul", build.op("Sub", rows, smooth.mean), smooth.axes)
-    own = build.op("MatMul", build.op("Mul", z, z), -(smooth.sharpness[:, None] ** 2) / 2)
-    cross = build.op("MatMul", z, (smooth.centres * smooth.sharpness).T)
-    exponent = build.op("Add", build.op("Add", cross, own), -(smooth.centres**2).sum(axis=1) / 2)
-    bumps = build.op("MatMul", build.op("Exp", exponent), smooth.weights[:, None])
-    trend = build.op("Add", build.op("MatMul", z, smooth.slope[:, None]), np.float64(smooth.offset))
+    z = build.op("MatMul", build.op("Sub", rows, process.mean), process.axes)
+    own = build.op("MatMul", build.op("Mul", z, z), -(process.sharpness[:, None] ** 2) / 2)
+    cross = build.op("MatMul", z, (process.centres * process.sharpness).T)
+    exponent = build.op("Add", build.op("Add", cross, own), -(process.centres**2).sum(axis=1) / 2)
+    bumps = build.op("MatMul", build.op("Exp", exponent), process.weights[:, None])
+    trend = build.op("Add", build.op("MatMul", z, process.slope[:, None]), np.float64(process.offset))
     return build.op("Add", bumps, trend)

@@ -8,11 +8,12 @@ from fluxglow.methods.mfl.glcm import Floats
 from fluxglow.methods.mfl.locate import Field, Peak
 from fluxglow.methods.mfl.masked import leftover, stretch_of, waves
 from fluxglow.methods.mfl.settings import Detection, Signature
+from fluxglow_training.mfl.calibrate import FOLDS
 
-SHAPES = 10
-FOLDS = 5
+SHAPES = 10  # more begin to fit a second flaw as well
 MARGIN = 2.5  # a factor, on what 90% of held-out flaws leave over
-LEAST = 0.01
+LEAST = 0.01  # sensors' gains differ by about this share
+WELL_SEEN = 1e-2  # waves that a cut stretch shows less than this are left out of its spectrum
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Lone:
 def _spectrum(flaw: Lone, signature: Signature) -> Floats:
     stretch = stretch_of(flaw.peak, flaw.response.shape[1], signature)
     around, along = waves(flaw.peak, len(flaw.response), stretch, signature)
-    spectrum = np.linalg.pinv(around) @ flaw.response[:, stretch] @ np.linalg.pinv(along, 1e-2).T
+    spectrum = np.linalg.pinv(around) @ flaw.response[:, stretch] @ np.linalg.pinv(along, WELL_SEEN).T
     return np.asarray(spectrum / flaw.peak.strength)
 
 

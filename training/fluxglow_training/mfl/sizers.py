@@ -12,12 +12,17 @@ from xgboost import XGBRegressor
 from fluxglow.methods.mfl import features
 from fluxglow.methods.mfl.glcm import Floats
 from fluxglow_training.export import Exported, checked
-from fluxglow_training.mfl.graphs import Builder, add_regressor, add_smooth
-from fluxglow_training.mfl.smooth import Smooth, fit_smooth
+from fluxglow_training.mfl.gaussian_process import GaussianProcess, fit_process
+from fluxglow_training.mfl.graphs import Builder, add_process, add_regressor
 
 EVERY = range(len(features.NAMES))
 SIGNAL = EVERY[features.SIGNAL_COLUMNS]
 EXCESS = 4  # a wild signal's estimate stays within this factor of the sizes trained on
+# Trees only mend a Gaussian process, so they are few and shallow. Alone they are for when it does not fit.
+LIGHT = {"n_estimators": 10, "max_depth": 2, "learning_rate": 0.03}
+HEAVY = {"n_estimators": 50, "max_depth": 3, "learning_rate": 0.06}
+ALONE = {"n_estimators": 80, "max_depth": 3, "learning_rate": 0.1}
+SAMPLING = {"max_bin": 64, "subsample": 0.8}  # coarse and varied, since there are few flaws
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,7 @@ def on_columns(choices: dict[str, tuple[Sequence[int], Any]]) -> Learner:
 class Boosted:
     """Trees on every feature, which mend the root of the size that a smooth base gives."""
 
-    base: Smooth | None
+    base: GaussianProcess | None
     trees: XGBRegressor
     limits: tuple[float, float]
 
@@ -88,26 +93,25 @@ class Boosted:
         build = Builder()
         root = add_regressor(build, self.trees, EVERY)
         if self.base:
-            root = build.op("Add", root, add_smooth(build, self.base, SIGNAL))
+            root = build.op("Add", root, add_process(build, self.base, SIGNAL))
         root = build.op("Clip", root, *np.array(self.limits))
         return checked(build.finish(build.op("Mul", root, root), rows.shape[1]), rows, self.predict(rows))
 
 
 def boosted(seed: int) -> Learner:
-    def trees(rows: Floats, target: Floats, rounds: int, depth: int, rate: float) -> XGBRegressor:
-        settings = {"n_estimators": rounds, "max_depth": depth, "learning_rate": rate, "max_bin": 64}
-        return XGBRegressor(**settings, subsample=0.8, random_state=seed, n_jobs=1).fit(rows, target)
+    def trees(rows: Floats, target: Floats, settings: dict[str, Any]) -> XGBRegressor:
+        return XGBRegressor(**settings | SAMPLING, random_state=seed, n_jobs=1).fit(rows, target)
 
     def learn(examples: Examples) -> dict[str, Sizer]:
         # Errors grow with size, but less than in proportion; on the root they are about even.
         rows, target = examples.rows, np.sqrt(examples.sizes)
         limits = (target.min() / EXCESS**0.5, target.max() * EXCESS**0.5)
-        base = fit_smooth(rows[:, SIGNAL], examples.lift[:, SIGNAL], target)
+        base = fit_process(rows[:, SIGNAL], examples.lift[:, SIGNAL], target)
         left = target - base.predict(rows[:, SIGNAL])
         return {
-            "Gaussian process and 10 trees": Boosted(base, trees(rows, left, 10, 2, 0.03), limits),
-            "Gaussian process and 50 trees": Boosted(base, trees(rows, left, 50, 3, 0.06), limits),
-            "80 trees": Boosted(None, trees(rows, target, 80, 3, 0.1), limits),
+            "Gaussian process and 10 trees": Boosted(base, trees(rows, left, LIGHT), limits),
+            "Gaussian process and 50 trees": Boosted(base, trees(rows, left, HEAVY), limits),
+            "80 trees": Boosted(None, trees(rows, target, ALONE), limits),
         }
 
     return learn

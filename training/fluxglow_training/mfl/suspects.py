@@ -13,15 +13,17 @@ WORST = 0.7  # of the greatest error; a lesser one may be the work of that label
 
 
 def misses(sizes: Floats, choice: Choice) -> Floats:
-    """Each held-out error, in half intervals."""
-    return np.asarray(np.abs(choice.estimates - sizes) / np.maximum(choice.halves, 1e-9))
+    """Each held-out error, in half intervals; 0 where the size is not given."""
+    return np.asarray(np.nan_to_num(np.abs(choice.estimates - sizes) / np.maximum(choice.halves, 1e-9)))
 
 
 def grossest(sizes: dict[str, Floats], chosen: dict[str, Choice]) -> NDArray[np.intp]:
     """The rows whose labels are most surely wrong, the worst first."""
     errors = np.max(
         [
-            np.abs(np.log(choice.estimates / sizes[name])) * (misses(sizes[name], choice) >= SUSPECT)
+            np.where(
+                misses(sizes[name], choice) >= SUSPECT, np.abs(np.log(choice.estimates / sizes[name])), 0
+            )
             for name, choice in chosen.items()
         ],
         axis=0,

@@ -29,6 +29,7 @@ class Signal:
     features: Floats  # in the order of `NAMES`
     misfit: Floats  # the share of the signal that lacks one flaw's symmetry, round the tube and along it
     cut: bool  # by the scan's end
+    amplitude: float  # in the broadest band, which lift-off changes least
 
 
 def _window(field: Field, peak: Peak, signature: Signature) -> tuple[Floats, Floats, Floats, bool]:
@@ -95,4 +96,4 @@ def measure(field: Field, peak: Peak, signature: Signature, texture: Texture, no
         ]
     )
     asymmetry = np.array([_lopsided(rows[:, 2], dy), abs(across[2] @ window @ contrary[-1])])
-    return Signal(features, asymmetry / (amplitude + FAINT * noise), cut)
+    return Signal(features, asymmetry / (amplitude + FAINT * noise), cut, float(abs(bands[-1, -1])))

@@ -12,6 +12,8 @@ STRETCH = 96  # columns judged together, so that a fault in part of a long scan 
 ROUGH = np.array([[-1, 3, -3, 1]], np.float32) / np.float32(np.sqrt(20))  # passes white noise at unit gain
 PATCH = (4, 16)  # columns and sensors in which a short dropout is looked for
 ROUNDING = 0.4  # counts
+TEXTURE_STEP = 4  # columns between the readings whose differences show the wall's texture
+TURNED = 1.5  # how many times more the columns' levels must scatter than the rows', for them to be sensors
 DEVIATIONS = 1.2533  # standard deviations in a mean absolute one
 
 
@@ -87,6 +89,23 @@ def _dropout(field: Field, width: int) -> Pixels:
     return np.asarray(_stretches(change[None], width).min(axis=-1))
 
 
+def _texture(field: Field, width: int) -> Pixels:
+    """In each stretch, the usual size of slower changes. The wall adds to it only while the probe moves."""
+    slow = np.diff(_stretches(field, width)[..., ::TEXTURE_STEP], 3, axis=-1) / np.float32(np.sqrt(20))
+    return _median(np.abs(slow).transpose(1, 0, 2).reshape(slow.shape[1], -1))[None]
+
+
+def _scatter(grid: Pixels) -> float:
+    """How much the rows' levels differ from row to row, against what noise alone would give."""
+    steps = np.diff(grid[:, :STRETCH].astype(np.float32), 2, axis=0)
+    return float(np.median(np.abs(steps.mean(axis=1))) * np.sqrt(steps.shape[1]))
+
+
+def lies_turned(grid: Pixels) -> bool:
+    """Whether each column is a sensor. A sensor keeps its own offset all along a scan."""
+    return min(grid.shape) > 2 and _scatter(grid.T) > TURNED * _scatter(grid)
+
+
 def health(grid: Pixels) -> Health:
     field: Field = grid.astype(np.float32)
     width = min(STRETCH, field.shape[1])
@@ -120,5 +139,6 @@ def health(grid: Pixels) -> Health:
         "sensor_twin": (_by_sensor(apart, ceiling) + rounding) / unit,
         "sensor_offset": offsets,
         "sensor_pattern": ((offsets.mean(axis=0) + rounding) / unit).max(axis=1, keepdims=True),
+        "texture": (_texture(field, width) + rounding) / unit,
     }
     return Health(statistics, width)

@@ -1,6 +1,7 @@
 """Finding flaws in a scan of any length. Rows are sensors round the tube: the last lies beside the first."""
 
 from bisect import bisect_left, insort
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
@@ -10,15 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.errors import UnusableImageError
+from fluxglow.methods.mfl.causes import SIGNALS_TOO_MANY
 from fluxglow.methods.mfl.settings import Detection, Signature
 
 Field = NDArray[np.float32]
 Rows = TypeVar("Rows", float, NDArray[np.float64])
 
-ACROSS = 1.5  # the filter is this much wider round the tube, where a crack is long
 SADDLE = 0.85  # two peaks on one ridge are two flaws if it falls below this share of the lesser
 COLUMNS_A_FLAW = 8  # more crowded than this, a scan is not sized
 MAX_FLAWS = 2000
+TAIL = 12  # half windows over which a flaw's field is allowed for
+SWELL_BLOCK = 5  # filter scales over which the field is averaged, each way, to show a swell
+RING_READINGS = 4000  # are averaged to show a swell of the whole ring, which leaves a sixtieth of the noise
 
 
 @dataclass(frozen=True, order=True)
@@ -31,28 +35,27 @@ class Peak:
 
 
 @lru_cache(maxsize=16)
-def kernels(order: int, scale: float) -> tuple[Field, Field]:
+def _kernels(order: int, scale: float, scale_rows: float) -> tuple[Field, Field]:
     """A Gaussian's derivative along the tube, which no sensor's offset passes, and a Gaussian round it."""
     t = np.arange(-np.ceil(3.5 * scale), np.ceil(3.5 * scale) + 1) / scale
     along = (-t if order == 1 else 1 - t**2) * np.exp(-(t**2) / 2)
     along -= along.mean()
-    u = np.arange(-np.ceil(3 * ACROSS * scale), np.ceil(3 * ACROSS * scale) + 1) / (ACROSS * scale)
+    u = np.arange(-np.ceil(3 * scale_rows), np.ceil(3 * scale_rows) + 1) / scale_rows
     across = np.exp(-(u**2) / 2)
     return (along / along[along > 0].sum()).astype(np.float32), (across / across.sum()).astype(np.float32)
 
 
-def respond(field: Field, order: int, scale: float) -> Field:
-    """The filter's response, in the scan's own counts."""
-    along, across = kernels(order, scale)
-    pad = len(across) // 2
-    ring = field.take(np.arange(-pad, len(field) + pad), axis=0, mode="wrap")
-    response = cv2.sepFilter2D(ring, -1, along, across, borderType=cv2.BORDER_REFLECT)
-    return np.asarray(response[pad:-pad], dtype=np.float32)
+def kernels(signature: Signature) -> tuple[Field, Field]:
+    return _kernels(signature.order, signature.scale_px, signature.scale_rows)
 
 
 def flaw_response(field: Field, signature: Signature) -> Field:
-    """The response that is positive over a flaw."""
-    return signature.sign * respond(field, signature.order, signature.scale_px)
+    """The filter's response, in the scan's own counts. It is positive over a flaw."""
+    along, across = kernels(signature)
+    pad = len(across) // 2
+    ring = field.take(np.arange(-pad, len(field) + pad), axis=0, mode="wrap")
+    response = cv2.sepFilter2D(ring, -1, along, across, borderType=cv2.BORDER_REFLECT)
+    return signature.sign * np.asarray(response[pad:-pad], dtype=np.float32)
 
 
 def summits(response: Field, threshold: float) -> list[tuple[int, int]]:
@@ -118,7 +121,7 @@ def find_peaks(response: Field, signature: Signature, detection: Detection) -> l
         ):
             insort(peaks, peak_at(response, row, column))
         if len(peaks) > limit:
-            raise UnusableImageError(f"the scan holds over {limit} signals, too many to tell apart")
+            raise UnusableImageError(SIGNALS_TOO_MANY(most=limit))
     return peaks
 
 
@@ -126,18 +129,33 @@ def _tails(peaks: list[Peak], columns: int, reach: int) -> Field:
     """For each column, a generous bound on the field that the flaws at `peaks` spread there."""
     bound = np.zeros(columns, np.float32)
     for peak in peaks:
-        at = np.arange(max(0, int(peak.x) - 12 * reach), min(columns, int(peak.x) + 12 * reach))
+        at = np.arange(max(0, int(peak.x) - TAIL * reach), min(columns, int(peak.x) + TAIL * reach))
         bound[at] += peak.strength / (1 + ((at - peak.x) / reach) ** 2)
     return bound
 
 
+@dataclass(frozen=True)
+class Unexplained:
+    """For each column, what no flaw accounts for."""
+
+    contrary: Field  # a response of the wrong sign
+    swell: Field  # a slow rise or fall under some of the sensors
+    ring: Field  # the same under all of them, where far less of it stands out from the noise
+
+
 def unexplained(
-    field: Field, response: Field, peaks: list[Peak], signature: Signature
-) -> tuple[Field, Field]:
-    """For each column, what no flaw accounts for: a response of the wrong sign, and a slow swell."""
+    field: Field, response: Field, peaks: list[Peak], signature: Signature, harmless: Sequence[Peak] = ()
+) -> Unexplained:
+    """A `harmless` signal has been taken away, but for its far tails."""
     rows, columns = field.shape
     tails = _tails(peaks, columns, signature.half_columns)
-    block = max(2, round(5 * signature.scale_px))
-    coarse = cv2.resize(field, (columns, max(1, rows // block)), interpolation=cv2.INTER_AREA)
+    block = max(2, round(SWELL_BLOCK * signature.scale_px))
+    block_rows = max(1, round(block * signature.rows_per_column))
+    coarse = cv2.resize(field, (columns, max(1, rows // block_rows)), interpolation=cv2.INTER_AREA)
     swell = np.abs(cv2.blur(coarse, (block, 1))).max(axis=0)
-    return -response.min(axis=0) - tails, swell - 2 * tails
+    mean, span = field.mean(axis=0), RING_READINGS // rows + 1
+    allowed = 2 * (tails + _tails(list(harmless), columns, signature.half_columns))
+    mean -= np.median(mean[allowed <= np.median(allowed)])
+    # Averaging spreads a flaw's field, so what is allowed for it is spread alike.
+    ring, allowed = cv2.blur(np.stack([mean, allowed]), (span, 1), borderType=cv2.BORDER_REFLECT)
+    return Unexplained(-response.min(axis=0) - tails, swell - 2 * tails, np.abs(ring) - allowed)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fluxglow.methods.mfl.glcm import Floats
-from fluxglow.methods.mfl.locate import ACROSS, Field, Peak, kernels, peak_at, rows_apart
+from fluxglow.methods.mfl.locate import Field, Peak, kernels, peak_at, rows_apart
 from fluxglow.methods.mfl.neighbours import neighbours_of
 from fluxglow.methods.mfl.settings import Detection, Signature
 
@@ -15,12 +15,16 @@ SHIFTED = 3  # this many shapes may also move a little, since a masked flaw pull
 FAR = 0.3  # of a flaw's strength counts towards the fit's error at every sensor, however far off
 CLEAR = 2  # times the error that a fit may have
 RIDGE = 1e-6
+FEWEST = 3  # columns in which shapes can be fitted
 
 
 def stretch_of(peak: Peak, columns: int, signature: Signature) -> slice:
     """The columns round `peak`, but for those where the filter runs off the scan."""
-    edge, reach = len(kernels(signature.order, signature.scale_px)[0]) // 2, REACH * signature.half_columns
-    return slice(max(edge, round(peak.x - reach)), min(columns - edge, round(peak.x + reach) + 1))
+    edge, reach = len(kernels(signature)[0]) // 2, REACH * signature.half_columns
+    start, stop = max(edge, round(peak.x - reach)), min(columns - edge, round(peak.x + reach) + 1)
+    if stop - start < FEWEST:  # the filter is nearly as long as the scan
+        start, stop = max(0, round(peak.x - reach)), min(columns, round(peak.x + reach) + 1)
+    return slice(start, stop)
 
 
 def waves(peak: Peak, sensors: int, stretch: slice, signature: Signature) -> tuple[Floats, Floats]:
@@ -28,7 +32,7 @@ def waves(peak: Peak, sensors: int, stretch: slice, signature: Signature) -> tup
     reach = REACH * signature.half_columns
     dy = (np.arange(sensors) - peak.y) / (sensors / 2)
     dx = np.abs(np.arange(stretch.start, stretch.stop) - peak.x) / reach
-    around = np.cos(np.pi * np.outer(dy, np.arange(sensors / 2 / (ACROSS * signature.scale_px))))
+    around = np.cos(np.pi * np.outer(dy, np.arange(sensors / 2 / max(signature.scale_rows, 1))))
     along = np.cos(np.pi * np.outer(np.minimum(dx, 1), np.arange(reach / signature.scale_px)))
     return around, along / np.maximum(dx, 1)[:, None] ** 3  # further off, it falls as a dipole's does
 
@@ -56,7 +60,7 @@ def leftover(
 def _beside(peak: Peak, flaw: Peak, sensors: int, signature: Signature) -> bool:
     """Whether `peak` may be no more than an odd shape of `flaw`."""
     rows = abs(rows_apart(flaw.y, peak.y, sensors)) - flaw.extent / 2
-    return bool(rows < ACROSS * signature.scale_px and abs(peak.x - flaw.x) < signature.half_columns)
+    return bool(rows < signature.scale_rows and abs(peak.x - flaw.x) < signature.half_columns)
 
 
 def _strongest_left(

@@ -24,7 +24,9 @@ def neighbours_of(peak: Peak, peaks: list[Peak], signature: Signature) -> list[P
 def overlap(peak: Peak, other: Peak, signature: Signature, sensors: int) -> bool:
     """Whether the two are too close for their fields to be told apart."""
     gap = abs(rows_apart(peak.y, other.y, sensors)) - (peak.extent + other.extent) / 2
-    return bool(np.hypot(max(gap, 0) * 2, other.x - peak.x) < signature.half_columns)
+    return bool(
+        np.hypot(max(gap, 0) * 2 / signature.rows_per_column, other.x - peak.x) < signature.half_columns
+    )
 
 
 def _dipoles(source: Peak, shape: tuple[int, ...], signature: Signature) -> Field:
@@ -42,7 +44,7 @@ def _dipoles(source: Peak, shape: tuple[int, ...], signature: Signature) -> Fiel
         halves + sensors - y,
         halves - sensors + y,
     ):  # both ways round the tube
-        reach = tip.astype(np.float32)[..., None]
+        reach = (tip / signature.rows_per_column).astype(np.float32)[..., None]
         charge += reach / np.sqrt(squared + reach**2)
     fields = np.diff(charge * ((depth if signature.order == 1 else x) / squared))
     rows = (fields - fields.mean(axis=-1, keepdims=True)).reshape(len(DEPTHS) * len(LENGTHS), -1)

@@ -2,49 +2,47 @@
 
 from dataclasses import dataclass
 
-from fluxglow.domain.frame import Frame
-from fluxglow.methods.mfl import quality
-from fluxglow.methods.mfl.locate import Peak, find_peaks, flaw_response, unexplained
+from fluxglow.domain.cause import Cause
+from fluxglow.methods.mfl import causes
+from fluxglow.methods.mfl.harmless import without_harmless
+from fluxglow.methods.mfl.locate import Field, Peak, find_peaks, unexplained
 from fluxglow.methods.mfl.masked import unmask
-from fluxglow.methods.mfl.settings import Detection, Signature, Usable
+from fluxglow.methods.mfl.quality import Stretch
+from fluxglow.methods.mfl.settings import Detection, Signature
+
+# Of the noise. Half the wall lost over 600 mm moves the mean of all sensors by three quarters of it, and
+# averaging leaves that mean a twentieth or less.
+RING_SWELL = 0.3
 
 
 @dataclass(frozen=True)
 class Search:
-    scan: quality.Scan
+    stretch: Stretch
+    field: Field  # the stretch's, less the signals that are known to be harmless
     peaks: list[Peak]
-    doubts: list[str]
-
-    @property
-    def measures(self) -> dict[str, float]:
-        return {"noise": self.scan.noise, "level": self.scan.level, "candidates": len(self.peaks)}
+    doubts: list[Cause]
 
 
-def search(frame: Frame, usable: Usable, signature: Signature, detection: Detection) -> Search:
-    scan = quality.check(frame, usable)
-    field = scan.field
-    detection = detection.model_copy(update={"threshold": detection.threshold * scan.excess})
-    response = flaw_response(field, signature)
+def search(stretch: Stretch, signature: Signature, detection: Detection) -> Search:
+    detection = detection.model_copy(update={"threshold": detection.threshold * stretch.excess})
+    field, response, harmless = without_harmless(stretch.field, signature, detection)
     peaks = find_peaks(response, signature, detection)
-    contrary, swell = unexplained(field, response, peaks, signature)
-    doubts = list(scan.doubts)
-    if contrary.max() > detection.threshold:
-        doubts.append(
-            f"the signal near column {contrary.argmax()} is unlike a flaw's: it may be a flaw past the "
-            "scan's end, a support plate, or reversed magnetisation"
-        )
+    left = unexplained(field[: stretch.sensors], response, peaks, signature, harmless)
+    ring_limit = max(detection.ring_swell, RING_SWELL * stretch.noise * stretch.excess)
+    swell = left.swell / detection.swell if left.swell.max() > detection.swell else left.ring / ring_limit
+    if left.contrary.max() > detection.threshold:
+        at, reach = int(left.contrary.argmax()), signature.half_columns
         # Its side lobes and tails are not flaws.
-        at, reach = int(contrary.argmax()), signature.half_columns
-        peaks = [p for p in peaks if p.strength > contrary[at] / (1 + ((p.x - at) / reach) ** 2)]
-    elif swell.max() > detection.swell:
-        doubts.append(
-            f"the field strays from its zero level near column {swell.argmax()}: wall loss, or drift"
-        )
-    if not doubts:  # what else is wrong with a scan would be left over too, and be taken for flaws
-        peaks, left = unmask(response, peaks, signature, detection)
-        doubts += [
-            f"the flaws found do not explain the signal near column {peak.x:.0f}, sensor {int(peak.y)}: "
-            "there may be another"
-            for peak in left[:1]
+        peaks = [p for p in peaks if p.strength > left.contrary[at] / (1 + ((p.x - at) / reach) ** 2)]
+        doubts = [causes.SIGNAL_CONTRARY(column=stretch.start + at)]
+    elif swell.max() > 1:
+        doubts = [causes.FIELD_SWELL(column=stretch.start + int(swell.argmax()))]
+    elif not stretch.usual:
+        doubts = []  # its fault would be left over, and be taken for masked flaws
+    else:
+        peaks, others = unmask(response, peaks, signature, detection)
+        doubts = [
+            causes.SIGNAL_UNEXPLAINED(column=stretch.start + round(peak.x), sensor=int(peak.y))
+            for peak in others[:1]
         ]
-    return Search(scan, peaks, doubts)
+    return Search(stretch, field, peaks, doubts)

@@ -2,13 +2,16 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
+from fluxglow.domain.result import Kind
 from fluxglow.settings import Strict
 
 Range = tuple[float, float]
 Sample = Literal["uint8", "uint16", "float32"]
 DIMENSIONS = ("length", "width", "depth")
+ACROSS = 1.5  # the detection filter is this much wider round the tube, where a crack is long
+FINEST_ROWS = 0.7  # and at least this wide, so that a flaw between two sensors gives one peak
 
 
 class Usable(Strict):
@@ -18,6 +21,7 @@ class Usable(Strict):
     sensors: int
     min_columns: int
     ranges: dict[str, Range]  # of each statistic in `health.Health`
+    wraps: bool = True  # the last sensor lies beside the first
 
 
 class Signature(Strict):
@@ -28,6 +32,19 @@ class Signature(Strict):
     scale_px: float = Field(gt=0)  # of the detection filter, along the tube
     half_columns: int = Field(ge=2)  # of the window that a flaw is sized from
     half_rows: int = Field(ge=1)
+    rows_per_column: float = Field(1, gt=0)  # the pitch along the tube over the pitch round it
+
+    @property
+    def scale_rows(self) -> float:
+        """Of the detection filter, round the tube."""
+        return max(ACROSS * self.scale_px * self.rows_per_column, FINEST_ROWS)
+
+
+class Harmless(Strict):
+    """The field of a signal seen on sound wall, as a sum of products of a profile each way."""
+
+    across: list[list[float]]
+    along: list[list[float]]
 
 
 class Detection(Strict):
@@ -37,6 +54,9 @@ class Detection(Strict):
     swell: float = Field(gt=0)  # how far the field of sound wall strays over a long stretch
     shapes: list[list[list[float]]]  # whose sums give any one flaw's response, as weights of `masked.waves`
     leftover: float = Field(ge=0)  # the share of a flaw's response that they may fail to fit
+    ring_swell: float = Field(0, ge=0)  # how far the mean of all sensors strays on sound wall
+    harmless: list[Harmless] = []
+    harmless_leftover: float = Field(0, ge=0)  # the most over the threshold that one may leave unexplained
 
 
 class Texture(Strict):
@@ -58,7 +78,7 @@ class Dimension(Strict):
     spread: Spread
 
 
-class Familiar(Strict):
+class TrainingDomain(Strict):
     """The signals that the model has seen enough of to size."""
 
     strength: Range
@@ -75,8 +95,16 @@ class MflSettings(Strict):
     texture: Texture
     features: list[str]
     reference: list[float]  # from `reference.reference_values`
-    familiar: Familiar
-    length: Dimension
-    width: Dimension
-    depth: Dimension
+    sizing_reference: list[float] = []  # from `reference.sizing_values`; format 1 has none
+    domain: TrainingDomain = Field(validation_alias=AliasChoices("domain", "familiar"))  # format 1's name
+    length: Dimension | None = None
+    width: Dimension | None = None
+    depth: Dimension | None = None
     wall_mm: float | None = Field(gt=0)
+    mm_per_sensor: float | None = Field(None, gt=0)
+    kinds: list[Kind] = ["crack"]  # of the training flaws
+
+    @property
+    def dimensions(self) -> dict[str, Dimension]:
+        """Those that the model gives, in the order of `DIMENSIONS`."""
+        return {name: dimension for name in DIMENSIONS if (dimension := getattr(self, name))}

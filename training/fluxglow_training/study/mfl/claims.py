@@ -117,12 +117,14 @@ def _unimportant(cracks: Cracks, findings: dict[str, Findings]) -> Answer:
     )
 
 
-def _flattery(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Answer:
+def _selection_bias(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Answer:
     parts, evidence = [], []
     for name, found in findings.items():
-        claimed, fresh = found.flattery.claimed, found.flattery.fresh
+        claimed, fresh = found.selection_bias.claimed, found.selection_bias.fresh
         gap = rmse_difference(claimed, fresh, cracks.specimens, seed)
-        parts.append(f"{found.flattery.understated:.0%} for {name}{gap.says('', ' (within noise)', '')}")
+        parts.append(
+            f"{found.selection_bias.understated:.0%} for {name}{gap.says('', ' (within noise)', '')}"
+        )
         evidence.append(
             f"{name}: {rmse(claimed):.3f} mm against {rmse(fresh):.3f} on fresh images, or {_mm(gap)}."
         )
@@ -138,5 +140,5 @@ def conclusion(cracks: Cracks, findings: dict[str, Findings], seed: int) -> list
         _optimisers(findings),
         _fewer_features(cracks, findings, seed),
         _unimportant(cracks, findings),
-        _flattery(cracks, findings, seed),
+        _selection_bias(cracks, findings, seed),
     ]

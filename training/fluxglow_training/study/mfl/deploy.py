@@ -11,7 +11,7 @@ from fluxglow.methods.mfl import glcm
 from fluxglow_training.export import Exported, Trained, checked
 from fluxglow_training.mfl.graphs import Builder
 from fluxglow_training.mfl.sizers import Examples, OnColumns, Sizer
-from fluxglow_training.mfl.survey import Survey
+from fluxglow_training.mfl.table import FeatureTable
 from fluxglow_training.mfl.train import train_from
 from fluxglow_training.study.lab import Array
 from fluxglow_training.study.mfl.experiments import Findings
@@ -47,7 +47,7 @@ def learn(choice: Choice, names: list[str], seed: int, examples: Examples) -> di
 
 
 def deployable(
-    table: Survey, names: list[str], findings: dict[str, Findings], stage: str, seed: int
+    table: FeatureTable, names: list[str], findings: dict[str, Findings], stage: str, seed: int
 ) -> Trained:
     """What `stage` chose, fitted to every flaw."""
     stages = {name: found.chosen if stage == CHOSEN else stage for name, found in findings.items()}

@@ -9,11 +9,11 @@ from fluxglow_training.mfl.calibrate import specimen_folds
 from fluxglow_training.study.lab import Array, Lab
 from fluxglow_training.study.mfl.boosting import BOOSTERS, Boosting, draw_settings, score_subset
 from fluxglow_training.study.mfl.contest import Contest, judge
-from fluxglow_training.study.mfl.flattery import Flattery, measure_flattery
 from fluxglow_training.study.mfl.models import Choice, fit
 from fluxglow_training.study.mfl.optimisers import OPTIMISERS, Space
 from fluxglow_training.study.mfl.problem import Problem, rotate
 from fluxglow_training.study.mfl.search import Run, search
+from fluxglow_training.study.mfl.selection_bias import SelectionBias, measure_selection_bias
 from fluxglow_training.study.mfl.taguchi import Taguchi, run_taguchi
 
 GROUPS = 6  # the first is left untouched: the paper tests on 20 images of 115
@@ -64,7 +64,7 @@ class Findings:
     chosen: str  # the stage with the least inner RMSE
     errors: dict[str, Array]  # of each choice on the untouched images
     unselected: Array  # the same for `searched`
-    flattery: Flattery
+    selection_bias: SelectionBias
 
 
 def _least(choices: list[Choice]) -> Choice:
@@ -128,7 +128,7 @@ def study_dimension(lab: Lab, cracks: Cracks, dimension: str, plan: Plan, seed: 
         chosen=min(choices, key=lambda stage: choices[stage].inner_rmse),
         errors={stage: untouched_errors(choice) for stage, choice in choices.items()},
         unselected=untouched_errors(searched),
-        flattery=measure_flattery(
+        selection_bias=measure_selection_bias(
             lab, cracks.features, sizes, cracks.groups, boosting, space, seed, f"{dimension}: the paper's way"
         ),
     )

@@ -34,7 +34,7 @@ class Report:
         for name, table in TABLES.items():
             save_csv(out / f"{name}.csv", ("dimension", *table.header), self._rows(name))
         self._choices()
-        self._flattery()
+        self._selection_bias()
         self._models()
         for name, found in self._findings.items():
             self._taguchi(name, found)
@@ -58,7 +58,7 @@ class Report:
             "for each dimension, the stage with the least inner RMSE."
         )
 
-    def _flattery(self) -> None:
+    def _selection_bias(self) -> None:
         self._page.heading("How much the paper's way flatters")
         self._page.text(
             f"The paper chooses features on its test set and reports that set's error. Here each of {GROUPS} "

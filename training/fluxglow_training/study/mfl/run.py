@@ -11,7 +11,9 @@ from fluxglow.progress import track
 from fluxglow_training.datasets.samples import MflDataset
 from fluxglow_training.export import write_model
 from fluxglow_training.mfl.calibrate import specimen_folds
-from fluxglow_training.mfl.survey import Survey, survey
+from fluxglow_training.mfl.orientation import oriented
+from fluxglow_training.mfl.pulls import join_repeated_pulls
+from fluxglow_training.mfl.table import FeatureTable, feature_table
 from fluxglow_training.study.lab import Array, Lab
 from fluxglow_training.study.mfl.claims import conclusion
 from fluxglow_training.study.mfl.deploy import CHOSEN, deployable
@@ -50,7 +52,7 @@ def gather(
     return cracks
 
 
-def _cautions(table: Survey, cracks: Cracks, plan: Plan) -> list[str]:
+def _cautions(table: FeatureTable, cracks: Cracks, plan: Plan) -> list[str]:
     cautions = []
     if plan != PAPER:
         cautions.append(
@@ -60,16 +62,18 @@ def _cautions(table: Survey, cracks: Cracks, plan: Plan) -> list[str]:
         )
     if constant := [name for name in glcm.NAMES if name not in cracks.names]:
         cautions.append(f"Constant in every image, and so left out: {listed(constant)}.")
-    if lost := sum(not sample.sound for sample in table.dataset.samples) - len(table.samples):
+    if lost := sum(len(sample.flaws) for sample in table.dataset.samples) - len(table.samples):
         cautions.append(
-            f"Left out {lost} of the flaws, whose scans are unusable or show no signal. "
+            f"Left out {lost} of the flaws, which lack a size, a usable scan or a signal. "
             "`fluxglow train` names them."
         )
     return cautions
 
 
 def run_study(lab: Lab, dataset: MflDataset, out: Path, plan: Plan, seed: int) -> Summary:
-    table = survey(dataset)
+    dataset = join_repeated_pulls(oriented(dataset))
+    table = feature_table(dataset)
+    table = table.only(np.flatnonzero(np.isfinite(list(table.targets.values())).all(axis=0)))
     cracks = gather(list(glcm.NAMES), table.glcm, table.targets, table.specimens, seed)
     findings = {name: study_dimension(lab, cracks, name, plan, seed) for name in DIMENSIONS}
     for stage in track([CHOSEN, *findings[DIMENSIONS[0]].choices], "Exporting models"):

@@ -103,8 +103,12 @@ def _choices(cracks: Cracks, found: Findings) -> Rows:
         )
 
 
-def _flattery(_: Cracks, found: Findings) -> Rows:
-    yield rmse(found.flattery.claimed), rmse(found.flattery.fresh), 100 * found.flattery.understated
+def _selection_bias(_: Cracks, found: Findings) -> Rows:
+    yield (
+        rmse(found.selection_bias.claimed),
+        rmse(found.selection_bias.fresh),
+        100 * found.selection_bias.understated,
+    )
 
 
 SETTING = ("selection", "model", "features")
@@ -126,5 +130,5 @@ TABLES = {
     ),
     "rivals": Table(("rival", "dpgwo_lead_mm", "wilcoxon_p_corrected"), _rivals),
     "choices": Table(("stage", "model", "rmse_inner", "rmse_untouched", "chosen", "left_out"), _choices),
-    "flattery": Table(("rmse_reported", "rmse_fresh", "understated_percent"), _flattery),
+    "flattery": Table(("rmse_reported", "rmse_fresh", "understated_percent"), _selection_bias),
 }

@@ -14,7 +14,7 @@ from fluxglow_training.study.mfl.search import search
 
 
 @dataclass(frozen=True)
-class Flattery:
+class SelectionBias:
     """Two errors for every image."""
 
     claimed: Array  # when it was in the test set that chose the features
@@ -26,7 +26,7 @@ class Flattery:
         return 1 - rmse(self.claimed) / rmse(self.fresh) if self.fresh.any() else 0.0
 
 
-def measure_flattery(
+def measure_selection_bias(
     lab: Lab,
     features: Array,
     target: Array,
@@ -35,7 +35,7 @@ def measure_flattery(
     space: Space,
     seed: int,
     task: str,
-) -> Flattery:
+) -> SelectionBias:
     """In turn, DPGWO chooses on one group, the next is kept fresh, and the rest train.
 
     Both errors are then of the same images and the same models, so choosing is all that sets them apart.
@@ -48,4 +48,4 @@ def measure_flattery(
         [run] = search(lab, partial(score_subset, problem, boosting), space, [("DPGWO", turn)], seed)
         errors = estimates(problem, boosting, run.subsets[run.best])[0] - target
         claimed[tested], fresh[unseen] = errors[tested], errors[unseen]
-    return Flattery(claimed, fresh)
+    return SelectionBias(claimed, fresh)

@@ -14,11 +14,15 @@ COMPONENTS = 9
 MAX_TUNED = 160
 MAX_CENTRES = 256
 TREND = 0.03  # prior variance of the linear part, which carries the model a little past its training range
-PRIOR_WIDTH = 1.5  # of each log hyperparameter
+# Where tuning starts: the sharpness of the first and last axes, the bumps' variance, and each noise's.
+START_SHARPNESS, START_HEIGHT, START_NOISE = (0.3, 0.03), 1.0, 2e-3
+PRIOR_WIDTH = 1.5  # of each log hyperparameter, about its start
+PRIOR_REACH = 7  # the furthest that it may go, which keeps the covariance invertible
+FLAWS_A_COMPONENT = 4  # with fewer, a component follows the noise
 
 
 @dataclass(frozen=True)
-class Smooth:
+class GaussianProcess:
     """A linear trend and Gaussian bumps, over the features as they lie on `axes`."""
 
     mean: Floats
@@ -50,7 +54,7 @@ def _bumps(points: Floats, centres: Floats) -> Floats:
 
 def _tune(z: Floats, target: Floats, faintness: Floats) -> Floats:
     """The most probable sharpness on each axis, bump variance, and noise of strong and faint signals."""
-    start = np.log([*np.geomspace(0.3, 0.03, z.shape[1]), 1.0, 2e-3, 2e-3])
+    start = np.log([*np.geomspace(*START_SHARPNESS, z.shape[1]), START_HEIGHT, START_NOISE, START_NOISE])
     trend = TREND * (z @ z.T + 1)
 
     def cost(logs: Floats) -> tuple[float, Floats]:
@@ -69,7 +73,7 @@ def _tune(z: Floats, target: Floats, faintness: Floats) -> Floats:
         value = target @ pull / 2 + np.log(np.diag(factor)).sum() + prior @ prior / 2
         return value, gradient + prior / PRIOR_WIDTH
 
-    bounds = [(centre - 7, centre + 7) for centre in start]
+    bounds = [(centre - PRIOR_REACH, centre + PRIOR_REACH) for centre in start]
     best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-4)
     return np.asarray(np.exp(best.x))
 
@@ -78,13 +82,13 @@ def _spread_over(order: Floats, count: int) -> NDArray[np.intp]:
     return np.argsort(order).take(np.linspace(0, len(order) - 1, min(len(order), count)).astype(np.intp))
 
 
-def fit_smooth(rows: Floats, lift: Floats, target: Floats) -> Smooth:
+def fit_process(rows: Floats, lift: Floats, target: Floats) -> GaussianProcess:
     """`rows` hold log amplitude and then the signal's shape; `lift` is how a lift-off error changes them.
 
     Each flaw is also shown with that change added and taken away, which teaches the model to ignore it.
     """
     mean = rows.mean(axis=0)
-    shape = principal_axes(rows[:, 1:], min(COMPONENTS, len(rows) // 4))
+    shape = principal_axes(rows[:, 1:], min(COMPONENTS, len(rows) // FLAWS_A_COMPONENT))
     axes = np.zeros((rows.shape[1], shape.shape[1] + 1))
     axes[0, 0], axes[1:, 1:] = 1 / max(rows[:, 0].std(), 1e-6), shape
     level, unit = target.mean(), max(target.std(), 1e-6)
@@ -103,4 +107,4 @@ def fit_smooth(rows: Floats, lift: Floats, target: Floats) -> Smooth:
     trusted = design.T / (steady + faint * faintness)
     solved = unit * cho_solve(cho_factor(trusted @ design + np.eye(design.shape[1])), trusted @ scaled)
     weights, slope = modes @ solved[: modes.shape[1]], np.sqrt(TREND) * solved[modes.shape[1] :]
-    return Smooth(mean, axes, sharpness, centres, weights, slope[:-1], level + slope[-1])
+    return GaussianProcess(mean, axes, sharpness, centres, weights, slope[:-1], level + slope[-1])
