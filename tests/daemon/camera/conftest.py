@@ -31,7 +31,11 @@ def eos(tmp_path, monkeypatch, grey):
 
 @pytest.fixture
 def open_camera(tmp_path):
+    """The stand-in announces its frames at once unless told otherwise, so the wait for late ones is cut."""
+
+    def opened(raw=False, **config):
+        config = CameraConfig(**{"late_frame_s": 0.1} | config)
+        return stack.enter_context(closing(Camera(config, tmp_path, prefer_raw=lambda: raw)))
+
     with ExitStack() as stack:
-        yield lambda raw=False, **config: stack.enter_context(
-            closing(Camera(CameraConfig(**config), tmp_path, prefer_raw=lambda: raw))
-        )
+        yield opened

@@ -17,7 +17,7 @@ from fluxglow.sources.camera.faults import CameraError
 @pytest.fixture(params=["eos", "virtual", "hardware"])
 def rig(request, tmp_path, open_camera, grey):
     if request.param == "eos":
-        return SimpleNamespace(open=open_camera, show=request.getfixturevalue("eos").show, speed="1/4")
+        return SimpleNamespace(open=open_camera, show=request.getfixturevalue("eos").show, speed="1/125")
     if request.param == "virtual":
         (tmp_path / "frames").mkdir()
         show = (tmp_path / "frames" / "scene.jpg").write_bytes
@@ -28,7 +28,7 @@ def rig(request, tmp_path, open_camera, grey):
     if "FLUXGLOW_CAMERA" not in os.environ:
         pytest.skip("needs a camera; set FLUXGLOW_CAMERA to its model name")
     return SimpleNamespace(
-        open=partial(open_camera, model=os.environ["FLUXGLOW_CAMERA"]), show=None, speed="1/4"
+        open=partial(open_camera, model=os.environ["FLUXGLOW_CAMERA"], late_frame_s=2), show=None, speed="1/4"
     )
 
 

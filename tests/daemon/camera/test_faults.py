@@ -2,11 +2,15 @@
 
 import os
 import sys
+from pathlib import Path
 
+import gphoto2
 import pytest
 
 from fluxglow.imaging.decode import decode
 from fluxglow.sources.camera.camera import PartGoneError
+from fluxglow.sources.camera.config import CameraConfig
+from fluxglow.sources.camera.driver import FRAME_OFFERED
 from fluxglow.sources.camera.faults import CameraError
 
 BUSY, IO, CLAIMED = -110, -7, -53
@@ -33,9 +37,12 @@ def test_settings_are_set_and_put_back_when_somebody_turns_a_wheel(eos, open_cam
     [
         ({"values": {"autoexposuremode": "P"}}, "reads back as P, not Manual; turn the mode dial"),
         ({"values": {"focusmode": "One Shot"}}, "switch on the lens"),
-        ({"model": "Canon EOS 5D Mark III"}, "is a Canon EOS 5D Mark III, not the Canon EOS 6D"),
+        ({"model": "Canon EOS R8", "values": {"cameramodel": ""}}, "is a Canon EOS R8, not the Canon EOS 6D"),
         ({"on": False}, "no camera was found"),
         ({"faults": {"init": [CLAIMED] * 9}}, "gvfs"),
+        ({"faults": {"init": ["denied"] * 9}}, "may not open the camera; install the udev rule"),
+        ({"faults": {"init": [IO] * 9}}, "could not be opened; check the udev rule"),
+        ({"faults": {"capture": ["Full-Press failed: mirror up"] * 9}}, r"mirror up \(gphoto2 error -1"),
         ({"faults": {"capture": [BUSY] * 99}}, "stays busy"),
     ],
 )
@@ -109,14 +116,14 @@ def test_of_a_pair_the_models_half_is_taken_and_the_other_is_not_the_next_shot(e
 
 
 def test_the_late_frame_of_a_failed_shot_is_not_taken_for_the_next(eos, open_camera):
-    eos.change(faults={"capture": ["late"]})
-    assert shoot(open_camera())[0] == "capt0020.JPG"
+    eos.change(faults={"capture": ["late"]}, announce_s=0.9)
+    assert shoot(open_camera(late_frame_s=1))[0] == "capt0020.JPG"
 
 
 def test_a_frame_that_nobody_asked_for_is_thrown_away(eos, open_camera):
     camera = open_camera()
     camera.poll()
-    eos.change(pressed=True)
+    eos.press()
     assert shoot(camera)[0] == "capt0020.JPG"
 
 
@@ -130,6 +137,82 @@ def test_a_stale_frame_is_refused(eos, open_camera, habit, message):
     eos.change(**{habit: True})
     with pytest.raises(CameraError, match=message):
         shoot(camera)
+
+
+@pytest.mark.parametrize("form", ["L", "RAW + L"])
+def test_an_earlier_parts_frame_is_refused_though_the_true_one_comes_a_second_later(
+    eos, open_camera, grey, form
+):
+    camera = open_camera(late_frame_s=CameraConfig().late_frame_s, settings={"imageformat": form})
+    eos.change(lags=True, announce_s=1)
+    with pytest.raises(CameraError, match="earlier part"):
+        shoot(camera)
+    eos.change(lags=False, announce_s=0)
+    eos.show(grey(90))
+    assert decode(shoot(camera)[1]).pixels.mean() == pytest.approx(90, abs=1)
+
+
+def test_the_wait_for_a_late_frame_grows_with_the_exposure(eos, open_camera):
+    camera = open_camera(settings={"shutterspeed": "1"})
+    eos.change(lags=True, announce_s=1.5)
+    with pytest.raises(CameraError, match="earlier part"):
+        shoot(camera)
+
+
+def test_the_part_is_released_when_the_frame_is_offered_and_before_it_is_downloaded(eos, open_camera):
+    camera = open_camera()
+    eos.change(transfer_held=True, announce_s=0.3)
+    camera.expose(lambda: True)
+    assert eos["exposures"] == 1 and eos["coming"] == []
+    eos.change(transfer_held=False)
+    assert camera.download()[0] == "capt0010.JPG"
+
+
+@pytest.mark.parametrize("code", [IO, BUSY])
+def test_a_transfer_that_breaks_after_the_release_takes_no_second_frame(eos, open_camera, code):
+    camera = open_camera()
+    eos.change(transfer_held=True, faults={"transfer": [code]})
+    camera.expose(lambda: True)
+    with pytest.raises(CameraError, match=f"error {code}"):
+        camera.download()
+    assert eos["exposures"] == 1
+
+
+def test_the_bundled_driver_still_logs_the_line_that_releases_the_part():
+    (driver,) = Path(gphoto2.__file__).parent.rglob("ptp2.so")
+    assert FRAME_OFFERED.encode() in driver.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "message"),
+    [
+        ("iso", "400", "ISO 200, not the ISO 400"),
+        ("shutterspeed", "1/4", "1/125 s"),
+        ("aperture", "8", "f/4"),
+    ],
+)
+def test_a_setting_that_reads_back_but_did_not_take_shows_in_the_frame(
+    eos, open_camera, name, label, message
+):
+    eos.change(ignores=[name], values={"iso": "200"})
+    camera = open_camera(settings={name: label})
+    with pytest.raises(CameraError, match=f"taken at {message}"):
+        shoot(camera)
+    eos.change(ignores=[])
+    shoot(camera)
+
+
+def test_bracketing_and_the_automatic_picture_style_are_switched_off_unless_asked_for(eos, open_camera):
+    eos.change(values={"aeb": "+/- 1"})
+    camera = open_camera()
+    camera.poll()
+    assert (eos["values"]["aeb"], eos["values"]["picturestyle"]) == ("off", "Neutral")
+    eos.change(values={"picturestyle": "Auto"})
+    camera.poll()
+    assert eos["values"]["picturestyle"] == "Standard"
+    camera.close()
+    open_camera(settings={"picturestyle": "Auto"}).poll()
+    assert eos["values"]["picturestyle"] == "Auto"
 
 
 def test_libgphoto2_stuck_in_c_is_killed_and_the_next_shot_works(tmp_path, open_camera, grey):

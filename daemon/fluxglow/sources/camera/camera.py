@@ -8,9 +8,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from fluxglow.imaging.exposure import departures, read_exposure
 from fluxglow.sources.camera.config import CameraConfig
-from fluxglow.sources.camera.faults import CameraError
-from fluxglow.sources.camera.process import CameraProcess
+from fluxglow.sources.camera.faults import CameraError, SetUpError
+from fluxglow.sources.camera.labels import battery_is_low, exposure_of
+from fluxglow.sources.camera.process import START_S, CameraProcess
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +41,18 @@ class Camera:
         self._power_cycled = -float("inf")
         self._last_frame = b""
         self._shot_failed = False
+        self._quiet_s = config.late_frame_s
 
     @property
     def longest_call_s(self) -> float:
         """No method takes longer than this."""
-        return 10 * max(self._config.deadline_s, 15) + POWER_CYCLE_DEADLINE_S
+        return (
+            10 * (max(self._config.deadline_s, START_S) + self._config.late_frame_s) + POWER_CYCLE_DEADLINE_S
+        )
+
+    @property
+    def battery_low(self) -> bool:
+        return battery_is_low(self.state.get("battery", ""))
 
     def poll(self) -> None:
         """Connect if need be. Call it every few seconds, or the body goes to sleep."""
@@ -58,8 +67,10 @@ class Camera:
         try:
             if self._process is None:
                 raise CameraError("no frame was exposed")
-            answer, data = self._process.call("download raw" if self._prefer_raw() else "download jpeg")
+            call = "download raw" if self._prefer_raw() else "download jpeg"
+            answer, data = self._process.call(call, 2 * self._quiet_s)
         except CameraError:
+            self._shot_failed = True  # more frames may be on their way
             self.close()
             raise
         if not self._config.virtual_dir:
@@ -68,6 +79,13 @@ class Camera:
             if previous == self._last_frame:
                 self.close()
                 raise CameraError("the camera gave the previous frame again")
+        # Reading a setting back reads the driver's own note of it. Only the frame tells what the body did.
+        asked = {setting: (value, value) for setting, value in exposure_of(self._config.wanted).items()}
+        for departure in departures(read_exposure(data), asked):
+            self.close()  # a new connection reads the settings afresh
+            raise CameraError(
+                "the frame was taken at {taken}, not the {meant} that was set".format(**departure)
+            )
         return answer["name"], data
 
     def close(self) -> None:
@@ -80,12 +98,14 @@ class Camera:
             self._process = CameraProcess(self._config, self._home)
             self.state = self._process.call("connect")[0]
         if self._shot_failed:
-            self._process.call("settle")
+            self._process.call("settle", self._quiet_s)
             self._shot_failed = False
         if not part_there():
             raise PartGoneError("the part was released before the camera could take it")
         self._shot_failed = call == "expose"
-        self.state |= self._process.call(call)[0]
+        answer = self._process.call(call)[0]
+        self.state |= answer["state"]
+        self._quiet_s = answer["quiet_s"]
         self._shot_failed = False
 
     def _with_recovery(self, call: str, part_there: Callable[[], bool]) -> None:
@@ -98,7 +118,7 @@ class Camera:
             except CameraError as error:
                 log.debug("camera: %s", error)
                 self.close()
-                if not steps.pop(0)():
+                if isinstance(error, SetUpError) or not steps.pop(0)():
                     raise
 
     def _power_cycle(self) -> bool:

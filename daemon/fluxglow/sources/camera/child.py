@@ -3,33 +3,50 @@
 import json
 import os
 from multiprocessing.connection import Connection
+from typing import Any
 
 import gphoto2 as gp
 
 from fluxglow.children import link_to_station
-from fluxglow.sources.camera.body import Body, explain
+from fluxglow.sources.camera.body import Body
 from fluxglow.sources.camera.config import CameraConfig
-from fluxglow.sources.camera.faults import CameraError
+from fluxglow.sources.camera.driver import DriverLog
+from fluxglow.sources.camera.faults import CameraError, SetUpError
+from fluxglow.sources.camera.finding import list_bodies
 
 
 def serve(link: Connection) -> None:
-    body = Body(CameraConfig.model_validate_json(link.recv_bytes()))
-    calls = {"connect": body.connect, "poll": body.poll, "settle": body.settle, "expose": body.expose}
-    while (call := link.recv_bytes().decode()) != "close":
-        data = b""
-        try:
-            if call.startswith("download"):
-                name, data = body.download(prefer_raw=call.endswith("raw"))
-                answer = {"name": name}
-            else:
-                answer = calls[call]()
-        except gp.GPhoto2Error as error:
-            answer = {"error": explain(error)}
-        except CameraError as error:
-            answer = {"error": str(error)}
-        link.send_bytes(json.dumps(answer).encode())
+    def answer(fields: dict[str, Any], data: bytes = b"") -> None:
+        link.send_bytes(json.dumps(fields).encode())
         link.send_bytes(data)
-    body.close()
+
+    def refuse(error: CameraError) -> None:
+        answer({"error": str(error), "set_up": isinstance(error, SetUpError)})
+
+    config, log = CameraConfig.model_validate_json(link.recv_bytes()), DriverLog()
+    body = None
+    while (call := link.recv_bytes().decode()) != "close":
+        try:
+            if call == "list":
+                answer({"bodies": list_bodies(config, log)})
+            elif body is None:  # the call is `connect`
+                body = Body(config, log)
+                answer(body.identity())
+            elif call == "expose":
+                log.clear()
+                body.expose(answer)
+            elif call.startswith("download"):
+                name, data = body.download(prefer_raw=call.endswith("raw"))
+                answer({"name": name}, data)
+            else:
+                log.clear()
+                answer(body.settle() if call == "settle" else body.report())
+        except gp.GPhoto2Error as error:
+            refuse(log.explain(error))
+        except CameraError as error:
+            refuse(error)
+    if body:
+        body.close()
 
 
 if __name__ == "__main__":

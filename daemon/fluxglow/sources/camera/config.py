@@ -14,17 +14,33 @@ EOS_SETTINGS = {
     "capturetarget": "Internal RAM",
 }
 
+DEFAULT_MODEL = "Canon EOS 6D"
+
+
+def _digits(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
 Label = Annotated[str, BeforeValidator(lambda value: f"{value:g}" if type(value) in (int, float) else value)]
 
 
 class CameraConfig(Strict):
     kind: Literal["camera"] = "camera"
-    model: str = "Canon EOS 6D"
-    serial: str | None = None
+    model: str | None = None
+    serial: Annotated[str | None, BeforeValidator(_digits)] = None
     settings: dict[str, Label] = {}
     deadline_s: float = Field(15, gt=0, le=120)
+    # An EOS announces a frame about 1 s after its exposure ends.
+    late_frame_s: float = Field(2, ge=0.1, le=60)
     power_cycle: list[str] = []
     virtual_dir: RelativePath | None = None
+
+    @property
+    def required_model(self) -> str | None:
+        """A serial number is enough to name a body."""
+        if self.virtual_dir:
+            return None
+        return self.model or (None if self.serial else DEFAULT_MODEL)
 
     @property
     def wanted(self) -> dict[str, str]:

@@ -4,10 +4,13 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from fluxglow.children import end, spawn
 from fluxglow.sources.camera.config import CameraConfig
-from fluxglow.sources.camera.faults import CameraError
+from fluxglow.sources.camera.faults import CameraError, SetUpError
+
+START_S = 15  # starting Python and opening each body may take seconds on a busy board
 
 
 def _environment(config: CameraConfig, home: Path) -> dict[str, str]:
@@ -24,9 +27,11 @@ class CameraProcess:
         self._process, self._link = spawn("fluxglow.sources.camera.child", _environment(config, home))
         self._link.send_bytes(config.model_dump_json().encode())
 
-    def call(self, name: str) -> tuple[dict[str, str], bytes]:
-        # Starting Python on a busy board may itself take seconds.
-        deadline_s = max(self._deadline_s, 15) if name == "connect" else self._deadline_s
+    def call(self, name: str, extra_s: float = 0) -> tuple[dict[str, Any], bytes]:
+        """`extra_s` is time that the call is meant to spend waiting."""
+        deadline_s = (
+            max(self._deadline_s, START_S) if name in ("connect", "list") else self._deadline_s
+        ) + extra_s
         try:
             self._link.send_bytes(name.encode())
             if not self._link.poll(deadline_s):
@@ -36,7 +41,7 @@ class CameraProcess:
         except (EOFError, OSError):
             raise CameraError("the camera's driver crashed") from None
         if "error" in answer:
-            raise CameraError(answer["error"])
+            raise (SetUpError if answer["set_up"] else CameraError)(answer["error"])
         return answer, data
 
     def close(self) -> None:

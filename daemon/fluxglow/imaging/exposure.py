@@ -1,0 +1,89 @@
+"""The camera settings that a file's EXIF records, and whether they are the ones that were meant."""
+
+import io
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from PIL import Image
+from PIL.ExifTags import IFD, Base
+
+Setting = Literal["iso", "shutter_s", "aperture", "focal_mm"]
+Exposure = dict[Setting, float]
+ExposureRanges = dict[Setting, tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class _Scale:
+    tag: int
+    name: str
+    slack: float  # the ratio within which two values are one setting
+
+
+# A sixth of a stop is half of a dial's smallest step, and more than cameras round their figures by.
+_SCALES: dict[Setting, _Scale] = {
+    "iso": _Scale(Base.ISOSpeedRatings, "ISO", 2 ** (1 / 6)),
+    "shutter_s": _Scale(Base.ExposureTime, "shutter speed", 2 ** (1 / 6)),
+    "aperture": _Scale(Base.FNumber, "aperture", 2 ** (1 / 12)),
+    "focal_mm": _Scale(Base.FocalLength, "focal length", 1.03),  # a zoom reports whole millimetres
+}
+_CR3_EXIF = b"CMT2"  # the box in which a CR3 keeps its EXIF, as a small TIFF
+_HEADER_BYTES = 1 << 16
+# A setting with more values than this among the training images was automatic, and proves nothing.
+_MOST_FIXED_VALUES = 4
+
+
+def _tags(data: bytes) -> Mapping[int, Any]:
+    exif = Image.Exif()
+    if data.startswith(b"ftypcrx", 4):
+        exif.load(data[:_HEADER_BYTES].partition(_CR3_EXIF)[2])
+        return dict(exif)
+    if data.startswith((b"II*\0", b"MM\0*")):  # Pillow opens no RAW file as a picture
+        exif.load(data)
+    else:
+        with Image.open(io.BytesIO(data), formats=["JPEG", "PNG"]) as image:
+            exif.load(image.info.get("exif", b""))
+    return dict(exif) | exif.get_ifd(IFD.Exif)
+
+
+def read_exposure(data: bytes) -> Exposure:
+    """As much as the file tells, which may be nothing."""
+    try:
+        tags = _tags(data)
+    except Exception:  # whether the file is sound is for the decoder to say
+        return {}
+    found: Exposure = {}
+    for setting, scale in _SCALES.items():
+        value = tags.get(scale.tag, 0)
+        value = value[0] if isinstance(value, tuple) and value else value
+        # A lens with no contacts leaves 0 or 0/0.
+        if not isinstance(value, str | bytes | tuple) and 0 < float(value) < math.inf:
+            found[setting] = float(value)
+    return found
+
+
+def spell(setting: Setting, value: float) -> str:
+    """As a photographer writes it."""
+    if setting == "shutter_s":
+        return f"1/{1 / value:.0f} s" if value < 0.3 else f"{value:.2g} s"
+    return {"iso": "ISO {:g}", "aperture": "f/{:.2g}", "focal_mm": "{:.3g} mm"}[setting].format(value)
+
+
+def ranges_of(exposures: Sequence[Exposure]) -> ExposureRanges:
+    """The range of each setting that most of these images record, and that was held fixed."""
+    ranges: ExposureRanges = {}
+    for setting in _SCALES:
+        values = [each[setting] for each in exposures if setting in each]
+        if 2 * len(values) > len(exposures) and len(set(values)) <= _MOST_FIXED_VALUES:
+            ranges[setting] = min(values), max(values)
+    return ranges
+
+
+def departures(taken: Exposure, meant: ExposureRanges) -> Iterator[dict[str, str]]:
+    """Each `setting` that was `taken` outside the range that was `meant`, as a cause's parameters."""
+    for setting, (low, high) in meant.items():
+        scale = _SCALES[setting]
+        if setting in taken and not low / scale.slack <= taken[setting] <= high * scale.slack:
+            ends = dict.fromkeys(spell(setting, end) for end in (low, high))
+            yield {"setting": scale.name, "taken": spell(setting, taken[setting]), "meant": " to ".join(ends)}
