@@ -20,11 +20,13 @@ def _mosaic(light, sites):
     return mosaic
 
 
-def dng(light, pattern="RGGB", orientation=1, compressed=False):
+def dng(light, pattern="RGGB", orientation=1, compressed=False, clip=None, tile=None):
     """`light` is linear RGB from 0 to 1. Like a camera's file, this starts with a thumbnail.
 
-    With no `pattern` all three colours are stored. `compressed` is lossless JPEG, as in a CR2.
+    With no `pattern` all three colours are stored. `compressed` is lossless JPEG, as in a CR2, in one strip
+    or in square tiles. `clip` is the light at which the sensor is full, which the file then states.
     """
+    light = np.minimum(light, clip) if clip else light
     sites = ["RGB".index(colour) for colour in pattern or ""]
     counts = np.rint(BLACK + (_mosaic(light, sites) if pattern else light) * (WHITE - BLACK)).astype(
         np.uint16
@@ -36,14 +38,25 @@ def dng(light, pattern="RGGB", orientation=1, compressed=False):
         (50778, _SHORT, 1, 21),
         (274, _SHORT, 1, orientation),
     ]
+    camera += [(50734, 5, 1, (round(clip * 1000), 1000))] if clip else []
     sensor = [(50714, _SHORT, 1, BLACK), (50717, _SHORT, 1, WHITE)]
     if pattern:
         sensor += [(33421, _SHORT, 2, (2, 2)), (33422, _BYTE, 4, sites)]
     layout = {"data": counts}
     if compressed:
-        pairs = counts.reshape(len(counts), -1, 2)
-        strip = imagecodecs.jpeg8_encode(pairs, lossless=True, bitspersample=16, predictor=1)
-        layout = {"data": iter([strip]), "shape": counts.shape, "dtype": "uint16", "compression": "jpeg"}
+        pieces = [counts]
+        if tile:
+            pieces = [
+                counts[y : y + tile, x : x + tile]
+                for y in range(0, counts.shape[0], tile)
+                for x in range(0, counts.shape[1], tile)
+            ]
+        pairs = (np.ascontiguousarray(piece).reshape(len(piece), -1, 2) for piece in pieces)
+        blocks = (
+            imagecodecs.jpeg8_encode(each, lossless=True, bitspersample=16, predictor=1) for each in pairs
+        )
+        layout = {"data": blocks, "shape": counts.shape, "dtype": "uint16", "compression": "jpeg"}
+        layout |= {"tile": tile and (tile, tile)}
         layout |= {"bitspersample": 16, "compressionargs": {"lossless": True, "bitspersample": 16}}
     file = io.BytesIO()
     with tifffile.TiffWriter(file) as tiff:

@@ -1,5 +1,6 @@
 """Demosaicing that is quick, and keeps a hairline's contrast in green, where penetrant glows."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import cv2
@@ -17,6 +18,7 @@ PATTERNS = {
 }
 _STRIP = 128  # rows; a strip stays in the processor's cache
 _MARGIN = 8
+_THREADS = 4  # more would wait for memory
 
 
 def _green_along_lines(mosaic: Pixels, green: Pixels) -> None:
@@ -46,12 +48,16 @@ def develop(mosaic: Pixels, pattern: str, black: Pixels, gain: Pixels) -> Pixels
     pixels = np.empty((*mosaic.shape, 3), np.uint16)
     levels = np.column_stack([np.diag(gain), -gain * black])
     skip = int(pattern[0] == "G")
-    for top in range(0, len(mosaic), _STRIP):
+
+    def develop_strip(top: int) -> None:
         start = max(0, top - _MARGIN)
         strip = mosaic[start : top + _STRIP + _MARGIN]
         rgb = cv2.cvtColor(strip, PATTERNS[pattern])
         _green_along_lines(strip[:, skip:], rgb[:, skip:, 1])
         cv2.transform(rgb[top - start :][:_STRIP], levels, dst=pixels[top : top + _STRIP])
+
+    with ThreadPoolExecutor(min(cv2.getNumThreads(), _THREADS)) as pool:
+        list(pool.map(develop_strip, range(0, len(mosaic), _STRIP)))
     return pixels
 
 

@@ -12,12 +12,14 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from fluxglow.domain.frame import Frame, Pixels, check_size
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.bayer import PATTERNS, Mosaic
+from fluxglow.imaging.dng import split_dng
 from fluxglow.imaging.orientation import upright
 
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # by LibRaw's `flip`
 _SUB_DIRECTORIES = 330
 _BLOCK_TAGS = ((273, 279), (324, 325))  # offsets and lengths: of strips, of tiles
 _MAX_DIRECTORIES = 16
+_BANDS = 32  # so that no temporary is as large as the frame
 
 
 def _sensor_blocks(data: bytes) -> list[tuple[int, int]]:
@@ -52,6 +54,18 @@ def _bayer_pattern(raw: rawpy.RawPy) -> str | None:
     return pattern if pattern in PATTERNS else None
 
 
+def _mark_clipping(raw: rawpy.RawPy) -> None:
+    """Raise the sites that are clipped to white, where a check for clipping looks for them.
+
+    A Canon sensor fills up well below LibRaw's white level, by an amount that depends on the ISO. Scaling to
+    that point instead would change every pixel with the ISO, and under every model that is already trained.
+    """
+    clip = min(raw.camera_white_level_per_channel or [0])
+    if raw.white_level / 2 < clip < raw.white_level:
+        for band in np.array_split(raw.raw_image_visible, _BANDS):
+            band[band >= clip] = raw.white_level
+
+
 def _mosaic(raw: rawpy.RawPy, pattern: str) -> Mosaic:
     """Its counts are LibRaw's, and last only while `raw` is open."""
     black = np.array(raw.black_level_per_channel[:3], dtype=float)
@@ -59,6 +73,7 @@ def _mosaic(raw: rawpy.RawPy, pattern: str) -> Mosaic:
     balance = np.array(raw.daylight_whitebalance[:3])
     balance = balance / balance.min() if balance.min() > 0 else np.ones(3)
     gain = balance * 65535 / (raw.white_level - black.min())
+    _mark_clipping(raw)
     return Mosaic(raw.raw_image_visible, pattern, black, gain)
 
 
@@ -76,22 +91,29 @@ def _develop_other(raw: rawpy.RawPy) -> Pixels:
 
 
 @contextmanager
-def _unpacked(data: bytes) -> Iterator[tuple[rawpy.RawPy, int]]:
-    """With the orientation."""
+def _unpacked(data: bytes, *, quick: bool) -> Iterator[tuple[rawpy.RawPy, int]]:
+    """With the orientation. To be `quick` takes more memory."""
     try:
         with rawpy.RawPy() as raw:
             raw.open_buffer(io.BytesIO(data))
             check_size(raw.sizes.raw_height, raw.sizes.raw_width)
             _check_whole(data)
             orientation = _ORIENTATIONS[raw.sizes.flip]
-            raw.unpack()
+            shape = raw.sizes.raw_height, raw.sizes.raw_width
+            if split := quick and split_dng(data, shape):
+                raw.open_buffer(io.BytesIO(split[0]))
+                raw.unpack()
+                raw.raw_image[:] = split[1]
+                del split
+            else:
+                raw.unpack()
             yield raw, orientation
     except rawpy.LibRawFileUnsupportedError:
         raise UnusableImageError("the RAW file is cut short, damaged, or from an unknown camera") from None
 
 
 def read_raw(data: bytes) -> Frame:
-    with _unpacked(data) as (raw, orientation):
+    with _unpacked(data, quick=True) as (raw, orientation):
         pattern = _bayer_pattern(raw)
         pixels = _mosaic(raw, pattern).develop() if pattern else _develop_other(raw)
     return Frame(upright(pixels, orientation), raw=True, orientation=orientation)
@@ -99,6 +121,6 @@ def read_raw(data: bytes) -> Frame:
 
 def read_mosaic(data: bytes) -> Mosaic | None:
     """Upright, and yet to be developed. None if the sensor has no Bayer pattern."""
-    with _unpacked(data) as (raw, orientation):
+    with _unpacked(data, quick=False) as (raw, orientation):
         pattern = _bayer_pattern(raw)
         return _mosaic(raw, pattern).upright(orientation) if pattern else None

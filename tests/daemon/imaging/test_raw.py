@@ -4,6 +4,8 @@ import pytest
 
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import decode
+from fluxglow.imaging.dng import split_dng
+from fluxglow.imaging.raw import read_mosaic
 from tests.support.dng import by_libraw, dng
 
 COLOUR = np.array([0.1, 0.3, 0.05])
@@ -37,9 +39,21 @@ def test_a_compressed_raw_that_is_cut_short_is_refused(padding):
         decode(data[:-3000] + bytes(padding))
 
 
-def test_lossless_compression_changes_nothing():
-    light = scene()[:64, :96]
-    np.testing.assert_array_equal(decode(dng(light, compressed=True)).pixels, decode(dng(light)).pixels)
+@pytest.mark.parametrize("tile", [None, 32])
+def test_lossless_compression_changes_nothing_whichever_library_unpacks_it(tile):
+    light = np.random.default_rng(0).random((64, 96, 3))
+    data, plain = dng(light, compressed=True, tile=tile), decode(dng(light)).pixels
+    assert split_dng(data, (64, 96))
+    np.testing.assert_array_equal(decode(data).pixels, plain)
+    np.testing.assert_array_equal(read_mosaic(data).develop(), plain)
+
+
+def test_a_sensor_that_fills_up_early_reads_white_there_and_keeps_its_scale_elsewhere():
+    light = scene()
+    light[10:20, 60:80, 1] = 0.95
+    clipped, whole = decode(dng(light, clip=0.83)).pixels, decode(dng(light)).pixels
+    assert clipped[15, 70, 1] == 65535 > whole[15, 70, 1]
+    np.testing.assert_array_equal(clipped[24:], whole[24:])
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
