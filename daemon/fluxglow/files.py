@@ -3,9 +3,12 @@
 import os
 import stat
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 
 from fluxglow.errors import FluxglowError
+
+_CLUTTER = ("thumbs.db", "desktop.ini")
 
 
 def read_limited(path: Path, limit: int, error: type[FluxglowError]) -> bytes:
@@ -19,6 +22,34 @@ def read_limited(path: Path, limit: int, error: type[FluxglowError]) -> bytes:
         return path.read_bytes()
     except OSError as fault:
         raise error(f"{path}: cannot be read: {fault.strerror}") from None
+
+
+def files_under(folder: Path) -> list[Path]:
+    """In order, and at any depth, but without the hidden files that Windows and macOS leave about."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:  # a link back to a folder above
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        found += [Path(parent, name) for name in names if name[0] != "." and name.lower() not in _CLUTTER]
+    return sorted(found)
+
+
+def distinct_stems(paths: Sequence[Path]) -> dict[Path, str]:
+    """A name for what is written of each file: its stem, or as much of its path as tells the files apart."""
+    whole = {path: Path(os.path.abspath(path)) for path in paths}  # noqa: PTH100 (links stay unresolved)
+    root = os.path.commonpath([path.parent for path in whole.values()])
+    below = {path: str(whole[path].relative_to(root)) for path in paths}
+    for stems in ({p: p.stem for p in below}, {p: below[p].removesuffix(p.suffix) for p in below}):
+        if len(set(stems.values())) == len(stems):
+            return stems
+    return below
 
 
 def sync_folder(folder: Path) -> None:

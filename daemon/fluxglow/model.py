@@ -38,6 +38,7 @@ class TrainingData(Strict):
     sha256: str
     images: list[str]  # each file's SHA-256, by which `evaluate` spots an overlap
     specimens: list[str]
+    likenesses: list[str] = []  # by which it spots an image that was saved again; format 1 has none
 
 
 class Manifest(Strict):

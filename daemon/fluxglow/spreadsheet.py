@@ -12,7 +12,9 @@ def as_text(cell: object) -> object:
     return cell
 
 
-def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    writer = csv.writer(file)
+def write_csv(
+    file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]], separator: str = ","
+) -> None:
+    writer = csv.writer(file, delimiter=separator)
     writer.writerow(header)
     writer.writerows([as_text(cell) for cell in row] for row in rows)

@@ -96,6 +96,7 @@ def _unprotected(cell: str) -> str:
 class Row:
     where: str  # file and line, for messages
     cells: dict[str, str]  # by the column's name as it was asked for; empty if an optional one is absent
+    line: tuple[str, ...] = ()  # every cell, under the table's `header`
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,10 @@ class Table:
     path: Path
     separator: str
     rows: list[Row]
+    header: tuple[str, ...] = ()
+
+    def position(self, column: str) -> int | None:
+        return _positions(self.header, [column], self.path).get(column)
 
     def numbers(self, *columns: str) -> list[list[float]]:
         """Each row's numbers in `columns`, which share one decimal mark."""
@@ -183,7 +188,7 @@ def _find_header(data: bytes, path: Path, columns: Sequence[str]) -> tuple[_Shee
     return sheet, (line, cells)
 
 
-def _positions(header: list[str], names: Sequence[str], path: Path) -> dict[str, int]:
+def _positions(header: Sequence[str], names: Sequence[str], path: Path) -> dict[str, int]:
     keys = [_key(cell) for cell in header]
     if twice := [name for name in names if keys.count(_key(name)) > 1]:
         raise DataError(f"{path}: has two columns named {twice[0]}")
@@ -259,8 +264,8 @@ def _parse(data: bytes, path: Path, columns: Sequence[str], optional: Sequence[s
         if any("\n" in cells[at] for at in positions.values() if at < len(cells)):
             raise DataError(f"{where}: a cell runs over several lines; is a quotation mark left open?")
         given = {name: _unprotected(cells[at]) for name, at in positions.items() if at < len(cells)}
-        rows.append(Row(where, dict.fromkeys([*columns, *optional], "") | given))
-    return Table(path, sheet.separator, rows)
+        rows.append(Row(where, dict.fromkeys([*columns, *optional], "") | given, tuple(cells[:width])))
+    return Table(path, sheet.separator, rows, tuple(header[:width]))
 
 
 def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> Table:

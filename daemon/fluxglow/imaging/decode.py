@@ -24,7 +24,7 @@ from fluxglow.imaging.tiff import holds_raw, read_tiff
 
 MAX_BYTES = 256 << 20
 
-_RAW_SUFFIXES = {".cr2", ".cr3", ".crw", ".dng", ".nef", ".arw", ".orf", ".pef", ".raf", ".rw2"}
+RAW_SUFFIXES = {".cr2", ".cr3", ".crw", ".dng", ".nef", ".arw", ".orf", ".pef", ".raf", ".rw2"}
 _PICTURE_SUFFIXES = {
     ".jpg",
     ".jpeg",
@@ -38,7 +38,7 @@ _PICTURE_SUFFIXES = {
     ".gif",
     ".webp",
 }
-PHOTOGRAPH_SUFFIXES = frozenset(_PICTURE_SUFFIXES | _RAW_SUFFIXES)
+PHOTOGRAPH_SUFFIXES = frozenset(_PICTURE_SUFFIXES | RAW_SUFFIXES)
 SUFFIXES = PHOTOGRAPH_SUFFIXES | {".npy", ".csv", ".tsv", ".txt", ".lvm"}
 
 # How each kind of file begins.
@@ -90,7 +90,7 @@ def _kind(data: bytes, name: str) -> str:
         return "CSV"
     if data.startswith(b"BM"):
         return "BMP"
-    if PurePath(name).suffix.lower() in _RAW_SUFFIXES:
+    if PurePath(name).suffix.lower() in RAW_SUFFIXES:
         return "RAW"
     raise UnusableImageError("the file is not a JPEG, PNG, TIFF, BMP, PGM, camera RAW, CSV or .npy image")
 

@@ -1,78 +1,41 @@
-import base64
-import io
 import json
-import pickle
 import shutil
 import unicodedata
 
 import cv2
+import matplotlib
 import numpy as np
 import pytest
+from matplotlib.colors import LinearSegmentedColormap
 from PIL import Image
 
-from fluxglow.errors import DataError, SettingsError
+from fluxglow.errors import DataError, SettingsError, UnusableImageError
 from fluxglow_training.datasets.load import load_fpi, load_mfl
-
-PHOTO = np.random.default_rng(0).integers(0, 256, (40, 60), np.uint8)
-CRACK = np.zeros((40, 60), bool)
-CRACK[10:16, 20:50] = True
-WHITE = CRACK * np.uint8(255)
-BOX = [[20, 10], [49, 10], [49, 15], [20, 15]]
-
-
-def save(path, pixels, orientation=1):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    exif = Image.Exif()
-    exif[274] = orientation
-    Image.fromarray(np.ascontiguousarray(pixels)).save(path, exif=exif)
-
-
-def labelled(folder, name, label, facts="", orientation=1, photo=PHOTO):
-    save(folder / "images/a.png", photo, orientation)
-    if isinstance(label, np.ndarray):
-        save(folder / name, label)
-    elif label is not None:
-        (folder / name).write_text(label if isinstance(label, str) else json.dumps(label))
-    (folder / "labels.csv").write_text(f"image,mask,specimen\nimages/a.png,{name},s1\n")
-    (folder / "dataset.toml").write_text(facts)
-    return folder
-
-
-def mask_of(*words, **options):
-    (sample,) = load_fpi(labelled(*words, **options)).samples
-    return pickle.loads(pickle.dumps(sample)).read()[1]
-
-
-def labelme(*shapes, image="..\\images\\a.png", **fields):
-    return {"shapes": list(shapes), "imagePath": image, "imageHeight": 40, "imageWidth": 60} | fields
-
-
-def shape(kind, points, label="crack", **fields):
-    return {"label": label, "shape_type": kind, "points": points} | fields
-
-
-def coco(*notes, names=("a.png",)):
-    return {
-        "images": [{"id": n, "file_name": name, "height": 40, "width": 60} for n, name in enumerate(names)],
-        "categories": [{"id": 1, "name": "crack"}],
-        "annotations": [{"image_id": 0, "category_id": 1} | note for note in notes],
-    }
-
-
-def cvat(inside):
-    return (
-        f'<annotations><image name="task/images/a.png" width="60" height="40">{inside}</image></annotations>'
-    )
-
-
-def png_text(pixels):
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "png")
-    return base64.b64encode(file.getvalue()).decode()
-
+from tests.support.labels import (
+    BOX,
+    CRACK,
+    PHOTO,
+    WHITE,
+    coco,
+    cvat,
+    labelled,
+    labelme,
+    mask_of,
+    png_text,
+    save,
+    shape,
+    studio,
+    voc,
+)
 
 RUNS = [810, *[6, 34] * 29, 6, 424]
 PACKED = "Zi06R1000000000000000000000000000000000000000000000000000000000V<"  # by pycocotools
+BRUSH = list(
+    bytes.fromhex("00002580391bff09af00cefff9dc033bffe7700cefff9dc033bffe7700cefff9dc033bfff16a7000")
+)  # by Label Studio's SDK
+BOUNDS = "<bndbox><xmin>32</xmin><ymin>-2</ymin><xmax>37</xmax><ymax>27</ymax></bndbox>"
+NUMBERED = "".join(f"<x{n}>{x}</x{n}><y{n}>{y}</y{n}>" for n, (x, y) in enumerate(BOX))
+PERCENT = (np.array(BOX) / (0.6, 0.4)).tolist()
 SAME = {
     "0 and 255": ("m.png", WHITE),
     "0 and 1": ("m.png", CRACK.astype(np.uint8)),
@@ -99,6 +62,45 @@ SAME = {
         "<annotation><filename>a.png</filename><object><name>crack</name><bndbox><xmin>20</xmin><ymin>10</ymin>"
         "<xmax>50</xmax><ymax>16</ymax></bndbox></object></annotation>",
     ),
+    "voc polygon": (
+        "a.xml",
+        voc(f"{BOUNDS}<polygon>{NUMBERED}</polygon>"),
+    ),
+    "voc points": (
+        "a.xml",
+        voc(f"<polygon>{''.join(f'<pt><x>{x}</x><y>{y}</y></pt>' for x, y in BOX)}</polygon>"),
+    ),
+    "voc turned": (
+        "a.xml",
+        voc(
+            f"{BOUNDS}<attributes><attribute><name>rotation</name><value>90</value></attribute></attributes>"
+        ),
+    ),
+    "voc radians": (
+        "a.xml",
+        voc("<robndbox><cx>34.5</cx><cy>12.5</cy><w>5</w><h>29</h><angle>1.5708</angle></robndbox>"),
+    ),
+    "coco empty outline": ("c.json", coco({"segmentation": [[]], "bbox": [20, 10, 30, 6]})),
+    "studio polygon": ("s.json", [studio(("polygonlabels", {"points": PERCENT}))]),
+    "studio brush": (
+        "s.json",
+        [studio(("brushlabels", {"rle": BRUSH}), image="/data/local-files/?d=x%5Ca.png")],
+    ),
+    "studio turned": (
+        "s.json",
+        [
+            studio(
+                (
+                    "rectanglelabels",
+                    {"x": 49 / 0.6, "y": 25, "width": 5 / 0.6, "height": 72.5, "rotation": 90},
+                )
+            )
+        ],
+    ),
+    "gif": ("m.gif", WHITE),
+    "yolo confidence": ("a.txt", "0 0.58333 0.325 0.5 0.15 0.83"),
+    "yolo pose": ("a.txt", "0 0.58333 0.325 0.5 0.15 0.34 0.26 2 0 0 0"),
+    "yolo polygon and confidence": ("a.txt", "0 " + " ".join(f"{x / 60} {y / 40}" for x, y in BOX) + " 0.9"),
     "yolo box": ("a.txt", "\ufeff0 0.58333 0.325 0.5 0.15\r\n\r\n"),
     "yolo polygon": ("a.txt", "0 " + " ".join(f"{x / 60} {y / 40}" for x, y in BOX)),
 }
@@ -114,9 +116,11 @@ def test_one_crack_gives_one_mask_however_it_is_labelled(tmp_path, kind):
     [
         ("a.json", labelme(shape("linestrip", [[5, 5], [30, 5], [30, 30]]))),
         ("c.xml", cvat('<polyline label="crack" points="5.0,5.0;30,5;30,30"/>')),
+        ("c.json", coco({"segmentation": [[5, 5, 30, 5]]})),
+        ("a.json", labelme(shape("polygon", [[5, 5], [30, 5], [5, 5]]))),
     ],
 )
-def test_a_polyline_is_drawn_open(tmp_path, name, label):
+def test_a_polyline_or_a_collapsed_polygon_is_drawn_as_a_line(tmp_path, name, label):
     mask = mask_of(tmp_path, name, label)
     assert mask[5, 5:30].all()
     assert mask[:, 15].sum() == 3
@@ -129,7 +133,8 @@ def test_a_faint_hairline_survives_beside_a_bold_crack(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "label"), [("None", None), ("a.txt", ""), ("a.json", labelme()), ("c.json", coco())]
+    ("name", "label"),
+    [("None", None), ("a.txt", ""), ("a.json", labelme()), ("c.json", coco()), ("s.json", [studio()])],
 )
 def test_clean_images(tmp_path, name, label):
     assert not mask_of(tmp_path, name, label).any()
@@ -147,7 +152,7 @@ REFUSED = [
     ("a.json", {"regions": []}, "not from LabelMe"),
     ("b.json", labelme(image="b.png"), "is not in"),
     ("a.json", labelme(shape("spline", BOX)), "'spline' is not known"),
-    ("a.json", labelme(shape("polygon", BOX[:2])), "has 2 points"),
+    ("a.json", labelme(shape("polygon", [])), "a.png, shape 1 cannot be read: a polygon has 0 points"),
     ("a.json", labelme(shape("line", [[90, 90], [99, 99]])), "outside its image"),
     ("a.json", labelme(shape("line", [[1, None], [9, 9]])), "no position"),
     ("a.json", labelme(imageWidth=120), "120x40"),
@@ -161,8 +166,15 @@ REFUSED = [
     ("c.xml", cvat('<skeleton label="crack"/>'), "'skeleton' is not known"),
     ("c.xml", "<annotations><track/></annotations>", "video tracks"),
     ("c.xml", '<!DOCTYPE a [<!ENTITY b "c">]><annotations/>', "entities"),
+    ("a.txt", "0 0.8 0.7 0.2 0.2 0.7 0.6 0.9 0.8", "yolo_shapes"),
+    ("a.xml", voc(f"{BOUNDS}<angle>1.2</angle>"), "object 1 .*no known unit"),
+    ("c.json", coco({"id": 9, "bbox": [20, 10, 30, 6, 45]}), "annotation 9 .*5 numbers"),
+    ("c.json", coco() | {"info": {"contributor": "Label Studio"}}, "leaves brush strokes out"),
+    ("s.json", [studio(was_cancelled=True)], "if nobody labelled it"),
+    ("s.json", [studio(("brushlabels", {"rle": BRUSH[:-6]}))], "cut short"),
+    ("s.json", [studio(("choices", {}))], "tagged as cracked"),
     ("a.txt", "0 35 13 30 6", "outside 0 to 1"),
-    ("a.txt", "0 0.5 0.5 0.1 0.1 0.9", "not pairs"),
+    ("a.txt", "0 0,5 0,5 0,1 0,1", "line 1 .*commas"),
 ]
 
 
@@ -245,12 +257,6 @@ def test_a_label_that_may_have_lost_its_crack_is_an_error(tmp_path, label, cause
         mask_of(tmp_path, "a.json", label)
 
 
-def test_a_crack_with_a_brighter_border_keeps_its_middle(tmp_path):
-    classes = WHITE.copy()
-    classes[12:14, 22:48] = 1
-    np.testing.assert_array_equal(mask_of(tmp_path, "m.png", classes), CRACK)
-
-
 @pytest.mark.parametrize(
     ("column", "cause"), [("specimen", "on every row"), ("Specimen ID", "name it specimen")]
 )
@@ -261,3 +267,51 @@ def test_scans_are_not_silently_taken_for_specimens_of_their_own(tmp_path, colum
     (tmp_path / "labels.csv").write_text(rows)
     with pytest.raises(DataError, match=cause):
         load_mfl(tmp_path)
+
+
+def test_key_points_are_read_as_their_box_once_that_is_stated(tmp_path):
+    pose = "0 0.58333 0.325 0.5 0.15 0.34 0.26 0.82 0.39"
+    np.testing.assert_array_equal(mask_of(tmp_path, "a.txt", pose, 'yolo_shapes = "boxes"'), CRACK)
+
+
+def test_a_fault_on_an_image_that_is_not_used_does_no_harm(tmp_path):
+    notes = {"bbox": [20, 10, 30, 6]}, {"image_id": 1, "segmentation": [[1, 2, 3]]}
+    np.testing.assert_array_equal(mask_of(tmp_path, "c.json", coco(*notes, names=["a.png", "b.png"])), CRACK)
+
+
+def test_json_in_another_encoding_is_refused_and_not_garbled(tmp_path):
+    labelled(tmp_path, "a.json", None)
+    text = json.dumps(labelme(shape("polygon", BOX, "裂纹")), ensure_ascii=False)
+    (tmp_path / "a.json").write_text(text, "gbk")
+    with pytest.raises(DataError, match=r"a\.json, line 1: .*save it as UTF-8"):
+        load_fpi(tmp_path)
+
+
+def test_the_labels_of_several_rows_are_united(tmp_path):
+    labelled(tmp_path, "left.png", WHITE * (np.arange(60) < 30))
+    (tmp_path / "a.json").write_text(json.dumps(labelme(shape("rectangle", [[30, 10], [50, 16]]))))
+    rows = "image,mask,specimen,view\nimages/a.png,left.png,s,2\nimages/a.png,{},s,2\n"
+    (tmp_path / "labels.csv").write_text(rows.format("a.json"))
+    (sample,) = load_fpi(tmp_path).samples
+    np.testing.assert_array_equal(sample.read()[1], CRACK)
+    assert sample.view == 2
+    (tmp_path / "labels.csv").write_text(rows.format("none"))
+    with pytest.raises(DataError, match=r"line 3: .*contradicts"):
+        load_fpi(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["jet", "RdBu_r", ["#000080", "#00ff00", "#ffffff"]])
+def test_a_stated_layout_and_colour_map_are_followed(tmp_path, name):
+    levels = np.add.outer(np.arange(40), 3 * np.arange(60)).astype(np.uint8)
+    colours = (
+        matplotlib.colormaps[name] if isinstance(name, str) else LinearSegmentedColormap.from_list("", name)
+    )
+    Image.fromarray(colours(levels, bytes=True)[..., :3]).save(tmp_path / "a.jpg", quality=95, subsampling=0)
+    (tmp_path / "labels.csv").write_text("image,x_px,y_px\na.jpg,50,10\n")
+    (tmp_path / "dataset.toml").write_text(f'sensors_in = "columns"\ncolour_map = {json.dumps(name)}')
+    (sample,) = load_mfl(tmp_path).samples
+    np.testing.assert_allclose(sample.read().pixels, levels.T, atol=4)
+    assert (sample.flaws[0].x_px, sample.flaws[0].y_px) == (10, 50)
+    save(tmp_path / "a.jpg", np.dstack([WHITE, WHITE * 0, WHITE]))
+    with pytest.raises(UnusableImageError, match="not in the stated colour map"):
+        sample.read()

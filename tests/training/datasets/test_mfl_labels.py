@@ -34,7 +34,7 @@ def test_the_pitch_of_the_sensors_defaults_to_the_scale(tmp_path):
     ("table", "cause"),
     [
         ("image,depth_mm\na.csv,1\nb.csv,", "line 3: .* all empty or absent"),
-        ("image,depth\na.csv,1", "all empty or absent"),
+        ("image,deep\na.csv,1", "all empty or absent"),
         ("image,depth_mm\na.csv,1\na.csv,2", "give each flaw its x_px"),
         ("image,depth_mm,x_px\na.csv,1,5\na.csv,0,", "earlier row"),
         ("image,kind,x_px\na.csv,dent,5", "'dent'; write one of crack, pit"),

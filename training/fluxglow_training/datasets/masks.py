@@ -1,25 +1,25 @@
 """From a label to the crack mask of its decoded image."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import cv2
 import numpy as np
-from PIL import Image
 
-from fluxglow.domain.frame import Frame, Pixels
-from fluxglow.errors import DataError, UnusableImageError
-from fluxglow.imaging.decode import read_layers
+from fluxglow.domain.frame import Frame
+from fluxglow.errors import DataError
 from fluxglow.imaging.orientation import swaps_axes, upright
+from fluxglow_training.datasets.paint import Paint
 from fluxglow_training.datasets.samples import Mask
 from fluxglow_training.datasets.shapes import Drawing
 
-DrawnOn = Literal["upright", "stored"]
+DrawnOn = Literal["upright", "stored", "raw"]
 
-_MAX_CLASS = 32  # a mask that stays below this holds class numbers, not shades
-_FEW_LEVELS = 2
-_EDGE_PX = 11  # a soft edge is cut at half the strongest level within this window
-_JPEG_RINGING = 1 / 4  # of the strongest level
+_LABEL_RAW = (
+    "A camera's JPEG shows less of the scene than its RAW file, so labels do not carry over. "
+    "Label the pictures that `fluxglow dataset preview` writes of RAW files"
+)
 
 
 def _turn(size: tuple[int, ...], frame: Frame, drawn_on: DrawnOn | None, path: Path) -> int | None:
@@ -27,81 +27,63 @@ def _turn(size: tuple[int, ...], frame: Frame, drawn_on: DrawnOn | None, path: P
     height, width = frame.pixels.shape[:2]
     stored = (width, height) if swaps_axes(frame.orientation) else (height, width)
     if size not in ((height, width), stored):
-        raise DataError(f"{path}: is for an image of {size[1]}x{size[0]}, but the image is {width}x{height}")
+        remedy = f". {_LABEL_RAW}" if frame.raw else ""
+        raise DataError(
+            f"{path}: is for an image of {size[1]}x{size[0]}, but the image is {width}x{height}{remedy}"
+        )
     if frame.orientation == 1 or stored != (height, width):
         return 1 if size == (height, width) else frame.orientation
-    return {"upright": 1, "stored": frame.orientation, None: None}[drawn_on]
+    return {"upright": 1, "raw": 1, "stored": frame.orientation, None: None}[drawn_on]
 
 
-def _strength(layers: Pixels, path: Path) -> Pixels:
-    """How strongly each pixel is marked."""
-    if layers.ndim == 2:
-        return layers
-    if layers.shape[2] == 3:
-        return np.asarray(layers.max(axis=2))
-    colour, alpha = layers[..., :-1].max(axis=2), layers[..., -1]
-    if alpha.min() == alpha.max():
-        return np.asarray(colour)
-    if np.count_nonzero(alpha) < alpha.size / 2:
-        return alpha  # paint of any colour on a clear layer
-    if not colour[alpha > 0].any():
-        raise DataError(f"{path}: is black with transparent holes; paint cracks white on black")
-    return np.where(alpha > 0, colour, 0)
+@dataclass(frozen=True)
+class PaintedLabel:
+    path: Path
+    drawn_on: DrawnOn | None
+    classes: frozenset[str] | None  # those that are cracks; None for all
+
+    def mask(self, frame: Frame) -> Mask:
+        paint = Paint(self.path)
+        mask = paint.mask(self.classes)
+        if np.count_nonzero(mask) > mask.size / 2:
+            raise DataError(f"{self.path}: marks most of the image; a mask is black except on cracks")
+        turn = _turn(mask.shape, frame, "upright" if paint.orientation != 1 else self.drawn_on, self.path)
+        if turn is None and mask.any():
+            raise DataError(
+                f"{self.path}: its image has an EXIF orientation, and the mask fits either way round; "
+                'set labels_drawn_on = "upright" or "stored" in dataset.toml'
+            )
+        return upright(mask.view(np.uint8), turn or 1).view(np.bool_)
 
 
-def _marked(strength: Pixels, path: Path) -> Mask:
-    peak = float(strength.max())
-    marked = np.asarray(strength > 0)
-    if peak == 0:
-        return marked
-    # Soft edges leave many levels. With only a few, each is a class or a colour, and marks in full.
-    if strength.dtype.kind == "u" and (peak < _MAX_CLASS or len(np.unique(strength[marked])) <= _FEW_LEVELS):
-        return marked
-    # Against the level nearby, not the mask's highest: a blurred hairline or a second colour is fainter.
-    nearby = cv2.dilate(np.ascontiguousarray(strength), np.ones((_EDGE_PX, _EDGE_PX), np.uint8))
-    marked[marked] = strength[marked] >= nearby[marked] / 2
-    with path.open("rb") as file:
-        lossy = file.read(2) == b"\xff\xd8"
-    return marked & (strength >= peak * _JPEG_RINGING) if lossy else marked
+@dataclass(frozen=True)
+class DrawnLabel:
+    path: Path
+    drawn_on: DrawnOn | None
+    drawing: Drawing  # of the cracks alone
+
+    def mask(self, frame: Frame) -> Mask:
+        drawing, path = self.drawing, self.path
+        if frame.raw and drawing.size is None and drawing.shapes and self.drawn_on != "raw":
+            raise DataError(
+                f"{path}: does not say what picture it was drawn on, and its image is RAW. {_LABEL_RAW}, "
+                'or set labels_drawn_on = "raw" in dataset.toml if the picture showed the whole RAW frame'
+            )
+        height, width = drawing.size or frame.pixels.shape[:2]
+        if drawing.size is None and self.drawn_on == "stored" and swaps_axes(frame.orientation):
+            height, width = width, height
+        turn = _turn((height, width), frame, self.drawn_on or "upright", path)  # as tools show images
+        canvas = np.zeros((height, width), np.uint8)
+        for shape in drawing.shapes:
+            if not shape.draw(canvas, (width, height) if drawing.fractions else (1, 1)):
+                raise DataError(
+                    f"{path}: a shape labelled {shape.label!r} is empty or lies outside its image"
+                )
+        return upright(canvas, turn or 1).view(np.bool_)
 
 
-def _check_blank(path: Path) -> None:
-    """A mask can look blank, and yet have been drawn on."""
-    with Image.open(path) as saved:
-        if saved.mode == "P" and len(saved.getcolors() or []) > 1:
-            raise DataError(f"{path}: has marks, but its palette shows them as black; save it as grey")
-
-
-def painted_mask(path: Path, drawn_on: DrawnOn | None, frame: Frame) -> Mask:
-    try:
-        layers = read_layers(path)
-    except UnusableImageError as error:
-        raise DataError(f"mask {error}") from None
-    mask = _marked(_strength(layers.pixels, path), path)
-    if not mask.any() and not layers.grid:
-        _check_blank(path)
-    if np.count_nonzero(mask) > mask.size / 2:
-        raise DataError(f"{path}: marks most of the image; a mask is black except on cracks")
-    turn = _turn(mask.shape, frame, "upright" if layers.orientation != 1 else drawn_on, path)
-    if turn is None and mask.any():
-        raise DataError(
-            f"{path}: its image has an EXIF orientation, and the mask fits either way round; "
-            'set labels_drawn_on = "upright" or "stored" in dataset.toml'
-        )
-    return upright(mask.view(np.uint8), turn or 1).view(np.bool_)
-
-
-def drawn_mask(drawing: Drawing, path: Path, drawn_on: DrawnOn | None, frame: Frame) -> Mask:
-    height, width = drawing.size or frame.pixels.shape[:2]
-    if drawing.size is None and drawn_on == "stored" and swaps_axes(frame.orientation):
-        height, width = width, height
-    turn = _turn((height, width), frame, drawn_on or "upright", path)  # labelling tools show images upright
-    canvas = np.zeros((height, width), np.uint8)
-    for shape in drawing.shapes:
-        if not shape.draw(canvas, (width, height) if drawing.fractions else (1, 1)):
-            raise DataError(f"{path}: a shape labelled {shape.label!r} is empty or lies outside its image")
-    return upright(canvas, turn or 1).view(np.bool_)
-
-
-def no_cracks(frame: Frame) -> Mask:
-    return np.zeros(frame.pixels.shape[:2], np.bool_)
+def united(labels: Sequence[PaintedLabel | DrawnLabel], frame: Frame) -> Mask:
+    mask = np.zeros(frame.pixels.shape[:2], np.bool_)
+    for label in labels:
+        mask |= label.mask(frame)
+    return mask

@@ -41,6 +41,10 @@ def _word(row: Row, column: str, words: Mapping[T, tuple[str, ...]]) -> T:
     raise DataError(f"{row.where}: {column} is {row.cells[column][:40]!r}; write one of {known}")
 
 
+def kind_named(label: str) -> LabelKind | None:
+    return next((kind for kind, spellings in _KINDS.items() if folded(label) in spellings), None)
+
+
 def _given_numbers(table: Table) -> Iterator[dict[str, float]]:
     """For each row, the numbers in the cells that are not empty."""
     filled = [replace(row, cells={name: row.cells[name] or "0" for name in _NUMBERS}) for row in table.rows]

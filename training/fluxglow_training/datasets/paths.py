@@ -1,5 +1,6 @@
 """Paths as Windows and macOS write them: backslashes, any letter case, accents composed or not."""
 
+import os
 import unicodedata
 from pathlib import Path, PureWindowsPath
 
@@ -23,7 +24,7 @@ class Finder:
         self._listings: dict[Path, dict[str, list[Path]]] = {}
 
     def _child(self, folder: Path, name: str) -> Path | None:
-        if (folder / name).exists():
+        if os.path.lexists(folder / name):  # which, unlike Path.exists, takes a name of any length
             return folder / name
         if folder not in self._listings:
             self._listings[folder] = {}
@@ -42,5 +43,8 @@ class Finder:
         if not text:
             raise DataError(f"{where}: {what} is empty")
         if (path := self.find(text)) is None:
-            raise DataError(f"{where}: {what} {text!r} is not found; paths are relative to {self._folder}")
+            garbled = "" if text.isascii() else ". If its letters look wrong here, save the table as UTF-8"
+            raise DataError(
+                f"{where}: {what} {text[:200]!r} is not found; paths are relative to {self._folder}{garbled}"
+            )
         return path

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -11,10 +12,11 @@ from numpy.typing import NDArray
 
 from fluxglow.domain.frame import Frame
 from fluxglow.domain.result import Side
-from fluxglow.errors import DataError
+from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.model import TrainingData
+from fluxglow_training.datasets.likeness import likeness, readings_digest
 
 Mask = NDArray[np.bool_]
 LabelKind = Literal["crack", "pit", "thinning", "flaw", "support", "sheet", "weld"]
@@ -27,6 +29,7 @@ class FpiSample:
     # Gives the crack mask for the decoded image. Picklable, so that samples can go to other processes.
     draw_mask: Callable[[Frame], Mask]
     view: int = 1  # which of the part's views it shows
+    label_files: tuple[Path, ...] = ()
 
     def read(self) -> tuple[Frame, Mask]:
         frame = read_frame(self.image)
@@ -97,6 +100,7 @@ class FpiDataset:
     mm_per_px: float | None
     polarity: Literal["bright", "dark"]
     simulated: bool
+    sources: tuple[Path, ...] = ()  # each folder's table and dataset.toml
 
 
 @dataclass(frozen=True)
@@ -108,13 +112,37 @@ class MflDataset:
     mm_per_sensor: float | None = None  # the loader gives `mm_per_px` where dataset.toml has none
     wraps: bool = True  # the last sensor lies beside the first, as round a tube
     layout: ScanLayout = AS_STORED  # of the files that a station will get
+    sources: tuple[Path, ...] = ()  # each folder's table and dataset.toml
 
 
-def fingerprint(dataset: FpiDataset | MflDataset) -> TrainingData:
+Dataset = FpiDataset | MflDataset
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(dataset: Dataset) -> TrainingData:
     """Names the data that a model was trained on."""
-    images = sorted(hashlib.sha256(sample.image.read_bytes()).hexdigest() for sample in dataset.samples)
+    images = sorted(file_sha256(sample.image) for sample in dataset.samples)
+    likenesses = []
+    for sample in dataset.samples:
+        with suppress(UnusableImageError):  # then nothing was learnt from it
+            likenesses.append(
+                likeness(sample.image) if isinstance(sample, FpiSample) else readings_digest(sample.read())
+            )
     return TrainingData(
         sha256=hashlib.sha256("".join(images).encode()).hexdigest(),
         images=images,
         specimens=sorted({sample.specimen for sample in dataset.samples}),
+        likenesses=sorted(likenesses),
     )
+
+
+def labelled_sha256(dataset: Dataset) -> str:
+    """Changes with any image, label, specimen or fact of the data set."""
+    files = [*dataset.sources, *(sample.image for sample in dataset.samples)]
+    if isinstance(dataset, FpiDataset):
+        files += [path for sample in dataset.samples for path in sample.label_files]
+    return hashlib.sha256("".join(map(file_sha256, dict.fromkeys(files))).encode()).hexdigest()

@@ -1,22 +1,42 @@
 """Drawn labels, whichever tool drew them."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fluxglow.domain.frame import MAX_PIXELS
+from fluxglow.errors import UnusableImageError
 
 LINE_PX = 3  # a polyline has no width of its own
 _FAR = 1e6
+_CRACKED = ("crack", "cracks", "cracked")
+_SOUND = ("sound", "good", "ok", "clean", "no crack", "no cracks", "none")
+# What a file of the wrong shape makes its reader raise.
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, SyntaxError)
+
+Kind = Literal["polygon", "box", "line", "dots"]
+_KINDS: dict[str, Kind] = {
+    "polygon": "polygon",
+    "oriented_rectangle": "polygon",
+    "rotation": "polygon",
+    "rectangle": "box",
+    "line": "line",
+    "linestrip": "line",
+    "polyline": "line",
+    "point": "dots",
+    "points": "dots",
+}
 
 
 @dataclass(frozen=True)
 class Outline:
     label: str
-    kind: Literal["polygon", "box", "line", "dots"]
+    kind: Kind
     points: NDArray[np.float64]  # x and y; a box has two opposite corners
 
     def __post_init__(self) -> None:
@@ -74,14 +94,45 @@ class Runs:
 Shape = Outline | Runs
 
 
-@dataclass(frozen=True)
+def fault_of(error: Exception) -> str:
+    return f"an entry has no {error}" if isinstance(error, KeyError) else str(error)[:300]
+
+
+@dataclass
 class Drawing:
     """All the shapes on one image."""
 
-    shapes: list[Shape]
     size: tuple[int, int] | None  # the height and width that the tool saw
+    shapes: list[Shape] = field(default_factory=list)
     fractions: bool = False  # coordinates run from 0 to 1
+    # What it shows when there are no shapes. Most tools export a sound image and one that nobody opened
+    # alike ("unproven"); some are known to export unlabelled or brush-painted ones so ("unlabelled").
+    blank: Literal["sound", "unproven", "unlabelled"] = "unproven"
     tagged_cracked: bool = False
+    fault: str | None = None  # why it cannot be used; the file's other images still can
+
+    def tag(self, tags: Iterable[str]) -> None:
+        """Take note of labels on the image as a whole."""
+        words = {str(tag).strip().casefold().replace("_", " ") for tag in tags}
+        self.tagged_cracked |= not words.isdisjoint(_CRACKED)
+        if not words.isdisjoint(_SOUND):
+            self.blank = "sound"
+
+    @contextmanager
+    def reading(self, place: str) -> Iterator[list[Shape]]:
+        """Add shapes inside this. One that cannot be read becomes the drawing's `fault`."""
+        try:
+            yield self.shapes
+        except (*MALFORMED, UnusableImageError) as error:
+            self.fault = self.fault or f"{place} cannot be read: {fault_of(error)}"
+
+
+Entry = tuple[str, Drawing]  # by the image's name in the file
+
+
+def size_of(height: Any, width: Any) -> tuple[int, int] | None:
+    size = int(float(height or 0)), int(float(width or 0))
+    return size if all(size) else None
 
 
 def pairs(numbers: ArrayLike) -> NDArray[np.float64]:
@@ -91,11 +142,33 @@ def pairs(numbers: ArrayLike) -> NDArray[np.float64]:
     return values.reshape(-1, 2)
 
 
-def turned(points: NDArray[np.float64], degrees: float) -> NDArray[np.float64]:
-    """Clockwise on the screen, about their middle."""
-    centre = (points.min(axis=0) + points.max(axis=0)) / 2
+def outline(label: str, kind: str, numbers: ArrayLike) -> Outline:
+    """`kind` is a tool's word for it. Tools collapse a hairline's polygon to two points, or to one."""
+    if kind not in _KINDS:
+        raise ValueError(f"a shape of type {kind!r} is not known; draw it as a polygon or polyline")
+    points = pairs(numbers)
+    distinct = len(np.unique(points, axis=0))
+    if _KINDS[kind] in ("polygon", "line") and distinct in (1, 2):
+        return Outline(label, "line" if distinct == 2 else "dots", points)
+    return Outline(label, _KINDS[kind], points)
+
+
+def turned(
+    points: NDArray[np.float64], degrees: float, pivot: ArrayLike | None = None
+) -> NDArray[np.float64]:
+    """Clockwise on the screen, by default about their middle."""
+    centre = (points.min(axis=0) + points.max(axis=0)) / 2 if pivot is None else np.asarray(pivot)
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     return np.asarray((points - centre) @ np.array([[cos, sin], [-sin, cos]]) + centre)
+
+
+def box(label: str, sides: Iterable[float], degrees: float = 0, pivot: ArrayLike | None = None) -> Outline:
+    """`sides` are the left, top, right and bottom, before it is turned."""
+    left, top, right, bottom = sides
+    corners = pairs([left, top, right, top, right, bottom, left, bottom])
+    if degrees:
+        return Outline(label, "polygon", turned(corners, degrees, pivot))
+    return Outline(label, "box", corners)
 
 
 def ellipse(x: float, y: float, across: float, down: float) -> NDArray[np.float64]:

@@ -1,6 +1,8 @@
 """`fluxglow inspect`."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -9,15 +11,21 @@ import typer
 from fluxglow.acceptance.recipe import load_recipe
 from fluxglow.app.commands import new_app
 from fluxglow.domain.causes import UNUSABLE_IMAGE
-from fluxglow.domain.finding import undecided
+from fluxglow.domain.finding import Finding, undecided
 from fluxglow.domain.result import ImageRef, Result
 from fluxglow.errors import FluxglowError, UnusableImageError
-from fluxglow.imaging.decode import read_image_bytes
+from fluxglow.files import distinct_stems, files_under, write_atomic
+from fluxglow.imaging.annotate import annotated
+from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES, SUFFIXES, decode, read_image_bytes
+from fluxglow.imaging.picture import png
 from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.model import Manifest
 from fluxglow.progress import say, track
 from fluxglow.text import printable
 
 app = new_app()
+
+ANNOTATED = ".annotated.png"
 
 
 def summary(result: Result) -> str:
@@ -25,37 +33,69 @@ def summary(result: Result) -> str:
     return printable(f"{result.verdict.upper():6} {result.part}{reasons}")
 
 
+def _images_in(folder: Path, manifest: Manifest) -> Iterator[Path]:
+    suffixes = PHOTOGRAPH_SUFFIXES if manifest.method == "fpi" else SUFFIXES
+    files = [path for path in files_under(folder) if not path.name.endswith(ANNOTATED)]
+    others = [
+        path for path in files if path.suffix.lower() not in suffixes or path.name.lower() == "labels.csv"
+    ]
+    if len(others) == len(files):
+        raise FluxglowError(f"{folder}: holds no images")
+    if others:
+        say(printable(f"note: {len(others)} files, such as {others[0]}, are not images and are left out"))
+    yield from sorted(set(files).difference(others))
+
+
+def _annotate(data: bytes, name: str, finding: Finding, manifest: Manifest, out: Path) -> None:
+    out.unlink(missing_ok=True)  # an earlier run's must not stand for a file that can no longer be read
+    with suppress(UnusableImageError):  # the result gives that cause
+        pixels = decode(data, name, manifest.layout).pixels
+        if any(scene.transposed for scene in finding.scenes):
+            pixels = pixels.swapaxes(0, 1)
+        write_atomic(out, png(annotated(pixels, finding, field=manifest.method == "mfl")))
+
+
 @app.command()
 def inspect(
-    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", readable=False)],
+    images: Annotated[
+        list[Path], typer.Argument(metavar="IMAGE...", help="Files, or folders of them.", readable=False)
+    ],
     model: Annotated[Path, typer.Option(help="A model from `fluxglow train`.")],
     recipe: Annotated[Path | None, typer.Option(help="Acceptance limits; without, any crack fails.")] = None,
     view: Annotated[
         int, typer.Option(min=0, help="Which of the recipe's views the images show.", show_default=False)
     ] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one result a line.")] = False,
+    annotate: Annotated[
+        Path | None, typer.Option(metavar="DIR", help=f"Write each image here as <name>{ANNOTATED}.")
+    ] = None,
 ) -> None:
     """Inspect image files. Exits 0 if all pass, 1 if any does not, and 2 if it could not start."""
-    inspector = InspectionPipeline.load(model)
-    limits = load_recipe(recipe) if recipe else None
+    pipeline = InspectionPipeline.load(model)
+    manifest, limits = pipeline.model.manifest, load_recipe(recipe) if recipe else None
     if limits and (view > limits.views or (not view and limits.views > 1)):
         raise FluxglowError(f"say which view the images show, with --view from 1 to {limits.views}")
     view = view or 1
-    if inspector.model.manifest.simulated:
+    if manifest.simulated:
         say("note: this model was trained on simulated data")
-    all_pass = True
-    for sequence, path in enumerate(track(images, "Inspecting"), 1):
+    paths = [
+        path for given in images for path in (_images_in(given, manifest) if given.is_dir() else [given])
+    ]
+    stems, all_pass = distinct_stems(paths), True
+    for sequence, path in enumerate(track(paths, "Inspecting"), 1):
         try:
             data = read_image_bytes(path)
             digest, finding = (
                 hashlib.sha256(data).hexdigest(),
-                inspector.inspect(data, path.name, limits, view),
+                pipeline.inspect(data, path.name, limits, view),
             )
         except UnusableImageError as error:
-            digest, finding = None, undecided(UNUSABLE_IMAGE(problem=printable(str(error))))
+            data, digest, finding = b"", None, undecided(UNUSABLE_IMAGE(problem=printable(str(error))))
+        if annotate:
+            _annotate(data, path.name, finding, manifest, annotate / f"{stems[path]}{ANNOTATED}")
         image = ImageRef(view=view, name=printable(str(path)), sha256=digest)
-        part = printable(path.stem)
-        result = inspector.result(
+        part = printable(path.stem if path in images else stems[path])
+        result = pipeline.result(
             finding, station="offline", sequence=sequence, part=part, images=[image], recipe=limits
         )
         print(result.model_dump_json() if as_json else summary(result), flush=True)

@@ -14,12 +14,13 @@ from fluxglow.progress import say
 
 SUMMARIES = {
     "demo": "Run the whole line on simulated parts.",
+    "dataset": "Import, preview and split a data set.",
     "simulate": "Write a simulated data set.",
     "train": "Train a model and export it to ONNX.",
     "evaluate": "Measure a model on a labelled data set.",
     "study": "Rerun a paper's experiments on a data set.",
     "pod": "Fit a probability-of-detection curve.",
-    "inspect": "Inspect image files.",
+    "inspect": "Inspect image files, or folders of them.",
     "scale": "Derive mm per pixel from a photographed target.",
     "run": "Run a station.",
     "check": "Tell whether a station is ready.",

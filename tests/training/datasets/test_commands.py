@@ -1,0 +1,174 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from fluxglow.errors import DataError
+from fluxglow.imaging.decode import read_frame
+from fluxglow_training.cli.dataset import app
+from fluxglow_training.datasets.load import load_fpi, load_mfl
+from tests.support.dng import dng
+from tests.support.labels import BOX, CRACK, WHITE, coco, cvat, labelme, save, shape, studio, voc
+
+YOLO = "0 0.58333 0.325 0.5 0.15"
+BOUNDS = "<bndbox><xmin>20</xmin><ymin>10</ymin><xmax>50</xmax><ymax>16</ymax></bndbox>"
+
+
+def dataset(*words):
+    done = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.output
+
+
+def fill(folder, files):
+    """None stands for a photograph."""
+    for number, (name, content) in enumerate(files.items()):
+        if content is None:
+            content = np.random.default_rng(number).integers(1, 256, CRACK.shape, np.uint8)
+        if isinstance(content, np.ndarray):
+            save(folder / name, content)
+        else:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    return folder
+
+
+def cracked(folder):
+    samples = load_fpi(folder).samples
+    assert all(not mask.any() or (mask == CRACK).all() for _, mask in (sample.read() for sample in samples))
+    return {sample.image.stem: bool(sample.read()[1].any()) for sample in samples}
+
+
+# In each, a is cracked, and b has no label or an empty one.
+EXPORTS = {
+    "masks beside": {"a.jpg": None, "a_mask.png": WHITE, "b.jpg": None, "Thumbs.db": "x", "._a.jpg": "x"},
+    "masks of one name": {"a.jpg": None, "a.png": WHITE, "b.jpg": None},
+    "a folder of masks": {"images/a.png": None, "images/b.png": None, "Ground Truth/A.PNG": WHITE},
+    "labelme": {"a.png": None, "b.png": None, "a.json": labelme(shape("polygon", BOX), image="old.png")},
+    "cvat": {
+        "images/a.png": None,
+        "images/b.png": None,
+        "annotations.xml": cvat(
+            '<box label="c" xtl="20" ytl="10" xbr="50" ybr="16"/></image><image name="b.png">'
+        ),
+    },
+    "coco": {
+        "images/default/a.png": None,
+        "images/default/b.png": None,
+        "annotations/instances_default.json": coco({"bbox": [20, 10, 30, 6]}, names=["a.png", "b.png"]),
+    },
+    "yolo": {
+        "images/train/a.png": None,
+        "images/val/b.png": None,
+        "labels/train/a.txt": YOLO,
+        "labels/val/b.txt": "",
+        "classes.txt": "crack",
+        "train.txt": "images/train/a.png",
+    },
+    "voc": {"JPEGImages/a.png": None, "JPEGImages/b.png": None, "Annotations/a.xml": voc(BOUNDS)},
+    "label studio": {
+        "a.png": None,
+        "b.png": None,
+        "project-3.json": [
+            studio(("rectanglelabels", {"x": 20 / 0.6, "y": 25, "width": 50, "height": 15})),
+            {"data": {"image": "/data/upload/3/99999999-b.png"}, "annotations": []},
+        ],
+    },
+}
+
+
+@pytest.mark.parametrize("tool", EXPORTS)
+def test_an_export_is_imported_and_no_image_is_sound_unless_told(tmp_path, tool):
+    words = "import", fill(tmp_path / "photos", EXPORTS[tool]), "--specimens", "image"
+    with pytest.raises(DataError, match=r"1 of 2 images have no label.*b\."):
+        dataset(*words)
+    dataset(*words, "--unlabelled", "skip", "--out", tmp_path / "skipped")
+    assert cracked(tmp_path / "skipped") == {"a": True}
+    dataset(*words, "--sound", "b.*")
+    assert cracked(tmp_path / "photos") == {"a": True, "b": False}
+    with pytest.raises(DataError, match="exists already"):
+        dataset(*words, "--unlabelled", "sound")
+
+
+def test_specimens_come_from_folders_or_a_pattern(tmp_path):
+    files = {f"all/images/{part}/{side}/s7-view2.png": None for part in "AB" for side in ("front", "back")}
+    photos = fill(tmp_path / "photos", files | {"all/masks/B/back/s7-view2.png": WHITE})
+    dataset("import", photos, "--unlabelled", "sound", "--out", tmp_path / "1", "--mm-per-px", 0.05)
+    by_folder = load_fpi(tmp_path / "1")
+    assert [(s.specimen, s.read()[1].any()) for s in by_folder.samples] == list(
+        zip("AABB", [0, 0, 1, 0], strict=True)
+    )
+    assert by_folder.mm_per_px == 0.05
+    dataset("import", photos, "--unlabelled", "sound", "--specimens", "{specimen}-view{view}")
+    assert {(sample.specimen, sample.view) for sample in load_fpi(photos).samples} == {("s7", 2)}
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"A/1.png": None, "B/2.png": None, "A/2_mask.png": WHITE}, "have no image.*A/2_mask.png"),
+        ({"A/1.png": None, "B/2.png": None, "c.json": coco({"bbox": [1, 1, 5, 5]})}, r"c\.json \(a\.png\)"),
+        ({"A/1.png": None, "B/1.png": None, "masks/1.png": WHITE}, "may be for A/1.png or for B/1.png"),
+        ({"A/1.png": None, "A/1.jpg": None}, "one photograph in two formats"),
+        ({"A/1.png": None, "A/1.json": {"objects": []}}, "not from LabelMe"),
+        ({"A/1.png": None, "task-1-annotation-1-by-1-tag-Crack-0.png": WHITE}, "export it as JSON"),
+        ({"good/1.png": None, "crack/2.png": None}, "--specimens"),
+        ({"A/1.png": None, "B/2.png": None, "A/1.txt": f"{YOLO}\n1{YOLO[1:]}"}, "--crack-label 0"),
+        ({"A/1.png": None, "B/2.png": None, "A/1_gt.png": WHITE[:30]}, "60x30"),
+    ],
+)
+def test_an_import_that_may_lose_a_crack_writes_nothing(tmp_path, files, cause):
+    with pytest.raises(DataError, match=cause):
+        dataset("import", fill(tmp_path, files), "--unlabelled", "sound", "--polarity", "dark")
+    assert not list(tmp_path.glob("*.csv")) + list(tmp_path.glob("*.toml"))
+
+
+def test_boxes_on_scans_become_located_flaws(tmp_path):
+    marks = (
+        shape("rectangle", [[20, 10], [27, 13]], "defect"),
+        shape("rectangle", [[40, 0], [45, 40]], "Weld"),
+    )
+    fill(
+        tmp_path, {"a.png": None, "a.json": labelme(*marks), "b.png": None, "b.json": labelme(image="b.png")}
+    )
+    dataset("import", tmp_path, "--method", "mfl", "--specimens", "image")
+    flawed, sound = load_mfl(tmp_path).samples
+    assert [(each.kind, each.x_px, each.y_px) for each in (*flawed.flaws, *flawed.landmarks)] == [
+        ("flaw", 23, 11),
+        ("weld", 42, 19.5),
+    ]
+    assert sound.sound
+    dataset("preview", tmp_path, "--out", tmp_path / "seen")
+    assert np.count_nonzero(read_frame(tmp_path / "seen/a.mask.png").pixels) == 21
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_split_keeps_specimens_and_copies_together(tmp_path, seed):
+    files = {f"p{part}/{shot}.png": None for part in range(8) for shot in "ab"}
+    photos = fill(tmp_path / "photos", files | {f"p{part}/a_mask.png": WHITE for part in range(4)})
+    again = cv2.resize(np.rot90(read_frame(photos / "p0/b.png").pixels), None, fx=3, fy=3)
+    fill(photos, {"p9/again.jpg": again, "dataset.toml": "mm_per_px = 0.1"})
+    assert "p0/b.png (p0) and" in dataset("import", photos, "--unlabelled", "sound")
+    dataset("split", photos, "--out", tmp_path, "--test", 0.25, "--seed", seed)
+    train, test = (load_fpi(tmp_path / side) for side in ("train", "test"))
+    kept, held = ({sample.specimen for sample in side.samples} for side in (train, test))
+    assert (kept & held, len(train.samples + test.samples), test.mm_per_px) == (set(), 17, 0.1)
+    assert ("p0" in held) == ("p9" in held)
+    assert (sum(sample.read()[1].any() for sample in test.samples), len(held - {"p9"})) == (1, 2)
+
+
+def test_raw_files_are_labelled_on_their_previews(tmp_path):
+    (photos := tmp_path / "photos").mkdir()
+    (photos / "a.dng").write_bytes(dng(0.1 + 0.5 * np.dstack([CRACK] * 3)))
+    fill(photos, {"a.txt": YOLO})
+    with pytest.raises(DataError, match="Label the pictures that `fluxglow dataset preview` writes"):
+        dataset("import", photos, "--specimens", "image")
+    dataset("preview", photos, "--out", photos / "to-label")
+    assert read_frame(photos / "to-label/a.dng.png").pixels.shape[:2] == CRACK.shape
+    (photos / "a.txt").rename(photos / "to-label/a.dng.txt")
+    dataset("import", photos, "--specimens", "image")
+    dataset("preview", photos, "--out", tmp_path / "seen")
+    np.testing.assert_array_equal(read_frame(tmp_path / "seen/a.mask.png").pixels, WHITE)
+    assert (read_frame(tmp_path / "seen/a.overlay.png").pixels == (255, 0, 255)).all(axis=2).sum() > 500

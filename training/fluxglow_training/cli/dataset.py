@@ -1,0 +1,111 @@
+"""`fluxglow dataset`."""
+
+from math import inf
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from fluxglow.app.commands import new_app
+from fluxglow.errors import DataError, FluxglowError
+from fluxglow.progress import say
+from fluxglow.text import printable
+from fluxglow_training.datasets import splitting
+from fluxglow_training.datasets.audit import copied_photographs
+from fluxglow_training.datasets.folder import labels_file
+from fluxglow_training.datasets.importing import ImportOptions, import_folder
+from fluxglow_training.datasets.load import load
+from fluxglow_training.datasets.preview import MASK_SUFFIX, OVERLAY_SUFFIX, preview_dataset, preview_raw_files
+
+app = new_app()
+
+
+@app.callback(no_args_is_help=True)
+def dataset() -> None:
+    """Make a data set from labelled photographs, look at it, and split it."""
+
+
+@app.command("import")
+def import_(
+    folder: Annotated[Path, typer.Argument(help="Images and their labels, in any subfolders.")],
+    out: Annotated[Path | None, typer.Option(help="Where to write labels.csv [default: FOLDER].")] = None,
+    specimens: Annotated[
+        str,
+        typer.Option(
+            metavar="folder|image|PATTERN",
+            help="What names the part: the image's folder, the image itself, or a pattern for its path, "
+            "such as '{specimen}_*' or '{specimen}-view{view}'.",
+        ),
+    ] = "folder",
+    unlabelled: Annotated[
+        Literal["refuse", "skip", "sound"],
+        typer.Option("--unlabelled", "--unlabeled", help="What to do with images that have no label."),
+    ] = "refuse",
+    sound: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Folders or files that are known to be sound.")
+    ] = None,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Folders or files to leave out.")
+    ] = None,
+    masks: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="The masks, if their names do not say so.")
+    ] = None,
+    crack_label: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="A label, class or colour that means a crack.")
+    ] = None,
+    mm_per_px: Annotated[float | None, typer.Option(help="The scale, from `fluxglow scale`.")] = None,
+    polarity: Annotated[
+        Literal["bright", "dark"] | None,
+        typer.Option(help="Whether cracks glow or are dark [default: bright]."),
+    ] = None,
+    yolo_shapes: Annotated[
+        Literal["boxes", "polygons"] | None, typer.Option(help="For YOLO lines that could be either.")
+    ] = None,
+    method: Annotated[Literal["fpi", "mfl"], typer.Option(help="mfl is for pictures of scans.")] = "fpi",
+) -> None:
+    """Write labels.csv for a folder of masks, or of LabelMe, CVAT, COCO, YOLO, VOC or Label Studio labels."""
+    if mm_per_px is not None and not 0 < mm_per_px < inf:
+        raise FluxglowError("--mm-per-px must be a size above 0")
+    options = ImportOptions(
+        method, specimens, unlabelled, sound or (), skip or (), masks or (), crack_label or ()
+    )
+    facts = {"mm_per_px": mm_per_px, "polarity": polarity, "yolo_shapes": yolo_shapes}
+    import_folder(folder, out or folder, options, facts)
+    print(printable(f"Wrote {labels_file(out or folder)}"))
+
+
+@app.command()
+def split(
+    dataset: Annotated[Path, typer.Argument(help="A folder with a labels.csv.")],
+    out: Annotated[
+        Path | None, typer.Option(help="Gets the folders train and test [default: DATASET].")
+    ] = None,
+    test: Annotated[float, typer.Option(help="The share of the specimens that is kept for testing.")] = 0.3,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Divide a data set by specimen, so that no model is tested on a part that it was trained on."""
+    if not 0 < test < 1:
+        raise FluxglowError("--test must be a share between 0 and 1, such as 0.3")
+    for line in splitting.split(dataset, out or dataset, test, seed):
+        print(printable(line))
+
+
+@app.command()
+def preview(
+    dataset: Annotated[Path, typer.Argument(help="A data set, or a folder of RAW files yet to be labelled.")],
+    out: Annotated[Path, typer.Option(help="The folder for the pictures.")],
+) -> None:
+    """Draw each image's labels as they were read, and write RAW files as pictures that can be labelled."""
+    if labels_file(dataset) is None and dataset.is_dir() and (count := preview_raw_files(dataset, out)):
+        print(printable(f"Wrote {count} pictures of RAW files to {out}. Label them under those names."))
+        return
+    loaded = load(dataset)
+    faults = list(preview_dataset(loaded, out))
+    for fault in faults:
+        say(printable(str(fault)))
+    if faults:
+        raise DataError(
+            f"{len(faults)} images cannot be used; the others, and any RAW files, are drawn in {out}"
+        )
+    copied_photographs(loaded)
+    print(printable(f"Wrote *{MASK_SUFFIX} and *{OVERLAY_SUFFIX} for {len(loaded.samples)} images to {out}"))

@@ -1,0 +1,105 @@
+"""A data set's folder: its table of labels, and the facts in its dataset.toml."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Generic, Literal, TypeVar
+
+from pydantic import AliasChoices, Field, field_validator
+
+from fluxglow.errors import DataError
+from fluxglow.imaging.layout import ScanLayout
+from fluxglow.progress import say
+from fluxglow.settings import AnyCase, Strict, read_settings
+from fluxglow.tables import Table, read_table
+from fluxglow.text import printable
+from fluxglow_training.datasets.colour_maps import colour_tables
+from fluxglow_training.datasets.formats.yolo import YoloShapes
+from fluxglow_training.datasets.masks import DrawnOn
+from fluxglow_training.datasets.paths import Finder
+
+LABELS = ("labels.csv", "labels.xlsx")
+FACTS = "dataset.toml"
+
+
+class Facts(Strict):
+    mm_per_px: float | None = Field(None, gt=0)
+    simulated: bool = False
+
+
+class FpiFacts(Facts):
+    polarity: Annotated[Literal["bright", "dark"], AnyCase] = "bright"
+    crack_labels: list[str | int] | None = Field(None, min_length=1)
+    yolo_shapes: Annotated[YoloShapes | None, AnyCase] = None
+    labels_drawn_on: Annotated[DrawnOn | None, AnyCase] = None
+
+    @field_validator("crack_labels", mode="before")
+    @classmethod
+    def _listed(cls, labels: object) -> object:
+        return [labels] if isinstance(labels, str | int) else labels
+
+
+class MflFacts(Facts):
+    wall_mm: float | None = Field(None, gt=0)
+    mm_per_sensor: float | None = Field(None, gt=0)
+    wraps: bool = True
+    sensors_in: Annotated[Literal["rows", "columns"], AnyCase] = "rows"
+    skip_rows: int | None = Field(None, ge=0)
+    skip_columns: int | None = Field(None, ge=0)
+    colour_map: str | list[str] | None = Field(
+        None, validation_alias=AliasChoices("colour_map", "color_map", "colormap")
+    )
+
+    @field_validator("colour_map")
+    @classmethod
+    def _known(cls, colour_map: str | list[str]) -> str | list[str]:
+        colour_tables(colour_map)
+        return colour_map
+
+    @property
+    def layout(self) -> ScanLayout | None:
+        """None if the file says nothing of it."""
+        if self.model_fields_set.isdisjoint({"colour_map", *ScanLayout.model_fields}):
+            return None
+        return ScanLayout(
+            **self.model_dump(include=set(ScanLayout.model_fields)),
+            colour_tables=colour_tables(self.colour_map) if self.colour_map else (),
+        )
+
+    @property
+    def sensor_pitch(self) -> float | None:
+        return self.mm_per_sensor or self.mm_per_px
+
+
+F = TypeVar("F", bound=Facts)
+
+
+def labels_file(folder: Path) -> Path | None:
+    return next(filter(None, map(Finder(folder).find, LABELS)), None)
+
+
+def require_labels(folder: Path) -> Path:
+    if (labels := labels_file(folder)) is None:
+        raise DataError(f"{folder}: is not a folder with a labels.csv; `fluxglow dataset import` writes one")
+    return labels
+
+
+@dataclass(frozen=True)
+class Folder(Generic[F]):
+    path: Path
+    files: Finder
+    table: Table
+    facts: F
+    sources: tuple[Path, ...]  # the table's file, and the facts' if there is one
+
+    @classmethod
+    def open(cls, path: Path, facts: type[F], columns: Sequence[str], optional: Sequence[str]) -> "Folder[F]":
+        files, labels = Finder(path), require_labels(path)
+        if all(map(files.find, LABELS)):
+            say(printable(f"note: {labels} is read, and not the labels.xlsx beside it"))
+        table = read_table(labels, columns, optional)
+        if files.find(f"{FACTS}.txt"):
+            raise DataError(f"{path}: rename {FACTS}.txt to {FACTS}")
+        if described := files.find(FACTS):
+            return cls(path, files, table, read_settings(described, facts), (labels, described))
+        return cls(path, files, table, facts(), (labels,))

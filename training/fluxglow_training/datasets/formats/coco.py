@@ -1,0 +1,70 @@
+"""COCO's JSON."""
+
+from typing import Any
+
+import numpy as np
+
+from fluxglow_training.datasets.shapes import Drawing, Entry, Runs, Shape, box, outline, size_of
+
+
+def _counts(text: str) -> list[int]:
+    """Five bits a character, low bits first; from the fourth on, a count is a step from the last but one."""
+    counts: list[int] = []
+    value = shift = 0
+    for code in (ord(character) - 48 for character in text):
+        if not 0 <= code < 64 or shift > 35:
+            raise ValueError("a run-length mask holds a character that is no count")
+        value |= (code & 31) << shift
+        shift += 5
+        if not code & 32:
+            value -= (1 << shift) if code & 16 else 0
+            counts.append(value + (counts[-2] if len(counts) > 2 else 0))
+            value = shift = 0
+    return counts
+
+
+def _shapes(note: dict[str, Any], label: str, size: tuple[int, int] | None) -> list[Shape]:
+    segmentation = note.get("segmentation") or []
+    if isinstance(segmentation, dict):
+        counts, (height, width) = segmentation["counts"], segmentation["size"]
+        if size not in (None, (height, width)):
+            raise ValueError("a run-length mask is not the size of its image")
+        lengths = np.array(_counts(counts) if isinstance(counts, str) else counts, dtype=np.int64)
+        return [Runs(label, lengths, (height, width), "F")]
+    rings = segmentation if all(isinstance(ring, list) for ring in segmentation) else [segmentation]
+    shapes = [outline(label, "polygon", ring) for ring in rings if ring]
+    if not shapes and note.get("polyline"):
+        shapes = [outline(label, "line", np.ravel(note["polyline"]))]
+    if not shapes:
+        if not any((bounds := note.get("bbox") or [])[2:]):
+            raise ValueError("it has no outline and no box; did the export drop a line?")
+        if len(bounds) != 4:
+            raise ValueError(f"its box has {len(bounds)} numbers, not 4; export a turned box as a polygon")
+        x, y, across, down = map(float, bounds)
+        degrees = float((note.get("attributes") or {}).get("rotation") or note.get("rotation") or 0)
+        shapes = [box(label, (x, y, x + across, y + down), degrees)]
+    if max(shape.points.max() for shape in shapes) <= 1:
+        raise ValueError("it is given in fractions; COCO's places are in pixels")
+    return [*shapes]
+
+
+def read_coco(fields: dict[str, Any]) -> list[Entry]:
+    names = {str(kind["id"]): str(kind["name"]) for kind in fields.get("categories", [])}
+    entries = {
+        str(image["id"]): (image["file_name"], Drawing(size_of(image.get("height"), image.get("width"))))
+        for image in fields["images"]
+    }
+    if len(entries) < len(fields["images"]):
+        raise ValueError("two images have one id")
+    if "Label Studio" in str(fields.get("info")):
+        for _, drawing in entries.values():
+            drawing.blank = "unlabelled"
+    for number, note in enumerate(fields["annotations"], 1):
+        place = f"annotation {note.get('id', number)}"
+        if str(note["image_id"]) not in entries:
+            raise ValueError(f"{place} is for image {note['image_id']!r}, which is not listed")
+        drawing = entries[str(note["image_id"])][1]
+        with drawing.reading(place) as shapes:
+            kind = str(note["category_id"])
+            shapes += _shapes(note, names.get(kind, kind), drawing.size)
+    return list(entries.values())

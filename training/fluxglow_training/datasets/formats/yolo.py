@@ -1,0 +1,78 @@
+"""YOLO's text, a file for each image. Its lines do not say whether they are boxes, poses or polygons."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fluxglow_training.datasets.shapes import Drawing, Entry, Outline, Shape, outline, pairs
+
+YoloShapes = Literal["boxes", "polygons"]
+Numbers = NDArray[np.float64]
+
+_OVERHANG = 0.05  # of the image, by which a shape may pass its edge
+_SLACK = 0.02  # of the image, by which a key point may lie outside its box
+
+
+def _in_image(points: Numbers) -> bool:
+    return bool(((points >= -_OVERHANG) & (points <= 1 + _OVERHANG)).all())
+
+
+def _corners(numbers: Numbers) -> Numbers:
+    centre, extent = pairs(numbers[:4])
+    return np.array([centre - extent / 2, centre + extent / 2])
+
+
+def _has_visibility_flags(rest: Numbers) -> bool:
+    """Key points as x, y and a flag of 0, 1 or 2."""
+    return len(rest) % 3 == 0 and np.isin(rest[2::3], (0, 1, 2)).all() and bool((rest[2::3] == 2).any())
+
+
+def _may_be_pose(numbers: Numbers) -> bool:
+    """Read as a box and key points, it makes sense: the points lie in the box and fill it, or its size,
+    read as a polygon's second corner, would be a spike far from the rest."""
+    (centre, extent), corners = pairs(numbers[:4]), _corners(numbers)
+    for step in (2, 3):
+        rest = numbers[4:]
+        points = rest[: len(rest) // step * step].reshape(-1, step)[:, :2]
+        points = points[points.any(axis=1)]  # one that is not visible is at 0, 0
+        inside = len(points) and (np.abs(points - centre) <= extent / 2 + _SLACK).all()
+        if len(rest) % step <= 1 and inside and _in_image(corners):
+            middle, span = (points.min(axis=0) + points.max(axis=0)) / 2, np.ptp(points, axis=0)
+            fills = span.max() >= extent.max() / 2 and np.abs(middle - centre).max() <= extent.max() / 5
+            if fills or (np.abs(extent - centre) > extent / 2).any():
+                return True
+    return False
+
+
+def _shape(line: str, stated: YoloShapes | None) -> Shape:
+    label, *cells = line.split()
+    if "," in line:
+        raise ValueError("it has commas; YOLO has spaces between numbers, and decimal points")
+    if not (label := label.removesuffix(".0")).isdigit() or len(cells) < 4:
+        raise ValueError(f"{line[:40]!r} is not a class number and a box or polygon")
+    numbers = np.array(cells, dtype=np.float64)
+    boxed = stated == "boxes" or len(numbers) <= 5 or _has_visibility_flags(numbers[4:])
+    # A number that is left over is a detector's confidence.
+    points = _corners(numbers) if boxed else pairs(numbers[: len(numbers) // 2 * 2])
+    if not _in_image(numbers[:4] if boxed else points):
+        raise ValueError(f"{line[:40]!r} has a coordinate outside 0 to 1")
+    if boxed:
+        return Outline(label, "box", points)
+    if stated is None and _may_be_pose(numbers):
+        raise ValueError(
+            "it may be a polygon, or a box with key points; "
+            'set yolo_shapes = "polygons" or "boxes" in dataset.toml'
+        )
+    return outline(label, "polygon", points)
+
+
+def read_yolo(text: str, stated: YoloShapes | None, from_label_studio: bool) -> list[Entry]:
+    drawing = Drawing(None, fractions=True, blank="unlabelled" if from_label_studio else "unproven")
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.strip() and not line.startswith("#"):
+            with drawing.reading(f"line {number}") as shapes:
+                shapes.append(_shape(line, stated))
+        if drawing.fault:
+            break
+    return [("", drawing)]

@@ -1,0 +1,121 @@
+"""Telling a photograph that was saved again, resized, brightened, turned or trimmed from another one.
+
+Two parts of one shape look alike, so shapes are no guide. What only copies share is their grain: whether
+each small patch is lighter or darker than the patches round it.
+"""
+
+import base64
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fluxglow.domain.frame import Frame
+from fluxglow.imaging.decode import read_frame
+
+Thumbnail = NDArray[np.float32]
+
+_SIDE = 96
+_SPARSE = slice(1, None, 3)  # of a side: the cells that a model keeps. They stay so when it is turned
+_FLAT = 1e-4  # of the thumbnail's range; a cell that differs less from its neighbours has no grain
+# Grain agrees from -1 to 1. On public photographs, copies gave 0.5 or more, and other parts under 0.2.
+_COPY = 0.45
+_STANDS_OUT = 0.25  # above the best tenth of the others, since many photographs share a fixture or backdrop
+_TRIED = 2  # of the photographs that look most alike, this many are laid over each other
+
+
+@lru_cache(4096)
+def _thumbnail(image: Path, version: tuple[int, int]) -> Thumbnail:
+    pixels = read_frame(image).pixels
+    green = (pixels if pixels.ndim == 2 else pixels[..., 1]).astype(np.float32)
+    small = cv2.resize(green, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    return np.asarray((small - small.min()) / (np.ptp(small) or 1), np.float32)
+
+
+def thumbnail(image: Path) -> Thumbnail:
+    status = image.stat()
+    return _thumbnail(image.resolve(), (status.st_size, status.st_mtime_ns))
+
+
+def _grain(small: Thumbnail) -> Thumbnail:
+    detail = small - cv2.blur(small, (3, 3))
+    return np.asarray(np.sign(detail) * (np.abs(detail) > _FLAT), np.float32)
+
+
+def _turns(square: Thumbnail) -> list[Thumbnail]:
+    return [np.ascontiguousarray(np.rot90(side, turn)) for side in (square, square.T) for turn in range(4)]
+
+
+def _agreement(first: Sequence[Thumbnail], second: Sequence[Thumbnail]) -> NDArray[np.float32]:
+    """For every pair, the cosine in each of the eight turns of the first."""
+
+    def rows(squares: Sequence[Thumbnail]) -> NDArray[np.float32]:
+        flat = np.reshape(squares, (len(squares), -1))
+        return np.asarray(flat / np.maximum(np.linalg.norm(flat, axis=1, keepdims=True), 1e-6), np.float32)
+
+    others = rows(second).T
+    return np.stack([rows(turn) @ others for turn in zip(*map(_turns, first), strict=True)], axis=-1)
+
+
+def _kept_grain(image: Path) -> Thumbnail:
+    return _grain(thumbnail(image))[_SPARSE, _SPARSE]
+
+
+def likeness(image: Path) -> str:
+    """A photograph's grain, for a model to keep."""
+    grain = _kept_grain(image)
+    return base64.b64encode(np.packbits([grain > 0, grain < 0]).tobytes()).decode()
+
+
+def readings_digest(scan: Frame) -> str:
+    """For scans, which are compared exactly: it is the same in whichever format they are saved."""
+    return hashlib.sha256(scan.pixels.astype(np.float32).tobytes()).hexdigest()
+
+
+def _stands_out(scores: NDArray[np.float32]) -> float:
+    """The least that counts as a copy, among one image's scores."""
+    rank = max(4, len(scores) // 10)
+    return max(_COPY, float(np.sort(scores)[-rank]) + _STANDS_OUT) if len(scores) >= rank else _COPY
+
+
+def copies_of(likenesses: Sequence[str], images: Sequence[Path]) -> list[Path]:
+    """Those `images` that are copies of a photograph whose `likeness` is given. Trimmed ones are missed."""
+    if not likenesses or not images:
+        return []
+    side = len(range(_SIDE)[_SPARSE])
+    bits = np.unpackbits(np.frombuffer(b"".join(map(base64.b64decode, likenesses)), np.uint8))
+    lighter, darker = bits.reshape(-1, 2, side, side).astype(np.float32).swapaxes(0, 1)
+    scores = _agreement([_kept_grain(image) for image in images], list(lighter - darker)).max(axis=-1)
+    return [image for image, own in zip(images, scores, strict=True) if own.max() >= _stands_out(own)]
+
+
+def _laid_over(moved: Thumbnail, fixed: Thumbnail) -> float:
+    """The agreement of their grain, once the first is shifted and stretched to fit."""
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-4)
+    try:
+        _, warp = cv2.findTransformECC(fixed, moved, np.eye(2, 3, dtype=np.float32), cv2.MOTION_AFFINE, stop)
+    except cv2.error:  # they do not fit at all
+        return 0
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    fitted = cv2.warpAffine(moved, warp, fixed.shape, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return float(_agreement([_grain(np.asarray(fitted, np.float32))], [_grain(fixed)])[0, 0, 0])
+
+
+def near_copies(thumbnails: Sequence[Thumbnail], specimens: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """The pairs that are one photograph under two specimen names. A pair may come twice."""
+    grains = [_grain(small)[_SPARSE, _SPARSE] for small in thumbnails]
+    coarse = [cv2.resize(small, (24, 24), interpolation=cv2.INTER_AREA) for small in thumbnails]
+    shapes = [np.asarray(small - cv2.blur(small, (9, 9)), np.float32) for small in coarse]
+    by_grain, by_shape = _agreement(grains, grains).max(axis=-1), _agreement(shapes, shapes)
+    for at, specimen in enumerate(specimens):
+        others = np.flatnonzero(np.array(specimens) != specimen)
+        least = _stands_out(by_grain[at, others])
+        yield from ((at, int(other)) for other in others[by_grain[at, others] >= least])
+        for other in others[np.argsort(-by_shape[at, others].max(axis=-1))[:_TRIED]]:
+            turned = _turns(thumbnails[at])[by_shape[at, other].argmax()]
+            if by_grain[at, other] < least <= _laid_over(turned, thumbnails[other]):
+                yield at, int(other)

@@ -1,0 +1,170 @@
+"""What a painted mask marks. Its levels are either classes, or the soft edges of one class."""
+
+from collections.abc import Set
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from fluxglow.domain.frame import Pixels
+from fluxglow.errors import DataError, UnusableImageError
+from fluxglow.imaging.decode import read_layers
+from fluxglow_training.datasets.samples import Mask
+
+MAX_CLASS = 32  # a level below this is a class number, not a shade
+_MOST_CLASSES = 24  # more levels than this are shades
+_EDGE_PX = 11  # a soft edge is cut at half the strongest level within this window
+_ON_A_SLOPE = 0.8  # of a level's pixels, for it to be part of a soft edge
+_JPEG_RINGING = 1 / 4  # of the strongest level
+_HUE_STEPS = 2  # so coarse that the shades of one colour fall together
+_BODY_PX = 20  # this many pixels of a class number, away from any stronger level, are no blur's tail
+
+
+def _strongest(levels: Pixels, side: int) -> Pixels:
+    return cv2.dilate(np.ascontiguousarray(levels), np.ones((side, side), np.uint8))
+
+
+def _strength(layers: Pixels, path: Path) -> Pixels:
+    """How strongly each pixel is marked."""
+    if layers.ndim == 2:
+        return layers
+    if layers.shape[2] == 3:
+        return np.asarray(np.maximum.reduce(cv2.split(layers)))
+    colour, alpha = layers[..., :-1].max(axis=2), layers[..., -1]
+    if alpha.min() == alpha.max():
+        return np.asarray(colour)
+    if np.count_nonzero(alpha) < alpha.size / 2:
+        return alpha  # paint of any colour on a clear layer
+    if not colour[alpha > 0].any():
+        raise DataError(f"{path}: is black with transparent holes; paint cracks white on black")
+    return np.where(alpha > 0, colour, 0)
+
+
+def _name(colour: Pixels) -> str:
+    """A grey's level, or a colour as #rrggbb."""
+    if (colour == colour[0]).all():
+        return f"{colour[0]:g}"
+    return f"#{(colour >> 8 * (colour.itemsize - 1)).astype(np.uint8).tobytes().hex()}"
+
+
+class PaintClass(NamedTuple):
+    colour: str  # a grey's level, or #rrggbb
+    palette_index: str | None
+
+    @property
+    def names(self) -> set[str]:
+        return {self.colour, self.palette_index or self.colour}
+
+    def __str__(self) -> str:
+        return f"{self.palette_index} ({self.colour})" if self.palette_index else self.colour
+
+
+def _packed(colours: Pixels) -> Pixels:
+    return colours[:, 0] if colours.shape[1] == 1 else colours.astype(np.int64) @ (1 << 32, 1 << 16, 1)
+
+
+def _by_hue(colours: Pixels, levels: Pixels, core: Mask) -> tuple[Pixels, Pixels]:
+    """A pixel of each colour of soft paint, and for every pixel the one that it is most like."""
+    hues = colours / np.maximum(np.linalg.norm(colours, axis=1, keepdims=True), 1)
+    coarse = _packed(np.rint(hues * _HUE_STEPS))
+    kinds, counts = np.unique(coarse[core], return_counts=True)
+    common = kinds[counts >= min(_BODY_PX, counts.max())]
+    examples = np.array([np.where(coarse == kind, levels, 0).argmax() for kind in common])
+    return examples, (hues @ hues[examples].T).argmax(axis=1)
+
+
+class Paint:
+    """A mask file. Only the marked pixels, which are few, are looked at closely."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            frame = read_layers(path)
+        except UnusableImageError as error:
+            raise DataError(f"mask {error}") from None
+        self._path, self.orientation = path, frame.orientation
+        self._lossy, self._palette = (False, {}) if frame.grid else self._stored_as()
+        self._strength = _strength(frame.pixels, path)
+        self._marked = np.asarray(self._strength > 0)
+        self._levels = self._strength[self._marked]
+        channels = np.atleast_3d(frame.pixels)
+        self._colours = channels[self._marked][:, : 3 if channels.shape[2] >= 3 else 1]
+
+    def _stored_as(self) -> tuple[bool, dict[str, str]]:
+        """Whether it is a JPEG, and the palette index of each colour that is used."""
+        try:
+            with Image.open(self._path) as saved:
+                used = [index for _, index in saved.getcolors() or []] if saved.mode == "P" else []
+                colours = np.array(saved.getpalette() if used else [], np.uint8).reshape(-1, 3)
+                names = [_name(colours[index]) if index < len(colours) else "0" for index in used]
+                if names.count("0") > 1 and not saved.has_transparency_data:
+                    raise DataError(
+                        f"{self._path}: has marks that its palette shows as black; save it as grey"
+                    )
+                coloured = any(name.startswith("#") for name in names)
+                return saved.format == "JPEG", dict(
+                    zip(names, map(str, used), strict=True)
+                ) if coloured else {}
+        except OSError:  # a TIFF of a kind that Pillow does not know has no palette
+            return False, {}
+
+    def _is_slope(self, level: float, above: Pixels, below: Pixels) -> bool:
+        own = self._levels == level
+        return bool(((above[own] > level) & (below[own] < level)).mean() >= _ON_A_SLOPE)
+
+    @cached_property
+    def soft(self) -> bool:
+        """A shade lies between a stronger and a weaker one. A class has a body of its own."""
+        *lesser, _ = np.unique(self._levels).tolist() or [0]
+        if self._lossy:
+            return True
+        # Class numbers may have a void above them, at 255.
+        if not lesser or (self._levels.dtype.kind == "u" and lesser[-1] < MAX_CLASS):
+            return False
+        if len(lesser) >= _MOST_CLASSES:
+            return True
+        above = _strongest(self._strength, 3)[self._marked]
+        below = cv2.erode(np.ascontiguousarray(self._strength), np.ones((3, 3), np.uint8))[self._marked]
+        return all(self._is_slope(level, above, below) for level in lesser)
+
+    @cached_property
+    def _core(self) -> Mask:
+        """Of the marked pixels, those that remain when soft edges are cut."""
+        if not (self.soft and self._levels.size):
+            return np.ones(len(self._levels), np.bool_)
+        # Against the level nearby, not the mask's highest: a blurred hairline or a second colour is fainter.
+        nearby, peak = _strongest(self._strength, _EDGE_PX)[self._marked], self._levels.max()
+        core = np.asarray(self._levels >= nearby / 2)
+        lossy, whole = self._lossy, self._levels.dtype.kind == "u"
+        if lossy and peak < MAX_CLASS:
+            raise DataError(f"{self._path}: JPEG has blurred its class numbers; export the mask as PNG")
+        if whole and not lossy and np.count_nonzero(nearby < MAX_CLASS) >= _BODY_PX:
+            raise DataError(
+                f"{self._path}: has both class numbers and soft edges, as a mask has after resizing; "
+                "export it at the image's own size, with one level for each class"
+            )
+        return core & (self._levels >= peak * _JPEG_RINGING) if lossy else core
+
+    @cached_property
+    def _sorted(self) -> tuple[Pixels, Pixels]:
+        """A marked pixel of each class, and each marked pixel's class."""
+        if not (self.soft and self._core.any()):
+            return np.unique(_packed(self._colours), return_index=True, return_inverse=True)[1:]
+        if self._lossy:  # which smears colours
+            return self._levels.argmax(keepdims=True), np.zeros(len(self._levels), np.intp)
+        return _by_hue(self._colours, self._levels, self._core)
+
+    @property
+    def classes(self) -> list[PaintClass]:
+        """Soft paint goes by its strongest colour."""
+        names = [_name(colour) for colour in self._colours[self._sorted[0]]]
+        return [PaintClass(name, self._palette.get(name)) for name in names]
+
+    def mask(self, names: Set[str] | None) -> Mask:
+        """The classes of these `names`, or all."""
+        chosen = np.array([names is None or bool(each.names & names) for each in self.classes], np.bool_)
+        mask = np.zeros_like(self._marked)
+        mask[self._marked] = self._core & chosen[self._sorted[1]]
+        return mask

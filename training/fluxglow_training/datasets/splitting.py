@@ -1,0 +1,66 @@
+"""Dividing a data set, by specimen, into one to train on and one to test on."""
+
+import random
+from collections.abc import Iterator
+from pathlib import Path
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from fluxglow.errors import DataError
+from fluxglow.tables import read_table
+from fluxglow_training.datasets.audit import Audit, audit
+from fluxglow_training.datasets.folder import FACTS, labels_file, require_labels
+from fluxglow_training.datasets.fpi_labels import CLEAN
+from fluxglow_training.datasets.load import load
+from fluxglow_training.datasets.paths import Finder
+from fluxglow_training.datasets.writing import path_from, write_dataset
+
+SIDES = ("train", "test")
+
+
+def _held_out(found: Audit, share: float, seed: int) -> set[str]:
+    """That share of the flawed specimens and of the sound ones, with some of each left on either side."""
+    joined = DisjointSet(found.specimens)
+    for first, second in found.copies:
+        joined.merge(first.specimen, second.specimen)
+    groups = sorted(sorted(group) for group in joined.subsets())
+    random.Random(seed).shuffle(groups)
+    flawed = [group for group in groups if found.flawed.intersection(group)]
+    sound = [group for group in groups if not found.flawed.intersection(group)]
+    if len(flawed) < 2:
+        raise DataError(
+            f"a split needs two specimens with flaws, one for each side; there is {len(flawed) or 'none'}"
+        )
+    held: set[str] = set()
+    for kind in (flawed, sound):
+        held.update(*kind[: min(max(1, round(share * len(kind))), len(kind) - 1)])
+    return held
+
+
+def split(folder: Path, out: Path, share: float, seed: int) -> Iterator[str]:
+    """Write `out/train` and `out/test`, and describe each."""
+    if existing := next(
+        filter(None, (Finder(out / s).find(FACTS) or labels_file(out / s) for s in SIDES)), None
+    ):
+        raise DataError(f"{existing}: exists already; delete it, or name another folder with --out")
+    dataset, files = load(folder), Finder(folder)
+    found = audit(dataset)
+    held, specimen_of = _held_out(found, share, seed), {s.image: s.specimen for s in dataset.samples}
+    table, described = read_table(require_labels(folder), ["image"]), files.find(FACTS)
+    image_at, mask_at = table.position("image"), table.position("mask")
+    for side in SIDES:
+        own = held if side == "test" else found.specimens - held
+        rows, images = [], set()
+        for row in table.rows:
+            if specimen_of[image := files.require(row.cells["image"], "image", row.where)] in own:
+                cells = list(row.line)
+                cells[image_at or 0] = path_from(out / side, image)
+                if mask_at is not None and (mask := row.line[mask_at]).casefold() != CLEAN:
+                    cells[mask_at] = path_from(out / side, files.require(mask, "mask", row.where))
+                rows.append(cells)
+                images.add(image)
+        write_dataset(
+            out / side, table.header, rows, described.read_bytes() if described else b"", table.separator
+        )
+        flawed = len(own & found.flawed)
+        yield f"{out / side}: {len(images)} images of {len(own)} specimens, {flawed} of them with flaws"
