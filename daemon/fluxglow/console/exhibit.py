@@ -43,9 +43,12 @@ class Exhibit:
         image = next((image for image in self.result.images if image.view == number), None)
         if image is None:
             raise HTTPException(404, "the part has no such view")
-        path = image_path(self._site.db, self.result, image)
         return Source(
-            path, image, self.result.method == "mfl", self.facts.layout if self.facts else AS_STORED
+            image_path(self._site.db, self.result, image),
+            image,
+            field=self.result.method == "mfl",
+            layout=self.facts.layout if self.facts else AS_STORED,
+            transposed=any(scene.transposed for scene in self.result.scenes if scene.view == number),
         )
 
     def _scene(self, number: int, size: tuple[int, int]) -> Scene:

@@ -8,7 +8,7 @@ from pathlib import Path
 from fluxglow.console.painting import Photograph, Scan, Strip, reshaped, scan_of
 from fluxglow.domain.result import Box, ImageRef
 from fluxglow.imaging.decode import decode, read_for_viewing
-from fluxglow.imaging.layout import ScanLayout
+from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.imaging.picture import png
 from fluxglow.records.evidence import verified_bytes
 
@@ -23,7 +23,8 @@ class Source:
     path: Path
     image: ImageRef
     field: bool  # a scan, not a photograph
-    layout: ScanLayout
+    layout: ScanLayout = AS_STORED
+    transposed: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,9 @@ class Format:
 
 def _read(source: Source) -> Photograph | Scan:
     if source.field:
-        return scan_of(
-            decode(verified_bytes(source.path, source.image), source.image.name, source.layout).pixels
-        )
-    verified_bytes(source.path, source.image)
+        pixels = decode(verified_bytes(source.path, source.image), source.image.name, source.layout).pixels
+        return scan_of(pixels.swapaxes(0, 1) if source.transposed else pixels)
+    verified_bytes(source.path, source.image)  # and let go, since a photograph's file is large
     return Photograph(read_for_viewing(source.path))
 
 

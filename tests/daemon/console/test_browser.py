@@ -100,15 +100,23 @@ def test_the_indication_that_held_the_part_comes_first_among_its_outline_and_zon
 
 def test_a_tube_shows_its_landmarks_and_a_flaw_across_the_seam_and_takes_a_depth_alone(page, booth):
     landmarks = [Landmark(kind="sheet", x_px=x, position_mm=mm) for x, mm in ((100, 3950), (7900, 50))]
-    scene = Scene(size_px=(8000, 16), mm_per_px=0.5, mm_per_row=4, wraps=True, landmarks=landmarks)
-    sure = {"kind": "pit", "side": "outer", "position_mm": 2500, "clock_deg": 0}
+    scene = Scene(
+        size_px=(8000, 16), mm_per_px=0.5, mm_per_row=4, wraps=True, landmarks=landmarks, transposed=True
+    )
+    sure = {"kind": "pit", "side": "outer", "position_mm": 2500, "clock_deg": 0, "worst_depth_mm": 1.9}
     sizes = {"depth_mm": 1.2, "intervals_mm": {"depth": (1.1, 1.3)}}
     found = [indication(3000, 0, **sure, **sizes), indication(7000, 8, doubt="of no known shape", **sizes)]
-    result = booth.record([np.resize(PLATE, (16, 8000))], found, method="mfl", scenes=[scene])
+    result = booth.record([np.resize(PLATE, (8000, 16))], found, method="mfl", scenes=[scene])
     open_part(page, booth, result)
     first, second = page.locator("li.indication").all()
-    for words in ("Outer pit", "At 2500 mm, clock 12:00 (0°), across the seam", "90%: 1.10 to 1.30"):
+    for words in (
+        "Outer pit",
+        "At 2500 mm, clock 12:00 (0°), across the seam",
+        "90%: 1.10 to 1.30",
+        "Up to 1.90",
+    ):
         expect(first).to_contain_text(words)
+    expect(first.locator("img")).to_have_js_property("naturalWidth", 320)
     expect(second).not_to_contain_text("90%")
     expect(page.locator(".landmark")).to_have_text(["sheet", "sheet"])
     for half in (0, 1):
