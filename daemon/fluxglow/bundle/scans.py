@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.domain.result import Result
 from fluxglow.errors import DataError
+from fluxglow.files import read_limited
 from fluxglow.records.decisions import Decision
 from fluxglow.settings import describe
-from fluxglow.tables import read_text
 
 MAX_BYTES = 256 << 20  # of one file of results: about 100,000 scans
 
@@ -45,7 +45,11 @@ class Scan(Result):
 
 
 def read_scans(path: Path) -> Iterator[Scan]:
-    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
+    try:
+        text = read_limited(path, MAX_BYTES, DataError).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise DataError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+    for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
         try:

@@ -30,18 +30,18 @@ _MAX_SEGMENTS = 4096
 
 def _with_tidy_header(data: bytes) -> bytes:
     """Cameras leave faults in the header that touch no pixel, but that a strict decoder refuses."""
-    segments, kinds, at = [data[:2]], set(), 2
+    segments, sequential, at = [data[:2]], False, 2
     for _ in range(_MAX_SEGMENTS):
         if (marker := _MARKER.search(data, at)) is None:  # which skips padding
             break
         kind, at = marker[1][0], marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
         segment = data[marker.start() : at]
         if kind == _START_OF_SCAN:
-            scan = segment[:-3] + _WHOLE_SPECTRUM if kinds & _SEQUENTIAL else segment
+            scan = segment[:-3] + _WHOLE_SPECTRUM if sequential else segment
             return b"".join([*segments, scan, memoryview(data)[at:]])
         if kind == _JFIF and segment.startswith(b"JFIF\0", 4):
             segment = segment[:9] + b"\1" + segment[10:]  # the only major version that there is
-        kinds.add(kind)
+        sequential |= kind in _SEQUENTIAL
         segments += [segment] * (kind != _ICC_PROFILE)
     raise ValueError("it has no picture after its header")
 

@@ -123,8 +123,8 @@ def _scan_marks(root: Path, image: Path, labels: Labels, flaws: set[str]) -> Ite
             raise DataError(f"{root / path}: for {image}, {drawing.fault}")
         for shape in drawing.shapes:
             if kind := kind_named(shape.label) or ("flaw" if folded(shape.label) in flaws else None):
-                mask = DrawnLabel(root / path, None, replace(drawing, shapes=[shape])).mask(frame)
-                marks.append((kind, cv2.boundingRect(mask.view(np.uint8))))
+                drawn = DrawnLabel(root / path, None, replace(drawing, shapes=[shape])).mask(frame)
+                marks.append((kind, cv2.boundingRect(drawn.view(np.uint8))))
     for kind, (x, y, width, height) in marks:
         yield kind, x + (width - 1) / 2, y + (height - 1) / 2, width, height
 

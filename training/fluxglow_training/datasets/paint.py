@@ -96,7 +96,7 @@ class Paint:
         """Whether it is a JPEG, and the palette index of each colour that is used."""
         try:
             with Image.open(self._path) as saved:
-                used = [index for _, index in saved.getcolors() or []] if saved.mode == "P" else []
+                used = np.flatnonzero(saved.histogram()).tolist() if saved.mode == "P" else []
                 colours = np.array(saved.getpalette() if used else [], np.uint8).reshape(-1, 3)
                 names = [_name(colours[index]) if index < len(colours) else "0" for index in used]
                 if names.count("0") > 1 and not saved.has_transparency_data:
@@ -153,7 +153,7 @@ class Paint:
         if not (self.soft and self._core.any()):
             return np.unique(_packed(self._colours), return_index=True, return_inverse=True)[1:]
         if self._lossy:  # which smears colours
-            return self._levels.argmax(keepdims=True), np.zeros(len(self._levels), np.intp)
+            return self._levels.argmax(axis=0, keepdims=True), np.zeros(len(self._levels), np.intp)
         return _by_hue(self._colours, self._levels, self._core)
 
     @property

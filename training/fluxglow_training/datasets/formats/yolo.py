@@ -25,7 +25,8 @@ def _corners(numbers: Numbers) -> Numbers:
 
 def _has_visibility_flags(rest: Numbers) -> bool:
     """Key points as x, y and a flag of 0, 1 or 2."""
-    return len(rest) % 3 == 0 and np.isin(rest[2::3], (0, 1, 2)).all() and bool((rest[2::3] == 2).any())
+    flags = set(rest[2::3].tolist())
+    return len(rest) % 3 == 0 and 2 in flags and flags <= {0, 1, 2}
 
 
 def _may_be_pose(numbers: Numbers) -> bool:
