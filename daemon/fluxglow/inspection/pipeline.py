@@ -35,6 +35,10 @@ def _examiner_for(model: Model) -> Examiner:
         from fluxglow.methods.fpi.examiner import FpiExaminer
 
         return FpiExaminer(model)
+    if model.manifest.variant == "finder":
+        from fluxglow.methods.mfl.finder.examiner import FinderExaminer
+
+        return FinderExaminer(model)
     from fluxglow.methods.mfl.examiner import MflExaminer
 
     return MflExaminer(model)

@@ -19,12 +19,13 @@ from fluxglow_training.datasets.samples import MflDataset
 from fluxglow_training.export import Trained
 from fluxglow_training.mfl.calibrate import FOLDS, Choice, choose, specimen_folds
 from fluxglow_training.mfl.figures import Figures, sizing_figures, sizing_line
+from fluxglow_training.mfl.finder import train_finder
 from fluxglow_training.mfl.gaussian_process import COMPONENTS, principal_axes
 from fluxglow_training.mfl.pulls import join_repeated_pulls
 from fluxglow_training.mfl.remarks import check_label, warnings
 from fluxglow_training.mfl.sizers import Examples, Learner, boosted, on_columns
 from fluxglow_training.mfl.suspects import GROSS, MOST_SHARE, SUSPECT, grossest, misses
-from fluxglow_training.mfl.table import FeatureTable, feature_table, groups, sizable
+from fluxglow_training.mfl.table import FeatureTable, feature_table, groups, labelled, sizable
 from fluxglow_training.mfl.usable import baseline
 
 # William et al. (2023): the features that DPGWO drops (Table 14), and the tuned settings (Table 9).
@@ -208,5 +209,10 @@ def _paper_learner(dimension: str, seed: int) -> Learner:
 
 def train_mfl(dataset: MflDataset, seed: int, *, paper: bool) -> Trained:
     dataset = join_repeated_pulls(dataset)
+    flaws = labelled(dataset)
+    located = any(flaw.label.x_px is not None for flaw in flaws)
+    sized = any(np.isfinite(flaw.size(name)) for flaw in flaws for name in DIMENSIONS)
+    if flaws and not paper and not sizable(flaws) and (located or not sized):
+        return train_finder(dataset, seed)
     learners = {name: _paper_learner(name, seed) if paper else boosted(seed) for name in DIMENSIONS}
     return train_from(feature_table(dataset), learners, seed, "paper" if paper else "default")

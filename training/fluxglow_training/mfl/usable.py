@@ -31,6 +31,7 @@ COUNT_FACTORS = {"repeats": 2, "plateau": 5}
 SPARE_COUNTS = 4
 SENSOR_NOISE = (0.55, 1.5)  # factors
 OFFSET_FACTOR = 2
+LEAST_NOISE = 0.6  # of the usual least, however much it varies between scans
 
 DRIFT = 1 / 3  # of the way from the usual range to the usable one
 SPARE_REVIEWS = 0.1  # a share of the scans, over twice that which training held up
@@ -81,6 +82,7 @@ def _ranges(scans: list[_Scan], tail: float) -> dict[str, Range]:
     ranges |= {name: widened(name, margin(name)) for name in ("level", "noise")}
     ranges |= {name: count(name) for name in COUNT_FACTORS}
     return ranges | {
+        "noise": (max(ranges["noise"][0], LEAST_NOISE * usual["noise"][0]), ranges["noise"][1]),
         "railed": (0, round(usual["railed"][1])),
         "frozen": (0, frozen + 3 * frozen**0.5 + SPARE_COUNTS),  # three deviations of a count
         "sensor_noise": (
