@@ -1,10 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-PACKAGES = mosquitto mosquitto-clients nats-server chromium systemd openssl git
+PACKAGES = mosquitto mosquitto-clients nats-server prometheus chromium systemd openssl git
+EMULATED ?= build
+RELEASED = de7b4b4
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test lint pytest benchmark packages
+.PHONY: demo test test-vm test-arm lint pytest benchmark packages
 
 demo: $(VENV)/.demo
 	$(BIN)/fluxglow demo $(if $(PARTS),--parts $(PARTS))
@@ -22,6 +24,17 @@ lint: $(VENV)/.test
 # Three workers on two cores, since the station's tests spend much of their time waiting.
 pytest: $(VENV)/.test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist worksteal
+
+# Outside CI, since they emulate whole machines. Each keeps its machine in $(EMULATED) for the next run.
+test-vm: PACKAGES += qemu-system-x86 mmdebstrap e2fsprogs socat
+test-vm: packages $(VENV)/.test
+	[ -e $(EMULATED)/vm/disk ] || $(SUDO) env PYTHON=$(BIN)/python tests/emulated/image.sh $(EMULATED)/vm $(RELEASED)
+	FLUXGLOW_EMULATED=$(abspath $(EMULATED)) $(BIN)/pytest -v tests/emulated/on_systemd.py
+
+test-arm: PACKAGES += qemu-user mmdebstrap
+test-arm: packages $(VENV)/.test
+	[ -e $(EMULATED)/arm/root ] || tests/emulated/arm.sh $(EMULATED)/arm
+	FLUXGLOW_EMULATED=$(abspath $(EMULATED)) $(BIN)/pytest -v tests/emulated/on_arm.py
 
 benchmark: packages $(VENV)/.test $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks $(ONLY)

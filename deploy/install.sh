@@ -49,7 +49,10 @@ install -D -m 644 "$source/systemd/fluxglow@.service" "$root/etc/systemd/system/
 install -D -m 644 "$source/systemd/fluxglow.sysusers" "$root/etc/sysusers.d/fluxglow.conf"
 install -D -m 644 -t "$home/examples" "$source"/deploy/examples/* "$source/deploy/mosquitto.acl"
 rule=$root/etc/udev/rules.d/70-fluxglow-camera.rules
-[ -e "$rule" ] || install -D -m 644 "$source/deploy/70-fluxglow-camera.rules" "$rule"
+# A rule that the site has edited is kept. The first release's, which names the 6D alone, is replaced.
+if [ ! -e "$rule" ] || sha256sum "$rule" | grep -q ^e9d74ccf225ca87d; then
+    install -D -m 644 "$source/deploy/70-fluxglow-camera.rules" "$rule"
+fi
 mkdir -p "$root/etc/fluxglow/models" "$root/etc/fluxglow/recipes" "$root/usr/local/bin"
 
 owner=$(id -u) group=$(id -g)

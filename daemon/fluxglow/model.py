@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 from fluxglow.domain.result import Method
 from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.files import read_limited
+from fluxglow.imaging.exposure import ExposureRanges
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.settings import Strict, describe
 
@@ -38,6 +39,7 @@ class TrainingData(Strict):
     sha256: str
     images: list[str]  # each file's SHA-256, by which `evaluate` spots an overlap
     specimens: list[str]
+    exposure: ExposureRanges = {}  # the camera settings that were held fixed for them
     likenesses: list[str] = []  # by which it spots an image that was saved again; format 1 has none
 
 

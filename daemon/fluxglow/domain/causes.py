@@ -7,6 +7,12 @@ UNUSABLE_IMAGE = CauseKind(
     "{problem}",
     "The file cannot be read, or is not the kind of image that the model needs. Take the image again.",
 )
+UNTRAINED_EXPOSURE = CauseKind(
+    "untrained_exposure",
+    "it was taken at {taken}, but the model was trained at {meant}",
+    "The image's EXIF shows a camera setting that the training images did not have, so a crack may look "
+    "different. Put the setting back, or train on images taken this way.",
+)
 MISSING_VIEW = CauseKind(
     "missing_view",
     "no image was taken",

@@ -1,6 +1,6 @@
 """Decoded pixels, and exact conversion to the format that a model was trained on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +10,8 @@ from fluxglow.errors import UnusableImageError
 from fluxglow.settings import Strict
 
 Pixels = NDArray[Any]
+ExposureSetting = Literal["iso", "shutter_s", "aperture", "focal_mm"]
+Exposure = dict[ExposureSetting, float]
 
 MAX_PIXELS = 80_000_000
 _WIDENED = 257  # an 8-bit level saved in 16 bits is this many times larger
@@ -31,6 +33,7 @@ class Frame:
     raw: bool = False
     grid: bool = False  # the pixels are numbers from a table, not levels between black and white
     orientation: int = 1  # the EXIF orientation that was applied to the stored pixels
+    exposure: Exposure = field(default_factory=dict)  # as much as the file's EXIF tells
 
     @property
     def format(self) -> PixelFormat:

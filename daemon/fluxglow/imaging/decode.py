@@ -14,6 +14,7 @@ from fluxglow.errors import UnusableImageError
 from fluxglow.files import read_limited
 from fluxglow.imaging.bayer import Mosaic
 from fluxglow.imaging.bitmaps import read_bmp, read_gif, read_jpeg, read_png, read_pnm, read_webp, stream_png
+from fluxglow.imaging.exposure import read_exposure
 from fluxglow.imaging.grid import as_grid, read_npy
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.imaging.orientation import upright
@@ -155,7 +156,7 @@ def decode(data: bytes, name: str = "", layout: ScanLayout = AS_STORED) -> Frame
     """The pixels in `data`, or `UnusableImageError`. `name` is the file's name, a hint to its type."""
     if len(data) > MAX_BYTES:
         raise UnusableImageError(f"the file is over the limit of {MAX_BYTES >> 20} MB")
-    frame = _stored(data, name, layout)
+    frame = replace(_stored(data, name, layout), exposure=read_exposure(data))
     if frame.raw:
         return frame
     pixels = _opaque(frame.pixels)

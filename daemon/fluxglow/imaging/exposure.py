@@ -4,14 +4,14 @@ import io
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
-Setting = Literal["iso", "shutter_s", "aperture", "focal_mm"]
-Exposure = dict[Setting, float]
-ExposureRanges = dict[Setting, tuple[float, float]]
+from fluxglow.domain.frame import Exposure, ExposureSetting
+
+ExposureRanges = dict[ExposureSetting, tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class _Scale:
 
 
 # A sixth of a stop is half of a dial's smallest step, and more than cameras round their figures by.
-_SCALES: dict[Setting, _Scale] = {
+_SCALES: dict[ExposureSetting, _Scale] = {
     "iso": _Scale(Base.ISOSpeedRatings, "ISO", 2 ** (1 / 6)),
     "shutter_s": _Scale(Base.ExposureTime, "shutter speed", 2 ** (1 / 6)),
     "aperture": _Scale(Base.FNumber, "aperture", 2 ** (1 / 12)),
@@ -63,7 +63,7 @@ def read_exposure(data: bytes) -> Exposure:
     return found
 
 
-def spell(setting: Setting, value: float) -> str:
+def spell(setting: ExposureSetting, value: float) -> str:
     """As a photographer writes it."""
     if setting == "shutter_s":
         return f"1/{1 / value:.0f} s" if value < 0.3 else f"{value:.2g} s"

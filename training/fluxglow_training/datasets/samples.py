@@ -14,6 +14,7 @@ from fluxglow.domain.frame import Frame
 from fluxglow.domain.result import Side
 from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.imaging.decode import read_frame
+from fluxglow.imaging.exposure import ranges_of, read_exposure
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.model import TrainingData
 from fluxglow_training.datasets.likeness import likeness, readings_digest
@@ -137,6 +138,7 @@ def fingerprint(dataset: Dataset) -> TrainingData:
         images=images,
         specimens=sorted({sample.specimen for sample in dataset.samples}),
         likenesses=sorted(likenesses),
+        exposure=ranges_of([read_exposure(sample.image.read_bytes()) for sample in dataset.samples]),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from fractions import Fraction
 
-from fluxglow.imaging.exposure import Exposure, Setting
+from fluxglow.domain.frame import Exposure, ExposureSetting
 
 LOW_BATTERY_PERCENT = 25
 
@@ -20,7 +20,7 @@ _OLD_FORMATS = {
     "smaller jpeg": "s2",
     "tiny jpeg": "s3",
 }
-_EXPOSURE_WIDGETS: dict[str, Setting] = {
+_EXPOSURE_WIDGETS: dict[str, ExposureSetting] = {
     "iso": "iso",
     "shutterspeed": "shutter_s",
     "aperture": "aperture",
