@@ -14,13 +14,14 @@ from fluxglow.acceptance.recipe import Drawing, Recipe
 from fluxglow.acceptance.rules import judge
 from fluxglow.acceptance.zones import place
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.causes import INSPECTION_FAILED
+from fluxglow.domain.causes import INSPECTION_FAILED, UNTRAINED_EXPOSURE
 from fluxglow.domain.examination import Examination, Examiner, Expectation, Pose
 from fluxglow.domain.finding import Finding, undecided
 from fluxglow.domain.frame import Frame
 from fluxglow.domain.result import ImageRef, ModelRef, Result, timestamp
 from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.imaging.decode import decode, read_image_bytes
+from fluxglow.imaging.exposure import departures
 from fluxglow.inspection.fingerprint import fingerprint
 from fluxglow.model import Model, parse_model, read_model_bytes
 
@@ -124,6 +125,8 @@ class InspectionPipeline:
             finding = self.judge(seen, recipe, view)
         except Exception as error:
             finding = _failure(error)
+        unlike = departures(frame.exposure, self.model.manifest.training.exposure)
+        finding = finding.doubted(*(UNTRAINED_EXPOSURE(**each) for each in unlike))
         return replace(finding.in_view(view), timing_ms={"decode": 0.0, "inspect": _ms_since(start)})
 
     def inspect(self, data: bytes, name: str = "", recipe: Recipe | None = None, view: int = 1) -> Finding:

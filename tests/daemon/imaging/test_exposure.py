@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ from PIL.TiffImagePlugin import IFDRational
 
 from fluxglow.imaging.decode import decode
 from fluxglow.imaging.exposure import departures, ranges_of, read_exposure
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.sources.camera.labels import exposure_of
+from fluxglow_training.datasets.samples import MflDataset, MflSample, fingerprint
 
 TAGS = {Base.ISOSpeedRatings: 400, Base.ExposureTime: 0.25, Base.FNumber: 8.0, Base.FocalLength: 50.0}
 TAKEN = {"iso": 400, "shutter_s": 0.25, "aperture": 8, "focal_mm": 50}
@@ -66,6 +69,23 @@ def test_rounding_is_forgiven_but_one_click_of_a_dial_is_not(widget, label, same
     ((setting, value),) = exposure_of({widget: label}).items()
     assert not list(departures({setting: same}, {setting: (value, value)}))
     assert list(departures({setting: next_step}, {setting: (value, value)}))
+
+
+def test_a_sound_part_taken_at_another_setting_than_in_training_does_not_pass(
+    tmp_path, mfl_pipeline, sound_scan
+):
+    def taken_at(iso):
+        path = tmp_path / f"{iso}.png"
+        Image.open(sound_scan).save(path, exif=exif(TAGS | {Base.ISOSpeedRatings: iso}).tobytes())
+        return path
+
+    training = fingerprint(MflDataset([MflSample(taken_at(400), "a")], None, None, True))
+    manifest = mfl_pipeline.model.manifest.model_copy(update={"training": training})
+    pipeline = InspectionPipeline(replace(mfl_pipeline.model, manifest=manifest))
+    assert pipeline.inspect_file(taken_at(400)).verdict == pipeline.inspect_file(sound_scan).verdict == "pass"
+    other = pipeline.inspect_file(taken_at(200))
+    assert other.verdict == "review"
+    assert other.reasons == ["it was taken at ISO 200, but the model was trained at ISO 400"]
 
 
 def test_only_settings_that_were_held_fixed_bind_a_model():
