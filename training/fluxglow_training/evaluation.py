@@ -37,6 +37,11 @@ class ImageOutcome:
     verdict: Verdict  # as a station would give it
     reasons: list[str]
     finding: Finding | None = None
+    allowed: bool = False  # it is cracked, but the recipe allows every flaw at its labelled size and place
+
+    @property
+    def wrong_pass(self) -> bool:
+        return self.cracked and self.verdict == "pass" and not self.allowed
 
 
 @dataclass(frozen=True)

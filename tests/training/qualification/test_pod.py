@@ -91,3 +91,29 @@ def test_the_command(cli, tmp_path):
     assert (done.returncode, "cannot support" in done.stdout) == (1, True)
     done = cli("pod", table, "--size", "size", "--hit", "size")
     assert (done.returncode, "line 3" in done.stderr) == (2, True)
+
+
+def trial(seed, ceiling):
+    rng = np.random.default_rng(seed)
+    sizes = np.exp(rng.uniform(np.log(0.3), np.log(10), 120))
+    return sizes, rng.random(120) < ceiling * special.expit(4 * np.log(sizes))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_figure_where_detection_levels_off_and_one_for_a_sound_trial(seed):
+    levelled = fit_hit_miss(*trial(seed, 0.8), log_size=True)
+    assert (levelled.a90, levelled.a90_95, levelled.demonstrated) == (None, None, None)
+    assert "levels off" in levelled.notes[0]
+    assert 1.3 < fit_hit_miss(*trial(seed, 1), log_size=True).a90_95 < 3.5
+
+
+def test_a_hat_gives_no_figure_if_large_flaws_stay_under_the_threshold():
+    responses = 3 * np.log(SIZES) + np.random.default_rng(2).normal(0, 0.3, 120)
+    assert fit_a_hat(SIZES, responses, 0).a90_95
+    responses[np.flatnonzero(SIZES > 1.5)[::6]] = -0.1
+    assert "does not fit" in fit_a_hat(SIZES, responses, 0).notes[0]
+
+
+def test_29_hits_in_a_row_demonstrate_a_size_where_no_curve_can_be_fitted():
+    sizes = np.arange(1, 41)
+    assert [fit_hit_miss(sizes, sizes > miss).demonstrated for miss in (0, 11, 12)] == [29, 40, None]

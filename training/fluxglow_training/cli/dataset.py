@@ -34,7 +34,7 @@ def import_(
         typer.Option(
             metavar="folder|image|PATTERN",
             help="What names the part: the image's folder, the image itself, or a pattern for its path, "
-            "such as '{specimen}_*' or '{specimen}-view{view}'.",
+            "such as '{specimen}_*', '{specimen}-view{view}' or '{specimen}/{site}'.",
         ),
     ] = "folder",
     unlabelled: Annotated[

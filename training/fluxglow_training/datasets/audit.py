@@ -1,6 +1,9 @@
 """Reading a whole data set, to learn which specimens have flaws and which share a photograph."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+from scipy.cluster.hierarchy import DisjointSet
 
 from fluxglow.progress import say, track
 from fluxglow.text import printable
@@ -24,6 +27,16 @@ def copied_photographs(dataset: Dataset) -> list[tuple[FpiSample, FpiSample]]:
     if len(pairs) > _PAIRS_SHOWN:
         say(f"warning: and so are {len(pairs) - _PAIRS_SHOWN} more pairs")
     return pairs
+
+
+def one_name_a_part(
+    specimens: Iterable[str], copies: Iterable[tuple[FpiSample, FpiSample]]
+) -> dict[str, str]:
+    """For each specimen, a name that it shares with those that have a copy of one of its photographs."""
+    parts = DisjointSet(specimens)
+    for first, second in copies:
+        parts.merge(first.specimen, second.specimen)
+    return {name: min(part) for part in parts.subsets() for name in part}
 
 
 def _has_flaw(sample: FpiSample | MflSample) -> bool:

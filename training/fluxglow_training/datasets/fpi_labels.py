@@ -21,6 +21,7 @@ from fluxglow_training.datasets.samples import FpiSample
 from fluxglow_training.datasets.shapes import Drawing
 
 COLUMNS = ("image", "mask", "specimen")
+OPTIONAL = ("view", "site")
 CLEAN = "none"  # in the mask column
 EVERY_LABEL = "*"  # in crack_labels
 _MAX_VIEWS = 32
@@ -41,6 +42,7 @@ class _Image:
     """All the rows of one image."""
 
     view: int
+    site: str
     clean: bool
     specimens: dict[str, None] = field(default_factory=dict)  # in order
     drawings: dict[Path, Drawing] = field(default_factory=dict)
@@ -68,9 +70,9 @@ def _images(folder: Folder[FpiFacts]) -> dict[Path, _Image]:
             raise DataError(f"{row.where}: specimen is empty; name the part that the image shows")
         if not mask:
             raise DataError(f"{row.where}: mask is empty; write {CLEAN} if the image shows no crack")
-        view, clean = _view(row), mask.casefold() == CLEAN
-        image = images.setdefault(path, _Image(view, clean))
-        if (image.view, image.clean) != (view, clean):
+        view, site, clean = _view(row), folded(row.cells["site"]), mask.casefold() == CLEAN
+        image = images.setdefault(path, _Image(view, site, clean))
+        if (image.view, image.site, image.clean) != (view, site, clean):
             raise DataError(f"{row.where}: {path.name} has an earlier row that contradicts this one")
         image.specimens[row.cells["specimen"]] = None
         if clean:
@@ -173,6 +175,7 @@ def read_samples(folder: Folder[FpiFacts]) -> tuple[list[FpiSample], Counter[str
             counts["images with no crack"] += 1
         files = tuple(label.path for label in labels)
         samples += [
-            FpiSample(path, name, partial(united, labels), image.view, files) for name in image.specimens
+            FpiSample(path, name, partial(united, labels), image.view, files, image.site)
+            for name in image.specimens
         ]
     return samples, counts

@@ -27,7 +27,7 @@ from fluxglow_training.datasets.paths import Finder, folded
 from fluxglow_training.datasets.writing import Rows, new_dataset, path_from
 
 Unlabelled = Literal["refuse", "skip", "sound"]
-Names = dict[Path, dict[str, str]]  # each image's specimen, and its view if that is told
+Names = dict[Path, dict[str, str]]  # each image's specimen, and its view and site if those are told
 
 # Folders that sort images by what they are for or what they show, and not by the part.
 _NO_SPECIMEN = re.compile(
@@ -68,10 +68,16 @@ def _names(images: Collection[Path], specimens: str) -> Names:
         return _by_folder(images)
     if specimens.lower() in ("image", "images"):
         return {image: {"specimen": stem} for image, stem in distinct_stems(list(images)).items()}
-    if specimens.count("{specimen}") != 1 or specimens.count("{view}") > 1:
+    if specimens.count("{specimen}") != 1 or max(map(specimens.count, ("{view}", "{site}"))) > 1:
         raise DataError("--specimens is folder, image, or a pattern with {specimen} in it, as '{specimen}_*'")
-    wildcards = {"{specimen}": "(?P<specimen>[^/]+?)", "{view}": r"(?P<view>\d+)", "*": "[^/]*", "?": "[^/]"}
-    pieces = re.split(r"(\{specimen\}|\{view\}|\*|\?)", specimens.replace("\\", "/"))
+    wildcards = {
+        "{specimen}": "(?P<specimen>[^/]+?)",
+        "{site}": "(?P<site>[^/]+?)",
+        "{view}": r"(?P<view>\d+)",
+        "*": "[^/]*",
+        "?": "[^/]",
+    }
+    pieces = re.split(r"(\{specimen\}|\{site\}|\{view\}|\*|\?)", specimens.replace("\\", "/"))
     pattern = re.compile("(.*/)?" + "".join(wildcards.get(p, re.escape(p)) for p in pieces), re.IGNORECASE)
     names = {}
     for image in images:

@@ -75,7 +75,9 @@ def _sources(folders: Sequence[Folder[Any]]) -> tuple[Path, ...]:
 
 
 def load_fpi(*folders: Path) -> FpiDataset:
-    opened = [Folder.open(path, FpiFacts, fpi_labels.COLUMNS, ["view"]) for path in _distinct(folders)]
+    opened = [
+        Folder.open(path, FpiFacts, fpi_labels.COLUMNS, fpi_labels.OPTIONAL) for path in _distinct(folders)
+    ]
     scale, polarity = _agreed(opened, "mm_per_px"), _agreed(opened, "polarity")
     samples = unite_specimens([sample for folder in opened for sample in _fpi_samples(folder)])
     simulated = any(folder.facts.simulated for folder in opened)

@@ -31,6 +31,7 @@ class FpiSample:
     draw_mask: Callable[[Frame], Mask]
     view: int = 1  # which of the part's views it shows
     label_files: tuple[Path, ...] = ()
+    site: str = ""  # images of different sites of a specimen show different cracks
 
     def read(self) -> tuple[Frame, Mask]:
         frame = read_frame(self.image)

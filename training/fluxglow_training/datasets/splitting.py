@@ -4,11 +4,9 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from scipy.cluster.hierarchy import DisjointSet
-
 from fluxglow.errors import DataError
 from fluxglow.tables import read_table
-from fluxglow_training.datasets.audit import Audit, audit
+from fluxglow_training.datasets.audit import Audit, audit, one_name_a_part
 from fluxglow_training.datasets.folder import FACTS, labels_file, require_labels
 from fluxglow_training.datasets.fpi_labels import CLEAN
 from fluxglow_training.datasets.load import load
@@ -20,10 +18,10 @@ SIDES = ("train", "test")
 
 def _held_out(found: Audit, share: float, seed: int) -> set[str]:
     """That share of the flawed specimens and of the sound ones, with some of each left on either side."""
-    joined = DisjointSet(found.specimens)
-    for first, second in found.copies:
-        joined.merge(first.specimen, second.specimen)
-    groups = sorted(sorted(group) for group in joined.subsets())
+    parts: dict[str, list[str]] = {}
+    for specimen, part in sorted(one_name_a_part(found.specimens, found.copies).items()):
+        parts.setdefault(part, []).append(specimen)
+    groups = list(parts.values())
     random.Random(seed).shuffle(groups)
     flawed = [group for group in groups if found.flawed.intersection(group)]
     sound = [group for group in groups if not found.flawed.intersection(group)]

@@ -12,6 +12,7 @@ from fluxglow.methods.mfl.settings import DIMENSIONS
 from fluxglow.progress import track
 from fluxglow_training.datasets.samples import MflDataset, MflLabel, MflSample
 from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutcome, Sized
+from fluxglow_training.labelled import labelled_flaw, recipe_allows
 from fluxglow_training.mfl.figures import sizing_figures, sizing_line
 from fluxglow_training.mfl.matching import Call, pair
 from fluxglow_training.mfl.orientation import turned
@@ -64,18 +65,26 @@ def _outcome(sample: MflSample, finding: Finding) -> tuple[list[Crack], list[Fal
     )
 
 
-def summarise(findings: list[tuple[MflSample, Finding]]) -> Evaluation:
+def summarise(
+    findings: list[tuple[MflSample, Finding]], recipe: Recipe | None = None, wall_mm: float | None = None
+) -> Evaluation:
     """A flaw with no place in the labels is taken to be its scan's strongest indication."""
     outcomes = [_outcome(sample, finding) for sample, finding in findings]
     cracks = [crack for own, _ in outcomes for crack in own]
     false_calls = [call for _, own in outcomes for call in own]
-    images = [ImageOutcome(s.image, not s.sound, f.verdict, f.reasons, f) for s, f in findings]
+    images = []
+    for (sample, finding), (own, _) in zip(findings, outcomes, strict=True):
+        flaws = [labelled_flaw(c.box_px, flaw, wall_mm) for c, flaw in zip(own, sample.flaws, strict=True)]
+        allowed = recipe_allows(recipe, flaws, finding, "mfl")
+        images.append(
+            ImageOutcome(sample.image, bool(flaws), finding.verdict, finding.reasons, finding, allowed)
+        )
     figures: dict[str, Any] = {
         "scans": len(images),
         "flaws": len(cracks),
         "flaws_found": sum(crack.found for crack in cracks),
         "flaws_to_review": sum(len(s.flaws) for s, finding in findings if finding.verdict == "review"),
-        "wrong_passes": sum(image.cracked and image.verdict == "pass" for image in images),
+        "wrong_passes": sum(image.wrong_pass for image in images),
         "sound_scans": sum(not image.cracked for image in images),
         "sound_held_up": sum(not image.cracked and image.verdict != "pass" for image in images),
         "false_calls": len(false_calls),
@@ -100,4 +109,5 @@ def evaluate_mfl(
     if pipeline.model.manifest.layout.sensors_in == "columns":
         dataset = turned(dataset)  # as a station would read its files
     samples = track(dataset.samples, "Inspecting scans")
-    return summarise([(sample, pipeline.inspect_frame(sample.read(), recipe)) for sample in samples])
+    findings = [(sample, pipeline.inspect_frame(sample.read(), recipe)) for sample in samples]
+    return summarise(findings, recipe, dataset.wall_mm)

@@ -4,7 +4,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, stats
 
-from fluxglow_training.qualification.pod import FEWEST, Floats, Pod, SizeAxis, conclude, too_little
+from fluxglow_training.qualification.pod import (
+    FEWEST,
+    Floats,
+    Pod,
+    SizeAxis,
+    checked_against_large_flaws,
+    conclude,
+    too_little,
+)
 
 _ADVISED = 40
 _Z95 = float(stats.norm.ppf(0.95))
@@ -77,4 +85,5 @@ def fit_a_hat(
         gradient = np.array([-1, -x, threshold]) / slope
         return x, x + _Z95 * np.sqrt(gradient @ covariance @ gradient)
 
-    return conclude(model, axis, bounded, _ADVISED)
+    pod = conclude(model, axis, bounded, _ADVISED)
+    return checked_against_large_flaws(pod, size, (response > decision).astype(float))

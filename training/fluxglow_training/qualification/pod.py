@@ -1,7 +1,7 @@
 """Probability of detection, after MIL-HDBK-1823A: what both kinds of fit have in common."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 
 FEWEST = 10  # flaws, for any fit at all
+RUN_OF_HITS = 29  # in so many trials with no miss, POD is over 90% at 95% confidence
 _LEVELS = (0.01, 0.03, 0.06, *np.arange(1, 10) / 10, 0.94, 0.97, 0.99)
 
 
@@ -25,9 +26,15 @@ class Pod:
     a90_95: float | None = None
     # A probability, the size that is found with it, and that size's upper bound, which may be infinite.
     curve: list[tuple[float, float, float]] = field(default_factory=list)
+    demonstrated: float | None = None  # the size at which a run of hits shows 90/95, with no curve
 
     def figures(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ("a50", "a90", "a90_95", "flaws", "model", "notes")}
+        keys = ("a50", "a90", "a90_95", "demonstrated", "flaws", "model", "notes")
+        return {key: getattr(self, key) for key in keys}
+
+    def withheld(self, why: str) -> "Pod":
+        """A curve that does not fit says nothing of where 90% is reached."""
+        return replace(self, a90=None, a90_95=None, notes=[f"No a90/95: {why}.", *self.notes])
 
     def line(self, unit: str = "") -> str:
         if not self.curve:
@@ -81,3 +88,17 @@ def conclude(
         notes.append("The curve finds over 10% of flaws of size zero, so it overrates the smallest.")
     a50_shown, a90_shown = (size if 0 < size < np.inf else None for size in (a50, a90))
     return Pod(model, len(axis.x), notes, a50_shown, a90_shown, bound if supported else None, curve)
+
+
+def checked_against_large_flaws(pod: Pod, sizes: Floats, hits: Floats) -> Pod:
+    """Whatever the curve says, nine in ten of the flaws over its a90/95 must have been found."""
+    if pod.a90_95 is None:
+        return pod
+    larger = hits[sizes >= pod.a90_95]
+    missed = float((1 - larger).sum())
+    if missed <= max(1, len(larger) / 10):  # a single miss proves little
+        return pod
+    return pod.withheld(
+        f"the curve does not fit. It gives {pod.a90_95:.4g}, yet {missed:.3g} of the {len(larger)} "
+        "flaws of that size or more were missed. Find out why large flaws are missed"
+    )
