@@ -4,6 +4,7 @@ Only plain wall may raise a limit. A support plate labelled as sound is a signal
 a threshold above it would hide every flaw that is weaker.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -74,7 +75,7 @@ def learn_detection(
     white = SIGMAS * noise * float(np.prod([np.linalg.norm(kernel) for kernel in kernels(signature)]))
     threshold = _threshold(levels, white)
     bare = Detection(threshold=threshold, echo=0, echo_columns=0, swell=1, shapes=[], leftover=0)
-    echoes, swells = [(0.0, 0.0)], []
+    echoes, swells = [(0.0, 0.0)], defaultdict(list)
     for sample, stretch in healthy([sample for sample in samples if not sample.landmarks], usable):
         response = flaw_response(stretch.field, signature)
         try:
@@ -84,10 +85,12 @@ def learn_detection(
         left = unexplained(stretch.field[: stretch.sensors], response, peaks, signature)
         thinned = any(flaw.kind == "thinning" for flaw in sample.flaws)
         if left.contrary.max() <= threshold and not thinned and not (sample.sound and peaks):
-            swells.append((left.swell.max(), left.ring.max()))
+            swells[sample.sound].append((left.swell.max(), left.ring.max()))
             echoes += _echoes(peaks, signature) if len(sample.flaws) == 1 else []
     share, columns = ECHO_MARGIN * np.max(echoes, axis=0)
-    swell, ring = (SWELL_MARGIN * np.median(swells or [(0, 0)], axis=0)).clip(min=0).tolist()
+    # Round a flaw much of a swell is allowed for, so scans of flaws and of sound wall are taken apart.
+    usual = np.max([np.zeros(2), *(np.median(each, axis=0) for each in swells.values())], axis=0)
+    swell, ring = (SWELL_MARGIN * usual).tolist()
     least_swell = max(SWELL_NOISES * noise, threshold)
     detection = Detection(
         threshold=threshold,

@@ -40,8 +40,9 @@ CELL_SIZES = (1, 2, 4, 8)  # in pixels, that are tried where flaws have no boxes
 CORE = 1.5  # cells round a flaw's centre that are taught as flaw, or as much as this share of its box:
 CORE_SHARE = 0.25
 UNBOXED = 10  # cells round a flaw with no box are taught as neither
-APART = (2, 4)  # cells between calls where flaws have boxes, which tell close ones apart, and where not
+APART = (3, 4)  # cells between calls where flaws have boxes, which tell close ones apart, and where not
 HARMLESS_CELLS = 60_000  # are drawn from all the scans, the busier the likelier
+HARMLESS_SHARE = 0.15  # of their cells is enough, since neighbours are much alike
 TREES = {"n_estimators": 160, "max_depth": 6, "learning_rate": 0.08, "min_child_weight": 8}
 SAMPLING = {"max_bin": 64, "subsample": 0.7, "colsample_bytree": 0.5}
 
@@ -49,8 +50,8 @@ FAINTEST = 0.5  # of the energy at the faintest flaw
 STRONGEST = 1.2  # times the greatest energy on harmless wall
 SWELL = 1.5  # times the greatest swell there, in all but `TAIL` of the scans
 LEAST_SCORE = 0.02
-FALSE_CALLS = 0.15  # a scan, held out: the threshold goes no lower than gives these
-MOST_MISSED = 0.05  # unless it would then miss more of the flaws than this, as a missed flaw passes
+FALSE_CALLS = 0.22  # a scan, held out: the threshold goes no lower than gives these
+MOST_MISSED = 0.1  # unless it would then miss more of the flaws than this, as a missed flaw passes
 WEAKEST = (0.01, 0.5)  # nor lower than is needed: all but this share of flaws, with this factor to spare
 SURE_FALSE_CALLS = 0.03  # a call is in doubt below the score that gives these
 
@@ -221,7 +222,7 @@ def train_finder(dataset: MflDataset, seed: int) -> Trained:
         for sample in track(dataset.samples, "Measuring signals")
         for piece in _pieces(sample, 1 if by_specimen else PIECES)
     ]
-    share = HARMLESS_CELLS / 2 / sum(scan.field.size for scan in scans)
+    share = min(HARMLESS_SHARE, HARMLESS_CELLS / 2 / sum(scan.field.size for scan in scans))
     examples, limits = [_examples(scan, cells, share, rng) for scan in scans], _limits(scans)
     true, false = _held_out(scans, examples, cells, limits, seed)
     threshold = _threshold(true, false, len(dataset.samples))
@@ -251,7 +252,7 @@ def train_finder(dataset: MflDataset, seed: int) -> Trained:
         f"{found:.1%} of {count} flaws, with {rate:.2f} false calls a scan.",
         "Those scans also chose its threshold; evaluate it on others.",
     ]
-    if found < 1 - 2 * MOST_MISSED:
+    if found < 1 - MOST_MISSED:
         summary.append(f"WARNING: it misses {1 - found:.0%} of the flaws, and those pass. Label more scans.")
     if faulty:
         summary.append(f"A station would send {faulty} of these scans to review as faulty.")

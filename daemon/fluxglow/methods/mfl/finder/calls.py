@@ -16,7 +16,7 @@ from fluxglow.methods.mfl.reference import counts_of
 Classifier = Callable[[Field], Floats]  # from rows of features to a score for each
 
 BATCH = 200_000  # cells classified at once, which bounds the memory that a long scan takes
-SMOOTHING = 0.8  # cells; one cell's score is noisy, and a flaw raises several
+SMOOTHING = 1.2  # cells; one cell's score is noisy, and a flaw raises several
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def _greatest_near(values: Field, cells: Cells) -> Field:
 
 def _scores(maps: Maps, energy: Field, classify: Classifier, cells: Cells, faintest: float) -> Field:
     scores = np.zeros_like(energy)
-    rows, columns = np.nonzero(energy >= faintest)
+    columns, rows = np.nonzero(faintest <= energy.T)  # in order along the scan
     for start in range(0, len(rows), BATCH):
         places = rows[start : start + BATCH], columns[start : start + BATCH]
         scores[places] = classify(maps.features(places)).ravel()
@@ -73,7 +73,7 @@ def reference_values(cells: Cells) -> Floats:
     maps = Maps.of(in_cells(grid, cells), cells.wraps)
     limits = Limits(faintest=0, strongest=1e9, swell=1)
     spot = max(
-        spots(maps, grid.shape, lambda rows: np.abs(rows[:, :1], dtype=float) / 1e3, cells, limits, 1e-3),
+        spots(maps, grid.shape, lambda rows: rows[:, 3:4].astype(float) / 1e3, cells, limits, 1e-3),
         key=lambda spot: spot.score,
     )
     features = maps.features((np.array([6, 0]), np.array([8, 1]))).ravel()

@@ -11,12 +11,17 @@ from fluxglow.methods.mfl.finder.settings import Cells
 from fluxglow.methods.mfl.locate import Field
 
 # All in cells. A flaw's lobes are one to three apart, and a weld or the magnet's own field is much broader.
-BACKGROUNDS = (1.0, 2.0)  # what is smoother than these is taken away
-SURROUNDS = (0.8, 1.6, 3.2)  # over which energy is averaged
-BROAD = 6.0  # the background itself
-RIDGE = (0.01, 4.0)  # a weld or a faulty sensor is this smooth across and along itself
-PATCH = 2  # to each side: the readings that the classifier sees one by one
-MARGIN = 24  # past which nothing above reaches
+FINE, COARSE, BROAD = 1.0, 2.0, 6.0  # backgrounds: what is smoother than one of these is taken away
+RIDGE = 4.0  # a weld that crosses the sensors is this smooth along itself
+NOISE = 0.7  # smoothing, before differences that would otherwise show only noise
+SURROUND = 1.0  # over which a filter's energy is averaged
+RIVALS = (3, 7, 24)  # to each side: where a stronger signal may make this one its side lobe, or mere weld
+BESIDE = (-6, -3, 3, 6)  # rows at which a weld's energy is compared, since a flaw is a spot on it
+BAND = 5  # columns that a weld may wander by
+EDGE = 6  # closer to a scan's edge, a flaw is seen only in part
+MARGIN = 24  # the farthest that any of these reaches
+NONE = 0.01  # no smoothing
+TINY = 1e-20
 Places = tuple[NDArray[np.intp], NDArray[np.intp]]  # rows and columns
 
 
@@ -37,46 +42,65 @@ def _extended(field: Field, wraps: bool) -> Field:
     return np.pad(field, (rows, (MARGIN, MARGIN)), "reflect", reflect_type="odd")
 
 
-def _energy(values: Field, surround: float) -> Field:
-    return np.sqrt(blurred(values * values, surround))
+def _energy(values: Field) -> Field:
+    return np.sqrt(blurred(values * values, SURROUND)) + np.float32(TINY)
+
+
+def _greatest(values: Field, rows: int, columns: int) -> Field:
+    return np.asarray(cv2.dilate(values, np.ones((rows, columns), np.uint8)), np.float32)
+
+
+def _without_ridges(values: Field) -> Field:
+    return values - blurred(values, NONE, RIDGE)
+
+
+def _filtered(field: Field) -> list[Field]:
+    """The scan through filters that pass a flaw, and stop a smooth background or a straight weld."""
+    coarse, smooth = field - blurred(field, COARSE), blurred(field, NOISE)
+    slope = np.gradient(smooth - blurred(smooth, RIDGE), axis=1)
+    return [
+        field - blurred(field, FINE),
+        coarse,
+        *np.gradient(coarse),
+        _without_ridges(coarse),
+        _without_ridges(np.gradient(blurred(field, FINE), axis=1)),
+        np.gradient(slope, axis=0),
+        np.diff(slope, 2, axis=0, prepend=0, append=0),
+    ]
 
 
 @dataclass(frozen=True)
 class Maps:
-    """Each has `MARGIN` cells round the scan."""
-
-    field: Field
-    detail: Field
+    field: Field  # with `MARGIN` cells round the scan
+    energy: Field  # of the finest detail, in each cell of the scan
+    wraps: bool
 
     @classmethod
     def of(cls, field: Field, wraps: bool) -> "Maps":
         extended = _extended(field - np.median(field), wraps)
-        return cls(extended, extended - blurred(extended, BACKGROUNDS[0]))
-
-    @property
-    def energy(self) -> Field:
-        """Of the finest detail, in each cell of the scan."""
-        return _energy(self.detail, SURROUNDS[0])[MARGIN:-MARGIN, MARGIN:-MARGIN]
+        energy = _energy(extended - blurred(extended, FINE))
+        return cls(extended, energy[MARGIN:-MARGIN, MARGIN:-MARGIN], wraps)
 
     @property
     def background(self) -> Field:
         return blurred(self.field, BROAD)[MARGIN:-MARGIN, MARGIN:-MARGIN]
 
     def features(self, places: Places) -> Field:
-        """A row for each of the scan's cells at `places`."""
-        rows, columns = places[0] + MARGIN, places[1] + MARGIN
-        steps = range(-PATCH, PATCH + 1)
-        features = [self.detail[rows + down, columns + right] for down in steps for right in steps]
-        coarser = self.field - blurred(self.field, BACKGROUNDS[1])
-        # What is left of the detail without whatever runs on along the rows, and along the columns.
-        spots = [coarser - blurred(coarser, *ridge) for ridge in (RIDGE, RIDGE[::-1])]
-        for values in (self.detail, coarser, *spots):
-            energies = [_energy(values, surround)[rows, columns] for surround in SURROUNDS]
-            features += [values[rows, columns], *energies, energies[0] / (energies[-1] + 1e-20)]
-        # A flaw lies at the middle of its signal, and on a weld's centre line.
-        for values in (self.detail, spots[0]):
-            energy = _energy(values, SURROUNDS[1])
-            for down, right in ((0, PATCH), (PATCH, 0)):
-                sides = energy[rows - down, columns - right], energy[rows + down, columns + right]
-                features += [side / (energy[rows, columns] + 1e-20) for side in np.sort(sides, axis=0)]
-        return np.stack(features, axis=1)
+        """A row for each of the scan's cells at `places`. Only the columns round them are filtered."""
+        height, width = self.energy.shape
+        first, last = (places[1].min(), places[1].max()) if len(places[1]) else (0, 0)
+        near = slice(max(0, first - MARGIN), last + 3 * MARGIN + 1)
+        rows, columns = places[0] + MARGIN, places[1] + MARGIN - near.start
+        real = np.pad(np.ones((height, width), bool), ((0, 0), (MARGIN, MARGIN)))[:, near]
+        real = np.pad(real, ((MARGIN, MARGIN), (0, 0)), "edge" if self.wraps else "constant")
+        from_side = np.minimum(places[0], height - 1 - places[0]) + EDGE * self.wraps
+        from_end = np.minimum(places[1], width - 1 - places[1])
+        features = [np.minimum(from_side, EDGE), np.minimum(from_end, EDGE)]
+        for values in _filtered(self.field[:, near]):
+            energy = _energy(values.astype(np.float32))
+            own, band = energy[rows, columns], _greatest(energy, 1, BAND)
+            rivals = (_greatest(energy * real, 2 * reach + 1, 2 * reach + 1) for reach in RIVALS)
+            features += [values[rows, columns], own]
+            features += [own / other[rows, columns] for other in (blurred(band, NONE, 2 * RIDGE), *rivals)]
+            features += [np.log(band[rows + down, columns]) - np.log(own) for down in BESIDE]
+        return np.stack(features, axis=1, dtype=np.float32)
