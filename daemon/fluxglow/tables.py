@@ -27,6 +27,7 @@ _LONGEST_NUMBER = 64
 _TOTALS = ("total", "totals", "grand_total", "sum", "summe", "gesamt", "totale", "totaal")
 _MEANS = ("mean", "average", "avg", "mittelwert", "moyenne", "media")
 _MOST_FOOTERS = 3
+_UNITS = ("", "mm", "px")  # a row of these may stand under the header
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")  # 1,234 may be a thousand or about one
 
@@ -247,6 +248,8 @@ def _parse(data: bytes, path: Path, columns: Sequence[str], optional: Sequence[s
         for line, cells in chain(sheet.head, sheet.rest)
         if line > header_line and cells != header and not (cells[0].startswith("#") and not any(cells[1:]))
     ]
+    if lines and all(_key(cell) in _UNITS for cell in lines[0][1]):
+        del lines[0]
     for _ in range(_MOST_FOOTERS):
         if len(lines) > 1 and _is_footer(lines, positions.values(), sheet.place):
             lines.pop()

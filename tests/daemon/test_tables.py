@@ -30,6 +30,7 @@ def read(tmp_path):
         "\ufeffName;LENGTH_MM\r\né;0,5\r\nb;1,799\r\n",
         "Cracks, 2027\n,,\n name , Length (mm) ,\n\n é , 0.5 ,\n,,\nb,1.799,",
         "name,length_mm\né\0,0.5 mm\n# checked\nb,1.799mm\nTotal,2.299\n",
+        "name,length_mm\n-,[mm]\né,0.5\nb,1.799\n",
         'sep=,\nname,length_mm\n"é", "0,5"\nb,"1,799"\n',
         "other\tlength_mm\tname\rx\t5e-1\té\rx\t1.799\tb\r",
     ],

@@ -1,5 +1,6 @@
 """The `fluxglow` command. A subcommand's code loads only when it is called."""
 
+import io
 import os
 import sqlite3
 import sys
@@ -65,6 +66,8 @@ def _dispatch(words: list[str]) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a part's name may not fit the terminal's encoding
     try:
         _dispatch(sys.argv[1:])
     except BrokenPipeError:
