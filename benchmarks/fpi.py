@@ -76,17 +76,17 @@ def _scikit_pipeline(plate) -> Callable[[], object]:
     return lambda: forest.predict_proba(regions()[1])
 
 
-def _examining(inspector: InspectionPipeline, frame: Frame) -> Callable[[], object]:
+def _examining(pipeline: InspectionPipeline, frame: Frame) -> Callable[[], object]:
     """A refused frame is quick, so make sure that this one is not."""
-    finding = inspector.inspect_frame(frame)
+    finding = pipeline.inspect_frame(frame)
     assert finding.measures, finding.reasons
-    return lambda: inspector.inspect_frame(frame)
+    return lambda: pipeline.inspect_frame(frame)
 
 
 def _two_in_flight(model: Path, image: Path) -> float:
-    inspector = InspectionPipeline.load(model)
+    pipeline = InspectionPipeline.load(model)
     with ThreadPoolExecutor(2) as pool:
-        assert all(finding.measures for finding in pool.map(inspector.inspect_file, [image] * 12))
+        assert all(finding.measures for finding in pool.map(pipeline.inspect_file, [image] * 12))
     return peak_mb()
 
 
@@ -114,8 +114,8 @@ def _flooded(plate) -> Frame:
 
 def _station_rows(folder: Path) -> Iterator[Row]:
     models, plate = full_size_models(folder), _part()
-    inspector = InspectionPipeline.load(models["tif"])
-    usual = _examining(inspector, Frame(plate.pixels))
+    pipeline = InspectionPipeline.load(models["tif"])
+    usual = _examining(pipeline, Frame(plate.pixels))
     ours, peer = side_by_side(usual, _scikit_pipeline(plate))
     yield Row(
         "FPI, decoded 20 MP frame to verdict", ours, "scikit-image and scikit-learn", peer, "ms", "10 or more"
@@ -130,11 +130,11 @@ def _station_rows(folder: Path) -> Iterator[Row]:
         yield Row(f"FPI, 20 MP {name} file to verdict", ours, "cv2.imread alone", peer, "ms", "0.5 or more")
         peak = _in_new_process(_two_in_flight, models[suffix], path)
         yield Row(f"FPI, peak memory, two 20 MP {name} files at once", peak, "limit", 600, "MB", "1 or more")
-    ours, peer = side_by_side(_examining(inspector, Frame(_part(3000).pixels)), usual)
+    ours, peer = side_by_side(_examining(pipeline, Frame(_part(3000).pixels)), usual)
     yield Row("FPI, 3,000 marks in a frame", ours, "300 marks", peer, "ms", "0.091 or more")
     flood = _flooded(plate)
-    assert "flooded" in inspector.inspect_frame(flood).reasons[0]
-    ours, peer = side_by_side(lambda: inspector.inspect_frame(flood), usual)
+    assert "flooded" in pipeline.inspect_frame(flood).reasons[0]
+    ours, peer = side_by_side(lambda: pipeline.inspect_frame(flood), usual)
     yield Row("FPI, review of a frame with 40,000 marks", ours, "a usual frame", peer, "ms", "about 1")
 
 

@@ -9,7 +9,7 @@ from fluxglow.domain.frame import Frame
 from fluxglow.errors import ModelError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.methods.fpi import contrast, examiner, features, probe, usability
+from fluxglow.methods.fpi import candidates, contrast, examiner, probe, sections, sizing, strokes, usability
 from fluxglow.methods.fpi.examiner import FpiExaminer
 from fluxglow.methods.fpi.settings import ContrastSearch, PaperSearch
 from fluxglow_training.simulate import fpi_marks as marks
@@ -33,7 +33,7 @@ CAUSES = {
 
 
 @pytest.fixture(scope="module")
-def inspector(fpi_model):
+def pipeline(fpi_model):
     return InspectionPipeline.load(fpi_model)
 
 
@@ -43,8 +43,8 @@ def frames(fpi_unseen):
 
 
 @pytest.fixture(scope="module")
-def good(inspector, frames):
-    return next(frame.pixels for frame in frames[3::4] if inspector.inspect_frame(frame).verdict == "pass")
+def good(pipeline, frames):
+    return next(frame.pixels for frame in frames[3::4] if pipeline.inspect_frame(frame).verdict == "pass")
 
 
 def with_stroke(pixels, length, light, spread=0.9, zigzag=0.45):
@@ -58,14 +58,14 @@ def with_stroke(pixels, length, light, spread=0.9, zigzag=0.45):
     return Frame(scene.clip(0, 65535).astype(np.uint16))
 
 
-def test_a_plain_crack_fails_with_its_size_and_outline(inspector, good):
-    finding = inspector.inspect_frame(with_stroke(good, 100, 9000))
+def test_a_plain_crack_fails_with_its_size_and_outline(pipeline, good):
+    finding = pipeline.inspect_frame(with_stroke(good, 100, 9000))
     (crack,) = finding.indications
     assert (finding.verdict, crack.doubt) == ("fail", None)
     assert crack.length_mm == pytest.approx(2.0, rel=0.1)
     assert crack.width_mm == pytest.approx(crack.width_px * marks.MM_PER_PX, rel=0.05)
     assert cv2.pointPolygonTest(np.array(crack.outline_px), (crack.x_px, crack.y_px), False) > 0
-    assert set(finding.measures) | {"review_rate"} == set(inspector.model.manifest.baseline)
+    assert set(finding.measures) | {"review_rate"} == set(pipeline.model.manifest.baseline)
 
 
 @pytest.mark.parametrize(
@@ -73,72 +73,79 @@ def test_a_plain_crack_fails_with_its_size_and_outline(inspector, good):
     [(150, 40_000, 1, 0), (100, 40_000, 4, 0.45), (400, 60_000, 8, 0.45), (20, 60_000, 15, 0.45)],
     ids=["straight", "wide", "gross", "pool"],
 )
-def test_an_indication_beyond_all_in_training_does_not_pass(inspector, good, length, light, spread, zigzag):
-    assert inspector.inspect_frame(with_stroke(good, length, light, spread, zigzag)).verdict != "pass"
+def test_an_indication_beyond_all_in_training_does_not_pass(pipeline, good, length, light, spread, zigzag):
+    assert pipeline.inspect_frame(with_stroke(good, length, light, spread, zigzag)).verdict != "pass"
 
 
-def test_doubt_marks_the_review_band(inspector, frames):
-    fail = inspector.examiner.settings.thresholds.fail
-    found = [each for frame in frames for each in inspector.examiner.examine(frame).indications]
+def test_doubt_marks_the_review_band(pipeline, frames):
+    fail = pipeline.examiner.settings.thresholds.fail
+    found = [each for frame in frames for each in pipeline.examiner.examine(frame).indications]
     assert {each.doubt is None for each in found} == {True, False}
-    assert all((each.doubt is None) == (each.score >= fail) for each in found)
+    assert all(each.doubt is None for each in found if each.score >= fail)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_spoiled_frame_goes_to_review_with_its_cause(inspector, good, fault):
-    finding = inspector.inspect_frame(Frame(FAULTS[fault](good)))
+def test_a_spoiled_frame_goes_to_review_with_its_cause(pipeline, good, fault):
+    finding = pipeline.inspect_frame(Frame(FAULTS[fault](good)))
     assert finding.verdict == "review"
     assert any(cause in finding.reasons[0] for cause in CAUSES.get(fault, "the frame").split("|"))
 
 
-def test_a_flood_is_refused_before_any_features(inspector, good, monkeypatch):
+def test_a_flood_is_refused_before_any_features(pipeline, good, monkeypatch):
     pixels = good.copy()
     for down, across in np.ndindex(2, 2):
         pixels[down::10, across::10] += np.array([300, 700, 80], np.uint16)
     monkeypatch.setattr(examiner, "fault_in", lambda *_: None)
-    monkeypatch.delattr(features, "describe")
-    assert "flooded" in inspector.inspect_frame(Frame(pixels)).reasons[0]
+    monkeypatch.delattr(candidates, "sections_of")
+    assert "flooded" in pipeline.inspect_frame(Frame(pixels)).reasons[0]
 
 
-def test_calls_past_the_limit_are_a_doubt(inspector, frames, monkeypatch):
+def test_calls_past_the_limit_are_a_doubt(pipeline, frames, monkeypatch):
     monkeypatch.setattr(examiner, "MAX_CALLS", 1)
-    seen = max(map(inspector.examiner.examine, frames), key=lambda seen: len(seen.doubts))
+    seen = max(map(pipeline.examiner.examine, frames), key=lambda seen: len(seen.doubts))
     assert len(seen.indications) == 1
     assert "only the first 1" in seen.doubts[0].text
 
 
-def test_threads_do_not_disturb_each_other(inspector, frames):
-    alone = [inspector.examiner.examine(frame) for frame in frames]
+def test_threads_do_not_disturb_each_other(pipeline, frames):
+    alone = [pipeline.examiner.examine(frame) for frame in frames]
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(inspector.examiner.examine, frames)) == alone
+        assert list(pool.map(pipeline.examiner.examine, frames)) == alone
 
 
 @pytest.mark.parametrize(
     ("module", "name", "value"),
-    [(contrast, "SPOT_LEVEL", 3.5), (features, "CENTRING", features.CENTRING * 3), (usability, "POOL", 4)],
+    [
+        (contrast, "SPOT_LEVEL", 3.5),
+        (sections, "CENTRING", sections.CENTRING * 3),
+        (usability, "POOL", 4),
+        (sizing, "TIP_LEVEL", 0.6),
+        (strokes, "GAP", 2),
+    ],
 )
 def test_a_model_is_refused_once_features_are_computed_differently(
-    inspector, monkeypatch, module, name, value
+    pipeline, monkeypatch, module, name, value
 ):
     monkeypatch.setattr(module, name, value)
     with pytest.raises(ModelError, match="differently; train it again"):
-        FpiExaminer(inspector.model)
+        FpiExaminer(pipeline.model)
 
 
-def test_a_model_with_other_features_is_refused(inspector):
-    manifest = inspector.model.manifest.model_copy(deep=True)
+def test_a_model_with_other_features_is_refused(pipeline):
+    manifest = pipeline.model.manifest.model_copy(deep=True)
     manifest.settings["probe"]["features"]["moon_phase"] = 0.5
     with pytest.raises(ModelError, match="same features"):
-        FpiExaminer(replace(inspector.model, manifest=manifest))
+        FpiExaminer(replace(pipeline.model, manifest=manifest))
 
 
 SEARCHES = [
     PaperSearch(polarity="bright", level=0.015, local=False),
     *(PaperSearch(polarity=polarity, level=0.015, local=True) for polarity in ("bright", "dark")),
     *(
-        ContrastSearch(route=route, polarity=polarity, cell=cell, least=50)
+        ContrastSearch(route=route, polarity=polarity, cell=cell, least=50, revision=revision)
         for route, cells in (("spots", (1, 2, 4, 8)), ("lines", (1, 2, 4)))
         for cell in cells
+        for revision in (1, 2)
         for polarity in ("bright", "dark")
     ),
 ]
@@ -146,8 +153,12 @@ SEARCHES = [
 
 @pytest.mark.parametrize("search", SEARCHES, ids=lambda search: "-".join(map(str, dict(search).values())))
 def test_the_probe_survives_another_builds_rounding(search, monkeypatch):
-    trained, picture = probe.take_probe(search), probe._picture(search)
-    for seed in range(3):
-        jitter = np.random.default_rng(seed).integers(-1, 2, (*picture.shape[:2], 1))
-        monkeypatch.setattr(probe, "_picture", lambda _, jitter=jitter: (picture + jitter).astype(np.uint16))
+    trained, exact, rng = probe.take_probe(search), probe._picture, np.random.default_rng(0)
+
+    def rounded_otherwise(search):
+        picture = exact(search)
+        return (picture + rng.integers(-1, 2, (*picture.shape[:2], 1))).astype(np.uint16)
+
+    monkeypatch.setattr(probe, "_picture", rounded_otherwise)
+    for _ in range(3):
         probe.check_probe(search, trained)

@@ -1,18 +1,20 @@
+import itertools
+
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fluxglow.methods.fpi import contrast, paper
+from fluxglow.methods.fpi import contrast, lines, paper
 from fluxglow.methods.fpi.candidates import find_candidates
-from fluxglow.methods.fpi.features import LOG_OF_LIGHT
 from fluxglow.methods.fpi.regions import grey_of
 from fluxglow.methods.fpi.settings import ContrastSearch, PaperSearch
 from fluxglow_training.simulate import fpi_marks as marks
 from fluxglow_training.simulate.fpi import render_plate
 
-SPOTS = ContrastSearch(route="spots", polarity="bright", cell=2, least=1.5)
-LINES = ContrastSearch(route="lines", polarity="bright", cell=2, least=1.5)
+SPOTS = ContrastSearch(route="spots", polarity="bright", cell=2, least=1.5, revision=2)
+LINES = ContrastSearch(route="lines", polarity="bright", cell=2, least=1.5, revision=2)
 PAPER = PaperSearch(polarity="bright", level=paper.LEVEL, local=False)
 seeded = settings(derandomize=True, deadline=None, max_examples=12)
 
@@ -49,13 +51,61 @@ def test_features_depend_on_neither_place_nor_direction(seed, search, turns, mir
 
 @seeded
 @given(st.integers(0, 10**6))
-def test_a_brighter_crack_changes_only_the_features_of_light(seed):
+def test_a_brighter_crack_is_more_conspicuous_and_keeps_its_shape(seed):
     pixels = one_crack(seed)
     quiet = np.random.default_rng(seed).normal(400, 20, pixels.shape)
     brighter = np.where(pixels > 500, 2.0 * pixels - 400, quiet).astype(np.uint16)
     before, after = largest(pixels, SPOTS), largest(brighter, SPOTS)
-    for name in before:
-        assert after[name] - before[name] == pytest.approx(np.log(2) * (name in LOG_OF_LIGHT), abs=0.35), name
+    for name in ("log_width", "log_extent", "log_kink_5", "log_tortuosity", "blue_share"):
+        assert after[name] == pytest.approx(before[name], abs=0.15), name
+    dim, bright = (find(each, SPOTS).lines[:, 0].max() for each in (pixels, brighter))
+    assert bright - dim == pytest.approx(np.log(2), abs=0.1)
+
+
+def stroke(scene, start, end, light=6000.0):
+    path = np.linspace(start, end, round(np.hypot(*np.subtract(end, start)) / marks.STEP))
+    marks.paint(scene, marks.Stroke(path, np.full(len(path), light), 1.0, marks.PENETRANT), 0.9)
+
+
+def bare():
+    return np.random.default_rng(0).normal(400, 20, (256, 256, 3)).astype(np.float32)
+
+
+def test_a_kink_of_a_third_of_a_pixel_tells_a_crack_from_a_scratch():
+    straight, kinked = bare(), bare()
+    stroke(straight, (100, 100), (160, 123))
+    corners = np.linspace((100, 100), (160, 123), 13) + np.outer(np.arange(13) % 2, (0, 0.35))
+    for start, end in itertools.pairwise(corners):
+        stroke(kinked, start, end)
+    smooth, jagged = (largest(scene.astype(np.uint16), SPOTS)["log_kink_5"] for scene in (straight, kinked))
+    assert jagged > smooth + np.log(3)
+
+
+def test_lines_that_cross_are_each_a_candidate():
+    scene = bare()
+    stroke(scene, (40, 128), (220, 128))
+    stroke(scene, (128, 60), (128, 120))
+    stroke(scene, (128, 120), (128, 130))
+    sizes = find(scene.astype(np.uint16), SPOTS).regions.boxes[:, 2:]
+    assert any(width < 12 and height > 55 for width, height in sizes)
+    assert any(height < 12 and width > 80 for width, height in sizes)
+
+
+def test_a_row_of_dots_is_also_one_candidate():
+    scene = bare()
+    for x in range(60, 180, 18):
+        stroke(scene, (x, 128), (x + 4, 128))
+    found = find(scene.astype(np.uint16), SPOTS)
+    assert found.regions.boxes[:, 2].max() > 110
+    assert found.regions.boxes[: found.count, 2].max() < 18
+
+
+@pytest.mark.parametrize("shape", [(300, 530), (70, 64)])
+def test_the_quick_line_search_agrees_with_the_filters(shape):
+    light = cv2.GaussianBlur(np.random.default_rng(0).standard_normal(shape, np.float32), (0, 0), 1)
+    for quick, exact in zip(lines._by_strides(light), lines._by_filters(light), strict=True):
+        assert np.corrcoef(quick.ravel(), exact.ravel())[0, 1] > 0.95
+        assert quick.mean() == pytest.approx(exact.mean(), rel=0.05)
 
 
 @settings(seeded, max_examples=40)

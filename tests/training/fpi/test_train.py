@@ -13,7 +13,7 @@ from fluxglow.model import parse_model
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.export import pack
-from fluxglow_training.fpi import train
+from fluxglow_training.fpi import forests
 from fluxglow_training.fpi.crossvalidate import cross_validate
 from fluxglow_training.fpi.evaluate import evaluate_fpi
 from fluxglow_training.fpi.train import train_fpi
@@ -74,7 +74,7 @@ def test_the_paper_keeps_half_of_100_trees_that_never_saw_the_specimens_they_sco
         grown.append((set(table.specimen), len(forest := grow(table, seed))))
         return forest
 
-    monkeypatch.setattr(train, "paper_forest", partial(watched, train.paper_forest))
+    monkeypatch.setattr(forests, "paper_trees", partial(watched, forests.paper_trees))
     summary = train_fpi(only(plates, plates.samples[:8]), 0, paper=True).summary
     *folds, (everything, _) = grown
     assert {count for _, count in grown} == {50}
@@ -84,7 +84,7 @@ def test_the_paper_keeps_half_of_100_trees_that_never_saw_the_specimens_they_sco
 
 
 def speckled(folder, seed, cracked):
-    """A faint dark line on a rough grey ground, in a crop whose height varies."""
+    """A faint dark line on a rough grey background, in a crop whose height varies."""
     rng = np.random.default_rng(seed)
     shape = (300 + int(rng.integers(8)), 240)
     mask = np.zeros(shape, np.uint8)
@@ -100,14 +100,14 @@ def speckled(folder, seed, cracked):
 def test_a_rough_ground_gets_the_line_search_and_a_size_tolerance(tmp_path):
     samples = [speckled(tmp_path, seed, seed % 2) for seed in range(24)]
     dataset = FpiDataset(samples[:16], None, "dark", simulated=True)
-    inspector = trained(dataset)
-    assert inspector.examiner.settings.search.route == "lines"
-    evaluation = evaluate_fpi(inspector, only(dataset, samples[16:]))
+    pipeline = trained(dataset)
+    assert pipeline.examiner.settings.search.route == "lines"
+    evaluation = evaluate_fpi(pipeline, only(dataset, samples[16:]))
     assert [image.verdict for image in evaluation.images] == ["pass", "fail"] * 4
     assert evaluation.size_unit == "px"
     pixels = samples[0].read()[0].pixels
-    assert inspector.inspect_frame(Frame(pixels[:297])).verdict == "pass"
-    assert "another size" in inspector.inspect_frame(Frame(pixels[:270])).reasons[0]
+    assert pipeline.inspect_frame(Frame(pixels[:297])).verdict == "pass"
+    assert "another size" in pipeline.inspect_frame(Frame(pixels[:270])).reasons[0]
 
 
 @pytest.mark.parametrize("paper", [False, True])

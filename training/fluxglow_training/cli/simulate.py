@@ -17,16 +17,30 @@ def simulate(
     out: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
     count: Annotated[int | None, typer.Option(min=1, max=100_000, help="How many images.")] = None,
+    part: Annotated[
+        Literal["plate", "blade", "disc"],
+        typer.Option(case_sensitive=False, help="FPI: what is photographed."),
+    ] = "plate",
+    bleed_out: Annotated[
+        bool, typer.Option("--bleed-out", help="FPI: the cracks have bled out wide.")
+    ] = False,
+    single_crack: Annotated[
+        bool, typer.Option("--single-crack", help="FPI: one crack on a cracked part.")
+    ] = False,
 ) -> None:
-    """Write a simulated data set: penetrant plates under UV, or flux-leakage scans."""
+    """Write a simulated data set: penetrant parts under UV, or flux-leakage scans."""
     if out.exists() and any(out.iterdir()):
         raise FluxglowError(f"{out} is not empty; name a new folder, so that no labels are overwritten")
+    if kind != "fpi" and (part != "plate" or bleed_out or single_crack):
+        raise FluxglowError("--part, --bleed-out and --single-crack are for `simulate fpi`")
+    counted = () if count is None else (count,)
     if kind == "fpi":
-        from fluxglow_training.simulate.fpi import write_dataset
+        from fluxglow_training.simulate import fpi, fpi_parts
+
+        write = fpi.write_dataset if part == "plate" else fpi_parts.write_parts
+        write(out, seed, *counted, part=part, bleed_out=bleed_out, single_crack=single_crack)
     else:
-        from fluxglow_training.simulate.mfl import write_dataset  # type: ignore[assignment,unused-ignore]
-    if count is None:
-        write_dataset(out, seed)
-    else:
-        write_dataset(out, seed, count)
+        from fluxglow_training.simulate.mfl import write_dataset
+
+        write_dataset(out, seed, *counted)
     print(f"Wrote a simulated {kind.upper()} data set to {out}")

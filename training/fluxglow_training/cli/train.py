@@ -1,5 +1,6 @@
 """`fluxglow train`."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -22,15 +23,27 @@ def train(
     method: Annotated[
         Literal["default", "paper"], typer.Option(help="`paper` is the published method, for comparison.")
     ] = "default",
+    false_calls: Annotated[
+        float | None, typer.Option(min=0, max=100, help="FPI: work at this many false calls an image.")
+    ] = None,
+    detection: Annotated[
+        float | None, typer.Option(min=0.5, max=1, help="FPI: work where this share of the cracks is found.")
+    ] = None,
 ) -> None:
     """Train a model, export it to ONNX, and say what to expect of it."""
     if out.is_dir():
         raise FluxglowError(f"--out {out} is a folder; name the model file to write")
+    chosen = [value for value in (false_calls, detection) if value is not None]
+    if len(chosen) > (kind == "fpi") or any(map(math.isnan, chosen)):
+        raise FluxglowError(
+            "give a number for --false-calls or for --detection, not both, and only with `fpi`"
+        )
     if kind == "fpi":
+        from fluxglow_training.fpi.thresholds import OperatingPoint
         from fluxglow_training.fpi.train import train_fpi
 
-        plates = load_fpi(*datasets)
-        trained, simulated = train_fpi(plates, seed, paper=method == "paper"), plates.simulated
+        plates, point = load_fpi(*datasets), OperatingPoint(false_calls, detection)
+        trained, simulated = train_fpi(plates, seed, paper=method == "paper", point=point), plates.simulated
         write_model(out, trained, plates, seed)
     else:
         from fluxglow_training.mfl.orientation import oriented

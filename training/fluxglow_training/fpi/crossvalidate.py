@@ -17,21 +17,22 @@ from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import parse_model
 from fluxglow.progress import say
 from fluxglow_training.datasets.load import load_fpi
-from fluxglow_training.datasets.samples import FpiDataset
+from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.export import pack
 from fluxglow_training.fpi.evaluate import Outcome, figures_of, inspect_sample, summarise
 from fluxglow_training.fpi.folds import deal
+from fluxglow_training.fpi.forests import FOLDS
 from fluxglow_training.fpi.parallel import each
-from fluxglow_training.fpi.train import FOLDS, train_fpi
+from fluxglow_training.fpi.train import train_fpi
 from fluxglow_training.simulate.fpi_faults import FAULTS
 
 SPOILED_A_FOLD = 5  # good frames, each spoiled in every way
 
 
-def _spoiled_passes(inspector: InspectionPipeline, image: Path) -> list[str]:
-    frame = read_frame(image)
+def _spoiled_passes(pipeline: InspectionPipeline, sample: FpiSample) -> list[str]:
+    frame = read_frame(sample.image)
     verdicts = {
-        name: inspector.inspect_frame(replace(frame, pixels=spoil(frame.pixels))).verdict
+        name: pipeline.inspect_frame(replace(frame, pixels=spoil(frame.pixels)), None, sample.view).verdict
         for name, spoil in FAULTS.items()
     }
     return [name for name, verdict in verdicts.items() if verdict == "pass"]
@@ -46,12 +47,12 @@ def cross_validate(dataset: FpiDataset, seed: int, *, paper: bool) -> dict[str, 
     for number, fold in enumerate(folds, 1):
         say(f"Seed {seed}, fold {number} of {FOLDS}")
         rest = replace(dataset, samples=[s for s in dataset.samples if s.specimen not in fold])
-        inspector = InspectionPipeline(parse_model(pack(train_fpi(rest, seed, paper=paper), rest, seed)))
+        pipeline = InspectionPipeline(parse_model(pack(train_fpi(rest, seed, paper=paper), rest, seed)))
         held = [sample for sample in dataset.samples if sample.specimen in fold]
-        own = list(each(partial(inspect_sample, inspector, 1.0), held, "Inspecting"))
-        good = [outcome.image.image for outcome in own if outcome.image.verdict == "pass"]
+        own = list(each(partial(inspect_sample, pipeline, None, 1.0), held, "Inspecting"))
+        good = [sample for sample, outcome in zip(held, own, strict=True) if outcome.image.verdict == "pass"]
         some = good[:: max(1, len(good) // SPOILED_A_FOLD)][:SPOILED_A_FOLD]
-        spoiled += each(partial(_spoiled_passes, inspector), some, "Spoiling frames")
+        spoiled += each(partial(_spoiled_passes, pipeline), some, "Spoiling frames")
         outcomes += own
     passes = [name for names in spoiled for name in names]
     return figures_of(outcomes) | {"spoiled_frames": len(spoiled) * len(FAULTS), "spoiled_passes": passes}

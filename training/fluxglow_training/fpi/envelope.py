@@ -1,33 +1,48 @@
 """Learning what a usable frame is like."""
 
+from collections import Counter
+
 import numpy as np
 
 from fluxglow.errors import DataError
+from fluxglow.methods.fpi.identity import PART_CHECKS, PartCheck, part_fault
 from fluxglow.methods.fpi.regions import MAX_REGIONS, Floats
-from fluxglow.methods.fpi.settings import Usable
-from fluxglow.methods.fpi.usability import CHECKS, Check, fault_in
+from fluxglow.methods.fpi.settings import Usable, View
+from fluxglow.methods.fpi.usability import CHECKS, MAX_SIDE, MIN_SIDE, Check, fault_in
 from fluxglow_training.fpi.table import FrameFacts, RegionTable
 
 SIZE_SLACK = 0.02
-MOST_SIZE_SPREAD = 1.25
+CROPS, CROP_SLACK = 1.25, 3  # sides that vary by the first factor are crops, and may vary by the second more
+ONE_CAMERA = 0.75  # with this share of one size, another frame of its proportions was resized
 # A frame that is this far from the median in one of these would teach the model to accept spoiled frames.
 SPOILED = {"brightness": 5.0, "dimmest_half": 3.0, "least_grain": 5.0, "clipped": 25.0, "blank_lines": 25.0}
 SPOILED_DEVIATIONS = 8
+MARGIN, MARGIN_FOR_FEW, WIDEST_MARGIN = 1.2, 12, 5  # deviations; the same over the specimens; times the slack
+ODD_PART = 3  # times what nine parts in ten stay under: such a part is damaged
+FLOOD, FLOOD_FLOOR = 12, 200  # times the most candidates in training, and more besides
+
+
+def _refuse_resized(frames: list[FrameFacts]) -> None:
+    ((width, height), count), *_ = Counter(frame.size for frame in frames).most_common()
+    for frame in frames if count >= ONE_CAMERA * len(frames) else ():
+        across, down = frame.size[0] / width, frame.size[1] / height
+        if abs(across / down - 1) < SIZE_SLACK and not 1 / CROPS < across < CROPS:
+            raise DataError(
+                f"the images differ in size: {frame.sample.image} is {frame.size[0]} x {frame.size[1]}, "
+                f"and seems to be a resized {width} x {height}; all must have one scale"
+            )
 
 
 def _sizes(frames: list[FrameFacts]) -> list[tuple[int, int]]:
-    """Frames of one size allow no other. Crops that vary a little allow a little more."""
+    """Frames of one size allow no other, and the more that crops vary, the more is allowed."""
     sizes = np.array([frame.size for frame in frames])
     low, high = sizes.min(axis=0), sizes.max(axis=0)
-    if (high > MOST_SIZE_SPREAD * low).any():
-        side = (high / low).argmax()
-        small, large = frames[sizes[:, side].argmin()], frames[sizes[:, side].argmax()]
-        told = (f"{frame.sample.image} is {frame.size[0]} x {frame.size[1]}" for frame in (small, large))
-        raise DataError(
-            f"the images differ in size: {' and '.join(told)} pixels; train a model for each view"
-        )
+    if (high > CROPS * low).any():
+        return [
+            (max(MIN_SIDE, int(low.min()) // CROP_SLACK), min(MAX_SIDE, int(high.max()) * CROP_SLACK))
+        ] * 2
     slack = np.maximum((high - low) / 2, SIZE_SLACK * high).round() * (high > low).any()
-    return [(int(a), int(b)) for a, b in zip(low - slack, high + slack, strict=True)]
+    return [(max(MIN_SIDE, int(a)), int(b)) for a, b in zip(low - slack, high + slack, strict=True)]
 
 
 def _logs(frames: list[FrameFacts], name: str) -> Floats:
@@ -47,25 +62,63 @@ def _refuse_spoiled(frames: list[FrameFacts]) -> None:
         ranges[name] = _unlogged(middle - reach, middle + reach, CHECKS[name])
     for frame in frames:
         if fault := fault_in(frame.measures, ranges):
-            raise DataError(f"{frame.sample.image}: beside the others, {fault}; take it out of the data set")
+            raise DataError(
+                f"{frame.sample.image}: beside the others, {fault.text}; take it out of the data set"
+            )
 
 
 def _range(frames: list[FrameFacts], name: str) -> tuple[float, float]:
     """The range seen, with a margin that is wider the more the frames vary and the fewer they are."""
     logs, least = _logs(frames, name), np.log(CHECKS[name].slack)
     specimens = len({frame.sample.specimen for frame in frames})
-    margin = np.clip(logs.std() * (1.2 + 12 / specimens), least, 5 * least)
+    margin = np.clip(logs.std() * (MARGIN + MARGIN_FOR_FEW / specimens), least, WIDEST_MARGIN * least)
     return _unlogged(logs.min() - margin, logs.max() + margin, CHECKS[name])
 
 
-def learn_usable(table: RegionTable) -> Usable:
-    """Raises `DataError` if the frames are of mixed sizes, or one of them is spoiled."""
-    width, height = _sizes(table.frames)
-    _refuse_spoiled(table.frames)
-    return Usable(
-        format=table.format,
-        width=width,
-        height=height,
-        regions=min(MAX_REGIONS, 12 * max(frame.candidates for frame in table.frames) + 200),
-        ranges={name: _range(table.frames, name) for name in CHECKS},
-    )
+def _part_limit(values: Floats, check: PartCheck, step: int) -> float:
+    floor = check.floor * (step if check.in_points else 1)
+    usual = values[values <= ODD_PART * (np.quantile(values, 0.9, method="lower") + (floor or 1))]
+    return check.slack * float(usual.max()) + floor
+
+
+def _ranges(table: RegionTable, viewpoint: int) -> dict[str, tuple[float, float]]:
+    frames = [frame for frame in table.frames if frame.viewpoint == viewpoint]
+    ranges = {name: _range(frames, name) for name in CHECKS}
+    if template := table.viewpoints[viewpoint].template:
+        for name, check in PART_CHECKS.items():
+            values = np.array([frame.measures[name] for frame in frames])
+            ranges[name] = (0, _part_limit(values, check, template.shape.step))
+    return ranges
+
+
+def learn_views(table: RegionTable) -> list[View]:
+    """Raises `DataError` if one of the frames is spoiled, or is at another scale than the rest."""
+    views = []
+    for index, viewpoint in enumerate(table.viewpoints):
+        if not (frames := [frame for frame in table.frames if frame.viewpoint == index]):
+            continue
+        _refuse_resized(frames)
+        _refuse_spoiled(frames)
+        width, height = _sizes(frames)
+        regions = min(MAX_REGIONS, FLOOD * max(frame.candidates for frame in frames) + FLOOD_FLOOR)
+        usable = Usable(
+            format=table.format, width=width, height=height, regions=regions, ranges=_ranges(table, index)
+        )
+        views.append(
+            View(number=viewpoint.number, part=viewpoint.template and viewpoint.template.shape, usable=usable)
+        )
+    return views
+
+
+def refused(table: RegionTable, others: list[FrameFacts]) -> list[bool]:
+    """Whether limits that were learnt from `table` would hold up each of some `others`."""
+    known = {frame.viewpoint for frame in table.frames} & {frame.viewpoint for frame in others}
+    ranges = {index: _ranges(table, index) for index in known if index is not None}
+
+    def faulty(frame: FrameFacts) -> bool:
+        if frame.viewpoint is None or frame.viewpoint not in ranges:
+            return True
+        shaped, own = table.viewpoints[frame.viewpoint].template, ranges[frame.viewpoint]
+        return bool(fault_in(frame.measures, own) or (shaped and part_fault(frame.measures, own)))
+
+    return [faulty(frame) for frame in others]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fluxglow.acceptance.recipe import Recipe
 from fluxglow.domain.result import Box, Indication
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi.examiner import FpiExaminer
@@ -44,17 +45,19 @@ def _crack(sample: FpiSample, truth: Truth, number: int, scale: float) -> Crack:
     return Crack(sample.image, box, truth.length(number) * scale, 0.0, False, None)
 
 
-def inspect_sample(inspector: InspectionPipeline, scale: float, sample: FpiSample) -> Outcome:
+def inspect_sample(
+    pipeline: InspectionPipeline, recipe: Recipe | None, scale: float, sample: FpiSample
+) -> Outcome:
     """Sizes are in pixels times `scale`."""
-    examiner = inspector.examiner
+    examiner = pipeline.examiner
     assert isinstance(examiner, FpiExaminer)
     frame, mask = sample.read()
-    truth, finding = Truth(mask), inspector.inspect_frame(frame)
+    truth, finding = Truth(mask), pipeline.inspect_frame(frame, recipe, sample.view)
     cracks = [_crack(sample, truth, number, scale) for number in range(len(truth.cracks))]
-    image = ImageOutcome(sample.image, bool(cracks), finding.verdict, finding.reasons)
+    image = ImageOutcome(sample.image, bool(cracks), finding.verdict, finding.reasons, finding)
     if not finding.measures:
         return Outcome(image, False, cracks, [], np.empty(0))
-    seen = examiner.survey(frame)
+    seen = examiner.score(frame, examiner.views.sight(frame.pixels, sample.view))
     regions = seen.candidates.regions
     on = truth.hits(regions).crack
     for number, crack in enumerate(cracks):
@@ -127,9 +130,11 @@ def summarise(figures: dict[str, Any]) -> list[str]:
     return lines
 
 
-def evaluate_fpi(inspector: InspectionPipeline, dataset: FpiDataset) -> Evaluation:
-    """The verdicts are a station's with no recipe; the FROC curve comes from every candidate's score."""
-    work = partial(inspect_sample, inspector, dataset.mm_per_px or 1.0)
+def evaluate_fpi(
+    pipeline: InspectionPipeline, dataset: FpiDataset, recipe: Recipe | None = None
+) -> Evaluation:
+    """The verdicts are a station's under `recipe`; the FROC curve comes from every candidate's score."""
+    work = partial(inspect_sample, pipeline, recipe, dataset.mm_per_px or 1.0)
     outcomes = list(each(work, dataset.samples, "Inspecting"))
     figures = figures_of(outcomes)
     return Evaluation(

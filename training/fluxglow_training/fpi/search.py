@@ -13,7 +13,7 @@ from fluxglow.methods.fpi.regions import Floats, full_scale, grey_of
 from fluxglow.methods.fpi.settings import ContrastSearch, PaperSearch
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.fpi.parallel import each
-from fluxglow_training.fpi.table import NO_CRACKS, read_whole
+from fluxglow_training.fpi.reading import NO_CRACKS, read_whole
 from fluxglow_training.fpi.truth import Truth
 
 # Each route and cell, with the merit by which it must beat the first: it is slower, or sees less detail.
@@ -35,16 +35,16 @@ FAINTER = 4  # a crack this many times weaker than the weak ones in training is 
 
 
 def paper_search(dataset: FpiDataset) -> PaperSearch:
-    """The paper's threshold: from black if the ground stays well under it, else from the local ground."""
+    """The paper's threshold: from black if the background stays well under it, else from the background."""
 
-    def ground_is_lit(sample: FpiSample) -> bool:
+    def background_is_lit(sample: FpiSample) -> bool:
         pixels = read_whole(sample)[0].pixels
         return bool(
-            np.quantile(paper.ground_of(grey_of(pixels)), 0.8) > 0.7 * paper.LEVEL * full_scale(pixels)
+            np.quantile(paper.background_of(grey_of(pixels)), 0.8) > 0.7 * paper.LEVEL * full_scale(pixels)
         )
 
     some = dataset.samples[:: max(1, len(dataset.samples) // 6)]
-    local = dataset.polarity == "dark" or any(map(ground_is_lit, some))
+    local = dataset.polarity == "dark" or any(map(background_is_lit, some))
     return PaperSearch(polarity=dataset.polarity, level=paper.LEVEL, local=local)
 
 
@@ -99,7 +99,7 @@ def _trials(searches: list[ContrastSearch], samples: list[FpiSample]) -> dict[Co
 
 
 def _thinned(search: ContrastSearch, trial: Trial) -> ContrastSearch:
-    """On a grainy ground, leave out the marks that are far weaker than any crack."""
+    """On a grainy background, leave out the marks that are far weaker than any crack."""
     weak = float(np.quantile(trial.strength[trial.strength > 0], 0.02)) if trial.strength.any() else 0.0
     least = max(LEAST_STRENGTH, min(float(np.median(trial.crowd)), weak / FAINTER))
     return search.model_copy(update={"least": least})
@@ -113,7 +113,9 @@ def default_search(dataset: FpiDataset, seed: int) -> ContrastSearch:
     if not cracked:
         raise DataError(NO_CRACKS)
     handicaps = {
-        ContrastSearch(route=route, cell=cell, polarity=dataset.polarity, least=LEAST_STRENGTH): handicap
+        ContrastSearch(
+            route=route, cell=cell, polarity=dataset.polarity, least=LEAST_STRENGTH, revision=2
+        ): handicap
         for (route, cell), handicap in HANDICAPS.items()
     }
     first, *others = handicaps

@@ -1,23 +1,28 @@
 """Every candidate region of a data set, with its features and its label."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.domain.frame import Frame, PixelFormat, conform
+from fluxglow.domain.cause import Cause
+from fluxglow.domain.frame import PixelFormat, Pixels, conform
 from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.methods.fpi.candidates import find_candidates
+from fluxglow.methods.fpi.identity import locate, stranger
+from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.probe import take_probe
 from fluxglow.methods.fpi.regions import Floats, Ints, grey_of
-from fluxglow.methods.fpi.settings import Search
-from fluxglow.methods.fpi.usability import MAX_SIDE, MIN_SIDE, measure_frame
-from fluxglow_training.datasets.samples import FpiDataset, FpiSample, Mask
+from fluxglow.methods.fpi.settings import Flaws, Search, sign_of
+from fluxglow.methods.fpi.usability import measure_frame
+from fluxglow.methods.fpi.views import judged_area
+from fluxglow_training.datasets.samples import FpiDataset, FpiSample
+from fluxglow_training.fpi.flaws import Appearance, appearances, flaws_of
 from fluxglow_training.fpi.parallel import each
+from fluxglow_training.fpi.reading import NO_CRACKS, read_whole
+from fluxglow_training.fpi.shapes import Viewpoint, learn_viewpoints
 from fluxglow_training.fpi.truth import Truth
-
-NO_CRACKS = "no mask marks a crack; training needs images with cracks, whose masks are non-zero on them"
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,10 @@ class FrameFacts:
     size: tuple[int, int]  # width, height
     cracks: int
     candidates: int
-    measures: dict[str, float]
+    measures: dict[str, float]  # of the frame, and of the part if its shape is known
+    viewpoint: int | None  # its index in the table's; None if it does not show the part as the others do
+    stranger: Cause | None  # and then why
+    appearances: list[Appearance]
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,8 @@ class Rows:
     touches: NDArray[np.bool_]  # some of it lies on a crack
     family: Ints  # shared, within an image, by a mark and its parts
     prominence: Floats  # size and contrast
+    lines: Floats  # what its conspicuity is worked out from
+    telling: NDArray[np.bool_]  # it is a good example of a crack
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,15 @@ class RegionTable(Rows):
     search: Search
     format: PixelFormat
     frames: list[FrameFacts]
+    viewpoints: list[Viewpoint]
+
+    @cached_property
+    def flaws(self) -> Flaws | None:
+        return flaws_of([seen for frame in self.frames for seen in frame.appearances])
+
+    def part_in(self, facts: FrameFacts, pixels: Pixels) -> PlacedPart | None:
+        template = None if facts.viewpoint is None else self.viewpoints[facts.viewpoint].template
+        return template and locate(pixels, [template])
 
     @cached_property
     def names(self) -> list[str]:
@@ -65,22 +84,29 @@ class RegionTable(Rows):
         rows = {field.name: getattr(self, field.name)[kept[self.image]] for field in fields(Rows)}
         rows["image"] = (np.cumsum(kept) - 1)[rows["image"]]
         frames = [frame for frame, keep in zip(self.frames, kept, strict=True) if keep]
-        return RegionTable(**rows, search=self.search, format=self.format, frames=frames)
+        return replace(self, **rows, frames=frames)
 
 
-def read_whole(sample: FpiSample) -> tuple[Frame, Mask]:
-    """Read a sample whose pixels a penetrant model can be trained on."""
-    frame, mask = sample.read()
-    if frame.format.sample == "float32":
-        raise DataError(f"{sample.image}: is {frame.format}; penetrant images must be 8- or 16-bit")
-    if min(mask.shape) < MIN_SIDE or max(mask.shape) > MAX_SIDE:
+def _sight(
+    viewpoints: list[Viewpoint], sample: FpiSample, pixels: Pixels
+) -> tuple[int | None, PlacedPart | None, Cause | None]:
+    own = [each for each in viewpoints if each.number in (None, sample.view)]
+    if not own[0].template:
+        return viewpoints.index(own[0]), None, None
+    templates = [each.template for each in own if each.template and each.size == pixels.shape[:2]]
+    if not templates:
         raise DataError(
-            f"{sample.image}: each side of a penetrant image must be {MIN_SIDE} to {MAX_SIDE} pixels"
+            f"{sample.image}: the images of this part differ in size; take it out of the data set"
         )
-    return frame, mask
+    part = locate(pixels, templates)
+    if cause := stranger(part):
+        return None, part if part.recognised else None, cause
+    return [each.template for each in viewpoints].index(part.template), part, None
 
 
-def _survey(search: Search, wanted: PixelFormat, item: tuple[int, FpiSample]) -> tuple[FrameFacts, Rows]:
+def _rows_of(
+    search: Search, wanted: PixelFormat, viewpoints: list[Viewpoint], item: tuple[int, FpiSample]
+) -> tuple[FrameFacts, Rows]:
     number, sample = item
     frame, mask = read_whole(sample)
     try:
@@ -89,26 +115,37 @@ def _survey(search: Search, wanted: PixelFormat, item: tuple[int, FpiSample]) ->
         raise DataError(
             f"{sample.image}: is {frame.format}, but the first image is {wanted}; all must have one format"
         ) from None
-    grey = grey_of(pixels)
+    grey, (viewpoint, part, cause) = grey_of(pixels), _sight(viewpoints, sample, pixels)
     try:
-        found = find_candidates(pixels, grey, search)
+        found = find_candidates(pixels, grey, search, part)
     except UnusableImageError as error:
         raise DataError(f"{sample.image}: {error}, or take it out of the data set") from None
     truth = Truth(mask)
     hits = truth.hits(found.regions)
     size = (pixels.shape[1], pixels.shape[0])
-    facts = FrameFacts(sample, size, len(truth.cracks), found.count, measure_frame(pixels, grey, search))
+    measures = measure_frame(pixels, grey, search, judged_area(grey.shape, part))
+    measures |= part.measures(found.regions) if part else {}
+    seen = appearances(found, hits, truth, sign_of(search))
+    facts = FrameFacts(sample, size, len(truth.cracks), found.count, measures, viewpoint, cause, seen)
     image = np.full(len(found.regions), number)
-    return facts, Rows(found.features, image, hits.crack, hits.touches, found.family, found.prominence)
+    return facts, Rows(
+        found.features,
+        image,
+        hits.crack,
+        hits.touches,
+        found.family,
+        found.prominence,
+        found.lines,
+        hits.telling,
+    )
 
 
 def region_table(dataset: FpiDataset, search: Search) -> RegionTable:
     """Frames are read a few at a time, and only their rows are kept."""
-    wanted = dataset.samples[0].read()[0].format
-    surveys = list(
-        each(partial(_survey, search, wanted), list(enumerate(dataset.samples)), "Finding regions")
-    )
-    frames, parts = [facts for facts, _ in surveys], [rows for facts, rows in surveys if facts.candidates]
+    wanted, viewpoints = dataset.samples[0].read()[0].format, learn_viewpoints(dataset, search)
+    work = partial(_rows_of, search, wanted, viewpoints)
+    read = list(each(work, list(enumerate(dataset.samples)), "Finding regions"))
+    frames, parts = [facts for facts, _ in read], [rows for facts, rows in read if facts.candidates]
     if not any(frame.cracks for frame in frames):
         raise DataError(NO_CRACKS)
     if not parts:
@@ -116,4 +153,4 @@ def region_table(dataset: FpiDataset, search: Search) -> RegionTable:
     rows = {
         field.name: np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Rows)
     }
-    return RegionTable(**rows, search=search, format=wanted, frames=frames)
+    return RegionTable(**rows, search=search, format=wanted, frames=frames, viewpoints=viewpoints)

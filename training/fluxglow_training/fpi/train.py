@@ -1,40 +1,49 @@
 """Training a penetrant model."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from fluxglow.errors import DataError
-from fluxglow.methods.fpi.regions import Floats
 from fluxglow_training.datasets.samples import FpiDataset
 from fluxglow_training.export import Trained
 from fluxglow_training.fpi.assemble import assemble
-from fluxglow_training.fpi.envelope import learn_usable
-from fluxglow_training.fpi.folds import specimen_folds
-from fluxglow_training.fpi.forests import default_forest, paper_forest
-from fluxglow_training.fpi.froc import scores_of
-from fluxglow_training.fpi.parallel import each
+from fluxglow_training.fpi.envelope import learn_views
+from fluxglow_training.fpi.forecast import FEW_SPECIMENS
+from fluxglow_training.fpi.forests import FOLDS, default_forest, paper_forest
 from fluxglow_training.fpi.search import default_search, paper_search
 from fluxglow_training.fpi.table import RegionTable, region_table
-from fluxglow_training.fpi.trees import Tree, export_forest, forest_scores
+from fluxglow_training.fpi.thresholds import OperatingPoint
 
-FOLDS = 4
-
-
-def _held_out_scores(table: RegionTable, grow: Callable[[RegionTable, int], list[Tree]], seed: int) -> Floats:
-    """Each region's score from a forest that was grown and pruned without its specimen."""
-    folds = specimen_folds(table, FOLDS, seed)
-
-    def score(fold: set[str]) -> Floats:
-        return forest_scores(grow(table.of(set().union(*folds) - fold), seed), table.of(fold).features)
-
-    scores = np.zeros(len(table.features))
-    for fold, own in zip(folds, list(each(score, folds, "Cross-validating")), strict=True):
-        scores[np.isin(table.specimen, list(fold))] = own
-    return scores
+UNFIT = 0.5  # a model that expects to pass this share of the parts with one crack is not written
+SHORT = 20  # pixels; a shorter crack is hard to tell from a droplet
 
 
-def train_fpi(dataset: FpiDataset, seed: int, *, paper: bool) -> Trained:
+def _remedies(table: RegionTable, trained: Trained) -> list[str]:
+    """What the data lacks, the likeliest cause first."""
+    figures, remedies = trained.validation, []
+    unseen = figures["cracks"] - len(np.unique((table.image << 32 | table.crack)[table.label]))
+    if unseen > figures["cracks_missed"] / 3:
+        remedies.append(
+            f"{unseen} of the cracks do not stand out at all: check the masks "
+            "(`fluxglow dataset preview`), the polarity in dataset.toml, and the lighting"
+        )
+    if table.flaws and np.median([crack.length_px for crack in table.flaws.examples]) < SHORT:
+        remedies.append(f"most cracks are under {SHORT} pixels long: photograph them larger")
+    if (specimens := figures["cracked_specimens"]) < FEW_SPECIMENS:
+        remedies.append(
+            f"add cracked specimens: there are {specimens}, and {FEW_SPECIMENS} or more is better"
+        )
+    remedies.append("label every crack, since one that is left out teaches the model to clear its like")
+    for point in figures["operating_points"]:
+        if 1 - point["found"] < UNFIT:
+            rate, held_up = point["false_calls_per_image"], point["held_up"]
+            return [*remedies, f"or hold up {held_up:.0%} of good parts, with --false-calls {rate:g}"]
+    return remedies
+
+
+def train_fpi(dataset: FpiDataset, seed: int, *, paper: bool, point: OperatingPoint | None = None) -> Trained:
+    """Raises `DataError` if the model would be unfit, unless it is the paper's, which is for comparison."""
     specimens = len({sample.specimen for sample in dataset.samples})
     if specimens < FOLDS:
         raise DataError(
@@ -42,8 +51,19 @@ def train_fpi(dataset: FpiDataset, seed: int, *, paper: bool) -> Trained:
             "so that trees can be scored on specimens that they never saw"
         )
     table = region_table(dataset, paper_search(dataset) if paper else default_search(dataset, seed))
-    learn_usable(table)  # so that a spoiled image is named before the long part
-    grow = paper_forest if paper else default_forest
-    held_out = scores_of(table, _held_out_scores(table, grow, seed))
-    forest = export_forest(grow(table, seed), table.features)
-    return assemble("paper" if paper else "default", table, forest, held_out)
+    learn_views(table)  # so that a spoiled image is named before the long part
+    forest = (paper_forest if paper else default_forest)(table, seed)
+    trained = assemble("paper" if paper else "default", table, forest.exported, forest.held_out, point)
+    if trained.validation["one_crack_passes"] < UNFIT:
+        return trained
+    problem = (
+        "this model would pass {one_crack_passes:.0%} of parts with one crack "
+        "(it missed {cracks_missed} of {cracks} on specimens that it never saw)"
+    ).format_map(trained.validation)
+    if paper:
+        return replace(
+            trained, summary=[*trained.summary, f"Warning: {problem}. Use it for comparison only."]
+        )
+    raise DataError(
+        "\n- ".join([f"{problem}, so it was not written. To mend that:", *_remedies(table, trained)])
+    )

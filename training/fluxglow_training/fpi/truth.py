@@ -12,6 +12,7 @@ from fluxglow_training.datasets.samples import Mask
 
 REACH = 3  # pixels by which a drawn mask may miss its crack; pieces twice as far apart are still one crack
 MOSTLY, PARTLY = 0.4, 0.1
+CLEAN, CRUMB = 0.6, 0.3
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,17 @@ class Hits:
     crack: Ints  # the crack that it is a call on, or -1
     span: Floats  # the share of that crack's extent that it spans
     touches: NDArray[np.bool_]  # some of it lies on a crack, so it is no example of a harmless mark
+    share: Floats  # of its cells that lie on that crack
+
+    @property
+    def telling(self) -> NDArray[np.bool_]:
+        """Those worth learning from: not a crumb of a crack, nor a tangle with a little of one in it."""
+        clean = (self.crack >= 0) & (self.share >= CLEAN) & (self.span >= CRUMB)
+        # But every crack is learnt from, by its best candidate if it has no clean one.
+        order = np.argsort(-(self.span * self.share), kind="stable")
+        best = order[np.unique(self.crack[order], return_index=True)[1]]
+        clean[best[self.crack[best] >= 0]] = True
+        return np.asarray(clean)
 
 
 class Truth:
@@ -32,6 +44,9 @@ class Truth:
         y, x = np.divmod(where[np.argsort(owner, kind="stable")], mask.shape[1])
         self.cracks = Regions(x, y, np.bincount(owner, minlength=count)[1:], 1)
 
+    def crack_at(self, point: complex) -> int:
+        return int(self._labels[round(point.imag), round(point.real)]) - 1
+
     def _under(self, regions: Regions) -> Ints:
         """The crack under each cell, or -1."""
         x, y = (cells * regions.cell + regions.cell // 2 for cells in (regions.x, regions.y))
@@ -40,17 +55,17 @@ class Truth:
     def hits(self, regions: Regions) -> Hits:
         """A candidate is a call on a crack if much of it lies on the crack, or it spans much of the crack."""
         under = self._under(regions)
-        crack, span, touches = np.full(len(regions), -1), np.zeros(len(regions)), np.zeros(len(regions), bool)
+        crack, (span, share) = np.full(len(regions), -1), np.zeros((2, len(regions)))
         for index in np.unique(regions.owner[under >= 0]):
             cells, own = regions.cells(index), under[regions.starts[index] :][: regions.sizes[index]]
             best = int(np.bincount(own[own >= 0]).argmax())
             on = cells[own == best]
             extent = np.hypot(np.ptp(on.real) + 1, np.ptp(on.imag) + 1) * regions.cell
             span[index] = min(1.0, (extent + REACH) / np.hypot(*self.cracks.boxes[best, 2:]))
-            touches[index] = True
+            share[index] = len(on) / len(cells)
             if len(on) >= MOSTLY * len(cells) or (span[index] >= MOSTLY and len(on) >= PARTLY * len(cells)):
                 crack[index] = best
-        return Hits(crack, span, touches)
+        return Hits(crack, span, share > 0, share)
 
     def length(self, crack: int) -> float:
         """Along the drawn crack, in pixels."""

@@ -1,8 +1,9 @@
 """Simulated penetrant plates under UV, as a camera records them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from fluxglow_training.simulate import fpi_marks as marks
 
 SIZE = (1536, 1024)  # width, height
 DISTRACTORS = 300
+SHORTEST_CRACK, SHORTEST_BLED = 0.1, 0.8  # mm; a short crack holds too little to bleed out
 SHARES: dict[Callable[[np.random.Generator, marks.Array], marks.Stroke | marks.Drop], float] = {
     marks.droplet: 0.76,
     marks.smear: 0.07,
@@ -23,6 +25,7 @@ SHARES: dict[Callable[[np.random.Generator, marks.Array], marks.Stroke | marks.D
     marks.lint: 0.08,
 }
 LAMP_LEAK = np.array([120, 60, 420], np.float32)  # the violet that gets through the lamp's filter
+LENS = (0.75, 1.05)  # the deviation of its blur, in pixels
 READ_NOISE = 22.0
 COUNTS_PER_ELECTRON = 2.0
 JPEG_WHITE = 24_000  # the light that a JPEG shows as white
@@ -47,10 +50,15 @@ def _clouds(rng: np.random.Generator, size: tuple[int, int], reach: int) -> NDAr
     return np.asarray(cv2.resize(knots, size, interpolation=cv2.INTER_CUBIC), np.float32)
 
 
-def _bare_plate(rng: np.random.Generator, size: tuple[int, int], rim: int) -> NDArray[np.float32]:
-    """The metal, with the faint grainy film that washing leaves, on a darker holder."""
+def washed_metal(rng: np.random.Generator, size: tuple[int, int]) -> NDArray[np.float32]:
+    """With the faint grainy film that washing leaves."""
     film = 260 * rng.lognormal(0, 0.2) * np.exp(0.2 * _clouds(rng, size, 200) + 0.15 * _clouds(rng, size, 3))
-    scene = film.astype(np.float32)[..., None] * marks.PENETRANT.astype(np.float32) + LAMP_LEAK
+    return np.asarray(film.astype(np.float32)[..., None] * marks.PENETRANT.astype(np.float32) + LAMP_LEAK)
+
+
+def _bare_plate(rng: np.random.Generator, size: tuple[int, int], rim: int) -> NDArray[np.float32]:
+    """On a darker holder."""
+    scene = washed_metal(rng, size)
     for holder in (scene[:rim], scene[-rim:], scene[rim:-rim, :rim], scene[rim:-rim, -rim:]):
         holder *= 0.4
     return scene
@@ -85,12 +93,34 @@ def _edge_bleeds(rng: np.random.Generator, size: tuple[int, int], rim: int, coun
     return bleeds
 
 
+def finished(
+    rng: np.random.Generator,
+    scene: NDArray[np.float32],
+    cracks: Iterable[marks.Stroke],
+    lens: float,
+    *,
+    bleed_out: bool,
+) -> Plate:
+    """`scene` with its `cracks`, photographed."""
+    mask, lengths = np.zeros(scene.shape[:2], np.uint8), []
+    for crack in cracks:
+        marks.paint(scene, marks.bled_out(rng, crack) if bleed_out else crack, lens)
+        cv2.polylines(mask, [np.round(crack.path).astype(np.int32)], False, 1, 2)
+        lengths.append((len(crack.path) - 1) * marks.STEP * marks.MM_PER_PX)
+    return Plate(_photograph(rng, scene), mask > 0, lengths)
+
+
 def render_plate(
-    rng: np.random.Generator, *, cracks: int, size: tuple[int, int] = SIZE, distractors: int = DISTRACTORS
+    rng: np.random.Generator,
+    *,
+    cracks: int,
+    size: tuple[int, int] = SIZE,
+    distractors: int = DISTRACTORS,
+    bleed_out: bool = False,
 ) -> Plate:
     """One plate of `size` (width, height) pixels, with about `distractors` harmless marks."""
     rim = max(2, round(min(size) * rng.uniform(0.015, 0.03)))
-    lens = rng.uniform(0.75, 1.05)
+    lens = rng.uniform(*LENS)
     scene = _bare_plate(rng, size, rim)
 
     def somewhere(margin: float) -> marks.Array:
@@ -102,14 +132,9 @@ def render_plate(
             marks.paint(scene, make(rng, somewhere(rim)), lens)
     for bleed in _edge_bleeds(rng, size, rim, rng.poisson(clutter * 0.02)):
         marks.paint(scene, bleed, lens)
-    mask = np.zeros(scene.shape[:2], np.uint8)
-    lengths = []
-    for _ in range(cracks):
-        crack = marks.crack(rng, somewhere(min(rim + 85, min(size) / 2)))
-        marks.paint(scene, crack, lens)
-        cv2.polylines(mask, [np.round(crack.path).astype(np.int32)], False, 1, 2)
-        lengths.append((len(crack.path) - 1) * marks.STEP * marks.MM_PER_PX)
-    return Plate(_photograph(rng, scene), mask > 0, lengths)
+    margin, shortest = min(rim + 85, min(size) / 2), SHORTEST_BLED if bleed_out else SHORTEST_CRACK
+    flaws = (marks.crack(rng, somewhere(margin), shortest) for _ in range(cracks))
+    return finished(rng, scene, flaws, lens, bleed_out=bleed_out)
 
 
 def write_dataset(
@@ -117,25 +142,30 @@ def write_dataset(
     seed: int,
     count: int = 48,
     *,
-    size: tuple[int, int] = SIZE,
-    distractors: int = DISTRACTORS,
+    part: str = "plate",
+    render: Callable[..., Plate] = render_plate,
+    single_crack: bool = False,
     jpeg: bool = False,
+    **looks: Any,
 ) -> None:
-    """Write `count` plates, each a specimen. Every fourth is sound; the others have two to five cracks."""
+    """Write `count` parts, each a specimen. Every fourth is sound; the rest have two to five cracks, or one.
+
+    `part` names the files. `looks`, such as `size`, `distractors` and `bleed_out`, are for `render`.
+    """
     out.mkdir(parents=True, exist_ok=True)
 
     def write(number: int) -> tuple[str, str, str]:
         rng = np.random.default_rng([seed, number])
-        cracks = 0 if number % 4 == 3 else int(rng.integers(2, 6))
-        plate = render_plate(rng, cracks=cracks, size=size, distractors=distractors)
-        name = f"plate-{seed}-{number:03}"
+        cracks = 0 if number % 4 == 3 else 1 if single_crack else int(rng.integers(2, 6))
+        plate = render(rng, cracks=cracks, **looks)
+        name = f"{part}-{seed}-{number:03}"
         image, mask = f"{name}.{'jpg' if jpeg else 'png'}", f"{name}-mask.png"
         data = plate.jpeg() if jpeg else png(plate.pixels)
         (out / image).write_bytes(data)
         (out / mask).write_bytes(png(plate.mask * np.uint8(255)))
         return image, mask, name
 
-    rows = list(each(write, range(count), "Simulating plates"))
+    rows = list(each(write, range(count), f"Simulating {part}s"))
     with (out / "labels.csv").open("w", newline="", encoding="utf-8") as file:
         write_csv(file, ["image", "mask", "specimen"], rows)
     facts = f'mm_per_px = {marks.MM_PER_PX}\npolarity = "bright"\nsimulated = true\n'

@@ -3,7 +3,7 @@
 Sizes are in pixels of 0.02 mm, light in counts of a 16-bit sensor's green channel.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -51,9 +51,11 @@ def _dye(rng: np.random.Generator) -> Array:
     return np.asarray(PENETRANT * rng.lognormal(0, 0.06, 3))
 
 
-def crack(rng: np.random.Generator, centre: Array) -> Stroke:
-    """A fatigue crack of 0.1 to 3.4 mm. A longer one is deeper, so it holds more penetrant."""
-    length = np.exp(rng.uniform(np.log(0.1), np.log(3.4))) / MM_PER_PX
+def crack(
+    rng: np.random.Generator, centre: Array, shortest_mm: float = 0.1, longest_mm: float = 3.4
+) -> Stroke:
+    """A fatigue crack. A longer one is deeper, so it holds more penetrant."""
+    length = np.exp(rng.uniform(np.log(shortest_mm), np.log(longest_mm))) / MM_PER_PX
     points = round(length / STEP) + 1
     # It turns at each grain boundary, about 0.1 mm apart.
     grains = np.cumsum(rng.random(points) < STEP / 5)
@@ -66,6 +68,11 @@ def crack(rng: np.random.Generator, centre: Array) -> Stroke:
     return Stroke(
         _path(rng, centre, turns), light * depth * opening, spread, _dye(rng), rng.uniform(0.1, 0.3)
     )
+
+
+def bled_out(rng: np.random.Generator, crack: Stroke) -> Stroke:
+    """As a deep crack is after a long development: 0.1 to 0.2 mm wide, and no fainter."""
+    return replace(crack, spread=rng.uniform(2.2, 4.2), light=crack.light * rng.uniform(1, 1.6))
 
 
 def scratch(rng: np.random.Generator, centre: Array) -> Stroke:
@@ -99,6 +106,14 @@ def edge_bleed(rng: np.random.Generator, start: Array, end: Array) -> Stroke:
     path = np.linspace(start, end, points) + 0.6 * np.column_stack([_wander(rng, points, 9) for _ in "xy"])
     light = 3000 * rng.lognormal(0, 0.6) * np.exp(0.5 * _wander(rng, points, 15)) * np.hanning(points) ** 0.5
     return Stroke(path, light, rng.uniform(1.2, 3.5), _dye(rng), 0.3)
+
+
+def ring(rng: np.random.Generator, centre: Array, radius: float) -> Stroke:
+    """Penetrant that comes back out of a hole."""
+    angles = np.arange(0, 2 * np.pi, STEP / radius)
+    light = 3500 * rng.lognormal(0, 0.5) * np.exp(0.4 * _wander(rng, len(angles), 10))
+    path = centre + radius * np.column_stack([np.cos(angles), np.sin(angles)])
+    return Stroke(path, light, rng.uniform(0.9, 1.8), _dye(rng), 0.2)
 
 
 def droplet(rng: np.random.Generator, centre: Array) -> Drop:

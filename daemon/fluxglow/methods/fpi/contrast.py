@@ -1,25 +1,22 @@
-"""Two ways to find what stands out from the ground. Both measure contrast in units of the local noise."""
+"""Two ways to find what stands out from the background. Both measure contrast in units of the local noise."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
 
 from fluxglow.domain.frame import Pixels
+from fluxglow.methods.fpi.lines import lit_lines
 from fluxglow.methods.fpi.regions import Floats, Ints, Regions, full_scale, regions_at
 from fluxglow.methods.fpi.settings import ContrastSearch, sign_of
 
 # Lengths are in cells.
-SPOT_WIDTH = 11  # anything wider is ground
-SPOT_LEVEL = 2.75  # times the top-hat's local median: about 3.5 deviations above the ground
+SPOT_WIDTH = 11  # anything wider is background
+SPOT_LEVEL = 2.75  # times the top-hat's local median: about 3.5 deviations above the background
 SPOT_SHOULDER = 0.3  # a cell under this share of a close neighbour is its glow, or another mark
 BAND, BAND_MARGIN = 320, 32  # rows searched at a time, and all that their filters reach beyond them
-LINE_ACROSS, LINE_ALONG = 1.3, 8.0  # deviations of the line filter
-LINE_ANGLES = 12
-LINE_LEVEL = 4.3  # times the mean response nearby
-LINE_SURROUND = 61
 
 
 @dataclass(frozen=True)
@@ -43,20 +40,20 @@ def binned(grey: Pixels, cell: int) -> Pixels:
     return cv2.resize(grey[: height * cell, : width * cell], (width, height), interpolation=cv2.INTER_AREA)
 
 
-def _top_hat(cells: Pixels, sign: float) -> Pixels:
+def top_hat(cells: Pixels, sign: float) -> Pixels:
     """How far each cell stands out from all that is wider than a spot. In place: fresh memory is slow."""
     kernel = np.ones((SPOT_WIDTH, SPOT_WIDTH), np.uint8)
     shrink, grow = (cv2.erode, cv2.dilate) if sign > 0 else (cv2.dilate, cv2.erode)
-    ground = shrink(cells, kernel)
-    return cv2.absdiff(cells, grow(ground, kernel, ground), ground)
+    background = shrink(cells, kernel)
+    return cv2.absdiff(cells, grow(background, kernel, background), background)
 
 
 def _spots_in_band(cells: Pixels, sign: float, top: int) -> tuple[Ints, Floats]:
     """The flat index and the contrast of each lit cell in the band that starts at row `top`."""
     above = min(top, BAND_MARGIN)
-    height = _top_hat(cells[top - above : top + BAND + BAND_MARGIN], sign)
+    height = top_hat(cells[top - above : top + BAND + BAND_MARGIN], sign)
     noise = cv2.blur(cv2.medianBlur(np.ascontiguousarray(height[::4, ::4]), 5).astype(np.float32), (7, 7))
-    # A ground that is clipped to black, or smoothed by JPEG, still has the noise of its rounding.
+    # A background that is clipped to black, or smoothed by JPEG, still has the noise of its rounding.
     levels = np.clip(SPOT_LEVEL * noise + 0.5, SPOT_LEVEL + 0.5, full_scale(cells)).astype(cells.dtype)
     width, rows = cells.shape[1], slice(above, above + BAND)
     level = np.repeat(cv2.resize(levels, None, fx=4, fy=1, interpolation=cv2.INTER_NEAREST), 4, axis=0)
@@ -74,36 +71,12 @@ def _spots(cells: Pixels, search: ContrastSearch) -> tuple[Ints, Floats]:
     return np.concatenate([lit for lit, _ in bands]), np.concatenate([contrast for _, contrast in bands])
 
 
-@cache
-def _line_filters() -> list[Floats]:
-    reach = int(2.5 * LINE_ALONG)
-    y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
-    filters = []
-    for angle in np.arange(LINE_ANGLES) * np.pi / LINE_ANGLES:
-        turned = (x + 1j * y) * np.exp(-1j * angle)
-        along, across = (turned.real / LINE_ALONG) ** 2, (turned.imag / LINE_ACROSS) ** 2
-        ridge, wide = (1 - across) * np.exp(-(across + along) / 2), np.exp(-across / 8 - along / 2)
-        filters.append((ridge - wide * ridge.sum() / wide.sum()).astype(np.float32))  # blind to a flat ground
-    return filters
-
-
-def _lines(cells: Pixels, search: ContrastSearch) -> tuple[Ints, Floats]:
-    # On a log scale a mark has one contrast however brightly it is lit.
-    light = np.log(cells.astype(np.float32) + np.float32(0.05 * cells.mean() + 1))
-    light *= sign_of(search)
-    best, usual = np.zeros_like(light), np.full_like(light, 1e-3 * LINE_ANGLES)
-    for kernel in _line_filters():
-        response = cv2.filter2D(light, -1, kernel)
-        np.maximum(best, response, out=best)
-        usual += np.abs(response)
-    contrast = best / cv2.blur(usual, (LINE_SURROUND, LINE_SURROUND)) * (LINE_ANGLES / LINE_LEVEL)
-    lit = np.flatnonzero(contrast > 1)
-    return lit, contrast.ravel()[lit]
-
-
 def find_marks(cells: Pixels, search: ContrastSearch) -> Marks:
     """`cells` is the grey image, binned as `search` asks."""
-    lit, contrast = (_spots if search.route == "spots" else _lines)(cells, search)
+    if search.route == "spots":
+        lit, contrast = _spots(cells, search)
+    else:
+        lit, contrast = lit_lines(cells, sign_of(search), search.revision)
     regions = regions_at(lit, cells.shape, search.cell)
     marks = Marks(regions, contrast[np.searchsorted(lit, regions.y * cells.shape[1] + regions.x)])
     return marks.only(marks.strength >= search.least)

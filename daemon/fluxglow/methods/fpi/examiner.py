@@ -1,39 +1,63 @@
 """Finding cracks in a penetrant frame with a trained model."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.domain.causes import UNUSABLE_IMAGE
+from fluxglow.domain.cause import Cause
 from fluxglow.domain.examination import ANY_PART, Examination, Expectation
 from fluxglow.domain.frame import Frame, Pixels, conform
 from fluxglow.domain.result import Indication
 from fluxglow.domain.scene import Scene
 from fluxglow.errors import UnusableImageError
+from fluxglow.methods.fpi import causes
 from fluxglow.methods.fpi.candidates import Candidates, find_candidates
+from fluxglow.methods.fpi.conspicuity import conspicuity
+from fluxglow.methods.fpi.identity import part_fault
+from fluxglow.methods.fpi.joining import joined
+from fluxglow.methods.fpi.marks import bright_marks
+from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.probe import check_probe
 from fluxglow.methods.fpi.regions import Floats, grey_of
-from fluxglow.methods.fpi.settings import GRAPH, FpiSettings, sign_of
+from fluxglow.methods.fpi.settings import GRAPH, Flaws, FpiSettings, Thresholds, sign_of
 from fluxglow.methods.fpi.sizing import measure
-from fluxglow.methods.fpi.strokes import GAP, Points, carried_on, pieces
-from fluxglow.methods.fpi.usability import check_size, fault_in, measure_frame
+from fluxglow.methods.fpi.strokes import Points
+from fluxglow.methods.fpi.usability import fault_in, measure_frame
+from fluxglow.methods.fpi.views import Sighting, Views, judged_area
 from fluxglow.model import Model
 
-MAX_CALLS = 200  # that are sized and reported
+MAX_CALLS, MAX_MARKS = 200, 2000  # that are sized and reported
+GLARING = np.log(1.5)  # a line this far over the limit of conspicuity is a crack, whatever it scores
 WATCHED = ("brightness", "grain", "sharpness")  # for drift, with the number of candidates
+
+Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Survey:
-    """Every candidate in a usable frame, with its score."""
+class ScoredCandidates:
+    """Every candidate in a frame that could be searched."""
 
-    grey: Pixels  # good until this thread surveys another frame
+    pixels: Pixels
+    grey: Pixels  # good until this thread scores another frame
     candidates: Candidates
     scores: Floats
-    called: NDArray[np.bool_]  # it is, or is part of, an indication
+    excess: Floats  # of its conspicuity over the limit, as a logarithm
+    called: Flags  # it is, or is part of, an indication
     measures: dict[str, float]
+    doubt: Cause | None  # why the frame cannot pass, though what was found in it stands
+
+
+def beyond_harmless(
+    prominence: Floats, lines: Floats, thresholds: Thresholds, flaws: Flaws | None
+) -> tuple[Floats, Flags]:
+    """No score clears a line whose conspicuity exceeds its limit, or a mark larger or stronger than any."""
+    larger = np.any(prominence[:, None] > np.array(thresholds.harmless), axis=2).all(axis=1)
+    if not (flaws and thresholds.conspicuous):
+        return np.full(len(larger), -np.inf), larger
+    return np.max(conspicuity(lines, flaws.colour) - thresholds.conspicuous, axis=1), larger
 
 
 class FpiExaminer:
@@ -41,57 +65,94 @@ class FpiExaminer:
 
     def __init__(self, model: Model) -> None:
         self.settings = model.settings(FpiSettings)
-        self.pixel_format = self.settings.usable.format
+        self.pixel_format = self.settings.views[0].usable.format
         check_probe(self.settings.search, self.settings.probe)
+        self.views = Views(self.settings.views)
         self._forest = model.graph(GRAPH)
         self._scratch = threading.local()
         self._mm_per_px = model.manifest.mm_per_px
 
-    def survey(self, frame: Frame) -> Survey:
-        search, usable, thresholds = self.settings.search, self.settings.usable, self.settings.thresholds
-        check_size(frame.pixels, usable)
+    def score(self, frame: Frame, sighting: Sighting) -> ScoredCandidates:
+        """Raises `UnusableImageError` if nothing that is found in the frame could be trusted."""
+        search, thresholds = self.settings.search, self.settings.thresholds
+        usable, part = sighting.usable, sighting.part
         pixels = conform(frame, usable.format)
+        if sighting.stranger:
+            raise UnusableImageError(sighting.stranger)
         # Fresh memory for a 20 MP frame would cost a tenth of the whole inspection.
         grey = grey_of(pixels, getattr(self._scratch, "grey", None))
         self._scratch.grey = None if grey is pixels else grey
-        measures = measure_frame(pixels, grey, search)
-        if fault := fault_in(measures, usable.ranges):
-            raise UnusableImageError(fault)
-        found = find_candidates(pixels, grey, search, usable.regions)
+        measures = measure_frame(pixels, grey, search, judged_area(grey.shape, part))
+        fault = fault_in(measures, usable.ranges)
+        try:
+            found = find_candidates(pixels, grey, search, part, usable.regions)
+        except UnusableImageError as flood:
+            raise UnusableImageError(fault or flood.cause) from None
         scores = self._forest.run(found.features)[:, -1].clip(0, 1) if found.count else np.empty(0)
-        # A forest's answer means little for something far beyond all that it has seen.
-        beyond = np.any(found.prominence[:, None] > np.array(thresholds.harmless), axis=2)
-        called = (scores >= thresholds.review) | np.all(beyond, axis=1)
+        excess, larger = beyond_harmless(found.prominence, found.lines, thresholds, self.settings.flaws)
+        called = (scores >= thresholds.review) | (excess > 0) | larger
+        doubt = part and part_fault(part.measures(found.regions), usable.ranges)
+        if fault:
+            # A gross crack upsets the frame's measures by itself, and must not turn `fail` into `review`.
+            rest = judged_area(grey.shape, part, found.regions.only(called))
+            if not called.any() or fault_in(measure_frame(pixels, grey, search, rest), usable.ranges):
+                raise UnusableImageError(doubt or fault)
         watched = {name: measures[name] for name in WATCHED} | {"candidates": float(found.count)}
-        return Survey(grey, found, scores, called, watched)
+        return ScoredCandidates(pixels, grey, found, scores, excess, called, watched, doubt or fault)
 
     def examine(self, frame: Frame, expected: Expectation = ANY_PART) -> Examination:
-        seen = self.survey(frame)
-        calls = np.flatnonzero(seen.called)
-        calls = calls[np.argsort(-seen.scores[calls], kind="stable")]
-        doubts = [f"only the first {MAX_CALLS} of {len(calls)} calls are listed"] * (len(calls) > MAX_CALLS)
-        scene = Scene(size_px=(seen.grey.shape[1], seen.grey.shape[0]), mm_per_px=self._mm_per_px)
-        causes = [UNUSABLE_IMAGE(problem=doubt) for doubt in doubts]
-        return Examination(self._indications(seen, calls[:MAX_CALLS].tolist()), scene, causes, seen.measures)
+        sighting = self.views.sight(frame.pixels, expected.view)
+        part, (height, width) = sighting.part, frame.pixels.shape[:2]
+        scale = self._scale(sighting)
+        scene = Scene(size_px=(width, height), mm_per_px=scale, outline_px=part.outline if part else [])
+        nothing = Examination([], scene, pose=part and part.pose)
+        try:
+            seen = self.score(frame, sighting)
+        except UnusableImageError as error:
+            return replace(nothing, doubts=[error.cause])
+        doubts = [seen.doubt] if seen.doubt else []
+        indications = self._indications(seen, doubts)
+        marks = self._marks(seen, part, indications, doubts) if expected.every_mark else []
+        return replace(nothing, indications=indications, doubts=doubts, measures=seen.measures, marks=marks)
 
-    def _indications(self, seen: Survey, calls: list[int]) -> list[Indication]:
-        """Calls that are close together are one indication, with the best of their scores."""
-        if not calls:
-            return []
-        regions = seen.candidates.regions
-        cells = [regions.cells(call) for call in calls]
-        also_called = regions.only(seen.called)
-        grown = [carried_on(piece, regions, also_called) for piece in pieces(np.concatenate(cells), GAP)]
-        firsts = np.array([own[0] for own in cells])
-        indications = [
-            self._indication(seen, piece, float(seen.scores[calls][np.isin(firsts, piece)].max()))
-            for piece in pieces(np.concatenate(grown), GAP)
-        ]
+    def _scale(self, sighting: Sighting) -> float | None:
+        """A part that looks larger or smaller than it should shows that the scale has changed."""
+        if sighting.part and sighting.part.scale_error > sighting.usable.ranges["scale_error"][1]:
+            return None
+        return self._mm_per_px
+
+    def _indications(self, seen: ScoredCandidates, doubts: list[Cause]) -> list[Indication]:
+        calls, regions = np.flatnonzero(seen.called), seen.candidates.regions
+        calls = calls[np.argsort(-seen.scores[calls], kind="stable")]
+        if len(calls) > MAX_CALLS:
+            doubts.append(causes.TOO_MANY_MARKS(listed=MAX_CALLS, count=len(calls), what="calls"))
+        indications = []
+        for cells, own in joined(regions, seen.called, calls[:MAX_CALLS].tolist()):
+            score = float(seen.scores[own].max())
+            doubt = self._doubt(score, float(seen.excess[own].max()))
+            indications.append(self._sized(seen.grey, cells, regions.cell, score, doubt))
         return sorted(indications, key=lambda indication: -indication.score)
 
-    def _indication(self, seen: Survey, cells: Points, score: float) -> Indication:
-        size = measure(seen.grey, cells, seen.candidates.regions.cell, sign_of(self.settings.search))
-        scale = self._mm_per_px
+    def _marks(
+        self,
+        seen: ScoredCandidates,
+        part: PlacedPart | None,
+        indications: list[Indication],
+        doubts: list[Cause],
+    ) -> list[Indication]:
+        found = list(bright_marks(seen.pixels, seen.grey, self.settings.search, self.settings.flaws, part))
+        if len(found) > MAX_MARKS:
+            doubts.append(causes.TOO_MANY_MARKS(listed=MAX_MARKS, count=len(found), what="marks"))
+        outlines = [np.array(indication.outline_px, np.int32) for indication in indications]
+        marks = (self._sized(seen.grey, cells, cell, 0, None) for cells, cell in found[:MAX_MARKS])
+        return [
+            mark.model_copy(update={"kind": "mark"})
+            for mark in marks
+            if all(cv2.pointPolygonTest(ring, (mark.x_px, mark.y_px), False) < 0 for ring in outlines)
+        ]
+
+    def _sized(self, grey: Pixels, cells: Points, cell: int, score: float, doubt: str | None) -> Indication:
+        size, scale = measure(grey, cells, cell, sign_of(self.settings.search)), self._mm_per_px
         return Indication(
             x_px=round(size.middle.real),
             y_px=round(size.middle.imag),
@@ -101,14 +162,16 @@ class FpiExaminer:
             width_px=round(size.width, 1),
             length_mm=scale and round(size.length * scale, 4),
             width_mm=scale and round(size.width * scale, 4),
-            doubt=self._doubt(score),
+            doubt=doubt,
             outline_px=size.outline,
         )
 
-    def _doubt(self, score: float) -> str | None:
+    def _doubt(self, score: float, excess: float) -> str | None:
         thresholds = self.settings.thresholds
-        if score >= thresholds.fail:
+        if score >= thresholds.fail or excess > (0 if score >= thresholds.review else GLARING):
             return None
         if score >= thresholds.review:
             return f"may be a crack: it scores {score:.2f}, and {thresholds.fail:.2f} would fail the part"
+        if excess > 0:
+            return "is a longer and brighter line than harmless marks were in the training images"
         return "is larger or stronger than any harmless mark in the training images"

@@ -14,21 +14,21 @@ FEATURES = (
     *(f"{channel}_{figure}" for channel in CHANNELS for figure in ("mean", "deviation", "peak")),
     *(f"{channel}_haar_{kind}" for channel in CHANNELS for kind in ("line", "centre")),
 )
-GROUND_STEP = 8
+BACKGROUND_STEP = 8
 NOISE_DEVIATIONS = 3.0
 MIN_AREA = 3
 
 
-def ground_of(grey: Pixels) -> Pixels:
-    """The median over about 40 pixels, at one point in `GROUND_STEP` each way."""
-    size = (max(1, grey.shape[1] // GROUND_STEP), max(1, grey.shape[0] // GROUND_STEP))
+def background_of(grey: Pixels) -> Pixels:
+    """The median over about 40 pixels, at one point in `BACKGROUND_STEP` each way."""
+    size = (max(1, grey.shape[1] // BACKGROUND_STEP), max(1, grey.shape[0] // BACKGROUND_STEP))
     return cv2.medianBlur(cv2.resize(grey, size, interpolation=cv2.INTER_AREA).astype(np.float32), 5)
 
 
 def find_regions(grey: Pixels, search: PaperSearch) -> Regions:
     level = search.level * full_scale(grey)
     if search.local:
-        contrast = grey - cv2.resize(ground_of(grey), grey.shape[::-1])
+        contrast = grey - cv2.resize(background_of(grey), grey.shape[::-1])
         contrast = cv2.blur(contrast * sign_of(search), (3, 3))
         noise = 1.4826 * float(np.median(np.abs(contrast[::5, ::5])))
         lit = contrast > max(level, NOISE_DEVIATIONS * noise)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fluxglow.domain.frame import Pixels
 from fluxglow.errors import UnusableImageError
+from fluxglow.methods.fpi.causes import FLOODED
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.floating[Any]]
@@ -47,6 +48,11 @@ class Regions:
         right, bottom = self.highest(self.x) + 1, self.highest(self.y) + 1
         return np.column_stack([left, top, right - left, bottom - top]).astype(np.int64) * self.cell
 
+    @cached_property
+    def centres(self) -> NDArray[np.complex128]:
+        """The middle of every cell, in pixels, as x + iy."""
+        return np.asarray((self.x + 1j * self.y) * self.cell + (self.cell - 1) / 2 * (1 + 1j))
+
     def cells(self, index: int) -> NDArray[np.complex128]:
         """One region's cells, as x + iy."""
         span = slice(self.starts[index], self.starts[index] + self.sizes[index])
@@ -68,9 +74,7 @@ class Regions:
 
 def refuse_flood(count: int, limit: int) -> None:
     if count > limit:
-        raise UnusableImageError(
-            f"the frame is flooded: {count} regions, over the limit of {limit}; wash the part again"
-        )
+        raise UnusableImageError(FLOODED(extent=f"{count} regions, over the limit of {limit}"))
 
 
 def _roots(count: int, first: Ints, second: Ints) -> Ints:
@@ -117,7 +121,7 @@ def regions_at(lit: Ints, shape: tuple[int, ...], cell: int) -> Regions:
     """The regions of an image of `shape`, from the flat indexes of its lit cells."""
     share = len(lit) / (shape[0] * shape[1])
     if len(lit) > MAX_LIT_CELLS or share > MAX_LIT_SHARE:
-        raise UnusableImageError(f"the frame is flooded: {share:.0%} of it is lit; wash the part again")
+        raise UnusableImageError(FLOODED(extent=f"{share:.0%} of it is lit"))
     y, x = np.divmod(lit, shape[1])
     return connected(x, y, cell)
 

@@ -1,8 +1,12 @@
 """Everything in a penetrant model but its forest: how to search, when to call, and what a good frame is."""
 
-from typing import Annotated, Literal
+import base64
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
 
 from fluxglow.domain.frame import PixelFormat
 from fluxglow.settings import Strict
@@ -17,24 +21,31 @@ class PaperSearch(Strict):
     route: Literal["paper"] = "paper"
     polarity: Polarity
     level: float = Field(gt=0, lt=1)  # of full scale
-    local: bool  # measured from the local ground, not from black
+    local: bool  # measured from the local background, not from black
 
 
 class ContrastSearch(Strict):
     """Regions that stand out from the noise round them, described by their shape, profile and colour."""
 
-    # `spots` is quick, and suits a quiet ground. `lines` adds up faint contrast, for a rough one.
+    # `spots` is quick, and suits a quiet background. `lines` adds up faint contrast, for a rough one.
     route: Literal["spots", "lines"]
     polarity: Polarity
     cell: Literal[1, 2, 4, 8]  # pixels are binned into squares of this side for the search
     least: float = Field(ge=0)  # a region of less strength is no candidate
+    # Models of format 1 have revision 1, and are searched and described as they were in their training.
+    revision: Literal[1, 2] = 1
+
+    @property
+    def unit(self) -> float:
+        """The length, in pixels, by which the features measure: half a cell, or one pixel."""
+        return max(1.0, self.cell / 2)
 
 
 Search = Annotated[PaperSearch | ContrastSearch, Field(discriminator="route")]
 
 
 def sign_of(search: Search) -> float:
-    """Multiplied by this, an indication is brighter than its ground."""
+    """Multiplied by this, an indication is brighter than its background."""
     return 1.0 if search.polarity == "bright" else -1.0
 
 
@@ -43,6 +54,23 @@ class Probe(Strict):
 
     features: dict[str, float]
     measures: dict[str, float]
+    sizes: dict[str, float] = {}  # of a broken line, once joined. Format 1 has none
+
+
+class Crack(Strict):
+    """How a labelled crack looked."""
+
+    length_px: float
+    width_px: float  # at half its height
+    height: float  # above its background as a share of full scale, or below it as a share of the background
+
+
+class Flaws(Strict):
+    """What the labelled cracks looked like."""
+
+    colour: tuple[float, float, float]  # the shares of red, green and blue in the light that they add
+    faint: float  # a mark of less height, as a share of full scale, is not as bright as a flaw
+    examples: list[Crack] = Field(min_length=1)
 
 
 class Thresholds(Strict):
@@ -50,6 +78,8 @@ class Thresholds(Strict):
     fail: float = Field(gt=0, le=1)
     # Pairs of size and contrast. A candidate that fits under none of them goes to review whatever its score.
     harmless: list[tuple[float, float]] = Field(min_length=1)
+    # No line that is more conspicuous is cleared: on the open surface, and where geometry may explain it.
+    conspicuous: tuple[float, float] | None = None
 
 
 class Usable(Strict):
@@ -62,8 +92,55 @@ class Usable(Strict):
     ranges: dict[str, tuple[float, float]]
 
 
+class PartShape(Strict):
+    """A repeatable part in its usual place, in a picture that is `step` times smaller than the frame."""
+
+    step: int = Field(ge=1)
+    channel: Literal[0, 1, 2] | None  # the colour in which its silhouette shows best; None for grey
+    lighter: bool  # than its surround
+    least_contrast: float  # with less, there is no part
+    degrees: tuple[float, float]  # the angles at which it may lie
+    wander_px: float
+    # A PNG in base64 of two maps, one above the other: how often each point was on the part, and was lit.
+    picture: str
+
+    @staticmethod
+    def picture_of(cover: NDArray[np.float32], glow: NDArray[np.float32]) -> str:
+        levels = np.round(255 * np.vstack([cover, glow])).astype(np.uint8)
+        return base64.b64encode(cv2.imencode(".png", levels)[1].tobytes()).decode()
+
+    def maps(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        levels = cv2.imdecode(np.frombuffer(base64.b64decode(self.picture), np.uint8), cv2.IMREAD_GRAYSCALE)
+        if levels is None or levels[: len(levels) // 2].max(initial=0) < 128:
+            raise ValueError("the picture of the part is damaged")
+        cover, glow = np.split(levels.astype(np.float32) / 255, 2)
+        return cover, glow
+
+    @model_validator(mode="after")
+    def _readable(self) -> "PartShape":
+        self.maps()
+        return self
+
+
+class View(Strict):
+    """One way in which the training frames showed a part."""
+
+    number: int | None = None  # as the data set gave it; None stands for every view
+    part: PartShape | None = None  # None where the surface fills the frame, or no shape repeats
+    usable: Usable
+
+
 class FpiSettings(Strict):
     search: Search
     probe: Probe
     thresholds: Thresholds
-    usable: Usable
+    views: list[View] = Field(min_length=1)
+    flaws: Flaws | None = None  # format 1 did not keep them
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: Any) -> Any:
+        if not isinstance(stored, dict) or "usable" not in stored:
+            return stored
+        rest = {key: value for key, value in stored.items() if key != "usable"}
+        return rest | {"views": [{"usable": stored["usable"]}]}

@@ -1,6 +1,6 @@
 """The centre line of each region, and the image straightened along it.
 
-Points are complex numbers, x + iy, in pixels. Every region has the same number of stations, so that one
+Points are complex numbers, x + iy, in pixels. Every region has the same number of samples, so that one
 array holds them all, and nothing measured from it depends on where a region lies or which way it points.
 """
 
@@ -14,13 +14,13 @@ from fluxglow.methods.fpi.regions import Floats, Regions, sample
 
 Points = NDArray[np.complex64]
 
-STATIONS = 24
-ALONG = np.linspace(0, 1, STATIONS, dtype=np.float32)
+SAMPLES = 24
+ALONG = np.linspace(0, 1, SAMPLES, dtype=np.float32)
 
 
 def smoother(deviation: float) -> Floats:
-    """A matrix that smooths values at the stations. Its long tails carry a line over a gap."""
-    apart = np.subtract.outer(np.arange(STATIONS), np.arange(STATIONS)) / deviation
+    """A matrix that smooths values at the samples. Its long tails carry a line over a gap."""
+    apart = np.subtract.outer(np.arange(SAMPLES), np.arange(SAMPLES)) / deviation
     weights = np.exp(-(apart**2) / 2) + 1e-6 / (1 + apart**4)
     return np.asarray(weights / weights.sum(axis=0), np.float32)
 
@@ -30,14 +30,14 @@ _SMOOTH = smoother(1.0)
 
 @dataclass(frozen=True)
 class Spines:
-    points: Points  # regions by stations
+    points: Points  # regions by samples
     normals: Points
     extent: Floats  # along each region's long axis
     spread: Floats  # the deviation of its cells across that axis
     scatter: Floats  # and about the spine
 
     def across(self, pixels: Pixels, offsets: Floats) -> NDArray[np.float32]:
-        """The image at `offsets` to the side of each station: offsets by regions by stations."""
+        """The image at `offsets` to the side of each sample: offsets by regions by samples."""
         return np.stack([values_at(pixels, self.points + self.normals * offset) for offset in offsets])
 
 
@@ -45,10 +45,15 @@ def values_at(pixels: Pixels, points: Points) -> NDArray[np.float32]:
     return sample(pixels, points.real, points.imag)
 
 
+def quantile(values: Floats, share: float) -> Floats:
+    """Along each spine. Sorting so few values is several times quicker than `np.quantile`."""
+    return np.sort(values, axis=-1)[..., round(share * (values.shape[-1] - 1))]
+
+
 def trace(regions: Regions, weights: Floats) -> Spines:
     """Follow the weighted middle of each region along its long axis."""
     cell, owner = regions.cell, regions.owner
-    places = (regions.x + 1j * regions.y) * cell + (cell - 1) / 2 * (1 + 1j)
+    places = regions.centres
     mass = regions.total(weights)
     centre = np.add.reduceat(places * weights, regions.starts) / mass
     places = places - centre[owner]
@@ -56,16 +61,16 @@ def trace(regions: Regions, weights: Floats) -> Spines:
     places *= axis.conj()[owner]
     first = -regions.highest(-places.real) - cell / 2
     extent = regions.highest(places.real) + cell / 2 - first
-    station = np.rint((places.real - first[owner]) / extent[owner] * (STATIONS - 1)).astype(np.int64)
+    sample_of = np.rint((places.real - first[owner]) / extent[owner] * (SAMPLES - 1)).astype(np.int64)
 
-    def by_station(values: Floats) -> Floats:
-        sums = np.bincount(owner * STATIONS + station, values, len(regions) * STATIONS)
-        return np.asarray(sums.reshape(-1, STATIONS).astype(np.float32) @ _SMOOTH)
+    def by_sample(values: Floats) -> Floats:
+        sums = np.bincount(owner * SAMPLES + sample_of, values, len(regions) * SAMPLES)
+        return np.asarray(sums.reshape(-1, SAMPLES).astype(np.float32) @ _SMOOTH)
 
     # A short region has too few cells to show a bend.
     bend = (
-        by_station(weights * places.imag)
-        / by_station(weights)
+        by_sample(weights * places.imag)
+        / by_sample(weights)
         * np.clip(extent / cell / 8 - 0.5, 0, 1)[:, None]
     )
     line = first[:, None] + extent[:, None] * ALONG + 1j * bend
@@ -75,5 +80,5 @@ def trace(regions: Regions, weights: Floats) -> Spines:
         (1j * heading / np.abs(heading) * axis[:, None]).astype(np.complex64),
         extent,
         np.sqrt(regions.total(weights * places.imag**2) / mass),
-        np.sqrt(regions.total(weights * (places.imag - bend[owner, station]) ** 2) / mass),
+        np.sqrt(regions.total(weights * (places.imag - bend[owner, sample_of]) ** 2) / mass),
     )

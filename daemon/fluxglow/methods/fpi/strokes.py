@@ -21,7 +21,7 @@ def pieces(cells: Points, reach: int) -> list[Points]:
     return np.split(found.x + 1j * found.y, found.starts[1:])
 
 
-def _bridged(cells: Points) -> Points:
+def bridged(cells: Points) -> Points:
     """With straight bridges that make one piece of them."""
     joined, *rest = sorted(pieces(cells, 1), key=len, reverse=True)
     while rest:
@@ -61,7 +61,7 @@ def course(cells: Points) -> Points:
     ):
         # A solid blob has no course but its long axis.
         return np.asarray(cells.mean() + axis * np.linspace(along.min() - 0.25, along.max() + 0.25, 3))
-    whole = _bridged(cells)
+    whole = bridged(cells)
     stride = int(whole.real.max()) + 2
     places = (whole.imag * stride + whole.real).astype(np.int64).tolist()
     end = _farthest_path(set(places), places[0], stride)[0]
@@ -108,5 +108,5 @@ def carried_on(cells: Points, marks: Regions, calls: Regions) -> Points:
         start = cells[np.abs(cells - tip).argmin()]
         for others, gap in ((marks, GAP), (calls, min(max(GAP, len(path) // 3), 4 * GAP))):
             if len(ahead := _ahead(others, tip, tip - inner, reach)):
-                added += [_bridged(piece) for piece in pieces(np.append(ahead, start), gap) if start in piece]
+                added += [bridged(piece) for piece in pieces(np.append(ahead, start), gap) if start in piece]
     return np.concatenate(added)

@@ -5,9 +5,11 @@ from functools import cache
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
+from fluxglow.domain.cause import Cause, CauseKind
 from fluxglow.domain.frame import Pixels
-from fluxglow.errors import UnusableImageError
+from fluxglow.methods.fpi import causes
 from fluxglow.methods.fpi.regions import Floats, full_scale
 from fluxglow.methods.fpi.settings import Search, Usable, sign_of
 
@@ -16,20 +18,32 @@ THUMBNAIL_POINTS = 150_000
 GRID = 12  # patches each way, in which the grain is measured
 GRAIN_PATCH, MARK_PATCH = 16, 32
 MARKS = 80  # patches on the strongest marks, in which the focus is measured
+BLOCK = 8  # points of the thumbnail each way, of which the strongest may become such a patch
+MARK_SURROUND = 5  # points across the area that a mark must stand out from
+OCTAVES = (0.031, 0.062, 0.124)  # cycles a pixel at which the coarse, middle and fine bands start
+NOISE_BAND = 0.4  # above this, a lens passes nothing and the spectrum is the sensor's noise
+DIRECTIONS, DIRECTION_SHARPNESS = 4, 16
+LIGHTING_TILES = 4
 CLIPPED = 0.98
 POOL = 24  # pixels across
+DARKEST_POOL = 0.02  # keeps a black area from dividing by nothing
 TILES, RIM = 24, 2  # each way, in which a shadow is sought; and those at each edge, where a holder shows
 
+Flags = NDArray[np.bool_]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Check:
     """What it means if a measure is too low or too high; None if that is no fault.
 
     With `floor` added to it, a measure may lie at least `slack` times beyond the training frames' range.
+    `slack` is small for a measure that is steady from one good frame to the next, and `floor` is about the
+    least change that matters, so that a measure near zero is not held to a ratio.
     """
 
-    too_low: str | None
-    too_high: str | None
+    cause: CauseKind
+    low: str | None = None
+    high: str | None = None
     slack: float
     floor: float
 
@@ -38,29 +52,51 @@ _OTHER = "is unlike the parts that the model was trained on"
 _COLOUR = "has another colour than the training images; check the lamp, filter and white balance"
 _STREAKED = "is shaken, or its texture runs another way than in training"
 _SHADE = "is partly dark; check the lamp, and that nothing blocks the view"
+_SOFT = "is defocused or shaken"
+_POOL = "shows a pool of penetrant, which may hide a crack or come from one"
+_BLANK, _LIGHT, _FOCUS = causes.FRAME_INCOMPLETE, causes.FRAME_LIGHTING, causes.FRAME_FOCUS
 
 # Levels are shares of full scale. The first check that fails gives the cause.
 CHECKS = {
-    "blank_lines": Check(None, "is cut short or partly blank", 1.5, 0.002),
-    "brightness": Check("is black or far too dim", "is washed out or far too bright", 1.3, 1e-4),
-    "clipped": Check(None, "is washed out", 2.0, 0.02),
-    "dimmest_half": Check(_SHADE, None, 1.2, 0.01),
-    "dimmest_tile": Check(_SHADE, None, 1.4, 0.02),
-    "brightest_tile": Check(None, "has a glare, or is flooded with penetrant", 1.4, 0.01),
-    "blank_patches": Check(None, "is partly blank", 1.5, 0.02),
-    "least_grain": Check("is defocused or smoothed", None, 1.4, 2e-5),
-    "grain": Check(None, f"is noisy, or {_OTHER}", 1.5, 2e-5),
+    "blank_lines": Check(cause=_BLANK, high="is cut short or partly blank", slack=1.5, floor=0.002),
+    "brightness": Check(
+        cause=_LIGHT,
+        low="is black or far too dim",
+        high="is washed out or far too bright",
+        slack=1.3,
+        floor=1e-4,
+    ),
+    "clipped": Check(cause=_LIGHT, high="is washed out", slack=2.0, floor=0.02),
+    "dimmest_half": Check(cause=_LIGHT, low=_SHADE, slack=1.2, floor=0.01),
+    "dimmest_tile": Check(cause=_LIGHT, low=_SHADE, slack=1.4, floor=0.02),
+    "brightest_tile": Check(
+        cause=_LIGHT, high="has a glare, or is flooded with penetrant", slack=1.4, floor=0.01
+    ),
+    "blank_patches": Check(cause=_BLANK, high="is partly blank", slack=1.5, floor=0.02),
+    "least_grain": Check(cause=_FOCUS, low="is defocused or smoothed", slack=1.4, floor=2e-5),
+    "grain": Check(cause=causes.FRAME_UNFAMILIAR, high=f"is noisy, or {_OTHER}", slack=1.5, floor=2e-5),
     # The floor is high because a little more blur costs a sharp image much, and a soft one little.
-    "sharpness": Check("is defocused or shaken", None, 1.28, 0.055),
-    "definition": Check("is defocused or shaken", _OTHER, 1.2, 0.01),
-    "best_sharpness": Check("is defocused or shaken", None, 1.9, 0.002),
-    "grain_lean": Check(_STREAKED, _STREAKED, 1.15, 1e-6),
-    "grain_slant": Check(_STREAKED, _STREAKED, 1.15, 1e-6),
-    "contrast": Check("is washed out, or shows no part", _OTHER, 1.6, 0.001),
-    "red_share": Check(_COLOUR, _COLOUR, 1.2, 0.05),
-    "blue_share": Check(_COLOUR, _COLOUR, 1.2, 0.05),
-    "shadow": Check("is partly hidden, by a shadow, a glare or something in the way", None, 1.2, 0.01),
-    "pool": Check(None, "shows a pool of penetrant, which may hide a crack or come from one", 1.8, 0.01),
+    "sharpness": Check(cause=_FOCUS, low=_SOFT, slack=1.28, floor=0.055),
+    "definition": Check(cause=_FOCUS, low=_SOFT, high=_OTHER, slack=1.2, floor=0.01),
+    "best_sharpness": Check(cause=_FOCUS, low=_SOFT, slack=1.9, floor=0.002),
+    "grain_lean": Check(cause=_FOCUS, low=_STREAKED, high=_STREAKED, slack=1.15, floor=1e-6),
+    "grain_slant": Check(cause=_FOCUS, low=_STREAKED, high=_STREAKED, slack=1.15, floor=1e-6),
+    "contrast": Check(
+        cause=causes.FRAME_UNFAMILIAR,
+        low="is washed out, or shows no part",
+        high=_OTHER,
+        slack=1.6,
+        floor=0.001,
+    ),
+    "red_share": Check(cause=_LIGHT, low=_COLOUR, high=_COLOUR, slack=1.2, floor=0.05),
+    "blue_share": Check(cause=_LIGHT, low=_COLOUR, high=_COLOUR, slack=1.2, floor=0.05),
+    "shadow": Check(
+        cause=_LIGHT,
+        low="is partly hidden, by a shadow, a glare or something in the way",
+        slack=1.2,
+        floor=0.01,
+    ),
+    "pool": Check(cause=causes.PENETRANT_POOL, high=_POOL, slack=1.8, floor=0.01),
 }
 
 
@@ -75,29 +111,35 @@ def _patches(grey: Pixels, x: Floats, y: Floats, side: int) -> Floats:
 
 def _lighting(small: Floats) -> dict[str, float]:
     level = float(small.mean()) + 1e-6
-    tiles = cv2.resize(small, (4, 4), interpolation=cv2.INTER_AREA) / level
+    tiles = cv2.resize(small, (LIGHTING_TILES,) * 2, interpolation=cv2.INTER_AREA) / level
     blank = [float(np.mean(np.ptp(small, axis=axis) == 0)) for axis in (0, 1)]
+    halves = (*np.split(tiles, 2), *np.split(tiles, 2, axis=1))
     return {
         "blank_lines": max(blank),
         "brightness": level,
         "clipped": float(np.mean(small > CLIPPED)),
-        "dimmest_half": float(
-            min(half.mean() for half in (tiles[:2], tiles[2:], tiles[:, :2], tiles[:, 2:]))
-        ),
+        "dimmest_half": float(min(half.mean() for half in halves)),
         "dimmest_tile": float(tiles.min()),
         "brightest_tile": float(tiles.max()),
         "contrast": float(np.abs(small - level).mean()) / level,
     }
 
 
-def _spread_patches(grey: Pixels, side: int) -> Floats:
-    x, y = np.meshgrid(*((np.arange(GRID) + 0.5) * length / GRID for length in grey.shape[::-1]))
-    return _patches(grey, x, y, side)
+def _spread(shape: tuple[int, ...], step: int, judged: Flags | None) -> Floats:
+    """The x and y of a grid of points, over the frame or over what is `judged` of it."""
+    if judged is None:
+        return np.array(np.meshgrid(*((np.arange(GRID) + 0.5) * length / GRID for length in shape[::-1])))
+    y, x = np.nonzero(judged)
+    # Bands of equal area, and in each of them points from left to right.
+    picks = ((np.arange(GRID) + 0.5) / GRID * (len(x) // GRID)).astype(int)
+    bands = np.array_split(np.arange(len(x)), GRID)
+    chosen = np.array([band[np.argsort(x[band], kind="stable")[picks]] for band in bands])
+    return np.array([x[chosen], y[chosen]], float) * step
 
 
-def _streaks(grey: Pixels) -> dict[str, float]:
-    """The ground's texture one way against the way across it. Shake smooths one and leaves the other."""
-    wide = _spread_patches(grey, 2 * GRAIN_PATCH).reshape(-1, 2 * GRAIN_PATCH)
+def _streaks(grey: Pixels, places: Floats) -> dict[str, float]:
+    """The background's texture one way against the way across it. Shake smooths one and leaves the other."""
+    wide = _patches(grey, places[0], places[1], 2 * GRAIN_PATCH).reshape(-1, 2 * GRAIN_PATCH)
     # Binned by two, which halves the sensor's noise.
     p = cv2.resize(wide, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).reshape(-1, *[GRAIN_PATCH] * 2)
     steps = (
@@ -112,9 +154,9 @@ def _streaks(grey: Pixels) -> dict[str, float]:
     return {"grain_lean": float(np.median(down / across)), "grain_slant": float(np.median(falling / rising))}
 
 
-def _grain(grey: Pixels) -> dict[str, float]:
+def _grain(grey: Pixels, places: Floats) -> dict[str, float]:
     """The finest detail, in patches spread over the frame."""
-    patches = _spread_patches(grey, GRAIN_PATCH)
+    patches = _patches(grey, places[0], places[1], GRAIN_PATCH)
     detail = sum(np.abs(np.diff(patches, 2, axis)).mean(axis=(2, 3)) for axis in (2, 3))
     quarters = np.median(np.reshape(detail, (2, GRID // 2, 2, GRID // 2)), axis=(1, 3))
     return {
@@ -124,33 +166,34 @@ def _grain(grey: Pixels) -> dict[str, float]:
     }
 
 
-def _strongest_marks(grey: Pixels, small: Floats, step: int) -> Floats:
+def _strongest_marks(grey: Pixels, small: Floats, step: int, judged: Flags | None) -> Floats:
     """Patches round the strongest point of each of the busiest blocks."""
-    standing = np.abs(small - cv2.blur(small, (5, 5)))
-    rows, columns = standing.shape[0] // 8, standing.shape[1] // 8
-    blocks = standing[: rows * 8, : columns * 8].reshape(rows, 8, columns, 8).swapaxes(1, 2).reshape(-1, 64)
+    standing = np.abs(small - cv2.blur(small, (MARK_SURROUND,) * 2))
+    share = 1.0
+    if judged is not None:
+        standing, share = standing * judged, float(judged.mean())
+    rows, columns = standing.shape[0] // BLOCK, standing.shape[1] // BLOCK
+    blocks = standing[: rows * BLOCK, : columns * BLOCK].reshape(rows, BLOCK, columns, BLOCK)
+    blocks = blocks.swapaxes(1, 2).reshape(-1, BLOCK**2)
     places = blocks.argmax(axis=1)
-    chosen = np.argsort(-blocks[np.arange(len(blocks)), places], kind="stable")[
-        : min(MARKS, len(blocks) // 8)
-    ]
-    (row, column), (down, across) = np.divmod(chosen, columns), np.divmod(places[chosen], 8)
-    return _patches(grey, (column * 8 + across) * step * 1.0, (row * 8 + down) * step * 1.0, MARK_PATCH)
+    count = int(np.clip(share * len(blocks) // BLOCK, 1, MARKS))
+    chosen = np.argsort(-blocks[np.arange(len(blocks)), places], kind="stable")[:count]
+    (row, column), (down, across) = np.divmod(chosen, columns), np.divmod(places[chosen], BLOCK)
+    return _patches(
+        grey, (column * BLOCK + across) * step * 1.0, (row * BLOCK + down) * step * 1.0, MARK_PATCH
+    )
 
 
 @cache
 def _bands() -> Floats:
     """Weights that average a spectrum, less its noise: by octave, coarsest first, and by direction."""
     waves = np.fft.rfftfreq(MARK_PATCH) + 1j * np.fft.fftfreq(MARK_PATCH)[:, None]
-    noise = np.abs(waves) > 0.4
-    bands = np.array(
-        [
-            [
-                (np.abs(waves) >= low) * (np.abs(waves) < 2 * low) * np.cos(np.angle(waves) - way) ** 16
-                for way in np.arange(4) * np.pi / 4
-            ]
-            for low in (0.031, 0.062, 0.124)
-        ]
-    )
+    noise = np.abs(waves) > NOISE_BAND
+    ways = [
+        np.cos(np.angle(waves) - way * np.pi / DIRECTIONS) ** DIRECTION_SHARPNESS for way in range(DIRECTIONS)
+    ]
+    octaves = [(np.abs(waves) >= low) & (np.abs(waves) < 2 * low) for low in OCTAVES]
+    bands = np.array([[octave * way for way in ways] for octave in octaves])
     return np.asarray(bands / bands.sum(axis=(2, 3), keepdims=True) - noise / noise.sum())
 
 
@@ -176,7 +219,7 @@ def _pool(small: Floats, step: int, sign: float) -> float:
     kernel = np.ones((max(2, POOL // step + 1),) * 2, np.uint8)
     if sign > 0:
         return float(cv2.erode(small, kernel).max() / (small.mean() + 1e-6))
-    return float(small.mean() / (cv2.dilate(small, kernel).min() + 0.02))
+    return float(small.mean() / (cv2.dilate(small, kernel).min() + DARKEST_POOL))
 
 
 def _shadow(small: Floats, sign: float) -> float:
@@ -186,43 +229,63 @@ def _shadow(small: Floats, sign: float) -> float:
     return float(np.minimum(levels, levels**sign).min())
 
 
-def measure_frame(pixels: Pixels, grey: Pixels, search: Search) -> dict[str, float]:
-    """A value for each of `CHECKS`. Only a sample of the pixels is read."""
-    step = max(1, min(round((grey.size / THUMBNAIL_POINTS) ** 0.5), min(grey.shape) // MIN_SIDE))
+def thumbnail_grid(shape: tuple[int, ...]) -> tuple[int, tuple[int, int]]:
+    """The step between the pixels by which a frame of `shape` is judged, and their rows and columns."""
+    height, width = shape[:2]
+    step = max(1, min(round((height * width / THUMBNAIL_POINTS) ** 0.5), min(height, width) // MIN_SIDE))
+    return step, (-(-height // step), -(-width // step))
+
+
+def _only(small: Floats, judged: Flags) -> Floats:
+    """Cropped to what is `judged`, and with the rest at that area's usual level."""
+    x, y, width, height = cv2.boundingRect(judged.view(np.uint8))
+    filled = np.where(judged, small, np.median(small[::3, ::3][judged[::3, ::3]]))
+    return filled[y : y + height, x : x + width]
+
+
+def measure_frame(
+    pixels: Pixels, grey: Pixels, search: Search, judged: Flags | None = None
+) -> dict[str, float]:
+    """A value for each of `CHECKS`, from the pixels of `thumbnail_grid` that are `judged`, or from all."""
+    step, sign = thumbnail_grid(grey.shape)[0], sign_of(search)
+    if judged is not None and judged[::3, ::3].sum() < GRID**2:
+        judged = None
     small = grey[::step, ::step].astype(np.float32) / np.float32(full_scale(grey))
-    colour = (
-        np.ones(3) if pixels.ndim == 2 else np.array(cv2.mean(pixels[:: 3 * step, :: 3 * step])[:3]) + 1e-6
-    )
+    surface, places = small if judged is None else _only(small, judged), _spread(grey.shape, step, judged)
+    colour = np.ones(3)
+    if pixels.ndim == 3:
+        counted = None if judged is None else judged[::3, ::3].astype(np.uint8)
+        colour = np.array(cv2.mean(pixels[:: 3 * step, :: 3 * step], counted)[:3]) + 1e-6
     return (
-        _lighting(small)
-        | _grain(grey)
-        | _streaks(grey)
-        | _focus(_strongest_marks(grey, small, step))
+        _lighting(surface)
+        | _grain(grey, places)
+        | _streaks(grey, places)
+        | _focus(_strongest_marks(grey, small, step, judged))
         | {
             "red_share": float(colour[0] / colour.sum()),
             "blue_share": float(colour[2] / colour.sum()),
-            "shadow": _shadow(small, sign_of(search)),
-            "pool": _pool(small, step, sign_of(search)),
+            "shadow": _shadow(surface, sign),
+            "pool": _pool(surface, step, sign),
         }
     )
 
 
-def check_size(pixels: Pixels, usable: Usable) -> None:
-    height, width = pixels.shape[:2]
-    if not (usable.width[0] <= width <= usable.width[1] and usable.height[0] <= height <= usable.height[1]):
-        wanted = " x ".join(str(a) if a == b else f"{a}-{b}" for a, b in (usable.width, usable.height))
-        raise UnusableImageError(
-            f"the image is of another size: {width} x {height} pixels, where the model takes {wanted}"
-        )
+def takes_size(usable: Usable, shape: tuple[int, ...]) -> bool:
+    return usable.width[0] <= shape[1] <= usable.width[1] and usable.height[0] <= shape[0] <= usable.height[1]
 
 
-def fault_in(measures: dict[str, float], ranges: dict[str, tuple[float, float]]) -> str | None:
+def other_size(usables: list[Usable], shape: tuple[int, ...]) -> Cause:
+    sizes = (" x ".join(str(a) if a == b else f"{a}-{b}" for a, b in (u.width, u.height)) for u in usables)
+    return causes.OTHER_SIZE(width=shape[1], height=shape[0], wanted=" or ".join(dict.fromkeys(sizes)))
+
+
+def fault_in(measures: dict[str, float], ranges: dict[str, tuple[float, float]]) -> Cause | None:
     """Why a frame with these measures is unusable, if it is."""
     # A frame that is blank all over was not cut short: its level tells the cause.
     for name in ["brightness"] * (measures["blank_lines"] == 1) + list(CHECKS):
         check, value, (low, high) = CHECKS[name], measures[name], ranges[name]
-        if check.too_low and value < low:
-            return f"the frame {check.too_low} ({name} {value:.3g}, under {low:.3g})"
-        if check.too_high and value > high:
-            return f"the frame {check.too_high} ({name} {value:.3g}, over {high:.3g})"
+        if check.low and value < low:
+            return check.cause(problem=check.low, measure=name, value=value, side="under", limit=low)
+        if check.high and value > high:
+            return check.cause(problem=check.high, measure=name, value=value, side="over", limit=high)
     return None

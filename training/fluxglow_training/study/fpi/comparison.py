@@ -48,20 +48,21 @@ def gain(table: RegionTable, scores: Scores, others: Scores, seed: int) -> Diffe
     )
 
 
-def _pooled(table: RegionTable, rotations: list[Rotation], name: str) -> Scores:
+def tested_scores(table: RegionTable, rotations: list[Rotation], name: str) -> Array:
+    """Each region's score in the rotation that tests it."""
     scores = np.zeros(len(table.features))
     for rotation in rotations:
         scores[rotation.tested] = rotation.scores[name]
-    return scores_of(table, scores)
+    return scores
 
 
 def compare(
     table: RegionTable, tests: list[RegionTable], rotations: list[Rotation], seed: int
 ) -> dict[str, Outcome]:
     """`tests` has the part of `table` that each rotation tests on."""
-    full, outcomes = _pooled(table, rotations, FULL), {}
+    full, outcomes = scores_of(table, tested_scores(table, rotations, FULL)), {}
     for name in NAMES:
-        pooled = _pooled(table, rotations, name)
+        pooled = scores_of(table, tested_scores(table, rotations, name))
         turns = [scores_of(test, each.scores[name]) for test, each in zip(tests, rotations, strict=True)]
         score = float(froc_score(table, pooled, np.ones((1, len(table.frames))))[0])
         outcomes[name] = Outcome(pooled, turns, score, gain(table, pooled, full, seed))

@@ -32,7 +32,7 @@ def _split_learners(rotation: Rotation, features: Array) -> tuple[Exported, dict
     blocks = range(len(rotation.committees[FULL].trees) // BLOCK)
     trees = [tree for block in track(blocks, "Exporting split learners") for tree in nursery.grow(block)]
     crack = forest_scores(trees, derived.extend(features))
-    exported = checked(derived.ahead_of(forest_graph(trees)), features, np.column_stack([1 - crack, crack]))
+    exported = checked(derived.ahead_of(forest_graph(trees)), features, crack)
     columns = np.concatenate([tree.tree_.feature for tree in trees])
     counts = np.bincount(columns[columns >= 0] // features.shape[1], minlength=len(LEARNERS))
     return exported, dict(zip(LEARNERS, (counts / max(counts.sum(), 1)).tolist(), strict=True))

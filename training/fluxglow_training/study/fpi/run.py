@@ -13,7 +13,7 @@ from fluxglow_training.fpi.assemble import assemble
 from fluxglow_training.fpi.folds import specimen_folds
 from fluxglow_training.fpi.search import paper_search
 from fluxglow_training.fpi.table import RegionTable, region_table
-from fluxglow_training.study.fpi.comparison import compare, gain
+from fluxglow_training.study.fpi.comparison import compare, gain, tested_scores
 from fluxglow_training.study.fpi.deploy import export_forests
 from fluxglow_training.study.fpi.findings import Findings, conclusion
 from fluxglow_training.study.fpi.report import fill_page, write_tables
@@ -64,7 +64,7 @@ def run_study(
     forests = export_forests(rotations[0], names, table.features, regions)
     validation = {}
     for name, graph in forests.graphs.items():
-        trained = assemble(f"study: {name}", table, graph, outcomes[name].pooled)
+        trained = assemble(f"study: {name}", table, graph, tested_scores(table, rotations, name))
         write_model(out / "models" / f"{name}.model", trained, dataset, seed)
         validation[name] = trained.validation
 

@@ -1,0 +1,64 @@
+"""Is this the right part, whole, and in the frame?"""
+
+from dataclasses import dataclass
+
+from fluxglow.domain.cause import Cause, CauseKind
+from fluxglow.domain.frame import Pixels
+from fluxglow.methods.fpi import causes
+from fluxglow.methods.fpi.part import PartTemplate, PlacedPart
+
+CLOSE_FIT = 0.002  # with less of its area wrong, no other shape or angle is tried
+BETTER_FIT = 0.7  # an unusual angle is believed if it cuts the misfit to this share
+
+
+@dataclass(frozen=True)
+class PartCheck:
+    """The limit is `slack` times the most in training, plus `floor`."""
+
+    cause: CauseKind
+    slack: float
+    floor: float
+    in_points: bool = False  # `floor` is in points of the small picture, and the measure in pixels
+
+
+# The first check that fails gives the cause.
+PART_CHECKS = {
+    "beyond_frame": PartCheck(causes.PART_OUT_OF_FRAME, slack=1.3, floor=1, in_points=True),
+    "missing": PartCheck(causes.PART_INCOMPLETE, slack=1.3, floor=2.5, in_points=True),
+    "scale_error": PartCheck(causes.PART_SCALE, slack=1.5, floor=0.015),
+    "holes_missing": PartCheck(causes.HOLES_MISSING, slack=1.5, floor=0),
+    "extra": PartCheck(causes.PART_OUTLINE, slack=1.5, floor=4, in_points=True),
+    "glows_missing": PartCheck(causes.GLOW_MISSING, slack=1.5, floor=0),
+}
+
+
+def locate(pixels: Pixels, templates: list[PartTemplate]) -> PlacedPart:
+    """The template that fits best, at a usual angle unless another is clearly better."""
+    tried = []
+    for template in templates:
+        tried.append(template.place(template.look_at(pixels)))
+        if tried[-1].mismatch < CLOSE_FIT:
+            return tried[-1]
+    usual = min(tried, key=lambda part: part.mismatch)
+    turned = min((part.template.place(part.seen, any_angle=True) for part in tried), key=lambda p: p.mismatch)
+    better = turned.fit.misfit < BETTER_FIT * usual.fit.misfit and turned.mismatch < usual.mismatch
+    return turned if better else usual
+
+
+def stranger(part: PlacedPart) -> Cause | None:
+    """Why the frame does not show this part as training did, if it does not."""
+    shape, degrees = part.template.shape, part.fit.motion.degrees
+    if part.seen.contrast <= shape.least_contrast:
+        return causes.NO_PART()
+    if not part.recognised:
+        return causes.WRONG_PART(percent=min(100, round(100 * part.mismatch)))
+    if not shape.degrees[0] <= degrees <= shape.degrees[1]:
+        return causes.PART_TURNED(degrees=round(abs(degrees)))
+    return None
+
+
+def part_fault(measures: dict[str, float], ranges: dict[str, tuple[float, float]]) -> Cause | None:
+    for name, check in PART_CHECKS.items():
+        if measures[name] > ranges[name][1]:
+            return check.cause(value=round(measures[name], 4))
+    return None

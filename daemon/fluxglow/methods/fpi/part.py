@@ -1,0 +1,209 @@
+"""A part whose shape the model knows: where it lies in a frame, and what its geometry explains."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fluxglow.domain.examination import Pose
+from fluxglow.domain.frame import Pixels
+from fluxglow.domain.scene import Polygon
+from fluxglow.methods.fpi.regions import Floats, Regions
+from fluxglow.methods.fpi.registration import Fit, Motion, Points, Registration, enlarging, read_at
+from fluxglow.methods.fpi.settings import PartShape
+from fluxglow.methods.fpi.silhouette import Plane, Silhouette, silhouette_of, small_picture
+
+Mask = NDArray[np.uint8]
+
+# Lengths are in points of the small picture.
+CERTAIN = 0.9  # the share of the training images that must agree on a point for it to be checked
+USUAL_GLOW = 0.25  # a point that glowed in this share of them explains a glow
+EDGE_BAND = 2.5  # penetrant creeps back this far over an edge
+SAME_SHAPE = 0.12  # with more of its area wrong, it is not the same part with a piece missing
+FILLED = 0.75  # a hole whose darkest point has more cover than this cannot be seen
+RING, DARK_AT_TIMES, FLOODED_HOLE = 0.75, 0.98, 10  # of the glow; of the cover; the widest such hole
+LEAST_FEATURE = 4  # points in the smallest hole or glow that is looked for
+OUTLINE_SLACK = 0.6
+
+
+def _mask(flags: NDArray[np.bool_]) -> Mask:
+    return flags.view(np.uint8)
+
+
+def _grown(mask: Mask) -> Mask:
+    return np.asarray(cv2.dilate(mask, np.ones((3, 3), np.uint8)), np.uint8)
+
+
+def _shrunk(mask: Mask) -> Mask:
+    return np.asarray(cv2.erode(mask, np.ones((3, 3), np.uint8)), np.uint8)
+
+
+def _thickness(mask: Mask) -> float:
+    """Across the widest blob in `mask`."""
+    x, y, width, height = cv2.boundingRect(mask)
+    if not width:
+        return 0.0
+    padded = np.pad(mask[y : y + height, x : x + width], 1)
+    return 2 * float(cv2.distanceTransform(padded, cv2.DIST_L2, 3).max()) - 1
+
+
+def _features(mask: Mask) -> list[NDArray[np.intp]]:
+    """The flat indexes of each blob in `mask`, with a rim."""
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+    kept = [label for label in range(1, count) if stats[label, cv2.CC_STAT_AREA] >= LEAST_FEATURE]
+    rimmed = cv2.dilate(labels.astype(np.float32), np.ones((3, 3), np.uint8)).ravel()
+    places = np.flatnonzero(rimmed)
+    return [places[rimmed[places] == label] for label in kept]
+
+
+class PartTemplate:
+    """A learnt shape in its usual place, made ready to be compared with frames."""
+
+    def __init__(self, shape: PartShape) -> None:
+        self.shape = shape
+        self.cover, self.glow = shape.maps()
+        self.registration = Registration(self.cover)
+        self.body = _mask(self.cover >= 0.5) & (1 - self._flooded_holes())
+        self.area = int(self.body.sum())
+        self.surely_part = _shrunk(_mask(self.cover >= CERTAIN) & self.body)
+        self.surely_surround = _shrunk(_mask(self.cover <= 1 - CERTAIN))
+        inside, outside = (cv2.distanceTransform(side, cv2.DIST_L2, 5) for side in (self.body, 1 - self.body))
+        self.depth = np.asarray(np.where(self.body, inside - 0.5, 0.5 - outside), np.float32)
+        rings, tree = cv2.findContours(self.body, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+        self.contours = [
+            cv2.approxPolyDP(ring, OUTLINE_SLACK, True)[:, 0] @ np.array([1, 1j])
+            for ring in rings
+            if cv2.contourArea(ring) >= LEAST_FEATURE
+        ]
+        solid = np.zeros_like(self.body)
+        cv2.fillPoly(solid, [ring for ring, links in zip(rings, tree[0], strict=True) if links[3] < 0], (1,))
+        self.holes = _features(solid - (self.body & solid))
+        self.glows = _features(_mask(self.glow >= CERTAIN))
+
+    def _flooded_holes(self) -> Mask:
+        """A small hole is lit by its own ring of penetrant: it shows as a ring, at times dark inside."""
+        holes = np.zeros(self.cover.shape, np.uint8)
+        rings, tree = cv2.findContours(_mask(self.glow >= RING), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+        for ring, links in zip(rings, tree[0] if rings else [], strict=True):
+            x, y, width, height = cv2.boundingRect(ring)
+            dark = self.cover[y : y + height, x : x + width].min() < DARK_AT_TIMES
+            if links[3] >= 0 and max(width, height) <= FLOODED_HOLE and dark:
+                cv2.fillPoly(holes, [ring], (1,))
+        return holes
+
+    def look_at(self, pixels: Pixels) -> Silhouette:
+        small = small_picture(pixels, self.shape.step)
+        return silhouette_of(small, self.shape.channel, part_is_lighter=self.shape.lighter)
+
+    def place(self, seen: Silhouette, *, any_angle: bool = False) -> "PlacedPart":
+        degrees = (-180, 180) if any_angle else self.shape.degrees
+        return PlacedPart(self, seen, self.registration.fit(seen.cover, degrees))
+
+
+@dataclass(frozen=True)
+class PlacedPart:
+    """A template, laid over one frame. Points are in that frame's pixels."""
+
+    template: PartTemplate
+    seen: Silhouette
+    fit: Fit
+
+    @cached_property
+    def _to_frame(self) -> Motion:
+        return enlarging(self.template.shape.step).after(self.fit.motion)
+
+    @property
+    def pose(self) -> Pose:
+        shape = self.template.shape
+        matrix = self._to_frame.after(enlarging(shape.step).inverse).matrix
+        return Pose(matrix, error_px=(1.5 + self.fit.slack) * shape.step, wander_px=shape.wander_px)
+
+    @property
+    def outline(self) -> list[Polygon]:
+        rings = (self._to_frame(ring) for ring in self.template.contours)
+        return [[(round(point.real), round(point.imag)) for point in ring] for ring in rings]
+
+    def _read(self, plane: Plane, points: NDArray[np.complexfloating], beyond: float) -> Floats:
+        if not points.size:
+            return np.empty(points.shape)
+        places = self._to_frame.inverse(points.astype(np.complex128))
+        if places.ndim == 2:
+            return read_at(plane, places, beyond)
+        # OpenCV reads no row of over 32,767 points.
+        return read_at(plane, np.resize(places, (len(places) // 1024 + 1, 1024)), beyond).ravel()[
+            : len(places)
+        ]
+
+    def depth_at(self, points: NDArray[np.complexfloating]) -> Floats:
+        """How far inside the nearest edge or hole, in points of the small picture."""
+        return self._read(self.template.depth, points, 2 * EDGE_BAND)
+
+    def glow_at(self, points: NDArray[np.complexfloating]) -> Floats:
+        """The share of the training images in which something harmless stood out there."""
+        return self._read(self.template.glow, points, 0)
+
+    def explains(self, points: NDArray[np.complexfloating]) -> NDArray[np.bool_]:
+        """Where an edge, a hole or a usual glow accounts for a mark, or there is no part under it."""
+        return (self.glow_at(points) >= USUAL_GLOW) | (self.depth_at(points) < EDGE_BAND)
+
+    def surface(self, step: int, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+        """Which of every `step`th pixel, in a grid of `shape`, lie well inside the part."""
+        return self._to_frame.inverse.after(Motion(step)).pull(self.template.depth, shape) > EDGE_BAND
+
+    def lit(self, marks: Regions) -> Mask:
+        """`marks`, on the template's grid."""
+        places = self._to_frame.inverse(marks.centres).round()
+        lit = np.zeros_like(self.template.body)
+        x, y = places.real.astype(int), places.imag.astype(int)
+        inside = (x >= 0) & (x < lit.shape[1]) & (y >= 0) & (y < lit.shape[0])
+        lit[y[inside], x[inside]] = 1
+        side = int(marks.cell / self.template.shape.step) + 1
+        return np.asarray(cv2.morphologyEx(lit, cv2.MORPH_CLOSE, np.ones((side, side), np.uint8)), np.uint8)
+
+    @cached_property
+    def _cover(self) -> Plane:
+        """What the frame shows, on the template's grid. It is NaN beyond the frame."""
+        return self.fit.motion.pull(self.seen.cover, self.template.cover.shape, np.nan)
+
+    @cached_property
+    def _missing(self) -> Mask:
+        return _mask(self._cover < 0.5) & self.template.surely_part
+
+    @cached_property
+    def _extra(self) -> Mask:
+        return _mask(self._cover >= 0.5) & self.template.surely_surround
+
+    @cached_property
+    def mismatch(self) -> float:
+        """The area that differs from the template, as a share of the part's."""
+        return (cv2.countNonZero(self._missing) + cv2.countNonZero(self._extra)) / self.template.area
+
+    @property
+    def recognised(self) -> bool:
+        return self.mismatch < SAME_SHAPE and self.seen.contrast > self.template.shape.least_contrast
+
+    @property
+    def scale_error(self) -> float:
+        return abs(float(np.log(abs(self.fit.motion.turn))))
+
+    def _beyond_frame(self) -> float:
+        places: Points = self.fit.motion(np.concatenate(self.template.contours))
+        height, width = self.seen.cover.shape
+        past = (-places.real, -places.imag, places.real - width + 1, places.imag - height + 1)
+        return max(0.0, float(np.max(past)))
+
+    def measures(self, marks: Regions) -> dict[str, float]:
+        """A value for each of the `PART_CHECKS`. Lengths are in pixels."""
+        step, lit, cover = self.template.shape.step, _grown(self.lit(marks)).ravel(), self._cover.ravel()
+        # A hole that is full of penetrant is still a hole.
+        filled = [(cover[hole] > FILLED).all() and not lit[hole].any() for hole in self.template.holes]
+        return {
+            "beyond_frame": step * self._beyond_frame(),
+            "missing": step * _thickness(self._missing),
+            "extra": step * _thickness(self._extra),
+            "scale_error": self.scale_error,
+            "holes_missing": float(sum(filled)),
+            "glows_missing": float(sum(not lit[glow].any() for glow in self.template.glows)),
+        }

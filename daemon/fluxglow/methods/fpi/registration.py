@@ -1,0 +1,187 @@
+"""Laying one silhouette over another. Points are complex numbers, x + iy, in the small picture."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fluxglow.methods.fpi.regions import Floats
+from fluxglow.methods.fpi.silhouette import Plane
+
+Points = NDArray[np.complex128]
+
+COARSE_SIDE = 96  # points along the picture in which every shift is tried
+COARSE_TURN, FINE_TURN = 6.0, 1.0  # degrees between the angles that are tried
+BLURS = (4.0, 1.2)  # the wider one draws a rough fit in, and the narrower one settles it
+EDGE_POINTS = 1500
+ROUNDS = 8
+SETTLED = 0.02  # points; a smaller move ends the rounds
+OUTLIER = 0.25  # a difference in cover beyond this counts less and less, as at a chip or a glowing edge
+MOST_ZOOM = 1.25
+RIVAL = 1.15  # an angle whose misfit is within this factor of the best may be the true one
+
+
+@dataclass(frozen=True)
+class Motion:
+    """Takes the point `z` to `turn * z + shift`."""
+
+    turn: complex = 1
+    shift: complex = 0
+
+    @classmethod
+    def about(cls, centre: complex, degrees: float) -> "Motion":
+        turn = complex(np.exp(1j * np.radians(degrees)))
+        return cls(turn, centre * (1 - turn))
+
+    def __call__(self, points: Points) -> Points:
+        return self.turn * points + self.shift
+
+    def after(self, first: "Motion") -> "Motion":
+        return Motion(self.turn * first.turn, self.turn * first.shift + self.shift)
+
+    @property
+    def inverse(self) -> "Motion":
+        return Motion(1 / self.turn, -self.shift / self.turn)
+
+    @property
+    def degrees(self) -> float:
+        return float(np.degrees(np.angle(self.turn)))
+
+    @property
+    def matrix(self) -> NDArray[np.float64]:
+        turn, shift = complex(self.turn), complex(self.shift)
+        return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+
+    def pull(self, plane: NDArray[np.generic], shape: tuple[int, ...], beyond: float = 0) -> Plane:
+        """A picture of `shape` whose point `z` is `plane` at `self(z)`."""
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return np.asarray(
+            cv2.warpAffine(np.asarray(plane), self.matrix, shape[1::-1], flags=flags, borderValue=(beyond,))
+        )
+
+
+def enlarging(step: float) -> Motion:
+    """From a picture that is `step` times smaller to the whole one."""
+    return Motion(step, (step - 1) / 2 * (1 + 1j))
+
+
+def read_at(plane: Plane, points: Points, beyond: float) -> Plane:
+    """`plane` at a matrix of `points`."""
+    x, y = points.real.astype(np.float32), points.imag.astype(np.float32)
+    return np.asarray(cv2.remap(plane, x, y, cv2.INTER_LINEAR, borderValue=(beyond,)), np.float32)
+
+
+def _blurred(cover: Plane, blur: float) -> Plane:
+    side = 2 * round(1.5 * blur) + 1
+    return np.asarray(cv2.blur(cover, (side, side)), np.float32)
+
+
+def _coarse_edges(cover: Plane) -> tuple[Plane, float]:
+    shrink = max(cover.shape) / COARSE_SIDE
+    coarse = cv2.resize(cover, None, fx=1 / shrink, fy=1 / shrink)
+    return np.asarray(coarse - cv2.blur(coarse, (9, 9)), np.float32), shrink
+
+
+class _Edges:
+    """Points on the edges of a blurred template, and how its cover there answers to a small motion."""
+
+    def __init__(self, cover: Plane, centre: complex, blur: float) -> None:
+        soft = _blurred(cover, blur)
+        down, across = np.gradient(soft)
+        steepness = np.hypot(across, down)
+        y, x = np.nonzero(steepness >= 0.3 * steepness.max())
+        chosen = np.random.default_rng(0).permutation(len(x))[:EDGE_POINTS]
+        y, x = y[chosen], x[chosen]
+        self.points: Points = x + 1j * y
+        self.cover, self._centre = soft[y, x], centre
+        self.radius = float(np.abs(self.points - centre).max()) + 1
+        slope = across[y, x] + 1j * down[y, x]
+        lever = slope * (self.points - centre).conj() / self.radius
+        self._slopes = np.column_stack([slope.real, slope.imag, lever.real, lever.imag])
+
+    def misfits(self, seen: Plane, places: Points) -> Floats:
+        """For each row of `places`. A point beyond the frame counts as half wrong."""
+        return np.asarray(
+            np.nan_to_num((read_at(seen, places, np.nan) - self.cover) ** 2, nan=0.1).mean(axis=1)
+        )
+
+    def settle(self, seen: Plane, motion: Motion) -> Motion:
+        """Gauss-Newton steps on the shift, the angle and the scale."""
+        for _ in range(ROUNDS):
+            errors = read_at(seen, motion(self.points)[None], np.nan)[0] - self.cover
+            weighted = self._slopes.T * np.nan_to_num(1 / (1 + (errors / OUTLIER) ** 2))
+            normal = weighted @ self._slopes
+            # The damping keeps a round part from spinning, and a straight edge from sliding.
+            normal += np.eye(4) * (2e-3 * np.trace(normal) + 1e-9)
+            move = np.linalg.solve(normal, weighted @ np.nan_to_num(errors))
+            grow = complex(*move[2:]) / self.radius
+            moved = motion.after(Motion(1 + grow, complex(*move[:2]) - grow * self._centre).inverse)
+            if not 1 / MOST_ZOOM < abs(moved.turn) < MOST_ZOOM:
+                break
+            motion = moved
+            if np.abs(move).max() < SETTLED:
+                break
+        return motion
+
+
+@dataclass(frozen=True)
+class Fit:
+    motion: Motion  # from the template to the picture
+    misfit: float
+    slack: float  # how far another angle that fits as well would move the part's farthest point
+
+
+class Registration:
+    """Finds a template's `cover` in other pictures of its size."""
+
+    def __init__(self, cover: Plane) -> None:
+        self._cover = cover
+        y, x = np.nonzero(cover >= cover.max() / 2)
+        self.centre = complex(x.mean(), y.mean())
+
+    @cached_property
+    def _edges(self) -> list[_Edges]:
+        return [_Edges(self._cover, self.centre, blur) for blur in BLURS]
+
+    @cached_property
+    def _coarse(self) -> tuple[Plane, float]:
+        return _coarse_edges(_blurred(self._cover, BLURS[0]))
+
+    def _roughly(self, seen: Plane, low: float, high: float) -> Motion:
+        """The best of every shift, at a few angles."""
+        (template, shrink), picture = self._coarse, _coarse_edges(seen)[0]
+        down, across = (length // 2 for length in picture.shape)
+        padded = cv2.copyMakeBorder(picture, down, down, across, across, cv2.BORDER_CONSTANT, value=(0,))
+        up, found = enlarging(shrink), []
+        count = int(np.ceil((high - low) / COARSE_TURN)) or 1
+        for degrees in low + (np.arange(count) + 0.5) * (high - low) / count:
+            turned = up.inverse.after(Motion.about(self.centre, degrees)).after(up)
+            match = cv2.matchTemplate(padded, turned.inverse.pull(template, template.shape), cv2.TM_CCORR)
+            _, best, _, (x, y) = cv2.minMaxLoc(match)
+            found.append((best, Motion(1, complex(x - across, y - down)).after(turned)))
+        return up.after(max(found, key=lambda each: each[0])[1]).after(up.inverse)
+
+    def _spun(self, seen: Plane, motion: Motion, low: float, high: float) -> tuple[float, float]:
+        """By how much more to turn a nearly round part, whose small features alone show its angle.
+
+        Also gives the widest difference among the angles that fit about as well.
+        """
+        edges = self._edges[-1]
+        more = np.append(0, np.arange(low, high, FINE_TURN) - motion.degrees)
+        turns = np.exp(1j * np.radians(more))
+        misfits = edges.misfits(seen, motion(self.centre + np.outer(turns, edges.points - self.centre)))
+        best = int(misfits.argmin())
+        rivals = turns[misfits <= RIVAL * misfits[best] + 1e-4]
+        apart = np.abs(rivals - turns[best])
+        return float(more[best]), float(apart[apart > np.radians(2 * FINE_TURN)].max(initial=0))
+
+    def fit(self, cover: Plane, degrees: tuple[float, float] = (-180, 180)) -> Fit:
+        """Where the template lies in `cover`, if it is turned by an angle within `degrees`."""
+        (rough, fine), (soft, sharp) = self._edges, (_blurred(cover, blur) for blur in BLURS)
+        motion = fine.settle(sharp, rough.settle(soft, self._roughly(soft, *degrees)))
+        more, chord = self._spun(sharp, motion, *degrees)
+        if more:
+            motion = fine.settle(sharp, motion.after(Motion.about(self.centre, more)))
+        return Fit(motion, float(fine.misfits(sharp, motion(fine.points)[None])[0]), chord * fine.radius)

@@ -1,0 +1,75 @@
+"""Telling a part from its surround, in a small picture and however it is lit."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fluxglow.domain.frame import Pixels
+from fluxglow.methods.fpi.regions import Floats, grey_of
+
+Plane = NDArray[np.float32]
+
+LONGEST_SIDE = 700  # of the small picture: fine enough for a cooling hole, and quick on a 20 MP frame
+FIT_POINTS = 5000  # at which the lighting is fitted
+FIT_ROUNDS = 3
+BLACK = 0.08  # of the picture's bright level. It is added before the logarithm, to quieten the noise of black
+SOFT_EDGE = 0.6  # the share of the step from surround to part over which `cover` rises from 0 to 1
+
+
+@dataclass(frozen=True)
+class Silhouette:
+    cover: Plane  # 1 on the part, 0 on its surround
+    contrast: float  # the logarithm of the ratio of their levels
+
+
+def step_for(shape: tuple[int, ...]) -> int:
+    """How many pixels each way make one point of the small picture."""
+    return -(-max(shape[:2]) // LONGEST_SIDE)
+
+
+def small_picture(pixels: Pixels, step: int) -> Pixels:
+    height, width = pixels.shape[0] // step, pixels.shape[1] // step
+    # This averages four pixels for each point. To average them all would read the whole frame.
+    return cv2.resize(pixels[: height * step, : width * step], (width, height))
+
+
+def _lighting_terms(x: Floats, y: Floats) -> Floats:
+    return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
+
+
+def _two_levels(light: Plane) -> tuple[Plane, float]:
+    """The darker level at every point, as a quadratic, and the step up to the lighter one."""
+    stride = max(1, round((light.size / FIT_POINTS) ** 0.5))
+    across, down = (np.linspace(-1, 1, length, dtype=np.float32) for length in light.shape[::-1])
+    values = light[::stride, ::stride].ravel().astype(np.float64)
+    terms = _lighting_terms(*np.meshgrid(across[::stride], down[::stride])).reshape(len(values), -1)
+    # Bright marks must not be taken for the lighter of the two levels.
+    low, high = np.quantile(values, [0.01, 0.95])
+    levels = (255 * np.clip((values - low) / (high - low + 1e-9), 0, 1)).astype(np.uint8)
+    rise = (levels > cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]).astype(np.float64)
+    for _ in range(FIT_ROUNDS):
+        lighter = rise > 0.5
+        plain = np.abs(rise - lighter) < 0.4
+        design = np.column_stack([terms, lighter])[plain]
+        *lighting, step = np.linalg.solve(design.T @ design + 1e-6 * np.eye(7), design.T @ values[plain])
+        step = max(float(step), 1e-3)
+        rise = (values - terms @ lighting) / step
+    level, x, y, xx, xy, yy = np.array(lighting, np.float32)
+    darker = np.outer(xy * down, across)
+    darker += level + across * (x + xx * across)
+    darker += (down * (y + yy * down))[:, None]
+    return darker, step
+
+
+def silhouette_of(small: Pixels, channel: int | None, *, part_is_lighter: bool) -> Silhouette:
+    """`channel` is the colour in which the part shows best, or None for grey."""
+    plane = grey_of(small) if channel is None or small.ndim == 2 else cv2.extractChannel(small, channel)
+    light = cv2.medianBlur(plane, 3).astype(np.float32)
+    light += np.float32(BLACK * np.quantile(light[::8, ::8], 0.98) + 0.5)
+    np.log(light, out=light)
+    darker, step = _two_levels(light)
+    gain = (1 if part_is_lighter else -1) / (step * SOFT_EDGE)
+    cover = cv2.addWeighted(light, gain, darker, -gain, 0.5 - gain * step / 2)
+    return Silhouette(np.clip(cover, 0, 1, out=cover).astype(np.float32, copy=False), step)

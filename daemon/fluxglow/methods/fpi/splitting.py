@@ -1,0 +1,142 @@
+"""Marks that touch are one region, and a dotted crack is many. So pieces and chains are candidates too."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fluxglow.domain.frame import Pixels
+from fluxglow.methods.fpi.contrast import Marks
+from fluxglow.methods.fpi.part import PlacedPart
+from fluxglow.methods.fpi.regions import Floats, Ints, Regions, group
+from fluxglow.methods.fpi.settings import ContrastSearch, sign_of
+
+Flags = NDArray[np.bool_]
+Found = tuple[Marks, Ints]  # more candidates, and for each the whole mark that it belongs with
+
+# In cells.
+LEAST_TANGLE, LEAST_PIECE = 16, 4
+MOST_OF_WHOLE = 0.7  # a larger piece would only repeat its region
+MOST_OF_EXPLAINED = 0.9  # but even a short stretch of a hole's ring spoils a crack's features
+TWO_COLOURS = 0.12  # how much bluer than its least blue cell a region must be, on average
+SHARP = 0.3  # of the region's sharpest crest
+HEADINGS, HEADING_REACH = 4, np.radians(40)  # strands are sought in these directions, which overlap
+ONE_HEADING = 0.8  # a region whose ridges agree this well is one strand already
+LEAST_STRAND = 7
+CHAIN_GAP, LEAST_LINKS, LONGEST_LINK = 8, 4, 20
+CHAIN_SLENDERNESS = 3.0
+
+
+def _less_blue(marks: Marks, pixels: Pixels) -> Flags:
+    regions = marks.regions
+    _, green, blue = pixels[regions.y * regions.cell, regions.x * regions.cell].T.astype(np.float32) + 1
+    share = blue / (green + blue)
+    least = -regions.highest(-share)
+    mixed = regions.total(share * marks.contrast) / regions.total(marks.contrast) > least + TWO_COLOURS
+    return np.asarray(mixed[regions.owner] & (share < ((least + regions.highest(share)) / 2)[regions.owner]))
+
+
+class _Neighbours:
+    """The level at a fixed step from each cell of some regions."""
+
+    def __init__(self, regions: Regions, cells: Pixels, sign: float) -> None:
+        self._width, self._flat, self._sign = cells.shape[1], cells.ravel(), np.float32(sign)
+        self._places = regions.y * self._width + regions.x
+
+    def __call__(self, across: int, down: int) -> Floats:
+        return np.asarray(
+            self._flat.take(self._places + (down * self._width + across), mode="clip") * self._sign
+        )
+
+
+def _sharp(regions: Regions, at: _Neighbours) -> Flags:
+    """Cells that stand well above both their neighbours in some direction."""
+    sides = [np.maximum(at(x, y), at(-x, -y)) for x, y in ((2, 0), (0, 2), (2, 2), (-2, 2))]
+    crest = at(0, 0) - np.min(sides, axis=0)
+    return np.asarray(crest > SHARP * regions.highest(crest)[regions.owner])
+
+
+def _strands(regions: Regions, at: _Neighbours) -> Iterator[Flags]:
+    """In regions whose ridges run several ways, the cells on ridges that run about one way."""
+    twice = 2 * at(0, 0)
+    level, upright = twice - at(1, 0) - at(-1, 0), twice - at(0, 1) - at(0, -1)
+    # The curvature across a ridge, at twice the ridge's angle.
+    ridge = level - upright - 0.5j * (at(1, 1) + at(-1, -1) - at(1, -1) - at(-1, 1))
+    steepness = np.abs(ridge) + 1e-6
+    on_ridge = (level + upright > 0) & (steepness > 0.4 * (level + upright))
+    heading = ridge / steepness * on_ridge
+    mixed = np.abs(np.add.reduceat(heading, regions.starts)) < ONE_HEADING * regions.total(on_ridge)
+    heading *= mixed[regions.owner]
+    for turn in np.exp(2j * np.pi * np.arange(HEADINGS) / HEADINGS):
+        yield (heading * turn).real > np.cos(2 * HEADING_REACH)
+
+
+def _regrouped(marks: Marks, chosen: Flags, reach: int = 1) -> tuple[Marks, Ints]:
+    """The `chosen` cells as regions of their own, and the mark that each cell came from."""
+    whole, index = marks.regions, np.flatnonzero(chosen)
+    index = index[np.argsort(whole.y[index] << 32 | whole.x[index])]
+    order, sizes = group(whole.x[index], whole.y[index], reach)
+    index = index[order]
+    regions = Regions(whole.x[index], whole.y[index], sizes, whole.cell)
+    return Marks(regions, marks.contrast[index]), whole.owner[index]
+
+
+def _spans(regions: Regions) -> Floats:
+    return np.asarray(np.hypot(*regions.boxes[:, 2:].T) / regions.cell)
+
+
+def _pieces(marks: Marks, chosen: Flags, least: float, most: float = MOST_OF_WHOLE, span: int = 0) -> Found:
+    pieces, sources = _regrouped(marks, chosen)
+    sizes, parent = pieces.regions.sizes, sources[pieces.regions.starts]
+    kept = (sizes >= LEAST_PIECE) & (sizes < most * marks.regions.sizes[parent]) & (pieces.strength >= least)
+    kept &= _spans(pieces.regions) >= span
+    return pieces.only(kept), parent[kept]
+
+
+def _chains(marks: Marks, free: Flags) -> Found:
+    """Rows of short marks, such as a tight crack shows where it opens."""
+    short = _spans(marks.regions) <= LONGEST_LINK
+    chains, sources = _regrouped(marks, short[marks.regions.owner] & free, CHAIN_GAP)
+    regions = chains.regions
+    links = np.bincount(np.unique(regions.owner << 32 | sources) >> 32, minlength=len(regions))
+    places = (
+        regions.centres - (np.add.reduceat(regions.centres, regions.starts) / regions.sizes)[regions.owner]
+    )
+    spread, lean = regions.total(np.abs(places) ** 2), np.abs(np.add.reduceat(places**2, regions.starts))
+    kept = (links >= LEAST_LINKS) & (spread + lean > CHAIN_SLENDERNESS**2 * (spread - lean))
+    return chains.only(kept), sources[regions.starts][kept]
+
+
+def _further(
+    marks: Marks, pixels: Pixels, cells: Pixels, search: ContrastSearch, part: PlacedPart | None
+) -> Iterator[Found]:
+    large = marks.regions.sizes >= LEAST_TANGLE
+    tangles, whole = marks.only(large), np.flatnonzero(large)
+    free = ~part.explains(marks.regions.centres) if part else np.ones(len(marks.contrast), bool)
+    found = []
+    if part:
+        found.append(_pieces(tangles, free[large[marks.regions.owner]], search.least, MOST_OF_EXPLAINED))
+    if search.route == "spots":
+        at = _Neighbours(tangles.regions, cells, sign_of(search))
+        layers = [_sharp(tangles.regions, at), *([_less_blue(tangles, pixels)] if pixels.ndim == 3 else [])]
+        found += [_pieces(tangles, layer, search.least) for layer in layers]
+        if search.revision > 1:
+            strands = _strands(tangles.regions, at)
+            found += [_pieces(tangles, layer, search.least, span=LEAST_STRAND) for layer in strands]
+            yield _chains(marks, free)
+    yield from ((pieces, whole[parent]) for pieces, parent in found)
+
+
+def with_pieces(
+    marks: Marks, pixels: Pixels, cells: Pixels, search: ContrastSearch, part: PlacedPart | None
+) -> Found:
+    """The marks, and then their pieces and chains."""
+    found = [(marks, np.arange(len(marks.regions))), *_further(marks, pixels, cells, search, part)]
+    x, y, sizes, contrast, family = (
+        np.concatenate(arrays)
+        for arrays in zip(
+            *((m.regions.x, m.regions.y, m.regions.sizes, m.contrast, whole) for m, whole in found),
+            strict=True,
+        )
+    )
+    return Marks(Regions(x, y, sizes, marks.regions.cell), contrast), family

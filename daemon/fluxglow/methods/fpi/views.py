@@ -1,0 +1,66 @@
+"""Which of a model's views a frame shows, and whether it is fit to be judged."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fluxglow.domain.cause import Cause
+from fluxglow.domain.frame import Pixels
+from fluxglow.errors import UnusableImageError
+from fluxglow.methods.fpi import causes
+from fluxglow.methods.fpi.identity import locate, stranger
+from fluxglow.methods.fpi.part import PartTemplate, PlacedPart
+from fluxglow.methods.fpi.regions import Regions
+from fluxglow.methods.fpi.settings import Usable, View
+from fluxglow.methods.fpi.usability import MARK_PATCH, Flags, other_size, takes_size, thumbnail_grid
+
+
+@dataclass(frozen=True)
+class Sighting:
+    usable: Usable
+    part: PlacedPart | None = None  # only if it was recognised
+    stranger: Cause | None = None  # why this is not the part as training showed it
+
+
+class Views:
+    def __init__(self, views: list[View]) -> None:
+        self._views = [(view, view.part and PartTemplate(view.part)) for view in views]
+
+    def _locate(
+        self, pixels: Pixels, views: list[tuple[View, PartTemplate | None]]
+    ) -> tuple[View, PlacedPart]:
+        part = locate(pixels, [template for _, template in views if template])
+        return next(view for view, template in views if template is part.template), part
+
+    def sight(self, pixels: Pixels, number: int) -> Sighting:
+        """`pixels` may be of any format. Raises `UnusableImageError` if no view is of their size."""
+        own = [each for each in self._views if each[0].number in (None, number)]
+        if not own:
+            raise UnusableImageError(causes.UNKNOWN_VIEW(wanted=number))
+        sized = [each for each in self._views if takes_size(each[0].usable, pixels.shape)]
+        if not (ours := [each for each in sized if each[0].number in (None, number)]):
+            raise UnusableImageError(other_size([view.usable for view, _ in own], pixels.shape))
+        if not ours[0][1]:
+            return Sighting(ours[0][0].usable)
+        view, part = self._locate(pixels, ours)
+        others = [each for each in sized if each[1] and each[0].number not in (None, number)]
+        if stranger(part) and others:
+            other, shown = self._locate(pixels, others)
+            if not stranger(shown):
+                return Sighting(view.usable, None, causes.OTHER_VIEW(shown=other.number or 0))
+        return Sighting(view.usable, part if part.recognised else None, stranger(part))
+
+
+def judged_area(
+    shape: tuple[int, ...], part: PlacedPart | None, without: Regions | None = None
+) -> Flags | None:
+    """Where light and focus are judged: on the part, and clear of some regions. None is everywhere."""
+    step, grid = thumbnail_grid(shape)
+    area = part.surface(step, grid) if part else None
+    if without is None:
+        return area
+    near = np.zeros(grid, np.uint8)
+    near[without.y * without.cell // step, without.x * without.cell // step] = 1
+    clear = cv2.dilate(near, np.ones((2 * (MARK_PATCH // step) + 1,) * 2, np.uint8)) == 0
+    return np.asarray(clear if area is None else area & clear)

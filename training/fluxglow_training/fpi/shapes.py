@@ -1,0 +1,246 @@
+"""Learning the shapes of repeatable parts from the training images, with no labels but the cracks' masks."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from functools import partial
+
+import cv2
+import numpy as np
+
+from fluxglow.domain.frame import Pixels
+from fluxglow.errors import UnusableImageError
+from fluxglow.methods.fpi.candidates import find_regions
+from fluxglow.methods.fpi.identity import BETTER_FIT, CLOSE_FIT
+from fluxglow.methods.fpi.part import PartTemplate, PlacedPart
+from fluxglow.methods.fpi.regions import Ints, grey_of
+from fluxglow.methods.fpi.registration import Fit, Motion, Registration
+from fluxglow.methods.fpi.settings import PartShape, Search
+from fluxglow.methods.fpi.silhouette import Plane, Silhouette, silhouette_of, small_picture, step_for
+from fluxglow_training.datasets.samples import FpiDataset, FpiSample
+from fluxglow_training.fpi.parallel import each
+from fluxglow_training.fpi.reading import read_whole
+from fluxglow_training.fpi.truth import Truth
+
+FIRST_LOOK, MOST_IMAGES = 6, 96  # that show whether there is a silhouette at all, and that it is learnt from
+LEAST_IMAGES, MOST_SHAPES = 4, 8
+LEAST_CONTRAST = np.log(1.25)
+MOST_HAZE = 0.35  # undecided points, as a share of those on the part or off it, whichever are fewer
+RIM, LEAST_SURROUND = 0.06, 0.005  # a part fills the frame if, inside this rim, it leaves less uncovered
+SAME_SHAPE = 0.04  # the share of a part's area in which two images of it may differ
+MOST_STRAYS = 0.15  # with more images that fit no shape, the parts are not repeatable
+LEAST_TURN, TURN_MARGIN, ANY_ANGLE = 3.0, 0.5, 120  # degrees; the margin is a share of the range seen
+GLOWING_SPECIMENS, GLOWING_SHARE = 3, 0.2  # with fewer, a glow is one part's own mark
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    """A view of the data set, and one of the shapes in it."""
+
+    number: int | None
+    size: tuple[int, ...] | None = None  # rows and columns of the frames that show the shape
+    template: PartTemplate | None = None
+
+
+@dataclass(frozen=True)
+class _Look:
+    """A training image in small."""
+
+    sample: FpiSample
+    size: tuple[int, ...]
+    small: Pixels
+    cracks: Ints  # rows and columns
+
+
+def _look(sample: FpiSample) -> _Look:
+    frame, mask = read_whole(sample)
+    step = step_for(mask.shape)
+    y, x = np.nonzero(mask)
+    small = small_picture(frame.pixels, step)
+    points = np.minimum([y // step, x // step], np.array(small.shape[:2])[:, None] - 1)
+    return _Look(sample, mask.shape, small, points)
+
+
+def _haze(seen: Silhouette) -> float:
+    """Low where a picture falls cleanly into two levels."""
+    fewer = min(np.mean(seen.cover > 0.5), np.mean(seen.cover <= 0.5))
+    undecided = np.mean(np.abs(seen.cover - 0.5) < 0.3)
+    return float(undecided / fewer) if fewer and seen.contrast > LEAST_CONTRAST else np.inf
+
+
+def _lighting(looks: list[_Look]) -> PartShape | None:
+    """How the part stands out, as a shape with no picture yet. None if it fills the frame or is vague."""
+    channels = [None, 0, 1, 2] if all(look.small.ndim == 3 for look in looks) else [None]
+    seen = {
+        each: [silhouette_of(look.small, each, part_is_lighter=True) for look in looks] for each in channels
+    }
+    haze = {channel: float(np.median([_haze(each) for each in own])) for channel, own in seen.items()}
+    channel = min(channels, key=haze.__getitem__)
+    if haze[channel] > MOST_HAZE:
+        return None
+    covers = [each.cover for each in seen[channel]]
+    # Cracks lie on the part, though one that is wide may itself look like the surround.
+    under = [cv2.blur(cover, (15, 15))[tuple(look.cracks)] for cover, look in zip(covers, looks, strict=True)]
+    borders = [np.concatenate([cover[0], cover[-1], cover[:, 0], cover[:, -1]]) for cover in covers]
+    border = float(np.mean(np.concatenate(borders)))
+    plain = abs(border - 0.5) > 0.4 or not sum(map(len, under))
+    lighter = border < 0.5 if plain else bool(np.mean(np.concatenate(under)) > 0.5)
+
+    def surround(cover: Plane) -> float:
+        down, across = (max(1, round(RIM * length)) for length in cover.shape)
+        return float(np.mean((cover[down:-down, across:-across] > 0.5) != lighter))
+
+    if np.median([surround(cover) for cover in covers]) < LEAST_SURROUND:
+        return None
+    return PartShape.model_construct(step=step_for(looks[0].size), channel=channel, lighter=lighter)
+
+
+def _difference(template: Plane, cover: Plane, motion: Motion) -> float:
+    """The area in which they differ by more than a sliver along an edge, as a share of the template's."""
+    wrong = np.abs(motion.pull(cover, template.shape, np.nan) - template) > 0.5
+    return cv2.countNonZero(cv2.erode(wrong.view(np.uint8), np.ones((3, 3), np.uint8))) / float(
+        template.sum()
+    )
+
+
+def _fits(template: Plane, covers: dict[int, Plane]) -> dict[int, Fit]:
+    """Those of `covers` that show the template. A symmetrical part is given the least angle that fits."""
+    registration, fits = Registration(template), {}
+    for index, cover in covers.items():
+        fit = registration.fit(cover, (-12, 12))
+        if _difference(template, cover, fit.motion) > CLOSE_FIT:
+            turned = registration.fit(cover)
+            fit = turned if turned.misfit < BETTER_FIT * fit.misfit else fit
+        if _difference(template, cover, fit.motion) < SAME_SHAPE:
+            fits[index] = fit
+    return fits
+
+
+def _mean_cover(covers: dict[int, Plane], motions: dict[int, Motion]) -> Plane:
+    """Each point's share of the images that show it, in which it is on the part."""
+    shape = next(iter(covers.values())).shape
+    on, shown = np.zeros((2, *shape), np.float32)
+    for index, motion in motions.items():
+        cover = motion.pull(covers[index], shape, np.nan)
+        on += cover >= 0.5
+        shown += ~np.isnan(cover)
+    return np.asarray(on / np.maximum(shown, 1), np.float32)
+
+
+def _usual_place(cover: Plane, fits: dict[int, Fit]) -> Motion:
+    centre = np.array([Registration(cover).centre])
+    angles = [fit.motion.degrees for fit in fits.values()]
+    places = np.array([fit.motion(centre)[0] for fit in fits.values()])
+    usual = complex(np.median(places.real), np.median(places.imag))
+    turn = Motion.about(centre[0], float(np.median(angles)) if np.ptp(angles) < ANY_ANGLE else 0)
+    return Motion(1, usual - centre[0]).after(turn)
+
+
+def _groups(covers: dict[int, Plane]) -> list[tuple[Plane, dict[int, Fit]]]:
+    """The shapes that repeat, each in its usual place, with the images that show it."""
+    groups: list[tuple[Plane, dict[int, Fit]]] = []
+    rest, lonely, allowed = dict(covers), 0, MOST_STRAYS * len(covers)
+    while len(rest) >= LEAST_IMAGES and len(groups) < MOST_SHAPES and lonely <= min(allowed, MOST_SHAPES):
+        first = sorted(rest, key=lambda index: float(rest[index].sum()))[len(rest) // 2]
+        fits = _fits(rest[first], rest) if rest[first].any() else {}
+        if len(fits) < LEAST_IMAGES:
+            del rest[first]
+            lonely += 1
+            continue
+        back = _usual_place(rest[first], fits).inverse
+        cover = _mean_cover(rest, {index: fit.motion.after(back) for index, fit in fits.items()})
+        fits = _fits(cover, rest) or fits
+        groups.append((_mean_cover(rest, {index: fit.motion for index, fit in fits.items()}), fits))
+        rest = {index: each for index, each in rest.items() if index not in fits}
+    return groups if len(covers) - sum(len(fits) for _, fits in groups) <= allowed else []
+
+
+def _degrees(angles: list[float]) -> tuple[float, float]:
+    """One part that was put in the wrong way round must not make every angle usual."""
+    middle = float(np.median(angles))
+    reach = max(float(np.quantile(np.abs(np.subtract(angles, middle)), 0.8)), LEAST_TURN)
+    kept = [angle for angle in angles if abs(angle - middle) <= 3 * reach]
+    if np.ptp(kept) > ANY_ANGLE:
+        return -180, 180
+    margin = max(LEAST_TURN, TURN_MARGIN * float(np.ptp(kept)))
+    return min(kept) - margin, max(kept) + margin
+
+
+def _lit(search: Search, item: tuple[FpiSample, PlacedPart]) -> Plane:
+    """Where harmless marks stand out, on the template's grid."""
+    sample, part = item
+    frame, mask = read_whole(sample)
+    try:
+        regions = find_regions(grey_of(frame.pixels), search)
+    except UnusableImageError:  # the image is named when its candidates are sought
+        return np.zeros_like(part.template.cover)
+    return (part.lit(regions) > part.lit(Truth(mask).cracks)).astype(np.float32)
+
+
+def _usual_glow(search: Search, placed: list[tuple[FpiSample, PlacedPart]]) -> Plane:
+    """A glow that few specimens share is left out, or each would explain its own marks away."""
+    images = Counter(sample.specimen for sample, _ in placed)
+    glow = np.zeros_like(placed[0][1].template.cover)
+    for (sample, _), lit in zip(
+        placed, each(partial(_lit, search), placed, "Learning the part"), strict=True
+    ):
+        glow += lit / images[sample.specimen]
+    return np.asarray(
+        glow * (glow >= max(GLOWING_SPECIMENS, GLOWING_SHARE * len(images)) - 1e-3) / len(images)
+    )
+
+
+def _template(
+    lighting: PartShape, search: Search, cover: Plane, shown: list[tuple[_Look, Silhouette, Fit]]
+) -> PartTemplate:
+    degrees = _degrees([fit.motion.degrees for *_, fit in shown])
+    y, x = np.nonzero(cover >= 0.5)
+    points = (x + 1j * y)[:: len(x) // 2000 + 1]
+    usual = [fit.motion for *_, fit in shown if degrees[0] <= fit.motion.degrees <= degrees[1]]
+    shape = PartShape(
+        step=lighting.step,
+        channel=lighting.channel,
+        lighter=lighting.lighter,
+        least_contrast=min(seen.contrast for _, seen, _ in shown) / 3,
+        degrees=degrees,
+        wander_px=lighting.step * max(float(np.abs(motion(points) - points).max()) for motion in usual),
+        picture=PartShape.picture_of(cover, np.zeros_like(cover)),
+    )
+    bare = PartTemplate(shape)
+    glow = _usual_glow(search, [(look.sample, PlacedPart(bare, seen, fit)) for look, seen, fit in shown])
+    return PartTemplate(shape.model_copy(update={"picture": PartShape.picture_of(cover, glow)}))
+
+
+def _some(samples: list[FpiSample], count: int) -> list[FpiSample]:
+    """At random, since images taken at even steps may all be of one view."""
+    return [samples[index] for index in sorted(np.random.default_rng(0).permutation(len(samples))[:count])]
+
+
+def _shapes_in(samples: list[FpiSample], search: Search) -> list[Viewpoint]:
+    first = [_look(sample) for sample in _some(samples, FIRST_LOOK)]
+    if len({look.size for look in first}) > FIRST_LOOK // 2 or not (lighting := _lighting(first)):
+        return []
+    looks = list(each(_look, _some(samples, MOST_IMAGES), "Finding the part"))
+    shapes = []
+    for size in dict.fromkeys(look.size for look in looks):
+        own = [look for look in looks if look.size == size]
+        seen = [silhouette_of(look.small, lighting.channel, part_is_lighter=lighting.lighter) for look in own]
+        groups = _groups({index: each.cover for index, each in enumerate(seen)})
+        if not groups:
+            return []
+        for cover, fits in groups:
+            shown = [(own[index], seen[index], fit) for index, fit in fits.items()]
+            scaled = lighting.model_copy(update={"step": step_for(size)})
+            shapes.append(Viewpoint(None, size, _template(scaled, search, cover, shown)))
+    return shapes
+
+
+def learn_viewpoints(dataset: FpiDataset, search: Search) -> list[Viewpoint]:
+    """For each view, every shape that repeats in it, or else one viewpoint with no shape."""
+    views = defaultdict(list)
+    for sample in dataset.samples:
+        views[sample.view].append(sample)
+    return [
+        replace(viewpoint, number=number if len(views) > 1 else None)
+        for number, samples in sorted(views.items())
+        for viewpoint in _shapes_in(samples, search) or [Viewpoint(None)]
+    ]
