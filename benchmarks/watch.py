@@ -16,10 +16,10 @@ import psutil
 from paho.mqtt.client import Client, MQTTMessage
 
 from benchmarks.measure import Row
+from fluxglow.connectors.mqtt.broker import new_client
+from fluxglow.connectors.mqtt.config import MqttConfig
+from fluxglow.connectors.mqtt.messages import topic
 from fluxglow.domain.result import Indication, ModelRef, Result, timestamp
-from fluxglow.plant.broker import new_client
-from fluxglow.plant.config import MqttConfig
-from fluxglow.plant.messages import topic
 from tests.support.broker import Mosquitto, wait_for
 
 STATIONS = 100

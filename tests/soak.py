@@ -17,8 +17,8 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
+from fluxglow.connectors.modbus.registers import ToPlc
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.plant.registers import ToPlc
 from fluxglow.progress import track
 from fluxglow.records.database import Database
 from fluxglow.records.verify import faults
@@ -122,7 +122,7 @@ class Soak:
 
     def audit(self):
         """Raises unless each part has one result, on its own image, and a consumer can get them all."""
-        wait_for(lambda: self.recorded() >= len(self.shown) and not self.daemon.query("SELECT * FROM outbox"))
+        wait_for(lambda: self.recorded() >= len(self.shown) and not self.daemon.unsent())
         results = self.daemon.results()
         assert [result.sequence for result in results] == list(range(1, len(self.shown) + 1))
         assert sorted(result.part for result in results) == sorted(self.shown)

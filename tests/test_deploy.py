@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from fluxglow.station.config import load_config
+from fluxglow.app.config import load_config
 from tests.support.broker import Subscriber
 from tests.support.fixtures import ROOT
 

@@ -3,8 +3,10 @@
 import os
 import stat
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from fluxglow.errors import FluxglowError
 
@@ -52,6 +54,10 @@ def distinct_stems(paths: Sequence[Path]) -> dict[Path, str]:
     return below
 
 
+def nearest_existing(folder: Path) -> Path:
+    return next(each for each in (folder, *folder.parents) if each.exists())
+
+
 def sync_folder(folder: Path) -> None:
     """Make a new or renamed entry of `folder` durable."""
     descriptor = os.open(folder, os.O_RDONLY)
@@ -68,16 +74,22 @@ def make_folder(folder: Path) -> None:
         sync_folder(folder.parent)
 
 
-def write_atomic(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """Afterwards `path` holds all of `data`; after a crash, that or what it held before."""
+@contextmanager
+def atomic_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Afterwards `path` holds all that was written; after an error or a crash, what it held before."""
     make_folder(path.parent)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def write_atomic(path: Path, data: bytes, mode: int = 0o666) -> None:
+    with atomic_file(path, mode) as file:
+        file.write(data)

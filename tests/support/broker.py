@@ -11,8 +11,8 @@ import time
 import uuid
 from datetime import UTC, datetime, timedelta
 
-from fluxglow.plant.broker import new_client
-from fluxglow.plant.config import MqttConfig
+from fluxglow.connectors.mqtt.broker import new_client
+from fluxglow.connectors.mqtt.config import MqttConfig
 
 PATIENCE_S = 60  # only a failing test waits this long
 

@@ -15,8 +15,10 @@ import cv2
 import numpy as np
 import pytest
 
+from fluxglow.domain.events import BROKER
 from fluxglow.files import write_atomic
 from fluxglow.records.database import Database
+from fluxglow.records.events import StoredEvents
 from fluxglow.records.search import Query, every
 from tests.support.broker import PATIENCE_S, Mosquitto, Subscriber, wait_for
 from tests.support.fixtures import run_fluxglow
@@ -121,6 +123,11 @@ class Daemon:
     def query(self, sql, *values):
         with closing(Database(self.state)) as db:
             return [tuple(row) for row in db.rows(sql, *values)]
+
+    def unsent(self):
+        """The events that the broker has yet to acknowledge."""
+        with closing(Database(self.state)) as db:
+            return StoredEvents(db).pending(BROKER)
 
     def results(self):
         with closing(Database(self.state)) as db:

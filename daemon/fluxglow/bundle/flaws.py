@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from fluxglow.bundle.scans import Scan
+from fluxglow.domain.decision import Mark
 from fluxglow.domain.result import Indication
-from fluxglow.records.decisions import Mark
 
 # The trade reports wall loss in classes of 20%.
 CLASSES = ("under 20%", "20-39%", "40-59%", "60-79%", "80% or more")

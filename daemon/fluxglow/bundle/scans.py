@@ -7,10 +7,10 @@ from typing import Literal
 from pydantic import ValidationError
 
 from fluxglow.acceptance.causes import ON_INDICATIONS
+from fluxglow.domain.decision import Decision
 from fluxglow.domain.result import Result
 from fluxglow.errors import DataError
 from fluxglow.files import read_limited
-from fluxglow.records.decisions import Decision
 from fluxglow.settings import describe
 
 MAX_BYTES = 256 << 20  # of one file of results: about 100,000 scans

@@ -1,7 +1,5 @@
 """The console as a web application."""
 
-import sqlite3
-
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse, Response
@@ -18,6 +16,7 @@ from fluxglow.console.pictures import Pictures
 from fluxglow.console.served import Served
 from fluxglow.console.site import Site, Visit
 from fluxglow.errors import FluxglowError
+from fluxglow.records.connection import DamagedError
 from fluxglow.records.database import Database
 from fluxglow.settings import describe
 
@@ -26,7 +25,7 @@ FAULTS = (
     RequestValidationError,
     ValidationError,
     FluxglowError,
-    sqlite3.Error,
+    OSError,
     ClientDisconnect,
 )
 
@@ -41,7 +40,7 @@ def _explained(error: Exception) -> tuple[str, int]:
             return describe(error), 400
         case SilentStationError():
             return str(error), 503
-        case sqlite3.Error():
+        case OSError() | DamagedError():
             return f"the records cannot be read ({error})", 503
     return str(error), 400
 
@@ -50,7 +49,7 @@ def _refuse(request: Request, error: Exception) -> Response:
     message, code = _explained(error)
     try:
         response: Response = Visit(request).page("refusal.html", code, message=message)
-    except (FluxglowError, sqlite3.Error) as worse:  # every page needs the users' file and the records
+    except (FluxglowError, OSError) as worse:  # every page needs the users' file and the records
         return PlainTextResponse(_explained(worse)[0], 503)
     if isinstance(error, HTTPException):
         response.headers.update(error.headers or {})

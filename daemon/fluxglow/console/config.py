@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from fluxglow.plant.config import Port, is_loopback
+from fluxglow.network import Port, is_loopback
 from fluxglow.settings import RelativePath, Strict
 
 

@@ -2,10 +2,10 @@
 
 import re
 
+from fluxglow.domain.decision import Decision, Dimensions, Proposal
 from fluxglow.domain.result import Result
+from fluxglow.domain.system_check import Readings
 from fluxglow.errors import FluxglowError
-from fluxglow.records.decisions import Decision, Dimensions, Proposal
-from fluxglow.records.system_checks import Readings
 
 MARKS = {"crack": True, "not": False}
 

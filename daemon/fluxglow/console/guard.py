@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fluxglow.console.config import ConsoleConfig
-from fluxglow.plant.config import is_loopback
+from fluxglow.network import is_loopback
 
 MAX_BODY_BYTES = 256 << 10
 HEADERS = {

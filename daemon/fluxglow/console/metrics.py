@@ -9,7 +9,8 @@ from typing import get_args
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from fluxglow.plant.messages import Status
+from fluxglow.domain.health import Status
+from fluxglow.records.counts import decision_count
 from fluxglow.records.database import Database
 from fluxglow.records.evidence import model_facts
 from fluxglow.records.review import queue_length
@@ -43,7 +44,7 @@ class Scrape(Collector):
         yield InfoMetricFamily("fluxglow", "What is running", {k: str(v) for k, v in facts.items()})
         yield self._one("ready", "1 if the station takes parts", status.state == "ready")
         yield self._by("verdict", "results_total", "Results, by the machine's verdict", status.counts)
-        decisions = self.db.value("SELECT max(number) FROM decisions") or 0
+        decisions = decision_count(self.db)
         yield self._one("decisions_total", "Inspectors' decisions", decisions)
         yield self._one("review_queue", "Parts that wait for an inspector", queue_length(self.db))
         yield self._one("broker_connected", "1 if the broker is connected", status.broker_connected)

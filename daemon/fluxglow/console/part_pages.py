@@ -9,11 +9,14 @@ from fastapi.responses import PlainTextResponse
 from fluxglow.console.exhibit import Exhibit, Exhibited
 from fluxglow.console.forms import fields_from, proposal_from
 from fluxglow.console.site import Anyone, Form, Viewer, Visit, see_other
+from fluxglow.domain.decision import Proposal
 from fluxglow.domain.result import Result
 from fluxglow.errors import FluxglowError
 from fluxglow.records.archive import archived_recipe
-from fluxglow.records.decisions import Proposal, decision_in_force, decisions_on, other_reasons
+from fluxglow.records.causes import other_reasons
+from fluxglow.records.decisions import decision_in_force
 from fluxglow.records.review import next_waiting
+from fluxglow.records.search import decisions_on, digest_of
 from fluxglow.records.system_checks import check_for
 from fluxglow.retraining.labels import NoTruthError, spots_in
 
@@ -59,7 +62,7 @@ def record(visit: Viewer, part: Exhibited) -> Response:
         part,
         recipe=recipe,
         check=check_for(db, result.system_check) if result.system_check else None,
-        digest=db.value("SELECT digest FROM results WHERE sequence = ?", result.sequence),
+        digest=digest_of(db, result),
     )
 
 

@@ -15,10 +15,11 @@ from fluxglow.console.pictures import Pictures
 from fluxglow.console.served import Served
 from fluxglow.console.templating import TEMPLATES
 from fluxglow.console.users import User, read_users
+from fluxglow.domain.decision import Decision
+from fluxglow.domain.health import Status
 from fluxglow.domain.result import Result
-from fluxglow.plant.messages import Status
 from fluxglow.records.database import Database
-from fluxglow.records.decisions import Decision, decision_in_force
+from fluxglow.records.decisions import decision_in_force
 from fluxglow.records.review import queue_length
 
 SCREEN_COOKIE_S = 400 * 24 * 3600  # the most that browsers allow; each page renews it

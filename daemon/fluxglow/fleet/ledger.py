@@ -2,10 +2,12 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal, get_args
 
-from pydantic import Field
+from pydantic import AliasPath, Field
 
+from fluxglow.domain.causes import SYSTEM_CHECK_PANEL
+from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import Verdict
 from fluxglow.text import printable
@@ -17,6 +19,10 @@ REMEMBERED_IDS = 250_000  # at least this many of the latest, and at most twice 
 RECENT = 100
 
 
+class HeardCause(Message):
+    code: str
+
+
 class HeardResult(Message):
     """The fields that a watcher needs. Anyone who may publish can send anything, so each is bounded."""
 
@@ -25,6 +31,11 @@ class HeardResult(Message):
     sequence: int = Field(ge=1, lt=2**62, strict=True)
     time: str = Field(max_length=40)
     verdict: Verdict
+    causes: list[HeardCause] = []
+
+    @property
+    def is_panel(self) -> bool:
+        return any(cause.code == SYSTEM_CHECK_PANEL.code for cause in self.causes)
 
 
 class HeardStatus(Message):
@@ -33,6 +44,15 @@ class HeardStatus(Message):
     sequence: int | None = Field(None, ge=0, lt=2**62)
     backlog: int = Field(0, ge=0, lt=2**62)
     alarms: dict[str, str] = {}
+    dispositions: dict[str, Annotated[int, Field(ge=0, lt=2**62)]] = {}
+
+
+class HeardDisposition(Message):
+    id: str
+    part: str = Field(max_length=1000)
+    disposition: Disposition
+    previous: Disposition | None = None
+    why: str = Field("", validation_alias=AliasPath("why", "text"))
 
 
 class HeardAlarm(Message):
@@ -79,6 +99,7 @@ class Station:
     state: str = "unknown"
     backlog: int = 0
     alarms: dict[str, str] = field(default_factory=dict)
+    dispositions: dict[str, int] = field(default_factory=dict)  # of all its parts, as its status gives them
     results: int = 0
     duplicates: int = 0
     resets: int = 0
@@ -127,12 +148,15 @@ class Station:
             self.set_alarm(code, message)
         if status.sequence is None:
             return
+        self.dispositions = {
+            name: count for name, count in status.dispositions.items() if name in get_args(Disposition)
+        }
         # A status may be overtaken by a result, and a retained one may be of any age.
         behind = status.sequence < (self.newest or 0) and status.time > self.latest_time > ""
         if behind or (status.sequence < self.told and not retained):
             self.start_again()
         self.told = status.sequence
-        # What is still in its outbox is on the way, and is no part of the past.
+        # What is still in its backlog is on the way, and is no part of the past.
         self.reaches(max(status.sequence - status.backlog, 0) if self.newest is None else status.sequence)
 
 
@@ -166,10 +190,19 @@ class Ledger:
         station.latest_time = max(station.latest_time, result.time)
         if new:
             station.results += 1
-            station.verdicts.append(result.verdict)
+            if not result.is_panel:
+                station.verdicts.append(result.verdict)
         else:
             station.duplicates += 1
         self._remember(key)
+        return new
+
+    def is_news(self, station: Station, change: HeardDisposition) -> bool:
+        """True, once, if a part's disposition has changed. Its first follows from its result."""
+        key = hash((station.name, change.id))
+        new = change.previous is not None and key not in self._ids and key not in self._older_ids
+        if new:
+            self._remember(key)
         return new
 
     def _remember(self, key: int) -> None:

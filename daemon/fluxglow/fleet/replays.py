@@ -12,7 +12,7 @@ PATIENCE_S = 10
 
 
 @dataclass
-class _Errand:
+class _Request:
     numbers: range
     due: float
     asked: bool
@@ -21,7 +21,7 @@ class _Errand:
 class Replays:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._errands: dict[str, _Errand] = {}
+        self._requests: dict[str, _Request] = {}
         # A station may have been reset while we were away, and have counted past where we stopped.
         # Only the id of a result that we already have can show that.
         self._unconfirmed = {name: each.newest for name, each in ledger.stations.items() if each.newest}
@@ -37,27 +37,27 @@ class Replays:
 
     def due(self, now: float) -> Iterator[tuple[str, range]]:
         """Each station to ask now, with the sequence numbers."""
-        room = MAX_OUTSTANDING - sum(len(each.numbers) for each in self._errands.values() if each.asked)
+        room = MAX_OUTSTANDING - sum(len(each.numbers) for each in self._requests.values() if each.asked)
         # Those that have waited longest go first, so that a station that never answers starves no other.
-        for name in dict.fromkeys([*self._errands, *self._ledger.stations]):
-            station, errand = self._ledger.stations[name], self._errands.get(name)
+        for name in dict.fromkeys([*self._requests, *self._ledger.stations]):
+            station, request = self._ledger.stations[name], self._requests.get(name)
             wanted = [] if station.gone else self._wanted(station)
             if not wanted:
-                self._errands.pop(name, None)
-            elif errand is None:
-                self._errands[name] = _Errand(range(0), now + GRACE_S, False)
-            elif errand.asked:
+                self._requests.pop(name, None)
+            elif request is None:
+                self._requests[name] = _Request(range(0), now + GRACE_S, False)
+            elif request.asked:
                 lacking = any(
-                    gap.start < errand.numbers.stop and errand.numbers.start < gap.stop for gap in wanted
+                    gap.start < request.numbers.stop and request.numbers.start < gap.stop for gap in wanted
                 )
-                if now >= errand.due or not lacking:
-                    del self._errands[name]
-                    self._errands[name] = _Errand(errand.numbers, now, False)
-            elif now >= errand.due:
+                if now >= request.due or not lacking:
+                    del self._requests[name]
+                    self._requests[name] = _Request(request.numbers, now, False)
+            elif now >= request.due:
                 # On from the last request, so that one result that never comes holds up no other.
-                later = (gap[max(errand.numbers.stop - gap.start, 0) :] for gap in wanted)
+                later = (gap[max(request.numbers.stop - gap.start, 0) :] for gap in wanted)
                 numbers = next(filter(None, later), wanted[0])[:BATCH]
                 if len(numbers) <= room:
                     room -= len(numbers)
-                    self._errands[name] = _Errand(numbers, now + PATIENCE_S, True)
+                    self._requests[name] = _Request(numbers, now + PATIENCE_S, True)
                     yield name, numbers

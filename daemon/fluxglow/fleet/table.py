@@ -1,15 +1,29 @@
 """The watcher's table of stations. Every cell is `Text`, so nothing that was heard is taken for markup."""
 
 from collections import Counter
+from typing import get_args
 
 from rich.table import Column, Table
 from rich.text import Text
 
+from fluxglow.domain.disposition import Disposition
 from fluxglow.fleet.ledger import RECENT, Station
 from fluxglow.fleet.watch import Watcher
 
 STYLES = {"ready": "green", "stopped": "yellow", "unknown": "yellow"}
-NUMBERS = ("Results", "A min", "Pass", "Fail", "Review", "Missing", "Backlog", "Heard")
+NUMBERS = (
+    "Accepted",
+    "Rejected",
+    "Held",
+    "Results",
+    "A min",
+    "Pass",
+    "Fail",
+    "Review",
+    "Missing",
+    "Backlog",
+    "Heard",
+)
 
 
 def _cells(watcher: Watcher, station: Station) -> list[Text]:
@@ -18,6 +32,7 @@ def _cells(watcher: Watcher, station: Station) -> list[Text]:
         f"{station.verdicts.count(each) / count:.0%}" if count else "-" for each in ("pass", "fail", "review")
     ]
     numbers = [
+        *(station.dispositions.get(each, "-") for each in get_args(Disposition)),
         *(station.results, "-" if pace is None else f"{pace:.0f}", *shares),
         *(station.gaps.count, station.backlog, f"{watcher.quiet_s(station):.0f}s"),
     ]

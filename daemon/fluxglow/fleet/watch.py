@@ -11,27 +11,33 @@ from datetime import UTC, datetime, timedelta
 from paho.mqtt.client import MQTT_ERR_SUCCESS, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
+from fluxglow.connectors.mqtt.broker import KEEPALIVE_S, BrokerError, connect, new_client, unreachable
+from fluxglow.connectors.mqtt.config import MqttConfig
+from fluxglow.connectors.mqtt.dispatch import MAX_MESSAGE_BYTES
+from fluxglow.connectors.mqtt.messages import Reply, topic
+from fluxglow.domain.commands import NAME, Replay
 from fluxglow.fleet.file import ResultFile, as_line
-from fluxglow.fleet.ledger import HeardAlarm, HeardResult, HeardStatus, Ledger, Station
+from fluxglow.fleet.ledger import HeardAlarm, HeardDisposition, HeardResult, HeardStatus, Ledger, Station
 from fluxglow.fleet.replays import Replays
-from fluxglow.plant.broker import KEEPALIVE_S, BrokerError, connect, new_client, unreachable
-from fluxglow.plant.config import MqttConfig
-from fluxglow.plant.dispatch import MAX_MESSAGE_BYTES
-from fluxglow.plant.messages import NAME, Replay, Reply, topic
 from fluxglow.text import printable
 
 TICK_S = 0.1
 RECONNECT_S = 1
 COMMAND_LIFE = timedelta(minutes=5)  # generous, since the station's clock is not ours
-LEVELS = ("result", "status", "alarm", "reply")
+LEVELS = ("result", "status", "alarm", "reply", "disposition")
 
 
 class Watcher:
     def __init__(
-        self, config: MqttConfig, ledger: Ledger, file: ResultFile | None, silent_after_s: float
+        self,
+        config: MqttConfig,
+        ledger: Ledger,
+        file: ResultFile | None,
+        silent_after_s: float,
+        tell: Callable[[str], None],
     ) -> None:
         self.ledger = ledger
-        self.on_news: Callable[[str], None] = lambda _news: None
+        self._tell = tell
         self.connected = False
         self.ignored = 0  # messages that no station would send
         self._config, self._file, self._silent_after_s = config, file, silent_after_s
@@ -96,7 +102,7 @@ class Watcher:
     def _seek(self) -> None:
         if self.connected:
             self.connected = False
-            self.on_news("the connection to the broker is lost; trying again")
+            self._tell("the connection to the broker is lost; trying again")
         time.sleep(TICK_S)
         if time.monotonic() >= self._connect_at:
             self._connect_at = time.monotonic() + RECONNECT_S
@@ -105,16 +111,17 @@ class Watcher:
 
     def _subscribed(self, reasons: list[ReasonCode]) -> None:
         for level, reason in zip(LEVELS, reasons, strict=False):
-            if reason.is_failure:
-                raise BrokerError(
-                    f"the broker answers: {reason}; this login may not read {topic('+', level)}"
-                )
+            denial = f"the broker answers: {reason}; this login may not read {topic('+', level)}"
+            if reason.is_failure and level != "disposition":
+                raise BrokerError(denial)
+            if reason.is_failure:  # the status still has the counts
+                self._tell(denial)
         self.connected = True
-        self.on_news("following {}:{}".format(*self._config.address))
+        self._tell("following {}:{}".format(*self._config.address))
 
     def _published(self, reason: ReasonCode) -> None:
         if reason.is_failure:
-            self.on_news(f"the broker answers: {reason}; this login may not ask for a replay")
+            self._tell(f"the broker answers: {reason}; this login may not ask for a replay")
 
     def _ask(self, name: str, numbers: range) -> None:
         self._asked += 1
@@ -124,7 +131,7 @@ class Watcher:
         )
         self._client.publish(topic(name, "command"), command.model_dump_json(), 1)
         if first in self.ledger.stations[name].gaps:
-            self.on_news(f"{name}: gap at {first} to {last}; asking for a replay")
+            self._tell(f"{name}: gap at {first} to {last}; asking for a replay")
 
     def _hear(self, message: MQTTMessage) -> None:
         try:
@@ -153,13 +160,18 @@ class Watcher:
         elif level == "status":
             status = HeardStatus.model_validate_json(payload)
             self._station(name).hear_status(status, retained=retained)
+        elif level == "disposition":
+            change = HeardDisposition.model_validate_json(payload)
+            if self.ledger.is_news(self._station(name), change):
+                news = f"{change.part} was {change.previous}, and is now {change.disposition}"
+                self._tell(f"{name}: {printable(news)}: {printable(change.why[:300])}")
         elif level == "alarm":
             alarm = HeardAlarm.model_validate_json(payload)
             self._station(name).hear_alarm(alarm)
         else:
             reply = Reply.model_validate_json(payload)
             if reply.state == "refused" and (reply.id or "").startswith(self._id):
-                self.on_news(f"{name}: refused a replay: {printable(reply.message[:300])}")
+                self._tell(f"{name}: refused a replay: {printable(reply.message[:300])}")
 
     def _follow(self, station: Station, now: float) -> None:
         """Sample its pace, and tell what has changed."""
@@ -179,4 +191,4 @@ class Watcher:
             f"alarm {code} is over" for code in alarms if code not in station.alarms and not station.gone
         ]
         for each in news:
-            self.on_news(f"{name}: {each}")
+            self._tell(f"{name}: {each}")

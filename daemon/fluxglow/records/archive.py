@@ -6,7 +6,7 @@ from typing import Literal
 
 from fluxglow.acceptance.recipe import Recipe, load_recipe
 from fluxglow.files import write_atomic
-from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.qualification import SUFFIX, Qualification, QualificationError, parse_qualification
 from fluxglow.records.database import RecordsError
 
 Kind = Literal["model", "recipe", "drawing"]
@@ -46,11 +46,24 @@ def verified(state_dir: Path, kind: Kind, sha256: str) -> Path:
     return path
 
 
-def archived_pipeline(state_dir: Path, sha256: str) -> InspectionPipeline:
-    return InspectionPipeline.load(verified(state_dir, "model", sha256))
-
-
 def archived_recipe(state_dir: Path, sha256: str) -> Recipe:
     return load_recipe(
         verified(state_dir, "recipe", sha256), lambda each: verified(state_dir, "drawing", each).read_bytes()
     )
+
+
+def _qualification(state_dir: Path, name: str) -> Path:
+    return state_dir / "qualifications" / f"{name}{SUFFIX}"
+
+
+def qualification_intact(state_dir: Path, name: str) -> bool:
+    path = _qualification(state_dir, name)
+    try:
+        return parse_qualification(path.read_bytes(), path).reference.id == name
+    except (OSError, QualificationError):
+        return False
+
+
+def keep_qualification(state_dir: Path, record: Qualification) -> None:
+    if not qualification_intact(state_dir, record.reference.id):
+        write_atomic(_qualification(state_dir, record.reference.id), record.to_bytes())

@@ -2,100 +2,95 @@
 
 import hashlib
 import sqlite3
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
-from fluxglow.errors import FluxglowError
-from fluxglow.records.migrations import MIGRATIONS
+from fluxglow.records.connection import Connection, DamagedError, RecordsError
+from fluxglow.records.migrations import MIGRATIONS, add_functions
+from fluxglow.records.runs import settle_migrated
+
+__all__ = ["DATABASE", "Database", "RecordsError", "chain"]
 
 DATABASE = "records.db"
-# What a write raises when the disk is full, read-only or failing.
-STORAGE_FAULTS = (OSError, sqlite3.OperationalError)
-
-
-class RecordsError(FluxglowError):
-    """The records cannot be opened, or do not hold what was asked for."""
 
 
 def chain(previous: str, json: str) -> str:
     return hashlib.sha256((previous + json).encode()).hexdigest()
 
 
-def migrate(connection: sqlite3.Connection, path: Path, steps: Sequence[str]) -> None:
-    """Bring the database to the newest format. Each step happens whole or not at all."""
-    version = connection.execute("PRAGMA user_version").fetchone()[0]
-    if 0 < version < len(steps):
-        # The copy is the way back to the older program.
-        with closing(sqlite3.connect(path.with_name(f"{path.name}.format{version}"))) as copy:
-            connection.backup(copy)
-    for number, step in enumerate(steps[version:], version + 1):
-        try:
-            connection.executescript(f"BEGIN IMMEDIATE; {step}; PRAGMA user_version = {number}; COMMIT;")
-        finally:
-            connection.rollback()
+class Database(Connection):
+    """Only the station writes; all else opens it read-only."""
 
-
-class Database:
-    """One connection, shared by threads. Only the station writes; all else opens it read-only."""
-
-    def __init__(self, state_dir: Path, *, write: bool = False, steps: Sequence[str] = MIGRATIONS) -> None:
+    def __init__(
+        self,
+        state_dir: Path,
+        *,
+        write: bool = False,
+        ids_reused: bool = False,
+        steps: Sequence[str] = MIGRATIONS,
+    ) -> None:
         self.state_dir = state_dir
-        self._lock = threading.RLock()
+        self.ids_reused = ids_reused  # so each result is of another part, whatever its id
+        self.consumers: dict[str, Callable[[], None]] = {}  # of the event log, and how to wake each
         path = state_dir / DATABASE
         if not write and not path.is_file():
             raise RecordsError(f"{state_dir} holds no records; has the station been run?")
         try:
-            self._connection = sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode={'rwc' if write else 'ro'}",
-                uri=True,
-                isolation_level=None,
-                check_same_thread=False,
-            )
-            self._connection.row_factory = sqlite3.Row
+            super().__init__(path, "rwc" if write else "ro")
             version = self.value("PRAGMA user_version")
             if version > len(steps):
                 raise RecordsError(
                     f"{path} has format {version}, newer than this version reads; upgrade fluxglow"
                 )
             if write:
-                for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-                    self._connection.execute(f"PRAGMA {pragma}")
-                migrate(self._connection, path, steps)
+                self._open_for_writing(version, steps)
             elif version < len(steps):
-                raise RecordsError(
-                    f"{path} has the older format {version}; run the station once to migrate it"
-                )
-        except sqlite3.Error as error:
+                # A reader changes nothing, so it migrates a temporary copy.
+                with closing(self._sqlite) as stored:
+                    self._sqlite = self._connect("")
+                    stored.backup(self._sqlite)
+                self._migrate(version, steps)
+        except (sqlite3.Error, OSError) as error:
+            cause = getattr(error, "strerror", error)
             raise RecordsError(
-                f"{path}: {error}; check its disk and permissions, or restore it from a backup"
+                f"{path}: {cause}; check its disk and permissions, or restore it from a backup"
             ) from None
 
-    def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
-        with self._lock:
-            return self._connection.execute(sql, values).fetchall()
+    def _open_for_writing(self, version: int, steps: Sequence[str]) -> None:
+        self.require_sound("quick_check")
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            self.rows(f"PRAGMA {pragma}")
+        if 0 < version < len(steps):  # the copy is the way back to the older program
+            self.copy_to(self.path.with_name(f"{DATABASE}.format{version}"))
+        if version < len(steps):
+            self._migrate(version, steps)
+        self.value("SELECT count(*) FROM tallies")  # the first read makes the write-ahead log
+        self._inodes = {path: path.stat().st_ino for path in (self.path, Path(f"{self.path}-wal"))}
 
-    def value(self, sql: str, *values: object) -> Any:
-        """The first column of the first row, or None."""
-        found = self.rows(sql, *values)
-        return found[0][0] if found else None
+    def _migrate(self, version: int, steps: Sequence[str]) -> None:
+        """All the steps happen, or none."""
+        add_functions(self._sqlite, ids_reused=self.ids_reused)
+        try:
+            script = ";".join(["BEGIN IMMEDIATE", *steps[version:], f"PRAGMA user_version = {len(steps)}"])
+            self._sqlite.executescript(script)
+            settle_migrated(self)
+            self._sqlite.commit()
+        finally:
+            self._sqlite.rollback()
 
-    def write(self, sql: str, *values: object) -> None:
-        """Durable on return, unless inside a `transaction`."""
-        self.rows(sql, *values)
+    def require_sound(self, check: str = "integrity_check") -> None:
+        if (finding := self.value(f"PRAGMA {check}(1)")) != "ok":
+            raise DamagedError(self.path, finding.splitlines()[-1])
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        with self._lock:
-            self._connection.execute("BEGIN IMMEDIATE")
-            try:
-                yield
-                self._connection.commit()
-            finally:
-                self._connection.rollback()
+    def copy_to(self, path: Path) -> None:
+        """As of one moment, in one file."""
+        with self._lock, closing(sqlite3.connect(path)) as copy:
+            self._sqlite.backup(copy)
 
     def close(self) -> None:
-        with self._lock:
-            self._connection.close()
+        if self._inodes:
+            # SQLite leaves its log while any reader is open, and would apply it to a restored database.
+            with suppress(OSError, DamagedError):
+                self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        super().close()

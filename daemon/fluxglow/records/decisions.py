@@ -1,99 +1,37 @@
-"""Inspectors' decisions. They stand beside the machine's verdict, and never replace it."""
+"""Recording inspectors' decisions."""
 
-import re
+import math
 import uuid
-from typing import Annotated, Literal
+from collections.abc import Iterator
+from contextlib import suppress
 
-from pydantic import Field
-
-from fluxglow.domain.message import Message
-from fluxglow.domain.result import Result, Verdict, timestamp
+from fluxglow.domain.decision import Decision, Proposal
+from fluxglow.domain.disposition import objection
+from fluxglow.domain.result import Result, timestamp
 from fluxglow.errors import FluxglowError
-from fluxglow.records import outbox
-from fluxglow.records.database import Database, chain
-from fluxglow.records.search import result_for
-
-Millimetres = Annotated[float, Field(gt=0, le=10_000)]
-Position = Annotated[int, Field(ge=0, le=10**8)]
+from fluxglow.records.causes import other_reasons
+from fluxglow.records.database import Database, RecordsError, chain
+from fluxglow.records.dispositions import reconsider
+from fluxglow.records.events import StoredEvents
+from fluxglow.records.evidence import model_facts
+from fluxglow.records.runs import runs_of
+from fluxglow.records.search import decisions_on, result_for
 
 
 class DecisionError(FluxglowError):
     """The decision cannot stand as it is, and nothing was recorded."""
 
 
-class Dimensions(Message):
-    """As measured by another method, not as the model gave them."""
-
-    length_mm: Millimetres
-    width_mm: Millimetres
-    depth_mm: Millimetres
-
-
-class Mark(Message):
-    crack: bool | None = Field(None, description="Null if the inspector did not say")
-    measured: Dimensions | None = None
-
-
-class MissedCrack(Message):
-    """A line that the inspector drew along a crack."""
-
-    view: int = Field(ge=1)
-    points_px: list[tuple[Position, Position]] = Field(min_length=2, max_length=2000)
-    measured: Dimensions | None = None
-
-
-class Proposal(Message):
-    """What the inspector says."""
-
-    result: str = Field(description="The id of the result that is decided")
-    supersedes: str | None = Field(None, description="The id of the decision that this one replaces")
-    inspector: str = Field(min_length=1, max_length=100)
-    disposition: Literal["accept", "reject"]
-    marks: list[Mark] = Field(description="One for each of the result's indications, in their order")
-    missed: list[MissedCrack] = Field(default=[], max_length=100)
-    no_other_cracks: bool = Field(False, description="Every image was searched, and shows no other crack")
-    note: str = Field("", max_length=2000)
-
-
-class Decision(Proposal):
-    """An inspector's word on a part. The latest one on a result is in force."""
-
-    schema_: Literal[1] = Field(1, alias="schema")
-    id: str
-    station: str
-    time: str = Field(json_schema_extra={"format": "date-time"})
-    sequence: int = Field(description="The result's")
-    part: str
-    verdict: Verdict = Field(description="The machine's, which stands unchanged")
-
-
-def decisions_json(db: Database, sequence: int) -> list[str]:
-    """Oldest first."""
-    return [
-        row[0] for row in db.rows("SELECT json FROM decisions WHERE sequence = ? ORDER BY number", sequence)
-    ]
-
-
-def decisions_on(db: Database, sequence: int) -> list[Decision]:
-    """Oldest first."""
-    return [Decision.model_validate_json(json) for json in decisions_json(db, sequence)]
-
-
 def decision_in_force(db: Database, sequence: int) -> Decision | None:
     return next(reversed(decisions_on(db, sequence)), None)
 
 
-def other_reasons(result: Result, view: int | None = None) -> list[str]:
-    """What holds up the part, or one view of it, besides its indications: a bad image, a missing check."""
-    rules = {indication.rule for indication in result.indications}
-    others = []
-    for reason in result.reasons:
-        named = re.match(r"view (\d+): ", reason)
-        cause = reason[named.end() :] if named else reason
-        elsewhere = named and view and int(named[1]) != view
-        if not (elsewhere or cause in rules or re.fullmatch(r"and \d+ more", cause)):
-            others.append(reason)
-    return others
+def decisions_in_force(db: Database) -> Iterator[Decision]:
+    """Each decided result's last decision, the newest first."""
+    for (number,) in db.rows(
+        "SELECT max(number) AS last FROM decisions GROUP BY sequence ORDER BY last DESC"
+    ):
+        yield Decision.model_validate_json(db.value("SELECT json FROM decisions WHERE number = ?", number))
 
 
 def _check_fit(proposal: Proposal, result: Result) -> None:
@@ -107,7 +45,32 @@ def _check_fit(proposal: Proposal, result: Result) -> None:
             raise DecisionError(f"indication {number} has dimensions, so mark it as a crack or clear them")
 
 
-def _check_acceptance(proposal: Proposal, result: Result, latest: Decision | None) -> None:
+def _check_sizes(db: Database, proposal: Proposal, result: Result) -> None:
+    """A slip of the decimal point would otherwise become a training label."""
+    measured = [
+        (found.view, mark.measured) for found, mark in zip(result.indications, proposal.marks, strict=True)
+    ]
+    measured += [(crack.view, crack.measured) for crack in proposal.missed]
+    wall_mm = None
+    with suppress(RecordsError):  # a lost model file must not stop a decision
+        wall_mm = model_facts(db.state_dir, result.model.sha256).wall_mm
+    spans = {
+        scene.view: math.hypot(*scene.size_px) * max(scene.mm_per_px, scene.mm_per_row or 0)
+        for scene in result.scenes
+        if scene.mm_per_px
+    }
+    for view, size in measured:
+        if size is None:
+            continue
+        if wall_mm and (size.depth_mm or 0) > wall_mm:
+            raise DecisionError(f"a depth of {size.depth_mm:g} mm is more than the wall's {wall_mm:g} mm")
+        if (extent := max(size.length_mm or 0, size.width_mm or 0)) > spans.get(view, math.inf):
+            raise DecisionError(
+                f"a size of {extent:g} mm is more than the whole image's {spans[view]:.0f} mm"
+            )
+
+
+def _check_acceptance(db: Database, proposal: Proposal, result: Result, latest: Decision | None) -> None:
     """Accepting is the dangerous way to be wrong, so whatever held the part up needs an answer."""
     pairs = enumerate(zip(result.indications, proposal.marks, strict=True), 1)
     held = {number: mark.crack for number, (found, mark) in pairs if found.verdict != "pass"}
@@ -119,12 +82,18 @@ def _check_acceptance(proposal: Proposal, result: Result, latest: Decision | Non
         raise DecisionError("to accept a part with a crack, say in the note why the crack is allowed")
     if latest and latest.disposition == "reject":
         raise DecisionError("to accept a part that was rejected, say in the note why")
-    if others := other_reasons(result):
+    runs = runs_of(db, result.sequence)
+    others = other_reasons(result)
+    if earlier := objection([run for run in runs if run.sequence < result.sequence]):
+        others.append(earlier.text)
+    if any(run.suspicion for run in runs if run.sequence == result.sequence):
+        others.append("the system check that followed it was not good")
+    if others:
         raise DecisionError(f"to accept the part, say in the note how you cleared this: {others[0]}")
 
 
 def decide(db: Database, proposal: Proposal) -> Decision:
-    """Record a decision, and queue it for the broker."""
+    """Record a decision, and what it makes of the part."""
     with db.transaction():
         result = result_for(db, proposal.result)
         latest = decision_in_force(db, result.sequence)
@@ -132,8 +101,9 @@ def decide(db: Database, proposal: Proposal) -> Decision:
             news = f"{latest.inspector} has {latest.disposition}ed it" if latest else "it has changed"
             raise DecisionError(f"since you opened this part, {news}; load the page again to see that")
         _check_fit(proposal, result)
+        _check_sizes(db, proposal, result)
         if proposal.disposition == "accept":
-            _check_acceptance(proposal, result, latest)
+            _check_acceptance(db, proposal, result, latest)
         decision = Decision.model_validate(
             proposal.model_dump()
             | result.model_dump(include={"station", "sequence", "part", "verdict"})
@@ -145,5 +115,6 @@ def decide(db: Database, proposal: Proposal) -> Decision:
             "INSERT INTO decisions (sequence, json, digest) VALUES (?, ?, ?)",
             *(result.sequence, json, chain(previous, json)),
         )
-        outbox.post(db, "decision", result.sequence, json)
+        StoredEvents(db).append("decision", result.sequence, json)
+        reconsider(db, result.sequence)
     return decision

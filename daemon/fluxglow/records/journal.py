@@ -1,37 +1,34 @@
 """A part's way through the records: accepted, its images stored, and then exactly one result."""
 
 import re
-from dataclasses import dataclass
+import shutil
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 
-from fluxglow.domain.result import Result
-from fluxglow.files import write_atomic
-from fluxglow.records import outbox
+from fluxglow.domain.cause import Cause
+from fluxglow.domain.disposition import part_key
+from fluxglow.domain.events import TriggeredVerdict
+from fluxglow.domain.result import Method, Result
+from fluxglow.domain.scene import Scene
+from fluxglow.domain.source import Part, Shot
+from fluxglow.files import make_folder, write_atomic
+from fluxglow.records.causes import is_panel, other_causes
 from fluxglow.records.database import Database, chain
+from fluxglow.records.dispositions import reconsider
+from fluxglow.records.events import StoredEvents
+from fluxglow.records.search import last_run
+
+DIGEST_CHARS = 32  # 128 bits of a picture's hash tell it from every other
 
 
-@dataclass(frozen=True)
-class Part:
-    id: str
-    time: str
-    part: str
-    recipe: str | None  # its SHA-256
+def _stem(shot: Shot) -> Path:
+    """Where its image goes, below the state folder. Nothing in it comes from a user."""
+    return Path("images", shot.part.time[:10], f"{shot.part.id}-{shot.view}")
 
 
-@dataclass(frozen=True)
-class Shot:
-    """One view of an accepted part."""
-
-    ticket: str
-    part: Part
-    view: int
-    name: str = ""
-    doubt: str | None = None
-
-    @property
-    def stem(self) -> Path:
-        """Where its image goes, below the state folder. Nothing in it comes from a user."""
-        return Path("images", self.part.time[:10], f"{self.part.id}-{self.view}")
+def sidecars_of(image: Path) -> Path:
+    """The folder for the files that came with an image."""
+    return image.with_name(f"{image.stem}-sidecars")
 
 
 def accept(db: Database, shot: Shot, plc_trigger: int | None) -> None:
@@ -50,45 +47,73 @@ def accept(db: Database, shot: Shot, plc_trigger: int | None) -> None:
 
 def _shots(db: Database, where: str, *values: object) -> list[Shot]:
     sql = f"""SELECT id, time, part, recipe, ticket, view, name, doubt
-        FROM parts JOIN shots ON part_id = id WHERE {where} ORDER BY time, shots.rowid"""
-    return [Shot(row[4], Part(*row[:4]), *row[5:]) for row in db.rows(sql, *values)]
+        FROM parts CROSS JOIN shots ON part_id = id WHERE {where} ORDER BY +shots.rowid"""
+    return [
+        Shot(row[4], Part(*row[:4]), row[5], row[6], row[7] and Cause.model_validate_json(row[7]))
+        for row in db.rows(sql, *values)
+    ]
 
 
 def shot_for(db: Database, ticket: str) -> Shot | None:
-    return next(iter(_shots(db, "ticket = ?", ticket)), None)
+    where = "id = (SELECT part_id FROM shots WHERE ticket = ?1) AND ticket = ?1"
+    return next(iter(_shots(db, where, ticket)), None)
+
+
+def latest_shots(db: Database, part: str) -> list[Shot]:
+    """Those of the part's last result, and any that are in hand."""
+    in_hand = [shot for shot in unfinished(db) if part_key(shot.part.part) == part_key(part)]
+    return _shots(db, "id = (SELECT id FROM results WHERE sequence = ?)", last_run(db, part)) + in_hand
 
 
 def unfinished(db: Database) -> list[Shot]:
     return _shots(db, "sequence IS NULL")
 
 
+def shots_triggered_as(db: Database, plc_trigger: int, waiting: Iterable[int]) -> list[Shot]:
+    """Among the parts that have no result yet, or one of the `waiting` sequence numbers."""
+    ids = f"""SELECT id FROM parts WHERE sequence IS NULL
+        UNION ALL SELECT id FROM results WHERE sequence IN ({", ".join(map(str, waiting))})"""
+    return _shots(db, f"id IN ({ids}) AND shots.plc_trigger = ?", plc_trigger)
+
+
+def note_doubt(db: Database, shot: Shot, doubt: Cause) -> None:
+    db.write("UPDATE shots SET doubt = ? WHERE ticket = ?", doubt.model_dump_json(), shot.ticket)
+
+
 def store_image(db: Database, shot: Shot, data: bytes | None) -> Path | None:
     # The doubt goes first: an image found on disk after a crash is trusted unless one stands beside it.
     if shot.doubt:
-        db.write("UPDATE shots SET doubt = ? WHERE ticket = ?", shot.doubt, shot.ticket)
+        note_doubt(db, shot, shot.doubt)
     if data is None:
         return None
     suffix = PurePath(shot.name).suffix.lower()
-    path = shot.stem.with_suffix(suffix if re.fullmatch(r"\.[a-z0-9]{1,5}", suffix) else ".bin")
+    path = _stem(shot).with_suffix(suffix if re.fullmatch(r"\.[a-z0-9]{1,5}", suffix) else ".bin")
+    db.require_in_place()
     write_atomic(db.state_dir / path, data)
     return path
 
 
+def store_sidecar(db: Database, shot: Shot, file: Path) -> None:
+    folder = sidecars_of(db.state_dir / _stem(shot))
+    make_folder(folder)
+    shutil.copyfile(file, folder / file.name)
+
+
 def stored_image(db: Database, shot: Shot) -> Path | None:
     """The image of an unfinished shot, if it reached the disk."""
-    return next((db.state_dir / shot.stem.parent).glob(f"{shot.stem.name}.*"), None)
+    stem = db.state_dir / _stem(shot)
+    return next(stem.parent.glob(f"{stem.name}.*"), None)
 
 
-def doubts_on(db: Database, part_id: str) -> dict[int, str]:
+def doubts_on(db: Database, part_id: str) -> dict[int, Cause]:
     """By view, why an image may show another part, or is lacking."""
-    sql = "SELECT view, doubt FROM shots WHERE part_id = ? AND doubt IS NOT NULL"
-    return {row["view"]: row["doubt"] for row in db.rows(sql, part_id)}
+    return {shot.view: shot.doubt for shot in _shots(db, "id = ?", part_id) if shot.doubt}
 
 
 def count_recovery(db: Database, shot: Shot) -> int:
     """How many starts, with this one, have found the shot unfinished."""
     sql = "UPDATE shots SET recoveries = recoveries + 1 WHERE ticket = ? RETURNING recoveries"
-    return int(db.value(sql, shot.ticket))
+    return int(db.write(sql, shot.ticket))
 
 
 def accepted_after(db: Database, later_id: str, earlier_id: str) -> bool:
@@ -96,19 +121,63 @@ def accepted_after(db: Database, later_id: str, earlier_id: str) -> bool:
     return bool(db.value(sql, later_id, earlier_id))
 
 
-def last_sequence(db: Database) -> int:
-    return int(db.value("SELECT max(sequence) FROM results") or 0)
+def note_picture(db: Database, digest: str, sequence: int, view: int) -> None:
+    db.write("INSERT OR IGNORE INTO pictures VALUES (?, ?, ?)", digest[:DIGEST_CHARS], sequence, view)
 
 
-def conclude(db: Database, result: Result, paths: dict[int, Path]) -> None:
-    """Record and queue a result, inside the transaction that chose its sequence number."""
-    json = result.model_dump_json()
-    previous = db.value("SELECT digest FROM results WHERE sequence = ?", result.sequence - 1) or ""
+def first_seen(db: Database, digest: str) -> tuple[str, int] | None:
+    """The id of the part, and the view, that a picture was first recorded as."""
+    sql = "SELECT part, view FROM pictures JOIN results USING (sequence) WHERE pictures.digest = ?"
+    return next((tuple(row) for row in db.rows(sql, digest[:DIGEST_CHARS])), None)
+
+
+def scan_length(method: Method, scenes: list[Scene]) -> int | None:
+    """The shortest of a part's scans, in samples along the tube."""
+    return min((scene.size_px[0] for scene in scenes), default=None) if method == "mfl" else None
+
+
+def usual_scan_lengths(db: Database, part_number: str | None, limit: int) -> list[int]:
+    """The latest of those that nobody doubts. A scan that was held as short counts only once accepted."""
+    sql = """SELECT scan_px FROM runs INDEXED BY runs_by_recipe WHERE recipe IS ?
+        AND scan_px AND (disposition = 'accepted' OR verdict = 'fail') ORDER BY sequence DESC LIMIT ?"""
+    return [row[0] for row in db.rows(sql, part_number, limit)]
+
+
+def _add_run(db: Database, result: Result) -> None:
+    panel = is_panel(result)
+    last = None if panel or db.ids_reused else last_run(db, result.part)
+    first = db.value("SELECT first FROM runs WHERE sequence = ? AND NOT panel", last) or result.sequence
+    db.write(
+        """INSERT INTO runs (sequence, first, part, time, verdict, panel, conclusive, recipe, scan_px)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        *(result.sequence, first, part_key(result.part), result.time, result.verdict, panel),
+        not other_causes(result),
+        result.recipe.part_number if result.recipe else None,
+        None if panel else scan_length(result.method, result.scenes),
+    )
+    for code in () if panel else {cause.code for cause in result.causes}:
+        db.write("INSERT INTO cause_tallies VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1", code)
+
+
+def conclude(db: Database, result: Result, paths: Mapping[int, Path]) -> None:
+    """Record a result and all that follows from it, inside the transaction that chose its sequence number."""
+    json, sequence = result.model_dump_json(), result.sequence
+    previous = db.value("SELECT digest FROM results WHERE sequence = ?", sequence - 1) or ""
     db.write(
         "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?)",
-        *(result.sequence, result.id, result.time, result.part, result.verdict, json, chain(previous, json)),
+        *(sequence, result.id, result.time, result.part, result.verdict, json, chain(previous, json)),
     )
-    db.write("UPDATE parts SET sequence = ? WHERE id = ?", result.sequence, result.id)
+    trigger = db.write(
+        "UPDATE parts SET sequence = ? WHERE id = ? RETURNING plc_trigger", sequence, result.id
+    )
     for view, path in paths.items():
         db.write("UPDATE shots SET path = ? WHERE part_id = ? AND view = ?", str(path), result.id, view)
-    outbox.post(db, "result", result.sequence, json)
+    _add_run(db, result)
+    events = StoredEvents(db)
+    events.append("result", sequence, json)
+    if trigger:
+        told = TriggeredVerdict(
+            trigger_id=trigger, sequence=sequence, verdict=result.verdict, part=result.part
+        )
+        events.append("verdict", sequence, told.model_dump_json())
+    reconsider(db, sequence)

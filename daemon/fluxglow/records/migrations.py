@@ -1,5 +1,12 @@
 """The database's format. Step N takes it from version N - 1 to N; a released step is never edited."""
 
+import json
+import re
+import sqlite3
+
+from fluxglow.domain.disposition import part_key
+from fluxglow.records.causes import FORMAT_1_INDICATION, FORMAT_1_REASON
+
 
 def _append_only(table: str) -> str:
     return "".join(
@@ -7,6 +14,28 @@ def _append_only(table: str) -> str:
         f"BEGIN SELECT RAISE(ABORT, '{table} are never changed'); END;"
         for change in ("UPDATE", "DELETE")
     )
+
+
+def _format_1_causes(result_json: str) -> str:
+    """Format 1 kept only sentences. Here, once, each is sorted by its view and by what it is about."""
+    result = json.loads(result_json)
+    rules = {indication["rule"] for indication in result["indications"]}
+    causes = []
+    for reason in result["reasons"]:
+        view, text = re.fullmatch(r"(?:view (\d+): )?(.*)", reason, re.DOTALL).groups()  # type: ignore[union-attr]
+        kind = (
+            FORMAT_1_INDICATION if text in rules or re.fullmatch(r"and \d+ more", text) else FORMAT_1_REASON
+        )
+        cause = kind(text=text)
+        causes.append((cause.in_view(int(view)) if view else cause).model_dump())
+    return json.dumps(causes)
+
+
+def add_functions(connection: sqlite3.Connection, *, ids_reused: bool) -> None:
+    connection.create_function("part_key", 1, part_key)
+    connection.create_function("ids_reused", 0, lambda: ids_reused)
+    connection.create_function("format_1_causes", 1, _format_1_causes)
+    connection.create_function("format_1_doubt", 1, lambda text: FORMAT_1_REASON(text=text).model_dump_json())
 
 
 MIGRATIONS = [
@@ -75,4 +104,118 @@ MIGRATIONS = [
     );
     """
     + "".join(map(_append_only, ("results", "decisions", "setups", "readings", "system_checks"))),
+    """
+    -- The event log. A result's payload is in `results`.
+    CREATE TABLE events (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT NOT NULL, topic TEXT NOT NULL,
+        sequence INTEGER NOT NULL, payload TEXT
+    );
+    INSERT INTO events (time, topic, sequence) SELECT time, 'result', sequence FROM results ORDER BY sequence;
+    INSERT INTO events (time, topic, sequence, payload)
+        SELECT json_extract(json, '$.time'), 'decision', sequence, json FROM decisions ORDER BY number;
+    INSERT INTO events (time, topic, sequence, payload)
+        SELECT r.time, 'verdict', sequence,
+            json_object('trigger_id', plc_trigger, 'sequence', sequence, 'verdict', verdict, 'part', r.part)
+        FROM parts JOIN results AS r USING (sequence) WHERE plc_trigger IS NOT NULL ORDER BY sequence;
+    CREATE INDEX events_by_result ON events (sequence, topic);
+
+    -- A consumer is owed the events of its topics beyond its cursor, and those before it that are in `owed`.
+    CREATE TABLE cursors (consumer TEXT PRIMARY KEY, topics TEXT NOT NULL, number INTEGER NOT NULL);
+    CREATE TABLE owed (
+        consumer TEXT NOT NULL, number INTEGER NOT NULL, time TEXT NOT NULL, PRIMARY KEY (consumer, number)
+    ) WITHOUT ROWID;
+    INSERT INTO cursors SELECT 'mqtt', '["result", "decision", "disposition"]', count(*) FROM events;
+    INSERT INTO cursors SELECT 'plc', '["verdict"]', count(*) FROM events WHERE topic != 'verdict';
+    INSERT OR IGNORE INTO owed SELECT 'mqtt', e.number, o.time FROM outbox AS o
+        JOIN events AS e USING (sequence, topic) WHERE ifnull(e.payload = o.payload, 1);
+    DROP TABLE outbox;
+    DROP INDEX parts_for_plc;  -- from here on, `parts.plc_trigger` is simply the part's last trigger
+
+    -- What is searched and counted, a row for each result. All of it follows from the other tables.
+    CREATE TABLE runs (
+        sequence INTEGER PRIMARY KEY REFERENCES results,
+        first INTEGER NOT NULL,       -- the sequence of the same part's first run
+        part TEXT NOT NULL,           -- as `part_key` folds it
+        time TEXT NOT NULL, verdict TEXT NOT NULL, panel INTEGER NOT NULL,
+        conclusive INTEGER NOT NULL,  -- its verdict rests on its indications alone
+        latest INTEGER NOT NULL DEFAULT 1, suspect INTEGER NOT NULL DEFAULT 0,
+        disposition TEXT,             -- the part's; null for the panel
+        recipe TEXT, scan_px INTEGER, -- the part number, and a scan's length
+        causes TEXT                   -- for a result that was recorded without them
+    );
+    INSERT INTO runs (sequence, first, part, time, verdict, panel, conclusive, causes)
+        SELECT sequence,
+            CASE WHEN ids_reused() OR panel THEN sequence
+                ELSE min(sequence) OVER (PARTITION BY folded, panel) END,
+            folded, time, verdict, panel, 0, causes
+        FROM (SELECT sequence, time, verdict, part_key(part) AS folded,
+            sequence IN (SELECT sequence FROM system_checks) AS panel,
+            CASE WHEN verdict != 'pass' THEN format_1_causes(json) END AS causes FROM results);
+    UPDATE runs SET conclusive = NOT EXISTS
+        (SELECT 1 FROM json_each(causes) WHERE json_extract(value, '$.code') = 'format_1_reason');
+    CREATE INDEX runs_by_first ON runs (first);
+    CREATE INDEX runs_by_part ON runs (part, time, verdict, disposition, panel);
+    CREATE INDEX runs_by_time ON runs (time, verdict, disposition, panel, latest);
+    CREATE INDEX runs_by_verdict ON runs (verdict, time, disposition, panel);
+    CREATE INDEX runs_by_disposition ON runs (disposition, time, verdict, panel);
+    CREATE INDEX runs_by_suspect ON runs (sequence) WHERE suspect;
+    CREATE INDEX runs_by_recipe ON runs (recipe)
+        WHERE scan_px AND (disposition = 'accepted' OR verdict = 'fail');
+    DROP INDEX results_by_part;
+    DROP INDEX results_by_time;
+    DROP INDEX results_by_verdict;
+
+    -- Results by verdict, and parts by disposition. Neither these nor the queue hold the panel's runs.
+    DROP TRIGGER result_added;
+    UPDATE tallies SET count = count - (SELECT count(*) FROM runs WHERE panel AND verdict = tallies.verdict);
+    DELETE FROM review_queue WHERE sequence IN (SELECT sequence FROM system_checks);
+    ALTER TABLE tallies RENAME COLUMN verdict TO name;
+    INSERT INTO tallies VALUES ('accepted', 0), ('rejected', 0), ('held', 0);
+    CREATE TRIGGER run_added AFTER INSERT ON runs WHEN NOT NEW.panel BEGIN
+        UPDATE tallies SET count = count + 1 WHERE name IN (NEW.verdict, NEW.disposition);
+        DELETE FROM review_queue WHERE sequence IN (SELECT sequence FROM runs WHERE first = NEW.first);
+        INSERT INTO review_queue SELECT NEW.sequence WHERE NEW.verdict = 'review';
+    END;
+    CREATE TRIGGER run_changed AFTER UPDATE OF disposition, latest ON runs BEGIN
+        UPDATE tallies SET count = count - 1 WHERE OLD.latest AND name = OLD.disposition;
+        UPDATE tallies SET count = count + 1 WHERE NEW.latest AND name = NEW.disposition;
+    END;
+    CREATE TABLE cause_tallies (code TEXT PRIMARY KEY, count INTEGER NOT NULL);
+
+    -- The start of each image's hash, and of its pixels' fingerprint, with where it was first seen.
+    CREATE TABLE pictures (
+        digest TEXT PRIMARY KEY, sequence INTEGER NOT NULL, view INTEGER NOT NULL
+    ) WITHOUT ROWID;
+    INSERT OR IGNORE INTO pictures
+        SELECT substr(json_extract(value, '$.sha256'), 1, 32), sequence, json_extract(value, '$.view')
+        FROM results, json_each(results.json, '$.images') ORDER BY sequence;
+    UPDATE shots SET doubt = format_1_doubt(doubt) WHERE doubt IS NOT NULL;
+
+    -- Runs that a later system check put in doubt. `event` is the log's last number at that moment.
+    CREATE TABLE suspicions (
+        sequence INTEGER PRIMARY KEY REFERENCES results, system_check INTEGER NOT NULL, event INTEGER NOT NULL
+    );
+    INSERT INTO suspicions SELECT runs.sequence, spans.sequence, (SELECT max(number) FROM events)
+        FROM (SELECT sequence, passed, lag(sequence) OVER checks AS since, lag(passed) OVER checks AS was_good
+            FROM system_checks WINDOW checks AS (ORDER BY sequence)) AS spans
+        JOIN runs ON runs.sequence > since AND runs.sequence < spans.sequence WHERE was_good AND NOT passed;
+    CREATE TABLE clearances (sequence INTEGER PRIMARY KEY REFERENCES suspicions, json TEXT NOT NULL);
+
+    -- Ages come from the host's uptime, which nobody can set.
+    ALTER TABLE readings ADD COLUMN after_check INTEGER;
+    ALTER TABLE readings ADD COLUMN boot TEXT;
+    ALTER TABLE readings ADD COLUMN uptime_s REAL;
+    ALTER TABLE system_checks ADD COLUMN boot TEXT;
+    ALTER TABLE system_checks ADD COLUMN uptime_s REAL;
+    ALTER TABLE system_checks ADD COLUMN seal INTEGER;
+    -- The results up to `sequence` existed when the hosts had been up for `total_s` in all.
+    CREATE TABLE milestones (
+        total_s REAL NOT NULL, sequence INTEGER NOT NULL, boot TEXT, uptime_s REAL
+    );
+    INSERT INTO milestones (total_s, sequence)
+        SELECT min(86400 * (julianday(max(time)) - min(julianday('now'),
+            (SELECT julianday(time) FROM runs ORDER BY sequence DESC LIMIT 1))), 0), max(sequence)
+        FROM runs GROUP BY substr(time, 1, 10) ORDER BY 1;
+    """
+    + "".join(map(_append_only, ("events", "suspicions", "clearances"))),
 ]

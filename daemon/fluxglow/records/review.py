@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 from typing import get_args
 
+from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.result import Result, Verdict, timestamp
 from fluxglow.records.database import Database
+from fluxglow.records.search import results_where
 
 
 def queue_length(db: Database) -> int:
@@ -13,10 +15,9 @@ def queue_length(db: Database) -> int:
 
 
 def waiting(db: Database, limit: int, after: int = 0) -> list[Result]:
-    """Undecided `review` results, oldest first."""
-    sql = """SELECT json FROM review_queue AS queue CROSS JOIN results USING (sequence)
-        WHERE queue.sequence > ? ORDER BY queue.sequence LIMIT ?"""
-    return [Result.model_validate_json(row[0]) for row in db.rows(sql, after, limit)]
+    """Undecided `review` results whose part has not been run again, oldest first."""
+    page = "SELECT sequence FROM review_queue WHERE sequence > ? ORDER BY sequence LIMIT ?"
+    return results_where(db, f"sequence IN ({page}) ORDER BY sequence", after, limit)
 
 
 def next_waiting(db: Database, sequence: int) -> Result | None:
@@ -32,5 +33,11 @@ def shift_start(starts: Sequence[time], now: datetime) -> datetime:
 
 
 def counts_since(db: Database, moment: datetime) -> dict[str, int]:
-    sql = "SELECT count(*) FROM results WHERE verdict = ? AND time >= ?"
-    return {verdict: db.value(sql, verdict, timestamp(moment)) for verdict in get_args(Verdict)}
+    """Results by verdict, and parts by their disposition now. The panel is in neither."""
+    counts = dict.fromkeys((*get_args(Verdict), *get_args(Disposition)), 0)
+    sql = """SELECT verdict, disposition, count(*), sum(latest) FROM runs INDEXED BY runs_by_time
+        WHERE time >= ? AND NOT panel GROUP BY 1, 2"""
+    for verdict, disposition, results, parts in db.rows(sql, timestamp(moment)):
+        counts[verdict] += results
+        counts[disposition] += parts
+    return counts

@@ -1,12 +1,21 @@
 """Finding results. Every query here stays on an index."""
 
+import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
+from fluxglow.domain.cause import Cause
+from fluxglow.domain.decision import Decision
+from fluxglow.domain.disposition import Disposition, part_key
 from fluxglow.domain.result import Result, Verdict
 from fluxglow.records.database import Database, RecordsError
-from fluxglow.records.journal import last_sequence
+
+NEWEST_ROWS = 2000  # a search looks through these before it turns to an index
+BATCH = 500
+_CAUSES = TypeAdapter(list[Cause])
 
 
 @dataclass(frozen=True)
@@ -16,40 +25,81 @@ class Query:
     since: str | None = None  # timestamps: from this one on
     until: str | None = None  # and before this one
     after_sequence: int = 0
+    disposition: Disposition | None = None  # the part's, now
+    panels: bool = True  # include the runs of the system check's panel
+    suspect: bool = False  # only those that a failed system check holds
 
 
 def _conditions(query: Query) -> tuple[str, list[object]]:
-    terms: list[tuple[str, object]] = []
-    if query.part:
-        terms += [("part >= ?", query.part), ("part < ?", query.part + "\U0010ffff")]
-    terms += [("verdict = ?", query.verdict), ("time >= ?", query.since), ("time < ?", query.until)]
-    terms += [("sequence > ?", query.after_sequence)]
+    start = part_key(query.part)
+    terms: list[tuple[str, object]] = [
+        ("part >= ?", start),
+        ("part < ?", start and start + "\U0010ffff"),
+        ("verdict = ?", query.verdict),
+        ("disposition = ?", query.disposition),
+        ("time >= ?", query.since),
+        ("time < ?", query.until),
+        ("sequence > ?", query.after_sequence),
+    ]
     given = [(term, value) for term, value in terms if value]
-    return " AND ".join(term for term, _ in given) or "1", [value for _, value in given]
+    flags = ["NOT panel"] * (not query.panels) + ["suspect"] * query.suspect
+    return " AND ".join([*(term for term, _ in given), *flags]) or "1", [value for _, value in given]
 
 
 def _matching(query: Query) -> tuple[str, list[object]]:
     where, values = _conditions(query)
-    # Each of these indexes covers all the conditions, so even a vague search never reads the results.
-    index = (
-        "part" if query.part else "verdict" if query.verdict else "time" if query.since or query.until else ""
+    # Each of these indexes covers the other conditions, so even a vague search never reads the results.
+    leads = {
+        "suspect": query.suspect,
+        "part": part_key(query.part),
+        "disposition": query.disposition,
+        "verdict": query.verdict,
+        "time": query.since or query.until,
+    }
+    index = next((f"INDEXED BY runs_by_{name}" for name, given in leads.items() if given), "")
+    return f"SELECT sequence FROM runs {index} WHERE {where}", values
+
+
+def _result(row: sqlite3.Row) -> Result:
+    result = Result.model_validate_json(row["json"])
+    return (
+        result.model_copy(update={"causes": _CAUSES.validate_json(row["causes"])})
+        if row["causes"]
+        else result
     )
-    return f"SELECT sequence FROM results {index and f'INDEXED BY results_by_{index}'} WHERE {where}", values
+
+
+def results_where(db: Database, condition: str, *values: object) -> list[Result]:
+    """For the other modules of `records`."""
+    sql = f"SELECT json, causes FROM runs JOIN results USING (sequence) WHERE {condition}"
+    return [_result(row) for row in db.rows(sql, *values)]
+
+
+def last_sequence(db: Database) -> int:
+    return int(db.value("SELECT max(sequence) FROM results") or 0)
 
 
 def find(db: Database, query: Query, limit: int, before: int | None = None) -> list[Result]:
     """The newest matches, newest first. For the next page, give the last one's sequence as `before`."""
     where, values = _conditions(query)
     before = before or last_sequence(db) + 1
+
+    def newest(matching: str, *more: object) -> list[Result]:
+        page = f"{matching} AND sequence < ? ORDER BY sequence DESC LIMIT ?"
+        return results_where(
+            db, f"sequence IN ({page}) ORDER BY sequence DESC", *values, *more, before, limit
+        )
+
     # An index would have to sort all the matches of a broad search, which the newest rows answer at once.
-    sql = f"""SELECT json FROM results NOT INDEXED
-        WHERE sequence >= ? AND {where} AND sequence < ? ORDER BY sequence DESC LIMIT ?"""
-    rows = db.rows(sql, before - 2000, *values, before, limit)
-    if len(rows) < limit:
-        sql = f"""SELECT json FROM results WHERE sequence IN
-            ({_matching(query)[0]} AND sequence < ? ORDER BY sequence DESC LIMIT ?) ORDER BY sequence DESC"""
-        rows = db.rows(sql, *values, before, limit)
-    return [Result.model_validate_json(row[0]) for row in rows]
+    found = newest(
+        f"SELECT sequence FROM runs NOT INDEXED WHERE {where} AND sequence >= ?", before - NEWEST_ROWS
+    )
+    return found if len(found) == limit else newest(_matching(query)[0])
+
+
+def count(db: Database, query: Query) -> int:
+    matching, values = _matching(query)
+    return int(db.value(f"SELECT count(*) FROM ({matching})", *values))
 
 
 def every(db: Database, query: Query) -> Iterator[Result]:
@@ -57,27 +107,47 @@ def every(db: Database, query: Query) -> Iterator[Result]:
     where, values = _conditions(query)
     matching, _ = _matching(query)
     at, last = db.rows(f"SELECT min(sequence), max(sequence) FROM ({matching})", *values)[0]
-    sql = f"""SELECT sequence, json FROM results NOT INDEXED
-        WHERE sequence BETWEEN ? AND ? AND {where} ORDER BY sequence LIMIT 500"""
-    while rows := db.rows(sql, at, last, *values):
-        yield from (Result.model_validate_json(row["json"]) for row in rows)
-        at = rows[-1]["sequence"] + 1
+    page = f"""SELECT sequence FROM runs NOT INDEXED
+        WHERE sequence BETWEEN ? AND ? AND {where} ORDER BY sequence LIMIT {BATCH}"""
+    while found := results_where(db, f"sequence IN ({page}) ORDER BY sequence", at, last, *values):
+        yield from found
+        at = found[-1].sequence + 1
 
 
 def result_for(db: Database, key: str | int) -> Result:
     """By sequence number, or by id."""
-    number = int(key) if str(key).isdecimal() and len(str(key)) < 19 else 0
-    json = db.value("SELECT json FROM results WHERE sequence = ? OR id = ?", number, str(key))
-    if json is None:
-        raise RecordsError(f"no result has the sequence number or id {key!r}; `records list` shows them")
-    return Result.model_validate_json(json)
+    text = str(key).strip()
+    by_number = text.isdecimal() and len(text) < len(str(2**63))
+    found = results_where(db, "sequence = ?", int(text)) if by_number else results_where(db, "id = ?", text)
+    if not found:
+        raise RecordsError(f"no result has the sequence number or id {key!r}")
+    return found[0]
+
+
+def last_run(db: Database, part: str) -> int | None:
+    """The sequence number of the newest result with that whole id."""
+    sequence: int | None = db.value("SELECT max(sequence) FROM runs WHERE part = ?", part_key(part))
+    return sequence
+
+
+def latest_run(db: Database, part: str) -> Result | None:
+    """The newest result with that whole id."""
+    sequence = last_run(db, part)
+    return result_for(db, sequence) if sequence else None
+
+
+def decisions_on(db: Database, sequence: int) -> list[Decision]:
+    """Oldest first."""
+    rows = db.rows("SELECT json FROM decisions WHERE sequence = ? ORDER BY number", sequence)
+    return [Decision.model_validate_json(row[0]) for row in rows]
+
+
+def digest_of(db: Database, result: Result) -> str:
+    """Its link in the hash chain."""
+    return str(db.value("SELECT digest FROM results WHERE sequence = ?", result.sequence))
 
 
 def image_paths(db: Database, result: Result) -> dict[int, Path]:
     """By view, the images that were stored and that retention has not deleted."""
     sql = "SELECT view, path FROM shots WHERE part_id = ? AND path IS NOT NULL AND pruned IS NULL"
     return {view: db.state_dir / path for view, path in db.rows(sql, result.id)}
-
-
-def tallies(db: Database) -> dict[str, int]:
-    return {verdict: count for verdict, count in db.rows("SELECT verdict, count FROM tallies")}  # noqa: C416

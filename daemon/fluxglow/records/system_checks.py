@@ -1,80 +1,92 @@
 """The operator's readings, and the system checks made with them."""
 
-from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from datetime import timedelta
 
-from pydantic import Field
-
-from fluxglow.domain.message import Message
 from fluxglow.domain.result import timestamp
+from fluxglow.domain.system_check import Readings, SystemCheck
 from fluxglow.records.database import Database
-from fluxglow.settings import Strict
+from fluxglow.records.seal import seal_of
+from fluxglow.records.uptime import uptime
 
 READINGS_LAST = timedelta(minutes=30)
-
-Reading = Annotated[float | None, Field(ge=0, le=1e6)]
-
-
-class Readings(Strict):
-    """Entered before the known-defect panel is run. A camera is no calibrated meter."""
-
-    operator: str = Field(min_length=1, max_length=100)
-    uv_uw_cm2: Reading = None
-    ambient_lux: Reading = None
-    meter: str = Field("", max_length=200, description="The meter's id and calibration due date")
-    baseline: bool = Field(False, description="This run of the panel becomes the baseline for later ones")
-
-
-class SystemCheck(Message):
-    id: str  # of the panel's result
-    sequence: int
-    time: str
-    model: str
-    readings: Readings | None
-    faults: list[str]
-
-    @property
-    def passed(self) -> bool:
-        return not self.faults
+_LAST_CHECK = "(SELECT ifnull(max(sequence), 0) FROM system_checks)"
 
 
 def add_readings(db: Database, readings: Readings) -> None:
-    db.write("INSERT INTO readings (time, json) VALUES (?, ?)", timestamp(), readings.model_dump_json())
+    db.write(
+        f"INSERT INTO readings (time, json, after_check, boot, uptime_s) VALUES (?, ?, {_LAST_CHECK}, ?, ?)",
+        *(timestamp(), readings.model_dump_json(), *uptime()),
+    )
 
 
 def unused_readings(db: Database) -> Readings | None:
     """Those that a panel run now would be checked with. Readings serve one check."""
-    since = timestamp(datetime.now(UTC) - READINGS_LAST)
-    if previous := latest_check(db):
-        since = max(since, previous.time)
-    row = next(iter(db.rows("SELECT time, json FROM readings ORDER BY number DESC LIMIT 1")), None)
-    return Readings.model_validate_json(row["json"]) if row and row["time"] > since else None
+    sql = f"""SELECT json, boot, uptime_s FROM readings
+        WHERE number = (SELECT max(number) FROM readings) AND after_check = {_LAST_CHECK}"""
+    for json, *entered in db.rows(sql):
+        age_s = uptime().since(*entered)
+        if age_s is not None and age_s <= READINGS_LAST.total_seconds():
+            return Readings.model_validate_json(json)
+    return None
 
 
-def add_check(db: Database, check: SystemCheck) -> None:
-    baseline = check.passed and check.readings is not None and check.readings.baseline
+def add_check(db: Database, check: SystemCheck, seal: int | None) -> None:
     db.write(
-        "INSERT INTO system_checks VALUES (?, ?, ?, ?, ?)",
-        *(check.sequence, check.id, check.passed, baseline, check.model_dump_json()),
+        "INSERT INTO system_checks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        *(
+            check.sequence,
+            check.id,
+            check.passed,
+            check.is_baseline,
+            check.model_dump_json(),
+            *uptime(),
+            seal,
+        ),
     )
 
 
-def _newest(db: Database, where: str, *values: object) -> SystemCheck | None:
-    json = db.value(f"SELECT json FROM system_checks WHERE {where} ORDER BY sequence DESC LIMIT 1", *values)
-    return SystemCheck.model_validate_json(json) if json else None
+def is_sealed(db: Database, check: SystemCheck) -> bool:
+    """False if the records have been restored or copied since `check`, and may lack a later one."""
+    stored: int | None = db.value("SELECT seal FROM system_checks WHERE sequence = ?", check.sequence)
+    return stored == seal_of(db.state_dir)
+
+
+def uptime_since(db: Database, check: SystemCheck) -> float | None:
+    """None if the host has been restarted. 0 for a check of format 1, which has only its wall time."""
+    boot, seconds = db.rows("SELECT boot, uptime_s FROM system_checks WHERE sequence = ?", check.sequence)[0]
+    return uptime().since(boot, seconds) if boot else 0.0
+
+
+def _newest(db: Database, limit: int, where: str, *values: object) -> list[SystemCheck]:
+    sql = f"SELECT json FROM system_checks WHERE {where} ORDER BY sequence DESC LIMIT ?"
+    return [SystemCheck.model_validate_json(row[0]) for row in db.rows(sql, *values, limit)]
+
+
+def _last(db: Database, where: str, *values: object) -> SystemCheck | None:
+    return next(iter(_newest(db, 1, where, *values)), None)
+
+
+def recent_checks(db: Database, limit: int) -> list[SystemCheck]:
+    """Newest first."""
+    return _newest(db, limit, "1")
+
+
+def baselines(db: Database, limit: int = -1) -> list[SystemCheck]:
+    """Newest first, so the first is in force."""
+    return _newest(db, limit, "baseline")
 
 
 def latest_check(db: Database) -> SystemCheck | None:
-    return _newest(db, "1")
+    return _last(db, "1")
 
 
 def last_good_check(db: Database) -> SystemCheck | None:
-    return _newest(db, "passed")
-
-
-def baseline_check(db: Database) -> SystemCheck | None:
-    return _newest(db, "baseline")
+    return _last(db, "passed")
 
 
 def check_for(db: Database, check_id: str) -> SystemCheck | None:
-    return _newest(db, "id = ?", check_id)
+    return _last(db, "id = ?", check_id)
+
+
+def check_at(db: Database, sequence: int) -> SystemCheck | None:
+    return _last(db, "sequence = ?", sequence)

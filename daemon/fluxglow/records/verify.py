@@ -7,9 +7,10 @@ from pydantic import ValidationError
 
 from fluxglow.domain.result import Result
 from fluxglow.progress import track
-from fluxglow.records.archive import Kind, archived, intact
+from fluxglow.records.archive import Kind, archived, intact, qualification_intact
 from fluxglow.records.database import Database, chain
-from fluxglow.records.journal import last_sequence
+from fluxglow.records.dispositions import disposition_at, fate_of
+from fluxglow.records.search import last_sequence
 
 
 def _walk(db: Database, table: str) -> Iterator[sqlite3.Row]:
@@ -50,6 +51,7 @@ def faults(db: Database) -> Iterator[str]:
     ):
         yield f"result {row[0]}: missing"
     used: set[tuple[Kind, str]] = set()
+    qualifications: set[str] = set()
     for row in track(_walk(db, "results"), "Verifying", last_sequence(db)):
         try:
             result = Result.model_validate_json(row["json"])
@@ -58,10 +60,18 @@ def faults(db: Database) -> Iterator[str]:
             continue
         if any(row[key] != getattr(result, key) for key in ("sequence", "id", "time", "part", "verdict")):
             yield f"result {row['sequence']}: its columns disagree with its text"
+        fate = fate_of(db, result)
+        if (fate and fate.disposition) != disposition_at(db, result.sequence):
+            yield f"result {result.sequence}: its disposition does not follow from its part's history"
         yield from _image_faults(db, result)
         used.add(("model", result.model.sha256))
         if result.recipe:
             used.add(("recipe", result.recipe.sha256))
+        if result.qualification:
+            qualifications.add(result.qualification.id)
     for kind, sha256 in sorted(used):
         if not intact(archived(db.state_dir, kind, sha256), sha256):
             yield f"{kind} {sha256}: missing or altered"
+    for name in sorted(qualifications):
+        if not qualification_intact(db.state_dir, name):
+            yield f"qualification {name}: missing or altered"

@@ -3,12 +3,12 @@
 import io
 import json
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from fluxglow.domain.decision import Decision
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.result import ImageRef, Result
 from fluxglow.errors import UnusableImageError
@@ -17,7 +17,7 @@ from fluxglow.imaging.decode import decode
 from fluxglow.imaging.picture import png
 from fluxglow.progress import track
 from fluxglow.records.database import Database, RecordsError
-from fluxglow.records.decisions import Decision
+from fluxglow.records.decisions import decisions_in_force
 from fluxglow.records.evidence import image_path, model_facts, verified_bytes
 from fluxglow.records.journal import doubts_on
 from fluxglow.records.search import result_for
@@ -34,13 +34,6 @@ Row = list[object]
 class Outcome:
     images: int = 0
     left_out: Counter[str] = field(default_factory=Counter)  # images, by cause
-
-
-def _in_force(db: Database) -> Iterator[Decision]:
-    """Each decided part's last decision, the newest first."""
-    sql = "SELECT max(number) AS last FROM decisions GROUP BY sequence ORDER BY last DESC"
-    for (number,) in track(db.rows(sql), "Exporting"):
-        yield Decision.model_validate_json(db.value("SELECT json FROM decisions WHERE number = ?", number))
 
 
 def _save(out: Path, name: str, data: bytes) -> str:
@@ -130,7 +123,7 @@ def export_dataset(db: Database, out: Path) -> Outcome:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise RecordsError(f"{out} is in use; name a new or empty folder")
     writer, outcome = _Writer(db, out), Outcome()
-    for decision in _in_force(db):
+    for decision in track(decisions_in_force(db), "Exporting"):
         result = result_for(db, decision.sequence)
         for image in result.images:
             try:

@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fluxglow.domain.decision import Dimensions, Proposal
 from fluxglow.domain.result import Result, corners_of
-from fluxglow.records.decisions import Decision, Dimensions, other_reasons
+from fluxglow.records.causes import other_causes
 
 DRAWN_WIDTH_PX = 3
 
@@ -27,9 +28,9 @@ class Spot:
     measured: Dimensions | None
 
 
-def spots_in(result: Result, decision: Decision, view: int) -> list[Spot]:
+def spots_in(result: Result, decision: Proposal, view: int) -> list[Spot]:
     """All that is in the image, or `NoTruthError`."""
-    if other_reasons(result, view):
+    if other_causes(result, view):
         raise NoTruthError("the image, its part or the system check was in doubt")
     spots = []
     for found, mark in zip(result.indications, decision.marks, strict=True):

@@ -1,79 +1,54 @@
-"""A station's configuration file."""
+"""The `[station]` and `[system_check]` tables."""
 
-from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import Field
 
-from fluxglow.console.config import ConsoleConfig
-from fluxglow.plant.config import MqttConfig, PlcConfig
-from fluxglow.plant.messages import NAME
-from fluxglow.settings import RelativePath, Strict, read_settings
-from fluxglow.sources.camera.config import CameraConfig
+from fluxglow.domain.commands import NAME
+from fluxglow.domain.result import Method
+from fluxglow.methods.mfl.bounds import AMPLITUDE_TOLERANCE
+from fluxglow.settings import RelativePath, Strict
+
+# Penetrant systems are checked daily. A probe is checked against its reference tube every four hours.
+INTERVAL_HOURS: dict[Method, float] = {"fpi": 24, "mfl": 4}
+
+Switch = Annotated[bool, Field(strict=True)]
 
 
 class StationConfig(Strict):
     name: str = Field(pattern=NAME)
     model: RelativePath
     state_dir: RelativePath
-    accept_simulated: bool = Field(False, strict=True)
+    accept_simulated: Switch = False
+    without_system_check: Switch = False  # even with a model whose images cannot show a dead system
+    require_qualification: Switch = False
+    reuse_part_ids: Switch = False  # an id names a nest or a lot, so its earlier results are of other parts
     recipe: RelativePath | None = None  # for parts that name none
     recipes_dir: RelativePath | None = None
     models_dir: RelativePath | None = None  # the only place from which a command may load a model
     view_timeout_s: float = Field(300, gt=0)
+    # A command's `expires` is by the sender's clock, which may be ahead of ours by any amount. This is long
+    # enough for an exposure and its transfer, and shorter than any sender would give up in.
+    capture_hold_s: float = Field(3, gt=0, le=3600)
     min_free_mb: int = Field(500, ge=0)
     keep_passed_days: float | None = Field(None, gt=0, le=36500)
 
 
-class FolderConfig(Strict):
-    kind: Literal["folder"] = "folder"
-    path: RelativePath
-    settle_s: float = Field(2, gt=0)
-    patience_s: float = Field(15, gt=0)
-
-
 class SystemCheckConfig(Strict):
     panel: str = Field(min_length=1)  # the part id under which the known-defect panel is run
-    interval_hours: float = Field(24, gt=0, le=8784)
+    interval_hours: float | None = Field(None, gt=0, le=8784)
     size_tolerance: float = Field(0.3, gt=0, lt=1)
+    # The sizes that a model clears allow for a loss of this much signal, and no more.
+    amplitude_tolerance: float = Field(AMPLITUDE_TOLERANCE, gt=0, le=AMPLITUDE_TOLERANCE)
     position_px: float = Field(100, gt=0)
     min_uv_uw_cm2: float = Field(1000, gt=0)
     max_ambient_lux: float = Field(20, gt=0)
 
-
-def _lower_kind(table: object) -> object:
-    if isinstance(table, dict) and isinstance(table.get("kind"), str):
-        return table | {"kind": table["kind"].strip().lower()}
-    return table
+    def interval_for(self, method: Method) -> float:
+        """In hours."""
+        return self.interval_hours or INTERVAL_HOURS[method]
 
 
-class Config(Strict):
+class StationTables(Strict):
     station: StationConfig
-    source: Annotated[FolderConfig | CameraConfig, Field(discriminator="kind"), BeforeValidator(_lower_kind)]
-    mqtt: MqttConfig
-    plc: PlcConfig | None = None
-    console: ConsoleConfig | None = None
     system_check: SystemCheckConfig | None = None
-
-    @property
-    def virtual(self) -> bool:
-        return isinstance(self.source, CameraConfig) and self.source.virtual_dir is not None
-
-    @model_validator(mode="after")
-    def _coherent(self, info: ValidationInfo) -> Self:
-        if not isinstance(self.source, FolderConfig):
-            return self
-        if self.plc:
-            raise ValueError('[plc] fires a camera, so it needs source.kind = "camera"')
-        own, inbox = self.station, self.source.path.resolve()
-        others = [(info.context or {}).get("folder"), own.model.parent, own.models_dir, own.recipes_dir]
-        others += [own.recipe.parent if own.recipe else None]
-        if inbox.is_relative_to(own.state_dir.resolve()) or inbox in [f.resolve() for f in others if f]:
-            raise ValueError(
-                "source.path must be a folder of its own: the station takes every file out of it"
-            )
-        return self
-
-
-def load_config(path: Path) -> Config:
-    return read_settings(path, Config)

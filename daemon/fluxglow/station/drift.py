@@ -4,10 +4,11 @@ import math
 from collections import deque
 from statistics import median
 
-from fluxglow.domain.result import Result
+from fluxglow.domain.finding import Finding
 
 WINDOW = 50
 FEWEST = 20
+LEAST_REVIEW_RATE = 0.02  # a model that held none of its few training parts still holds some on a line
 
 
 class Drift:
@@ -17,8 +18,9 @@ class Drift:
         self._baseline = baseline
         self._recent: deque[tuple[bool, dict[str, float]]] = deque(maxlen=WINDOW)
 
-    def add(self, result: Result) -> None:
-        self._recent.append((result.verdict == "review", result.measures))
+    def add(self, finding: Finding) -> None:
+        """What the model made of a part, before the station held it for any reason of its own."""
+        self._recent.append((finding.verdict == "review", finding.measures))
 
     def drifted(self) -> str | None:
         """Which way each measure has gone. With a running figure, every part would resend the alarm."""
@@ -28,7 +30,7 @@ class Drift:
             if len(values) >= FEWEST and not low <= (middle := median(values)) <= high:
                 notes.append(f"{name} is under {low:.4g}" if middle < low else f"{name} is over {high:.4g}")
         if "review_rate" in self._baseline and (count := len(self._recent)) >= FEWEST:
-            usual = max(self._baseline["review_rate"][1], 0.02)
+            usual = max(self._baseline["review_rate"][1], LEAST_REVIEW_RATE)
             # Three standard deviations of a count, so that a run of bad luck raises no alarm.
             limit = usual * count + 3 * math.sqrt(count * usual * (1 - usual))
             if sum(review for review, _ in self._recent) > limit:

@@ -5,48 +5,48 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from fluxglow.domain.result import timestamp
-from fluxglow.records.database import STORAGE_FAULTS, Database
-from fluxglow.records.journal import last_sequence
-from fluxglow.records.retention import prune
+from fluxglow.records.database import Database
+from fluxglow.records.retention import add_milestone, prune, surely_older_than
 from fluxglow.records.system_checks import last_good_check
-from fluxglow.station.config import Config
-from fluxglow.station.workers import still_working
+from fluxglow.station.alarms import Alarms
+from fluxglow.station.config import StationTables
 
 ROUND_S = 3600
+SWEPT_DAYS = 7  # the newest folders of images, in which a crash may have left something
+PAUSE_S = 0.002  # between batches, which lets the line at the database
 
 
 class Housekeeping:
-    def __init__(self, config: Config, db: Database) -> None:
-        self._config, self._db = config, db
-        self._due = 0.0
+    def __init__(self, config: StationTables, db: Database, alarms: Alarms) -> None:
+        self._db, self._alarms, self._checked = db, alarms, config.system_check is not None
+        days = config.station.keep_passed_days
+        self._keep = timedelta(days=days) if days else None
 
     def step(self) -> None:
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + ROUND_S
-            with suppress(*STORAGE_FAULTS):
-                self._sweep()
-                self._prune()
-        time.sleep(10)
+        with suppress(OSError):  # the storage alarm tells of that
+            add_milestone(self._db)
+        with suppress(OSError):
+            if self._keep:
+                self._prune(self._keep)
+            self._sweep()
+        time.sleep(min(ROUND_S, max(self._keep.total_seconds(), 1)) if self._keep else ROUND_S)
 
     def _sweep(self) -> None:
         """Half-written images that a crash left, which no record refers to."""
-        for day in sorted((self._db.state_dir / "images").glob("*"))[-7:]:
+        for day in sorted((self._db.state_dir / "images").glob("*"))[-SWEPT_DAYS:]:
             for partial in day.glob(".*.partial"):
                 if partial.stat().st_mtime < time.time() - ROUND_S:
                     partial.unlink()
 
-    def _prune(self) -> None:
-        days = self._config.station.keep_passed_days
-        if days is None:
-            return
-        up_to = last_sequence(self._db)
-        if self._config.system_check:
+    def _prune(self, keep: timedelta) -> None:
+        up_to = surely_older_than(self._db, keep.total_seconds())
+        if self._checked:
             # A part is above suspicion only once a good check has followed it.
             good = last_good_check(self._db)
-            up_to = good.sequence if good else 0
-        before = timestamp(datetime.now(UTC) - timedelta(days=days))
-        after: int | None = 0
-        while after is not None:
-            after = prune(self._db, before, up_to, after)
-            still_working()
-            time.sleep(0.002)  # lets the line at the database
+            up_to = min(up_to, good.sequence if good else 0)
+        fault = None
+        for faults in prune(self._db, timestamp(datetime.now(UTC) - keep), up_to):
+            fault = fault or next(iter(faults), None)
+            time.sleep(PAUSE_S)
+        message = f"cannot delete {fault.filename} ({fault.strerror}); check who owns it" if fault else None
+        self._alarms.report("retention", message)

@@ -8,32 +8,22 @@ from datetime import datetime
 from pathlib import Path
 
 from fluxglow.acceptance.recipe import Recipe
+from fluxglow.domain.disposition import part_key
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.result import ImageRef, timestamp
+from fluxglow.domain.source import Part, Request, Shot, Traits
+from fluxglow.errors import BadViewError, RefusedError
 from fluxglow.records import journal
 from fluxglow.records.archive import archived_recipe
-from fluxglow.records.database import STORAGE_FAULTS, Database
-from fluxglow.records.journal import Part, Shot
-from fluxglow.station.config import Config
-from fluxglow.station.setup import RefusedError, Setup, Setups
+from fluxglow.records.database import Database
+from fluxglow.records.search import last_run
+from fluxglow.station.setup import Setup, Setups
 from fluxglow.station.storage import Storage
 from fluxglow.station.system_check import SystemChecks
 
-MAX_OPEN_PARTS = 1000
-
-
-class BadViewError(RefusedError):
-    """The part's recipe has no such view."""
-
-
-@dataclass(frozen=True)
-class Request:
-    ticket: str  # the same for a repeat of the same request
-    part: str
-    view: int = 1
-    recipe: str | int | None = None
-    name: str = ""
-    plc_trigger: int | None = None
+MAX_OPEN_PARTS = 10_000  # each holds a few kB, and is looked at after every image
+# Nobody says when a part's last file has come. So one that seems whole waits this long for a view too many.
+LINGER_S = 1
 
 
 @dataclass(frozen=True)
@@ -43,36 +33,55 @@ class Seen:
     finding: Finding
     image: ImageRef
     path: Path | None
+    digests: tuple[str, ...] = ()  # by which the same picture would be known again
 
 
-@dataclass
+@dataclass(eq=False)
 class OpenPart:
     """A part keeps the recipe that it started with and, unless the station restarts, the model."""
 
     part: Part
     setup: Setup
     recipe: Recipe | None
-    touched: float = field(default_factory=time.monotonic)
+    views_now: int = 0  # more than `views` if its recipe has gained some since
+    deadline: float = 0  # after this it takes no further view
+    lingering: bool = False
     accepted: set[int] = field(default_factory=set)
     seen: dict[int, Seen] = field(default_factory=dict)
-    ended: bool = False  # it takes no further view
 
     @property
     def views(self) -> int:
         return self.recipe.views if self.recipe else 1
 
+    @property
+    def over(self) -> bool:
+        return time.monotonic() >= self.deadline
+
 
 class Intake:
     def __init__(
-        self, config: Config, db: Database, setups: Setups, storage: Storage, checks: SystemChecks
+        self,
+        db: Database,
+        setups: Setups,
+        storage: Storage,
+        checks: SystemChecks,
+        traits: Traits,
+        view_timeout_s: float,
+        stopping: threading.Event,
     ) -> None:
-        self.closed = False
         self._db, self._setups, self._storage, self._checks = db, setups, storage, checks
-        self._view_timeout_s = config.station.view_timeout_s
-        # Files may arrive in any order, but a carousel shows a part's views from first to last.
-        self._in_order = config.source.kind == "camera"
-        self._open: dict[str, OpenPart] = {}
+        self._triggered, self._view_timeout_s, self._stopping = traits.triggered, view_timeout_s, stopping
+        self._open: dict[str, OpenPart] = {}  # by result id, oldest first
+        self._newest: dict[str, OpenPart] = {}  # by part key: the only one that a further view may join
         self._lock = threading.Lock()
+
+    @property
+    def idle(self) -> bool:
+        return not self._open
+
+    @property
+    def lingering(self) -> bool:
+        return any(opened.lingering for opened in list(self._open.values()))
 
     def reopen(self) -> list[Shot]:
         """Take up the parts that were in hand when the station last stopped."""
@@ -82,61 +91,34 @@ class Intake:
             recipe = archived_recipe(self._db.state_dir, part.recipe) if part.recipe else None
             opened = self._open.get(part.id) or OpenPart(part, self._setups.current, recipe)
             self._add_view(opened, shot.view)
-            opened.touched -= max(time.time() - datetime.fromisoformat(part.time).timestamp(), 0)
+            opened.deadline -= max(time.time() - datetime.fromisoformat(part.time).timestamp(), 0)
         return shots
 
-    @property
-    def refusal(self) -> str | None:
-        """Why no part can be accepted just now."""
-        return "the station is stopping" if self.closed else self._storage.fault
+    def views_of(self, part: str) -> int:
+        recipe, opened = self._setups.current.default_recipe, self._newest.get(part_key(part))
+        return max(recipe.views if recipe else 1, opened.views if opened else 1)
+
+    def refusal(self, part: str) -> str | None:
+        if self._stopping.is_set():
+            return "the station is stopping"
+        known = part_key(part) in self._newest or self._checks.is_panel(part)
+        if len(self._open) >= MAX_OPEN_PARTS and not known:
+            return f"{MAX_OPEN_PARTS} parts are already waiting for their other views"
+        return self._storage.fault
 
     def accept(self, request: Request) -> Shot:
-        if self.refusal:
-            raise RefusedError(self.refusal)
+        if refusal := self.refusal(request.part):
+            raise RefusedError(refusal)
         with self._lock:
             opened = self._part_for(request)
             shot = Shot(request.ticket, opened.part, request.view, request.name)
             try:
                 journal.accept(self._db, shot, request.plc_trigger)
-            except STORAGE_FAULTS as error:
+            except OSError as error:
                 self._storage.failed(error)
-                raise RefusedError(f"the station cannot record: {error}") from None
+                raise RefusedError(f"the station cannot record: {error.strerror}") from None
             self._add_view(opened, request.view)
             return shot
-
-    def _add_view(self, opened: OpenPart, view: int) -> None:
-        for other in self._open.values():
-            # A new run of a part ends any earlier one, so that views of two runs are never mixed.
-            other.ended |= other is not opened and other.part.part == opened.part.part
-        opened.accepted.add(view)
-        opened.touched = time.monotonic()
-        opened.ended |= view == opened.views if self._in_order else len(opened.accepted) == opened.views
-        self._open[opened.part.id] = opened
-
-    def _over(self, opened: OpenPart) -> bool:
-        return opened.ended or time.monotonic() > opened.touched + self._view_timeout_s
-
-    def _continues(self, opened: OpenPart, request: Request, recipe: Recipe | None) -> bool:
-        if opened.part.part != request.part or self._over(opened) or not (recipe and opened.recipe):
-            return False
-        first = max(opened.accepted) + 1 if self._in_order else 1
-        is_new = first <= request.view <= opened.views and request.view not in opened.accepted
-        return is_new and recipe.part_number == opened.recipe.part_number
-
-    def _part_for(self, request: Request) -> OpenPart:
-        setup = self._setups.current
-        # The panel is judged against its baseline, so no recipe's zones may hide its defects.
-        recipe = None if self._checks.is_panel(request.part) else setup.recipe(request.recipe)
-        for opened in self._open.values():
-            if self._continues(opened, request, recipe):
-                return opened
-        part = Part(str(uuid.uuid4()), timestamp(), request.part, recipe.reference.sha256 if recipe else None)
-        opened = OpenPart(part, setup, recipe)
-        if not 1 <= request.view <= opened.views:
-            raise BadViewError(f"view {request.view} was asked for, but this part has {opened.views}")
-        if len(self._open) >= MAX_OPEN_PARTS:
-            raise RefusedError(f"{MAX_OPEN_PARTS} parts are already waiting for their other views")
-        return opened
 
     def part_of(self, shot: Shot) -> OpenPart:
         return self._open[shot.part.id]
@@ -144,9 +126,62 @@ class Intake:
     def take_finished(self) -> list[OpenPart]:
         """Parts that will get no further view, and whose views have all been inspected."""
         with self._lock:
+            stopping = self._stopping.is_set()
             finished = [
-                opened.part.id
+                opened
                 for opened in self._open.values()
-                if len(opened.seen) == len(opened.accepted) and self._over(opened)
+                if len(opened.seen) == len(opened.accepted)
+                and (opened.over or (stopping and opened.lingering))
             ]
-            return [self._open.pop(part_id) for part_id in finished]
+            for opened in finished:
+                del self._open[opened.part.id]
+                if self._newest.get(key := part_key(opened.part.part)) is opened:
+                    del self._newest[key]
+            return finished
+
+    def _add_view(self, opened: OpenPart, view: int) -> None:
+        key = part_key(opened.part.part)
+        if (earlier := self._newest.get(key, opened)) is not opened:
+            earlier.deadline = 0  # so that views of two runs are never mixed
+        if self._checks.is_panel(key):
+            for other in self._open.values():  # a whole part belongs under the check that it was taken under
+                if other.lingering:
+                    other.deadline = 0
+        opened.accepted.add(view)
+        opened.views_now = self._views_now(opened)
+        wanted = set(range(1, opened.views_now + 1))
+        if self._triggered or not opened.recipe or opened.views_now == 1:
+            wait_s = 0 if view >= opened.views_now or not opened.recipe else self._view_timeout_s
+        else:
+            # Only a view too many, of a part that has its result: that must not wait to recall it.
+            straggler = not wanted & opened.accepted and last_run(self._db, key) is not None
+            opened.lingering = straggler or wanted <= opened.accepted
+            wait_s = LINGER_S if opened.lingering else self._view_timeout_s
+        opened.deadline = time.monotonic() + wait_s
+        self._open[opened.part.id] = self._newest[key] = opened
+
+    def _views_now(self, opened: OpenPart) -> int:
+        number = opened.recipe.part_number if opened.recipe else None
+        same = [recipe.views for recipe in self._setups.current.recipes if recipe.part_number == number]
+        return max([opened.views, *same])
+
+    def _continues(self, opened: OpenPart, view: int, recipe: Recipe | None) -> bool:
+        if opened.over or not (recipe and opened.recipe) or recipe.part_number != opened.recipe.part_number:
+            return False
+        if self._triggered:
+            return max(opened.accepted) < view <= self._views_now(opened)
+        return view not in opened.accepted
+
+    def _part_for(self, request: Request) -> OpenPart:
+        setup = self._setups.current
+        # The panel is judged against its baseline, so no recipe's zones may hide its defects.
+        recipe = None if self._checks.is_panel(request.part) else setup.recipe(request.recipe)
+        opened = self._newest.get(part_key(request.part))
+        if opened and self._continues(opened, request.view, recipe):
+            return opened
+        part = Part(str(uuid.uuid4()), timestamp(), request.part, recipe.reference.sha256 if recipe else None)
+        opened = OpenPart(part, setup, recipe)
+        # A file has been made already, so one of a view that the recipe lacks is inspected, and cannot pass.
+        if self._triggered and not 1 <= request.view <= opened.views:
+            raise BadViewError(f"view {request.view} was asked for, but this part has {opened.views}")
+        return opened

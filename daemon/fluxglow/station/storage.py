@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from fluxglow.files import write_atomic
-from fluxglow.plant.alarms import Alarms
-from fluxglow.records.database import STORAGE_FAULTS
-from fluxglow.station.workers import StoppingError, still_working
+from fluxglow.records.database import Database
+from fluxglow.station.alarms import Alarms
+from fluxglow.workers import StoppingError, still_working
 
 T = TypeVar("T")
+
+PROBE_BYTES = 1 << 16  # about what one result writes
+RETRY_S = 0.5
 
 
 def free_mb(folder: Path) -> int:
@@ -20,57 +23,51 @@ def free_mb(folder: Path) -> int:
 
 def try_writing(folder: Path) -> None:
     probe = folder / ".probe"
-    write_atomic(probe, bytes(1 << 16))
+    write_atomic(probe, bytes(PROBE_BYTES))
     probe.unlink()
 
 
 class Storage:
-    def __init__(self, state_dir: Path, min_free_mb: int, alarms: Alarms, stopping: threading.Event) -> None:
-        self._folder, self._min_free_mb, self._alarms, self._stopping = (
-            state_dir,
-            min_free_mb,
-            alarms,
-            stopping,
-        )
+    def __init__(self, db: Database, min_free_mb: int, alarms: Alarms, stopping: threading.Event) -> None:
+        self._db, self._min_free_mb, self._alarms, self._stopping = db, min_free_mb, alarms, stopping
         self._waiting: set[object] = set()  # a token for each write that is being tried again
 
     @property
     def fault(self) -> str | None:
-        alarm = self._alarms.active().get("storage")
-        return alarm.message if alarm else None
+        return self._alarms.message("storage")
 
-    def failed(self, error: Exception) -> None:
-        cause = error.strerror if isinstance(error, OSError) else error
-        self._alarms.set(
-            "storage", f"cannot record in {self._folder} ({cause}); free some space or mend the disk"
+    def failed(self, error: OSError) -> None:
+        message = (
+            f"cannot record in {self._db.state_dir} ({error.strerror}); free some space or mend the disk"
         )
+        self._alarms.report("storage", message)
 
     def look(self) -> None:
         """Raise or clear the alarm."""
+        folder = self._db.state_dir
         try:
-            if free_mb(self._folder) < self._min_free_mb:
-                self._alarms.set(
-                    "storage",
-                    f"under {self._min_free_mb} MB is free in {self._folder}; move old images elsewhere",
-                )
+            self._db.require_in_place()
+            if free_mb(folder) < self._min_free_mb:
+                message = f"under {self._min_free_mb} MB is free in {folder}; move old images elsewhere"
+                self._alarms.report("storage", message)
             elif self.fault and not self._waiting:
-                try_writing(self._folder)
-                self._alarms.clear("storage")
+                try_writing(folder)
+                self._alarms.report("storage", None)
         except OSError as error:
             self.failed(error)
 
-    def insist(self, write: Callable[[], T]) -> T:
+    def retry_write(self, write: Callable[[], T]) -> T:
         """Try `write` until it works. If the station stops first, its next start finishes the part."""
         token = object()
         try:
             while True:
                 try:
                     return write()
-                except STORAGE_FAULTS as error:
+                except OSError as error:
                     self._waiting.add(token)
                     self.failed(error)
                 still_working()
-                if self._stopping.wait(0.5):
+                if self._stopping.wait(RETRY_S):
                     raise StoppingError
         finally:
             self._waiting.discard(token)

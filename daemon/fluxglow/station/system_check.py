@@ -1,104 +1,94 @@
-"""The known-defect panel, compared with its baseline. Without a good check in force, nothing passes."""
+"""Without a good system check in force, nothing passes."""
 
-import math
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Literal
 
-from fluxglow.domain.result import Indication, Method, Result
-from fluxglow.plant.alarms import Alarms
+from fluxglow.domain.cause import Cause
+from fluxglow.domain.disposition import part_key
+from fluxglow.domain.result import Indication, Result, timestamp
+from fluxglow.domain.system_check import CheckState, SystemCheck
+from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.model import Model
+from fluxglow.records import system_checks as stored
 from fluxglow.records.database import Database
+from fluxglow.records.dispositions import suspect
 from fluxglow.records.journal import doubts_on
+from fluxglow.records.replay import replay
+from fluxglow.records.seal import last_bad_check, renew_seal
 from fluxglow.records.search import result_for
-from fluxglow.records.system_checks import (
-    Readings,
-    SystemCheck,
-    add_check,
-    baseline_check,
-    last_good_check,
-    latest_check,
-    unused_readings,
-)
+from fluxglow.station import causes
 from fluxglow.station.config import SystemCheckConfig
+from fluxglow.station.panel import BASELINE_SHARE, known_defects, panel_faults, reading_faults
 
-State = Literal["off", "good", "due", "failed"]
-
-
-def reading_faults(readings: Readings | None, method: Method, limits: SystemCheckConfig) -> list[str]:
-    if method == "mfl":
-        return []
-    if readings is None or readings.uv_uw_cm2 is None or readings.ambient_lux is None:
-        return ["no UV-A and ambient readings were entered in the 30 minutes before the panel"]
-    faults = []
-    if readings.uv_uw_cm2 < limits.min_uv_uw_cm2:
-        faults.append(f"UV-A is {readings.uv_uw_cm2:g} uW/cm2, under {limits.min_uv_uw_cm2:g}")
-    if readings.ambient_lux > limits.max_ambient_lux:
-        faults.append(f"ambient light is {readings.ambient_lux:g} lx, over {limits.max_ambient_lux:g}")
-    return faults
+CLOCK_STEP = timedelta(minutes=5)  # more than NTP would set a good clock back by
+FAULTS_TOLD = 5
 
 
-def _distance(one: Indication, other: Indication) -> float:
-    return math.hypot(one.x_px - other.x_px, one.y_px - other.y_px) if one.view == other.view else math.inf
-
-
-def panel_faults(found: list[Indication], baseline: list[Indication], limits: SystemCheckConfig) -> list[str]:
-    """Each defect that the baseline was sure of must show again, in its place and at its size."""
-    faults, unmatched = [], list(found)
-    for known in (indication for indication in baseline if not indication.doubt):
-        where = f"the panel's defect at ({known.x_px}, {known.y_px})"
-        match = min(unmatched, key=lambda indication: _distance(indication, known), default=None)
-        if match is None or _distance(match, known) > limits.position_px:
-            faults.append(f"{where} was not found")
-            continue
-        unmatched.remove(match)
-        sizes = {"length": (match.length_px, known.length_px), "depth": (match.depth_mm, known.depth_mm)}
-        for name, (now, before) in sizes.items():
-            if before and abs((now or 0) / before - 1) > limits.size_tolerance:
-                faults.append(f"{where} shows {(now or 0) / before:.0%} of its baseline {name}")
-    return faults
+@dataclass(frozen=True)
+class Standing:
+    state: CheckState
+    cause: Cause | None = None  # why it stops passes
+    id: str | None = None  # of the check in force
+    due: str | None = None  # when that runs out
 
 
 class SystemChecks:
     def __init__(self, config: SystemCheckConfig | None, db: Database) -> None:
         self._config, self._db = config, db
+        latest, bad = stored.latest_check(db), last_bad_check(db.state_dir)
+        if latest and bad and not stored.is_sealed(db, latest) and not stored.check_for(db, bad[1]):
+            self._cast_doubt(bad[0])  # the records have been put back to before it
 
     def is_panel(self, part: str) -> bool:
-        return self._config is not None and part.casefold() == self._config.panel.casefold()
+        return self._config is not None and part_key(part) == part_key(self._config.panel)
 
-    def standing(self, model: str) -> tuple[State, str | None, str | None]:
-        """The state, why it stops passes if it does, and the id of the check in force if there is one."""
+    def standing(self, model: Model) -> Standing:
         if self._config is None:
-            return "off", None, None
-        check = latest_check(self._db)
+            return Standing("off")
+        with self._db.reading():  # `record` renews the seal before it commits
+            check = stored.latest_check(self._db)
+            sealed = check and stored.is_sealed(self._db, check)
         if check is None:
-            return "due", "no system check has been made", None
+            return Standing("due", causes.NO_SYSTEM_CHECK())
         if not check.passed:
-            return "failed", f"the system check failed: {'; '.join(check.faults[:5])}", None
-        if check.model != model:
-            return "due", "no system check has been made with this model", None
-        age = datetime.now(UTC) - datetime.fromisoformat(check.time)
-        # A check from the future means that the clock has jumped, and its age is unknown.
-        if not timedelta(minutes=-5) <= age <= timedelta(hours=self._config.interval_hours):
-            return "due", f"the system check is overdue; the last was at {check.time}", None
-        return "good", None, check.id
+            return Standing(
+                "failed", causes.SYSTEM_CHECK_FAILED(faults="; ".join(check.faults[:FAULTS_TOLD]))
+            )
+        if not sealed:
+            return Standing("due", causes.RECORDS_RESTORED())
+        if check.model != model.sha256:
+            return Standing("due", causes.SYSTEM_CHECK_OF_ANOTHER_MODEL())
+        made, up_s = datetime.fromisoformat(check.time), stored.uptime_since(self._db, check)
+        age, hours = datetime.now(UTC) - made, self._config.interval_for(model.manifest.method)
+        if max(age, timedelta(seconds=up_s or 0)) > timedelta(hours=hours):
+            return Standing("due", causes.SYSTEM_CHECK_OVERDUE(hours=hours))
+        if up_s is None or age < -CLOCK_STEP:
+            return Standing("due", causes.SYSTEM_CHECK_AGE_UNKNOWN())
+        return Standing("good", id=check.id, due=timestamp(made + timedelta(hours=hours)))
 
-    def record(self, panel: Result) -> None:
+    def record(self, panel: Result, pipeline: InspectionPipeline) -> None:
         """Call this in the transaction that records the panel's result."""
         assert self._config
-        readings = unused_readings(self._db)
-        faults = reading_faults(readings, panel.method, self._config)
-        baseline = baseline_check(self._db)
+        db, readings = self._db, stored.unused_readings(self._db)
+        baselines = stored.baselines(db)
+        faults, differences = reading_faults(readings, panel.method, self._config), []
         if not panel.measures:
             faults.append(f"the panel's image is unusable: {panel.reasons[0]}")
-        elif doubts := doubts_on(self._db, panel.id):
-            faults.append(f"the panel's image may show another part: {doubts[1]}")
-        elif readings and readings.baseline:
-            if all(indication.doubt for indication in panel.indications):
-                faults.append("the panel shows no defect, so it cannot be a baseline")
-        elif baseline is None:
-            faults.append("there is no baseline; enter the readings as a baseline, and run the panel again")
-        else:
-            known = result_for(self._db, baseline.sequence).indications
-            faults += panel_faults(panel.indications, known, self._config)
+        elif doubts := list(doubts_on(db, panel.id).values()):
+            faults.append(f"the panel's image may show another part: {doubts[0].text}")
+        elif baselines:
+            differences = self._compare(panel, baselines[0], pipeline)
+        casts_doubt = bool(faults or differences)
+        if not (readings and readings.baseline):
+            faults, differences = faults + differences, []
+            if not baselines:
+                faults.append(
+                    "there is no baseline; enter the readings as a baseline, and run the panel again"
+                )
+        elif not faults:
+            faults = self._baseline_faults(panel, [] if readings.reason else baselines, pipeline)
+        if casts_doubt:
+            self._cast_doubt(panel.sequence)
         check = SystemCheck(
             id=panel.id,
             sequence=panel.sequence,
@@ -106,19 +96,44 @@ class SystemChecks:
             model=panel.model.sha256,
             readings=readings,
             faults=faults,
+            differences=differences,
         )
-        add_check(self._db, check)
+        earlier = last_bad_check(db.state_dir)
+        earlier = earlier if earlier and stored.check_for(db, earlier[1]) else None
+        stored.add_check(
+            db, check, renew_seal(db.state_dir, (check.sequence, check.id) if casts_doubt else earlier)
+        )
 
-    def raise_alarm(self, model: str, alarms: Alarms) -> State:
-        state, cause, _ = self.standing(model)
-        if cause is None:
-            alarms.clear("system_check")
-        elif (active := alarms.active().get("system_check")) is None or not active.message.startswith(cause):
-            good = last_good_check(self._db)
-            sql = "SELECT part FROM results WHERE sequence > ? AND +verdict = 'pass' LIMIT 100"
-            passed = [row[0] for row in self._db.rows(sql, good.sequence)] if good else []
-            remedy = (
-                "Nothing passes until the panel does; `records list --since-check` has the parts in doubt"
-            )
-            alarms.set("system_check", f"{cause}. {remedy}", passed)
-        return state
+    def _cast_doubt(self, check: int) -> None:
+        if good := stored.last_good_check(self._db):
+            suspect(self._db, good.sequence, check)
+
+    def _baseline_faults(
+        self, panel: Result, to_match: list[SystemCheck], pipeline: InspectionPipeline
+    ) -> list[str]:
+        if not known_defects(panel.indications):
+            return ["the panel shows no defect, so it cannot be a baseline"]
+        # Also against the last one that had a reason, or small unexplained losses would add up.
+        explained = [each for each in to_match if each.readings and each.readings.reason] + to_match[-1:]
+        for baseline in to_match[:1] + explained[:1]:
+            if losses := self._compare(panel, baseline, pipeline, BASELINE_SHARE):
+                return [f"a baseline that shows less than the last needs a reason, and {losses[0]}"]
+        return []
+
+    def _compare(
+        self, panel: Result, baseline: SystemCheck, pipeline: InspectionPipeline, loss_share: float = 1
+    ) -> list[str]:
+        assert self._config
+        known = self._defects_of(result_for(self._db, baseline.sequence), pipeline)
+        if not known:
+            return ["the baseline has no amplitudes; make a new one, and give that as its reason"]
+        return panel_faults(panel.indications, known, self._config, loss_share)
+
+    def _defects_of(self, baseline: Result, pipeline: InspectionPipeline) -> list[Indication]:
+        known = known_defects(baseline.indications)
+        if baseline.method != "mfl" or all(each.amplitude for each in known):
+            return known
+        # It was recorded before results had amplitudes, but its scan is kept.
+        again = replay(self._db, baseline, pipeline)
+        measured = [each for each in known_defects(again.indications) if each.amplitude] if again else []
+        return measured if len(measured) >= len(known) else []

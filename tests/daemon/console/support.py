@@ -11,14 +11,19 @@ from tempfile import TemporaryDirectory
 import httpx
 import numpy as np
 
+from fluxglow.acceptance.causes import DOUBTFUL_INDICATION
 from fluxglow.console import users
+from fluxglow.domain.causes import UNUSABLE_IMAGE
+from fluxglow.domain.decision import Proposal
+from fluxglow.domain.finding import Finding
 from fluxglow.domain.result import ImageRef, Indication, ModelRef, Result, timestamp
+from fluxglow.domain.source import Part, Shot
 from fluxglow.imaging.picture import png
 from fluxglow.records import journal
 from fluxglow.records.archive import keep
 from fluxglow.records.database import Database
-from fluxglow.records.decisions import Proposal, decide, decisions_on
-from fluxglow.records.search import Query, find
+from fluxglow.records.decisions import decide
+from fluxglow.records.search import Query, decisions_on, find, last_sequence
 from tests.support.broker import PATIENCE_S, wait_for
 
 PASSWORD = "correct horse"
@@ -93,6 +98,11 @@ def indication(x=20, y=20, verdict="review", **fields):
     return Indication(**known, verdict=verdict, rule=f"a mark at {x}", **fields)
 
 
+def _cause(said):
+    """A `Cause` as it is, or one about the whole part for a sentence."""
+    return UNUSABLE_IMAGE(problem=said) if isinstance(said, str) else said
+
+
 def record(
     db,
     model,
@@ -108,26 +118,28 @@ def record(
 ):
     """Enter a part as a station would. Each of `views` is pixels, a file's bytes, or None for no image."""
     keep(db.state_dir, "model", model.read_bytes())
-    accepted = journal.Part(str(uuid.uuid4()), timestamp(), part, None)
+    accepted = Part(str(uuid.uuid4()), timestamp(), part, None)
     images, paths = [], {}
     for view, image in enumerate(views, 1):
         data = image if image is None or isinstance(image, bytes) else png(image)
-        shot = journal.Shot(f"{accepted.id} {view}", accepted, view, "image.png", doubt)
+        shot = Shot(f"{accepted.id} {view}", accepted, view, "image.png", doubt and _cause(doubt))
         journal.accept(db, shot, None)
         if path := journal.store_image(db, shot, data):
             paths[view] = path
         images.append(ImageRef(view=view, name=shot.name, sha256=data and hashlib.sha256(data).hexdigest()))
     held = [each for each in indications if each.verdict != "pass"]
-    reasons = [*others, *(f"view {each.view}: " * (len(views) > 1) + each.rule for each in held)]
+    causes = [*map(_cause, others), *(DOUBTFUL_INDICATION(rule=e.rule).in_view(e.view) for e in held)]
+    reasons = Finding("review", causes, views=len(views)).reasons
     result = Result(
         id=accepted.id,
         station="line-1",
-        sequence=journal.last_sequence(db) + 1,
+        sequence=last_sequence(db) + 1,
         time=time or timestamp(),
         part=part,
         method=method,
         verdict="review" if reasons else "pass",
         reasons=reasons,
+        causes=causes,
         indications=indications,
         model=ModelRef(sha256=hashlib.sha256(model.read_bytes()).hexdigest()),
         simulated=True,
@@ -153,3 +165,8 @@ def say(db, result, disposition, *marks, **fields):
     return decide(
         db, Proposal(result=result.id, inspector="ada", disposition=disposition, marks=marks, **fields)
     )
+
+
+def _cause(said):
+    """A `Cause` as it is, or one about the whole part for a sentence."""
+    return UNUSABLE_IMAGE(problem=said) if isinstance(said, str) else said

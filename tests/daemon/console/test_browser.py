@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from fluxglow.domain.causes import MISSING_VIEW
 from fluxglow.domain.scene import Landmark, PlacedZone, Scene
 from tests.daemon.console.hands import decide, log_in, middle_of, open_part, press, scan, screen_point, touch
 from tests.daemon.console.support import PLATE, Booth, indication
@@ -196,7 +197,7 @@ def test_a_wall_screen_follows_the_line_never_shows_a_silent_one_ready_and_stays
 def test_the_queue_leads_through_a_part_with_several_views(page, booth):
     frame = np.full((1500, 2000), 300, np.uint16)
     found = [indication(1500, 1000), indication(view=3)]
-    first = booth.record([frame, None, frame[:99, :99]], found, others=["view 2: no image was taken"])
+    first = booth.record([frame, None, frame[:99, :99]], found, others=[MISSING_VIEW().in_view(2)])
     second = booth.record(others=["no image was taken"])
     page.goto(f"{booth.url}/review?after={first.sequence - 1}")
     with page.expect_navigation():

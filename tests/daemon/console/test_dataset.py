@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fluxglow.domain.causes import UNUSABLE_IMAGE
 from fluxglow.imaging.decode import read_frame
 from fluxglow.records.database import RecordsError
 from fluxglow.records.search import image_paths
@@ -58,7 +59,10 @@ def test_unreviewed_verdicts_are_never_exported(db, fpi_model, tmp_path):
 
 
 def test_each_view_stands_on_its_own(db, fpi_model, tmp_path):
-    views, others = [noise(0), noise(1), noise(2), None], ["view 3: the frame is black"]
+    views, others = (
+        [noise(0), noise(1), noise(2), None],
+        [UNUSABLE_IMAGE(problem="the frame is black").in_view(3)],
+    )
     say(db, record(db, fpi_model, views, [indication(view=2)], others=others), "reject", True)
     outcome = export_dataset(db, tmp_path / "out")
     assert sorted(outcome.left_out.values()) == [1, 1, 1]

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from fluxglow.domain.result import timestamp
-from fluxglow.records import outbox
-from fluxglow.records.decisions import DecisionError, decisions_on
+from fluxglow.records.decisions import DecisionError
+from fluxglow.records.events import StoredEvents
 from fluxglow.records.review import counts_since, next_waiting, shift_start, waiting
-from fluxglow.records.search import result_for
+from fluxglow.records.search import decisions_on, result_for
 from fluxglow.records.verify import faults
 from tests.daemon.console.support import indication, record, say
 
@@ -23,7 +23,11 @@ def test_decisions_are_appended_chained_and_queued_beside_the_verdict(db, mfl_mo
     assert decisions_on(db, 1) == [first, second]
     assert (second.inspector, second.part, second.verdict) == ("ada", "SN-1", "review")
     assert result_for(db, 1) == result
-    assert [letter.topic for letter in outbox.waiting(db, 0, 9)] == ["result", "decision", "decision"]
+    assert [event.topic for event in StoredEvents(db).pending("mqtt")][::2] == [
+        "result",
+        "decision",
+        "decision",
+    ]
     assert list(faults(db)) == []
     with pytest.raises(sqlite3.IntegrityError):
         db.write("DELETE FROM decisions")
@@ -72,7 +76,9 @@ def test_marks_must_be_for_this_part(db, mfl_model):
 
 
 def test_the_queue_holds_undecided_reviews_and_goes_round(db, mfl_model):
-    one, _, three, four = (record(db, mfl_model, others=["dim"] * held) for held in (1, 0, 1, 1))
+    one, _, three, four = (
+        record(db, mfl_model, part=part, others=["dim"] * (part != "B")) for part in "ABCD"
+    )
     say(db, three, "reject")
     assert waiting(db, 9) == [one, four]
     assert (next_waiting(db, 1), next_waiting(db, 4)) == (four, one)
@@ -86,4 +92,11 @@ def test_a_night_shift_counts_from_the_evening_before(db, mfl_model):
     assert shift_start([time(6), time(22)], datetime(2027, 1, 5, 6)) == datetime(2027, 1, 5, 6)
     for moment in (datetime(2027, 1, 4, 21, 59), start, datetime(2027, 1, 5, 2)):
         record(db, mfl_model, time=timestamp(moment))
-    assert counts_since(db, start) == {"pass": 2, "fail": 0, "review": 0}
+    assert counts_since(db, start) == {
+        "pass": 2,
+        "fail": 0,
+        "review": 0,
+        "accepted": 1,
+        "rejected": 0,
+        "held": 0,
+    }

@@ -10,8 +10,8 @@ import sys
 import pytest
 
 from benchmarks.watch import Plant
-from fluxglow.plant.broker import connected
-from fluxglow.plant.config import MqttConfig
+from fluxglow.connectors.mqtt.broker import connected
+from fluxglow.connectors.mqtt.config import MqttConfig
 from tests.support.broker import PATIENCE_S, free_port, wait_for
 
 

@@ -3,9 +3,10 @@ from contextlib import closing
 
 import pytest
 
+from fluxglow.domain.source import Part, Shot
 from fluxglow.records import journal
 from fluxglow.records.database import Database
-from fluxglow.records.journal import Part, Shot
+from fluxglow.records.search import last_sequence
 
 
 @pytest.fixture
@@ -19,8 +20,9 @@ def record(db, result):
     """Takes a part through the journal, with an image of its own."""
 
     def add(plc_trigger=None, **fields):
-        sequence = journal.last_sequence(db) + 1
+        sequence = last_sequence(db) + 1
         data = b"image %d" % sequence
+        fields.setdefault("part", f"SN-{sequence}")
         made = result(
             sequence, images=[{"view": 1, "name": "", "sha256": hashlib.sha256(data).hexdigest()}], **fields
         )

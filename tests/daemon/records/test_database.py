@@ -2,8 +2,11 @@ import sqlite3
 
 import pytest
 
-from fluxglow.records import outbox
+from fluxglow.domain.decision import Proposal
+from fluxglow.domain.events import BROKER, PLC
 from fluxglow.records.database import Database, RecordsError
+from fluxglow.records.decisions import decide
+from fluxglow.records.events import StoredEvents
 from fluxglow.records.migrations import MIGRATIONS
 from fluxglow.records.retention import prune
 from fluxglow.records.search import Query, every, find, result_for
@@ -13,8 +16,7 @@ from fluxglow.records.verify import faults
 def test_a_migration_keeps_the_records_and_a_copy_of_the_old_format(db, record):
     record(part="kept")
     later = [*MIGRATIONS, "ALTER TABLE parts ADD COLUMN lot TEXT"]
-    with pytest.raises(RecordsError, match="older format"):
-        Database(db.state_dir, steps=later)
+    assert Database(db.state_dir, steps=later).rows("SELECT lot FROM parts")  # in a reader's own copy
     assert result_for(Database(db.state_dir, write=True, steps=later), 1).part == "kept"
     with pytest.raises(RecordsError, match="newer than this version"):
         Database(db.state_dir, write=True)
@@ -26,8 +28,8 @@ def test_a_migration_keeps_the_records_and_a_copy_of_the_old_format(db, record):
 def test_a_failed_migration_changes_nothing(db, record):
     record()
     with pytest.raises(RecordsError, match="syntax"):
-        Database(db.state_dir, write=True, steps=[*MIGRATIONS, "DROP TABLE outbox; NONSENSE"])
-    assert outbox.backlog(Database(db.state_dir))[0] == 1
+        Database(db.state_dir, write=True, steps=[*MIGRATIONS, "DROP TABLE owed; NONSENSE"])
+    assert StoredEvents(Database(db.state_dir)).backlog(BROKER)[0] == 2
 
 
 def test_results_cannot_be_changed_and_a_forced_change_shows(db, record):
@@ -36,6 +38,7 @@ def test_results_cannot_be_changed_and_a_forced_change_shows(db, record):
         db.write("UPDATE results SET verdict = 'pass'")
     assert list(faults(db)) == ["model 0: missing or altered"]
 
+    db.rows("PRAGMA foreign_keys = OFF")
     db.write("DROP TRIGGER results_no_update")
     db.write("DROP TRIGGER results_no_delete")
     db.write("UPDATE results SET verdict = 'pass', json = replace(json, 'fail', 'pass') WHERE sequence = 1")
@@ -64,9 +67,12 @@ def test_retention_deletes_only_old_sent_passes_that_nobody_decided_on(db, recor
         "recent": record(time="2027-03-01T00:00:00.000Z"),
         "after the last good check": record(),
     }
-    outbox.delivered(db, [1, 2, 3, 5, 6, 7, 8])
-    db.write("INSERT INTO decisions (sequence, json, digest) VALUES (5, '{}', '')")
-    assert prune(db, before="2027-02-01", up_to=7) is None
+    decide(db, Proposal(result="id-5", inspector="ada", disposition="accept", marks=[]))
+    events = StoredEvents(db)
+    events.subscribe(BROKER, ["result"], print)
+    events.subscribe(PLC, ["verdict"], print)
+    events.ack(BROKER, *(event.number for event in events.pending(BROKER) if event.sequence != 4))
+    assert not any(prune(db, before="2027-02-01", up_to=7))
     assert [name for name, path in images.items() if not path.exists()] == ["old pass"]
     assert not [fault for fault in faults(db) if fault.startswith("result")]
 

@@ -21,3 +21,29 @@ def carousel(station, mfl_model, sound_scan):
 
     with closing(Plc(port)) as plc:
         yield make
+
+
+@pytest.fixture
+def two_views(station, mfl_model):
+    """`two_views(**keys)` gives a folder station whose recipe, two.toml, has two views."""
+
+    def make(**keys):
+        daemon = station(mfl_model, station={"recipe": "two.toml"} | keys)
+        (daemon.folder / "two.toml").write_text('part_number = "P-2"\nviews = 2\n')
+        return daemon
+
+    return make
+
+
+@pytest.fixture
+def checked(station, plant, mfl_model, flawed_scan):
+    """`checked(**tables)` gives a running station, with a clock of its own, whose baseline is result 1."""
+
+    def make(**tables):
+        daemon = station(mfl_model, system_check={"panel": "PANEL"}, **tables).set_clock(0).start()
+        plant.await_one("status", state="ready")
+        plant.ask("readings", operator="op", baseline=True)
+        daemon.inspect("PANEL", flawed_scan)
+        return daemon
+
+    return make

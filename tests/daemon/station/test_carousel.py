@@ -4,8 +4,10 @@ import pytest
 from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
-from fluxglow.plant.registers import Fault, FromPlc, Refusal, ToPlc, to_registers
-from fluxglow.station.carousel import MAX_WAITING_RESULTS
+from fluxglow.connectors.modbus.handshake import MAX_WAITING_RESULTS
+from fluxglow.connectors.modbus.part_ids import to_registers
+from fluxglow.connectors.modbus.registers import FromPlc, Refusal, ToPlc
+from fluxglow.domain.health import Fault
 from fluxglow_training.demo.plc import Plc, Verdict
 from tests.support.broker import free_port, wait_for
 from tests.support.cameras import Eos
@@ -105,12 +107,13 @@ def test_a_plc_that_falls_silent_may_have_moved_the_part(carousel):
     assert result.verdict == "review" and "PLC" in result.reasons[0]
 
 
-def test_a_plc_that_takes_no_verdicts_is_stopped(carousel):
+def test_a_plc_that_takes_no_verdicts_is_stopped(carousel, plant):
     daemon, plc = carousel()
     daemon.start()
     for number in range(MAX_WAITING_RESULTS):
         plc.present(f"SN-{number}")
     assert not plc.wait("fault", lambda out: out[ToPlc.FAULT] == Fault.RESULTS_WAITING)[ToPlc.READY]
+    assert wait_for(lambda: [s for s in plant.heard("status", state="not_ready") if s["sequence"]])
     assert plc.trigger("one more") == Refusal.NOT_READY
     plc.write(FromPlc.TRIGGER, 0)
     assert plc.collect().part == "SN-0"
@@ -139,7 +142,7 @@ def test_a_camera_fault_stops_ready_and_ends_in_review(station, plant, mfl_model
     plc.present("unseen")
     assert plc.collect().verdict == "review"
     assert "no camera was found" in daemon.results()[0].reasons[0]
-    assert plc.wait("fault", lambda out: not out[ToPlc.READY])[ToPlc.FAULT] == Fault.CAMERA
+    assert plc.wait("fault", lambda out: not out[ToPlc.READY])[ToPlc.FAULT] == Fault.SOURCE
     plant.await_one("alarm", code="camera", active=True)
     eos.change(on=True)
     plc.wait("ready", lambda out: out[ToPlc.READY])

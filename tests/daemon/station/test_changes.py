@@ -78,3 +78,19 @@ def test_a_changed_recipe_is_taken_up_unless_it_is_wrong(station, plant, mfl_mod
         "U",
     ]  # T's file is unchanged: its rollback stands
     assert revision_used("three") == "A"
+
+
+def test_a_refused_model_stays_refused_at_the_next_start(
+    station, plant, mfl_model, fpi_model, sound_scan, cli
+):
+    daemon = station(mfl_model).start()
+    plant.await_one("status", state="ready")
+    shutil.copy(fpi_model, daemon.folder / "live.model")
+    assert plant.ask("reload")["state"] == "refused"
+    daemon.stop()
+    daemon.start()
+    assert daemon.inspect("A", sound_scan).model.sha256 == sha256(mfl_model)
+    assert "not for MFL" in plant.await_one("alarm", code="model", active=True)["message"]
+    assert "FAIL  model" in cli("check", "--config", daemon.config).stdout
+    assert plant.ask("reload", force=True)["details"]["model"] == sha256(fpi_model)
+    plant.await_one("alarm", code="model", active=False)

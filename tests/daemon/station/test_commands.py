@@ -57,7 +57,7 @@ def test_bad_commands_are_refused_and_a_gap_can_be_replayed(station, plant, mfl_
 
     for number in range(3):
         daemon.drop(f"{number}.png", sound_scan)
-    wait_for(lambda: len(plant.heard("result")) == 3 and not daemon.query("SELECT * FROM outbox"))
+    wait_for(lambda: len(plant.heard("result")) == 3 and not daemon.unsent())
     assert plant.ask("replay", id="again", first=2, last=9)["state"] == "done"
     wait_for(lambda: len(plant.heard("result")) == 5)
     assert plant.heard("result")[3:] == plant.heard("result")[1:3]

@@ -1,4 +1,4 @@
-"""Results reach the broker, or stay in the outbox, whatever the broker and the disk do."""
+"""Results reach the broker, or stay pending, whatever the broker and the disk do."""
 
 import subprocess
 from contextlib import closing
@@ -9,7 +9,7 @@ from tests.support.broker import Subscriber, wait_for
 
 
 def sent_all(daemon):
-    return wait_for(lambda: not daemon.query("SELECT * FROM outbox"), lambda: daemon.log)
+    return wait_for(lambda: not daemon.unsent(), lambda: daemon.log)
 
 
 def test_results_wait_out_a_broker_that_is_down_and_one_that_denies_them(
@@ -25,7 +25,7 @@ def test_results_wait_out_a_broker_that_is_down_and_one_that_denies_them(
     broker.start(f"acl_file {acl}")
     with closing(Subscriber(broker.port)) as plant:
         wait_for(lambda: any("Not authorized" in str(s.get("alarms")) for s in plant.heard("status")))
-        assert len(daemon.query("SELECT * FROM outbox")) == 15
+        assert [event.topic for event in daemon.unsent()].count("result") == 15
         daemon.kill()
         broker.restart()
         wait_for(lambda: plant.subscribed == 2)
@@ -46,7 +46,7 @@ def test_an_oversize_result_is_kept_and_blocks_no_other(
         daemon.start()
         plant.await_one("result", part="small")
         assert "result 1 is kept" in plant.await_one("alarm", code="undelivered")["message"]
-        wait_for(lambda: daemon.query("SELECT sequence FROM outbox") == [(1,)])
+        wait_for(lambda: [event.sequence for event in daemon.unsent() if event.topic == "result"] == [1])
         broker.restart()
         wait_for(lambda: plant.subscribed == 2 and daemon.log.endswith(" is over\n"))
         wait_for(lambda: plant.send("replay", first=1, last=1) and plant.heard("result", sequence=1))

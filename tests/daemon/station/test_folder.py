@@ -4,9 +4,10 @@ import os
 import shutil
 import signal
 
-from fluxglow.station import inbox
-from fluxglow.station.config import FolderConfig
+from fluxglow.sources.folder import inbox
+from fluxglow.sources.folder.config import FolderConfig
 from tests.support.broker import wait_for
+from tests.support.station import retaken
 
 
 def test_files_are_stored_judged_and_published(station, plant, mfl_model, sound_scan, flawed_scan):
@@ -32,10 +33,10 @@ def test_files_are_stored_judged_and_published(station, plant, mfl_model, sound_
 def test_untidy_inbox(station, mfl_model, sound_scan, flawed_scan):
     daemon = station(mfl_model).start()
     for clutter in ("Thumbs.db", ".DS_Store", "~lock.png", "late.png.tmp"):
-        (daemon.inbox / clutter).write_bytes(sound_scan.read_bytes())
+        (daemon.inbox / clutter).write_bytes(retaken(sound_scan))
     (daemon.inbox / "link.png").symlink_to(sound_scan)
     (daemon.inbox / "notes.txt").write_text("hello")
-    (daemon.inbox / os.fsdecode(b"caf\xe9.png")).write_bytes(sound_scan.read_bytes())
+    (daemon.inbox / os.fsdecode(b"caf\xe9.png")).write_bytes(retaken(sound_scan))
     data = flawed_scan.read_bytes()
     with (
         (daemon.inbox / "slow.png").open("wb", buffering=0) as copy,
@@ -44,12 +45,12 @@ def test_untidy_inbox(station, mfl_model, sound_scan, flawed_scan):
         copy.write(data[:5000])
         daemon.await_results(3)  # longer than the station's patience with a file that nobody holds open
         copy.write(data[5000:])
-        opened.write(data)
+        opened.write(retaken(flawed_scan))
     daemon.await_results(5)
     (daemon.inbox / "late.png.tmp").rename(daemon.inbox / "slow.png")
 
     results = daemon.await_results(6)
-    assert [result.verdict for result in results if result.part == "slow"] == ["fail", "pass"]
+    assert [result.verdict for result in results if result.part == "slow"] == ["fail", "review"]
     others = {result.part: result.verdict for result in results if result.part != "slow"}
     assert others == {"caf\\udce9": "pass", "link": "review", "notes": "review", "opened": "fail"}
     assert sound_scan.exists()
@@ -58,12 +59,13 @@ def test_untidy_inbox(station, mfl_model, sound_scan, flawed_scan):
 def test_a_copy_is_left_until_its_writer_has_set_its_permissions(tmp_path, monkeypatch, sound_scan):
     watched = inbox.Inbox(FolderConfig.model_construct(path=tmp_path))
     monkeypatch.setattr(inbox, "GRACE_S", 600)
-    assert list(watched.whole_files()) == []
+    whole = lambda: [path.name for path in watched.files() if watched.is_whole(path)]  # noqa: E731
+    assert whole() == []
     shutil.copyfile(sound_scan, tmp_path / "copied.png")
     shutil.copyfile(sound_scan, tmp_path / ".coming").rename(tmp_path / "renamed.png")
-    assert [path.name for path in watched.whole_files()] == ["renamed.png"]
+    assert whole() == ["renamed.png"]
     monkeypatch.setattr(inbox, "GRACE_S", 0)
-    assert [path.name for path in watched.whole_files()] == ["copied.png", "renamed.png"]
+    assert whole() == ["copied.png", "renamed.png"]
 
 
 def test_a_part_passes_only_with_all_its_views(station, mfl_model, sound_scan, flawed_scan):
@@ -96,3 +98,49 @@ def test_a_lost_share_raises_an_alarm_and_a_kill_sends_the_will(station, plant, 
     wait_for(lambda: plant.heard("alarm", code="folder", active=False))
     daemon.stop(signal.SIGKILL)
     plant.await_one("status", state="offline")
+
+
+def test_files_in_subfolders_are_taken(station, mfl_model, sound_scan):
+    daemon = station(mfl_model).start()
+    for number, folder in enumerate(["2027-01-04", "2027/01/05", ".hidden"]):
+        (daemon.inbox / folder).mkdir(parents=True)
+        daemon.drop(f"{folder}/{number}.png", sound_scan)
+    assert [(each.part, each.verdict) for each in daemon.await_results(2)] == [("0", "pass"), ("1", "pass")]
+    assert (daemon.inbox / ".hidden" / "2.png").exists()
+
+
+def test_a_sidecar_is_kept_with_its_image_and_gives_no_result(station, mfl_model, sound_scan):
+    daemon = station(mfl_model).start()
+    sidecars = {"A.svg": b"<svg/>", "A.png.json": b"{}", "A.txt": b"gain=3\nspeed=0.5\n"}
+    for name, data in sidecars.items():
+        daemon.drop(name, data)
+    daemon.drop("A.png", sound_scan)
+    daemon.drop("alone.svg", b"<svg/>")
+    results = daemon.await_results(2)
+    assert [(each.part, each.verdict) for each in results] == [("A", "pass"), ("alone", "review")]
+    wait_for(lambda: len(list(daemon.state.glob(f"images/*/{results[0].id}*/*"))) == len(sidecars))
+
+
+def test_an_unmounted_share_does_not_look_ready(station, plant, mfl_model, sound_scan, cli):
+    daemon = station(mfl_model).start()
+    daemon.inspect("A", sound_scan)
+    daemon.stop()
+    share = daemon.inbox.rename(daemon.folder / "share")
+    daemon.inbox.mkdir()  # the bare mount point
+    assert "mount" in cli("check", "--config", daemon.config).stdout.partition("FAIL")[2]
+    plant.messages.clear()
+    daemon.start()
+    assert "mount" in plant.await_one("alarm", code="folder", active=True)["message"]
+    assert not plant.heard("status", state="ready")
+    share.replace(daemon.inbox)
+    plant.await_one("status", state="ready")
+
+
+def test_a_backlog_of_two_view_parts_is_taken_part_by_part(two_views):
+    daemon = two_views()
+    for view in (1, 2):
+        for number in range(1010):
+            (daemon.inbox / f"{number}_{view}.png").write_bytes(
+                b"\x89PNG%d %dIEND\xaeB`\x82" % (number, view)
+            )
+    assert {len(each.images) for each in daemon.start().await_results(20)} == {2}

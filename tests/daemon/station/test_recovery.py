@@ -3,15 +3,16 @@
 from contextlib import closing
 
 from fluxglow.domain.result import timestamp
+from fluxglow.domain.source import Part, Shot
 from fluxglow.files import write_atomic
 from fluxglow.records import journal
 from fluxglow.records.database import Database
-from fluxglow.records.journal import Part, Shot
 from tests.support.broker import wait_for
+from tests.support.station import retaken
 
 
 def claim(daemon, ticket, image):
-    write_atomic(daemon.folder / ticket / f"{ticket}.png", image.read_bytes())
+    write_atomic(daemon.folder / ticket / f"{ticket}.png", retaken(image))
     (daemon.inbox / ".fluxglow").mkdir(exist_ok=True)
     (daemon.folder / ticket).rename(daemon.inbox / ".fluxglow" / ticket)
 
@@ -24,7 +25,7 @@ def test_every_interrupted_part_gets_one_result(station, mfl_model, sound_scan):
             shot = Shot(name, Part(name, timestamp(), name, None), 1, f"{name}.png")
             journal.accept(db, shot, None)
             if name in ("stored", "poison"):
-                journal.store_image(db, shot, sound_scan.read_bytes())
+                journal.store_image(db, shot, retaken(sound_scan))
         for _ in range(3):
             journal.count_recovery(db, shot)
     for name in ("claimed", "accepted", "stored"):

@@ -7,10 +7,10 @@ from contextlib import closing
 
 import pytest
 
+from fluxglow.app.config import load_config
 from fluxglow.errors import SettingsError
-from fluxglow.station.config import load_config
 from fluxglow.station.drift import Drift
-from fluxglow.station.workers import Worker, still_working
+from fluxglow.workers import Job, Worker, still_working
 from tests.support.broker import PATIENCE_S, Subscriber, wait_for
 
 CONFIG = """\
@@ -48,6 +48,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ("127.0.0.1", "broker.example", "tls = true"),
         ('"inbox"', '"models"', "folder of its own"),
         ('"inbox"', '"."', "folder of its own"),
+        ('"state"', '"inbox/state"', "folder of its own"),
         ('"inbox"', '"state/images"', "folder of its own"),
         ("[mqtt]", "[plc]\n[mqtt]", "camera"),
         ("[mqtt]", '[plc]\nhost = "0.0.0.0"\n[mqtt]', "peers"),
@@ -102,7 +103,7 @@ def test_a_thread_that_makes_no_progress_counts_as_stuck():
         seen.append(worker.stuck)
         worker._ending = True
 
-    worker = Worker("test", step, limit_s=60)
+    worker = Worker(Job("test", step, limit_s=60))
     worker.start()
     worker.join()
     assert seen == [True, False]

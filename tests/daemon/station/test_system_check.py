@@ -1,10 +1,13 @@
+import json
+
 import pytest
 
+from fluxglow.connectors.modbus.part_ids import to_registers
+from fluxglow.connectors.modbus.registers import FromPlc
 from fluxglow.domain.result import Indication
-from fluxglow.plant.registers import FromPlc, to_registers
-from fluxglow.records.system_checks import Readings
+from fluxglow.domain.system_check import Readings
 from fluxglow.station.config import SystemCheckConfig
-from fluxglow.station.system_check import panel_faults, reading_faults
+from fluxglow.station.panel import panel_faults, reading_faults
 from tests.support.broker import wait_for
 
 LIMITS = SystemCheckConfig(panel="PANEL")
@@ -62,7 +65,12 @@ def test_nothing_passes_without_a_good_check_in_force(
     assert run("late", sound_scan)["verdict"] == "review"
     assert run("cracked", flawed_scan)["verdict"] == "fail"
     listed = cli("records", "list", "--config", daemon.config, "--since-check").stdout
-    assert [line.split()[3] for line in listed.splitlines()] == ["good", "panel", "late", "cracked"]
+    assert [line.split()[2:4] for line in listed.splitlines()] == [
+        ["held", "good"],
+        ["panel", "panel"],
+        ["held", "late"],
+        ["rejected", "cracked"],
+    ]
     run("panel", flawed_scan)
     assert run("again", sound_scan)["verdict"] == "pass"
 
@@ -103,3 +111,64 @@ def test_a_panel_that_may_have_moved_is_no_good_check(carousel, plant, flawed_sc
     plc.present("next")
     after = daemon.await_results(2)[1]
     assert after.verdict == "review" and "may show another part" in after.reasons[0]
+
+
+def suspects_listed(daemon):
+    return [
+        json.loads(line)["part"]
+        for line in daemon.records("list", "--since-check", "--json").stdout.splitlines()
+    ]
+
+
+def test_parts_passed_before_a_failed_check_stay_suspect(checked, plant, sound_scan, flawed_scan):
+    daemon = checked(station={"keep_passed_days": 1e-9})
+    for part in "ABC":
+        assert daemon.inspect(part, sound_scan).verdict == "pass"
+    daemon.inspect("PANEL", sound_scan)
+    daemon.inspect("PANEL", flawed_scan)
+    assert suspects_listed(daemon) == ["A", "B", "C"]
+    assert plant.await_one("disposition", part="C", disposition="held")["why"]["code"] == "suspect"
+    assert plant.await_one("alarm", code="suspects", active=True)["parts"] == ["A", "B", "C"]
+
+    assert daemon.inspect("A", sound_scan).verdict == "pass"
+    assert "reason" in plant.ask("clear", operator="ada", results="3")["message"]
+    assert plant.ask("clear", operator="ada", reason="seen again by hand", results="3")["state"] == "done"
+    assert plant.await_one("status", suspects=1, dispositions={"accepted": 2, "rejected": 0, "held": 1})
+    assert "not suspect" in plant.ask("clear", operator="ada", reason="twice", results="3")["message"]
+    daemon.inspect("PANEL", flawed_scan)
+    assert suspects_listed(daemon) == ["C"]
+    kept = "SELECT name FROM shots WHERE pruned IS NULL AND name != 'PANEL.png'"
+    wait_for(lambda: daemon.query(kept) == [("C.png",)], lambda: daemon.query(kept))
+
+
+def test_the_baselines_own_file_makes_no_failed_check_good(checked, sound_scan, flawed_scan):
+    daemon = checked()
+    daemon.inspect("PANEL", sound_scan)
+    daemon.inspect("PANEL", flawed_scan.read_bytes())
+    assert daemon.inspect("A", sound_scan).verdict == "review"
+
+
+def test_a_baseline_that_shows_less_needs_a_reason(checked, plant, sound_scan, mfl_unseen):
+    daemon, degraded = checked(), mfl_unseen / "scan003.png"
+    assert daemon.inspect("A", sound_scan).verdict == "pass"
+    plant.ask("readings", operator="op", baseline=True)
+    daemon.inspect("PANEL", degraded)
+    assert daemon.inspect("B", sound_scan).verdict == "review"
+    plant.ask("readings", operator="ada", baseline=True, reason="a new reference tube")
+    daemon.inspect("PANEL", degraded)
+    assert daemon.inspect("C", sound_scan).verdict == "pass"
+    assert suspects_listed(daemon) == ["A", "C"]
+    readings = json.loads(daemon.records("show", 6).stdout)["check"]["readings"]
+    assert (readings["operator"], readings["reason"]) == ("ada", "a new reference tube")
+
+
+def test_panels_are_not_production_and_held_parts_are_not_drift(checked, plant, sound_scan, mfl_unseen):
+    daemon = checked()
+    daemon.inspect("PANEL", sound_scan)
+    for number in range(24):
+        daemon.drop(f"{number}.png", mfl_unseen / f"scan{1 + 8 * (number % 4):03}.png")
+    daemon.await_results(26)
+    assert daemon.query("SELECT count(*) FROM review_queue") == [(24,)]
+    assert "review rate" not in daemon.log
+    daemon.inspect("PANEL", mfl_unseen / "scan002.png")  # so that a status is sent at once
+    assert plant.await_one("status", sequence=27)["counts"] == {"pass": 0, "fail": 0, "review": 24}

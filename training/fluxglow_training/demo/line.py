@@ -13,13 +13,13 @@ import cv2
 import numpy as np
 from joblib import Parallel, delayed
 
+from fluxglow.connectors.mqtt.broker import connected
+from fluxglow.connectors.mqtt.config import MqttConfig
 from fluxglow.console.users import add_user
 from fluxglow.domain.result import Result
 from fluxglow.errors import FluxglowError
 from fluxglow.files import write_atomic
 from fluxglow.imaging.picture import png
-from fluxglow.plant.broker import connected
-from fluxglow.plant.config import MqttConfig
 from fluxglow.progress import say
 from fluxglow_training.demo.broker import embedded_broker, free_ports
 from fluxglow_training.demo.plc import Plc

@@ -7,16 +7,9 @@ from dataclasses import dataclass
 from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
+from fluxglow.connectors.modbus.part_ids import from_registers, to_registers
+from fluxglow.connectors.modbus.registers import TO_PLC_COUNT, VERDICTS, FromPlc, Refusal, ToPlc
 from fluxglow.errors import FluxglowError
-from fluxglow.plant.registers import (
-    TO_PLC_COUNT,
-    VERDICTS,
-    FromPlc,
-    Refusal,
-    ToPlc,
-    from_registers,
-    to_registers,
-)
 
 SCAN_S = 0.01
 Outputs = dict[int, int]

@@ -3,9 +3,9 @@
 import typer
 
 from fluxglow.app.commands import ConfigOption, new_app
+from fluxglow.app.config import load_config
+from fluxglow.app.preflight import trials
 from fluxglow.errors import FluxglowError
-from fluxglow.station.config import load_config
-from fluxglow.station.survey import trials
 from fluxglow.text import printable
 
 app = new_app()

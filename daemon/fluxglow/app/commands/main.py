@@ -2,7 +2,6 @@
 
 import io
 import os
-import sqlite3
 import sys
 from importlib.metadata import entry_points, version
 from typing import Annotated
@@ -74,9 +73,6 @@ def main() -> None:
         os._exit(141)  # the reader has gone, as with `| head`, and flushing would fail again
     except FluxglowError as error:
         say(f"fluxglow: {error}")
-        sys.exit(2)
-    except sqlite3.DatabaseError as error:
-        say(f"fluxglow: the records are damaged ({error}); restore records.db from a backup")
         sys.exit(2)
     except OSError as error:
         say(f"fluxglow: {error.filename}: {error.strerror}" if error.filename else f"fluxglow: {error}")

@@ -1,51 +1,62 @@
-"""`fluxglow records`. All of it only reads, so it is safe beside a running station."""
+"""`fluxglow records`. All but `restore` only reads the records, so it is safe beside a running station."""
 
+import codecs
 import json
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import lru_cache, partial
+from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TextIO, cast
 
 import typer
 
 from fluxglow.app.commands import ConfigOption, new_app
+from fluxglow.app.config import load_config
+from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED, PASSED
+from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.result import Result, Verdict, timestamp
 from fluxglow.errors import FluxglowError
+from fluxglow.files import atomic_file
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.progress import say, track
-from fluxglow.records.archive import archived_pipeline
+from fluxglow.records import backup as backups
 from fluxglow.records.database import Database
-from fluxglow.records.export import export_csv, export_json, with_decisions
-from fluxglow.records.replay import replay
-from fluxglow.records.search import Query, every, find, image_paths, result_for
+from fluxglow.records.dispositions import fate_of, history
+from fluxglow.records.export import export_csv, export_json, with_decisions, with_disposition
+from fluxglow.records.replay import archived_pipeline, replay
+from fluxglow.records.search import Query, digest_of, every, find, image_paths, result_for
+from fluxglow.records.shadows import comparisons
 from fluxglow.records.system_checks import check_for, last_good_check
 from fluxglow.records.verify import faults
 from fluxglow.retraining.dataset import export_dataset
-from fluxglow.station.config import load_config
 from fluxglow.text import printable
 
 app = new_app()
 
 PartOption = Annotated[str, typer.Option(help="The start of a part's id.")]
 VerdictOption = Annotated[Verdict | None, typer.Option(case_sensitive=False)]
+DispositionOption = Annotated[Disposition | None, typer.Option(case_sensitive=False, help="The part's, now.")]
 SinceOption = Annotated[
     str | None, typer.Option(help="2027-01-04 or 2027-01-04T09:30; local unless it has a zone.")
 ]
 UntilOption = Annotated[str | None, typer.Option(help="The same; a date includes its whole day.")]
 SinceCheckOption = Annotated[
-    bool, typer.Option("--since-check", help="Parts after the last good system check.")
+    bool, typer.Option("--since-check", help="Parts after the last good system check, and all suspect ones.")
 ]
 
 
 @app.callback(no_args_is_help=True)
 def records() -> None:
-    """List, show, export, replay and verify a station's records."""
+    """List, show, export, replay, verify, back up and restore a station's records."""
 
 
 def _open(config: Path) -> Database:
-    return Database(load_config(config).station.state_dir)
+    own = load_config(config).station
+    return Database(own.state_dir, ids_reused=own.reuse_part_ids)
 
 
 def _moment(text: str | None, *, end: bool = False) -> str | None:
@@ -60,24 +71,28 @@ def _moment(text: str | None, *, end: bool = False) -> str | None:
 
 
 def _query(
-    db: Database,
-    part: str,
-    verdict: Verdict | None,
-    since: str | None,
-    until: str | None,
-    since_check: bool = False,
+    part: str, verdict: Verdict | None, disposition: Disposition | None, since: str | None, until: str | None
 ) -> Query:
-    good = last_good_check(db) if since_check else None
-    return Query(
-        part.strip(), verdict, _moment(since), _moment(until, end=True), good.sequence if good else 0
-    )
+    return Query(part, verdict, _moment(since), _moment(until, end=True), disposition=disposition)
 
 
-def _line(result: Result) -> str:
-    columns = (
-        f"{result.sequence:>7}  {result.time}  {result.verdict:6}  {result.part}  {'; '.join(result.reasons)}"
+def _since_check(db: Database, query: Query) -> Iterator[Result]:
+    good = last_good_check(db)
+    checked = good.sequence if good else 0
+    yield from takewhile(lambda result: result.sequence <= checked, every(db, replace(query, suspect=True)))
+    yield from every(db, replace(query, after_sequence=checked))
+
+
+def _line(db: Database, result: Result) -> str:
+    """The part's disposition leads. Where the verdict alone does not explain it, the line ends with why."""
+    fate = fate_of(db, result)
+    plain = {PASSED.code, FAILED.code, AWAITS_INSPECTOR.code}
+    explained = fate and (fate.why.code not in plain or fate.why.parameters["result"] != result.sequence)
+    return printable(
+        f"{result.sequence:>7}  {result.time}  {fate.disposition if fate else 'panel':8}  {result.part}  "
+        + ": ".join(filter(None, [result.verdict, "; ".join(result.reasons)]))
+        + (f"  [{fate.why.text}]" if fate and explained else "")
     )
-    return printable(columns.rstrip())
 
 
 @app.command("list")
@@ -85,6 +100,7 @@ def list_results(
     config: ConfigOption,
     part: PartOption = "",
     verdict: VerdictOption = None,
+    disposition: DispositionOption = None,
     since: SinceOption = None,
     until: UntilOption = None,
     since_check: SinceCheckOption = False,
@@ -93,24 +109,34 @@ def list_results(
 ) -> None:
     """List results, oldest first."""
     db = _open(config)
-    query = _query(db, part, verdict, since, until, since_check)
+    query = _query(part, verdict, disposition, since, until)
     latest = find(db, query, limit + 1) if limit and not since_check else None
     if latest and len(latest) > limit:
         say(f"The latest {limit}; --limit 0 lists all.")
-    for result in every(db, query) if latest is None else reversed(latest[:limit]):
-        print(result.model_dump_json() if as_json else _line(result))
+    matches = _since_check if since_check else every
+    for result in matches(db, query) if latest is None else reversed(latest[:limit]):
+        print(
+            json.dumps(with_disposition(db, result), separators=(",", ":")) if as_json else _line(db, result)
+        )
 
 
 @app.command()
 def show(
     config: ConfigOption, key: Annotated[str, typer.Argument(help="A sequence number or an id.")]
 ) -> None:
-    """Print one result as JSON, with its decisions, system check and image files."""
+    """Print one result as JSON, with its part's disposition and history, its system check and image files."""
     db = _open(config)
     result = result_for(db, key)
     check = check_for(db, result.system_check or result.id)
     extras = {
         "check": check.model_dump() if check else None,
+        "history": [
+            entry.result.model_dump(include={"sequence", "id", "time", "verdict"})
+            | {"decisions": [f"{each.inspector}: {each.disposition}" for each in entry.decisions]}
+            | {"failed_check": entry.failed_check and entry.failed_check.sequence}
+            | {"cleared": entry.cleared and entry.cleared.model_dump()}
+            for entry in history(db, result)
+        ],
         "files": [str(path) for path in image_paths(db, result).values()],
     }
     print(json.dumps(with_decisions(db, result) | extras, indent=2))
@@ -125,21 +151,25 @@ def export(
     ] = None,
     part: PartOption = "",
     verdict: VerdictOption = None,
+    disposition: DispositionOption = None,
     since: SinceOption = None,
     until: UntilOption = None,
     since_check: SinceCheckOption = False,
 ) -> None:
     """Write results and decisions as CSV, or as JSON with one result a line."""
     db = _open(config)
-    results = track(every(db, _query(db, part, verdict, since, until, since_check)), "Exporting")
+    matches = _since_check if since_check else every
+    results = track(matches(db, _query(part, verdict, disposition, since, until)), "Exporting")
     as_json = form == "json" if form else bool(out and out.suffix.lower() in (".json", ".jsonl"))
     write = export_json if as_json else export_csv
     if out is None:
         write(sys.stdout, db, results)
         return
-    # Without the byte order mark, Excel garbles accents.
-    with out.open("x", encoding="utf-8" if as_json else "utf-8-sig", newline="") as file:
-        write(file, db, results)
+    if out.exists():
+        raise FluxglowError(f"{out} exists already; name a new file")
+    with atomic_file(out) as file:
+        # Without the byte order mark, Excel garbles accents.
+        write(cast(TextIO, codecs.getwriter("utf-8" if as_json else "utf-8-sig")(file)), db, results)
 
 
 @app.command()
@@ -164,6 +194,7 @@ def replay_results(
     model: Annotated[Path | None, typer.Option(help="Another model; each result's own if not given.")] = None,
     part: PartOption = "",
     verdict: VerdictOption = None,
+    disposition: DispositionOption = None,
     since: SinceOption = None,
     until: UntilOption = None,
 ) -> None:
@@ -171,9 +202,8 @@ def replay_results(
     db = _open(config)
     other = InspectionPipeline.load(model) if model else None
     own = lru_cache(2)(partial(archived_pipeline, db.state_dir))
-    results = (
-        [result_for(db, key) for key in keys] if keys else every(db, _query(db, part, verdict, since, until))
-    )
+    query = _query(part, verdict, disposition, since, until)
+    results = [result_for(db, key) for key in keys] if keys else every(db, query)
     counts: Counter[str] = Counter()
     for result in track(results, "Replaying"):
         finding = replay(db, result, other or own(result.model.sha256))
@@ -183,7 +213,7 @@ def replay_results(
             counts["same"] += 1
         else:
             counts["differ"] += 1
-            print(_line(result), printable(f" -> {finding.verdict}  {'; '.join(finding.reasons)}"))
+            print(_line(db, result), printable(f" -> {finding.verdict}  {'; '.join(finding.reasons)}"))
     print(f"{counts['same']} the same, {counts['differ']} different, {counts['gone']} with no stored image")
     raise typer.Exit(1 if counts["differ"] else 0)
 
@@ -192,18 +222,15 @@ def replay_results(
 def shadow(config: ConfigOption) -> None:
     """Report where each shadowed model's verdicts differed from the live one's."""
     db = _open(config)
-    joined = "FROM shadows AS s JOIN results AS r USING (sequence) WHERE model = ?"
-    models = [row[0] for row in db.rows("SELECT DISTINCT model FROM shadows")]
-    if not models:
+    compared = comparisons(db)
+    if not compared:
         print("No model has been shadowed; start one with `fluxglow send shadow name=FILE`.")
-    for model in models:
-        print(f"Candidate {model}")
-        for live, candidate, count in db.rows(
-            f"SELECT r.verdict, s.verdict, count(*) {joined} GROUP BY 1, 2", model
-        ):
+    for each in compared:
+        print(f"Candidate {each.model}")
+        for live, candidate, count in each.counts:
             print(f"  live {live:6}  candidate {candidate:6}  {count}")
-        for row in db.rows(f"SELECT sequence, s.verdict, reasons {joined} AND s.verdict != r.verdict", model):
-            print(_line(result_for(db, row[0])), printable(f" -> {row[1]}  {'; '.join(json.loads(row[2]))}"))
+        for sequence, verdict, reasons in each.differences:
+            print(_line(db, result_for(db, sequence)), printable(f" -> {verdict}  {'; '.join(reasons)}"))
 
 
 @app.command()
@@ -214,10 +241,28 @@ def verify(config: ConfigOption) -> None:
     for fault in faults(db):
         print(printable(fault))
         count += 1
-    newest = db.rows("SELECT sequence, digest FROM results ORDER BY sequence DESC LIMIT 1")
-    print(
-        f"{count} faults in {newest[0][0]} results; newest digest {newest[0][1]}"
-        if newest
-        else "No results yet"
-    )
+    if newest := next(iter(find(db, Query(), 1)), None):
+        print(f"{count} faults in {newest.sequence} results; newest digest {digest_of(db, newest)}")
+    else:
+        print("No results yet")
     raise typer.Exit(1 if count else 0)
+
+
+@app.command()
+def backup(config: ConfigOption, out: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
+    """Copy the database, images, models, recipes and logins. The station may be running."""
+    print(f"Backed up {backups.back_up(_open(config), out)} results to {out}")
+
+
+@app.command()
+def restore(
+    config: ConfigOption, backup: Annotated[Path, typer.Argument(help="A folder from `records backup`.")]
+) -> None:
+    """Put a backup in place of the records of a station that is stopped. Exits 1 if it does not verify."""
+    settings = load_config(config)
+    own = settings.station
+    aside = backups.restore(backup, own.state_dir, ids_reused=own.reuse_part_ids)
+    print(f"Restored {backup}." + (f" The database that was there is now in {aside}." if aside else ""))
+    if settings.system_check:
+        print("A system check is now due: nothing passes until the panel has been run.")
+    verify(config)

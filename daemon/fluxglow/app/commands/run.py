@@ -8,8 +8,8 @@ import threading
 from collections.abc import Callable
 
 from fluxglow.app.commands import ConfigOption, new_app
-from fluxglow.station.config import load_config
-from fluxglow.station.daemon import Station
+from fluxglow.app.config import load_config
+from fluxglow.app.daemon import Daemon
 
 app = new_app()
 
@@ -24,10 +24,10 @@ def run(config: ConfigOption) -> None:
     """Run a station until SIGTERM or Ctrl-C. SIGHUP takes up a changed model or recipe file."""
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("fluxglow").setLevel(logging.INFO)
-    station = Station(load_config(config))
-    _on(signal.SIGTERM, station.stopping.set)
-    _on(signal.SIGINT, station.stopping.set)
-    _on(signal.SIGHUP, station.commands.reload)
-    healthy = station.run()
+    daemon = Daemon(load_config(config))
+    _on(signal.SIGTERM, daemon.stop)
+    _on(signal.SIGINT, daemon.stop)
+    _on(signal.SIGHUP, daemon.reload)
+    healthy = daemon.run()
     sys.stderr.flush()
     os._exit(0 if healthy else 1)  # all is on disk, and a stuck thread must not keep the process alive

@@ -1,19 +1,17 @@
 """`fluxglow send`."""
 
-import uuid
-from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import typer
 from pydantic import ValidationError
 
 from fluxglow.app.commands import ConfigOption, new_app
+from fluxglow.app.config import load_config
+from fluxglow.connectors.mqtt.broker import connected
+from fluxglow.connectors.mqtt.request import ask
+from fluxglow.domain.commands import new_command
 from fluxglow.errors import FluxglowError
-from fluxglow.plant.broker import connected
-from fluxglow.plant.errand import ask
-from fluxglow.plant.messages import COMMAND
 from fluxglow.settings import describe
-from fluxglow.station.config import load_config
 
 app = new_app()
 
@@ -22,7 +20,7 @@ app = new_app()
 def send(
     config: ConfigOption,
     command: Annotated[
-        str, typer.Argument(help="capture, replay, reload, use_model, shadow, rollback or readings.")
+        str, typer.Argument(help="capture, replay, reload, use_model, shadow, rollback, readings or clear.")
     ],
     fields: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
     timeout: Annotated[
@@ -37,11 +35,10 @@ def send(
     if bare := [field for field in fields or [] if "=" not in field]:
         raise FluxglowError(f"write {bare[0]} as KEY=VALUE, as in part=SN-1042 or name=new.model")
     given = dict(field.split("=", 1) for field in fields or [])
-    expires = datetime.now(UTC) + timedelta(seconds=timeout)
+    # This command waits, and so holds the part, until the reply or the timeout.
+    hold = {"hold_s": timeout} if command == "capture" else {}
     try:
-        order = COMMAND.validate_python(
-            {"id": str(uuid.uuid4()), "expires": expires, "command": command} | given
-        )
+        order = new_command(command, hold | given, timeout)
     except ValidationError as error:
         raise FluxglowError(describe(error)) from None
     with connected(settings.mqtt) as client:

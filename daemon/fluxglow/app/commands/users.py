@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from fluxglow.app.commands import ConfigOption, new_app
+from fluxglow.app.config import load_config
 from fluxglow.console.users import add_user, key_of, read_users, remove_user
 from fluxglow.progress import say
-from fluxglow.station.config import load_config
 
 app = new_app()
 

@@ -16,15 +16,15 @@ from rich.live import Live
 from rich.text import Text
 
 from fluxglow.app.commands import new_app
+from fluxglow.app.config import load_config
+from fluxglow.connectors.mqtt.config import MqttConfig
 from fluxglow.domain.result import timestamp
 from fluxglow.errors import FluxglowError
 from fluxglow.fleet.file import ResultFile
 from fluxglow.fleet.ledger import Ledger
 from fluxglow.fleet.table import summary, table
 from fluxglow.fleet.watch import Watcher
-from fluxglow.plant.config import MqttConfig
 from fluxglow.settings import describe
-from fluxglow.station.config import load_config
 
 app = new_app()
 
@@ -55,9 +55,7 @@ def _follow(watcher: Watcher, seconds: float, show: Callable[[], None], every_s:
             due = time.monotonic() + every_s
 
 
-def _on_terminal(watcher: Watcher, console: Console, seconds: float) -> None:
-    news: deque[Text] = deque(maxlen=NEWS_LINES)
-    watcher.on_news = lambda line: news.append(Text(f"{time.strftime('%X')} {line}", "dim", no_wrap=True))
+def _on_terminal(watcher: Watcher, console: Console, news: deque[Text], seconds: float) -> None:
     with Live(console=console, auto_refresh=False, transient=True) as live:
 
         def show() -> None:
@@ -90,7 +88,7 @@ def watch(
     silent_after: Annotated[float, typer.Option(min=0.1, help="Seconds without a message.")] = 30,
     seconds: Annotated[float | None, typer.Option(min=0, help="End after so long; else on Ctrl-C.")] = None,
 ) -> None:
-    """Follow every station on a broker: states, verdict rates and alarms. Asks again for missed results."""
+    """Follow every station on a broker: states, dispositions and alarms. Asks again for missed results."""
     broker = _broker(
         config,
         **{"host": host, "port": port, "tls": tls, "allow_plaintext": allow_plaintext, "username": username},
@@ -98,19 +96,26 @@ def watch(
     )
     limit = math.inf if seconds is None else seconds
     console = Console()
+    news: deque[Text] = deque(maxlen=NEWS_LINES)
+
+    def tell(line: str) -> None:
+        if console.is_interactive:
+            news.append(Text(f"{time.strftime('%X')} {line}", "dim", no_wrap=True))
+        else:
+            print(timestamp(), line, flush=True)
+
     with ExitStack() as stack:
         file = stack.enter_context(closing(ResultFile(out))) if out else None
         watcher = stack.enter_context(
-            closing(Watcher(broker, Ledger(from_start=from_start), file, silent_after))
+            closing(Watcher(broker, Ledger(from_start=from_start), file, silent_after, tell))
         )
 
         def print_table() -> None:
             console.print(summary(watcher), table(watcher))
 
         if console.is_interactive:
-            _on_terminal(watcher, console, limit)
+            _on_terminal(watcher, console, news, limit)
         else:
             console.width = 250
-            watcher.on_news = lambda line: print(timestamp(), line, flush=True)
             _follow(watcher, limit, print_table, LOGGED_TABLE_S)
         print_table()

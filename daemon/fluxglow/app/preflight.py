@@ -1,0 +1,141 @@
+"""The trials behind `fluxglow check`. Each says what it found, or raises with the remedy."""
+
+import subprocess
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from datetime import UTC, datetime, timedelta
+
+from paho.mqtt.client import MQTTv5
+
+from fluxglow.app.config import Config
+from fluxglow.app.wiring import new_source
+from fluxglow.connectors.mqtt.broker import connected, publish, subscribe
+from fluxglow.connectors.mqtt.messages import Reply, topic
+from fluxglow.console.listener import check_certificate
+from fluxglow.domain.result import timestamp
+from fluxglow.errors import FluxglowError, SettingsError
+from fluxglow.files import nearest_existing
+from fluxglow.lock import is_running
+from fluxglow.network import cannot_listen
+from fluxglow.qualification import in_force
+from fluxglow.records.database import DATABASE, Database, RecordsError
+from fluxglow.records.search import Query, find, last_sequence
+from fluxglow.station.admission import model_to_start_with, qualifications, read_recipes, require_qualified
+from fluxglow.station.storage import free_mb, try_writing
+
+# A board with no clock battery wakes up before the program that it runs was written.
+EARLIEST = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+def _records(config: Config) -> AbstractContextManager[Database | None]:
+    state_dir = config.station.state_dir
+    return closing(Database(state_dir)) if (state_dir / DATABASE).exists() else nullcontext()
+
+
+def _model(config: Config) -> str:
+    with _records(config) as db:
+        pipeline, refusal = model_to_start_with(config, db)
+    if refusal:
+        raise FluxglowError(refusal)
+    model, manifest, recipes = pipeline.model, pipeline.model.manifest, []
+    with suppress(SettingsError):  # the recipes' own trial tells of that
+        recipes = read_recipes(config.station)
+    records = qualifications(config.station)
+    require_qualified(config.station, model.sha256, recipes, records)
+    facts = [
+        f"{manifest.mm_per_px:g} mm a pixel" if manifest.mm_per_px else "no scale, so sizes are in pixels"
+    ]
+    facts += ["simulated"] * manifest.simulated
+    for recipe in recipes:
+        if causes := pipeline.misfits(recipe):
+            raise FluxglowError(f"no {recipe.part_number} could pass: {causes[0].text}")
+        if record := in_force(records, model.sha256, recipe.reference.sha256):
+            facts.append(f"qualified for {recipe.part_number} by {record.approver}")
+    return f"{manifest.method} {model.sha256[:12]}, {', '.join(facts)}"
+
+
+def _recipes(config: Config) -> str:
+    return (
+        ", ".join(r.part_number for r in read_recipes(config.station))
+        or "none, so every crack fails its part"
+    )
+
+
+def _source(config: Config) -> str:
+    with closing(new_source(config)) as source:
+        return source.check()
+
+
+def _database(config: Config) -> str:
+    with _records(config) as db:
+        if db is None:
+            return "none yet"
+        db.require_sound()
+        return f"{last_sequence(db)} results"
+
+
+def _broker(config: Config) -> str:
+    name = config.station.name
+    with connected(config.mqtt) as client:
+        hello = Reply(id=None, state="done", message="fluxglow check")
+        publish(client, topic(name, "reply"), hello.model_dump_json())
+        subscribe(client, topic(name, "command"))
+        version = "5" if client.protocol == MQTTv5 else "3.1.1, which cannot report a denied message"
+    security = "TLS" if config.mqtt.encrypted else "unencrypted"
+    return "{}:{}, {}, MQTT {}".format(*config.mqtt.address, security, version)
+
+
+def _disk(config: Config) -> str:
+    own = config.station
+    folder = nearest_existing(own.state_dir)  # run as root, this must make no folder with the wrong owner
+    try:
+        try_writing(folder)
+    except OSError as error:
+        raise FluxglowError(
+            f"cannot write in {folder}: {error.strerror}; give it to the station's user"
+        ) from None
+    if (free := free_mb(folder)) < own.min_free_mb:
+        raise FluxglowError(f"{free} MB is free in {folder}, under station.min_free_mb; free some space")
+    return f"{free} MB free in {folder}"
+
+
+def _clock(config: Config) -> str:
+    now, latest = datetime.now(UTC), timestamp(EARLIEST)
+    remedy = "set it, and run `timedatectl set-ntp true`"
+    with suppress(RecordsError), _records(config) as db:  # the records' own trial tells of that
+        latest = next((newest.time for newest in find(db, Query(), 1)), latest) if db else latest
+    if timestamp(now + timedelta(minutes=1)) < latest:
+        raise FluxglowError(f"it reads {timestamp(now)}, yet {latest} has been already; {remedy}")
+    synchronised = ""
+    with suppress(OSError, subprocess.SubprocessError):
+        asked = ["timedatectl", "show", "--property=NTPSynchronized", "--value"]
+        synchronised = subprocess.run(
+            asked, capture_output=True, text=True, timeout=5, check=True
+        ).stdout.strip()
+    if synchronised == "no":
+        raise FluxglowError(f"it is not synchronised, so commands may seem to have expired; {remedy}")
+    return f"{timestamp(now)}, {'synchronised' if synchronised else 'not known to be synchronised'}"
+
+
+def _ports(config: Config) -> str:
+    if config.console:
+        check_certificate(config.console)
+    tables = {"plc": config.plc, "console": config.console}
+    wanted = {name: (str(table.host), table.port) for name, table in tables.items() if table}
+    for name, address in wanted.items() if not is_running(config.station.state_dir) else ():
+        if fault := cannot_listen(*address):
+            raise FluxglowError(f"[{name}] {fault}")
+    return ", ".join(f"{name} on {host}:{port}" for name, (host, port) in wanted.items()) or "none needed"
+
+
+def trials(config: Config) -> dict[str, Callable[[Config], str]]:
+    return {
+        "model": _model,
+        "recipes": _recipes,
+        config.source.kind: _source,
+        "broker": _broker,
+        "records": _database,
+        "disk": _disk,
+        "clock": _clock,
+        "ports": _ports,
+    }

@@ -1,0 +1,33 @@
+"""The one place that knows the kinds of source and connector."""
+
+from collections.abc import Iterator
+
+from fluxglow.app.config import Config
+from fluxglow.connectors.mqtt.connector import MqttConnector
+from fluxglow.console.host import ConsoleHost
+from fluxglow.console.served import Served
+from fluxglow.domain.api import Connector, StationApi
+from fluxglow.domain.events import EventLog
+from fluxglow.domain.source import Source
+from fluxglow.sources.camera.source import CameraSource
+from fluxglow.sources.folder.config import FolderConfig
+from fluxglow.sources.folder.source import FolderSource
+
+
+def new_source(config: Config) -> Source:
+    if isinstance(config.source, FolderConfig):
+        return FolderSource(config.source, config.station.state_dir)
+    return CameraSource(config.source, config.station.state_dir)
+
+
+def new_connectors(config: Config, station: StationApi, events: EventLog) -> Iterator[Connector]:
+    own = config.station
+    if config.console:
+        served = Served(station=own, console=config.console, system_check=config.system_check)
+        yield ConsoleHost(served, station)
+    if config.plc:
+        from fluxglow.connectors.modbus.server import ModbusConnector  # slow to import
+
+        yield ModbusConnector(config.plc, station, events)
+    # Where a PLC moves the parts, nobody else can know which one is before the camera.
+    yield MqttConnector(config.mqtt, own.name, station, events, None if config.plc else own.capture_hold_s)

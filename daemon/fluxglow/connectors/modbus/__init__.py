@@ -1,0 +1,1 @@
+"""The handshake with a carousel's PLC, over Modbus TCP."""

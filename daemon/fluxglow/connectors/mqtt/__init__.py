@@ -1,0 +1,1 @@
+"""Results, status and commands as JSON over MQTT."""

@@ -1,0 +1,223 @@
+"""Connecting to an MQTT broker, for the station and for the commands that talk to one."""
+
+import queue
+import secrets
+import socket
+import ssl
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from paho.mqtt.client import MQTT_ERR_SUCCESS, Client, MQTTv5, MQTTv311
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from fluxglow.connectors.mqtt.config import MqttConfig, MqttVersion
+from fluxglow.errors import FluxglowError, SettingsError
+from fluxglow.files import read_limited
+
+KEEPALIVE_S = 10
+# Unacknowledged messages at one time. It is HiveMQ's default limit, and the lowest of the usual brokers'.
+IN_FLIGHT = 10
+# OpenSSL's verification errors.
+OUT_OF_DATE = (9, 10)
+STRICT_CHECKS = range(78, 95)  # Python applies these from 3.13 on
+
+
+class BrokerError(FluxglowError):
+    """The broker cannot be reached, or will not have us."""
+
+
+class _VersionError(BrokerError):
+    """The broker says that it does not speak this version."""
+
+
+class _HangUpError(BrokerError):
+    """The broker hung up with no answer: it is starting or stopping, or could not read our greeting."""
+
+
+@dataclass(frozen=True)
+class Will:
+    topic: str
+    payload: str | bytes
+    retain: bool
+
+
+@dataclass(frozen=True)
+class Session:
+    """A client that the broker has accepted. Attach the callbacks, then run its loop."""
+
+    client: Client
+    version: MqttVersion
+    max_packet_bytes: int | None
+    receive_maximum: int
+
+
+def _tls(config: MqttConfig) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=config.ca_file)
+        if config.cert_file:
+            # With no password given, an encrypted key would prompt on the terminal for ever.
+            context.load_cert_chain(config.cert_file, config.key_file, password="")
+    except OSError as error:
+        raise SettingsError(
+            f"mqtt: ca_file, cert_file and key_file must be readable PEM files: {error}"
+        ) from None
+    return context
+
+
+def new_client(
+    config: MqttConfig, client_id: str = "", version: MqttVersion = "5", *, reconnect: bool = False
+) -> Client:
+    protocol = MQTTv5 if version == "5" else MQTTv311
+    client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=protocol, reconnect_on_failure=reconnect)
+    # Otherwise an exception in a callback ends the network thread, and the client still looks connected.
+    client.suppress_exceptions = True
+    client.on_socket_open = lambda _client, _data, sock: sock.setsockopt(  # type: ignore[attr-defined]
+        socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
+    )
+    if config.encrypted:
+        client.tls_set_context(_tls(config))
+    if config.username:
+        password = None
+        if config.password_file:
+            text = read_limited(config.password_file, 1 << 16, SettingsError).decode("utf-8-sig", "replace")
+            password = text.rstrip("\r\n")
+        client.username_pw_set(config.username, password)
+    return client
+
+
+def _remedy(cause: object) -> str:
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        if cause.verify_code in OUT_OF_DATE:
+            return "check this host's clock, and the dates of the broker's certificate and its authority's"
+        if cause.verify_code in STRICT_CHECKS:
+            return (
+                "a certificate lacks an extension that Python 3.13 and later require; issue it again, "
+                "and give the authority `-addext keyUsage=critical,keyCertSign,cRLSign`"
+            )
+        return "check mqtt.ca_file, and that mqtt.host is the name in the broker's certificate"
+    if isinstance(cause, ssl.SSLError):
+        return "check that mqtt.port is the broker's TLS port, and that it accepts mqtt.cert_file"
+    if isinstance(cause, ReasonCode):
+        if cause == "Unsupported protocol version":
+            return "check mqtt.version"
+        if cause in ("Retain not supported", "QoS not supported"):
+            return "allow QoS 1 and retained messages on the broker"
+        return "check mqtt.username, password_file and cert_file"
+    return "check that it is running, and mqtt.host, port, tls and cert_file"
+
+
+def unreachable(config: MqttConfig, cause: object, kind: type[BrokerError] = BrokerError) -> BrokerError:
+    host, port = config.address
+    return kind(f"no connection to the broker at {host}:{port} ({cause}); {_remedy(cause)}")
+
+
+def _greet(config: MqttConfig, client: Client, version: MqttVersion, max_incoming: int | None) -> Session:
+    answers: list[tuple[ReasonCode, Properties | None]] = []
+    client.on_connect = lambda _client, _data, _flags, reason, told: answers.append((reason, told))
+    try:
+        # Both versions start clean: commands sent while we were away must not arrive looking like new ones.
+        if version == "5":
+            asked = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+            if max_incoming:
+                asked.MaximumPacketSize = max_incoming
+            client.connect(*config.address, KEEPALIVE_S, clean_start=True, properties=asked)
+        else:
+            client.connect(*config.address, KEEPALIVE_S)
+    except (OSError, ValueError) as error:
+        raise unreachable(config, error) from None
+    deadline = time.monotonic() + KEEPALIVE_S
+    while not answers:
+        if time.monotonic() > deadline:
+            client.disconnect()
+            raise unreachable(config, "no answer")
+        if client.loop(0.1) != MQTT_ERR_SUCCESS and not answers:
+            raise unreachable(config, "it hung up", _HangUpError)
+    reason, told = answers[0]
+    if reason.is_failure:
+        unspoken = reason == "Unsupported protocol version"
+        raise unreachable(config, reason, _VersionError if unspoken else BrokerError)
+    return Session(
+        client, version, getattr(told, "MaximumPacketSize", None), getattr(told, "ReceiveMaximum", IN_FLIGHT)
+    )
+
+
+def connect(
+    config: MqttConfig,
+    client_id: str = "",
+    *,
+    will: Callable[[], Will] | None = None,
+    max_incoming_bytes: int | None = None,
+) -> Session:
+    """Connect in MQTT 5, or in 3.1.1 if the broker has no 5, and keep within its Receive Maximum.
+
+    That may take several greetings, and `will` is called for each.
+    """
+    client_id = client_id or f"fluxglow{secrets.token_hex(7)}"  # 3.1.1 lets a broker refuse an empty one
+
+    def greet(version: MqttVersion, in_flight: int = IN_FLIGHT) -> Session:
+        client = new_client(config, client_id, version)
+        client.max_inflight_messages = in_flight
+        if last := will and will():
+            client.will_set(last.topic, last.payload, 1, last.retain)
+        session = _greet(config, client, version, max_incoming_bytes)
+        if session.receive_maximum >= in_flight:
+            return session
+        client.disconnect()  # paho takes a limit only before it connects
+        return greet(version, session.receive_maximum)
+
+    if config.version:
+        return greet(config.version)
+    try:
+        return greet("5")
+    except _VersionError:
+        return greet("3.1.1")
+    except _HangUpError:
+        # 3.1.1 hides denials, so a broker that was only restarting must not be taken for an old one.
+        # Once it is known to be up, 5 gets a second try.
+        greet("3.1.1").client.disconnect()
+    try:
+        return greet("5")
+    except (_VersionError, _HangUpError):
+        return greet("3.1.1")
+
+
+@contextmanager
+def connected(config: MqttConfig) -> Iterator[Client]:
+    """A running client, for a short job."""
+    client = connect(config).client
+    client.loop_start()
+    try:
+        yield client
+    finally:
+        client.disconnect()
+        client.loop_stop()
+
+
+def _require_consent(answers: queue.SimpleQueue[ReasonCode], what: str) -> None:
+    try:
+        answer = answers.get(timeout=KEEPALIVE_S)
+    except queue.Empty:
+        raise BrokerError(f"the broker does not answer {what}; check its ACL") from None
+    if answer.is_failure:
+        raise BrokerError(f"the broker answers {answer} to {what}; check its ACL")
+
+
+def subscribe(client: Client, topic: str) -> None:
+    """Subscribe a running client, and raise unless the broker grants it."""
+    answers: queue.SimpleQueue[ReasonCode] = queue.SimpleQueue()
+    client.on_subscribe = lambda _client, _data, _mid, reasons, _properties: answers.put(reasons[0])
+    client.subscribe(topic, 1)
+    _require_consent(answers, f"a subscription to {topic}")
+
+
+def publish(client: Client, topic: str, payload: str) -> None:
+    """Publish from a running client, and raise unless the broker accepts it."""
+    answers: queue.SimpleQueue[ReasonCode] = queue.SimpleQueue()
+    client.on_publish = lambda _client, _data, _mid, reason, _properties: answers.put(reason)
+    client.publish(topic, payload, 1)
+    _require_consent(answers, f"a publish on {topic}")

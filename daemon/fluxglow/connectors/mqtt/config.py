@@ -1,0 +1,48 @@
+"""The `[mqtt]` table. Nothing leaves this host unprotected unless it is asked for by name."""
+
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from fluxglow.network import Port, is_loopback
+from fluxglow.settings import RelativePath, Strict
+
+MqttVersion = Literal["5", "3.1.1"]
+
+
+class MqttConfig(Strict):
+    host: str = Field("127.0.0.1", min_length=1)
+    port: Port | None = None
+    tls: bool = False
+    ca_file: RelativePath | None = None
+    cert_file: RelativePath | None = None
+    key_file: RelativePath | None = None
+    username: str | None = None
+    password_file: RelativePath | None = None
+    allow_plaintext: bool = False
+    version: MqttVersion | None = None  # 5 if the broker has it
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _five(cls, given: object) -> object:
+        return "5" if given in (5, "5.0") else given
+
+    @property
+    def encrypted(self) -> bool:
+        return self.tls or bool(self.ca_file or self.cert_file)
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.host, self.port or (8883 if self.encrypted else 1883)
+
+    @model_validator(mode="after")
+    def _safe(self) -> Self:
+        if not (self.encrypted or self.allow_plaintext or is_loopback(self.host)):
+            raise ValueError(
+                f"{self.host} is not this host, so set tls = true, or else allow_plaintext = true"
+            )
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        if self.password_file and not self.username:
+            raise ValueError("password_file needs username")
+        return self

@@ -1,0 +1,42 @@
+"""A station as connectors and the console see it, and a connector as the station sees it."""
+
+from typing import Protocol
+
+from pydantic import JsonValue
+
+from fluxglow.domain.commands import Command
+from fluxglow.domain.decision import Decision, Proposal
+from fluxglow.domain.disposition import Disposition
+from fluxglow.domain.health import Health
+from fluxglow.domain.source import Holder, Request, Shot
+from fluxglow.workers import Job
+
+
+class StationApi(Protocol):
+    """May be called from any thread. What the station will not do raises `FluxglowError`."""
+
+    @property
+    def health(self) -> Health: ...
+
+    def trigger(self, request: Request, holder: Holder) -> Shot:
+        """Take one view of the part that `holder` holds. `RepeatedError` if it has been asked for before."""
+
+    def decide(self, proposal: Proposal) -> Decision: ...
+
+    def command(self, command: Command) -> dict[str, JsonValue]:
+        """Any but a capture. Gives the model, shadow, recipes and sequence number that then stand."""
+
+    def disposition(self, part: str | int) -> Disposition | None:
+        """Of the part with that id, or that a result's sequence number is of. None if there is no such part.
+
+        Asked by id, a part that is being inspected is held.
+        """
+
+
+class Connector(Protocol):
+    """Is built from its table of the configuration, a `StationApi` and the `EventLog`."""
+
+    def jobs(self) -> list[Job]: ...
+
+    def close(self) -> None:
+        """Called once the last part has its result, and the connector's jobs have been asked to end."""

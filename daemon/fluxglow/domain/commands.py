@@ -1,0 +1,81 @@
+"""What a station can be told to do. No command can name a path or a program."""
+
+import uuid
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, TypeAdapter
+
+from fluxglow.domain.system_check import Clearance, Readings
+from fluxglow.settings import Strict
+
+# A name that is safe as a topic level, a client id, a unit's instance and a file's name.
+NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+MAX_REPLAY = 1000
+
+
+class _Command(Strict):
+    id: str = Field(min_length=1, max_length=100, description="Unique; a repeated id is not obeyed again")
+    expires: AwareDatetime = Field(description="After this time it is refused, and its frame is in doubt")
+
+
+class Capture(_Command):
+    command: Literal["capture"]
+    part: str = Field(min_length=1, max_length=255)
+    view: int = Field(1, ge=1)
+    recipe: str | None = Field(None, description="A recipe's part number")
+    hold_s: float | None = Field(
+        None, gt=0, le=3600, description="How long the sender holds the part; station.capture_hold_s if null"
+    )
+
+
+class Replay(_Command):
+    """Publish results again, with the decisions on them and their parts' dispositions."""
+
+    command: Literal["replay"]
+    first: int = Field(ge=1, lt=2**62)
+    last: int = Field(ge=1, lt=2**62)
+
+
+class Reload(_Command):
+    """Take up the configured model, recipe and qualification files, if they have changed."""
+
+    command: Literal["reload"]
+    force: bool = Field(False, description="Take a model that does not suit the station's latest images")
+
+
+class UseModel(_Command):
+    command: Literal["use_model"]
+    name: str = Field(pattern=NAME, description="A file in the station's models folder")
+
+
+class Shadow(_Command):
+    command: Literal["shadow"]
+    name: str | None = Field(None, pattern=NAME, description="A file in the models folder; null to stop")
+
+
+class Rollback(_Command):
+    """Undo the last change of model or recipes."""
+
+    command: Literal["rollback"]
+
+
+class EnterReadings(_Command, Readings):
+    command: Literal["readings"]
+
+
+class Clear(_Command, Clearance):
+    """Release parts that a failed system check made suspect."""
+
+    command: Literal["clear"]
+
+
+Command = Capture | Replay | Reload | UseModel | Shadow | Rollback | EnterReadings | Clear
+COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="command")])
+
+
+def new_command(name: str, fields: Mapping[str, object], life_s: float = 60) -> Command:
+    """With a new id, unless `fields` has one. Raises `ValidationError`."""
+    envelope = {"id": str(uuid.uuid4()), "expires": datetime.now(UTC) + timedelta(seconds=life_s)}
+    return COMMAND.validate_python({**envelope, "command": name, **fields})

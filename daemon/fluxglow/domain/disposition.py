@@ -1,0 +1,125 @@
+"""What is to be done with a part, from all that is known of it."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
+
+from fluxglow.domain import causes
+from fluxglow.domain.cause import Cause
+from fluxglow.domain.message import Message
+from fluxglow.domain.result import Verdict
+
+Disposition = Literal["accepted", "rejected", "held"]
+
+
+def part_key(part: str) -> str:
+    """Ids name one part whatever their letter case, and however their accents were typed."""
+    return unicodedata.normalize("NFC", part.strip().casefold())
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """The decision in force on a run."""
+
+    accepted: bool
+    inspector: str
+    order: int
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    """A system check that put a run in doubt afterwards."""
+
+    check: int  # the sequence number of the panel's result
+    order: int
+    cleared_by: str | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    """One inspection of a part. Each `order` is a place in the station's event log."""
+
+    sequence: int
+    order: int
+    verdict: Verdict
+    conclusive: bool  # the image and the system were good, so the verdict rests on the indications alone
+    ruling: Ruling | None = None
+    suspicion: Suspicion | None = None
+
+
+@dataclass(frozen=True)
+class Fate:
+    disposition: Disposition
+    why: Cause
+
+
+class DispositionChange(Message):
+    """A part's disposition has been set, or has changed."""
+
+    schema_: Literal[1] = Field(1, alias="schema")
+    id: str
+    station: str
+    time: str = Field(json_schema_extra={"format": "date-time"})
+    part: str
+    disposition: Disposition
+    previous: Disposition | None = Field(description="Null for the part's first")
+    why: Cause
+    result: str = Field(description="The id of the part's latest result")
+    sequence: int = Field(description="That result's")
+
+
+def _standing_against(runs: Sequence[Run]) -> Run | None:
+    """The latest run that speaks against the part, and that no inspector has since overruled."""
+    overruled_until = 0
+    for run in reversed(runs):
+        if run.ruling and run.ruling.accepted:
+            overruled_until = max(overruled_until, run.ruling.order)
+        elif (run.ruling or run).order > overruled_until and (
+            run.ruling or run.verdict == "fail" or (run.verdict == "review" and run.conclusive)
+        ):
+            return run
+    return None
+
+
+def objection(runs: Sequence[Run]) -> Cause | None:
+    """Why a further run of this part cannot pass: a crack does not go away by being looked for again."""
+    run = _standing_against(runs)
+    if run is None:
+        return None
+    if run.ruling:
+        return causes.REJECTED_BEFORE(result=run.sequence, inspector=run.ruling.inspector)
+    return (causes.FAILED_BEFORE if run.verdict == "fail" else causes.UNDECIDED_BEFORE)(result=run.sequence)
+
+
+def suspect_run(runs: Sequence[Run]) -> Run | None:
+    """The run that would release the part but for a failed system check, until a sound run follows it."""
+    for run in reversed(runs):
+        if run.suspicion and (run.ruling.accepted if run.ruling else run.verdict == "pass"):
+            answered = run.suspicion.cleared_by or (run.ruling and run.ruling.order > run.suspicion.order)
+            return None if answered else run
+        if run.ruling or run.conclusive or run.verdict == "fail":
+            break
+    return None
+
+
+def fate(runs: Sequence[Run]) -> Fate:
+    """`runs` are all those of one part, oldest first."""
+    last, against = runs[-1], _standing_against(runs)
+    if against and against.ruling and against.ruling.order > last.order:
+        return Fate("rejected", causes.REJECTED(result=against.sequence, inspector=against.ruling.inspector))
+    if last.verdict == "fail" and not last.ruling:
+        return Fate("rejected", causes.FAILED(result=last.sequence))
+    if last.verdict == "review" and not last.ruling:
+        return Fate("held", causes.AWAITS_INSPECTOR(result=last.sequence))
+    if earlier := objection(runs):
+        return Fate("held", earlier)
+    if last.suspicion and suspect_run(runs):
+        return Fate("held", causes.SUSPECT(result=last.sequence, check=last.suspicion.check))
+    if last.suspicion and last.suspicion.cleared_by:
+        return Fate("accepted", causes.CLEARED(result=last.sequence, operator=last.suspicion.cleared_by))
+    if last.ruling:
+        return Fate("accepted", causes.ACCEPTED(result=last.sequence, inspector=last.ruling.inspector))
+    return Fate("accepted", causes.PASSED(result=last.sequence))

@@ -1,0 +1,88 @@
+"""How a station is. The PLC, the broker, the console, Prometheus and the watchdog all read this one state."""
+
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from typing import Literal, Protocol
+
+from pydantic import Field
+
+from fluxglow.domain.cause import Cause
+from fluxglow.domain.message import Message
+from fluxglow.domain.result import Method, QualificationRef
+from fluxglow.domain.system_check import CheckState
+
+
+class Fault(IntEnum):
+    """The gravest thing that is wrong. The numbers are those of the PLC's fault register."""
+
+    NONE = 0
+    STORAGE = 1
+    SOURCE = 2
+    STOPPING = 3
+    RESULTS_WAITING = 4
+    SYSTEM_CHECK = 5  # the station stays ready, for the panel, but nothing passes
+
+    @property
+    def takes_parts(self) -> bool:
+        return self in (Fault.NONE, Fault.SYSTEM_CHECK)
+
+
+class Alarm(Message):
+    """Sent when a condition starts, changes or ends."""
+
+    station: str
+    time: str
+    code: str
+    active: bool
+    message: str
+    parts: list[str] = Field(default=[], description="The first 100 parts that it concerns")
+
+
+class Status(Message):
+    """Retained. Sent when it changes, and every 10 seconds."""
+
+    station: str
+    state: Literal["ready", "not_ready"]
+    fault: str = Field("none", description="The PLC's fault register, as a word")
+    time: str
+    method: Method
+    software: str
+    model: str
+    shadow: str | None
+    qualification: QualificationRef | None = Field(None, description="Of the model with the default recipe")
+    simulated: bool
+    sequence: int = Field(description="Of the newest result; 0 if there is none")
+    counts: dict[str, int] = Field(description="All results so far but the panel's, by verdict")
+    dispositions: dict[str, int] = Field(default={}, description="All parts so far, by their disposition now")
+    suspects: int = Field(0, description="Parts that a failed system check holds")
+    backlog: int = Field(description="Messages that the broker has yet to acknowledge")
+    backlog_age_s: float
+    broker_connected: bool
+    free_mb: int
+    camera: dict[str, str] | None = Field(description="Model, serial number and battery; null for a folder")
+    system_check: CheckState
+    check_cause: Cause | None = Field(None, description="Why nothing passes, if the check is due or failed")
+    check_due: str | None = Field(None, description="When the check in force runs out")
+    alarms: dict[str, str] = Field(description="The active alarms' messages, by code")
+
+
+class Health(Protocol):
+    """May be used from any thread."""
+
+    @property
+    def fault(self) -> Fault: ...
+
+    @property
+    def beats(self) -> int:
+        """Rises about once a second, for as long as every vital thread makes progress."""
+
+    def status(self) -> Status: ...
+
+    def alarms(self) -> list[Alarm]:
+        """The active ones."""
+
+    def report(self, code: str, message: str | None, parts: Sequence[str] = ()) -> None:
+        """Raise or reword an alarm or, with no message, end it."""
+
+    def subscribe(self, listener: Callable[[Alarm | Status], None]) -> None:
+        """`listener` hears each change, on the thread that made it, and so must only queue it."""

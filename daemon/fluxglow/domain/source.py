@@ -1,0 +1,138 @@
+"""Where images come from: what a station asks of a source, and what it offers one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from fluxglow.domain.cause import Cause
+from fluxglow.domain.health import Health
+from fluxglow.workers import Job
+
+
+@dataclass(frozen=True)
+class Request:
+    """Asks for one view of a part to be accepted."""
+
+    ticket: str  # the same for a repeat of the same request
+    part: str
+    view: int = 1
+    recipe: str | int | None = None  # a part number, or the number by which a PLC knows it
+    name: str = ""
+    plc_trigger: int | None = None
+
+
+@dataclass(frozen=True)
+class Part:
+    """One run of a part. `id` becomes its result's."""
+
+    id: str
+    time: str
+    part: str
+    recipe: str | None  # its SHA-256
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One view of an accepted part."""
+
+    ticket: str
+    part: Part
+    view: int
+    name: str = ""
+    doubt: Cause | None = None  # why its image is lacking, or may show another part
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    """A shot's image, or in `shot.doubt` the reason why there is none."""
+
+    shot: Shot
+    data: bytes | None
+    # Asked before the image is stored: is there cause to doubt that it shows this part? May wait a little.
+    confirm: Callable[[], Cause | None] = lambda: None
+    on_stored: Callable[[], None] = lambda: None
+
+
+class Holder(Protocol):
+    """Whoever holds a part before the camera: the PLC, or the sender of a command."""
+
+    def part_there(self) -> bool: ...
+
+    def release(self, fault: str | None) -> None:
+        """The camera has done with the part, having taken it or not."""
+
+    def confirm(self) -> Cause | None:
+        """After `release`: a reason to think that the part left too early. May wait a few seconds."""
+
+
+@dataclass(frozen=True)
+class Traits:
+    """All that a station needs to know about the kind of its source."""
+
+    # It takes each image when asked. So views come from first to last, and a wrong one can be refused.
+    triggered: bool
+    # Other software saves its files, and may save one picture again in other bytes.
+    resaved: bool
+    # It shows one file again and again, for a trial.
+    virtual: bool = False
+
+
+class Sink(Protocol):
+    """The station, as a source sees it."""
+
+    @property
+    def health(self) -> Health: ...
+
+    @property
+    def wants_raw(self) -> bool:
+        """The model in service was trained on camera RAW files."""
+
+    def views_of(self, part: str) -> int:
+        """How many views that part has, if it names no recipe."""
+
+    def refusal(self, part: str) -> str | None:
+        """Why no view of that part can be accepted just now."""
+
+    def accept(self, request: Request) -> Shot:
+        """Once this returns, the part gets exactly one result, whatever happens. Or `RefusedError`."""
+
+    def deliver(self, acquisition: Acquisition) -> None:
+        """Once for each accepted shot. Returns when there is room for another."""
+
+    def shot_for(self, ticket: str) -> Shot | None: ...
+
+    def is_stored(self, shot: Shot) -> bool: ...
+
+    def recent_shots(self, part: str) -> list[Shot]:
+        """Those of the part's latest run, if that began within the hour."""
+
+    def attach(self, shot: Shot, file: Path) -> None:
+        """Keep a copy of `file` with the shot's image."""
+
+
+class Source(Protocol):
+    @property
+    def name(self) -> str:
+        """Also the code of the alarm that it raises while it cannot give images."""
+
+    @property
+    def traits(self) -> Traits: ...
+
+    @property
+    def device(self) -> dict[str, str] | None:
+        """What the hardware tells of itself."""
+
+    def check(self) -> str:
+        """Without starting: what was found, or `FluxglowError` with the remedy."""
+
+    def recover(self, unfinished: list[Shot]) -> set[str]:
+        """Before `start`: the tickets of those shots, accepted before a crash, that it will yet deliver."""
+
+    def start(self, sink: Sink) -> Job:
+        """Gives the step that the station repeats on the source's own thread."""
+
+    def trigger(self, request: Request, holder: Holder) -> Shot:
+        """Accept a shot, to be taken soon. Or `RefusedError`."""
+
+    def close(self) -> None: ...

@@ -1,1 +1,0 @@
-"""The station's links to the plant: MQTT and the PLC."""

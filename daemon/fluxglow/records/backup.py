@@ -1,0 +1,96 @@
+"""Copying a state folder while its station runs, and putting such a copy back."""
+
+import itertools
+import os
+import shutil
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+from fluxglow.domain.events import PLC
+from fluxglow.lock import lock_state
+from fluxglow.progress import track
+from fluxglow.records.database import DATABASE, Database, RecordsError
+from fluxglow.records.events import StoredEvents
+from fluxglow.records.seal import last_bad_check, renew_seal
+from fluxglow.records.search import last_sequence
+
+# A file in these is never changed, so one that is already there need not be copied again.
+FOLDERS = ("images", "models", "recipes", "qualifications")
+LOGINS = "users.json"
+
+
+def _copy_files(source: Path, target: Path, task: str, *, again: bool) -> None:
+    """With `again`, also over files that are there: they may be the damaged ones."""
+    files = [path for folder in FOLDERS for path in (source / folder).rglob("[!.]*") if path.is_file()]
+    for path in track(files, task):
+        copy = target / path.relative_to(source)
+        if again or not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            partial = copy.with_name(f".{copy.name}.partial")
+            with suppress(FileNotFoundError):  # retention has just deleted it
+                shutil.copyfile(path, partial)
+                partial.replace(copy)
+    # Logins that have been removed since a backup must not come back with it.
+    if (source / LOGINS).exists() and not (target / LOGINS).exists():
+        shutil.copy(source / LOGINS, target)
+
+
+def back_up(db: Database, out: Path) -> int:
+    """Gives how many results it holds. The database goes in last, so an interrupted backup is none."""
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise RecordsError(f"{out} is in use; name a new or empty folder")
+    if any(out.resolve().is_relative_to((db.state_dir / folder).resolve()) for folder in FOLDERS):
+        raise RecordsError(f"{out} is among the files to be copied; name a folder outside the state folder")
+    db.require_sound()
+    out.mkdir(parents=True, exist_ok=True)
+    # Before and after, so that it has every image that the copy names, whatever comes and goes meanwhile.
+    _copy_files(db.state_dir, out, "Copying", again=False)
+    partial = out / f".{DATABASE}.partial"
+    try:
+        db.copy_to(partial)
+        with closing(sqlite3.connect(partial)) as copy:
+            copy.execute("PRAGMA journal_mode = DELETE")  # one file, which can be read on a read-only disk
+    except sqlite3.OperationalError as error:
+        raise RecordsError(f"cannot write the backup in {out}: {error}") from None
+    _copy_files(db.state_dir, out, "Copying what has come since", again=False)
+    os.sync()
+    partial.replace(out / DATABASE)
+    with closing(Database(out)) as written:
+        return last_sequence(written)
+
+
+def restore(backup: Path, state_dir: Path, *, ids_reused: bool = False) -> Path | None:
+    """Gives the folder to which the database that was there has been moved. No image is deleted."""
+    if not (backup / DATABASE).is_file() or backup.resolve() == state_dir.resolve():
+        raise RecordsError(f"{backup} is not a whole backup; name a folder that `records backup` wrote")
+    with lock_state(state_dir), closing(Database(backup, ids_reused=ids_reused)) as kept:
+        kept.require_sound()
+        _copy_files(backup, state_dir, "Restoring", again=True)
+        staging = state_dir / ".restoring"
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir()
+        kept.copy_to(staging / DATABASE)
+        with closing(Database(staging, write=True)) as staged:
+            # The PLC has long since routed those parts, and an old pass may no longer hold.
+            events = StoredEvents(staged)
+            while waiting := events.pending(PLC):
+                events.ack(PLC, *(event.number for event in waiting))
+        renew_seal(state_dir, last_bad_check(state_dir))
+        os.sync()
+        aside = _set_aside(state_dir)
+        (staging / DATABASE).replace(state_dir / DATABASE)
+        shutil.rmtree(staging)
+        os.sync()
+    return aside
+
+
+def _set_aside(state_dir: Path) -> Path | None:
+    present = [path for end in ("-wal", "-shm", "") if (path := state_dir / f"{DATABASE}{end}").exists()]
+    if not present:
+        return None
+    aside = next(path for n in itertools.count(1) if not (path := state_dir / f"replaced-{n}").exists())
+    aside.mkdir()
+    for path in present:
+        path.rename(aside / path.name)
+    return aside

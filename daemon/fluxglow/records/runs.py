@@ -1,0 +1,59 @@
+"""A part's runs as `domain.disposition` takes them, and the stored copy of what it makes of them."""
+
+from fluxglow.domain.disposition import Fate, Ruling, Run, Suspicion, fate, suspect_run
+from fluxglow.records.connection import Connection
+
+
+def runs_of(db: Connection, sequence: int) -> list[Run]:
+    """All those of the part that result `sequence` is of, oldest first. None are the panel's."""
+    rows = db.rows(
+        """SELECT sequence, verdict, conclusive, system_check, event,
+            (SELECT number FROM events WHERE sequence = runs.sequence AND topic = 'result') AS recorded,
+            (SELECT max(number) FROM events WHERE sequence = runs.sequence AND topic = 'decision') AS decided,
+            json_extract(d.json, '$.disposition') = 'accept' AS accepted,
+            json_extract(d.json, '$.inspector') AS inspector, json_extract(c.json, '$.operator') AS cleared_by
+        FROM runs LEFT JOIN suspicions USING (sequence) LEFT JOIN clearances AS c USING (sequence)
+        LEFT JOIN (SELECT number, json FROM decisions) AS d
+            ON d.number = (SELECT max(number) FROM decisions WHERE sequence = runs.sequence)
+        WHERE first = (SELECT first FROM runs WHERE sequence = ?) AND NOT panel ORDER BY sequence""",
+        sequence,
+    )
+    return [
+        Run(
+            row["sequence"],
+            row["recorded"],
+            row["verdict"],
+            bool(row["conclusive"]),
+            Ruling(bool(row["accepted"]), row["inspector"], row["decided"]) if row["decided"] else None,
+            Suspicion(row["system_check"], row["event"], row["cleared_by"]) if row["event"] else None,
+        )
+        for row in rows
+    ]
+
+
+def settle(db: Connection, runs: list[Run]) -> Fate:
+    """Store the part's disposition on each of its runs."""
+    found, suspect = fate(runs), suspect_run(runs)
+    db.write(
+        """UPDATE runs SET disposition = ?1, latest = sequence = ?2, suspect = sequence = ?3
+        WHERE first = ?4 AND (disposition, latest, suspect) IS NOT (?1, sequence = ?2, sequence = ?3)""",
+        found.disposition,
+        runs[-1].sequence,
+        suspect.sequence if suspect and found.disposition == "held" else 0,
+        runs[0].sequence,
+    )
+    return found
+
+
+def settle_migrated(db: Connection) -> None:
+    """Give a disposition to each part that has none. Most have one run and no more, and are done at once."""
+    involved = """SELECT first FROM runs WHERE disposition IS NULL AND NOT panel AND (first != sequence
+        OR sequence IN (SELECT sequence FROM decisions UNION SELECT sequence FROM suspicions))
+        GROUP BY first"""
+    for (first,) in db.rows(involved):
+        settle(db, runs_of(db, first))
+    for verdict in ("pass", "fail", "review"):
+        db.write(
+            "UPDATE runs SET disposition = ? WHERE disposition IS NULL AND NOT panel AND verdict = ?",
+            *(fate([Run(1, 1, verdict, conclusive=True)]).disposition, verdict),
+        )

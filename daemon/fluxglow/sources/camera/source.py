@@ -1,0 +1,110 @@
+"""The camera as a source: one accepted shot at a time, and a keep-awake poll in between."""
+
+import queue
+import time
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from fluxglow.domain.source import Acquisition, Holder, Request, Shot, Sink, Traits
+from fluxglow.errors import RefusedError
+from fluxglow.files import nearest_existing
+from fluxglow.lock import is_running
+from fluxglow.sources.camera.camera import Camera, PartGoneError
+from fluxglow.sources.camera.config import CameraConfig
+from fluxglow.sources.camera.faults import CameraError
+from fluxglow.sources.causes import NEXT_SHOT_TOO_SOON, NO_IMAGE
+from fluxglow.workers import Job
+
+POLL_S = 5
+MAX_ORDERS = 32
+
+
+class CameraSource:
+    name = "camera"
+
+    def __init__(self, config: CameraConfig, state_dir: Path) -> None:
+        self.traits = Traits(triggered=True, resaved=False, virtual=config.virtual_dir is not None)
+        self._config, self._state_dir = config, state_dir
+        self._camera = Camera(config, state_dir, prefer_raw=lambda: bool(self._sink and self._sink.wants_raw))
+        self._sink: Sink | None = None
+        self._orders: queue.Queue[tuple[Shot, Holder]] = queue.Queue()
+        self._newest = ""  # the ticket of the last order
+        self._poll_at = 0.0
+
+    @property
+    def device(self) -> dict[str, str]:
+        return self._camera.state
+
+    def check(self) -> str:
+        if is_running(self._state_dir):
+            return "not tried: the running station holds it, and its status tells how it is"
+        gentle = self._config.model_copy(update={"power_cycle": []})
+        with closing(Camera(gentle, nearest_existing(self._state_dir))) as camera:
+            camera.poll()
+            found = camera.state | self._config.wanted
+        return "virtual, " * self.traits.virtual + ", ".join(f"{key} {value}" for key, value in found.items())
+
+    def recover(self, unfinished: list[Shot]) -> set[str]:
+        return set()  # a frame is never taken again: the part may have moved
+
+    def start(self, sink: Sink) -> Job:
+        self._sink = sink
+        return Job(self.name, lambda: self._step(sink), 2 * self._camera.longest_call_s)
+
+    def trigger(self, request: Request, holder: Holder) -> Shot:
+        """Even with the camera at fault, so that the part gets its `review`."""
+        if self._sink is None:
+            raise RefusedError("the station is still starting")
+        if self._orders.qsize() >= MAX_ORDERS:
+            raise RefusedError(f"{MAX_ORDERS} shots are already waiting for the camera")
+        shot = self._sink.accept(request)
+        self._newest = shot.ticket
+        self._orders.put((shot, holder))
+        return shot
+
+    def close(self) -> None:
+        self._camera.close()
+
+    def _step(self, sink: Sink) -> None:
+        if time.monotonic() >= self._poll_at and self._orders.empty():
+            self._poll(sink)
+        with suppress(queue.Empty):
+            sink.deliver(self._take(sink, *self._orders.get(timeout=1)))
+
+    def _poll(self, sink: Sink) -> None:
+        try:
+            self._camera.poll()
+            self._report(sink, None)
+        except CameraError as error:
+            self._report(sink, error)
+
+    def _take(self, sink: Sink, shot: Shot, holder: Holder) -> Acquisition:
+        # Only one part stands before the camera, so a later order means that this one has moved on.
+        fault = None
+        try:
+            self._camera.expose(lambda: self._newest == shot.ticket and holder.part_there())
+        except CameraError as error:
+            fault = error
+        if self._newest != shot.ticket:
+            shot = replace(shot, doubt=NEXT_SHOT_TOO_SOON())
+        holder.release(str(fault) if fault else None)
+        if fault is None:
+            try:
+                name, data = self._camera.download()
+                self._report(sink, None)
+                return Acquisition(replace(shot, name=name), data, holder.confirm)
+            except CameraError as error:
+                fault = error
+        if isinstance(fault, PartGoneError):
+            shot = replace(shot, doubt=shot.doubt or holder.confirm())
+        else:
+            self._report(sink, fault)
+            self._poll_at = 0
+        return Acquisition(replace(shot, doubt=shot.doubt or NO_IMAGE(problem=str(fault))), None)
+
+    def _report(self, sink: Sink, fault: CameraError | None) -> None:
+        self._poll_at = time.monotonic() + POLL_S
+        sink.health.report(self.name, str(fault) if fault else None)
+        low = self._camera.battery_low
+        sink.health.report("battery", "the camera's battery is low; fit its mains adapter" if low else None)

@@ -1,0 +1,142 @@
+"""Listing the watched folder and the folders in it, and telling which files are whole.
+
+Change events only hurry things along. The folder is also listed twice a second, which is all that a network
+share needs.
+"""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from inotify_simple import INotify, flags
+
+from fluxglow.imaging.decode import SUFFIXES
+from fluxglow.sources.folder.config import FolderConfig
+from fluxglow.sources.folder.whole import is_sealed, looks_whole
+
+LOOK_S = 0.5
+STALLED_S = 600
+# A copy may set permissions by name after closing the file, as `shutil.copy` does, and fail if it has gone.
+GRACE_S = 0.015
+MAX_DEPTH = 8  # of folders in folders
+WATCHED = flags.CREATE | flags.MODIFY | flags.CLOSE_WRITE | flags.MOVED_TO
+CLUTTER = ("thumbs.db", "ehthumbs.db", "desktop.ini", "lost+found", "$recycle.bin", "#recycle", "@eadir")
+TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
+
+
+@dataclass
+class _Sighting:
+    state: tuple[int, int, int]
+    since: float
+    whole: bool | None = None  # as found once it has settled
+
+
+def _state(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class Inbox:
+    def __init__(self, config: FolderConfig) -> None:
+        self.strays: list[str] = []  # what has lain here for long and will never be taken
+        self._config = config
+        self._sightings: dict[Path, _Sighting] = {}
+        self._folders: dict[int, Path] = {}  # by inotify's number for its watch
+        self._last_event: dict[Path, int] = {}  # for files written on this host
+        self._due: list[float] = []  # when to look again at files that their writers have only just left
+        self._looked = 0.0  # waits are counted up to here, so that files which came together stay in order
+        self._events: INotify | None = None
+        with suppress(OSError):  # out of inotify instances
+            self._events = INotify()
+
+    def close(self) -> None:
+        if self._events:
+            self._events.close()
+
+    def wait(self) -> None:
+        """Until a file has been closed or renamed, or it is time to look anyway."""
+        deadline = min(self._due, default=time.monotonic() + LOOK_S)
+        self._due.clear()
+        if self._events is None:
+            time.sleep(max(deadline - time.monotonic(), 0))
+        while self._events and not self._note_events(deadline - time.monotonic()):
+            if time.monotonic() >= deadline:
+                return
+
+    def _note_events(self, wait_s: float) -> bool:
+        finished = False
+        for event in self._events.read(timeout=max(int(wait_s * 1000) + 1, 0)) if self._events else ():
+            if event.mask & flags.Q_OVERFLOW:
+                self._last_event.clear()
+            elif event.mask & flags.IGNORED:
+                self._folders.pop(event.wd, None)
+            elif event.wd in self._folders:
+                self._last_event[self._folders[event.wd] / event.name] = event.mask
+            finished |= bool(event.mask & flags.ISDIR) or not event.mask & (flags.MODIFY | flags.CREATE)
+        return finished
+
+    def files(self) -> list[Path]:
+        """Whole or not, oldest first. Raises `OSError` if the folder cannot be listed."""
+        self._note_events(-1)
+        now, sightings, files, strays = time.monotonic(), {}, [], []
+        for path, status in self._walk(self._config.path, MAX_DEPTH):
+            seen = self._sightings.get(path)
+            sightings[path] = seen = (
+                seen if seen and seen.state == _state(status) else _Sighting(_state(status), now)
+            )
+            if not (stat.S_ISDIR(status.st_mode) or path.name.lower().endswith(TEMPORARY)):
+                files.append((status.st_mtime_ns, path))
+            elif now - seen.since > STALLED_S:
+                strays.append(str(path.relative_to(self._config.path)))
+        self._sightings, self.strays, self._looked = sightings, sorted(strays), now
+        self._last_event = {path: mask for path, mask in self._last_event.items() if path in sightings}
+        return [path for _, path in sorted(files)]
+
+    def _walk(self, folder: Path, depth: int) -> Iterator[tuple[Path, os.stat_result]]:
+        """Gives a folder itself only if it cannot be entered."""
+        if self._events:
+            with suppress(OSError):  # asked anew each time, since a share may have been mounted again
+                self._folders[self._events.add_watch(folder, WATCHED)] = folder
+        for path in folder.iterdir():
+            if path.name[0] in ".~" or path.name.lower() in CLUTTER:
+                continue
+            with suppress(FileNotFoundError):
+                status = path.lstat()
+                if stat.S_ISDIR(status.st_mode) and depth and not path.name.lower().endswith(TEMPORARY):
+                    with suppress(PermissionError):
+                        yield from self._walk(path, depth - 1)
+                        continue
+                yield path, status
+
+    def is_whole(self, path: Path) -> bool:
+        """Ask this just before taking one of `files`."""
+        seen = self._sightings[path]
+        with suppress(FileNotFoundError):
+            if _state(path.lstat()) != seen.state:
+                self._due.append(time.monotonic() + GRACE_S)
+            elif self._is_finished(path, seen):
+                if self._last_event.get(path, 0) & flags.MOVED_TO or self._looked > seen.since + GRACE_S:
+                    return True
+                self._due.append(seen.since + GRACE_S)
+        return False
+
+    def _is_finished(self, path: Path, seen: _Sighting) -> bool:
+        size, quiet_s = seen.state[0], self._looked - seen.since
+        event, settled = self._last_event.get(path, 0), quiet_s > self._config.settle_s
+        if path.is_symlink() or not path.is_file():
+            return settled
+        if event & flags.MODIFY or (event & flags.CREATE and not size):
+            # Open for writing, unless a file server keeps a finished file open, or its time was set.
+            return quiet_s > STALLED_S or (settled and is_sealed(path, size))
+        if quiet_s > self._config.patience_s:
+            return True  # it will get no better, and its part needs a verdict
+        if path.suffix.lower() not in SUFFIXES:
+            return False
+        if is_sealed(path, size):
+            return True
+        if seen.whole is None and (settled or event & flags.MOVED_TO):
+            seen.whole = looks_whole(path, size)
+        return bool(seen.whole)

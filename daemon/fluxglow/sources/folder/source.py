@@ -1,0 +1,227 @@
+"""The watched folder as a source.
+
+A whole file is claimed by renaming it into a hidden folder under a new ticket, and deleted from there only
+once the state folder holds it. So a crash at any point neither loses it nor takes it twice.
+"""
+
+import os
+import re
+import uuid
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePath
+
+from fluxglow.domain.disposition import part_key
+from fluxglow.domain.source import Acquisition, Holder, Request, Shot, Sink, Traits
+from fluxglow.errors import FluxglowError, RefusedError, UnusableImageError
+from fluxglow.files import sync_folder
+from fluxglow.imaging.decode import SUFFIXES, read_frame, read_image_bytes
+from fluxglow.sources.causes import UNREADABLE_FILE
+from fluxglow.sources.folder.config import FolderConfig
+from fluxglow.sources.folder.inbox import Inbox
+from fluxglow.sources.folder.mount import CLAIMS, Mount, UnmountedError
+from fluxglow.sources.folder.whole import TABLES, is_sealed
+from fluxglow.text import printable
+from fluxglow.workers import Job, still_working
+
+UNREAD = ".fluxglow-unread"  # files that could not be copied into the records, kept as evidence
+MAX_TEXT_SIDECAR_BYTES = 1 << 18  # a larger table is taken for a scan, unopened
+STRAYS_TOLD = 5
+
+
+def _drop(claim: Path) -> None:
+    with suppress(OSError):  # whatever is left is known by its ticket, and dropped later
+        for file in claim.iterdir():
+            file.unlink()
+        claim.rmdir()
+
+
+def _is_no_image(file: Path) -> bool:
+    suffix = file.suffix.lower()
+    if suffix in SUFFIXES.difference(TABLES) or file.is_symlink() or not file.is_file():
+        return False
+    size = file.stat().st_size
+    if suffix not in TABLES:
+        return not is_sealed(file, size)
+    if size <= MAX_TEXT_SIDECAR_BYTES:
+        try:
+            read_frame(file)
+        except UnusableImageError:
+            return True
+    return False
+
+
+def _belongs_to(file: Path, image: PurePath) -> bool:
+    """`A.svg` and `A.png.json` belong to `A.png`."""
+    names = part_key(image.stem), part_key(image.name)
+    is_image = image.suffix.lower() in SUFFIXES and image.suffix.lower() != file.suffix.lower()
+    return is_image and part_key(printable(file.stem)) in names
+
+
+def _waits_for_image(file: Path, namesakes: list[Path]) -> bool:
+    """A sidecar may be older than its image, but is taken after it."""
+    images = [each for each in namesakes if _belongs_to(file, each) and os.path.lexists(each)]
+    return bool(images) and _is_no_image(file) and not all(map(_is_no_image, images))
+
+
+class FolderSource:
+    name = "folder"
+    traits = Traits(triggered=False, resaved=True)
+    device = None
+
+    def __init__(self, config: FolderConfig, state_dir: Path) -> None:
+        self._path, self._inbox, self._mount = config.path, Inbox(config), Mount(config.path, state_dir)
+        self._awaited: set[str] = (
+            set()
+        )  # tickets accepted before a crash, whose files are yet to be delivered
+        self._storing: set[str] = set()
+        self._fault: str | None = None
+        self._sink: Sink
+
+    def check(self) -> str:
+        self._mount.verify()
+        folder = self._path if self._path.exists() else self._path.parent
+        if not (folder.is_dir() and os.access(folder, os.R_OK | os.W_OK | os.X_OK)):
+            raise FluxglowError(
+                f"{self._path} must be a folder that this user can read and take files out of"
+            )
+        return str(self._path)
+
+    def recover(self, unfinished: list[Shot]) -> set[str]:
+        self._awaited = {shot.ticket for shot in unfinished} & {claim.name for claim in self._claims()}
+        return self._awaited.copy()
+
+    def start(self, sink: Sink) -> Job:
+        self._sink = sink
+        with suppress(OSError, UnmountedError):  # each step tries again, and tells of it
+            self._mount.claim()
+        return Job(self.name, self._step)
+
+    def trigger(self, request: Request, holder: Holder) -> Shot:
+        raise RefusedError("this station watches a folder, and has no camera to fire")
+
+    def close(self) -> None:
+        self._inbox.close()
+
+    def _step(self) -> None:
+        report, left = self._sink.health.report, []
+        try:
+            self._mount.claim()
+            files = self._inbox.files()
+            if not self._fault:
+                report(self.name, None)  # a station with a backlog is ready, not still starting
+            left, self._fault = self._take_all(files), None
+        except UnmountedError as error:
+            self._fault = str(error)
+        except OSError as error:
+            self._fault = (
+                f"cannot take files from {self._path}: {error.strerror}; check its mount and permissions"
+            )
+        report(self.name, self._fault)
+        strays = ", ".join([*left, *self._inbox.strays][:STRAYS_TOLD])
+        report("strays", strays and f"these lie in the inbox, and cannot be taken: {strays}")
+        self._inbox.wait()
+
+    def _claims(self) -> list[Path]:
+        """Those that the station does not have, oldest first."""
+        storing, dated = self._storing.copy(), []
+        for claim in (self._path / CLAIMS).glob("*"):
+            if claim.name not in storing:
+                dated.append((claim.stat().st_mtime_ns, claim))
+        return [claim for _, claim in sorted(dated)]
+
+    def _part_and_view(self, stem: str) -> tuple[str, int]:
+        """Where a part has several views, `SN-1042_2` is the second view of `SN-1042`."""
+        stem = printable(stem)
+        match = re.fullmatch(r"(.+)_(\d{1,3})", stem)
+        return (match[1], int(match[2])) if match and self._sink.views_of(match[1]) > 1 else (stem, 1)
+
+    def _part_by_part(self, files: list[Path]) -> list[tuple[str, Path]]:
+        """Oldest first, but with each part's views together, so that a backlog leaves no part waiting."""
+        runs: list[list[tuple[str, Path]]] = []
+        newest: dict[str, tuple[set[int], list[tuple[str, Path]]]] = {}
+        for path in files:
+            part, view = self._part_and_view(path.stem)
+            views, run = newest.get(part_key(part), ({view}, []))
+            if view in views:
+                views, run = newest[part_key(part)] = set(), []
+                runs.append(run)
+            views.add(view)
+            run.append((part, path))
+        return [file for run in runs for file in run]
+
+    def _take_all(self, files: list[Path]) -> list[str]:
+        """Gives the files that could not be taken, as when another host holds one open."""
+        left, named = [], defaultdict(list)
+        for path in files:
+            named[part_key(path.stem)].append(path)
+            named[part_key(path.name)].append(path)
+        for claim in self._claims():
+            with suppress(RefusedError):  # the claim stands, and is offered again
+                self._hand_over(claim)
+        for part, path in self._part_by_part(files):
+            if refusal := self._sink.refusal(part):
+                if self._sink.health.fault.takes_parts:  # otherwise another alarm says why
+                    left.append(f"{path.name} ({refusal})")
+            elif self._inbox.is_whole(path) and not _waits_for_image(path, named[part_key(path.stem)]):
+                claim = self._path / CLAIMS / uuid.uuid4().hex
+                claim.mkdir()
+                try:
+                    path.rename(claim / path.name)
+                except OSError as error:
+                    left.append(f"{path.name} ({error.strerror})")
+                sync_folder(claim)
+                with suppress(RefusedError):
+                    self._hand_over(claim)
+        return left
+
+    def _image_of(self, file: Path) -> Shot | None:
+        """The shot that `file` is a sidecar of, if it is one."""
+        if file.suffix.lower() in SUFFIXES.difference(TABLES):
+            return None
+        parts = {self._part_and_view(stem)[0] for stem in (file.stem, PurePath(file.stem).stem)}
+        shots = [shot for part in parts for shot in self._sink.recent_shots(part)]
+        image = next((shot for shot in reversed(shots) if _belongs_to(file, PurePath(shot.name))), None)
+        return image if image and _is_no_image(file) else None
+
+    def _hand_over(self, claim: Path) -> None:
+        still_working()
+        file, shot = next(claim.iterdir(), None), self._sink.shot_for(claim.name)
+        if shot and claim.name in self._awaited:
+            self._awaited.remove(claim.name)
+            self._deliver(shot, claim, file)
+        elif file is None or (shot and self._sink.is_stored(shot)):
+            _drop(claim)
+        elif shot:
+            self._set_aside(claim, shot)  # it was out of reach when its part had to be given a result
+        elif image := self._image_of(file):
+            self._sink.attach(image, file)
+            _drop(claim)
+        else:
+            request = Request(claim.name, *self._part_and_view(file.stem), name=printable(file.name))
+            self._deliver(self._sink.accept(request), claim, file)
+
+    def _deliver(self, shot: Shot, claim: Path, file: Path | None) -> None:
+        try:
+            # Following a link would let whoever writes to the inbox read this host's files.
+            if file is None or os.path.islink(file):  # noqa: PTH114  (this one never raises)
+                raise UnusableImageError("the file is a link, or has gone; copy the image itself")
+            data = read_image_bytes(file)
+        except UnusableImageError as error:
+            self._set_aside(claim, shot)
+            doubt = UNREADABLE_FILE(problem=printable(str(error).removeprefix(f"{claim}/")))
+            self._sink.deliver(Acquisition(replace(shot, doubt=doubt), None))
+            return
+        self._storing.add(claim.name)
+        self._sink.deliver(Acquisition(shot, data, on_stored=partial(self._stored, claim)))
+
+    def _stored(self, claim: Path) -> None:
+        _drop(claim)
+        self._storing.remove(claim.name)
+
+    def _set_aside(self, claim: Path, shot: Shot) -> None:
+        with suppress(OSError):
+            (self._path / UNREAD).mkdir(exist_ok=True)
+            claim.rename(self._path / UNREAD / f"{shot.part.id}-{shot.view}")

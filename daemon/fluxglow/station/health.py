@@ -1,0 +1,146 @@
+"""The one state of a station's health. See `domain.health.Health`."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from itertools import islice
+from typing import get_args
+
+from fluxglow.domain.disposition import Disposition
+from fluxglow.domain.events import BROKER
+from fluxglow.domain.finding import Finding
+from fluxglow.domain.health import Alarm, Fault, Status
+from fluxglow.domain.result import Verdict, timestamp
+from fluxglow.domain.source import Source
+from fluxglow.model import Model
+from fluxglow.records.counts import tallies
+from fluxglow.records.database import Database
+from fluxglow.records.dispositions import suspect_count, suspects
+from fluxglow.records.events import StoredEvents
+from fluxglow.records.search import Query, every, last_sequence
+from fluxglow.records.system_checks import last_good_check
+from fluxglow.station.alarms import MAX_PARTS, Alarms
+from fluxglow.station.drift import Drift
+from fluxglow.station.setup import Setups
+from fluxglow.station.storage import free_mb
+from fluxglow.station.system_check import Standing, SystemChecks
+
+STATUS_BEATS = 10
+BACKLOG_ALARM_S = 60
+# These change all the time, so they alone do not make a status worth sending early.
+RESTLESS = {"time", "backlog", "backlog_age_s", "free_mb", "sequence", "counts", "dispositions"}
+
+
+class StationHealth:
+    def __init__(
+        self,
+        name: str,
+        db: Database,
+        alarms: Alarms,
+        setups: Setups,
+        checks: SystemChecks,
+        source: Source,
+        stopping: threading.Event,
+    ) -> None:
+        self.beats = 0
+        self._name, self._db, self._alarms, self._stopping = name, db, alarms, stopping
+        self._setups, self._checks, self._source = setups, checks, source
+        self._software = version("fluxglow")
+        self._drift: dict[str, Drift] = {}  # for the model in service alone
+        self._told: dict[str, object] = {}
+        self._lock = threading.Lock()  # so that an older finding never overwrites a newer one
+
+    @property
+    def fault(self) -> Fault:
+        active = self._alarms.active()
+        gravest_first = {
+            Fault.RESULTS_WAITING: "results_waiting" in active,
+            Fault.STOPPING: self._stopping.is_set() or "stuck" in active,
+            Fault.STORAGE: "storage" in active,
+            Fault.SOURCE: not self._alarms.is_well(self._source.name),
+            Fault.SYSTEM_CHECK: "system_check" in active,
+        }
+        return next((fault for fault, holds in gravest_first.items() if holds), Fault.NONE)
+
+    def alarms(self) -> list[Alarm]:
+        return list(self._alarms.active().values())
+
+    def report(self, code: str, message: str | None, parts: Sequence[str] = ()) -> None:
+        self._alarms.report(code, message, parts)
+
+    def subscribe(self, listener: Callable[[Alarm | Status], None]) -> None:
+        self._alarms.listeners.append(listener)
+
+    def follow_drift(self, model: Model, finding: Finding) -> None:
+        if model is self._setups.current.pipeline.model:
+            if model.sha256 not in self._drift:
+                self._drift = {model.sha256: Drift(model.manifest.baseline)}
+            self._drift[model.sha256].add(finding)
+            self.report("drift", self._drift[model.sha256].drifted())
+
+    def beat(self, stuck: list[str]) -> Status:
+        """About once a second. The watchdog and the PLC's heartbeat stop together, when `beats` does."""
+        self.report("stuck", f"no progress in: {', '.join(stuck)}; restart the station" if stuck else None)
+        status = self.status()
+        steady = status.model_dump(exclude=RESTLESS)
+        if self.beats % STATUS_BEATS == 0 or steady != self._told:
+            for listener in self._alarms.listeners:
+                listener(status)
+        self._told = steady
+        self.beats += not stuck
+        return status
+
+    def status(self) -> Status:
+        """Also brings up to date the alarms that follow from the records."""
+        with self._lock:
+            db, setup = self._db, self._setups.current
+            model, standing = setup.pipeline.model, self._checks.standing(setup.pipeline.model)
+            backlog, age_s = StoredEvents(db).backlog(BROKER)
+            late = age_s > BACKLOG_ALARM_S
+            self.report("backlog", "results have waited over a minute for the broker" if late else None)
+            self._report_check(standing)
+            suspect_parts = self._report_suspects()
+            free, fault = 0, self.fault
+            with suppress(OSError):  # the storage alarm tells of that
+                free = free_mb(db.state_dir)
+            return Status(
+                station=self._name,
+                state="ready" if fault.takes_parts else "not_ready",
+                fault=fault.name.lower(),
+                time=timestamp(),
+                method=model.manifest.method,
+                software=self._software,
+                model=model.sha256,
+                shadow=setup.shadow.model.sha256 if setup.shadow else None,
+                qualification=setup.qualification(setup.default_recipe),
+                simulated=model.manifest.simulated or self._source.traits.virtual,
+                sequence=last_sequence(db),
+                counts=tallies(db, get_args(Verdict)),
+                dispositions=tallies(db, get_args(Disposition)),
+                suspects=suspect_parts,
+                backlog=backlog,
+                backlog_age_s=round(age_s, 1),
+                broker_connected=self._alarms.is_well("broker"),
+                free_mb=free,
+                camera=self._source.device,
+                system_check=standing.state,
+                check_cause=standing.cause,
+                check_due=standing.due,
+                alarms={alarm.code: alarm.message for alarm in self.alarms()},
+            )
+
+    def _report_check(self, standing: Standing) -> None:
+        message = f"{standing.cause.text}. Nothing passes until the panel does" if standing.cause else None
+        if message != self._alarms.message("system_check"):
+            good = last_good_check(self._db)
+            passed = every(self._db, Query(verdict="pass", after_sequence=good.sequence)) if good else []
+            self.report("system_check", message, [result.part for result in islice(passed, MAX_PARTS)])
+
+    def _report_suspects(self) -> int:
+        count = suspect_count(self._db)
+        message = f"parts that a failed system check holds: {count}; inspect them again, or clear them"
+        if (message if count else None) != self._alarms.message("suspects"):
+            parts = [result.part for result in suspects(self._db, MAX_PARTS)]
+            self.report("suspects", message if count else None, parts)
+        return count

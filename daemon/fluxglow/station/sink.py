@@ -1,0 +1,41 @@
+"""The station as its source sees it. See `domain.source.Sink`."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from fluxglow.domain.health import Health
+from fluxglow.domain.source import Shot
+from fluxglow.records import journal
+from fluxglow.records.database import Database
+from fluxglow.station.intake import Intake
+from fluxglow.station.processor import Processor
+from fluxglow.station.setup import Setups
+
+RECENT = timedelta(hours=1)
+
+
+class StationSink:
+    def __init__(
+        self, db: Database, setups: Setups, intake: Intake, processor: Processor, health: Health
+    ) -> None:
+        self.health = health
+        self.views_of, self.refusal, self.accept = intake.views_of, intake.refusal, intake.accept
+        self.deliver = processor.deliver
+        self._db, self._setups = db, setups
+
+    @property
+    def wants_raw(self) -> bool:
+        return self._setups.current.pipeline.examiner.pixel_format.raw
+
+    def shot_for(self, ticket: str) -> Shot | None:
+        return journal.shot_for(self._db, ticket)
+
+    def is_stored(self, shot: Shot) -> bool:
+        return journal.stored_image(self._db, shot) is not None
+
+    def recent_shots(self, part: str) -> list[Shot]:
+        now, shots = datetime.now(UTC), journal.latest_shots(self._db, part)
+        return [shot for shot in shots if abs(now - datetime.fromisoformat(shot.part.time)) < RECENT]
+
+    def attach(self, shot: Shot, file: Path) -> None:
+        journal.store_sidecar(self._db, shot, file)

@@ -1,0 +1,139 @@
+"""A station, between its source and its connectors. See `domain.api.StationApi`."""
+
+import threading
+
+from pydantic import JsonValue
+
+from fluxglow.domain import commands
+from fluxglow.domain.commands import MAX_REPLAY, Command
+from fluxglow.domain.decision import Decision, Proposal
+from fluxglow.domain.disposition import Disposition
+from fluxglow.domain.events import BROKER, PLC
+from fluxglow.domain.health import Fault, Status
+from fluxglow.domain.source import Holder, Request, Shot, Source
+from fluxglow.domain.system_check import Readings
+from fluxglow.errors import RefusedError, RepeatedError
+from fluxglow.records import decisions, dispositions, journal
+from fluxglow.records.changes import add_command
+from fluxglow.records.database import Database
+from fluxglow.records.events import StoredEvents
+from fluxglow.records.search import last_sequence
+from fluxglow.records.system_checks import add_readings
+from fluxglow.station.alarms import Alarms
+from fluxglow.station.config import StationTables
+from fluxglow.station.health import StationHealth
+from fluxglow.station.housekeeping import Housekeeping
+from fluxglow.station.intake import Intake
+from fluxglow.station.processor import Processor
+from fluxglow.station.setup import Setups
+from fluxglow.station.shadow import Shadow
+from fluxglow.station.sink import StationSink
+from fluxglow.station.storage import Storage
+from fluxglow.station.system_check import SystemChecks
+from fluxglow.station.verdicts import Verdicts
+from fluxglow.workers import Job
+
+PROCESSOR_LIMIT_S = 120  # the largest image that is allowed, on the slowest board, with room to spare
+
+
+class Station:
+    def __init__(self, config: StationTables, db: Database, source: Source) -> None:
+        own, traits = config.station, source.traits
+        self.stopping = stopping = threading.Event()
+        self.events = StoredEvents(db)
+        self._db, self._source = db, source
+        self._commanding = threading.Lock()
+        alarms = Alarms(own.name)
+        self._setups = setups = Setups(config, db, alarms)
+        self._storage = storage = Storage(db, own.min_free_mb, alarms, stopping)
+        checks = SystemChecks(config.system_check, db)
+        self.health = health = StationHealth(own.name, db, alarms, setups, checks, source, stopping)
+        intake = Intake(db, setups, storage, checks, traits, own.view_timeout_s, stopping)
+        shadow, verdicts = Shadow(db), Verdicts(own, db, checks, virtual=traits.virtual)
+        self._processor = processor = Processor(db, intake, storage, verdicts, health, shadow, traits)
+        self._sink = StationSink(db, setups, intake, processor, health)
+        self.jobs = [
+            Job("processor", processor.step, PROCESSOR_LIMIT_S),
+            Job("shadow", shadow.step, vital=False),
+            Job("housekeeping", Housekeeping(config, db, alarms).step, vital=False),
+        ]
+        storage.look()
+        self._unfinished = intake.reopen()
+
+    def start_source(self) -> Job:
+        """With `jobs` running: finish what a crash interrupted, and give the source's own job."""
+        unstored = [shot for shot in self._unfinished if not self._sink.is_stored(shot)]
+        self._processor.recover(self._unfinished, coming=self._source.recover(unstored))
+        return self._source.start(self._sink)
+
+    def beat(self, stuck: list[str]) -> Status:
+        self._storage.look()
+        return self.health.beat(stuck)
+
+    def drain(self, timeout_s: float) -> None:
+        """Wait for the results of the images in hand. With no storage, the next start gives them."""
+        self._processor.wait_until_empty(0 if self._storage.fault else timeout_s)
+
+    def trigger(self, request: Request, holder: Holder) -> Shot:
+        if earlier := journal.shot_for(self._db, request.ticket):
+            if (earlier.part.part, earlier.view) != (request.part, request.view):
+                raise RefusedError("this id was used for another part or view; give each command a new one")
+            raise RepeatedError(earlier.part.id, in_doubt=earlier.doubt is not None)
+        if request.plc_trigger:
+            # A trigger's id is in use until the PLC has taken its verdict.
+            waiting = [event.sequence for event in self.events.pending(PLC)]
+            if shots := journal.shots_triggered_as(self._db, request.plc_trigger, waiting):
+                found = [(shot.part.part, shot.view, shot.doubt is not None) for shot in shots]
+                raise RepeatedError(shots[0].part.id, in_doubt=found == [(request.part, request.view, True)])
+        if self.health.fault is Fault.RESULTS_WAITING:
+            raise RefusedError("the PLC has yet to take its verdicts")
+        return self._source.trigger(request, holder)
+
+    def decide(self, proposal: Proposal) -> Decision:
+        return decisions.decide(self._db, proposal)
+
+    def disposition(self, part: str | int) -> Disposition | None:
+        if isinstance(part, int):
+            return dispositions.disposition_at(self._db, part)
+        return dispositions.current_disposition(self._db, part)
+
+    def command(self, command: Command) -> dict[str, JsonValue]:
+        try:
+            add_command(self._db, command)
+            self._do(command)
+        except OSError as error:
+            raise RefusedError(f"the station cannot record: {error.strerror}") from None
+        setup = self._setups.current
+        return {
+            "model": setup.pipeline.model.sha256,
+            "shadow": setup.shadow.model.sha256 if setup.shadow else None,
+            "recipes": [recipe.part_number for recipe in setup.recipes],
+            "sequence": last_sequence(self._db),
+        }
+
+    def _do(self, command: Command) -> None:
+        match command:
+            case commands.Replay(first=first, last=last):
+                if not 0 <= last - first < MAX_REPLAY:
+                    raise RefusedError(
+                        f"ask for 1 to {MAX_REPLAY} results at a time, the first before the last"
+                    )
+                self.events.replay(BROKER, first, last)
+            case commands.EnterReadings():
+                add_readings(self._db, Readings(**command.model_dump(include=set(Readings.model_fields))))
+            case commands.Clear():
+                dispositions.clear(self._db, command)
+            case _:
+                with self._commanding:
+                    self._change_setup(command)
+
+    def _change_setup(self, command: Command) -> None:
+        match command:
+            case commands.Reload(force=force):
+                self._setups.reload(force=force)
+            case commands.UseModel(name=name):
+                self._setups.use_model(name)
+            case commands.Shadow(name=candidate):
+                self._setups.shadow(candidate)
+            case commands.Rollback():
+                self._setups.rollback()

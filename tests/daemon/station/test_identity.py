@@ -1,0 +1,154 @@
+"""Is it this part's picture, and this part's recipe?"""
+
+import time
+
+import cv2
+import numpy as np
+import pytest
+
+from fluxglow.connectors.modbus.part_ids import to_registers
+from fluxglow.connectors.modbus.registers import FromPlc, Refusal, ToPlc
+from fluxglow_training.demo.plc import Plc
+from tests.support.broker import free_port, wait_for
+from tests.support.cameras import Eos
+from tests.support.station import retaken
+
+
+def codes(result):
+    return [cause.code for cause in result.causes]
+
+
+def test_a_picture_passes_once(station, mfl_model, sound_scan):
+    daemon, data = station(mfl_model), sound_scan.read_bytes()
+    for part in "ABCDE":
+        daemon.drop(f"{part}.png", data)
+    assert [each.verdict for each in daemon.start().await_results(5)] == ["pass", *["review"] * 4]
+    daemon.kill()
+    daemon.start()
+    pixels = cv2.imread(str(sound_scan), cv2.IMREAD_UNCHANGED)
+    resaved = cv2.imencode(".png", pixels, [cv2.IMWRITE_PNG_COMPRESSION, 0])[1].tobytes()
+    again = daemon.inspect("F", resaved)
+    assert (again.verdict, again.causes[0].parameters["part"]) == ("review", "A")
+    assert daemon.inspect("G", retaken(sound_scan)).verdict == "pass"
+
+
+def test_one_picture_is_not_two_views(two_views, sound_scan):
+    daemon, first, second = two_views(), retaken(sound_scan), retaken(sound_scan)
+    for stem, image in {"A_1": first, "A_2": first, "B_1": second, "C_1": second, "C_2": sound_scan}.items():
+        daemon.drop(f"{stem}.png", image)
+    results = daemon.start().await_results(2)  # B still waits for its second view
+    assert [(each.part, each.verdict) for each in results] == [("A", "review"), ("C", "review")]
+    assert [codes(each) for each in results] == [["repeated_picture"]] * 2
+
+
+def test_a_cameras_repeated_frame_is_known_after_a_restart(station, plant, mfl_model, tmp_path):
+    eos = Eos(tmp_path)
+    eos.show(cv2.imencode(".jpg", np.zeros((8, 8), np.uint8))[1].tobytes())
+    eos.change(repeats=1)
+    daemon = station(mfl_model, environment=eos.environment, source={"kind": "camera"})
+    for count, part in enumerate("AB", 1):
+        plant.messages.clear()
+        daemon.start()
+        plant.await_one("status", state="ready")
+        plant.ask("capture", part=part)
+        daemon.await_results(count)
+        daemon.stop()
+    assert ["repeated_picture" in codes(each) for each in daemon.results()] == [False, True]
+
+
+def test_a_part_that_failed_does_not_pass_by_being_run_again(station, mfl_model, sound_scan, flawed_scan):
+    daemon = station(mfl_model).start()
+    assert daemon.inspect("Öse-1", flawed_scan).verdict == "fail"
+    for _ in range(2):
+        again = daemon.inspect("öSE-1", sound_scan)
+        assert again.verdict == "review" and "result 1" in again.reasons[0]
+    assert daemon.inspect("smudged", b"\x89PNG and no more IEND\xaeB`\x82").verdict == "review"
+    assert daemon.inspect("smudged", sound_scan).verdict == "pass"
+
+
+def test_ids_may_be_reused_if_the_configuration_says_so(station, mfl_model, sound_scan, flawed_scan):
+    daemon = station(mfl_model, station={"reuse_part_ids": True}).start()
+    assert [daemon.inspect("nest 1", image).verdict for image in (flawed_scan, sound_scan)] == [
+        "fail",
+        "pass",
+    ]
+
+
+def test_a_view_that_the_recipe_lacks_still_belongs_to_its_part(two_views, plant, sound_scan, flawed_scan):
+    daemon = two_views()
+    for stem in ("A_0", "A_1", "A_2", "B_1", "B_2", "B_3", "C_1", "C_2"):
+        daemon.drop(f"{stem}.png", flawed_scan if stem in ("A_0", "B_3") else sound_scan)
+    results = daemon.start().await_results(3)
+    assert [(each.part, each.verdict) for each in results] == [("A", "fail"), ("B", "fail"), ("C", "pass")]
+    daemon.drop("C_3.png", flawed_scan)  # too late to stop the pass, so the part is recalled
+    assert plant.await_one("disposition", part="C", disposition="rejected")
+
+
+def test_a_recipe_that_gains_a_view_in_mid_part_gives_one_result(two_views, plant, sound_scan, flawed_scan):
+    daemon = two_views().start()
+    plant.await_one("status", state="ready")
+    daemon.drop("B_1.png", sound_scan)
+    wait_for(lambda: daemon.query("SELECT * FROM shots"))
+    (daemon.folder / "two.toml").write_text('part_number = "P-2"\nviews = 3\n')
+    plant.ask("reload")
+    daemon.drop("B_2.png", sound_scan)
+    time.sleep(2.5)  # longer than a whole part waits for a further view
+    daemon.drop("B_3.png", flawed_scan)
+    (result,) = daemon.await_results(1)
+    assert (result.verdict, len(result.images)) == ("fail", 3)
+
+
+def test_a_plcs_recipe_number_is_never_taken_for_a_part_number(carousel):
+    daemon, plc = carousel(station={"recipes_dir": "recipes"})
+    (daemon.folder / "recipes").mkdir()
+    for name, keys in {"a": '"12"', "b": '"DISC"\nnumber = 12', "c": '"13"'}.items():
+        (daemon.folder / "recipes" / f"{name}.toml").write_text(f"part_number = {keys}\n")
+    daemon.start()
+    plc.present("A", 1, 12)
+    assert daemon.await_results(1)[0].recipe.part_number == "DISC"
+    assert plc.trigger("B", 1, 13) == Refusal.BAD_RECIPE
+
+
+@pytest.mark.parametrize("reader", ["another client", "the PLC, connected anew"])
+def test_only_the_connection_that_raised_a_trigger_can_hold_its_part(carousel, reader):
+    port = free_port()
+    daemon, _ = carousel(plc={"port": port})
+    daemon.start()
+    plc, other = Plc(port), Plc(port)
+    plc.wait("ready", lambda out: out[ToPlc.READY])
+    plc.write(FromPlc.PART, *to_registers("moved on"))
+    plc.write(FromPlc.TRIGGER, 1, 1, 1, 0)
+    if reader != "another client":
+        plc.close()
+    other.wait("exposure", lambda out: out[ToPlc.EXPOSURE_COMPLETE])
+    other.write(FromPlc.TRIGGER, 0)
+    assert daemon.await_results(1)[0].verdict == "review"
+    plc.close()
+    other.close()
+
+
+def test_an_id_sent_low_byte_first_is_refused_and_a_siemens_string_is_read(carousel):
+    daemon, plc = carousel()
+    daemon.start()
+    plc.wait("ready", lambda out: out[ToPlc.READY])
+    plc.write(FromPlc.PART, *(word >> 8 | word << 8 & 0xFFFF for word in to_registers("SN-1042")))
+    plc.write(FromPlc.TRIGGER, 1, 1, 1, 0)
+    assert plc.read()[ToPlc.TRIGGER_REFUSED] == Refusal.BAD_PART_ID
+    plc.write(FromPlc.TRIGGER, 0)
+    plc.write(FromPlc.PART, 20 << 8 | 7, *to_registers("SN-1042 was longer")[:31])
+    plc.write(FromPlc.TRIGGER, 1, 2, 1, 0)
+    out = plc.wait("result", lambda out: out[ToPlc.RESULT_VALID] or out[ToPlc.TRIGGER_REFUSED])
+    assert [each.part for each in daemon.results()] == ["SN-1042"]
+    assert [out[ToPlc.PART + n] for n in range(5)] == [20 << 8 | 7, *to_registers("SN-1042")[:4]]
+
+
+def test_a_scan_much_shorter_than_the_usual_does_not_pass(station, mfl_model, sound_scan):
+    daemon = station(mfl_model).start()
+    pixels = cv2.imread(str(sound_scan), cv2.IMREAD_UNCHANGED)
+
+    def scan(take, copies):
+        return cv2.imencode(".png", cv2.hconcat([pixels + take, pixels[::-1, ::-1]][:copies]))[1].tobytes()
+
+    assert [daemon.inspect(f"whole {take}", scan(take, 2)).verdict for take in range(3)] == ["pass"] * 3
+    for take in range(5):  # however often it happens, it does not become the usual
+        assert codes(daemon.inspect(f"cut {take}", scan(take, 1))) == ["shorter_than_usual"]

@@ -1,0 +1,90 @@
+"""Backups, restores, and state folders that are damaged or go away."""
+
+import resource
+import shutil
+import sqlite3
+from contextlib import closing
+
+from tests.support.broker import wait_for
+
+
+def test_a_database_copied_over_the_records_forgets_no_failed_check(checked, plant, sound_scan, flawed_scan):
+    daemon = checked()
+    assert daemon.inspect("A", sound_scan).verdict == "pass"
+    database, copy = daemon.state / "records.db", daemon.folder / "copy.db"
+    with closing(sqlite3.connect(database)) as live, closing(sqlite3.connect(copy)) as backup:
+        live.backup(backup)
+    daemon.inspect("PANEL", sound_scan)
+    assert daemon.stop() == 0
+    assert not list(daemon.state.glob("records.db-*"))
+    shutil.copy(copy, database)
+    daemon.start()
+    assert daemon.inspect("B", sound_scan).verdict == "review"
+    assert plant.await_one("status", system_check="due", suspects=1)
+
+
+def test_a_backup_restores_with_its_images_and_a_check_is_then_due(checked, sound_scan, flawed_scan):
+    daemon = checked()
+    daemon.inspect("A", sound_scan)
+    backup = daemon.folder / "backup"
+    assert daemon.records("backup", backup).returncode == 0
+    assert "in use" in daemon.records("backup", backup).stderr
+    assert "running" in daemon.records("restore", backup).stderr
+    daemon.inspect("after the backup", sound_scan)
+    daemon.kill()  # which leaves a write-ahead log
+    shutil.rmtree(daemon.state / "images")
+
+    assert daemon.records("restore", backup).returncode == 0
+    assert daemon.records("verify").returncode == 0
+    assert [each.part for each in daemon.results()] == ["PANEL", "A"]
+    with closing(sqlite3.connect(daemon.state / "replaced-1" / "records.db")) as replaced:
+        assert replaced.execute("SELECT count(*) FROM results").fetchone() == (3,)
+    daemon.start()
+    assert "restored" in daemon.inspect("B", sound_scan).reasons[0]
+    daemon.inspect("PANEL", flawed_scan)
+    assert daemon.inspect("B", sound_scan).verdict == "pass"
+
+
+def test_nothing_is_published_once_the_state_folder_has_gone(station, plant, mfl_model, sound_scan):
+    daemon = station(mfl_model).start()
+    plant.await_one("status", state="ready")
+    shutil.rmtree(daemon.state)
+    daemon.state.mkdir()
+    daemon.drop("A.png", sound_scan)
+    wait_for(lambda: plant.heard("result") or plant.heard("status", state="not_ready"))
+    assert not plant.heard("result")
+    daemon.stop()
+    assert [each.part for each in daemon.start().await_results(1)] == ["A"]
+
+
+def test_damaged_records_fail_the_check_and_stop_the_start(station, mfl_model, sound_scan, cli):
+    daemon = station(mfl_model).start()
+    daemon.inspect("A", sound_scan)
+    daemon.stop()
+    table = daemon.folder / "table.csv"
+    small_disk = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))  # noqa: E731
+    with closing(sqlite3.connect(daemon.state / "records.db")) as db:
+        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'shots'").fetchone()
+        cut = cli("records", "export", "--config", daemon.config, "--out", table, preexec_fn=small_disk)
+    assert cut.returncode == 2 and not list(daemon.folder.glob("*table*"))
+
+    with (daemon.state / "records.db").open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(bytes(4096))
+    for command, code in {"check": 1, "run": 2}.items():
+        done = cli(command, "--config", daemon.config, timeout=60)
+        assert done.returncode == code and "restore" in done.stdout + done.stderr
+
+
+def test_an_undeletable_image_raises_an_alarm_and_stops_no_other(station, plant, mfl_model, sound_scan):
+    daemon = station(mfl_model, station={"keep_passed_days": 30}).start()
+    first, second = (daemon.inspect(part, sound_scan) for part in "AB")
+    plant.await_one("result", part="B")
+    daemon.stop()
+    (stuck,) = daemon.state.glob(f"images/*/{first.id}*")
+    stuck.unlink()
+    stuck.mkdir()
+    daemon.config.write_text(daemon.config.read_text().replace("days = 30", "days = 1e-9"))
+    daemon.start()
+    assert stuck.name in plant.await_one("alarm", code="retention", active=True)["message"]
+    assert not list(daemon.state.glob(f"images/*/{second.id}*"))
