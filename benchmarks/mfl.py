@@ -39,7 +39,7 @@ DAYS = ((1, 1), (1, 0.85), (1, 0.7), (1.2, 1), (0.8, 1))  # the probe's speed, a
 app = typer.Typer(add_completion=False)
 
 
-def _trained(dataset: MflDataset, seed: int = 0, paper: bool = False) -> InspectionPipeline:
+def trained(dataset: MflDataset, seed: int = 0, paper: bool = False) -> InspectionPipeline:
     return InspectionPipeline(parse_model(pack(train_mfl(dataset, seed, paper=paper), dataset, seed)))
 
 
@@ -71,8 +71,8 @@ def rows() -> Iterator[Row]:
         simulator.write_dataset(Path(folder), 0, 1300)
         large = load_mfl(Path(folder))
         small = replace(large, samples=large.samples[:130])
-        pipeline = _trained(small)
-        ours, peer = side_by_side(lambda: _trained(large), lambda: _trained(small), rounds=1)
+        pipeline = trained(small)
+        ours, peer = side_by_side(lambda: trained(large), lambda: trained(small), rounds=1)
     yield Row("MFL training, 1300 scans", ours / 1000, "11 x 130 scans", 11 * peer / 1000, "s", "1 or more")
     for lengths in (1, 10):
         long, short = _tube(10 * lengths), _tube(lengths)
@@ -124,7 +124,7 @@ def cross_validate(folder: Path, folds: int = 10, repeats: int = 3, paper: bool 
                 [sample for sample, at in zip(dataset.samples, fold_of, strict=True) if (at == fold) == held]
                 for held in (True, False)
             )
-            pipeline = _trained(replace(dataset, samples=seen), seed, paper)
+            pipeline = trained(replace(dataset, samples=seen), seed, paper)
             alone += [(sample, pipeline.inspect_file(sample.image)) for sample in unseen]
             joined += _stitched(pipeline, unseen, np.random.default_rng([seed, fold]))
             flaws = [sample for sample in unseen if not sample.sound]
@@ -174,7 +174,7 @@ def _laid(wall: Pixels, flaws: list[tuple[tuple[Pixels, Indication], int, int]])
 def masking(folder: Path) -> None:
     """Train on three scans in four. Lay a strong and a weak flaw of the rest on sound wall, 100 times."""
     dataset, rng = load_mfl(folder), np.random.default_rng(2)
-    pipeline = _trained(replace(dataset, samples=[s for n, s in enumerate(dataset.samples) if n % 4]))
+    pipeline = trained(replace(dataset, samples=[s for n, s in enumerate(dataset.samples) if n % 4]))
     signals = [_signal(sample, pipeline) for sample in dataset.samples[::4] if not sample.sound]
     signals.sort(key=lambda signal: signal[1].score)
     third, walls = len(signals) // 3, [read_frame(s.image).pixels for s in dataset.samples if s.sound]
@@ -196,7 +196,7 @@ def limits() -> None:
     """On simulated scans: good ones held up, the smallest flaws that do not pass, and crowded flaws."""
     with tempfile.TemporaryDirectory() as folder:
         simulator.write_dataset(Path(folder), 0)
-        pipeline = _trained(load_mfl(Path(folder)))
+        pipeline = trained(load_mfl(Path(folder)))
     rng = np.random.default_rng(1)
 
     def verdicts(scans: list[list[simulator.Slot]], columns: int = simulator.COLUMNS) -> dict[str, int]:
@@ -213,9 +213,7 @@ def limits() -> None:
         print(f"Two flaws {along} columns and {around} rows apart:", _pairs(pipeline, along, around, rng))
 
 
-def _solved(
-    library: dict[str, np.ndarray], number: int, speed: float, rng: np.random.Generator
-) -> np.ndarray:
+def solved(library: dict[str, np.ndarray], number: int, speed: float, rng: np.random.Generator) -> np.ndarray:
     """A solved flaw's field in a 96 by 96 window at 0.25 mm a pixel, as in `mfl-field`."""
     y, x = (np.mgrid[:96, :96] - 47.5 + rng.uniform(-8, 8, (2, 1, 1))) * 0.25
     axes, lift_off = (library["axis"], library["axis"], library["lift_offs"]), rng.normal(0.5, 0.04)
@@ -223,7 +221,7 @@ def _solved(
     return np.sign(x) * RegularGridInterpolator(axes, library["fields"][number].astype(float))(points)
 
 
-def _sensed(field: np.ndarray, rng: np.random.Generator) -> Frame:
+def sensed(field: np.ndarray, rng: np.random.Generator) -> Frame:
     field = field * rng.normal(1, simulator.GAIN_ERROR, (len(field), 1))
     return Frame((simulator.render(rng, [], field.shape[1]) + field).round().astype(np.uint16))
 
@@ -231,14 +229,14 @@ def _sensed(field: np.ndarray, rng: np.random.Generator) -> Frame:
 @app.command()
 def shapes(windows: Path, fields: Path, pulls: int = 3) -> None:
     """Train on the slots of `mfl-field`. Inspect the solved flaws of `mfl-tubes` against a limit of 40%."""
-    pipeline, library, rng = _trained(load_mfl(windows)), dict(np.load(fields)), np.random.default_rng(0)
+    pipeline, library, rng = trained(load_mfl(windows)), dict(np.load(fields)), np.random.default_rng(0)
     recipe, shares = Recipe(part_number="tube", limits=Limits(depth_percent=40)), library["share"]
     for speed, magnet in DAYS:
         passes: Counter[str] = Counter()
         scans: Counter[str] = Counter()
         under = 0
         for number in np.tile(np.arange(len(shares)), pulls):
-            frame = _sensed(magnet * _solved(library, number, speed, rng), rng)
+            frame = sensed(magnet * solved(library, number, speed, rng), rng)
             finding, share = pipeline.inspect_frame(frame, recipe), shares[number]
             kind = "crack" if library["shape"][number] in ("slot", "thumbnail") else "pit"
             group = f"{kind}s {'over 40%' if share > 0.4 else 'of 30-40%' if share > 0.3 else 'up to 30%'}"
@@ -251,7 +249,7 @@ def shapes(windows: Path, fields: Path, pulls: int = 3) -> None:
     along = np.arange(-2400, 2400) * 0.25
     for name in (name for name in library if name.startswith("thinning")):
         ring = np.sign(along) * np.interp(abs(along), library["along"], library[name], right=0)
-        print(f"{name}:", pipeline.inspect_frame(_sensed(np.tile(ring, (96, 1)), rng), recipe).verdict)
+        print(f"{name}:", pipeline.inspect_frame(sensed(np.tile(ring, (96, 1)), rng), recipe).verdict)
 
 
 @app.command()
@@ -261,7 +259,7 @@ def find(folder: Path, folds: int = 5) -> None:
     fold_of = specimen_folds([sample.specimen for sample in dataset.samples], folds, 0)
     for fold in range(folds):
         held = {sample for sample, at in zip(dataset.samples, fold_of, strict=True) if at == fold}
-        pipeline = _trained(replace(dataset, samples=[s for s in dataset.samples if s not in held]))
+        pipeline = trained(replace(dataset, samples=[s for s in dataset.samples if s not in held]))
         findings += [(sample, pipeline.inspect_frame(sample.read())) for sample in held]
     print(*summarise(findings).summary, sep="\n")
 

@@ -5,7 +5,7 @@ import pytest
 
 from fluxglow.domain.frame import Frame
 from fluxglow.errors import ModelError
-from fluxglow.methods.mfl import features, glcm, health
+from fluxglow.methods.mfl import features, glcm, health, neighbours, sizing
 from fluxglow.methods.mfl.examiner import MflExaminer
 from fluxglow.methods.mfl.locate import rows_apart
 from fluxglow_training.simulate.mfl import MM_PER_PX, WALL_MM, ZERO, Slot, random_slot, render
@@ -148,6 +148,9 @@ def test_a_scan_full_of_signals_is_refused(inspect):
         (features, "ALONG", (0.04, 0.07, 0.13, 0.2, 0.33)),
         (glcm, "COMPRESSION", 90.0),
         (health, "DEVIATIONS", 1.3),
+        (health, "TEXTURE_STEP", 3),
+        (neighbours, "DEPTHS", (1.0, 3.0)),
+        (sizing, "half_interval", lambda spread, size, strength: size / 2),
     ],
 )
 def test_a_model_with_other_features_is_refused(mfl_pipeline, monkeypatch, module, name, value):

@@ -140,3 +140,27 @@ def test_a_wider_probe_than_the_trained_one_never_passes_but_its_flaws_are_sized
     assert (sound.verdict, flawed.verdict) == ("review", "fail")
     assert "96 rows" in sound.reasons[0]
     assert flawed.indications[0].depth_mm == pytest.approx(FLAW.depth_mm, abs=0.1)
+
+
+def test_a_railed_end_spoils_only_its_own_stretch(mfl_pipeline):
+    field = scan([Slot(600, 44, 6, 0.6, 1.0)], 1000) + 60_000 * np.exp(-np.arange(1000) / 10)
+    finding = mfl_pipeline.inspect_frame(frame(field))
+    (found,) = finding.indications
+    assert (finding.verdict, found.x_px, found.doubt) == ("fail", 600, None)
+    assert found.depth_mm == pytest.approx(1.0, abs=0.1)
+    causes = {cause.code: cause.parameters for cause in finding.causes}
+    assert causes["scan_stretch_unread"] == {"first": 0, "last": 99}
+    assert "sensor_railed" in causes
+
+
+def test_thinning_too_gradual_for_any_one_sensor_to_show(mfl_pipeline):
+    t = np.arange(-1500, 1500) / 600
+    swell = -20 * t * np.exp((1 - t**2) / 2)  # under the noise, as 40% of the wall lost over 600 mm gives
+    finding = mfl_pipeline.inspect_frame(frame(scan(columns=3000) + swell))
+    assert [cause.code for cause in finding.causes] == ["field_swell"]
+
+
+def test_a_scan_with_a_column_for_each_sensor_reads_the_same(mfl_pipeline):
+    upright, turned = (mfl_pipeline.inspect_frame(frame(f)) for f in (scan([FLAW], 300), scan([FLAW], 300).T))
+    assert turned.indications == upright.indications
+    assert (turned.scenes[0].transposed, upright.scenes[0].transposed) == (True, False)
