@@ -32,7 +32,7 @@ def events(response: Field, threshold: float, signature: Signature) -> list[slic
 
 
 def field_of(example: Harmless) -> Field:
-    return (np.array(example.across).T @ np.array(example.along)).astype(np.float32)
+    return np.asarray(np.array(example.across).T @ np.array(example.along), np.float32)
 
 
 def _placed(example: Field, down: int, right: int, columns: int) -> Field:
@@ -57,16 +57,16 @@ def _best_place(response: Field, example: Field) -> tuple[float, int, int]:
     return 2 * gain * product - gain**2 * energy, down, right
 
 
-def _variations(placed: Field) -> list[Field]:
+def _variations(placed: Field) -> Field:
     """The example, and how it changes when moved and when broadened, each way."""
     ring = np.concatenate([placed[-1:], placed, placed[:1]])
     along = np.gradient(placed, axis=1)
     across, bend = (ring[2:] - ring[:-2]) / 2, ring[2:] + ring[:-2] - 2 * placed
-    return [placed, along, across, np.gradient(along, axis=1), bend]
+    return np.array([placed, along, across, np.gradient(along, axis=1), bend], np.float32)
 
 
 def _fit(response: Field, placed: Field, signature: Signature) -> Fit:
-    fields = np.array(_variations(placed), np.float32)
+    fields = _variations(placed)
     basis: Floats = np.array([flaw_response(field, signature).ravel() for field in fields], np.float64)
     weights = np.linalg.lstsq(basis @ basis.T, basis @ response.ravel(), rcond=1e-8)[0]
     gain = np.clip(weights[0], *GAIN)
