@@ -1,18 +1,21 @@
 import json
 import shutil
 import zipfile
-from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from fluxglow.acceptance.recipe import load_recipe
 from fluxglow.errors import UnusableImageError
 from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow_training.datasets.samples import FpiDataset, FpiSample, MflDataset, MflLabel, MflSample
 from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutcome
-from fluxglow_training.qualification.assessment import assess
+from fluxglow_training.qualification.assessment import Options, assess, fit_pods
 from fluxglow_training.qualification.compare import compare
-from fluxglow_training.reports.qualification import write_report
+from fluxglow_training.qualification.flaws import Flaw, physical_flaws
+from fluxglow_training.reports.qualification import evaluation_report
 
 BOX = (0, 0, 5, 5)
 
@@ -23,9 +26,11 @@ def outcome(missed=(), alarms=0, error=0.0):
     images = [ImageOutcome(crack.image, True, "fail" if crack.found else "pass", []) for crack in cracks]
     images += [ImageOutcome(Path(f"s{n}"), False, "review" if n < alarms else "pass", []) for n in range(20)]
     calls = [FalseCall(Path(f"s{n}"), BOX, 0.5) for n in range(alarms)]
-    errors = np.random.default_rng(0).normal(0, error, 20 - len(missed))
+    found = [crack for crack in cracks if crack.found]
+    for crack, off in zip(found, np.random.default_rng(0).normal(0, error, len(found)), strict=True):
+        crack.sizes["depth"] = (1, 1 + off, 0, 2)
     return Evaluation(
-        {}, [], "mm", cracks, calls, images, sizing={"depth": [(1, 1 + e, 0, 2) for e in errors]}
+        {}, [], "mm", cracks, calls, images, sizing={"depth": [c.sizes["depth"] for c in found]}
     )
 
 
@@ -78,8 +83,8 @@ def test_overlap_and_another_scale_are_told(tmp_path, mfl_model, mfl_data, mfl_u
     folder = shutil.copytree(mfl_unseen, tmp_path / "mixed")
     shutil.copy(mfl_data / "scan005.png", folder / "scan000.png")
     (folder / "dataset.toml").write_text("mm_per_px = 0.7")
-    assessment = assess(InspectionPipeline.load(mfl_model), [folder], None, None)
-    write_report(report := tmp_path / "report.html", assessment, "Mixed")
+    assessment = assess(InspectionPipeline.load(mfl_model), [folder], Options())
+    evaluation_report(assessment, "Mixed", "").write(report := tmp_path / "report.html")
     for told in ("training set: 1 of 32 images", "mm_per_px is 0.7", "<h2>Sizing</h2>"):
         assert told in report.read_text()
 
@@ -88,29 +93,75 @@ def test_a_scan_that_cannot_be_read_is_named_and_not_counted_as_a_miss(tmp_path,
     folder = shutil.copytree(mfl_unseen, tmp_path / "broken")
     (folder / "scan002.png").write_bytes(b"")
     with pytest.raises(UnusableImageError, match=r"scan002\.png: the file is empty"):
-        assess(InspectionPipeline.load(mfl_model), [folder], None, None)
+        assess(InspectionPipeline.load(mfl_model), [folder], Options())
 
 
 def test_another_polarity_is_told(tmp_path, fpi_model, fpi_unseen):
     shutil.copy(fpi_unseen / "plate-2-003.png", tmp_path)
     (tmp_path / "labels.csv").write_text("image,mask,specimen\nplate-2-003.png,none,a")
     (tmp_path / "dataset.toml").write_text('polarity = "dark"')
-    assessment = assess(InspectionPipeline.load(fpi_model), [tmp_path], None, None)
+    assessment = assess(InspectionPipeline.load(fpi_model), [tmp_path], Options())
     assert any("polarity is dark, but the model's is bright" in line for line in assessment.warnings)
-    write_report(tmp_path / "report.html", assessment, "No cracks")
+    evaluation_report(assessment, "No cracks", "").write(tmp_path / "report.html")
     assert "0 flaws are too few" in (tmp_path / "report.html").read_text()
 
 
-def test_a_hat_may_not_claim_a_size_that_is_still_missed(monkeypatch, mfl_model, mfl_unseen):
+def test_a_hat_may_not_claim_a_size_that_is_still_missed():
     sizes, rng = np.linspace(0.2, 4, 80), np.random.default_rng(0)
     found = (sizes > 0.5) & (np.arange(80) % 8 > 0)
-    cracks = [
-        Crack(Path("c"), BOX, size, 0.9, hit, size * rng.lognormal(0, 0.05) if hit else None)
+    flaws = [
+        Flaw(size, hit, size * rng.lognormal(0, 0.05) if hit else None)
         for size, hit in zip(sizes.tolist(), found.tolist(), strict=True)
     ]
-    monkeypatch.setattr(
-        "fluxglow_training.mfl.evaluate.evaluate_mfl", lambda *_: replace(outcome(), cracks=cracks)
-    )
-    pod = assess(InspectionPipeline.load(mfl_model), [mfl_unseen], None, None).a_hat
-    assert pod.a90_95 is None
-    assert "Go by hit/miss" in pod.notes[-1]
+    assert [pod.a90_95 for pod in fit_pods(flaws, None)] == [None, None]
+
+
+def photographed(specimens, sites=("",)):
+    """Each site has a long crack that is always found, and a short one, shown 3 times in 8 and found once."""
+    samples, cracks = [], []
+    for specimen, site, shot in product(specimens, sites, range(8)):
+        samples.append(FpiSample(image := Path(f"{specimen}{site}{shot}"), specimen, None, site=site))
+        cracks += [Crack(image, BOX, 1 + shot / 100, 1, shot == 0, None)] * (shot < 3)
+        cracks.append(Crack(image, BOX, 5.0, 1, True, 5.0))
+    return FpiDataset(samples, None, "bright", False), cracks
+
+
+def test_photographs_of_one_crack_are_one_flaw():
+    own = {name: name for name in "ABCD"}
+    flaws = physical_flaws(*photographed("ABCD"), own)
+    assert [(flaw.size, flaw.found) for flaw in flaws] == [(1.01, 1 / 3), (5, 1)] * 4
+    assert "8 flaws are too few" in fit_pods(flaws, None)[0].notes[0]
+    assert len(physical_flaws(*photographed("ABCD", ["root", "tip"]), own)) == 16
+    assert len(physical_flaws(*photographed("ABCD"), own | {"B": "A"})) == 6
+
+
+def test_scans_of_one_tube_show_one_flaw_where_their_labels_agree():
+    pit, slot = MflLabel("pit", depth_mm=1), MflLabel("crack", depth_mm=2)
+    samples = [MflSample(Path(str(n)), "T", own) for n, own in enumerate([(pit, pit), (pit, pit), (slot,)])]
+    cracks = [Crack(s.image, BOX, flaw.depth_mm, 1, True, None) for s in samples for flaw in s.flaws]
+    flaws = physical_flaws(MflDataset(samples, None, None, False), cracks, {"T": "T"})
+    assert [flaw.size for flaw in flaws] == [1, 1, 2]
+
+
+ZONES = """part_number = "P"
+[limits]
+linear_mm = 50
+[[zones]]
+name = "left"
+box_px = [0, 0, 256, 384]
+limits = { linear_mm = 0 }
+"""
+
+
+def test_a_recipe_decides_which_passes_are_wrong_and_gives_figures_by_zone(tmp_path, fpi_model, fpi_unseen):
+    (tmp_path / "recipe.toml").write_text(ZONES)
+    blind = InspectionPipeline.load(nearly_blind(fpi_model, tmp_path / "blind.model"))
+    assessment = assess(blind, [fpi_unseen], Options(load_recipe(tmp_path / "recipe.toml")))
+    cracks, figures = assessment.evaluation.cracks, assessment.figures()
+    on_the_left = [crack for crack in cracks if crack.box_px[0] < 256]
+    left, elsewhere = figures["zones"]
+    assert (left["zone"], left["flaws"]) == ("left", len(on_the_left))
+    assert elsewhere["flaws"] == sum(crack.box_px[0] + crack.box_px[2] > 256 for crack in cracks)
+    rejectable, images = {crack.image for crack in on_the_left}, assessment.evaluation.images
+    assert {image.image for image in images if image.cracked and not image.allowed} == rejectable
+    assert figures["wrong_passes"] == sum(i.verdict == "pass" and i.image in rejectable for i in images)

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy import special, stats
+from typer.testing import CliRunner
 
+from fluxglow_training.cli.pod import app
 from fluxglow_training.qualification.a_hat import fit_a_hat
 from fluxglow_training.qualification.hit_miss import fit_hit_miss
 
@@ -117,3 +119,10 @@ def test_a_hat_gives_no_figure_if_large_flaws_stay_under_the_threshold():
 def test_29_hits_in_a_row_demonstrate_a_size_where_no_curve_can_be_fitted():
     sizes = np.arange(1, 41)
     assert [fit_hit_miss(sizes, sizes > miss).demonstrated for miss in (0, 11, 12)] == [29, 40, None]
+
+
+def test_rows_of_one_flaw_count_once(tmp_path):
+    rows = [f"F{n},{size},{int(hit)}" for n, (size, hit) in enumerate(zip(SIZES, HITS, strict=True))]
+    (table := tmp_path / "trial.csv").write_text("\n".join(["Flaw,size,found", *rows * 3]))
+    figures = json.loads(CliRunner().invoke(app, [str(table), "--size=size", "--hit=found", "--json"]).stdout)
+    assert (figures["flaws"], figures["a90_95"]) == (120, pytest.approx(fit_hit_miss(SIZES, HITS).a90_95))

@@ -1,5 +1,7 @@
-"""Options that `evaluate` and `pod` share."""
+"""Options that `evaluate`, `qualify` and `pod` share."""
 
+import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +17,13 @@ def _html_file(path: Path | None) -> Path | None:
     return path
 
 
+def command_line() -> str:
+    """As it was typed, so that a report shows every option."""
+    return shlex.join(["fluxglow", *sys.argv[1:]])
+
+
+Model = Annotated[Path, typer.Argument(help="A model from `fluxglow train`.")]
+Datasets = Annotated[list[Path], typer.Argument(metavar="DATASET...", help="Folders, taken together.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as one JSON object.")]
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", callback=_html_file, help="Write a report with plots.")

@@ -1,6 +1,8 @@
 """`fluxglow pod`."""
 
 import json
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from math import inf, isfinite
 from pathlib import Path
 from typing import Annotated
@@ -11,15 +13,25 @@ from fluxglow.app.commands import new_app
 from fluxglow.errors import DataError, FluxglowError
 from fluxglow.progress import say
 from fluxglow.tables import Row, Table, read_table, to_number
-from fluxglow_training.cli.options import AsJson, Report
+from fluxglow_training.cli.options import AsJson, Report, command_line
+from fluxglow_training.datasets.paths import folded
+from fluxglow_training.datasets.samples import file_sha256
 from fluxglow_training.qualification.a_hat import fit_a_hat
+from fluxglow_training.qualification.flaws import Flaw
 from fluxglow_training.qualification.hit_miss import Link, fit_hit_miss
 from fluxglow_training.qualification.pod import Pod
 
 app = new_app()
 
 _HITS = ("hit", "found", "detected", "yes", "y", "true")
-_MISSES = ("miss", "missed", "no", "n", "false")
+_MISSES = ("miss", "missed", "not found", "no", "n", "false")
+_NAMES = (
+    "flaw",
+    "flaw_id",
+    "crack",
+    "crack_id",
+    "specimen",
+)  # of columns that may tell one flaw from another
 
 
 def _hit(row: Row, column: str) -> bool:
@@ -51,33 +63,46 @@ def _check_thresholds(decision: float | None, floor: float | None, ceiling: floa
     return decision
 
 
+def _flaws(table: Table, named: str | None, rows: Sequence[tuple[float, bool, float | None]]) -> list[Flaw]:
+    """One flaw's rows agree in the `named` column, or else in size and in a column such as `flaw`."""
+    columns = [at for name in ([named] if named else _NAMES) if (at := table.position(name)) is not None]
+    inspections: dict[Hashable, list[tuple[float, bool, float | None]]] = {}
+    for row, values in zip(table.rows, rows, strict=True):
+        names = tuple(folded(row.line[at]) for at in columns if at < len(row.line))
+        if named and not any(names):
+            raise DataError(f"{row.where}: {named} is empty")
+        key = names if named else (names, values[0]) if any(names) else row.where
+        inspections.setdefault(key, []).append(values)
+    return [Flaw.of(each) for each in inspections.values()]
+
+
 def _write_report(
-    path: Path,
-    title: str,
-    fitted: Pod,
-    columns: dict[str, list[float]],
-    hits: list[bool],
-    decision: float | None,
+    path: Path, table: Path, fitted: Pod, flaws: list[Flaw], columns: list[str], decision: float | None
 ) -> None:
     from fluxglow_training.reports.page import Page
     from fluxglow_training.reports.plots import response_plot
-    from fluxglow_training.reports.qualification import describe_pod, plot_pod
+    from fluxglow_training.reports.pod import describe_pod, plot_pod
 
-    page, ((size, sizes), *responses) = Page(title), columns.items()
+    page, sizes = Page(f"Probability of detection: {table.name}"), [flaw.size or 0 for flaw in flaws]
     describe_pod(page, fitted, "")
-    plot_pod(page, fitted, sizes, hits, size)
-    for name, values in responses:
-        page.plot(response_plot(sizes, values, size, name, decision), "Each flaw's response.")
+    plot_pod(page, fitted, sizes, [flaw.found for flaw in flaws], columns[0])
+    if decision is not None:
+        signals = [flaw.response or 0 for flaw in flaws]
+        page.plot(response_plot(sizes, signals, columns[0], columns[1], decision), "Each flaw's response.")
+    page.facts({"Data's SHA-256": file_sha256(table), "Command": command_line()})
     page.write(path)
     say(f"Wrote {path}")
 
 
 @app.command()
 def pod(
-    csv: Annotated[Path, typer.Argument(help="A table with one row a flaw.")],
+    csv: Annotated[Path, typer.Argument(help="A table (CSV or .xlsx) with one row a flaw.")],
     size: Annotated[str, typer.Option(metavar="COLUMN", help="The flaw's true size, in any unit.")],
     hit: Annotated[str | None, typer.Option(metavar="COLUMN", help="1 if found, 0 if missed.")] = None,
     response: Annotated[str | None, typer.Option(metavar="COLUMN", help="The signal, a-hat.")] = None,
+    flaw: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Names the flaw, where each has several rows.")
+    ] = None,
     decision: Annotated[float | None, typer.Option(help="A response over this counts as found.")] = None,
     floor: Annotated[float | None, typer.Option(help="The noise floor [default: least response].")] = None,
     ceiling: Annotated[float | None, typer.Option(help="Saturation [default: greatest response].")] = None,
@@ -92,16 +117,18 @@ def pod(
 ) -> None:
     """Fit a probability-of-detection curve after MIL-HDBK-1823A. Exits 1 if the data supports no a90/95."""
     if hit and response is None and (decision, floor, ceiling, log_response) == (None, None, None, False):
-        table = read_table(csv, [size, hit])
-        columns, hits = {size: _numbers(table, size)[0]}, [_hit(row, hit) for row in table.rows]
-        fitted = fit_hit_miss(columns[size], hits, link, bool(log_size))
+        table = read_table(csv, [size, hit, *filter(None, [flaw])])
+        rows = zip(_numbers(table, size)[0], table.rows, strict=True)
+        flaws = _flaws(table, flaw, [(length, _hit(row, hit), None) for length, row in rows])
+        fitted = fit_hit_miss([f.size or 0 for f in flaws], [f.found for f in flaws], link, bool(log_size))
     elif response and hit is None:
         threshold = _check_thresholds(decision, floor, ceiling, log_response)
-        sizes, signals = _numbers(read_table(csv, [size, response]), size, response)
-        columns, hits = {size: sizes, response: signals}, [signal > threshold for signal in signals]
+        table = read_table(csv, [size, response, *filter(None, [flaw])])
+        readings = zip(*_numbers(table, size, response), strict=True)
+        flaws = _flaws(table, flaw, [(length, signal > threshold, signal) for length, signal in readings])
         fitted = fit_a_hat(
-            sizes,
-            signals,
+            [each.size or 0 for each in flaws],
+            [each.response or 0 for each in flaws],
             threshold,
             floor=floor,
             ceiling=ceiling,
@@ -110,8 +137,11 @@ def pod(
         )
     else:
         raise FluxglowError("give either --hit, or --response with --decision")
+    if len(flaws) < len(table.rows):
+        note = f"The {len(table.rows)} rows are of {len(flaws)} flaws, and each flaw counts once."
+        fitted = replace(fitted, notes=[note, *fitted.notes])
     summary = [f"From {fitted.flaws} flaws: {fitted.line()}", f"Model: {fitted.model}", *fitted.notes]
     print(json.dumps(fitted.figures()) if as_json else "\n".join(summary))
     if report:
-        _write_report(report, f"Probability of detection: {csv.name}", fitted, columns, hits, decision)
+        _write_report(report, csv, fitted, flaws, [size, response or ""], decision)
     raise typer.Exit(0 if fitted.a90_95 else 1)

@@ -1,48 +1,99 @@
 """A model measured on a data set, with all that qualifies the figures."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from math import isclose
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fluxglow.acceptance.recipe import Recipe
+from fluxglow.domain.result import timestamp
 from fluxglow.errors import DataError
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.model import Manifest, Model, TrainingData
+from fluxglow.model import Model
+from fluxglow_training.datasets.audit import copied_photographs, one_name_a_part
 from fluxglow_training.datasets.load import load_fpi, load_mfl
-from fluxglow_training.datasets.samples import FpiDataset, MflDataset, fingerprint
+from fluxglow_training.datasets.samples import Dataset, FpiDataset, labelled_sha256
 from fluxglow_training.evaluation import Crack, Evaluation
+from fluxglow_training.fpi.challenge import Challenge, run_challenge
+from fluxglow_training.fpi.evaluate import evaluate_fpi
+from fluxglow_training.labelled import labelled_crack, recipe_allows
+from fluxglow_training.mfl.evaluate import evaluate_mfl
 from fluxglow_training.qualification.a_hat import fit_a_hat
 from fluxglow_training.qualification.compare import Comparison, compare
+from fluxglow_training.qualification.fairness import mismatches, overlaps
+from fluxglow_training.qualification.flaws import Flaw, physical_flaws
 from fluxglow_training.qualification.hit_miss import fit_hit_miss
 from fluxglow_training.qualification.pod import Pod
+from fluxglow_training.qualification.zones import ZoneFigures, by_zone
 
-Dataset = FpiDataset | MflDataset
+
+@dataclass(frozen=True)
+class Options:
+    recipe: Recipe | None = None
+    against: InspectionPipeline | None = None  # the model in service
+    decision: float | None = None  # the measured size that counts as found in a-hat versus a; by default, any
+    challenge: bool = False
 
 
 @dataclass(frozen=True)
 class Assessment:
+    time: datetime
     model: Model
-    old_model: Model | None
-    data: TrainingData  # of the images measured on
-    simulated: bool
-    warnings: list[str]
+    options: Options
+    dataset: Dataset
+    data_sha256: str
+    overlaps: list[str]  # with a model's training data
+    misfits: list[str]  # ways in which the data, the recipe and a model do not belong together
     evaluation: Evaluation
+    flaws: list[Flaw]
     hit_miss: Pod
     a_hat: Pod
-    decision: float | None
+    zones: list[ZoneFigures]
+    challenge: Challenge | None
     comparison: Comparison | None
 
     @property
+    def simulated(self) -> bool:
+        return self.dataset.simulated or self.model.manifest.simulated
+
+    @property
+    def warnings(self) -> list[str]:
+        what = (
+            "The data is simulated" if self.dataset.simulated else "The model was trained on simulated data"
+        )
+        simulated = [f"{what}: these figures say nothing certain of real parts."] * self.simulated
+        return [*simulated, *self.overlaps, *self.misfits]
+
+    @property
     def misses(self) -> list[Crack]:
-        return sorted((c for c in self.evaluation.cracks if not c.found), key=lambda crack: -crack.size)
+        return sorted(
+            (c for c in self.evaluation.cracks if not c.found), key=lambda crack: -(crack.size or 0)
+        )
 
     @property
     def dimension(self) -> str:
         """That by which POD is stated."""
         return "length" if self.model.manifest.method == "fpi" else "depth"
+
+    def size_of(self, crack: Crack) -> str:
+        return (
+            f"{self.dimension} {crack.size:.3g} {self.evaluation.size_unit}" if crack.size else "size unknown"
+        )
+
+    def summary(self) -> Iterator[str]:
+        yield from self.evaluation.summary
+        if allowed := sum(image.allowed for image in self.evaluation.images):
+            yield f"In {allowed} images the recipe allows every labelled flaw, so a pass there is not wrong."
+        if len(self.flaws) < len(self.evaluation.cracks):
+            yield (
+                f"The {len(self.evaluation.cracks)} labels count as {len(self.flaws)} physical flaws, "
+                "since images of one specimen may show the same flaw."
+            )
+        yield f"Hit/miss POD by {self.dimension}: {self.hit_miss.line(self.evaluation.size_unit)}."
 
     def figures(self) -> dict[str, Any]:
         def listed(cracks: list[Crack]) -> list[dict[str, Any]]:
@@ -50,10 +101,10 @@ class Assessment:
                 {"image": str(c.image), "box_px": c.box_px, "size": c.size, "score": c.score} for c in cracks
             ]
 
-        against = None
-        if (compared := self.comparison) and self.old_model:
+        against, recipe = None, self.options.recipe
+        if (compared := self.comparison) and self.options.against:
             against = {
-                "model": {"sha256": self.old_model.sha256},
+                "model": {"sha256": self.options.against.model.sha256},
                 "worse": bool(compared.worse),
                 "reasons": compared.worse,
                 "measures": {name: {"old": old, "new": new} for name, old, new in compared.measures},
@@ -62,109 +113,103 @@ class Assessment:
                 "newly_passed": [str(image) for image in compared.newly_passed],
             }
         return self.evaluation.figures | {
+            "time": timestamp(self.time),
+            "software": version("fluxglow"),
             "method": self.model.manifest.method,
             "model": {"sha256": self.model.sha256},
+            "data": {"sha256": self.data_sha256},
+            "recipe": recipe.reference.model_dump() if recipe else None,
             "simulated": self.simulated,
             "warnings": self.warnings,
             "size_unit": self.evaluation.size_unit,
+            "physical_flaws": len(self.flaws),
             "pod": {"hit_miss": self.hit_miss.figures(), "a_hat": self.a_hat.figures()},
             "misses": listed(self.misses),
+            "zones": [asdict(zone) for zone in self.zones],
+            "challenge": self.challenge.figures if self.challenge else None,
             "against": against,
         }
 
 
-def _overlap(trained: TrainingData, data: TrainingData, dataset: Dataset, who: str) -> Iterator[str]:
-    known = set(trained.images)
-    if seen := sum(image in known for image in data.images):
-        yield (
-            f"The data overlaps {who}'s training set: {seen} of {len(data.images)} images. "
-            "Its figures flatter it; measure on other specimens."
-        )
-    # A scan with no specimen goes by its file's name, which says nothing of the part.
-    named = {s.specimen for s in dataset.samples if Path(s.specimen).name != s.image.name}
-    if not seen and (shared := sorted(named & set(trained.specimens))):
-        yield (
-            f"{len(shared)} specimens, such as {shared[0]}, have names from {who}'s training set. "
-            "If they are the same parts, the data overlaps it, and the figures flatter it."
-        )
-
-
-def _trained_polarity(manifest: Manifest) -> object:
-    search = manifest.settings.get("search")
-    return search.get("polarity") if isinstance(search, dict) else None
-
-
-def _mismatches(manifest: Manifest, dataset: Dataset, who: str) -> Iterator[str]:
-    facts: dict[str, tuple[object, object]] = {"mm_per_px": (dataset.mm_per_px, manifest.mm_per_px)}
+def _evaluate(pipeline: InspectionPipeline, dataset: Dataset, recipe: Recipe | None) -> Evaluation:
     if isinstance(dataset, FpiDataset):
-        facts["polarity"] = dataset.polarity, _trained_polarity(manifest)
-    else:
-        facts["wall_mm"] = dataset.wall_mm, manifest.settings.get("wall_mm")
-    for key, (ours, its) in facts.items():
-        close = isinstance(ours, float) and isinstance(its, float) and isclose(ours, its, rel_tol=1e-3)
-        if ours != its and not close:
-            yield (
-                f"The data's {key} is {ours or 'not given'}, but {who}'s is {its or 'not given'}. "
-                "The model does not adapt, so its finds and sizes here may be wrong."
-            )
-    if manifest.simulated and not dataset.simulated:
-        yield f"{who.capitalize()} was trained on simulated data."
+        return evaluate_fpi(pipeline, dataset, recipe)
+    return evaluate_mfl(pipeline, dataset, recipe)
 
 
-def _evaluate(inspector: InspectionPipeline, dataset: Dataset) -> Evaluation:
-    if isinstance(dataset, FpiDataset):
-        from fluxglow_training.fpi.evaluate import evaluate_fpi
-
-        return evaluate_fpi(inspector, dataset)
-    from fluxglow_training.mfl.evaluate import evaluate_mfl
-
-    return evaluate_mfl(inspector, dataset)
-
-
-def _a_hat(cracks: list[Crack], decision: float | None, hit_miss: Pod) -> Pod:
-    responses = [crack.response or np.nan for crack in cracks]
-    least = min((crack.response for crack in cracks if crack.response), default=1.0)
-    pod = fit_a_hat([crack.size for crack in cracks], responses, decision or least, log_response=True)
+def fit_pods(flaws: Sequence[Flaw], decision: float | None) -> tuple[Pod, Pod]:
+    """By hit and miss, and by a-hat versus a."""
+    sized = [flaw for flaw in flaws if flaw.size]
+    sizes = np.array([flaw.size for flaw in sized])
+    hit_miss = fit_hit_miss(sizes, [flaw.found for flaw in sized], log_size=None)
+    if len(sized) < len(flaws):
+        note = f"{len(flaws) - len(sized)} flaws have no size in the labels, and are left out."
+        hit_miss = replace(hit_miss, notes=[note, *hit_miss.notes])
+    least = min((flaw.response for flaw in sized if flaw.response), default=1.0)
+    pod = fit_a_hat(sizes, [flaw.response or np.nan for flaw in sized], decision or least, log_response=True)
     if pod.curve and decision is None:
         note = "The decision threshold is the smallest size reported. Set your own with --decision."
         pod = replace(pod, notes=[*pod.notes, note])
     # A classifier can overlook a crack of any size, which a model of the response alone cannot express.
-    missed = max((crack.size for crack in cracks if not crack.found), default=0)
+    missed = max((flaw.size or 0 for flaw in sized if flaw.found < 1), default=0)
     if pod.a90_95 and pod.a90_95 < (hit_miss.a90 or missed):
-        note = "No a90/95: cracks are missed for other reasons than a small response. Go by hit/miss."
-        pod = replace(pod, a90_95=None, notes=[*pod.notes, note])
-    return pod
+        pod = pod.withheld("cracks are missed for other reasons than a small response. Go by hit/miss")
+    return hit_miss, pod
 
 
-def assess(
-    new: InspectionPipeline, folders: Sequence[Path], old: InspectionPipeline | None, decision: float | None
-) -> Assessment:
-    """`decision` is the measured size that counts as found in a-hat versus a; by default, any at all."""
-    method = new.model.manifest.method
-    if old and old.model.manifest.method != method:
-        raise DataError("one model is for FPI and the other for MFL, so they cannot be compared")
-    dataset = load_fpi(*folders) if method == "fpi" else load_mfl(*folders)
-    data = fingerprint(dataset)
-    warnings = ["The data is simulated: these figures say nothing certain of real parts."] * dataset.simulated
-    for who, inspector in (
-        {"the new model": new, "the old model": old} if old else {"the model": new}
-    ).items():
-        warnings += _overlap(inspector.model.manifest.training, data, dataset, who)
-        warnings += _mismatches(inspector.model.manifest, dataset, who)
-    evaluation = _evaluate(new, dataset)
-    cracks = evaluation.cracks
-    hit_miss = fit_hit_miss(
-        [crack.size for crack in cracks], [crack.found for crack in cracks], log_size=None
+def _challenge(
+    pipeline: InspectionPipeline, plates: FpiDataset, recipe: Recipe | None, of: Evaluation
+) -> Challenge:
+    """Without the drawn cracks that the recipe allows."""
+    drawn, scale = run_challenge(pipeline, plates, recipe), plates.mm_per_px
+    findings = {image.image: image.finding for image in of.images if image.finding}
+    kept = []
+    for trial in drawn.trials:
+        crack = labelled_crack(trial.box_px, trial.length_px * (scale or 1), in_mm=bool(scale))
+        if not recipe_allows(recipe, [crack], findings[trial.image], "fpi"):
+            kept.append(trial)
+    return Challenge(
+        kept, "the recipe allows every crack that was drawn" if drawn.trials else drawn.hindrance
     )
+
+
+def _recipe_misfits(pipeline: InspectionPipeline, dataset: Dataset, recipe: Recipe) -> Iterator[str]:
+    yield from (f"The recipe does not suit the model: {cause.text}." for cause in pipeline.misfits(recipe))
+    shown = {sample.view for sample in dataset.samples} if isinstance(dataset, FpiDataset) else {1}
+    if shown != set(range(1, recipe.views + 1)):
+        views = ", ".join(map(str, sorted(shown)))
+        yield f"The recipe has views = {recipe.views}, but the view column of the data has only {views}."
+
+
+def assess(pipeline: InspectionPipeline, folders: Sequence[Path], options: Options) -> Assessment:
+    manifest, old, recipe = pipeline.model.manifest, options.against, options.recipe
+    if old and old.model.manifest.method != manifest.method:
+        raise DataError("one model is for FPI and the other for MFL, so they cannot be compared")
+    if options.challenge and manifest.method != "fpi":
+        raise DataError("the challenge draws cracks into photographs, so it is for FPI models only")
+    dataset = load_fpi(*folders) if manifest.method == "fpi" else load_mfl(*folders, unstated=manifest.layout)
+    data_sha256, evaluation = labelled_sha256(dataset), _evaluate(pipeline, dataset, recipe)
+    models = {"the model": manifest}
+    if old:
+        models = {"the new model": manifest, "the old model": old.model.manifest}
+    misfits = [line for who, its in models.items() for line in mismatches(its, dataset, who)]
+    part = one_name_a_part({sample.specimen for sample in dataset.samples}, copied_photographs(dataset))
+    flaws = physical_flaws(dataset, evaluation.cracks, part)
+    challenge = None
+    if options.challenge and isinstance(dataset, FpiDataset):
+        challenge = _challenge(pipeline, dataset, recipe, evaluation)
     return Assessment(
-        new.model,
-        old.model if old else None,
-        data,
-        dataset.simulated or new.model.manifest.simulated,
-        warnings,
+        datetime.now(UTC),
+        pipeline.model,
+        options,
+        dataset,
+        data_sha256,
+        [line for who, its in models.items() for line in overlaps(its.training, dataset, who)],
+        [*misfits, *(_recipe_misfits(pipeline, dataset, recipe) if recipe else ())],
         evaluation,
-        hit_miss,
-        _a_hat(cracks, decision, hit_miss),
-        decision,
-        compare(_evaluate(old, dataset), evaluation) if old else None,
+        flaws,
+        *fit_pods(flaws, options.decision),
+        by_zone(evaluation, recipe, manifest.method),
+        challenge,
+        compare(_evaluate(old, dataset, recipe), evaluation) if old else None,
     )

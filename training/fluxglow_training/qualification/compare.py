@@ -41,7 +41,7 @@ def _counts(evaluation: Evaluation) -> dict[str, list[int]]:
     calls = Counter(call.image for call in evaluation.false_calls)
     return {
         "cracks found": [crack.found for crack in evaluation.cracks],
-        "cracked images passed": [i.cracked and i.verdict == "pass" for i in evaluation.images],
+        "cracked images passed": [image.wrong_pass for image in evaluation.images],
         "good images held up": [not i.cracked and i.verdict != "pass" for i in evaluation.images],
         "false calls": [calls[image.image] for image in evaluation.images],
     }
@@ -61,9 +61,8 @@ def _worse_counts(old: dict[str, list[int]], new: dict[str, list[int]]) -> Itera
 
 
 def _errors(evaluation: Evaluation, dimension: str) -> dict[int, float]:
-    """By crack. Sizing has a row for each one that was found."""
-    found = [index for index, crack in enumerate(evaluation.cracks) if crack.found]
-    return {i: abs(row[1] - row[0]) for i, row in zip(found, evaluation.sizing[dimension], strict=True)}
+    sized = ((index, crack.sizes.get(dimension)) for index, crack in enumerate(evaluation.cracks))
+    return {index: abs(row[1] - row[0]) for index, row in sized if row}
 
 
 def _sizing(old: Evaluation, new: Evaluation) -> Iterator[tuple[str, float, float, bool]]:

@@ -1,6 +1,6 @@
 """Pictures of misses and false calls."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
@@ -8,8 +8,6 @@ import numpy as np
 
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.result import Box
-from fluxglow.errors import UnusableImageError
-from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.picture import picture, png
 from fluxglow.progress import track
 
@@ -18,7 +16,7 @@ _LEAST_PX = 64
 _MARK = (255, 0, 255)
 
 
-def _crop(pixels: Pixels, box: Box, field: bool) -> Pixels:
+def crop(pixels: Pixels, box: Box, field: bool) -> Pixels:
     """The box and its surroundings, with the box marked clear of what is in it."""
     corner, extent, whole = np.array(box[:2]), np.array(box[2:]), np.array(pixels.shape[1::-1])
     size = np.minimum(max(_LEAST_PX, int(1.5 * extent.max())), whole)
@@ -32,16 +30,13 @@ def _crop(pixels: Pixels, box: Box, field: bool) -> Pixels:
     return cv2.rectangle(shown, low.tolist(), high.tolist(), _MARK)
 
 
-def crops(places: Sequence[tuple[Path, Box]], field: bool) -> list[bytes]:
+def crops(places: Sequence[tuple[Path, Box]], read: Callable[[Path], Pixels], field: bool) -> list[bytes]:
     """A PNG of each place. Each image is decoded once, and one at a time is held."""
     boxes: dict[Path, list[Box]] = {}
     for image, box in places:
         boxes.setdefault(image, []).append(box)
     made: dict[tuple[Path, Box], bytes] = {}
     for image, its_boxes in track(boxes.items(), "Drawing pictures"):
-        try:
-            pixels = read_frame(image).pixels
-        except UnusableImageError:  # which is why its flaw was missed, as the report's table of images says
-            pixels = np.zeros((1, 1), np.uint8)
-        made |= {(image, box): png(_crop(pixels, box, field)) for box in its_boxes}
+        pixels = read(image)
+        made |= {(image, box): png(crop(pixels, box, field)) for box in its_boxes}
     return [made[place] for place in places]

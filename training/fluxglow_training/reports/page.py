@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from html import escape
 from importlib.metadata import version
@@ -88,6 +88,9 @@ class Page:
         kind = ' class="wide"' if len(header) > _WIDE_TABLE else ""
         head = f"<thead><tr>{head}</tr></thead>" if any(header) else ""
         self._body.append(f'<div class="scroll"><table{kind}>{head}{body}</table></div>')
+
+    def facts(self, facts: Mapping[str, str]) -> None:
+        self.table(["", ""], facts.items())
 
     def verdict(self, text: str, good: bool) -> None:
         self._body.append(f'<p class="verdict{" good" if good else ""}">{escape(text)}</p>')

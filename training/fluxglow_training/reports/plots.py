@@ -38,12 +38,12 @@ def froc_plot(points: Sequence[tuple[float, float, float]], in_use: tuple[float,
 
 def pod_plot(pod: Pod, sizes: ArrayLike, hits: ArrayLike, across: str) -> Figure:
     figure, axes = _blank(across, "Probability of detection")
-    size, hit = np.asarray(sizes, dtype=float), np.asarray(hits, dtype=bool)
+    size, hit = np.asarray(sizes, dtype=float), np.asarray(hits, dtype=float) == 1
     for chosen, level, colour, name in ((hit, 1, BLUE, "Found"), (~hit, 0, RED, "Missed")):
         axes.plot(size[chosen], [level] * chosen.sum(), "|", color=colour, label=f"{name} ({chosen.sum()})")
     if pod.curve:
         levels, estimates, bounds = np.array(pod.curve).T
-        axes.plot(estimates, levels, color=BLUE, label="Fitted")
+        axes.plot(estimates, levels, color=BLUE, label="Fitted" if pod.a90 else "Fitted, but not valid")
         axes.plot(bounds, levels, "--", color=BLUE, label="95% confidence bound")
     if pod.a90_95:
         axes.plot(pod.a90_95, 0.9, "o", color=RED, label=f"a90/95 = {pod.a90_95:.4g}")

@@ -1,74 +1,118 @@
-"""The HTML reports of `evaluate` and `pod`."""
+"""The HTML reports of `evaluate` and `qualify`."""
 
 import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import astuple
 from pathlib import Path
 
-from numpy.typing import ArrayLike
-
-from fluxglow_training.evaluation import Crack, FalseCall
+from fluxglow.domain.frame import Pixels
+from fluxglow.domain.result import Verdict
+from fluxglow.imaging.decode import read_frame
+from fluxglow.imaging.picture import picture, png
+from fluxglow.model import Model
+from fluxglow.qualification import Criterion
+from fluxglow_training.datasets.samples import MflSample
+from fluxglow_training.evaluation import Crack, FalseCall, ImageOutcome
 from fluxglow_training.qualification.assessment import Assessment
-from fluxglow_training.qualification.compare import Comparison
-from fluxglow_training.qualification.pod import Pod
+from fluxglow_training.qualification.plan import Plan
 from fluxglow_training.reports.crops import crops
 from fluxglow_training.reports.page import Page
-from fluxglow_training.reports.plots import froc_plot, pod_plot, response_plot, sizing_plot
+from fluxglow_training.reports.plots import froc_plot, response_plot, sizing_plot
+from fluxglow_training.reports.pod import describe_pod, plot_pod
 
 FALSE_CALLS_SHOWN = 24
+_VERDICTS: tuple[Verdict, ...] = ("pass", "review", "fail")
+_TRUTHS = ("Rejectable flaw", "Flaw that the recipe allows", "Sound")
 
 
-def describe_pod(page: Page, pod: Pod, unit: str) -> None:
-    page.text(f"From {pod.flaws} flaws: {pod.line(unit)}. Model: {pod.model}.")
-    for note in pod.notes:
-        page.notice(note)
+def _truth(image: ImageOutcome) -> str:
+    return _TRUTHS[2 if not image.cracked else 1 if image.allowed else 0]
 
 
-def plot_pod(page: Page, pod: Pod, sizes: ArrayLike, hits: ArrayLike, across: str) -> None:
-    caption = "a90/95 is the size that is found 90% of the time, at 95% confidence. Each tick is one flaw."
-    page.plot(pod_plot(pod, sizes, hits, across), caption)
+def _described(model: Model) -> str:
+    manifest = model.manifest
+    return f"{manifest.method.upper()} ({manifest.variant}), trained with fluxglow {manifest.software}"
 
 
 class _Report:
     def __init__(self, assessment: Assessment, title: str) -> None:
-        self.page = Page(title)
+        self.page = Page(title, assessment.time)
         self._of, self._evaluation = assessment, assessment.evaluation
         self._unit = assessment.evaluation.size_unit
-        self._root = os.path.commonpath([image.image.absolute().parent for image in self._evaluation.images])
+        self._images = {image.image: image for image in self._evaluation.images}
+        self._root = os.path.commonpath([image.resolve().parent for image in self._images])
 
     def _name(self, image: Path) -> str:
-        return os.path.relpath(image, self._root)
+        return os.path.relpath(image.resolve(), self._root)
+
+    def _read(self, image: Path) -> Pixels:
+        """The way round in which it was examined."""
+        sample = next(sample for sample in self._of.dataset.samples if sample.image == image)
+        pixels = (sample.read() if isinstance(sample, MflSample) else read_frame(image)).pixels
+        finding = self._images[image].finding
+        return pixels.swapaxes(0, 1) if finding and any(s.transposed for s in finding.scenes) else pixels
 
     def _gallery(self, things: Sequence[Crack | FalseCall]) -> None:
         def caption(thing: Crack | FalseCall) -> str:
-            size = f"{self._of.dimension} {thing.size:.3g} {self._unit}, " if isinstance(thing, Crack) else ""
+            size = f"{self._of.size_of(thing)}, " if isinstance(thing, Crack) else ""
             x, y = thing.box_px[:2]
             return f"{self._name(thing.image)} at {x}, {y}: {size}score {thing.score:.2f}"
 
-        pictures = crops(
-            [(thing.image, thing.box_px) for thing in things], self._of.model.manifest.method == "mfl"
-        )
+        places = [(thing.image, thing.box_px) for thing in things]
+        pictures = crops(places, self._read, self._of.model.manifest.method == "mfl")
         self.page.gallery(zip(pictures, map(caption, things), strict=True))
 
-    def summary(self) -> None:
+    def warnings(self) -> None:
         for warning in self._of.warnings:
             self.page.notice(warning)
-        self.page.heading("Summary")
-        conclusion = [self._of.comparison.conclusion] if self._of.comparison else []
-        pod = f"Hit/miss POD by {self._of.dimension}: {self._of.hit_miss.line(self._unit)}."
-        self.page.points([*conclusion, *self._evaluation.summary, pod])
-        counts = Counter((image.cracked, image.verdict) for image in self._evaluation.images)
-        verdicts, truths = ("pass", "review", "fail"), {"Cracked": True, "Sound": False}
-        rows = [[name, *(counts[truth, verdict] for verdict in verdicts)] for name, truth in truths.items()]  # type: ignore[index]
-        self.page.table(["Images, judged with no recipe", *verdicts], rows)
 
-    def against(self, comparison: Comparison) -> None:
+    def summary(self) -> None:
+        self.page.heading("Summary")
+        compared = [self._of.comparison.conclusion] if self._of.comparison else []
+        self.page.points([*compared, *self._of.summary()])
+        counts = Counter((_truth(image), image.verdict) for image in self._evaluation.images)
+        rows = [[truth, *(counts[truth, verdict] for verdict in _VERDICTS)] for truth in _TRUTHS]
+        judged = (
+            "Images, judged by the recipe" if self._of.options.recipe else "Images, judged with no recipe"
+        )
+        self.page.table([judged, *_VERDICTS], (row for row in rows if any(row[1:])))
+        if self._of.zones:
+            self.page.heading("By zone")
+            miss = f"Largest miss, {self._unit}"
+            header = ["Zone", "Flaws", "Found", "Wrongly passed", miss, "False calls"]
+            self.page.table(header, map(astuple, self._of.zones))
+            self.page.text("A flaw or false call that crosses a zone's edge counts on both sides of it.")
+
+    def against(self) -> None:
+        if (comparison := self._of.comparison) is None:
+            return
         self.page.heading("Against the old model")
         self.page.text(f"{comparison.conclusion} It finds {len(comparison.gained)} that the old one missed.")
         self.page.table(["", "Old", "New"], comparison.measures)
         if comparison.lost:
             self.page.heading("Found by the old model, missed by the new", 3)
             self._gallery(comparison.lost)
+
+    def challenge(self) -> None:
+        if (challenge := self._of.challenge) is None:
+            return
+        self.page.heading("Drawn-in challenge")
+        self.page.text(challenge.summary[0])
+        self.page.text(
+            "Cracks of many kinds were drawn, one at a time, into sound images that the model passes. "
+            "Training draws such cracks too, so a pass shows a weakness, but no pass is not proof."
+        )
+        scale = self._of.dataset.mm_per_px or 1
+        self.page.gallery(
+            (
+                png(picture(trial.crop)),
+                f"{trial.kind}, {trial.length_px * scale:.3g} {self._unit} long, "
+                f"in {self._name(trial.image)} at {trial.box_px[0]}, {trial.box_px[1]}",
+            )
+            for trial in challenge.passed
+            if trial.crop is not None
+        )
 
     def curves(self) -> None:
         evaluation, cracks = self._evaluation, self._evaluation.cracks
@@ -86,20 +130,20 @@ class _Report:
             self.page.plot(sizing_plot(evaluation.sizing), caption)
 
     def pod(self) -> None:
-        cracks, axis = self._evaluation.cracks, f"{self._of.dimension}, {self._unit}"
-        sizes = [crack.size for crack in cracks]
+        flaws, axis = [flaw for flaw in self._of.flaws if flaw.size], f"{self._of.dimension}, {self._unit}"
+        sizes, decision = [flaw.size or 0 for flaw in flaws], self._of.options.decision
         self.page.heading("Probability of detection: hit/miss")
         describe_pod(self.page, self._of.hit_miss, self._unit)
-        if self._of.misses:
-            plot_pod(self.page, self._of.hit_miss, sizes, [crack.found for crack in cracks], f"True {axis}")
+        if any(flaw.found < 1 for flaw in flaws):
+            plot_pod(self.page, self._of.hit_miss, sizes, [flaw.found for flaw in flaws], f"True {axis}")
         self.page.heading("Probability of detection: a-hat versus a")
         describe_pod(self.page, self._of.a_hat, self._unit)
         if self._of.a_hat.a90_95:
-            over = [(crack.response or 0) > (self._of.decision or 0) for crack in cracks]
+            over = [(flaw.response or 0) > (decision or 0) for flaw in flaws]
             plot_pod(self.page, self._of.a_hat, sizes, over, f"True {axis}")
-        if measured := [(crack.size, crack.response) for crack in cracks if crack.response]:
+        if measured := [(flaw.size, flaw.response) for flaw in flaws if flaw.response]:
             true, response = zip(*measured, strict=True)
-            plot = response_plot(true, response, f"True {axis}", f"Measured {axis}", self._of.decision)
+            plot = response_plot(true, response, f"True {axis}", f"Measured {axis}", decision)
             self.page.plot(
                 plot, "The response is the size as measured. A missed crack counts as below them all."
             )
@@ -115,41 +159,77 @@ class _Report:
         self.page.text("Highest score first. Look for cracks that the labels lack." if calls else "None.")
         self._gallery(calls[:FALSE_CALLS_SHOWN])
         self.page.heading("Images whose verdict differs from their label")
-        wrong = [i for i in self._evaluation.images if i.verdict != ("fail" if i.cracked else "pass")]
-        wrong.sort(key=lambda image: (image.verdict != "pass", not image.cracked))
-        rows = [
-            (self._name(i.image), "cracked" if i.cracked else "sound", i.verdict, "; ".join(i.reasons[:3]))
-            for i in wrong
+        wrong = [
+            i for i in self._evaluation.images if i.verdict != ("fail" if _truth(i) == _TRUTHS[0] else "pass")
         ]
+        wrong.sort(key=lambda image: (image.verdict != "pass", not image.cracked))
+        rows = [(self._name(i.image), _truth(i), i.verdict, "; ".join(i.reasons[:3])) for i in wrong]
         if rows:
             self.page.table(["Image", "Label", "Verdict", "Reasons"], rows)
         else:
             self.page.text("None.")
 
-    def record(self) -> None:
+    def sources(self, command: str, plan: Plan | None = None) -> None:
+        """What was measured, and how."""
+        of, options, samples = self._of, self._of.options, self._of.dataset.samples
+        facts = {"Model": _described(of.model), "Model's SHA-256": of.model.sha256}
+        if options.against:
+            old = options.against.model
+            facts |= {"Old model": _described(old), "Old model's SHA-256": old.sha256}
+        if options.recipe:
+            recipe = options.recipe.reference
+            named = {
+                "part number": recipe.part_number,
+                "revision": recipe.revision,
+                "procedure": recipe.procedure,
+            }
+            facts["Recipe"] = ", ".join(f"{key} {value}" for key, value in named.items() if value)
+            facts["Recipe's SHA-256"] = recipe.sha256
+        facts["Data"] = f"{len(samples)} images of {len({sample.specimen for sample in samples})} specimens"
+        facts["Data's SHA-256"] = of.data_sha256
+        if plan:
+            facts["Plan's SHA-256"] = plan.sha256
         self.page.heading("What was measured")
-        models = {"Model": self._of.model, "Old model": self._of.old_model}
-        rows = [
-            (
-                name,
-                f"{m.manifest.method.upper()}, {m.manifest.variant}, fluxglow {m.manifest.software}",
-                m.sha256,
-            )
-            for name, m in models.items()
-            if m
-        ]
-        data = self._of.data
-        rows.append(("Data", f"{len(data.images)} images of {len(data.specimens)} specimens", data.sha256))
-        self.page.table(["", "", "SHA-256"], rows)
+        self.page.facts(facts | {"Command": command})
+
+    def evidence(self) -> None:
+        self.against()
+        self.curves()
+        self.pod()
+        self.challenge()
+        self.errors()
 
 
-def write_report(path: Path, assessment: Assessment, title: str) -> None:
+def evaluation_report(assessment: Assessment, title: str, command: str) -> Page:
     report = _Report(assessment, title)
+    report.warnings()
     report.summary()
-    if assessment.comparison:
-        report.against(assessment.comparison)
-    report.curves()
-    report.pod()
-    report.errors()
-    report.record()
-    report.page.write(path)
+    report.sources(command)
+    report.evidence()
+    return report.page
+
+
+def conclusion(criteria: Sequence[Criterion], approver: str) -> str:
+    if unmet := sum(not criterion.met for criterion in criteria):
+        return f"NOT QUALIFIED: the model falls short on {unmet} of {len(criteria)} criteria."
+    return f"QUALIFIED: the model meets all {len(criteria)} criteria. Approver: {approver}."
+
+
+def qualification_report(
+    assessment: Assessment, model: str, plan: Plan, criteria: Sequence[Criterion], approver: str, command: str
+) -> Page:
+    """The first page is the one to sign."""
+    report = _Report(assessment, f"Qualification of {model}")
+    page = report.page
+    page.verdict(conclusion(criteria, approver), all(criterion.met for criterion in criteria))
+    if assessment.simulated:
+        page.notice(assessment.warnings[0])
+    rows = [(each.name, each.required, each.measured, "met" if each.met else "NOT MET") for each in criteria]
+    page.table(["Criterion", "Required", "Measured", "Result"], rows)
+    if plan.silent_on:
+        page.text(f"The plan sets no limit on: {', '.join(plan.silent_on)}.")
+    report.sources(command, plan)
+    page.signatures(approver, "Date")
+    report.summary()
+    report.evidence()
+    return page

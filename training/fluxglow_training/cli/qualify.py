@@ -1,0 +1,79 @@
+"""`fluxglow qualify`."""
+
+import hashlib
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fluxglow.acceptance.recipe import load_recipe
+from fluxglow.app.commands import new_app
+from fluxglow.domain.result import ModelRef
+from fluxglow.errors import FluxglowError
+from fluxglow.files import make_folder, write_atomic
+from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.progress import say
+from fluxglow.qualification import SUFFIX, Qualification
+from fluxglow.text import printable
+from fluxglow_training.cli.options import Datasets, Model, command_line
+from fluxglow_training.qualification.assessment import Options, assess
+from fluxglow_training.qualification.plan import criteria, load_plan
+from fluxglow_training.reports.qualification import conclusion, qualification_report
+
+app = new_app()
+
+
+@app.command()
+def qualify(
+    model: Model,
+    datasets: Datasets,
+    recipe: Annotated[Path, typer.Option(help="The recipe that the model will be used with.")],
+    plan: Annotated[Path, typer.Option(help="The criteria, written before the trial.")],
+    approver: Annotated[str, typer.Option(help="Who signs it off [default: the plan's approver].")] = "",
+    out: Annotated[
+        Path | None, typer.Option(help="The folder for the report and the record [default: the model's].")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the record.")] = False,
+) -> None:
+    """Judge a model against a plan, and write a report and a record. Exits 1 if the model falls short."""
+    planned, limits, pipeline = load_plan(plan), load_recipe(recipe), InspectionPipeline.load(model)
+    if not (approver := printable(approver.strip() or planned.approver)):
+        raise FluxglowError(f'name the approver: put approver = "..." in {plan}, or give --approver')
+    make_folder(out := out or model.parent)
+    assessment = assess(
+        pipeline, datasets, Options(limits, challenge=planned.max_challenge_passes is not None)
+    )
+    judged = list(criteria(planned, assessment))
+    report = qualification_report(assessment, model.name, planned, judged, approver, command_line()).html()
+    record = Qualification(
+        time=assessment.time,
+        approver=approver,
+        software=version("fluxglow"),
+        model=ModelRef(sha256=pipeline.model.sha256),
+        recipe=limits.reference,
+        data_sha256=assessment.data_sha256,
+        plan_sha256=planned.sha256,
+        report_sha256=hashlib.sha256(report).hexdigest(),
+        simulated=assessment.simulated,
+        criteria=judged,
+    )
+    name = re.sub(r"[^\w-]+", "_", f"{model.stem[:40]}-{limits.part_number[:40]}")
+    stem = f"{name}-{record.time:%Y-%m-%d}-{record.reference.id[:8]}"
+    for path, data in ((out / f"{stem}.html", report), (out / f"{stem}{SUFFIX}", record.to_bytes())):
+        write_atomic(path, data)
+        say(printable(f"Wrote {path}"))
+    if assessment.simulated:
+        say(f"warning: {assessment.warnings[0]}")
+    if as_json:
+        print(record.to_bytes().decode(), end="")
+    else:
+        for each in judged:
+            print(
+                printable(
+                    f"{'met' if each.met else 'NOT MET':9}{each.name} ({each.required}): {each.measured}"
+                )
+            )
+        print(printable(conclusion(judged, approver)))
+    raise typer.Exit(0 if record.qualified else 1)

@@ -1,0 +1,143 @@
+"""The criteria that a model must meet, written down before it is tried, and how it did on each."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, PrivateAttr, model_validator
+
+from fluxglow.errors import SettingsError
+from fluxglow.files import read_limited
+from fluxglow.qualification import Criterion
+from fluxglow.settings import MAX_BYTES, Strict, parse_settings
+from fluxglow_training.datasets.samples import FpiSample
+from fluxglow_training.qualification.assessment import Assessment
+
+# Strict, so that `true` is not taken for 1.
+Count = Annotated[int, Field(ge=0, strict=True)]
+Size = Annotated[float, Field(gt=0, strict=True)]
+
+
+class Plan(Strict):
+    """Holding every part gives no wrong pass, and nor does a trial with no flaws, so both need a limit."""
+
+    approver: str = Field("", max_length=100)
+    min_flaws: Count = Field(ge=1)
+    max_held_up_percent: float = Field(ge=0, le=100, strict=True)
+    min_sound_parts: Count = Field(1, ge=1)
+    max_wrong_passes: Count = 0
+    max_a90_95_mm: Size | None = None
+    max_a90_95_px: Size | None = None
+    max_sizing_rmse_mm: dict[Literal["length", "width", "depth"], Size] = {}
+    max_challenge_passes: Count | None = None
+
+    _source: bytes = PrivateAttr(b"")
+
+    @model_validator(mode="after")
+    def _one_unit(self) -> Self:
+        if self.max_a90_95_mm and self.max_a90_95_px:
+            raise ValueError("give either max_a90_95_mm or max_a90_95_px")
+        return self
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self._source).hexdigest()
+
+    @property
+    def silent_on(self) -> list[str]:
+        limits = {
+            "a90/95": self.max_a90_95_mm or self.max_a90_95_px,
+            "sizing error": self.max_sizing_rmse_mm,
+            "the drawn-in challenge": self.max_challenge_passes is not None,
+        }
+        return [name for name, limit in limits.items() if not limit]
+
+
+def load_plan(path: Path) -> Plan:
+    data = read_limited(path, MAX_BYTES, SettingsError)
+    plan = parse_settings(data, Plan, path)
+    plan._source = data
+    return plan
+
+
+def _criterion(name: str, required: str, measured: str, met: bool) -> Criterion:
+    return Criterion(name=name, required=required, measured=measured, met=met)
+
+
+def _sound_parts(of: Assessment) -> tuple[int, list[bool]]:
+    """How many specimens have sound images, and for each inspection of one, whether it was held up.
+
+    A station holds a part if it holds any view, so a specimen's first image of each view is one inspection.
+    """
+    outcomes = {image.image: image for image in of.evaluation.images}
+    taken: Counter[tuple[str, int]] = Counter()
+    held: dict[tuple[str, int], bool] = {}
+    for sample in of.dataset.samples:
+        if not (outcome := outcomes[sample.image]).cracked:
+            view = sample.specimen, sample.view if isinstance(sample, FpiSample) else 1
+            taken[view] += 1
+            inspection = sample.specimen, taken[view]
+            held[inspection] = held.get(inspection, False) or outcome.verdict != "pass"
+    return len({specimen for specimen, _ in held}), list(held.values())
+
+
+def _verdicts(plan: Plan, of: Assessment) -> Iterator[Criterion]:
+    flaws, (parts, held) = len(of.flaws), _sound_parts(of)
+    yield _criterion("Physical flaws", f"at least {plan.min_flaws}", str(flaws), flaws >= plan.min_flaws)
+    yield _criterion(
+        "Sound parts", f"at least {plan.min_sound_parts}", str(parts), parts >= plan.min_sound_parts
+    )
+    rejectable = [image for image in of.evaluation.images if image.cracked and not image.allowed]
+    wrong = sum(image.wrong_pass for image in rejectable)
+    measured = f"{wrong} of {len(rejectable)} images with a rejectable flaw"
+    met = bool(rejectable) and wrong <= plan.max_wrong_passes
+    yield _criterion("Wrong passes", f"at most {plan.max_wrong_passes}", measured, met)
+    measured = f"{np.mean(held):.1%} ({sum(held)} of {len(held)})" if held else "there is no sound image"
+    met = bool(held) and 100 * sum(held) <= plan.max_held_up_percent * len(held)
+    yield _criterion("Sound parts held up", f"at most {plan.max_held_up_percent:g}%", measured, met)
+
+
+def _detection(limit: float, unit: str, of: Assessment) -> Criterion:
+    pod, own = of.hit_miss, of.evaluation.size_unit
+    size = pod.a90_95 or pod.demonstrated
+    measured = (
+        f"{size:.3g} {own}{'' if pod.a90_95 else ', by a run of hits'}" if size else "the data supports none"
+    )
+    if own != unit:
+        measured = f"the data's sizes are in {own}"
+    met = own == unit and size is not None and size <= limit
+    return _criterion(f"a90/95 by {of.dimension}", f"at most {limit:g} {unit}", measured, met)
+
+
+def _sizing(dimension: str, limit: float, of: Assessment) -> Criterion:
+    cracks = of.evaluation.cracks
+    errors = [
+        crack.sizes[dimension][1] - crack.sizes[dimension][0] for crack in cracks if dimension in crack.sizes
+    ]
+    if not errors and dimension == of.dimension and of.evaluation.size_unit == "mm":
+        errors = [crack.response - crack.size for crack in cracks if crack.response and crack.size]
+    rmse = float(np.sqrt(np.mean(np.square(errors)))) if errors else np.inf
+    measured = (
+        f"{rmse:.3g} mm over {len(errors)} readings" if errors else "none is both labelled and measured in mm"
+    )
+    return _criterion(f"Sizing error of {dimension} (RMSE)", f"at most {limit:g} mm", measured, rmse <= limit)
+
+
+def criteria(plan: Plan, of: Assessment) -> Iterator[Criterion]:
+    """Whatever could not be measured is not met."""
+    yield _criterion(
+        "Overlap with the training data", "none", " ".join(of.overlaps) or "none", not of.overlaps
+    )
+    yield _criterion("Model, recipe and data agree", "yes", " ".join(of.misfits) or "yes", not of.misfits)
+    yield from _verdicts(plan, of)
+    if limit := plan.max_a90_95_mm or plan.max_a90_95_px:
+        yield _detection(limit, "mm" if plan.max_a90_95_mm else "px", of)
+    yield from (_sizing(dimension, limit, of) for dimension, limit in plan.max_sizing_rmse_mm.items())
+    if (most := plan.max_challenge_passes) is not None:
+        assert of.challenge is not None
+        drawn, passed = len(of.challenge.trials), len(of.challenge.passed)
+        measured = f"{passed} of {drawn}" if drawn else f"none was drawn: {of.challenge.hindrance}"
+        yield _criterion("Drawn-in cracks passed", f"at most {most}", measured, drawn > 0 and passed <= most)
