@@ -43,7 +43,7 @@ class MflFacts(Facts):
     wall_mm: float | None = Field(None, gt=0)
     mm_per_sensor: float | None = Field(None, gt=0)
     wraps: bool = True
-    sensors_in: Annotated[Literal["rows", "columns"], AnyCase] = "rows"
+    sensors_in: Annotated[Literal["rows", "columns"] | None, AnyCase] = None
     skip_rows: int | None = Field(None, ge=0)
     skip_columns: int | None = Field(None, ge=0)
     colour_map: str | list[str] | None = Field(
@@ -56,13 +56,13 @@ class MflFacts(Facts):
         colour_tables(colour_map)
         return colour_map
 
-    @property
-    def layout(self) -> ScanLayout | None:
-        """None if the file says nothing of it."""
+    def layout(self, unstated: ScanLayout) -> ScanLayout:
         if self.model_fields_set.isdisjoint({"colour_map", *ScanLayout.model_fields}):
-            return None
+            return unstated
         return ScanLayout(
-            **self.model_dump(include=set(ScanLayout.model_fields)),
+            sensors_in=self.sensors_in or unstated.sensors_in,  # which training may have told from the scans
+            skip_rows=self.skip_rows,
+            skip_columns=self.skip_columns,
             colour_tables=colour_tables(self.colour_map) if self.colour_map else (),
         )
 

@@ -51,7 +51,7 @@ def _mfl_samples(folder: Folder[MflFacts], unstated: ScanLayout) -> list[MflSamp
         scans.setdefault(folder.files.require(row.cells["image"], "image", row.where), []).append(
             (row, label)
         )
-    samples, layout = [], folder.facts.layout or unstated
+    samples, layout = [], folder.facts.layout(unstated)
     for image, rows in scans.items():
         labels = mfl_labels.of_one_scan(rows, layout.sensors_in == "columns")
         flaws = tuple(label for label in labels if not label.is_landmark)

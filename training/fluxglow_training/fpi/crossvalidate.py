@@ -49,7 +49,7 @@ def cross_validate(dataset: FpiDataset, seed: int, *, paper: bool) -> dict[str, 
         rest = replace(dataset, samples=[s for s in dataset.samples if s.specimen not in fold])
         pipeline = InspectionPipeline(parse_model(pack(train_fpi(rest, seed, paper=paper), rest, seed)))
         held = [sample for sample in dataset.samples if sample.specimen in fold]
-        own = list(each(partial(inspect_sample, pipeline, None, 1.0), held, "Inspecting"))
+        own = list(each(partial(inspect_sample, pipeline, None, None), held, "Inspecting"))
         good = [sample for sample, outcome in zip(held, own, strict=True) if outcome.image.verdict == "pass"]
         some = good[:: max(1, len(good) // SPOILED_A_FOLD)][:SPOILED_A_FOLD]
         spoiled += each(partial(_spoiled_passes, pipeline), some, "Spoiling frames")

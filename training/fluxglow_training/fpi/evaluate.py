@@ -16,6 +16,7 @@ from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutc
 from fluxglow_training.fpi.froc import Scores, best_of_each
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.truth import Truth
+from fluxglow_training.labelled import labelled_crack, recipe_allows
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,17 @@ def _crack(sample: FpiSample, truth: Truth, number: int, scale: float) -> Crack:
 
 
 def inspect_sample(
-    pipeline: InspectionPipeline, recipe: Recipe | None, scale: float, sample: FpiSample
+    pipeline: InspectionPipeline, recipe: Recipe | None, mm_per_px: float | None, sample: FpiSample
 ) -> Outcome:
-    """Sizes are in pixels times `scale`."""
-    examiner = pipeline.examiner
+    """Sizes are in mm, or in pixels if there is no scale."""
+    examiner, scale = pipeline.examiner, mm_per_px or 1.0
     assert isinstance(examiner, FpiExaminer)
     frame, mask = sample.read()
     truth, finding = Truth(mask), pipeline.inspect_frame(frame, recipe, sample.view)
     cracks = [_crack(sample, truth, number, scale) for number in range(len(truth.cracks))]
-    image = ImageOutcome(sample.image, bool(cracks), finding.verdict, finding.reasons, finding)
+    labelled = [labelled_crack(crack.box_px, crack.size or 0, bool(mm_per_px)) for crack in cracks]
+    allowed = recipe_allows(recipe, labelled, finding, "fpi")
+    image = ImageOutcome(sample.image, bool(cracks), finding.verdict, finding.reasons, finding, allowed)
     if not finding.measures:
         return Outcome(image, False, cracks, [], np.empty(0))
     seen = examiner.score(frame, examiner.views.sight(frame.pixels, sample.view))
@@ -98,8 +101,9 @@ def figures_of(outcomes: list[Outcome]) -> dict[str, Any]:
         "false_calls_per_image": sum(len(outcome.false_calls) for outcome in outcomes) / len(outcomes),
         "cracks_found_at_0.1_false_calls": scores.found_at(0.1),
         "image_ap": scores.image_ap(),
-        "wrong_passes": cracked.count("pass"),
+        "wrong_passes": sum(outcome.image.wrong_pass for outcome in outcomes),
         "cracked_images_failed": cracked.count("fail"),
+        "cracked_images_to_review": cracked.count("review"),
         "good_parts_held_up": 1 - sound.count("pass") / len(sound) if sound else None,
         "good_parts_failed": sound.count("fail") / len(sound) if sound else None,
         "unusable_images": sum(not outcome.usable for outcome in outcomes),
@@ -116,7 +120,7 @@ def summarise(figures: dict[str, Any]) -> list[str]:
         f"with {figures['false_calls_per_image']:.2f} false calls an image.",
         f"At 0.1 false calls an image: {figures['cracks_found_at_0.1_false_calls']} of {figures['cracks']}.",
         f"Wrong passes: {figures['wrong_passes']} of {figures['cracked_images']} cracked images "
-        f"({figures['cracked_images_failed']} failed, the rest sent to review).",
+        f"({figures['cracked_images_failed']} failed, {figures['cracked_images_to_review']} sent to review).",
     ]
     if figures["good_parts_held_up"] is not None:
         held, failed = figures["good_parts_held_up"], figures["good_parts_failed"]
@@ -134,7 +138,7 @@ def evaluate_fpi(
     pipeline: InspectionPipeline, dataset: FpiDataset, recipe: Recipe | None = None
 ) -> Evaluation:
     """The verdicts are a station's under `recipe`; the FROC curve comes from every candidate's score."""
-    work = partial(inspect_sample, pipeline, recipe, dataset.mm_per_px or 1.0)
+    work = partial(inspect_sample, pipeline, recipe, dataset.mm_per_px)
     outcomes = list(each(work, dataset.samples, "Inspecting"))
     figures = figures_of(outcomes)
     return Evaluation(

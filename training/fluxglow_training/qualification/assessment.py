@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,10 +18,7 @@ from fluxglow_training.datasets.audit import copied_photographs, one_name_a_part
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.datasets.samples import Dataset, FpiDataset, labelled_sha256
 from fluxglow_training.evaluation import Crack, Evaluation
-from fluxglow_training.fpi.challenge import Challenge, run_challenge
-from fluxglow_training.fpi.evaluate import evaluate_fpi
 from fluxglow_training.labelled import labelled_crack, recipe_allows
-from fluxglow_training.mfl.evaluate import evaluate_mfl
 from fluxglow_training.qualification.a_hat import fit_a_hat
 from fluxglow_training.qualification.compare import Comparison, compare
 from fluxglow_training.qualification.fairness import mismatches, overlaps
@@ -29,6 +26,9 @@ from fluxglow_training.qualification.flaws import Flaw, physical_flaws
 from fluxglow_training.qualification.hit_miss import fit_hit_miss
 from fluxglow_training.qualification.pod import Pod
 from fluxglow_training.qualification.zones import ZoneFigures, by_zone
+
+if TYPE_CHECKING:  # each method's code is slow to import, so it is loaded when it is needed
+    from fluxglow_training.fpi.challenge import Challenge
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Assessment:
     hit_miss: Pod
     a_hat: Pod
     zones: list[ZoneFigures]
-    challenge: Challenge | None
+    challenge: "Challenge | None"
     comparison: Comparison | None
 
     @property
@@ -133,7 +133,11 @@ class Assessment:
 
 def _evaluate(pipeline: InspectionPipeline, dataset: Dataset, recipe: Recipe | None) -> Evaluation:
     if isinstance(dataset, FpiDataset):
+        from fluxglow_training.fpi.evaluate import evaluate_fpi
+
         return evaluate_fpi(pipeline, dataset, recipe)
+    from fluxglow_training.mfl.evaluate import evaluate_mfl
+
     return evaluate_mfl(pipeline, dataset, recipe)
 
 
@@ -159,8 +163,10 @@ def fit_pods(flaws: Sequence[Flaw], decision: float | None) -> tuple[Pod, Pod]:
 
 def _challenge(
     pipeline: InspectionPipeline, plates: FpiDataset, recipe: Recipe | None, of: Evaluation
-) -> Challenge:
+) -> "Challenge":
     """Without the drawn cracks that the recipe allows."""
+    from fluxglow_training.fpi.challenge import Challenge, run_challenge
+
     drawn, scale = run_challenge(pipeline, plates, recipe), plates.mm_per_px
     findings = {image.image: image.finding for image in of.images if image.finding}
     kept = []

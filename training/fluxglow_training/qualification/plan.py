@@ -25,9 +25,9 @@ class Plan(Strict):
     """Holding every part gives no wrong pass, and nor does a trial with no flaws, so both need a limit."""
 
     approver: str = Field("", max_length=100)
-    min_flaws: Count = Field(ge=1)
+    min_flaws: int = Field(ge=1, strict=True)
     max_held_up_percent: float = Field(ge=0, le=100, strict=True)
-    min_sound_parts: Count = Field(1, ge=1)
+    min_sound_parts: int = Field(1, ge=1, strict=True)
     max_wrong_passes: Count = 0
     max_a90_95_mm: Size | None = None
     max_a90_95_px: Size | None = None

@@ -18,6 +18,7 @@ SUMMARIES = {
     "simulate": "Write a simulated data set.",
     "train": "Train a model and export it to ONNX.",
     "evaluate": "Measure a model on a labelled data set.",
+    "qualify": "Judge a model against a plan, and write its qualification record.",
     "study": "Rerun a paper's experiments on a data set.",
     "pod": "Fit a probability-of-detection curve.",
     "inspect": "Inspect image files, or folders of them.",
