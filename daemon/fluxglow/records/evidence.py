@@ -28,7 +28,6 @@ class ModelFacts(Message):
     layout: ScanLayout = AS_STORED
     polarity: str | None = Field(None, validation_alias=AliasPath("settings", "search", "polarity"))
     wall_mm: float | None = Field(None, validation_alias=AliasPath("settings", "wall_mm"))
-    min_columns: int = Field(1, validation_alias=AliasPath("settings", "usable", "min_columns"))
 
 
 @lru_cache(16)

@@ -11,9 +11,11 @@ import numpy as np
 from fluxglow.domain.decision import Decision
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.result import ImageRef, Result
+from fluxglow.domain.scene import Scene
 from fluxglow.errors import UnusableImageError
 from fluxglow.files import write_atomic
 from fluxglow.imaging.decode import decode
+from fluxglow.imaging.layout import AS_STORED
 from fluxglow.imaging.picture import png
 from fluxglow.progress import track
 from fluxglow.records.database import Database, RecordsError
@@ -21,11 +23,13 @@ from fluxglow.records.decisions import decisions_in_force
 from fluxglow.records.evidence import image_path, model_facts, verified_bytes
 from fluxglow.records.journal import doubts_on
 from fluxglow.records.search import result_for
-from fluxglow.retraining.labels import NoTruthError, Spot, crack_mask, measured_stretches, spots_in
+from fluxglow.retraining.labels import NoTruthError, Spot, crack_mask, spots_in
 from fluxglow.spreadsheet import write_csv
 from fluxglow.text import printable
 
-LABELS = {"fpi": ("image", "mask"), "mfl": ("image", "length_mm", "width_mm", "depth_mm")}
+SIZES = ("length_mm", "width_mm", "depth_mm")
+PLACE = ("kind", "x_px", "y_px", "box_width_px", "box_height_px")
+LABELS = {"fpi": ("image", "mask", "view"), "mfl": ("image", *SIZES, *PLACE)}
 ORIGIN = ("specimen", "result", "inspector", "decided")
 Row = list[object]
 
@@ -41,12 +45,26 @@ def _save(out: Path, name: str, data: bytes) -> str:
     return name
 
 
-def _save_stretch(out: Path, stem: str, pixels: Pixels) -> str:
+def _save_readings(out: Path, stem: str, pixels: Pixels) -> str:
     if pixels.dtype.kind == "u":
         return _save(out, f"{stem}.png", png(pixels))
     grid = io.BytesIO()
     np.save(grid, pixels)
     return _save(out, f"{stem}.npy", grid.getvalue())
+
+
+def _flaw(spot: Spot) -> Row:
+    """Whatever sizes were measured, and its place."""
+    sizes = [getattr(spot.measured, name, None) or "" for name in SIZES]
+    if found := spot.found:
+        return [*sizes, found.kind, found.x_px, found.y_px, *found.box_px[2:]]
+    x, y = (spot.points.min(axis=0) + spot.points.max(axis=0)) / 2
+    return [*sizes, "flaw", x, y, "", ""]
+
+
+def _probe(scene: Scene | None) -> dict[str, object]:
+    """What dataset.toml says of the probe. A result without a scene is from a tube with one pitch."""
+    return {"mm_per_sensor": scene and scene.mm_per_row, "wraps": scene is None or scene.wraps}
 
 
 class _Writer:
@@ -67,16 +85,28 @@ class _Writer:
         self._met.add(image.sha256)
         spots = spots_in(result, decision, image.view)
         facts = model_facts(self._db.state_dir, result.model.sha256)
-        kind = result.method, facts.model_dump(include={"mm_per_px", "polarity", "wall_mm"})
+        scene = next((scene for scene in result.scenes if scene.view == image.view), None)
+        stated = facts.model_dump(include={"mm_per_px", "polarity", "wall_mm"})
+        kind = result.method, stated | (_probe(scene) if result.method == "mfl" else {})
         if kind != (self._kind or kind):
-            raise NoTruthError("its method, scale, polarity or wall differs from the latest decisions'")
+            raise NoTruthError(
+                "its method, scale, polarity, probe or wall differs from the latest decisions'"
+            )
         name = f"images/{result.sequence:07}-{image.view}{path.suffix}"
         data = verified_bytes(path, image)
-        pixels = decode(data, image.name).pixels
+        pixels = decode(data, image.name, facts.layout).pixels
         if result.method == "fpi":
-            labels = [self._plate(name, data, pixels, spots)]
+            labels = [[*self._plate(name, data, pixels, spots), image.view]]
         else:
-            labels = self._scan(name, data, pixels, spots, facts.min_columns)
+            turned = scene is not None and scene.transposed
+            if turned or facts.layout != AS_STORED:  # the labels' places are in the scan as it was read
+                name = _save_readings(
+                    self._out, name.removesuffix(path.suffix), pixels.T if turned else pixels
+                )
+            else:
+                _save(self._out, name, data)
+            flaws = [_flaw(spot) for spot in spots if spot.crack] or [[0] * len(SIZES) + [""] * len(PLACE)]
+            labels = [[name, *flaw] for flaw in flaws]
         specimen = printable(result.part).strip() or result.id
         self.rows += [[*label, specimen, result.id, decision.inspector, decision.time] for label in labels]
         self._kind, self._simulated = kind, self._simulated or result.simulated
@@ -89,19 +119,6 @@ class _Writer:
             raise NoTruthError("its cracks lie outside the image, or cover most of it")
         return [_save(self._out, name, data), _save(self._out, f"masks/{Path(name).stem}.png", png(mask))]
 
-    def _scan(self, name: str, data: bytes, pixels: Pixels, spots: list[Spot], fewest: int) -> list[Row]:
-        if not any(spot.crack for spot in spots):
-            return [[_save(self._out, name, data), 0, 0, 0]]
-        rows: list[Row] = []
-        for columns, size in measured_stretches(spots, pixels.shape[1], fewest):
-            stem = f"images/{Path(name).stem}-{columns.start}"
-            whole = len(spots) == 1
-            saved = (
-                _save(self._out, name, data) if whole else _save_stretch(self._out, stem, pixels[:, columns])
-            )
-            rows.append([saved, size.length_mm, size.width_mm, size.depth_mm])
-        return rows
-
     def finish(self) -> None:
         """The labels go last, so that an interrupted export is no data set."""
         if self._kind is None:
@@ -110,6 +127,7 @@ class _Writer:
         facts = facts | {
             "simulated": self._simulated,
             "labels_drawn_on": "upright" if method == "fpi" else None,
+            "sensors_in": "rows" if method == "mfl" else None,
         }
         lines = [f"{key} = {json.dumps(value)}\n" for key, value in facts.items() if value is not None]
         write_atomic(self._out / "dataset.toml", "".join(lines).encode())
@@ -131,5 +149,5 @@ def export_dataset(db: Database, out: Path) -> Outcome:
             except (NoTruthError, UnusableImageError) as cause:
                 outcome.left_out[str(cause)] += 1
     writer.finish()
-    outcome.images = len(writer.rows)
+    outcome.images = len({row[0] for row in writer.rows})
     return outcome

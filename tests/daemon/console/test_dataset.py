@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fluxglow.domain.causes import UNUSABLE_IMAGE
-from fluxglow.imaging.decode import read_frame
+from fluxglow.methods.mfl.causes import FIELD_SWELL, SIGNAL_CONTRARY
 from fluxglow.records.database import RecordsError
 from fluxglow.records.search import image_paths
 from fluxglow.retraining.dataset import export_dataset
@@ -82,24 +82,27 @@ def test_altered_repeated_and_foreign_images_are_left_out(db, fpi_model, mfl_mod
         export_dataset(db, tmp_path / "out")
 
 
-def test_scans_need_measured_sizes_or_declared_sound_wall(db, mfl_model, mfl_data, tmp_path):
-    def scan(seed, *places, columns=96):
+def test_a_scan_is_exported_whole_with_a_row_for_each_flaw(db, mfl_model, mfl_data, tmp_path):
+    def scan(seed, *places, columns=96, **made):
         found = [indication(x) for x in places]
-        return record(db, mfl_model, [noise(seed, columns)], found, part=f"T{seed}", method="mfl")
+        return record(db, mfl_model, [noise(seed, columns)], found, part=f"T{seed}", method="mfl", **made)
 
     say(db, scan(0, 48), "reject", (5, 0.5, 1))
     say(db, scan(1, 48), "reject", True)
     say(db, scan(2, 48), "accept", False)
-    say(db, scan(3, 48), "accept", False, no_other_cracks=True)
-    say(db, scan(4, 100, 500, 900, columns=1000), "reject", (2, 0.2, 0.4), True, (3, 0.3, 0.6))
-    say(db, scan(5, 500, 520, columns=1000), "reject", (2, 0.2, 0.4), (3, 0.3, 0.6))
-    assert export_dataset(db, tmp_path / "out").left_out.total() == 3
+    say(db, scan(3, others=[SIGNAL_CONTRARY(column=40)]), "accept", no_other_cracks=True, note="a support")
+    say(db, scan(4, 100, 500, 900, columns=1000), "reject", (2, 0.2, 0.4), False, (None, None, 0.6))
+    say(db, scan(5, 48, others=[SIGNAL_CONTRARY(column=40)]), "accept", False, note="a support")
+    say(db, scan(6, others=[FIELD_SWELL(column=40)]), "accept", no_other_cracks=True, note="a support")
+    outcome = export_dataset(db, tmp_path / "out")
+    assert (outcome.images, outcome.left_out.total()) == (5, 2)
     scans = load_mfl(tmp_path / "out")
-    assert [(s.specimen, s.depth_mm) for s in scans.samples] == [
-        ("T0", 1),
-        ("T3", 0),
-        ("T4", 0.4),
-        ("T4", 0.6),
-    ]
-    assert np.array_equal(read_frame(scans.samples[3].image).pixels, noise(4, 1000)[:, 700:])
+    assert {s.specimen: [(f.x_px, f.length_mm, f.depth_mm) for f in s.flaws] for s in scans.samples} == {
+        "T0": [(48, 5, 1)],
+        "T1": [(48, None, None)],
+        "T2": [],
+        "T3": [],
+        "T4": [(100, 2, 0.4), (900, None, 0.6)],
+    }
+    assert np.array_equal(scans.samples[4].read().pixels, noise(4, 1000))
     assert load_mfl(mfl_data, tmp_path / "out").wall_mm == scans.wall_mm == 2.3

@@ -15,7 +15,6 @@ from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutc
 from fluxglow_training.labelled import labelled_flaw, recipe_allows
 from fluxglow_training.mfl.figures import sizing_figures, sizing_line
 from fluxglow_training.mfl.matching import Call, pair
-from fluxglow_training.mfl.orientation import turned
 
 SHOWN_PX = 48  # round a missed flaw that has no box
 
@@ -106,8 +105,6 @@ def summarise(
 def evaluate_mfl(
     pipeline: InspectionPipeline, dataset: MflDataset, recipe: Recipe | None = None
 ) -> Evaluation:
-    if pipeline.model.manifest.layout.sensors_in == "columns":
-        dataset = turned(dataset)  # as a station would read its files
     samples = track(dataset.samples, "Inspecting scans")
     findings = [(sample, pipeline.inspect_frame(sample.read(), recipe)) for sample in samples]
     return summarise(findings, recipe, dataset.wall_mm)

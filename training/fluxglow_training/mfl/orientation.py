@@ -1,12 +1,16 @@
 """Scans whose files hold a column for each sensor, though dataset.toml does not say so."""
 
+from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 from fluxglow.methods.mfl.health import lies_turned
 from fluxglow.progress import say
 from fluxglow_training.datasets.samples import MflDataset, MflSample
+from fluxglow_training.mfl.usable import spread_over
 
 LOOKED_AT = 24  # scans
+AGREEING = 0.75  # of them must show it
 
 
 def _turned(sample: MflSample) -> MflSample:
@@ -18,23 +22,26 @@ def _turned(sample: MflSample) -> MflSample:
     )
 
 
-def turned(dataset: MflDataset) -> MflDataset:
-    """The data set, read with a column of each file as a sensor."""
-    if dataset.layout.sensors_in == "columns":
-        return dataset
-    layout = dataset.layout.model_copy(update={"sensors_in": "columns"})
-    return replace(dataset, samples=[_turned(sample) for sample in dataset.samples], layout=layout)
+def _lie_turned(samples: list[MflSample]) -> bool:
+    grids = [sample.read().pixels for sample in spread_over(samples, LOOKED_AT)]
+    heights, widths = ({grid.shape[axis] for grid in grids} for axis in (0, 1))
+    if len(widths) > 1 or any(grid.ndim != 2 for grid in grids):  # a probe has one number of sensors
+        return False
+    return len(heights) > len(grids) / 2 > 1 or sum(map(lies_turned, grids)) > AGREEING * len(grids)
 
 
 def oriented(dataset: MflDataset) -> MflDataset:
-    """The data set, turned if its scans show that it must be."""
-    if dataset.layout.sensors_in == "columns":
+    """The data set, with each of its folders turned if its scans show that it must be."""
+    roots = {source.parent for source in dataset.sources}
+    folders: dict[Path | None, list[MflSample]] = defaultdict(list)
+    for sample in (sample for sample in dataset.samples if sample.layout.sensors_in == "rows"):
+        folders[next((root for root in sample.image.parents if root in roots), None)].append(sample)
+    turned = {sample for samples in folders.values() if _lie_turned(samples) for sample in samples}
+    if not turned:
         return dataset
-    grids = [sample.read().pixels for sample in dataset.samples[:: len(dataset.samples) // LOOKED_AT + 1]]
-    heights, widths = ({grid.shape[axis] for grid in grids} for axis in (0, 1))
-    if len(widths) > 1 or any(grid.ndim != 2 for grid in grids):  # a probe has one number of sensors
-        return dataset
-    if len(heights) > len(grids) / 2 > 1 or sum(map(lies_turned, grids)) > 0.75 * len(grids):
-        say("note: each column of these scans is a sensor, and the model will read them so")
-        return turned(dataset)
-    return dataset
+    say(f"note: in {len(turned)} scans each column is a sensor, and the model will read its scans so")
+    return replace(
+        dataset,
+        samples=[_turned(sample) if sample in turned else sample for sample in dataset.samples],
+        layout=dataset.layout.model_copy(update={"sensors_in": "columns"}),
+    )
