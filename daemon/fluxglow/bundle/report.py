@@ -44,7 +44,7 @@ def flaw_table(tubes: Sequence[Tube]) -> bytes:
 def page(tubes: Sequence[Tube], title: str, *, compared: bool, listed: bool) -> bytes:
     """`compared` with an earlier inspection; checked against a list of all its tubes if `listed`."""
     scans = [tube.scan for tube in tubes if tube.scan]
-    days = sorted(datetime.fromisoformat(scan.time).astimezone().date() for scan in scans)
+    days = sorted(scan.moment.astimezone().date() for scan in scans)
     html = _PAGES.get_template("bundle.html").render(
         title=title,
         tubes=tubes,

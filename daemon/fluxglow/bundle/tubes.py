@@ -8,6 +8,7 @@ from typing import Literal
 from fluxglow.bundle.flaws import Flaw, compared, flaws_of
 from fluxglow.bundle.scans import Action, Scan
 from fluxglow.bundle.sheet import Place, gaps, parse_id
+from fluxglow.domain.disposition import part_key
 from fluxglow.errors import DataError
 
 Key = Place | str  # a tube whose id gives no place is known by that id
@@ -30,7 +31,7 @@ class Tube:
 
 
 def _key(part: str) -> Key:
-    return parse_id(part)[1] or part.casefold()
+    return parse_id(part)[1] or part_key(part)
 
 
 def _by_tube(scans: Iterable[Scan]) -> dict[Key, list[Scan]]:

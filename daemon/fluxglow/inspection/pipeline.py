@@ -97,7 +97,7 @@ class InspectionPipeline:
             seen = self.examiner.examine(decode(drawing.data, drawing.name), Expectation(view))
         except UnusableImageError as error:
             return ZONES_CANNOT_FOLLOW(picture=drawing.name, problem=str(error))
-        if seen.pose and not seen.doubts:
+        if seen.pose:
             return seen.pose
         problem = seen.doubts[0].text if seen.doubts else "the model has not learnt this part's outline"
         return ZONES_CANNOT_FOLLOW(picture=drawing.name, problem=problem)

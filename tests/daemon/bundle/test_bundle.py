@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from fluxglow.bundle.scans import Scan
+from fluxglow.bundle.scans import Scan, latest_inspection
 from fluxglow.bundle.sheet import Place, gaps, parse_id
 from fluxglow.bundle.tubes import assess
 from fluxglow.errors import DataError
@@ -119,6 +119,14 @@ def test_a_wall_does_not_heal():
     assert actions([scan("R1C1")], [scan("R1C1", flaw(70))]) == {"R01C01": "decide"}
 
 
+def test_a_pass_at_the_last_outage_does_not_stand_for_this_one():
+    days = {"R1C1": "2025-03-01", "R1C2": "2025-03-20", "r1c2": "2026-09-01"}
+    scans = [scan(part, time=f"{day}T08:00:00Z") for part, day in days.items()]
+    earlier, now = latest_inspection(scans, None)
+    assert actions(now, earlier) == {"R01C01": "missing", "R01C02": "keep"}
+    assert latest_inspection(scans, "2025-03-10") == (scans[:1], scans[1:])
+
+
 def test_two_bundles_are_not_mixed():
     with pytest.raises(DataError, match="different bundles"):
         assess([scan("SG1-R1C1"), scan("SG2-R1C1")], [], None)
@@ -126,8 +134,10 @@ def test_two_bundles_are_not_mixed():
 
 def test_the_command_writes_the_page_and_the_table(cli, tmp_path):
     scans = [scan("R1C1", flaw(62), flaw(22, 700, doubt="lopsided")), scan("R2C2"), scan("=<b>x", flaw(10))]
-    (tmp_path / "now.json").write_text("\r\n\r\n".join(each.model_dump_json() for each in scans))
-    (tmp_path / "before.json").write_text(scan("R1C1", flaw(31)).model_dump_json())
+    (tmp_path / "now.json").write_text(
+        "\r\n\r\n".join(each.model_dump_json(exclude_unset=True) for each in scans)
+    )
+    (tmp_path / "before.json").write_text(scan("R1C1", flaw(31)).model_dump_json(exclude_unset=True))
     (tmp_path / "tubes.csv").write_text("Bundle E-101\nTube;Remark\nR1C1;\nR2C2;\nR2C3;\n")
     words = ("now.json", "--earlier", "before.json", "--tubes", "tubes.csv", "--out", "report")
     done = cli("bundle", *words, cwd=tmp_path)
@@ -153,3 +163,15 @@ def test_a_file_that_holds_no_results_is_named(cli, tmp_path):
     done = cli("bundle", "now.json", "--out", "report", cwd=tmp_path)
     assert (done.returncode, (tmp_path / "report").exists()) == (2, False)
     assert "now.json, line 2: is not a result" in done.stderr
+
+
+def test_a_stations_records_make_a_report(cli, station, mfl_model, sound_scan, flawed_scan, tmp_path):
+    daemon = station(mfl_model, system_check={"panel": "REFERENCE"}).start()
+    for part, image in [("REFERENCE", flawed_scan), ("R1C1", flawed_scan), ("R1C3", sound_scan)]:
+        daemon.inspect(part, image)
+    done = cli("bundle", "--config", daemon.config, "--out", tmp_path / "report")
+    # There is no baseline yet, so the sound tube cannot pass.
+    assert done.stdout.splitlines()[:2] == [
+        "0 tubes are fit for service, 1 to plug, 0 to decide, 1 to scan again and 1 missing.",
+        "Plug: R01C01",
+    ]

@@ -6,7 +6,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date, datetime, timedelta
 from functools import lru_cache, partial
 from itertools import takewhile
 from pathlib import Path
@@ -15,10 +14,11 @@ from typing import Annotated, Literal, TextIO, cast
 import typer
 
 from fluxglow.app.commands import ConfigOption, new_app
+from fluxglow.app.commands.selection import PartOption, SinceOption, UntilOption, moment, open_records
 from fluxglow.app.config import load_config
 from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED, PASSED
 from fluxglow.domain.disposition import Disposition
-from fluxglow.domain.result import Result, Verdict, timestamp
+from fluxglow.domain.result import Result, Verdict
 from fluxglow.errors import FluxglowError
 from fluxglow.files import atomic_file
 from fluxglow.inspection.pipeline import InspectionPipeline
@@ -37,13 +37,8 @@ from fluxglow.text import printable
 
 app = new_app()
 
-PartOption = Annotated[str, typer.Option(help="The start of a part's id.")]
 VerdictOption = Annotated[Verdict | None, typer.Option(case_sensitive=False)]
 DispositionOption = Annotated[Disposition | None, typer.Option(case_sensitive=False, help="The part's, now.")]
-SinceOption = Annotated[
-    str | None, typer.Option(help="2027-01-04 or 2027-01-04T09:30; local unless it has a zone.")
-]
-UntilOption = Annotated[str | None, typer.Option(help="The same; a date includes its whole day.")]
 SinceCheckOption = Annotated[
     bool, typer.Option("--since-check", help="Parts after the last good system check, and all suspect ones.")
 ]
@@ -54,26 +49,10 @@ def records() -> None:
     """List, show, export, replay, verify, back up and restore a station's records."""
 
 
-def _open(config: Path) -> Database:
-    own = load_config(config).station
-    return Database(own.state_dir, ids_reused=own.reuse_part_ids)
-
-
-def _moment(text: str | None, *, end: bool = False) -> str | None:
-    if text is None:
-        return None
-    try:
-        moment = datetime.fromisoformat(text.strip())
-        whole_day = end and len(text.strip()) <= len(str(date.min))
-        return timestamp(moment + timedelta(days=whole_day))
-    except (ValueError, OverflowError):
-        raise FluxglowError(f"{text!r} could be misread; write the year first, as in 2027-01-04") from None
-
-
 def _query(
     part: str, verdict: Verdict | None, disposition: Disposition | None, since: str | None, until: str | None
 ) -> Query:
-    return Query(part, verdict, _moment(since), _moment(until, end=True), disposition=disposition)
+    return Query(part, verdict, moment(since), moment(until, end=True), disposition=disposition)
 
 
 def _since_check(db: Database, query: Query) -> Iterator[Result]:
@@ -108,7 +87,7 @@ def list_results(
     as_json: Annotated[bool, typer.Option("--json", help="Print one result a line.")] = False,
 ) -> None:
     """List results, oldest first."""
-    db = _open(config)
+    db = open_records(config)
     query = _query(part, verdict, disposition, since, until)
     latest = find(db, query, limit + 1) if limit and not since_check else None
     if latest and len(latest) > limit:
@@ -125,7 +104,7 @@ def show(
     config: ConfigOption, key: Annotated[str, typer.Argument(help="A sequence number or an id.")]
 ) -> None:
     """Print one result as JSON, with its part's disposition and history, its system check and image files."""
-    db = _open(config)
+    db = open_records(config)
     result = result_for(db, key)
     check = check_for(db, result.system_check or result.id)
     extras = {
@@ -157,7 +136,7 @@ def export(
     since_check: SinceCheckOption = False,
 ) -> None:
     """Write results and decisions as CSV, or as JSON with one result a line."""
-    db = _open(config)
+    db = open_records(config)
     matches = _since_check if since_check else every
     results = track(matches(db, _query(part, verdict, disposition, since, until)), "Exporting")
     as_json = form == "json" if form else bool(out and out.suffix.lower() in (".json", ".jsonl"))
@@ -177,7 +156,7 @@ def dataset(
     config: ConfigOption, out: Annotated[Path, typer.Argument(help="A new or empty folder.")]
 ) -> None:
     """Write the images that inspectors have labelled as a data set for `fluxglow train`."""
-    outcome = export_dataset(_open(config), out)
+    outcome = export_dataset(open_records(config), out)
     for cause, count in outcome.left_out.most_common():
         print(printable(f"Left out {count}: {cause}"))
     if not outcome.images:
@@ -199,7 +178,7 @@ def replay_results(
     until: UntilOption = None,
 ) -> None:
     """Inspect stored images again, and list the verdicts that differ. Exits 1 if any does."""
-    db = _open(config)
+    db = open_records(config)
     other = InspectionPipeline.load(model) if model else None
     own = lru_cache(2)(partial(archived_pipeline, db.state_dir))
     query = _query(part, verdict, disposition, since, until)
@@ -221,7 +200,7 @@ def replay_results(
 @app.command()
 def shadow(config: ConfigOption) -> None:
     """Report where each shadowed model's verdicts differed from the live one's."""
-    db = _open(config)
+    db = open_records(config)
     compared = comparisons(db)
     if not compared:
         print("No model has been shadowed; start one with `fluxglow send shadow name=FILE`.")
@@ -236,7 +215,7 @@ def shadow(config: ConfigOption) -> None:
 @app.command()
 def verify(config: ConfigOption) -> None:
     """Check the hashes of all results, decisions, images, models and recipes. Exits 1 on any fault."""
-    db = _open(config)
+    db = open_records(config)
     count = 0
     for fault in faults(db):
         print(printable(fault))
@@ -251,7 +230,7 @@ def verify(config: ConfigOption) -> None:
 @app.command()
 def backup(config: ConfigOption, out: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
     """Copy the database, images, models, recipes and logins. The station may be running."""
-    print(f"Backed up {backups.back_up(_open(config), out)} results to {out}")
+    print(f"Backed up {backups.back_up(open_records(config), out)} results to {out}")
 
 
 @app.command()
