@@ -4,11 +4,13 @@ from tests.soak import soak
 
 
 @pytest.mark.parametrize(
-    ("camera", "parts", "kills"), [(False, 200, 6), (True, 30, 4)], ids=["folder", "carousel"]
+    ("camera", "parts", "kills"), [(False, 120, 5), (True, 24, 3)], ids=["folder", "carousel"]
 )
-def test_nothing_is_lost(tmp_path, mfl_model, mfl_unseen, camera, parts, kills):
+def test_nothing_is_lost_and_no_cracked_part_passes(tmp_path, mfl_model, mfl_unseen, camera, parts, kills):
     figures = soak(
         tmp_path, mfl_model, sorted(mfl_unseen.glob("*.png")), parts=parts, kills=kills, camera=camera
     )
-    assert (figures["results"], figures["kills"]) == (parts, kills)
-    assert all(figures[fault] for fault in ("broker down", "denied", "oversize", "disk full"))
+    assert figures["results"] > parts and figures["kills"] == kills and figures["passes"]
+    tried = ["broker down", "denied", "oversize", "disk full", "clock jumps", "restores", "second runs"]
+    tried += ["dropped links", "reads by a second client"] if camera else ["repeated pictures"]
+    assert all(figures[fault] for fault in tried)

@@ -41,7 +41,7 @@ def retaken(image):
 
 
 class Daemon:
-    """`tables` add to, or override, a folder station named line-1."""
+    """`tables` add to, or override, a folder station named line-1. None gives a key its own default."""
 
     def __init__(self, folder, model, port, environment=None, **tables):
         folder.mkdir(exist_ok=True)
@@ -53,8 +53,9 @@ class Daemon:
         own = {"name": "line-1", "model": "live.model", "state_dir": "state", "accept_simulated": True}
         source = {"kind": "folder", "path": "inbox", "settle_s": 0.3, "patience_s": 2}
         given = tables.pop("source", {})
+        own |= {"min_free_mb": 1, "capture_hold_s": PATIENCE_S} | tables.get("station", {})
         tables |= {
-            "station": own | {"min_free_mb": 1} | tables.get("station", {}),
+            "station": {key: value for key, value in own.items() if value is not None},
             "source": given if given.get("kind") == "camera" else source | given,
             "mqtt": {"port": port} | tables.get("mqtt", {}),
         }

@@ -10,13 +10,15 @@ from fluxglow.domain.commands import new_command
 from fluxglow.domain.health import Fault
 from fluxglow.errors import FluxglowError
 from fluxglow.lock import lock_state
-from fluxglow.records.database import Database
+from fluxglow.records.database import DATABASE, Database
 from fluxglow.station.station import Station
 from fluxglow.workers import Job, Worker
 
 log = logging.getLogger(__name__)
 
 DRAIN_S = 15  # systemd allows the stop three times this
+# Opening reads the whole database, and may migrate it. With years of results, that outlasts a usual start.
+LARGE_BYTES, OPENING_S = 256 << 20, 3600
 BEAT_S = 1
 # Until its source is up, a station beats faster, so that it says `ready` as soon as it is.
 EAGER_BEAT_S, EAGER_BEATS = 0.1, 30
@@ -27,6 +29,9 @@ class Daemon:
         own = config.station
         self._name = own.name
         self._lock = lock_state(own.state_dir)
+        if (path := own.state_dir / DATABASE).exists() and path.stat().st_size > LARGE_BYTES:
+            log.info("verifying %s", path)
+            notify(f"EXTEND_TIMEOUT_USEC={OPENING_S * 10**6}")
         self._db = Database(own.state_dir, write=True, ids_reused=own.reuse_part_ids)
         self._source = new_source(config)
         self._station = Station(config, self._db, self._source)

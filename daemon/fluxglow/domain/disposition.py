@@ -45,7 +45,7 @@ class Run:
     sequence: int
     order: int
     verdict: Verdict
-    conclusive: bool  # the image and the system were good, so the verdict rests on the indications alone
+    conclusive: bool  # false for a `review` that only a bad image or the station has caused
     ruling: Ruling | None = None
     suspicion: Suspicion | None = None
 

@@ -143,6 +143,13 @@ def usual_scan_lengths(db: Database, part_number: str | None, limit: int) -> lis
     return [row[0] for row in db.rows(sql, part_number, limit)]
 
 
+def _is_conclusive(result: Result) -> bool:
+    """An indication in a good image stands, even if another view or the system check was lacking."""
+    spoiled = {cause.view for cause in other_causes(result)}
+    held = [found for found in result.indications if found.verdict != "pass"]
+    return result.verdict != "review" or any(found.view not in spoiled for found in held)
+
+
 def _add_run(db: Database, result: Result) -> None:
     panel = is_panel(result)
     last = None if panel or db.ids_reused else last_run(db, result.part)
@@ -151,7 +158,7 @@ def _add_run(db: Database, result: Result) -> None:
         """INSERT INTO runs (sequence, first, part, time, verdict, panel, conclusive, recipe, scan_px)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         *(result.sequence, first, part_key(result.part), result.time, result.verdict, panel),
-        not other_causes(result),
+        _is_conclusive(result),
         result.recipe.part_number if result.recipe else None,
         None if panel else scan_length(result.method, result.scenes),
     )

@@ -137,7 +137,7 @@ MIGRATIONS = [
         first INTEGER NOT NULL,       -- the sequence of the same part's first run
         part TEXT NOT NULL,           -- as `part_key` folds it
         time TEXT NOT NULL, verdict TEXT NOT NULL, panel INTEGER NOT NULL,
-        conclusive INTEGER NOT NULL,  -- its verdict rests on its indications alone
+        conclusive INTEGER NOT NULL,  -- see `domain.disposition.Run`
         latest INTEGER NOT NULL DEFAULT 1, suspect INTEGER NOT NULL DEFAULT 0,
         disposition TEXT,             -- the part's; null for the panel
         recipe TEXT, scan_px INTEGER, -- the part number, and a scan's length

@@ -6,12 +6,16 @@ import pty
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from benchmarks.watch import Plant
 from fluxglow.connectors.mqtt.broker import connected
 from fluxglow.connectors.mqtt.config import MqttConfig
+from fluxglow.fleet.ledger import Ledger
+from fluxglow.fleet.table import table
+from fluxglow.fleet.watch import Watcher
 from tests.support.broker import PATIENCE_S, free_port, wait_for
 
 
@@ -145,3 +149,22 @@ def test_a_broker_that_is_absent_or_unprotected_is_named(cli):
     absent, plain = cli("watch", "--port", free_port()), cli("watch", "--host", "broker.invalid")
     assert (absent.returncode, plain.returncode) == (2, 2)
     assert "no connection to the broker" in absent.stderr and "--tls" in plain.stderr
+
+
+def test_it_tells_of_a_recall_once_and_leads_with_dispositions(
+    broker, station, mfl_model, sound_scan, flawed_scan
+):
+    news, daemon = [], station(mfl_model).start()
+    with closing(Watcher(MqttConfig(port=broker.port), Ledger(), None, 60, news.append)) as watcher:
+        watcher.connect()
+        for image in (sound_scan, flawed_scan):
+            daemon.inspect("A", image)
+        wait_for(lambda: watcher.step() or any("is now" in line for line in news))
+        daemon.stop()
+        daemon.start()  # which sends its status at once
+        counts = {"accepted": 0, "rejected": 1, "held": 0}
+        wait_for(lambda: watcher.step() or watcher.ledger.stations["line-1"].dispositions == counts)
+        columns = table(watcher).columns[2:5]
+    told = "line-1: A was accepted, and is now rejected: it failed in result 2"
+    assert [line for line in news if "is now" in line] == [told]
+    assert {column.header.lower(): int(next(column.cells).plain) for column in columns} == counts

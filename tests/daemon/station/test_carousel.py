@@ -1,11 +1,13 @@
 """The PLC handshake, from a real Modbus client to libgphoto2's virtual camera."""
 
+from contextlib import closing
+
 import pytest
 from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
 from fluxglow.connectors.modbus.handshake import MAX_WAITING_RESULTS
-from fluxglow.connectors.modbus.part_ids import to_registers
+from fluxglow.connectors.modbus.part_ids import IdFormat, to_registers
 from fluxglow.connectors.modbus.registers import FromPlc, Refusal, ToPlc
 from fluxglow.domain.health import Fault
 from fluxglow_training.demo.plc import Plc, Verdict
@@ -147,3 +149,30 @@ def test_a_camera_fault_stops_ready_and_ends_in_review(station, plant, mfl_model
     eos.change(on=True)
     plc.wait("ready", lambda out: out[ToPlc.READY])
     plc.close()
+
+
+def test_a_plc_can_ask_for_a_disposition_and_is_not_given_a_recalled_pass(carousel, sound_scan, flawed_scan):
+    daemon, plc = carousel()
+    daemon.start()
+    plc.present("A")
+    plc.collect()
+    plc.present("B")
+    daemon.await_results(2)
+    daemon.show(flawed_scan)
+    plc.present("B")  # while its pass still waits
+    daemon.await_results(3)
+    assert [plc.disposition(part) for part in "aBC"] == ["accepted", "rejected", None]
+    assert [plc.collect().verdict for _ in range(2)] == ["fail", "fail"]
+
+
+def test_a_plc_may_say_that_it_reads_on_a_second_connection_and_low_byte_first(carousel):
+    port = free_port()
+    daemon, _ = carousel(plc={"port": port, "split_connections": True, "byte_order": "low_first"})
+    daemon.start()
+    with closing(Plc(port)) as writer, closing(Plc(port)) as reader:
+        reader.wait("ready", lambda out: out[ToPlc.READY])
+        writer.write(FromPlc.PART, *IdFormat(low_first=True).to_registers("SN-1042"))
+        writer.write(FromPlc.TRIGGER, 1, 1, 1, 0)
+        out = reader.wait("result", lambda out: out[ToPlc.RESULT_VALID])
+    assert (out[ToPlc.VERDICT], out[ToPlc.PART]) == (1, int.from_bytes(b"NS"))
+    assert daemon.results()[0].part == "SN-1042"

@@ -11,7 +11,8 @@ HOUR = 3600
 
 
 def test_a_slow_clock_does_not_lengthen_a_capture(station, plant, mfl_model, sound_scan):
-    daemon = station(mfl_model, source={"kind": "camera", "virtual_dir": "frames"}).set_clock(-60)
+    source = {"kind": "camera", "virtual_dir": "frames"}
+    daemon = station(mfl_model, source=source, station={"capture_hold_s": None}).set_clock(-60)
     daemon.show(sound_scan)
     daemon.start()
     plant.await_one("status", state="ready")

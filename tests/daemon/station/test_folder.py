@@ -111,7 +111,12 @@ def test_files_in_subfolders_are_taken(station, mfl_model, sound_scan):
 
 def test_a_sidecar_is_kept_with_its_image_and_gives_no_result(station, mfl_model, sound_scan):
     daemon = station(mfl_model).start()
-    sidecars = {"A.svg": b"<svg/>", "A.png.json": b"{}", "A.txt": b"gain=3\nspeed=0.5\n"}
+    sidecars = {
+        "A.svg": b"<svg/>",
+        "a.meta.xml": b"<a/>",
+        "A.png.json": b"{}",
+        "A.txt": b"gain=3\nspeed=0.5\n",
+    }
     for name, data in sidecars.items():
         daemon.drop(name, data)
     daemon.drop("A.png", sound_scan)

@@ -32,6 +32,21 @@ def test_each_known_defect_must_show_in_its_place_at_its_size(found, fault):
 
 
 @pytest.mark.parametrize(
+    ("gain", "fails"), [(0.7, True), (0.84, True), (0.9, False), (1.1, False), (1.2, True)]
+)
+def test_a_weak_magnet_fails_the_check_though_every_size_reads_the_same(gain, fails):
+    known = defect(0, 50).model_copy(update={"amplitude": 2000})
+    faults = panel_faults([known.model_copy(update={"amplitude": 2000 * gain})], [known], LIMITS)
+    assert ["amplitude" in fault for fault in faults] == [True] * fails
+
+
+def test_a_probe_is_checked_every_four_hours_and_no_looser_than_its_sizes_allow():
+    assert (LIMITS.interval_for("mfl"), LIMITS.interval_for("fpi")) == (4, 24)
+    with pytest.raises(ValueError, match="amplitude_tolerance"):
+        SystemCheckConfig(panel="PANEL", amplitude_tolerance=0.3)
+
+
+@pytest.mark.parametrize(
     ("uv", "ambient", "fault"),
     [(1000, 20, None), (999, 5, "UV-A is 999"), (3000, 21, "21 lx"), (None, 5, "no UV")],
 )

@@ -8,7 +8,16 @@ from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
 from fluxglow.connectors.modbus.part_ids import from_registers, to_registers
-from fluxglow.connectors.modbus.registers import TO_PLC_COUNT, VERDICTS, FromPlc, Refusal, ToPlc
+from fluxglow.connectors.modbus.registers import (
+    ANSWER_COUNT,
+    DISPOSITIONS,
+    TO_PLC_COUNT,
+    VERDICTS,
+    Answer,
+    FromPlc,
+    Refusal,
+    ToPlc,
+)
 from fluxglow.errors import FluxglowError
 
 SCAN_S = 0.01
@@ -73,6 +82,17 @@ class Plc:
             self.wait("exposure", lambda out: out[ToPlc.EXPOSURE_COMPLETE])
         finally:
             self.write(FromPlc.TRIGGER, 0)
+
+    def disposition(self, part: str) -> str | None:
+        """Before a part leaves: is it accepted now? None if the station does not know it."""
+        asked = to_registers(part)
+        self.write(FromPlc.ASKED_PART, *asked)
+        code, *echo = self._client.read_holding_registers(
+            int(Answer.DISPOSITION), count=ANSWER_COUNT
+        ).registers
+        if echo != asked:
+            raise HandshakeError(f"the answer is not about {part}; another client is asking too")
+        return next(name for name, known in DISPOSITIONS.items() if known == code)
 
     def collect(self) -> Verdict:
         """Wait for the next verdict, and acknowledge it."""

@@ -29,6 +29,7 @@ from fluxglow.workers import Job, still_working
 UNREAD = ".fluxglow-unread"  # files that could not be copied into the records, kept as evidence
 MAX_TEXT_SIDECAR_BYTES = 1 << 18  # a larger table is taken for a scan, unopened
 STRAYS_TOLD = 5
+PICTURES = SUFFIXES.difference(TABLES)
 
 
 def _drop(claim: Path) -> None:
@@ -40,7 +41,7 @@ def _drop(claim: Path) -> None:
 
 def _is_no_image(file: Path) -> bool:
     suffix = file.suffix.lower()
-    if suffix in SUFFIXES.difference(TABLES) or file.is_symlink() or not file.is_file():
+    if suffix in PICTURES or file.is_symlink() or not file.is_file():
         return False
     size = file.stat().st_size
     if suffix not in TABLES:
@@ -53,17 +54,9 @@ def _is_no_image(file: Path) -> bool:
     return False
 
 
-def _belongs_to(file: Path, image: PurePath) -> bool:
-    """`A.svg` and `A.png.json` belong to `A.png`."""
-    names = part_key(image.stem), part_key(image.name)
-    is_image = image.suffix.lower() in SUFFIXES and image.suffix.lower() != file.suffix.lower()
-    return is_image and part_key(printable(file.stem)) in names
-
-
-def _waits_for_image(file: Path, namesakes: list[Path]) -> bool:
-    """A sidecar may be older than its image, but is taken after it."""
-    images = [each for each in namesakes if _belongs_to(file, each) and os.path.lexists(each)]
-    return bool(images) and _is_no_image(file) and not all(map(_is_no_image, images))
+def _may_own(image: PurePath, file: Path) -> bool:
+    """A second file of the same type is another take, however damaged, and no sidecar."""
+    return image.suffix.lower() in SUFFIXES and image.suffix.lower() != file.suffix.lower()
 
 
 class FolderSource:
@@ -154,18 +147,17 @@ class FolderSource:
 
     def _take_all(self, files: list[Path]) -> list[str]:
         """Gives the files that could not be taken, as when another host holds one open."""
-        left, named = [], defaultdict(list)
-        for path in files:
-            named[part_key(path.stem)].append(path)
-            named[part_key(path.name)].append(path)
+        left, in_order, of_part = [], self._part_by_part(files), defaultdict(list)
+        for part, path in in_order:
+            of_part[part_key(part)].append(path)
         for claim in self._claims():
             with suppress(RefusedError):  # the claim stands, and is offered again
                 self._hand_over(claim)
-        for part, path in self._part_by_part(files):
+        for part, path in in_order:
             if refusal := self._sink.refusal(part):
                 if self._sink.health.fault.takes_parts:  # otherwise another alarm says why
                     left.append(f"{path.name} ({refusal})")
-            elif self._inbox.is_whole(path) and not _waits_for_image(path, named[part_key(path.stem)]):
+            elif self._inbox.is_whole(path) and not self._waits_for_image(path, of_part):
                 claim = self._path / CLAIMS / uuid.uuid4().hex
                 claim.mkdir()
                 try:
@@ -177,14 +169,23 @@ class FolderSource:
                     self._hand_over(claim)
         return left
 
+    def _owners(self, file: Path) -> set[str]:
+        """The parts that `file` might be a sidecar of: `A.svg`, `A.png.json` and `A_2.xml` may be A's."""
+        if file.suffix.lower() in PICTURES:
+            return set()
+        return {part_key(self._part_and_view(stem)[0]) for stem in (file.stem, PurePath(file.stem).stem)}
+
+    def _waits_for_image(self, file: Path, of_part: dict[str, list[Path]]) -> bool:
+        """A sidecar may be older than its image, but is taken after it."""
+        others = [each for part in self._owners(file) for each in of_part[part] if _may_own(each, file)]
+        return any(os.path.lexists(each) and not _is_no_image(each) for each in others) and _is_no_image(file)
+
     def _image_of(self, file: Path) -> Shot | None:
         """The shot that `file` is a sidecar of, if it is one."""
-        if file.suffix.lower() in SUFFIXES.difference(TABLES):
-            return None
-        parts = {self._part_and_view(stem)[0] for stem in (file.stem, PurePath(file.stem).stem)}
-        shots = [shot for part in parts for shot in self._sink.recent_shots(part)]
-        image = next((shot for shot in reversed(shots) if _belongs_to(file, PurePath(shot.name))), None)
-        return image if image and _is_no_image(file) else None
+        recent = [shot for part in self._owners(file) for shot in self._sink.recent_shots(part)]
+        shots = [shot for shot in recent if _may_own(PurePath(shot.name), file)]
+        namesakes = [shot for shot in shots if file.name.startswith(PurePath(shot.name).stem)]
+        return (namesakes or shots)[-1] if shots and _is_no_image(file) else None
 
     def _hand_over(self, claim: Path) -> None:
         still_working()

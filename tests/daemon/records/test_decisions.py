@@ -6,6 +6,7 @@ import pytest
 
 from fluxglow.domain.result import timestamp
 from fluxglow.records.decisions import DecisionError
+from fluxglow.records.dispositions import fate_of
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.review import counts_since, next_waiting, shift_start, waiting
 from fluxglow.records.search import decisions_on, result_for
@@ -100,3 +101,24 @@ def test_a_night_shift_counts_from_the_evening_before(db, mfl_model):
         "rejected": 0,
         "held": 0,
     }
+
+
+def test_a_depth_may_be_given_alone_but_no_impossible_size(db, mfl_model):
+    scenes = [{"size_px": (64, 64), "mm_per_px": 0.25}]
+    result = record(db, mfl_model, [IMAGE], [indication()], method="mfl", scenes=scenes)
+    for size, cause in {(None, None, 12): "more than the wall", (300, None, 1): "whole image"}.items():
+        with pytest.raises(DecisionError, match=cause):
+            say(db, result, "reject", size)
+    with pytest.raises(ValueError, match="give a length"):
+        say(db, result, "reject", (None, None, None))
+    assert say(db, result, "reject", (None, None, 1.2)).marks[0].measured.depth_mm == 1.2
+
+
+def test_accepting_a_later_run_of_a_rejected_part_needs_a_note(db, mfl_model):
+    first, second = (record(db, mfl_model, [IMAGE]) for _ in range(2))
+    say(db, first, "reject")
+    with pytest.raises(DecisionError, match="ada rejected this part before"):
+        say(db, second, "accept")
+    assert fate_of(db, second).disposition == "rejected"
+    say(db, second, "accept", note="blended out, and seen again")
+    assert fate_of(db, first).disposition == "accepted"

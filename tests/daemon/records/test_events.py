@@ -1,0 +1,82 @@
+"""The event log, and the dispositions that go through it."""
+
+import json
+
+from fluxglow.domain.decision import Proposal
+from fluxglow.domain.events import BROKER
+from fluxglow.records.counts import cause_counts, tallies
+from fluxglow.records.decisions import decide
+from fluxglow.records.dispositions import current_disposition, history
+from fluxglow.records.events import StoredEvents
+from fluxglow.records.review import queue_length
+from fluxglow.records.search import Query, count, latest_run, result_for
+from tests.daemon.console.support import indication
+
+BLURRED = {
+    "verdict": "review",
+    "reasons": ["blurred"],
+    "causes": [{"code": "blur", "view": 1, "text": "blurred"}],
+}
+
+
+def reject(db, sequence):
+    decide(db, Proposal(result=f"id-{sequence}", inspector="ada", disposition="reject", marks=[]))
+
+
+def told(db, consumer=BROKER):
+    events = StoredEvents(db).pending(consumer)
+    return [(e.topic, json.loads(e.payload).get("disposition", e.sequence)) for e in events]
+
+
+def test_each_consumer_has_its_own_cursor_and_may_pass_over_an_event(db, record):
+    events, woken = StoredEvents(db), []
+    record()
+    events.subscribe("late", ["result"], lambda: woken.append(True))
+    record()
+    record()
+    second, third = events.pending("late")
+    assert (second.sequence, third.sequence, bool(woken)) == (2, 3, True)
+    events.ack("late", third.number)
+    assert events.pending("late") == [second] and events.backlog("late")[0] == 1
+    assert [events.is_owed(sequence) for sequence in (1, 2, 3)] == [False, True, False]
+    events.ack("late", second.number)
+    assert events.pending("late") == [] and len(events.pending(BROKER)) == 6
+
+
+def test_a_disposition_is_told_when_it_changes_and_an_older_one_never_follows_it(db, record):
+    events = StoredEvents(db)
+    record(part="A")
+    record(part="a")
+    reject(db, 2)
+    assert told(db) == [
+        *[("result", 1), ("disposition", "accepted"), ("result", 2)],
+        *[("decision", "reject"), ("disposition", "rejected")],
+    ]
+    numbers = [event.number for event in events.pending(BROKER)]
+    events.ack(BROKER, *numbers[:1], *numbers[2:])  # the broker denied `accepted`
+    assert told(db) == []
+    events.replay(BROKER, 1, 1)
+    assert told(db) == [("result", 1), ("disposition", "rejected")]
+
+
+def test_counts_search_and_the_queue_follow_the_part(db, record):
+    record(part="Ölrohr", **BLURRED)
+    record(part="öLROHR")
+    record(part="B", **BLURRED)
+    record(part="C")
+    reject(db, 4)
+    counts = {"pass": 2, "review": 2, "accepted": 1, "rejected": 1, "held": 1}
+    assert (tallies(db, counts), queue_length(db), cause_counts(db)) == (counts, 1, {"blur": 2})
+    assert count(db, Query(part="ÖL", disposition="accepted")) == 2
+    assert count(db, Query(verdict="pass", disposition="rejected")) == 1
+    assert [entry.result.sequence for entry in history(db, latest_run(db, "ÖLROHR"))] == [1, 2]
+    assert [current_disposition(db, part) for part in "bcd"] == ["held", "rejected", None]
+
+
+def test_a_doubtful_indication_outlasts_a_later_pass_unless_its_image_was_bad(db, record):
+    overdue = {"code": "system_check_overdue", "text": "overdue"}
+    record(part="A", verdict="review", indications=[indication()], reasons=["overdue"], causes=[overdue])
+    record(part="B", indications=[indication()], **BLURRED)
+    record(part="A")
+    record(part="B")
+    assert [current_disposition(db, result_for(db, key).part) for key in (1, 2)] == ["held", "accepted"]
