@@ -18,7 +18,7 @@ from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow_training.demo.plc import Plc
 from tests.support.broker import Mosquitto, Subscriber, free_port
 from tests.support.fixtures import run_fluxglow
-from tests.support.station import Daemon
+from tests.support.station import Daemon, retaken
 
 FRAMES = 100
 SCANS = 1000
@@ -78,10 +78,10 @@ def _carousel(folder: Path, model: Path, image: Path, broker: Mosquitto, plant: 
         )
     finally:
         daemon.kill()
-    inspector, start = InspectionPipeline.load(model), time.perf_counter()
+    pipeline, start = InspectionPipeline.load(model), time.perf_counter()
     for _ in range(20):
         write_atomic(folder / "copy.jpg", image.read_bytes())
-        inspector.inspect_file(image)
+        pipeline.inspect_file(image)
     peer = (time.perf_counter() - start) / 20 * 1000
     work = f"Carousel, a 20 MP JPEG from trigger to broker ({1000 / ours:.1f} a second)"
     yield Row(work, ours, "storing and inspecting alone, in turn", peer, "ms", "4.5 a second")
@@ -109,16 +109,17 @@ def _large_files(folder: Path, model: Path, image: Path, broker: Mosquitto) -> I
 def _scans(folder: Path, broker: Mosquitto, plant: Subscriber) -> Iterator[Row]:
     run_fluxglow("simulate", "mfl", folder / "scans")
     run_fluxglow("train", "mfl", folder / "scans", "--out", folder / "mfl.model")
-    scans = [path.read_bytes() for path in sorted((folder / "scans").glob("*.png"))]
+    files = sorted((folder / "scans").glob("*.png"))
+    scans = [retaken(files[number % len(files)]) for number in range(SCANS)]
     daemon, heard = Daemon(folder / "folder", folder / "mfl.model", broker.port), threading.Semaphore(0)
     plant.client.message_callback_add("fluxglow/+/result", lambda *_: heard.release())
     try:
         yield Row("Folder station, start to ready", _started(daemon, plant), "limit", 2, "s", "1 or more")
         yield Row("Folder station, idle", _idle_percent(daemon), "limit", 1, "% of a core", "1 or more")
         spent = []
-        for number in range(SCANS):
+        for number, scan in enumerate(scans):
             start = time.perf_counter()
-            (daemon.inbox / f"{number}.png").write_bytes(scans[number % len(scans)])
+            (daemon.inbox / f"{number}.png").write_bytes(scan)
             assert heard.acquire(timeout=30)
             spent.append((time.perf_counter() - start) * 1000)
             time.sleep(0.02)

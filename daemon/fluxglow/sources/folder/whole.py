@@ -9,7 +9,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-TAIL_BYTES = 1 << 18  # holds two rows of a grid of 15,000 samples
+TAIL_BYTES = 1 << 18
+SMALLEST_BYTES = 64  # no image fits in less
 PNG_END = b"IEND\xaeB`\x82"
 JPEG_END = b"\xff\xd9"
 TABLES = (".csv", ".tsv", ".txt", ".lvm")
@@ -49,9 +50,11 @@ _LENGTHS: dict[tuple[bytes, ...], Callable[[BinaryIO], int]] = {
 
 
 def _ends_with_a_full_row(file: BinaryIO, size: int) -> bool:
-    rows = _tail(file, size, TAIL_BYTES).replace(b"\0", b"").split(b"\n")[size > TAIL_BYTES :]
-    counts = [count for row in rows if (count := len(re.findall(rb"\d[\d.eE+-]*", row)))][-2:]
-    return len(counts) == 2 and FEWEST_CELLS <= counts[0] <= counts[1]
+    tail = _tail(file, size, TAIL_BYTES).replace(b"\0", b"")
+    *before, last = (len(re.findall(rb"\d[\d.eE+-]*", row)) for row in tail.rstrip().rsplit(b"\n", 2)[-2:])
+    if size > TAIL_BYTES and tail.rstrip().count(b"\n") < 2:  # rows too long to compare
+        return tail.endswith(b"\n")
+    return bool(before) and FEWEST_CELLS <= before[0] <= last
 
 
 def _has_its_length(file: BinaryIO, size: int, suffix: str) -> bool:
@@ -64,7 +67,7 @@ def _has_its_length(file: BinaryIO, size: int, suffix: str) -> bool:
         return (PNG_END if start[0] == 0x89 else JPEG_END) in _tail(file, size, min(size // 4, TAIL_BYTES))
     stated = next((length(file) for marks, length in _LENGTHS.items() if start.startswith(marks)), size)
     # A copy over a share may set the length first, and fill the file in afterwards.
-    return stated <= size and any(_tail(file, size, TAIL_BYTES))
+    return max(stated, SMALLEST_BYTES) <= size and any(_tail(file, size, TAIL_BYTES))
 
 
 def _holds(path: Path, test: Callable[[BinaryIO], bool]) -> bool:
