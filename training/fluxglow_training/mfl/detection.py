@@ -20,6 +20,7 @@ from fluxglow_training.mfl.usable import healthy
 SIGMAS = 7.0  # noise gives a false call at this threshold less than once in ten million short scans
 QUARTILE = 0.319  # of the size of normal noise, in standard deviations
 ROUNDING = 0.3  # counts: the least noise that whole numbers can have
+RING = 0.7  # a signal that all sensors share to this degree comes from a plate or a sheet, not from the wall
 ROUGH_WALL = 1.75  # times the strongest response in a usual scan of plain wall
 NEAREST = 0.5  # of the weakest flaw's response: the most that the threshold may be
 FAINTEST = 1e-3  # of the usual flaw's response: the least, for scans with no noise
@@ -39,20 +40,22 @@ class _Levels:
     noise: float
     peak: float
     background: float  # its standard deviation, from its quietest part
+    ring: float  # the peak of its mean over the sensors
 
 
 def _levels(samples: list[MflSample], usable: Usable, signature: Signature) -> Iterator[_Levels]:
     for sound in (True, False):
         for sample, stretch in healthy([s for s in samples if s.sound == sound], usable):
-            size = np.abs(flaw_response(stretch.field, signature)[: stretch.sensors])
-            yield _Levels(sample.sound, stretch.noise, float(size.max()), np.quantile(size, 0.25) / QUARTILE)
+            response = flaw_response(stretch.field, signature)[: stretch.sensors]
+            quiet, peak = np.quantile(np.abs(response), [0.25, 1])
+            yield _Levels(sound, stretch.noise, peak, quiet / QUARTILE, np.abs(response.mean(axis=0)).max())
 
 
 def _threshold(levels: list[_Levels], white: float) -> float:
     flawed = [scan for scan in levels if not scan.sound]
     # Scans of flaws show the wall too, and are not chosen for what else they show.
     plain = max(white, SIGMAS * float(np.quantile([scan.background for scan in flawed], 0.25)))
-    walls = [scan.peak for scan in levels if scan.sound and scan.peak < plain]
+    walls = [scan.peak for scan in levels if scan.sound and scan.ring / RING < scan.peak < plain]
     peaks = [scan.peak for scan in flawed]
     wall = min(ROUGH_WALL * float(np.median(walls)), NEAREST * min(peaks)) if walls else 0.0
     return max(white, wall, FAINTEST * float(np.median(peaks)))

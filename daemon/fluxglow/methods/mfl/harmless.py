@@ -6,13 +6,12 @@ import cv2
 import numpy as np
 
 from fluxglow.methods.mfl.glcm import Floats
-from fluxglow.methods.mfl.locate import Field, Peak, flaw_response
+from fluxglow.methods.mfl.locate import ALLOWED, Field, Peak, flaw_response
 from fluxglow.methods.mfl.settings import Detection, Harmless, Signature
 
 GAIN = (0.3, 1.3)  # how much weaker or stronger than its example a harmless signal may be
 # How far the example may be moved between pixels, and broadened. With more, it could take a flaw's shape.
 NUDGE = np.array([0.7, 0.7, 1.5, 1.5])
-ALLOWED = 0.1  # of a harmless signal may be left over, up to `Detection.harmless_leftover`
 TOGETHER = 3  # harmless signals may lie in one event
 TRIED = 3  # of the examples that match best are fitted
 

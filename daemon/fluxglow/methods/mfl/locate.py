@@ -21,6 +21,7 @@ SADDLE = 0.85  # two peaks on one ridge are two flaws if it falls below this sha
 COLUMNS_A_FLAW = 8  # more crowded than this, a scan is not sized
 MAX_FLAWS = 2000
 TAIL = 12  # half windows over which a flaw's field is allowed for
+ALLOWED = 0.1  # of a harmless signal may be left over when its example is taken away
 SWELL_BLOCK = 5  # filter scales over which the field is averaged, each way, to show a swell
 RING_READINGS = 4000  # are averaged to show a swell of the whole ring, which leaves a sixtieth of the noise
 
@@ -154,8 +155,10 @@ def unexplained(
     coarse = cv2.resize(field, (columns, max(1, rows // block_rows)), interpolation=cv2.INTER_AREA)
     swell = np.abs(cv2.blur(coarse, (block, 1))).max(axis=0)
     mean, span = field.mean(axis=0), RING_READINGS // rows + 1
-    allowed = 2 * (tails + _tails(list(harmless), columns, signature.half_columns))
+    cleared = _tails(list(harmless), columns, signature.half_columns)
+    allowed = 2 * (tails + cleared)
     mean -= np.median(mean[allowed <= np.median(allowed)])
     # Averaging spreads a flaw's field, so what is allowed for it is spread alike.
     ring, allowed = cv2.blur(np.stack([mean, allowed]), (span, 1), borderType=cv2.BORDER_REFLECT)
-    return Unexplained(-response.min(axis=0) - tails, swell - 2 * tails, np.abs(ring) - allowed)
+    swell -= 2 * tails + ALLOWED * cleared
+    return Unexplained(-response.min(axis=0) - tails, swell, np.abs(ring) - allowed)

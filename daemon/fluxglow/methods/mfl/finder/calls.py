@@ -23,6 +23,7 @@ SMOOTHING = 1.2  # cells; one cell's score is noisy, and a flaw raises several
 class Spot:
     x: float  # in the scan's own pixels
     y: float
+    extent: tuple[int, int]  # the columns and rows near it that have over half its energy
     score: float
     energy: float  # the greatest near it
     too_strong: bool  # for any harmless signal in training
@@ -44,6 +45,14 @@ def _scores(maps: Maps, energy: Field, classify: Classifier, cells: Cells, faint
     return blurred(ring, SMOOTHING)[cells.apart : -cells.apart]
 
 
+def _extent(energy: Field, at: tuple[int, int], cells: Cells) -> tuple[int, int]:
+    near = energy[
+        tuple(slice(max(0, centre - 2 * cells.apart), centre + 2 * cells.apart + 1) for centre in at)
+    ]
+    strong = near > near.max() / 2
+    return int(strong.any(axis=0).sum()) * cells.columns, int(strong.any(axis=1).sum()) * cells.rows
+
+
 def spots(
     maps: Maps, shape: tuple[int, ...], classify: Classifier, cells: Cells, limits: Limits, threshold: float
 ) -> list[Spot]:
@@ -60,7 +69,14 @@ def spots(
         at = round(y), round(x)
         x, y = (x + 0.5) * shape[1] / energy.shape[1] - 0.5, (y + 0.5) * shape[0] / len(energy) - 0.5
         found.append(
-            Spot(x, y, float(best[at]), float(strongest[at]), bool(strongest[at] > limits.strongest))
+            Spot(
+                x,
+                y,
+                _extent(energy, at, cells),
+                float(best[at]),
+                float(strongest[at]),
+                bool(strongest[at] > limits.strongest),
+            )
         )
     return found
 

@@ -59,8 +59,8 @@ class FinderExaminer:
             **place(spot.x, spot.y, width, length, scene),
             kind=self.settings.kind,
             score=round(spot.score, 4),
-            length_px=length,
-            width_px=width,
+            length_px=spot.extent[1],
+            width_px=spot.extent[0],
             amplitude=float(f"{spot.energy:.4g}"),
             doubt=self._doubt(spot),
         )
