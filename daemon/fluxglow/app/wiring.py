@@ -23,7 +23,8 @@ def new_source(config: Config) -> Source:
 def new_connectors(config: Config, station: StationApi, events: EventLog) -> Iterator[Connector]:
     own = config.station
     if config.console:
-        served = Served(station=own, console=config.console, system_check=config.system_check)
+        camera = config.source.kind == "camera"
+        served = Served(station=own, console=config.console, camera=camera, system_check=config.system_check)
         yield ConsoleHost(served, station)
     if config.plc:
         from fluxglow.connectors.modbus.server import ModbusConnector  # slow to import

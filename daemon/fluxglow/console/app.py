@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from fluxglow.console import login_pages, part_pages, picture_pages, station_pages
+from fluxglow.console import camera_pages, check_pages, login_pages, part_pages, picture_pages, station_pages
 from fluxglow.console.caller import Caller, SilentStationError
 from fluxglow.console.guard import Guard
 from fluxglow.console.logins import Logins
@@ -63,6 +63,6 @@ def create_app(config: Served, db: Database, station: Caller) -> Guard:
         app.add_exception_handler(fault, _refuse)
     app.state.site = Site(config, db, station, logins, Pictures())
     app.mount("/static", StaticFiles(packages=[("fluxglow.console", "static")]))
-    for pages in (login_pages, station_pages, part_pages, picture_pages):
+    for pages in (login_pages, station_pages, check_pages, camera_pages, part_pages, picture_pages):
         app.include_router(pages.router)
     return Guard(app, config.console)

@@ -4,7 +4,7 @@ import re
 
 from fluxglow.domain.decision import Decision, Dimensions, Proposal
 from fluxglow.domain.result import Result
-from fluxglow.domain.system_check import Readings
+from fluxglow.domain.system_check import Clearance, Readings
 from fluxglow.errors import FluxglowError
 
 MARKS = {"crack": True, "not": False}
@@ -21,24 +21,20 @@ def _number(text: str, what: str) -> float | None:
     return float(text.replace(",", "."))
 
 
-def _measured(form: dict[str, str], key: str, what: str, wall_mm: float | None) -> Dimensions | None:
-    length, width, depth = (
-        _number(form.get(f"{key}-{name}", ""), what) for name in ("length", "width", "depth")
-    )
-    if length is None and width is None and depth is None:
-        return None
-    if not (length and width and depth):
-        raise FluxglowError(f"{what}: give length, width and depth, each above 0, or none of them")
-    if wall_mm and depth > wall_mm:
-        raise FluxglowError(f"{what}: a depth of {depth:g} mm is more than the wall of {wall_mm:g} mm")
-    return Dimensions(length_mm=length, width_mm=width, depth_mm=depth)
+def _measured(form: dict[str, str], key: str, what: str) -> Dimensions | None:
+    sizes = {
+        f"{name}_mm": _number(form.get(f"{key}-{name}", ""), what) for name in ("length", "width", "depth")
+    }
+    if 0 in sizes.values():
+        raise FluxglowError(f"{what}: a size must be above 0; leave empty what was not measured")
+    return Dimensions(**sizes) if any(sizes.values()) else None
 
 
-def proposal_from(form: dict[str, str], result: Result, inspector: str, wall_mm: float | None) -> Proposal:
+def proposal_from(form: dict[str, str], result: Result, inspector: str) -> Proposal:
     marks = [
         {
             "crack": MARKS.get(form.get(f"mark{n}", "")),
-            "measured": _measured(form, f"mark{n}", f"indication {n}", wall_mm),
+            "measured": _measured(form, f"mark{n}", f"indication {n}"),
         }
         for n in range(1, len(result.indications) + 1)
     ]
@@ -46,7 +42,7 @@ def proposal_from(form: dict[str, str], result: Result, inspector: str, wall_mm:
         {
             "view": form.get(f"{key}-view"),
             "points_px": [point.split(",") for point in points.split()],
-            "measured": _measured(form, key, "a drawn crack", wall_mm),
+            "measured": _measured(form, key, "a drawn crack"),
         }
         for key, points in form.items()
         if re.fullmatch(r"missed\d+", key)
@@ -96,4 +92,14 @@ def readings_from(form: dict[str, str], operator: str) -> Readings:
         ambient_lux=_number(form.get("ambient", ""), "ambient light"),
         meter=form.get("meter", ""),
         baseline="baseline" in form,
+        reason=form.get("reason", "").strip() if "baseline" in form else "",
     )
+
+
+def clearance_from(form: dict[str, str], operator: str) -> Clearance:
+    results = [key.removeprefix("clear-") for key in form if key.startswith("clear-")]
+    if not results:
+        raise FluxglowError("tick the parts that you clear")
+    if not (reason := form.get("reason", "").strip()):
+        raise FluxglowError("say why these parts are good")
+    return Clearance(operator=operator, reason=reason, results=results)

@@ -7,7 +7,9 @@ import json
 import logging
 import os
 import subprocess
+import threading
 import time
+from concurrent.futures import Future
 from multiprocessing.connection import Connection
 
 from pydantic import JsonValue, ValidationError
@@ -34,6 +36,7 @@ class ConsoleHost:
         self._config, self._station = config, station
         self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._closed = False
+        self._trial: Future[dict[str, JsonValue]] | None = None
 
     def jobs(self) -> list[Job]:
         return [Job("console", self._step, vital=False)]
@@ -77,6 +80,12 @@ class ConsoleHost:
                 self._station.decide(Proposal.model_validate(argument))
             case "readings" | "clear", dict(fields):
                 self._station.command(new_command(name, fields))
+            case "start_trial", _:
+                if self._trial is None or self._trial.done():
+                    self._trial = Future()
+                    threading.Thread(target=self._take_trial, args=[self._trial], daemon=True).start()
+            case "trial", _:  # None until it has been taken
+                return self._trial.result() if self._trial and self._trial.done() else None
             case "report", str() | None as fault:  # why the console cannot start, or None once it has
                 self._station.health.report("console", fault)
                 if not fault:
@@ -84,6 +93,12 @@ class ConsoleHost:
             case _:
                 raise FluxglowError(f"the station has no call named {name}")
         return None
+
+    def _take_trial(self, trial: Future[dict[str, JsonValue]]) -> None:
+        try:
+            trial.set_result(self._station.command(new_command("trial_shot", {})))
+        except Exception as error:  # `_serve` explains it
+            trial.set_exception(error)
 
     def _end(self) -> None:
         if self._child:

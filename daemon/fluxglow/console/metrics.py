@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoM
 from prometheus_client.registry import Collector
 
 from fluxglow.domain.health import Status
-from fluxglow.records.counts import decision_count
+from fluxglow.records.counts import cause_counts, decision_count
 from fluxglow.records.database import Database
 from fluxglow.records.evidence import model_facts
 from fluxglow.records.review import queue_length
@@ -43,9 +43,12 @@ class Scrape(Collector):
         facts = status.model_dump(include={"station", "method", "software", "model", "simulated"})
         yield InfoMetricFamily("fluxglow", "What is running", {k: str(v) for k, v in facts.items()})
         yield self._one("ready", "1 if the station takes parts", status.state == "ready")
+        yield self._one("qualified", "1 if a qualification is in force", status.qualification is not None)
         yield self._by("verdict", "results_total", "Results, by the machine's verdict", status.counts)
-        decisions = decision_count(self.db)
-        yield self._one("decisions_total", "Inspectors' decisions", decisions)
+        yield self._by("code", "causes_total", "Results that had each cause", cause_counts(self.db))
+        yield self._by("disposition", "parts", "Parts, by their disposition now", status.dispositions)
+        yield self._one("suspects", "Parts that a failed system check holds", status.suspects)
+        yield self._one("decisions_total", "Inspectors' decisions", decision_count(self.db))
         yield self._one("review_queue", "Parts that wait for an inspector", queue_length(self.db))
         yield self._one("broker_connected", "1 if the broker is connected", status.broker_connected)
         yield self._one("backlog", "Messages that the broker has yet to acknowledge", status.backlog)
@@ -58,7 +61,7 @@ class Scrape(Collector):
         yield from self._recent()
 
     def _recent(self) -> Iterator[Metric]:
-        recent = find(self.db, Query(), WINDOW)
+        recent = find(self.db, Query(panels=False), WINDOW)
         over = f"over the latest {WINDOW} results"
         measures = _medians([result.measures for result in recent])
         if recent:

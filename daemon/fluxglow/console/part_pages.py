@@ -9,12 +9,14 @@ from fastapi.responses import PlainTextResponse
 from fluxglow.console.exhibit import Exhibit, Exhibited
 from fluxglow.console.forms import fields_from, proposal_from
 from fluxglow.console.site import Anyone, Form, Viewer, Visit, see_other
+from fluxglow.console.standing import Standing
 from fluxglow.domain.decision import Proposal
 from fluxglow.domain.result import Result
 from fluxglow.errors import FluxglowError
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.causes import other_reasons
 from fluxglow.records.decisions import decision_in_force
+from fluxglow.records.dispositions import history
 from fluxglow.records.review import next_waiting
 from fluxglow.records.search import decisions_on, digest_of
 from fluxglow.records.system_checks import check_for
@@ -24,12 +26,15 @@ router = APIRouter(prefix="/parts/{key}")
 
 
 def _part_page(visit: Visit, template: str, part: Exhibit, **values: object) -> Response:
-    decisions = decisions_on(visit.site.db, part.result.sequence)
+    db = visit.site.db
+    decisions = decisions_on(db, part.result.sequence)
     return visit.page(
         template,
         200,
         part=part,
         result=part.result,
+        standing=Standing.of(db, part.result),
+        entries=history(db, part.result),
         decisions=decisions,
         decision=decisions[-1] if decisions else None,
         others=other_reasons(part.result),
@@ -47,7 +52,7 @@ def part_page(visit: Viewer, part: Exhibited, decided: str = "") -> Response:
         part,
         start=fields_from(latest, visit.session.user.name if visit.may_act and visit.session else None),
         following=next_waiting(site.db, sequence),
-        previous=decision_in_force(site.db, Exhibit(site, decided).result.sequence) if decided else None,
+        previous=Standing.of(site.db, Exhibit(site, decided).result) if decided else None,
     )
 
 
@@ -83,7 +88,7 @@ def decide(visit: Anyone, key: str, form: Form) -> Response:
     if not part.by_id:
         raise HTTPException(404, "a decision names its result by id")
     result = part.result
-    proposal = proposal_from(form, result, inspector, part.facts.wall_mm if part.facts else None)
+    proposal = proposal_from(form, result, inspector)
     if proposal.no_other_cracks:
         _check_search(part, form.get("shown", "").split())
     site.station.call("decide", proposal.model_dump(mode="json"))
@@ -109,7 +114,7 @@ def forecast(visit: Anyone, part: Exhibited, form: Form) -> Response:
     """Whether the form, as it stands, would become a training label. Nothing is recorded."""
     inspector, result = visit.actor(form), part.result
     accepted, rejected = (
-        _unlabelled(result, proposal_from(form | {"disposition": word}, result, inspector, None))
+        _unlabelled(result, proposal_from(form | {"disposition": word}, result, inspector))
         for word in ("accept", "reject")
     )
     if accepted:

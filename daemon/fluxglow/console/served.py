@@ -8,4 +8,5 @@ from fluxglow.station.config import StationConfig, SystemCheckConfig
 class Served(Message):
     station: StationConfig
     console: ConsoleConfig
+    camera: bool = False  # its source is one
     system_check: SystemCheckConfig | None = None

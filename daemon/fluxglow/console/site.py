@@ -13,13 +13,12 @@ from fluxglow.console.caller import Caller, SilentStationError
 from fluxglow.console.logins import Logins, Session
 from fluxglow.console.pictures import Pictures
 from fluxglow.console.served import Served
+from fluxglow.console.standing import Standing
 from fluxglow.console.templating import TEMPLATES
 from fluxglow.console.users import User, read_users
-from fluxglow.domain.decision import Decision
 from fluxglow.domain.health import Status
 from fluxglow.domain.result import Result
 from fluxglow.records.database import Database
-from fluxglow.records.decisions import decision_in_force
 from fluxglow.records.review import queue_length
 
 SCREEN_COOKIE_S = 400 * 24 * 3600  # the most that browsers allow; each page renews it
@@ -48,9 +47,8 @@ class Site:
             samesite="strict",
         )
 
-    def decided(self, results: list[Result]) -> list[tuple[Result, Decision | None]]:
-        """Each with the decision in force."""
-        return [(each, decision_in_force(self.db, each.sequence)) for each in results]
+    def standings(self, results: list[Result]) -> list[Standing]:
+        return [Standing.of(self.db, result) for result in results]
 
 
 class Visit:
@@ -75,6 +73,7 @@ class Visit:
             "may_act": self.may_act,
             "has_users": bool(read_users(site.db.state_dir)),
             "waiting": queue_length(site.db) if self.may_view else None,
+            "has_camera": site.config.camera,
             "here": here,
         }
         response = HTMLResponse(TEMPLATES.get_template(template).render(common | values), code)

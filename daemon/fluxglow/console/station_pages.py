@@ -1,4 +1,4 @@
-"""The pages about the station as a whole: its state, its lists of parts, its system check and its metrics."""
+"""The pages about the station as a whole: its state, its lists of parts and its metrics."""
 
 from datetime import date, datetime, time, timedelta
 from typing import Annotated, Literal
@@ -9,14 +9,13 @@ from fastapi import Query as Parameter
 from fastapi.security import HTTPBasic, HTTPBasicCredentials
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from fluxglow.console.forms import readings_from
 from fluxglow.console.metrics import Scrape
-from fluxglow.console.site import Anyone, Form, Viewer, see_other
+from fluxglow.console.site import Anyone, Viewer, see_other
+from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.result import Verdict, timestamp
 from fluxglow.errors import FluxglowError
 from fluxglow.records.review import counts_since, shift_start, waiting
-from fluxglow.records.search import Query, find
-from fluxglow.records.system_checks import READINGS_LAST, latest_check, unused_readings
+from fluxglow.records.search import Query, count, find, latest_run
 
 LATEST = 10
 PAGE = 50
@@ -32,10 +31,9 @@ def home(visit: Viewer) -> Response:
     return visit.page(
         "home.html",
         status=visit.status(),
-        check=latest_check(site.db),
         shift=start,
         counts=counts_since(site.db, start),
-        parts=site.decided(find(site.db, Query(), LATEST)),
+        parts=site.standings(find(site.db, Query(), LATEST)),
     )
 
 
@@ -43,7 +41,7 @@ def home(visit: Viewer) -> Response:
 def review_queue(visit: Viewer, after: SequenceNumber = 0) -> Response:
     found = waiting(visit.site.db, PAGE + 1, after)
     more = f"/review?after={found[PAGE - 1].sequence}" if len(found) > PAGE else None
-    return visit.page("queue.html", parts=[(result, None) for result in found[:PAGE]], more=more)
+    return visit.page("queue.html", parts=visit.site.standings(found[:PAGE]), more=more)
 
 
 def _midnight(day: str, days_later: int) -> str | None:
@@ -59,45 +57,26 @@ def _midnight(day: str, days_later: int) -> str | None:
 def search(
     visit: Viewer,
     part: Annotated[str, Parameter(max_length=255)] = "",
+    disposition: Disposition | Literal[""] = "",
     verdict: Verdict | Literal[""] = "",
     since: str = "",
     until: str = "",
     before: SequenceNumber = 0,
 ) -> Response:
-    query = Query(part.strip(), verdict or None, _midnight(since, 0), _midnight(until, 1))
-    found = find(visit.site.db, query, PAGE + 1, before)
-    asked = {"part": part, "verdict": verdict, "since": since, "until": until}
+    db, days = visit.site.db, (_midnight(since, 0), _midnight(until, 1))
+    query = Query(part, verdict or None, *days, disposition=disposition or None)
+    found = find(db, query, PAGE + 1, before)
+    asked = {"part": part, "disposition": disposition, "verdict": verdict, "since": since, "until": until}
     more = f"/search?{urlencode(asked | {'before': found[PAGE - 1].sequence})}" if len(found) > PAGE else None
-    return visit.page("search.html", asked=asked, parts=visit.site.decided(found[:PAGE]), more=more)
+    parts = visit.site.standings(found[:PAGE])
+    return visit.page("search.html", asked=asked, total=count(db, query), parts=parts, more=more)
 
 
 @router.get("/find")
 def find_scanned(visit: Viewer, part: Annotated[str, Parameter(max_length=255)] = "") -> Response:
     """Where a barcode reader leads: to the part of that very id, or else to a search."""
-    found = (
-        each for each in find(visit.site.db, Query(part), PAGE) if each.part.casefold() == part.casefold()
-    )
-    latest = next(found, None)
+    latest = latest_run(visit.site.db, part)
     return see_other(f"/parts/{latest.id}" if latest else f"/search?{urlencode({'part': part})}")
-
-
-@router.get("/check")
-def system_check(visit: Viewer) -> Response:
-    site = visit.site
-    return visit.page(
-        "check.html",
-        status=site.station.status(),
-        limits=site.config.system_check,
-        check=latest_check(site.db),
-        entered=unused_readings(site.db),
-        minutes=READINGS_LAST.seconds // 60,
-    )
-
-
-@router.post("/check")
-def enter_readings(visit: Anyone, form: Form) -> Response:
-    visit.site.station.call("readings", readings_from(form, visit.actor(form)).model_dump(mode="json"))
-    return see_other("/check")
 
 
 @router.get("/metrics")

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fluxglow.console.views import box_round
+from fluxglow.console.views import box_round, scaled_views
 from fluxglow.domain.result import Box
 from fluxglow.domain.scene import Polygon
 from fluxglow.text import printable
@@ -41,9 +41,11 @@ TEMPLATES = Environment(
 TEMPLATES.filters |= {
     "box_round": box_round,
     "clock": _clock,
+    "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
     "local": _local,
     "points": _points,
     "printable": printable,
+    "scaled_views": scaled_views,
     "sentence": lambda text: text[:1].upper() + text[1:],
     "window": _window,
 }

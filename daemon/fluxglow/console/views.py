@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from pydantic import JsonValue
 
-from fluxglow.domain.result import Box, Indication
+from fluxglow.domain.result import Box, Indication, Result
 from fluxglow.domain.scene import Polygon, Scene
 
 SEAM_SHARE = 1 / 5  # of a tube's rows are repeated past each side of its seam
@@ -116,6 +116,11 @@ class View:
     def measure(self, columns: float, decimals: int = 2) -> str:
         scale = self.scene.mm_per_px
         return f"{columns * scale:.{decimals}f} mm" if scale else f"{columns:.0f} px"
+
+
+def scaled_views(result: Result) -> dict[int, View]:
+    """To measure with. They have no pictures."""
+    return {scene.view: View(scene, False, "") for scene in result.scenes}
 
 
 def box_round(line: Polygon) -> Box:

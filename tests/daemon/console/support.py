@@ -165,8 +165,3 @@ def say(db, result, disposition, *marks, **fields):
     return decide(
         db, Proposal(result=result.id, inspector="ada", disposition=disposition, marks=marks, **fields)
     )
-
-
-def _cause(said):
-    """A `Cause` as it is, or one about the whole part for a sentence."""
-    return UNUSABLE_IMAGE(problem=said) if isinstance(said, str) else said

@@ -129,9 +129,9 @@ def test_a_tube_shows_its_landmarks_and_a_flaw_across_the_seam_and_takes_a_depth
     press(page, "0")
     rows = screen_point(page, 0, 16)[1] - screen_point(page, 0, 0)[1]
     assert rows > page.locator(".stage").bounding_box()["height"] / 2
-    press(page, "j", "c", "m", "6", "Tab", "1", "Tab", *"0,8", "Enter")
+    press(page, "j", "c", "m", "Tab", "Tab", *"0,8", "Enter")
     decide(page, "Reject")
-    assert booth.decisions(result)[0].marks[1].measured.depth_mm == 0.8
+    assert booth.decisions(result)[0].marks[1].measured.model_dump(exclude_none=True) == {"depth_mm": 0.8}
 
 
 def test_the_page_says_when_a_decision_will_not_become_a_label(page, booth, cracked):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from fluxglow.domain.scene import Scene
 from fluxglow.imaging.decode import decode
 from fluxglow.imaging.picture import png
 from fluxglow.records.database import Database
@@ -126,10 +127,11 @@ def test_a_bad_address_gets_a_refusal(anyone, cracked, path):
 @pytest.mark.parametrize(
     ("fields", "refusal"),
     [
-        ({"mark1-length": "4"}, "give length, width and depth"),
+        ({"mark1-length": "0"}, "above 0"),
+        ({"mark1-length": "900"}, "more than the whole image"),
         ({"mark1-length": "four"}, "is not a number"),
         ({"mark1-length": "1,200"}, "two ways"),
-        ({"mark1-length": "4", "mark1-width": "1", "mark1-depth": "9"}, "more than the wall"),
+        ({"mark1-depth": "9"}, "more than the wall"),
         ({"mark1": "not", "mark1-length": "4", "mark1-width": "1", "mark1-depth": "1"}, "mark it as a crack"),
         ({"missed1": "1,2", "missed1-view": "1"}, "at least 2"),
         ({"missed1": "1,2 x", "missed1-view": "1"}, "points_px"),
@@ -137,7 +139,9 @@ def test_a_bad_address_gets_a_refusal(anyone, cracked, path):
     ],
 )
 def test_a_bad_form_names_its_fault(booth, ada, fields, refusal):
-    result = booth.record([PLATE], [indication()], method="mfl")
+    result = booth.record(
+        [PLATE], [indication()], method="mfl", scenes=[Scene(size_px=(512, 384), mm_per_px=0.25)]
+    )
     answer = post_decision(ada, result, "reject", **{"mark1": "crack"} | fields)
     assert (answer.status_code, refusal in answer.text) == (400, True), answer.text
     assert booth.decisions(result) == []
@@ -197,4 +201,5 @@ def test_metrics_agree_with_the_records(booth, anyone, mfl_data):
     assert values["ready",] == values["broker_connected",] == values["system_check", "off"] == 1
     assert values["review_queue",] == len(booth.daemon.query("SELECT * FROM review_queue"))
     assert values["measure_low", "noise"] < values["measure_high", "noise"] and values["measure", "noise"] > 0
+    assert values["causes_total", cracked.causes[0].code] > 0 and values["parts", "rejected"] > 0
     assert values["stage_seconds", "inspect"] > 0

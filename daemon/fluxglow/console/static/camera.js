@@ -1,0 +1,85 @@
+// Repeats trial shots while someone turns the focus ring.
+
+import { post, refusalIn } from "./forms.js";
+import { clamp } from "./view.js";
+
+const MOST_SHOTS = 100; // a page left running must not wear the shutter out
+const TREND_SHOTS = 30;
+const MAGNIFIED_PX = [218, 130]; // each shown as two screen pixels
+
+const byId = (id) => document.getElementById(id);
+const percent = (share, decimals = 0) => `${(share * 100).toFixed(decimals)}%`;
+const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
+const form = document.querySelector(".camera form");
+const focuses = [];
+let shot = null;
+let spot = [0.5, 0.5]; // as shares of the picture's width and height
+let wanted = false;
+let shooting = false;
+
+function magnify() {
+  const [width, height] = MAGNIFIED_PX.map((side, axis) => Math.min(side, shot.size_px[axis]));
+  const [across, down] = shot.size_px;
+  const x = clamp(Math.round(spot[0] * across - width / 2), 0, across - width);
+  const y = clamp(Math.round(spot[1] * down - height / 2), 0, down - height);
+  const place = { left: x / across, top: y / down, width: width / across, height: height / down };
+  for (const [name, share] of Object.entries(place)) byId("spot").style[name] = percent(share, 2);
+  byId("magnified").src = `${shot.picture}?${new URLSearchParams({ x, y, width, height })}`;
+}
+
+function showFocus() {
+  const best = Math.max(...focuses) || 1;
+  byId("focus").textContent = percent(shot.focus / best);
+  const bars = focuses.slice(-TREND_SHOTS).map((focus) => {
+    const bar = element("i");
+    bar.style.height = percent(focus / best);
+    return bar;
+  });
+  byId("trend").replaceChildren(...bars);
+}
+
+async function show() {
+  focuses.push(shot.focus);
+  showFocus();
+  const light = `Level ${percent(shot.level)}, peak ${percent(shot.peak)}, ${percent(shot.clipped, 2)} clipped`;
+  byId("exposure").textContent = [light, ...shot.settings].join(" · ");
+  byId("advice").replaceChildren(...shot.advice.map((textContent) => element("p", { className: "alarm", textContent })));
+  byId("whole").src = `${shot.picture}?${new URLSearchParams({ x: 0, y: 0, width: shot.size_px[0], height: shot.size_px[1] })}`;
+  magnify();
+  for (const each of document.querySelectorAll(".frame, #measures")) each.hidden = false;
+  // The next shot overwrites this one's file.
+  await Promise.allSettled([byId("whole").decode(), byId("magnified").decode()]);
+}
+
+function want(on, why = "") {
+  wanted = on;
+  form.querySelector("button").ariaPressed = on;
+  form.querySelector("button span").textContent = on ? "Stop the shots" : "Start the shots";
+  Object.assign(form.querySelector("[role=alert]"), { textContent: why, hidden: !why });
+}
+
+async function shoot() {
+  shooting = true;
+  for (let count = 1; wanted; count++) {
+    const response = await post(form.action, form).catch(() => null);
+    if (response?.ok) {
+      shot = await response.json();
+      await show();
+      if (count >= MOST_SHOTS || document.hidden) want(false, "Stopped, to spare the shutter.");
+    } else {
+      want(false, response ? await refusalIn(response) : "The station does not answer.");
+    }
+  }
+  shooting = false;
+}
+
+form?.addEventListener("submit", (event) => {
+  event.preventDefault();
+  want(!wanted);
+  if (!shooting) shoot();
+});
+byId("whole").addEventListener("click", ({ offsetX, offsetY, target }) => {
+  spot = [offsetX / target.width, offsetY / target.height];
+  magnify();
+});
