@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-PACKAGES = mosquitto mosquitto-clients nats-server prometheus chromium systemd openssl git
+PACKAGES = mosquitto mosquitto-clients nats-server prometheus chromium systemd openssl git $(if $(shell command -v npm),,npm)
 EMULATED ?= build
 RELEASED = de7b4b4
+TAHU = tests/support/tahu/node_modules
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo test test-vm test-arm lint pytest benchmark packages
@@ -22,7 +23,7 @@ lint: $(VENV)/.test
 	$(BIN)/mypy
 
 # Three workers on two cores, since the station's tests spend much of their time waiting.
-pytest: $(VENV)/.test
+pytest: $(VENV)/.test $(TAHU)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist worksteal
 
 # Outside CI, since they emulate whole machines. Each keeps its machine in $(EMULATED) for the next run.
@@ -43,6 +44,10 @@ packages:
 	@missing=$$(for name in $(PACKAGES); do dpkg -s $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \
 	[ -z "$$missing" ] || { echo Installing $$missing && $(SUDO) apt-get update -qq && \
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$missing >/dev/null; }
+
+$(TAHU): tests/support/tahu/package.json
+	npm install --silent --no-package-lock --no-audit --no-fund --prefix $(dir $@)
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

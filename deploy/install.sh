@@ -48,6 +48,7 @@ fi
 install -D -m 644 "$source/systemd/fluxglow@.service" "$root/etc/systemd/system/fluxglow@.service"
 install -D -m 644 "$source/systemd/fluxglow.sysusers" "$root/etc/sysusers.d/fluxglow.conf"
 install -D -m 644 -t "$home/examples" "$source"/deploy/examples/* "$source/deploy/mosquitto.acl"
+install -D -m 644 -t "$home/examples/monitoring" "$source"/deploy/monitoring/*
 rule=$root/etc/udev/rules.d/70-fluxglow-camera.rules
 # A rule that the site has edited is kept. The first release's, which names the 6D alone, is replaced.
 if [ ! -e "$rule" ] || sha256sum "$rule" | grep -q ^e9d74ccf225ca87d; then

@@ -13,7 +13,7 @@ rm -rf "$root"
 mkdir -p "$out"
 
 mmdebstrap --quiet --variant=apt --aptopt='Acquire::Languages "none"' \
-    --include=systemd-sysv,udev,dbus,sudo,procps,python3-venv,qemu-guest-agent,linux-image-amd64,tiny-initramfs \
+    --include=systemd-sysv,udev,dbus,sudo,iproute2,python3-venv,qemu-guest-agent,linux-image-amd64,tiny-initramfs \
     bookworm "$root" "${mirror:?this host has no Debian mirror; run apt-get update}"
 
 chroot "$root" mktirfs -m no -M no --include-modules=virtio_pci,virtio_blk,crc32c_generic,ext4 -o /initrd \
@@ -26,10 +26,17 @@ cat >"$root/etc/fstab" <<END
 /dev/vda / ext4 defaults 0 0
 share /mnt 9p trans=virtio,ro,msize=1048576,nofail 0 0
 END
-printf '[Match]\nType=ether\n[Network]\nAddress=10.0.2.15/24\nLinkLocalAddressing=no\nIPv6AcceptRA=no\n' \
-    >"$root/etc/systemd/network/wired.network"
-systemctl --quiet --root "$root" enable systemd-networkd
-systemctl --quiet --root "$root" mask getty.target apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer
+cat >"$root/etc/systemd/system/wired.service" <<END
+[Unit]
+Before=network-online.target
+[Service]
+Type=oneshot
+ExecStart=/bin/sh -ec 'modprobe virtio_net; ip address add 10.0.2.15/24 dev eth0; ip link set eth0 up'
+[Install]
+WantedBy=multi-user.target
+END
+systemctl --quiet --root "$root" enable wired
+systemctl --quiet --root "$root" mask getty.target timers.target systemd-logind.service systemd-binfmt.service
 
 # The released version, for the upgrade to start from. Its environment is made here, where pip runs at full speed.
 mkdir "$root/root/released"

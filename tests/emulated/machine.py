@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import socket
 import subprocess
 import time
@@ -10,7 +9,12 @@ import time
 from tests.support.broker import free_port
 
 BROKER = "10.0.2.100"  # the host's broker, as the guest sees it
-PATIENCE_S = 1800  # emulation without KVM is some twenty times slower than the host
+PATIENCE_S = 1800  # emulation is some twenty times slower than the host
+KERNEL_OPTIONS = "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off cryptomgr.notests"
+NOT_WHEN_BARE = (
+    *("systemd-udev-trigger.service", "systemd-udevd.service", "dbus.service", "mnt.mount"),
+    *("modprobe@.service", "systemd-journal-flush.service", "systemd-random-seed.service"),
+)
 
 
 def eventually(condition, what):
@@ -36,12 +40,8 @@ class Machine:
         self._command = [
             *("qemu-system-x86_64", "-nodefaults", "-display", "none", "-m", "2048", "-smp", "1"),
             # NumPy needs SSE4.2, and AVX is slow to emulate.
-            *("-accel", "kvm" if os.access("/dev/kvm", os.W_OK) else "tcg", "-cpu", "Nehalem"),
+            *("-accel", "tcg", "-cpu", "Nehalem"),
             *("-kernel", image / "kernel", "-initrd", image / "initrd"),
-            *(
-                "-append",
-                "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off cryptomgr.notests",
-            ),
             *("-serial", "file:console.log", "-drive", "file=disk,format=raw,if=virtio"),
             *("-netdev", ",".join(network), "-device", "virtio-net,netdev=net,romfile="),
             *("-virtfs", f"local,path={share},mount_tag=share,security_model=none,readonly=on"),
@@ -49,10 +49,14 @@ class Machine:
             *("-device", "virtserialport,chardev=agent,name=org.qemu.guest_agent.0"),
         ]
 
-    def switch_on(self, *, usb=False):
-        """With `usb`, qemu's own PTP device is plugged in. It looks like a camera, but takes no picture."""
-        devices = ["-device", "qemu-xhci", "-device", "usb-mtp,rootdir=empty"] * usb
-        self._process = subprocess.Popen([*self._command, *devices], cwd=self._folder)
+    def switch_on(self, *, usb=False, bare=False):
+        """With `usb`, qemu's own PTP device is plugged in. It looks like a camera, but takes no picture.
+
+        A `bare` boot is quicker, but cannot `run` anything, since it does not look for devices.
+        """
+        devices = ["-device", "qemu-xhci", "-device", f"usb-mtp,rootdir={self._folder / 'empty'}"] * usb
+        kernel = " ".join([KERNEL_OPTIONS, *(f"systemd.mask={unit}" for unit in NOT_WHEN_BARE * bare)])
+        self._process = subprocess.Popen([*self._command, *devices, "-append", kernel], cwd=self._folder)
 
     def cut_power(self):
         """All that the guest has not yet written to its disk is lost."""

@@ -212,7 +212,7 @@ def test_an_upgrade_from_the_released_version_keeps_records_and_sends_what_was_u
     configure(machine, "old-1", FOLDER)
     machine.run("systemctl start fluxglow@old-1")
     sent = inspect(machine, plant, "old-1", "sent", 2)
-    machine.run("networkctl down eth0")
+    machine.run("ip link set eth0 down")
     machine.run("cp /mnt/scans/scan001.png /var/spool/fluxglow/old-1/unsent.png")
     eventually(lambda: "2 results, 1 unsent" in machine.unit("old-1", "StatusText"), "an unsent result")
     released, process = machine.run("readlink /opt/fluxglow/current"), machine.unit("old-1", "MainPID")
@@ -222,7 +222,7 @@ def test_an_upgrade_from_the_released_version_keeps_records_and_sends_what_was_u
     assert machine.unit("old-1", "MainPID") not in (process, "0")
     machine.run("cmp /mnt/deploy/70-fluxglow-camera.rules /etc/udev/rules.d/70-fluxglow-camera.rules")
     assert not plant.heard("result", part="unsent")
-    machine.run("networkctl up eth0")
+    machine.run("ip link set eth0 up")
     unsent = eventually(lambda: plant.heard("result", part="unsent"), "the unsent result")[0]
     later = inspect(machine, plant, "old-1", "later", 9)
     machine.run("systemctl stop fluxglow@old-1")
@@ -239,12 +239,12 @@ def test_no_published_result_is_lost_when_the_power_is_cut_under_load(machine, p
     machine.run("cp -r /mnt/scans /root && systemctl enable feeder && sync")
     machine.run("systemctl start feeder fluxglow@mfl-1")
     before, chance = published(), random.Random(0)
-    for _ in range(CUTS):
+    for cut in range(1, CUTS + 1):
         enough = len(published()) + 10
         eventually(lambda enough=enough: len(published()) >= enough, "results after the last cut")
         time.sleep(chance.uniform(0, 3))
         machine.cut_power()
-        machine.switch_on()
+        machine.switch_on(bare=cut < CUTS)
     machine.run("systemctl is-system-running --wait; systemctl stop feeder", check=False)
     eventually(
         lambda: not machine.run("find /var/spool/fluxglow/mfl-1 -maxdepth 1 -name '*.png'"), "an empty inbox"

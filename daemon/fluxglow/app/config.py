@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from fluxglow.connectors.modbus.config import PlcConfig
 from fluxglow.connectors.mqtt.config import MqttConfig
+from fluxglow.connectors.sparkplug.config import SparkplugConfig
 from fluxglow.console.config import ConsoleConfig
 from fluxglow.settings import read_settings
 from fluxglow.sources.camera.config import CameraConfig
@@ -24,6 +25,7 @@ class Config(StationTables):
     source: Annotated[FolderConfig | CameraConfig, Field(discriminator="kind"), BeforeValidator(_lower_kind)]
     mqtt: MqttConfig
     plc: PlcConfig | None = None
+    sparkplug: SparkplugConfig | None = None
     console: ConsoleConfig | None = None
 
     @model_validator(mode="after")

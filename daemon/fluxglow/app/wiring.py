@@ -30,5 +30,9 @@ def new_connectors(config: Config, station: StationApi, events: EventLog) -> Ite
         from fluxglow.connectors.modbus.server import ModbusConnector  # slow to import
 
         yield ModbusConnector(config.plc, station, events)
+    if config.sparkplug:
+        from fluxglow.connectors.sparkplug.connector import SparkplugConnector  # slow to import
+
+        yield SparkplugConnector(config.sparkplug, config.mqtt, own.name, station, own.state_dir)
     # Where a PLC moves the parts, nobody else can know which one is before the camera.
     yield MqttConnector(config.mqtt, own.name, station, events, None if config.plc else own.capture_hold_s)

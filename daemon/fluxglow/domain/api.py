@@ -8,6 +8,7 @@ from fluxglow.domain.commands import Command
 from fluxglow.domain.decision import Decision, Proposal
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.health import Health
+from fluxglow.domain.result import Result
 from fluxglow.domain.source import Holder, Request, Shot
 from fluxglow.workers import Job
 
@@ -24,7 +25,13 @@ class StationApi(Protocol):
     def decide(self, proposal: Proposal) -> Decision: ...
 
     def command(self, command: Command) -> dict[str, JsonValue]:
-        """Any but a capture. Gives the model, shadow, recipes and sequence number that then stand."""
+        """Any but a capture. Gives the model, shadow, recipes and sequence number that then stand.
+
+        A trial shot gives its file and its measures instead.
+        """
+
+    def last_part(self) -> Result | None:
+        """The newest result, leaving out the system check's panel."""
 
     def disposition(self, part: str | int) -> Disposition | None:
         """Of the part with that id, or that a result's sequence number is of. None if there is no such part.

@@ -61,6 +61,12 @@ class Rollback(_Command):
     command: Literal["rollback"]
 
 
+class TrialShot(_Command):
+    """Take and measure a frame, for setting the camera up. It is not recorded."""
+
+    command: Literal["trial_shot"]
+
+
 class EnterReadings(_Command, Readings):
     command: Literal["readings"]
 
@@ -71,7 +77,7 @@ class Clear(_Command, Clearance):
     command: Literal["clear"]
 
 
-Command = Capture | Replay | Reload | UseModel | Shadow | Rollback | EnterReadings | Clear
+Command = Capture | Replay | Reload | UseModel | Shadow | Rollback | TrialShot | EnterReadings | Clear
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="command")])
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from pydantic import JsonValue
+
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.health import Health
 from fluxglow.workers import Job
@@ -100,6 +102,9 @@ class Sink(Protocol):
     def deliver(self, acquisition: Acquisition) -> None:
         """Once for each accepted shot. Returns when there is room for another."""
 
+    def objections(self, data: bytes, name: str) -> list[Cause]:
+        """Why the model in service would not pass that image. Nothing is recorded."""
+
     def shot_for(self, ticket: str) -> Shot | None: ...
 
     def is_stored(self, shot: Shot) -> bool: ...
@@ -134,5 +139,8 @@ class Source(Protocol):
 
     def trigger(self, request: Request, holder: Holder) -> Shot:
         """Accept a shot, to be taken soon. Or `RefusedError`."""
+
+    def trial(self) -> dict[str, JsonValue]:
+        """Take and measure an image of no part, for setting up. Or `FluxglowError`."""
 
     def close(self) -> None: ...

@@ -12,6 +12,11 @@ NEXT_SHOT_TOO_SOON = CauseKind(
     "the next shot was asked for before this one was exposed",
     "Only one part stands before the camera, so this one may have moved on. Wait for each shot to be done.",
 )
+WRONG_EXPOSURE = CauseKind(
+    "wrong_exposure",
+    "the frame was taken at {taken}, not the {meant} that was set",
+    "The camera accepted a setting, but the frame's EXIF shows another. Set it on the camera by hand.",
+)
 UNREADABLE_FILE = CauseKind(
     "unreadable_file",
     "{problem}",

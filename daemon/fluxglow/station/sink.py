@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from fluxglow.domain.cause import Cause
 from fluxglow.domain.health import Health
 from fluxglow.domain.source import Shot
 from fluxglow.records import journal
@@ -26,6 +27,9 @@ class StationSink:
     @property
     def wants_raw(self) -> bool:
         return self._setups.current.pipeline.examiner.pixel_format.raw
+
+    def objections(self, data: bytes, name: str) -> list[Cause]:
+        return self._setups.current.pipeline.inspect(data, name).causes
 
     def shot_for(self, ticket: str) -> Shot | None:
         return journal.shot_for(self._db, ticket)

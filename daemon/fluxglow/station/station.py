@@ -10,6 +10,7 @@ from fluxglow.domain.decision import Decision, Proposal
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.events import BROKER, PLC
 from fluxglow.domain.health import Fault, Status
+from fluxglow.domain.result import Result
 from fluxglow.domain.source import Holder, Request, Shot, Source
 from fluxglow.domain.system_check import Readings
 from fluxglow.errors import RefusedError, RepeatedError
@@ -17,7 +18,7 @@ from fluxglow.records import decisions, dispositions, journal
 from fluxglow.records.changes import add_command
 from fluxglow.records.database import Database
 from fluxglow.records.events import StoredEvents
-from fluxglow.records.search import last_sequence
+from fluxglow.records.search import Query, find, last_sequence
 from fluxglow.records.system_checks import add_readings
 from fluxglow.station.alarms import Alarms
 from fluxglow.station.config import StationTables
@@ -97,7 +98,12 @@ class Station:
             return dispositions.disposition_at(self._db, part)
         return dispositions.current_disposition(self._db, part)
 
+    def last_part(self) -> Result | None:
+        return next(iter(find(self._db, Query(panels=False), 1)), None)
+
     def command(self, command: Command) -> dict[str, JsonValue]:
+        if isinstance(command, commands.TrialShot):
+            return self._source.trial()
         try:
             add_command(self._db, command)
             self._do(command)

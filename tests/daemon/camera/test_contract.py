@@ -44,9 +44,19 @@ def test_each_shot_is_whole_and_shows_the_scene_of_its_moment(rig, grey):
         if rig.show:
             rig.show(grey(level))
         camera.expose(lambda: True)
-        name, data = camera.download()
+        name, data, _ = camera.download()
         pixels = decode(data, name).pixels
         assert pixels.mean() == pytest.approx(level, abs=1) if rig.show else pixels.size > 1e6
+
+
+def test_a_longer_file_than_the_last_arrives_whole(rig, grey):
+    if not rig.show:
+        pytest.skip("a real scene cannot be chosen")
+    camera = rig.open()
+    for extra in (b"", b"x" * 500):
+        rig.show(grey(50) + extra)
+        camera.expose(lambda: True)
+        assert camera.download().data.endswith(grey(50)[2:] + extra)
 
 
 def test_a_label_that_is_not_on_offer_is_refused_with_the_choices(rig):

@@ -196,10 +196,9 @@ def test_a_setting_that_reads_back_but_did_not_take_shows_in_the_frame(
 ):
     eos.change(ignores=[name], values={"iso": "200"})
     camera = open_camera(settings={name: label})
-    with pytest.raises(CameraError, match=f"taken at {message}"):
-        shoot(camera)
+    assert f"taken at {message}" in shoot(camera).doubt.text
     eos.change(ignores=[])
-    shoot(camera)
+    assert shoot(camera).doubt is None
 
 
 def test_bracketing_and_the_automatic_picture_style_are_switched_off_unless_asked_for(eos, open_camera):

@@ -25,6 +25,7 @@ SUMMARIES = {
     "scale": "Derive mm per pixel from a photographed target.",
     "run": "Run a station.",
     "check": "Tell whether a station is ready.",
+    "camera": "List the cameras, or take a trial shot.",
     "send": "Send a command to a running station.",
     "watch": "Follow the plant's stations over MQTT.",
     "records": "List, show, export, replay and verify a station's records.",

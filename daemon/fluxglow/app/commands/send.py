@@ -20,7 +20,10 @@ app = new_app()
 def send(
     config: ConfigOption,
     command: Annotated[
-        str, typer.Argument(help="capture, replay, reload, use_model, shadow, rollback, readings or clear.")
+        str,
+        typer.Argument(
+            help="capture, replay, reload, use_model, shadow, rollback, readings, clear or trial_shot."
+        ),
     ],
     fields: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
     timeout: Annotated[

@@ -7,12 +7,15 @@ import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
+from fluxglow.domain.cause import Cause
 from fluxglow.imaging.exposure import departures, read_exposure
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.camera.faults import CameraError, SetUpError
 from fluxglow.sources.camera.labels import battery_is_low, exposure_of
 from fluxglow.sources.camera.process import START_S, CameraProcess
+from fluxglow.sources.causes import WRONG_EXPOSURE
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +25,12 @@ POWER_CYCLE_PAUSE_S = 300  # a camera that is simply unplugged must not wear its
 
 class PartGoneError(CameraError):
     """The part may have moved on, so no frame may be taken for it. The camera itself may be well."""
+
+
+class Photograph(NamedTuple):
+    name: str
+    data: bytes
+    doubt: Cause | None
 
 
 class Camera:
@@ -62,8 +71,8 @@ class Camera:
         """Returns once the shutter has closed. No attempt starts unless `part_there()`."""
         self._with_recovery("expose", part_there)
 
-    def download(self) -> tuple[str, bytes]:
-        """The exposed frame's name and bytes. Never a new exposure: the part has been released."""
+    def download(self) -> Photograph:
+        """The frame just exposed. Never a new exposure: the part has been released."""
         try:
             if self._process is None:
                 raise CameraError("no frame was exposed")
@@ -81,12 +90,9 @@ class Camera:
                 raise CameraError("the camera gave the previous frame again")
         # Reading a setting back reads the driver's own note of it. Only the frame tells what the body did.
         asked = {setting: (value, value) for setting, value in exposure_of(self._config.wanted).items()}
-        for departure in departures(read_exposure(data), asked):
+        if departure := next(departures(read_exposure(data), asked), None):
             self.close()  # a new connection reads the settings afresh
-            raise CameraError(
-                "the frame was taken at {taken}, not the {meant} that was set".format(**departure)
-            )
-        return answer["name"], data
+        return Photograph(answer["name"], data, WRONG_EXPOSURE(**departure) if departure else None)
 
     def close(self) -> None:
         if self._process:

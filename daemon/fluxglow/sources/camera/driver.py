@@ -75,7 +75,7 @@ def detect() -> list[tuple[str, str]]:
 class Connection:
     def __init__(self, port: str) -> None:
         # Always a new object. Initialising one twice can corrupt the heap.
-        self.camera = gp.Camera()
+        self.camera: Any = gp.Camera()
         ports = gp.PortInfoList()
         ports.load()
         self.camera.set_port_info(ports[ports.lookup_path(port)])
@@ -88,6 +88,7 @@ class Connection:
     def close(self) -> None:
         with suppress(gp.GPhoto2Error):
             self.camera.exit()
+        self.camera = None  # the virtual camera forgets its files only when the object is freed
 
     def _widget(self, name: str) -> Any:
         try:

@@ -62,7 +62,7 @@ def open_own(config: CameraConfig, log: DriverLog) -> Connection:
         raise CameraError(f"no camera was found{seen}; check its power and cable")
     if len(ports) > 1 and not config.serial:
         raise SetUpError(
-            f"{len(ports)} cameras could be this station's; set source.serial, which `fluxglow camera` shows"
+            f"{len(ports)} cameras could be this station's; set source.serial to the number on its label"
         )
     problems: dict[str, CameraError] = {}
     for again in (False, True):

@@ -1,23 +1,30 @@
 """The camera as a source: one accepted shot at a time, and a keep-awake poll in between."""
 
+import math
 import queue
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from fluxglow.domain.source import Acquisition, Holder, Request, Shot, Sink, Traits
 from fluxglow.errors import RefusedError
-from fluxglow.files import nearest_existing
+from fluxglow.files import nearest_existing, write_atomic
 from fluxglow.lock import is_running
-from fluxglow.sources.camera.camera import Camera, PartGoneError
+from fluxglow.sources.camera.camera import Camera, PartGoneError, Photograph
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.camera.faults import CameraError
+from fluxglow.sources.camera.trial import measure_trial
 from fluxglow.sources.causes import NEXT_SHOT_TOO_SOON, NO_IMAGE
 from fluxglow.workers import Job
 
 POLL_S = 5
 MAX_ORDERS = 32
+IDLE_BEFORE_TRIAL_S = 5  # a line that has sent a part this recently is running
 
 
 class CameraSource:
@@ -28,9 +35,9 @@ class CameraSource:
         self._config, self._state_dir = config, state_dir
         self._camera = Camera(config, state_dir, prefer_raw=lambda: bool(self._sink and self._sink.wants_raw))
         self._sink: Sink | None = None
-        self._orders: queue.Queue[tuple[Shot, Holder]] = queue.Queue()
+        self._orders: queue.Queue[Callable[[Sink], None]] = queue.Queue()  # for the camera's thread
         self._newest = ""  # the ticket of the last order
-        self._poll_at = 0.0
+        self._poll_at = self._trials_from = 0.0
 
     @property
     def device(self) -> dict[str, str]:
@@ -60,8 +67,26 @@ class CameraSource:
             raise RefusedError(f"{MAX_ORDERS} shots are already waiting for the camera")
         shot = self._sink.accept(request)
         self._newest = shot.ticket
-        self._orders.put((shot, holder))
+        self._trials_from = math.inf
+        self._orders.put(lambda sink: self._serve(sink, shot, holder))
         return shot
+
+    def trial(self) -> dict[str, JsonValue]:
+        if self._sink is None:
+            raise RefusedError("the station is still starting")
+        if not self._orders.empty() or time.monotonic() < self._trials_from:
+            raise RefusedError("the camera is busy with parts; stop the line before taking trial shots")
+        taken: Future[Photograph] = Future()
+        self._orders.put(lambda _sink: self._take_trial(taken))
+        try:
+            name, data, doubt = taken.result(self._camera.longest_call_s)
+        except TimeoutError:
+            raise RefusedError("the camera did not take the trial shot") from None
+        causes = [*([doubt] if doubt else []), *self._sink.objections(data, name)]
+        trial = measure_trial(name, data, [cause.text for cause in causes])
+        file = (self._state_dir / "trial").with_suffix(Path(name).suffix.lower()).resolve()
+        write_atomic(file, data)
+        return {"file": str(file), **trial.model_dump(mode="json")}
 
     def close(self) -> None:
         self._camera.close()
@@ -70,7 +95,7 @@ class CameraSource:
         if time.monotonic() >= self._poll_at and self._orders.empty():
             self._poll(sink)
         with suppress(queue.Empty):
-            sink.deliver(self._take(sink, *self._orders.get(timeout=1)))
+            self._orders.get(timeout=1)(sink)
 
     def _poll(self, sink: Sink) -> None:
         try:
@@ -78,6 +103,10 @@ class CameraSource:
             self._report(sink, None)
         except CameraError as error:
             self._report(sink, error)
+
+    def _serve(self, sink: Sink, shot: Shot, holder: Holder) -> None:
+        sink.deliver(self._take(sink, shot, holder))
+        self._trials_from = time.monotonic() + IDLE_BEFORE_TRIAL_S
 
     def _take(self, sink: Sink, shot: Shot, holder: Holder) -> Acquisition:
         # Only one part stands before the camera, so a later order means that this one has moved on.
@@ -91,9 +120,9 @@ class CameraSource:
         holder.release(str(fault) if fault else None)
         if fault is None:
             try:
-                name, data = self._camera.download()
+                name, data, doubt = self._camera.download()
                 self._report(sink, None)
-                return Acquisition(replace(shot, name=name), data, holder.confirm)
+                return Acquisition(replace(shot, name=name, doubt=shot.doubt or doubt), data, holder.confirm)
             except CameraError as error:
                 fault = error
         if isinstance(fault, PartGoneError):
@@ -102,6 +131,14 @@ class CameraSource:
             self._report(sink, fault)
             self._poll_at = 0
         return Acquisition(replace(shot, doubt=shot.doubt or NO_IMAGE(problem=str(fault))), None)
+
+    def _take_trial(self, taken: Future[Photograph]) -> None:
+        try:
+            self._camera.expose(lambda: True)
+            taken.set_result(self._camera.download())
+        except CameraError as error:
+            self._poll_at = 0
+            taken.set_exception(error)
 
     def _report(self, sink: Sink, fault: CameraError | None) -> None:
         self._poll_at = time.monotonic() + POLL_S

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
+from typing import NoReturn
 
 from fluxglow.domain.disposition import part_key
 from fluxglow.domain.source import Acquisition, Holder, Request, Shot, Sink, Traits
@@ -94,6 +95,9 @@ class FolderSource:
 
     def trigger(self, request: Request, holder: Holder) -> Shot:
         raise RefusedError("this station watches a folder, and has no camera to fire")
+
+    def trial(self) -> NoReturn:
+        raise RefusedError("this station reads a folder, and has no camera to try")
 
     def close(self) -> None:
         self._inbox.close()

@@ -1,0 +1,21 @@
+"""The `[sparkplug]` table."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from fluxglow.settings import Strict
+
+
+def _one_level(name: str) -> str:
+    if not name.isprintable() or set(name) & set("/+#"):
+        raise ValueError("is one level of a topic, so it cannot contain /, + or #")
+    return name
+
+
+Identifier = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_one_level)]
+
+
+class SparkplugConfig(Strict):
+    group: Identifier
+    primary_host: Identifier | None = None
