@@ -118,8 +118,9 @@ class MqttPublisher:
         self._dispatch.connected(session.max_packet_bytes)
         self._pause_s = FIRST_PAUSE_S
         self._health.report("broker", None)
-        for news in (self._health.status(), *self._health.alarms()):
-            self._tell(news)
+        self._tell(self._health.status())
+        for alarm in self._health.alarms():
+            self._tell(alarm)
 
     def _tell(self, news: Alarm | Status) -> None:
         self.say("alarm" if isinstance(news, Alarm) else "status", news)
