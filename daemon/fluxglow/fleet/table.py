@@ -24,9 +24,11 @@ NUMBERS = (
     "Backlog",
     "Heard",
 )
+# On a screen narrower than this, the shares of the verdicts give way to the dispositions.
+WIDE, VERDICT_SHARES = 105, ("Pass", "Fail", "Review")
 
 
-def _cells(watcher: Watcher, station: Station) -> list[Text]:
+def _cells(watcher: Watcher, station: Station, shown: list[str]) -> list[Text]:
     state, pace, count = watcher.state_of(station), watcher.parts_a_minute(station), len(station.verdicts)
     shares = [
         f"{station.verdicts.count(each) / count:.0%}" if count else "-" for each in ("pass", "fail", "review")
@@ -39,7 +41,7 @@ def _cells(watcher: Watcher, station: Station) -> list[Text]:
     return [
         Text(station.name),
         Text(state.replace("_", " "), STYLES.get(state, "bold red")),
-        *(Text(str(number)) for number in numbers),
+        *(Text(str(number)) for name, number in zip(NUMBERS, numbers, strict=True) if name in shown),
         Text(", ".join(station.alarms), "bold red"),
     ]
 
@@ -56,19 +58,20 @@ def summary(watcher: Watcher) -> Text:
     )
 
 
-def table(watcher: Watcher, most: int | None = None) -> Table:
+def table(watcher: Watcher, most: int | None = None, width: int = WIDE) -> Table:
     """Stations in trouble come first, so that they show on a screen too short for all."""
 
     def urgency(station: Station) -> tuple[bool, bool, str]:
         return watcher.state_of(station) == "ready", not station.alarms, station.name
 
     stations = sorted(watcher.ledger.stations.values(), key=urgency)
-    columns = [Column(name, justify="right", no_wrap=True) for name in NUMBERS]
+    shown = [name for name in NUMBERS if width >= WIDE or name not in VERDICT_SHARES]
+    columns = [Column(name, justify="right", no_wrap=True) for name in shown]
     names = [Column(name, no_wrap=True) for name in ("Station", "State")]
     grid = Table(*names, *columns, Column("Alarms", overflow="fold"), box=None)
     grid.padding, grid.caption_justify = (0, 1, 0, 0), "left"
     for station in stations[:most]:
-        grid.add_row(*_cells(watcher, station))
+        grid.add_row(*_cells(watcher, station, shown))
     if len(stations) > grid.row_count:
         grid.caption = f"and {len(stations) - grid.row_count} more"
     return grid

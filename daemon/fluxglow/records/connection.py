@@ -17,7 +17,7 @@ class RecordsError(FluxglowError):
 
 class DamagedError(RecordsError):
     def __init__(self, path: Path, sign: object) -> None:
-        super().__init__(f"{path} is damaged ({sign}); put a backup in its place with `records restore`")
+        super().__init__(f"{path} is damaged ({sign}); stop the station, and restore a backup")
 
 
 class Connection:

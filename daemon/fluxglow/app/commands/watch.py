@@ -60,7 +60,7 @@ def _on_terminal(watcher: Watcher, console: Console, news: deque[Text], seconds:
 
         def show() -> None:
             rows = max(console.height - NEWS_LINES - 5, 1)
-            live.update(Group(summary(watcher), table(watcher, rows), *news), refresh=True)
+            live.update(Group(summary(watcher), table(watcher, rows, console.width), *news), refresh=True)
 
         _follow(watcher, seconds, show, 0.5)
 
@@ -111,7 +111,7 @@ def watch(
         )
 
         def print_table() -> None:
-            console.print(summary(watcher), table(watcher))
+            console.print(summary(watcher), table(watcher, width=console.width))
 
         if console.is_interactive:
             _on_terminal(watcher, console, news, limit)

@@ -102,7 +102,7 @@ class Dispatch:
 
     def settle(self) -> None:
         """Acknowledge what the broker has accepted. Until the disk allows that, it is not sent again."""
-        if self._accepted:
+        if self._accepted and (self.idle or len(self._accepted) >= WINDOW):  # one write for a part's events
             self._events.ack(BROKER, *self._accepted)
             self._accepted.clear()
 

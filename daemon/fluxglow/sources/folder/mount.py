@@ -55,8 +55,8 @@ class Mount:
             raise UnmountedError(self._inbox, "is not the folder that the station was watching")
 
     def claim(self) -> None:
-        self.verify()
         if not (self._noted and (self._inbox / CLAIMS).is_dir()):
+            self.verify()
             self._inbox.mkdir(exist_ok=True)
             (self._inbox / CLAIMS).mkdir(exist_ok=True)
             inbox = self._inbox.resolve()
