@@ -172,6 +172,8 @@ def test_a_plc_reaches_port_502(machine, plant):
     machine.run("cd /mnt && deploy/install.sh --wheels wheels fpi-1")
     machine.run("install -D -m 644 /mnt/scans/scan001.png /etc/fluxglow/frames/scene.jpg")
     configure(machine, "fpi-1", 'kind = "camera"\nvirtual_dir = "frames"\ndeadline_s = 120\n' + PLC)
+    report = machine.run("sudo -u fluxglow fluxglow check --config /etc/fluxglow/fpi-1.toml", check=False)
+    assert "ok    ports    plc on 10.0.2.15:502" in report
     machine.run("systemctl start fluxglow@fpi-1")
     try:
         with closing(Plc(machine.modbus_port, 600)) as plc:

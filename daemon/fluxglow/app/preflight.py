@@ -1,5 +1,6 @@
 """The trials behind `fluxglow check`. Each says what it found, or raises with the remedy."""
 
+import os
 import subprocess
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
@@ -25,6 +26,7 @@ from fluxglow.station.storage import free_mb, try_writing
 
 # A board with no clock battery wakes up before the program that it runs was written.
 EARLIEST = datetime(2026, 1, 1, tzinfo=UTC)
+FIRST_OPEN_PORT = 1024
 
 
 def _records(config: Config) -> AbstractContextManager[Database | None]:
@@ -122,8 +124,9 @@ def _ports(config: Config) -> str:
         check_certificate(config.console)
     tables = {"plc": config.plc, "console": config.console}
     wanted = {name: (str(table.host), table.port) for name, table in tables.items() if table}
-    for name, address in wanted.items() if not is_running(config.station.state_dir) else ():
-        if fault := cannot_listen(*address):
+    for name, (host, port) in wanted.items() if not is_running(config.station.state_dir) else ():
+        # The unit may open a low port, but its user may not from a shell. Then only the address is tried.
+        if fault := cannot_listen(host, 0 if port < FIRST_OPEN_PORT and os.geteuid() else port):
             raise FluxglowError(f"[{name}] {fault}")
     return ", ".join(f"{name} on {host}:{port}" for name, (host, port) in wanted.items()) or "none needed"
 
