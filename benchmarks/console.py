@@ -39,6 +39,7 @@ PAGES = {
     "search, a prefix that all share": "/search?part=SN",
     "search, that prefix and one day": f"/search?part=SN&since={MIDDLE}&until={MIDDLE}",
     "search, a verdict": "/search?verdict=pass",
+    "search, a disposition": "/search?disposition=accepted",
     "search, one day": f"/search?since={MIDDLE}&until={MIDDLE}",
     "search, a verdict since a day": f"/search?verdict=fail&since={MIDDLE}",
 }
@@ -46,7 +47,7 @@ PAGES = {
 
 def _fill(db: Database) -> None:
     """Rows of the real size. They are not chained, which no page reads."""
-    db.write("PRAGMA synchronous = OFF")
+    db.rows("PRAGMA synchronous = OFF")
     db.write(
         """WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?1)
         INSERT INTO results SELECT n, printf('%036d', n),
@@ -54,6 +55,11 @@ def _fill(db: Database) -> None:
         printf('SN-%07d', n), CASE n % 25 WHEN 0 THEN 'review' WHEN 1 THEN 'fail' ELSE 'pass' END,
         json_set(?4, '$.sequence', n), printf('%064d', n) FROM numbers""",
         *(RECORDS, FIRST.timestamp(), APART_S, simulated_result("line-1", 1, "pass").model_dump_json()),
+    )
+    db.write(
+        """INSERT INTO runs (sequence, first, part, time, verdict, panel, conclusive, disposition)
+        SELECT sequence, sequence, lower(part), time, verdict, 0, 1,
+        CASE verdict WHEN 'pass' THEN 'accepted' WHEN 'fail' THEN 'rejected' ELSE 'held' END FROM results"""
     )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED
+from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED, SYSTEM_CHECK_PANEL
 from fluxglow.domain.disposition import Fate
 from fluxglow.domain.result import Result
 from fluxglow.records.database import Database
@@ -21,7 +21,7 @@ class Standing:
     @property
     def why(self) -> str:
         """Where this result's own verdict settles it, its gravest reason says more than that it does."""
+        if self.fate is None:
+            return SYSTEM_CHECK_PANEL().text
         own = [kind(result=self.result.sequence) for kind in (AWAITS_INSPECTOR, FAILED)]
-        if self.fate is None or (self.fate.why in own and self.result.reasons):
-            return next(iter(self.result.reasons), "")
-        return self.fate.why.text
+        return self.result.reasons[0] if self.fate.why in own and self.result.reasons else self.fate.why.text

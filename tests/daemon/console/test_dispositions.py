@@ -4,7 +4,7 @@ import re
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-import pytest
+import pypdfium2
 from playwright.sync_api import expect
 
 from fluxglow.domain.result import QualificationRef
@@ -47,12 +47,13 @@ def test_a_part_shows_its_earlier_runs_and_the_marks_of_overturned_decisions(pag
         re.compile(f"Result {first.sequence}.*review.*A mark at 20", re.S),
     ]
     expect(page.locator(".decided")).to_contain_text(told)
+    struck = "(all) => all.map((each) => getComputedStyle(each).textDecorationLine == 'line-through')"
+    assert page.locator(".verdict").evaluate_all(struck) == [False, False, True]
     open_part(page, booth, first)
     expect(page.get_by_role("link", name="inspected again")).to_have_attribute("href", f"/parts/{second.id}")
 
 
 def test_each_printed_page_names_the_part_and_has_a_number(page, booth):
-    pypdfium2 = pytest.importorskip("pypdfium2")
     qualification = QualificationRef(id="f" * 64, approver="Level 3", time="2027-01-04T12:00:00.000Z")
     found = [indication(40 * number) for number in range(1, 9)]
     result = booth.record([PLATE], found, part='BL-"7"\\', qualification=qualification)

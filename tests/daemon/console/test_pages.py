@@ -160,6 +160,13 @@ def test_search_by_part_date_and_verdict(anyone, cracked):
     )
 
 
+def test_an_image_that_the_model_refused_gets_no_scale(booth, anyone):
+    refused, early = booth.record([PLATE], others=["it is of another size"]), booth.record([PLATE])
+    records = [anyone.get(f"/parts/{each.id}/record").text for each in (refused, early)]
+    assert [" mm" in text.partition("<figcaption>")[2] for text in records] == [False, True]
+    assert '"mmPerPx": null' in anyone.get(f"/parts/{refused.id}").text
+
+
 def test_zoom_gives_every_pixel_and_contrast_brings_up_the_faint(anyone, cracked):
     def detail(contrast):
         box = {"x": 100, "y": 50, "width": 80, "height": 60, "contrast": contrast}

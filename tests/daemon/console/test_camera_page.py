@@ -1,0 +1,40 @@
+"""The camera's set-up page, on libgphoto2's virtual camera."""
+
+import cv2
+from playwright.sync_api import expect
+
+from tests.daemon.console.hands import log_in
+from tests.daemon.console.support import PLATE, Booth
+from tests.support.broker import free_port
+
+
+def test_trial_shots_repeat_follow_the_focus_and_record_nothing(page, station, mfl_model, tmp_path):
+    daemon = station(
+        mfl_model, source={"kind": "camera", "virtual_dir": "frames"}, console={"port": free_port()}
+    )
+
+    def turn_ring(blur_px):
+        scene = cv2.line(PLATE.copy(), (50, 50), (400, 300), 230, 3)
+        cv2.imwrite(tmp_path / "scene.png", cv2.GaussianBlur(scene, (0, 0), blur_px))
+        daemon.show(tmp_path / "scene.png")
+
+    turn_ring(0.5)
+    booth = Booth(daemon)
+    wall = booth.client("wall")
+    assert wall.post("/camera/shot", data={"csrf": wall.csrf}).status_code == 403
+    log_in(page, booth)
+    page.get_by_role("link", name="Camera").click()
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator("#focus")).to_have_text("100%")
+    expect(page.locator("#magnified")).to_have_js_property("naturalWidth", 218)
+    turn_ring(4)
+    page.wait_for_function("() => parseInt(document.getElementById('focus').textContent) < 50")
+    page.get_by_role("button", name="Stop").click()
+    expect(page.get_by_role("button", name="Start")).to_be_visible()
+    assert daemon.results() == []
+
+
+def test_a_folder_station_has_no_camera_page(booth):
+    client = booth.client("ada")
+    assert client.get("/camera").status_code == 404
+    assert client.post("/camera/shot", data={"csrf": client.csrf}).status_code == 400
