@@ -54,6 +54,7 @@ def test_the_record_binds_what_was_judged_and_a_later_failure_withdraws_it(
     plan.write_text(plan.read_text().replace("20", "200"))
     done = cli(*words)
     assert (done.returncode, "NOT MET  Physical flaws" in done.stdout) == (1, True)
+    assert sum("tried under another plan" in page.read_text() for page in tmp_path.glob("*.html")) == 1
     assert in_force(read_qualifications(tmp_path), record.model.sha256, record.recipe.sha256) is None
 
 

@@ -15,7 +15,7 @@ from fluxglow.errors import FluxglowError
 from fluxglow.files import make_folder, write_atomic
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.progress import say
-from fluxglow.qualification import SUFFIX, Qualification
+from fluxglow.qualification import SUFFIX, Qualification, read_qualifications
 from fluxglow.text import printable
 from fluxglow_training.cli.options import Datasets, Model, command_line
 from fluxglow_training.qualification.assessment import Options, assess
@@ -42,11 +42,20 @@ def qualify(
     if not (approver := printable(approver.strip() or planned.approver)):
         raise FluxglowError(f'name the approver: put approver = "..." in {plan}, or give --approver')
     make_folder(out := out or model.parent)
+    earlier = read_qualifications(out)
     assessment = assess(
         pipeline, datasets, Options(limits, challenge=planned.max_challenge_passes is not None)
     )
     judged = list(criteria(planned, assessment))
-    report = qualification_report(assessment, model.name, planned, judged, approver, command_line()).html()
+    report = qualification_report(
+        assessment,
+        planned,
+        judged,
+        model=model.name,
+        approver=approver,
+        command=command_line(),
+        earlier=earlier,
+    ).html()
     record = Qualification(
         time=assessment.time,
         approver=approver,

@@ -17,7 +17,7 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1b1f24; max-width: 68rem;
        margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word; print-color-adjust: exact }
 h1 { font-size: 1.7em; line-height: 1.25 }
 h2 { border-bottom: 1px solid #ccd; margin-top: 2em }
-h1, h2, h3 { break-after: avoid }
+h1, h2, h3, p:has(+ .gallery) { break-after: avoid }
 .stamp { color: #556; margin-top: -.5em }
 .scroll { overflow-x: auto; margin: 1em 0 }
 table { border-collapse: collapse; font-size: .875em }
@@ -31,6 +31,7 @@ figure { margin: 1em 0 } img { max-width: 100% } figcaption { font-size: .875em;
 .verdict.good { background: #e1f3e4; border-color: #23803a }
 .gallery figure { display: inline-block; vertical-align: top; width: 15em; margin: 0 1em 1em 0;
                   overflow-wrap: anywhere }
+.signatures { break-before: avoid; break-after: page }
 .signature { display: inline-block; width: 40%; margin: 4em 5% 0 0; border-top: 1px solid }
 @page { margin: 16mm; @bottom-right { content: counter(page) " / " counter(pages); font: 8pt sans-serif } }
 @media print {
@@ -96,9 +97,9 @@ class Page:
         self._body.append(f'<p class="verdict{" good" if good else ""}">{escape(text)}</p>')
 
     def signatures(self, *labels: str) -> None:
-        """Lines to sign on."""
+        """Lines to sign on, which end the printed page."""
         lines = "".join(f'<span class="signature">{escape(label)}</span>' for label in labels)
-        self._body.append(f"<div>{lines}</div>")
+        self._body.append(f'<div class="signatures">{lines}</div>')
 
     def plot(self, figure: Figure, caption: str) -> None:
         png = io.BytesIO()

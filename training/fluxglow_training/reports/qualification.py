@@ -11,7 +11,7 @@ from fluxglow.domain.result import Verdict
 from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.picture import picture, png
 from fluxglow.model import Model
-from fluxglow.qualification import Criterion
+from fluxglow.qualification import Criterion, Qualification
 from fluxglow_training.datasets.samples import MflSample
 from fluxglow_training.evaluation import Crack, FalseCall, ImageOutcome
 from fluxglow_training.qualification.assessment import Assessment
@@ -216,7 +216,14 @@ def conclusion(criteria: Sequence[Criterion], approver: str) -> str:
 
 
 def qualification_report(
-    assessment: Assessment, model: str, plan: Plan, criteria: Sequence[Criterion], approver: str, command: str
+    assessment: Assessment,
+    plan: Plan,
+    criteria: Sequence[Criterion],
+    *,
+    model: str,
+    approver: str,
+    command: str,
+    earlier: Sequence[Qualification],
 ) -> Page:
     """The first page is the one to sign."""
     report = _Report(assessment, f"Qualification of {model}")
@@ -228,6 +235,14 @@ def qualification_report(
     page.table(["Criterion", "Required", "Measured", "Result"], rows)
     if plan.silent_on:
         page.text(f"The plan sets no limit on: {', '.join(plan.silent_on)}.")
+    data, its_plan = assessment.data_sha256, plan.sha256
+    if tried := [
+        record for record in earlier if record.data_sha256 == data and record.plan_sha256 != its_plan
+    ]:
+        page.notice(
+            f"This data was already tried under another plan, on {max(r.time for r in tried):%Y-%m-%d}, "
+            "so these criteria may have been written with the results in view."
+        )
     report.sources(command, plan)
     page.signatures(approver, "Date")
     report.summary()
