@@ -24,8 +24,8 @@ NUMBERS = (
     "Backlog",
     "Heard",
 )
-# On a screen narrower than this, the shares of the verdicts give way to the dispositions.
-WIDE, VERDICT_SHARES = 105, ("Pass", "Fail", "Review")
+# On a screen narrower than this, the columns about traffic give way to those about parts.
+WIDE, TRAFFIC = 105, ("Results", "A min", "Backlog", "Heard")
 
 
 def _cells(watcher: Watcher, station: Station, shown: list[str]) -> list[Text]:
@@ -65,7 +65,7 @@ def table(watcher: Watcher, most: int | None = None, width: int = WIDE) -> Table
         return watcher.state_of(station) == "ready", not station.alarms, station.name
 
     stations = sorted(watcher.ledger.stations.values(), key=urgency)
-    shown = [name for name in NUMBERS if width >= WIDE or name not in VERDICT_SHARES]
+    shown = [name for name in NUMBERS if width >= WIDE or name not in TRAFFIC]
     columns = [Column(name, justify="right", no_wrap=True) for name in shown]
     names = [Column(name, no_wrap=True) for name in ("Station", "State")]
     grid = Table(*names, *columns, Column("Alarms", overflow="fold"), box=None)
