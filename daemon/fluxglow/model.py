@@ -56,7 +56,7 @@ class Manifest(Strict):
     training: TrainingData
     baseline: dict[str, tuple[float, float]]  # the usual range of each measure, and of `review_rate`
     validation: dict[str, JsonValue]
-    checks: dict[str, CheckVectors] = Field(min_length=1)  # by graph
+    checks: dict[str, CheckVectors]  # by graph
 
 
 class Graph:

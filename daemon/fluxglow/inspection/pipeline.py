@@ -36,6 +36,10 @@ def _examiner_for(model: Model) -> Examiner:
         from fluxglow.methods.fpi.examiner import FpiExaminer
 
         return FpiExaminer(model)
+    if model.manifest.variant == "tube":
+        from fluxglow.methods.mfl.tube.examiner import TubeExaminer
+
+        return TubeExaminer(model)
     if model.manifest.variant == "finder":
         from fluxglow.methods.mfl.finder.examiner import FinderExaminer
 

@@ -47,13 +47,13 @@ class Builder:
     def columns(self, columns: Sequence[int]) -> str:
         return self.op("Gather", INPUT, np.array(columns, np.int64), axis=1)
 
-    def finish(self, answer: str, width: int) -> onnx.ModelProto:
+    def finish(self, answer: str, width: int, answers: int = 1) -> onnx.ModelProto:
         output = self.op("Cast", answer, to=TensorProto.FLOAT)
         graph = helper.make_graph(
             self._nodes,
             "sizing",
             [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, [None, width])],
-            [helper.make_tensor_value_info(output, TensorProto.FLOAT, [None, 1])],
+            [helper.make_tensor_value_info(output, TensorProto.FLOAT, [None, answers])],
             self._constants,
         )
         opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
@@ -69,6 +69,11 @@ def _linear(build: Builder, regressor: XGBRegressor, source: str) -> str:
     return build.op("Add", product, np.float64(bias))
 
 
+def add_trees(build: Builder, regressor: XGBRegressor, source: str) -> str:
+    types = [("x", FloatTensorType([None, regressor.n_features_in_]))]
+    return build.splice(convert_xgboost(regressor, "trees", types, target_opset=OPSETS[""]), source)
+
+
 def add_regressor(build: Builder, regressor: Any, columns: Sequence[int]) -> str:
     """An XGBoost or scikit-learn regressor that was fitted to those `columns` of the features."""
     source = build.columns(columns)
@@ -80,8 +85,7 @@ def add_regressor(build: Builder, regressor: Any, columns: Sequence[int]) -> str
         )
     if regressor.booster == "gblinear":
         return _linear(build, regressor, source)
-    types = [("x", FloatTensorType([None, len(columns)]))]
-    return build.splice(convert_xgboost(regressor, "trees", types, target_opset=OPSETS[""]), source)
+    return add_trees(build, regressor, source)
 
 
 def add_process(build: Builder, process: GaussianProcess, columns: Sequence[int]) -> str:

@@ -26,6 +26,8 @@ from fluxglow_training.mfl.remarks import check_label, warnings
 from fluxglow_training.mfl.sizers import Examples, Learner, boosted, on_columns
 from fluxglow_training.mfl.suspects import GROSS, MOST_SHARE, SUSPECT, grossest, misses
 from fluxglow_training.mfl.table import FeatureTable, feature_table, groups, labelled, sizable
+from fluxglow_training.mfl.tube.probe import is_whole_tubes
+from fluxglow_training.mfl.tube.train import train_tubes
 from fluxglow_training.mfl.usable import baseline
 
 # William et al. (2023): the features that DPGWO drops (Table 14), and the tuned settings (Table 9).
@@ -209,6 +211,8 @@ def _paper_learner(dimension: str, seed: int) -> Learner:
 
 def train_mfl(dataset: MflDataset, seed: int, *, paper: bool) -> Trained:
     dataset = join_repeated_pulls(dataset)
+    if not paper and is_whole_tubes(dataset):
+        return train_tubes(dataset, seed)
     flaws = labelled(dataset)
     located = any(flaw.label.x_px is not None for flaw in flaws)
     sized = any(np.isfinite(flaw.size(name)) for flaw in flaws for name in DIMENSIONS)

@@ -1,0 +1,1 @@
+"""Whole tubes: landmarks as witnesses, and flaws of every kind placed and sized."""

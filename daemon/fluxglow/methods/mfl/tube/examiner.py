@@ -1,0 +1,196 @@
+"""From a whole tube's scan to its flaws, each placed and sized."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fluxglow.domain.examination import ANY_PART, Examination, Expectation
+from fluxglow.domain.frame import Frame, PixelFormat
+from fluxglow.domain.result import Indication, Intervals, Kind
+from fluxglow.domain.scene import Landmark, Scene
+from fluxglow.errors import ModelError
+from fluxglow.methods.mfl.placing import place, scene_of
+from fluxglow.methods.mfl.tube.features import WINDOW, Measured, offsets_round
+from fluxglow.methods.mfl.tube.reference import reference_values
+from fluxglow.methods.mfl.tube.scan import prepare
+from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
+from fluxglow.methods.mfl.tube.settings import TubeSettings
+from fluxglow.methods.mfl.tube.sizing import SURELY_DEEP, Estimate, GraphName, Span, distance
+from fluxglow.methods.mfl.tube.survey import patterns_of, survey
+from fluxglow.methods.mfl.tube.witness import Testimony, testify
+from fluxglow.model import Model
+
+REFERENCE_TOLERANCE = 0.01
+LONGEST_LOCAL = 3.0  # walls: the scale of a signal that is thinning on one side, and no crack or pit
+NEIGHBOUR = 0.1  # of a signal: another this strong within its window spoils its size
+ARRAY_EDGE = 1.5  # sensors
+
+
+@dataclass(frozen=True)
+class _Flaw:
+    graph: GraphName
+    signal: Signal
+    measured: Measured
+    estimate: Estimate | None = None
+    doubt: str | None = None
+
+
+class TubeExaminer:
+    needs_system_check = False  # each scan's landmarks show that the system worked
+    pixel_format = PixelFormat(channels=1, sample="uint16")
+
+    def __init__(self, model: Model) -> None:
+        self.settings = model.settings(TubeSettings)
+        computed, stored = reference_values(), self.settings.reference
+        if len(computed) != len(stored) or not np.allclose(computed, stored, 0, REFERENCE_TOLERANCE):
+            raise ModelError("this version reads tubes differently; train the model again with this version")
+        self._probe, self._patterns = self.settings.probe, patterns_of(self.settings.templates)
+        self._graphs = {name: model.graph(name) for name in self.settings.domains}
+
+    def examine(self, frame: Frame, expected: Expectation = ANY_PART) -> Examination:
+        probe = self._probe
+        seen = survey(prepare(frame, probe), probe, self._patterns, self.settings.background)
+        pull = testify(seen, probe, self.settings.layouts, expected.tube)
+        rings = [self._sized(_Flaw("ring", s, pull.measure_ring(s)), pull) for s in seen.rings[:MOST_SIGNALS]]
+        local = [
+            self._sized(_Flaw("local", s, pull.measure_local(s)), pull) for s in seen.local[:MOST_SIGNALS]
+        ]
+        flaws = sorted(
+            [*rings, *(_in_thinning(flaw, rings) for flaw in local)], key=lambda f: f.measured.column
+        )
+        scene = scene_of(
+            frame, seen.scan.local.shape, probe.mm_per_column * pull.speed, probe.mm_per_sensor, probe.wraps
+        )
+        scene = scene.model_copy(update={"landmarks": _landmarks(pull)})
+        indications = [self._indication(flaw, pull, scene) for flaw in flaws]
+        return Examination(indications, scene, [*pull.out_of_range, *pull.incomplete], pull.measures)
+
+    def _sized(self, flaw: _Flaw, pull: Testimony) -> _Flaw:
+        if flaw.signal.response < 0:
+            return replace(flaw, doubt="the signal is not that of a flaw or of a known landmark")
+        if flaw.graph not in self._graphs:
+            return replace(flaw, doubt="the model was trained without depths")
+        estimate = Estimate.of(self._graphs[flaw.graph].run(flaw.measured.features[None])[0])
+        if pull.out_of_range:
+            return replace(
+                flaw, estimate=estimate, doubt="the probe's gain or speed is in doubt, and so is this size"
+            )
+        doubt = self._spoiled(flaw, pull) or self._unfamiliar(flaw, pull)
+        if doubt and flaw.measured.amplitude > self.settings.domains[flaw.graph].strongest_shallow:
+            return replace(flaw, estimate=estimate.at_least(SURELY_DEEP))
+        return replace(flaw, estimate=estimate, doubt=doubt)
+
+    def _spoiled(self, flaw: _Flaw, pull: Testimony) -> str | None:
+        """By what lies round it."""
+        signal, probe = flaw.signal, self._probe
+        reach = max(WINDOW * probe.unit_px, OWN * signal.scale)
+        columns = slice(max(0, int(signal.column - reach)), int(signal.column + reach) + 1)
+        sensors = np.abs(offsets_round(signal.sensor, probe)) <= probe.sensors / (
+            4 if flaw.graph == "local" else 1
+        )
+        for fault in pull.seen.scan.faults:
+            lost = fault.where[sensors, columns].any(axis=1)
+            if lost.any() if flaw.graph == "local" else lost.mean() > 1 / 4:
+                return f"a sensor over it is {fault.problem}"
+        if flaw.graph == "ring":
+            return None
+        if not probe.wraps and not ARRAY_EDGE < flaw.measured.sensor < probe.sensors - 1 - ARRAY_EDGE:
+            return "it lies at the edge of the array, and may run on beyond it"
+        near = (
+            s for s in pull.seen.local if s is not signal and abs(s.column - signal.column) < reach + s.scale
+        )
+        return (
+            "the signal overlaps another"
+            if any(abs(s.response) > NEIGHBOUR * signal.response for s in near)
+            else None
+        )
+
+    def _unfamiliar(self, flaw: _Flaw, pull: Testimony) -> str | None:
+        domain = self.settings.domains[flaw.graph]
+        if flaw.graph == "local" and flaw.signal.scale > LONGEST_LOCAL * self._probe.unit_px:
+            return "thinning on one side of the tube cannot be sized"
+        if flaw.measured.lopsided > domain.lopsided:
+            return "the signal is lopsided, as no single flaw that was trained on is"
+        if distance(domain, flaw.measured) > domain.distance:
+            return "the signal's shape is unlike any that was trained on"
+        return None
+
+    def _kind(self, flaw: _Flaw) -> Kind:
+        if flaw.signal.response < 0:
+            return "flaw"
+        if flaw.signal.scale > LONGEST_LOCAL * self._probe.unit_px:
+            return "thinning"
+        if flaw.estimate is None:
+            return "flaw"
+        return "crack" if flaw.estimate.pit < 0.5 else "pit" if flaw.graph == "local" else "thinning"
+
+    def _indication(self, flaw: _Flaw, pull: Testimony, scene: Scene) -> Indication:
+        probe, scan, measured, estimate = self._probe, pull.seen.scan, flaw.measured, flaw.estimate
+        span, step = probe.sensors * probe.mm_per_sensor, measured.pull.step_mm
+        if estimate and flaw.graph == "ring":
+            estimate = replace(estimate, length=Span(span, span, span))
+        rows = (
+            estimate.length.value / probe.mm_per_sensor
+            if estimate
+            else probe.sensors
+            if flaw.graph == "ring"
+            else 3
+        )
+        columns = estimate.width.value / step if estimate else 2 * flaw.signal.scale
+        sensor = probe.sensors // 2 if flaw.graph == "ring" else measured.sensor
+        fields = place(
+            scan.stored_column(measured.column), sensor, max(columns, 4 * flaw.signal.scale), rows + 2, scene
+        )
+        fields["position_mm"] = round(pull.track.position(measured.column), 1) if scan.start else None
+        if flaw.graph == "ring":
+            fields["clock_deg"] = None
+        if estimate and probe.wall_mm:
+            fields |= _sizes(estimate, probe.wall_mm)
+        return Indication(
+            kind=self._kind(flaw),
+            score=round(flaw.signal.strength / (1 + flaw.signal.strength), 4),
+            length_px=round(rows, 1),
+            width_px=round(columns, 1),
+            amplitude=float(f"{np.abs(measured.responses).max() * pull.seen.gain:.4g}"),
+            doubt=flaw.doubt,
+            **fields,
+        )
+
+
+def _in_thinning(flaw: _Flaw, rings: list[_Flaw]) -> _Flaw:
+    """Its signal tells of its own depth, and the wall that is lost all round adds to that."""
+    for ring in rings:
+        reach = ring.estimate.width.value / 2 if ring.estimate else 0
+        apart = abs(flaw.measured.column - ring.measured.column) * ring.measured.pull.step_mm
+        if flaw.estimate and ring.estimate and apart < reach + flaw.measured.scale_mm:
+            flaw = replace(flaw, estimate=flaw.estimate.within(ring.estimate), doubt=flaw.doubt or ring.doubt)
+    return flaw
+
+
+def _sizes(estimate: Estimate, wall_mm: float) -> dict[str, object]:
+    spans = {
+        "length": (estimate.length, 1.0),
+        "width": (estimate.width, 1.0),
+        "depth": (estimate.depth, wall_mm),
+    }
+    intervals = {
+        name: (round(span.low * unit, 3), round(span.high * unit, 3)) for name, (span, unit) in spans.items()
+    }
+    return {f"{name}_mm": round(span.value * unit, 3) for name, (span, unit) in spans.items()} | {
+        "intervals_mm": Intervals(**intervals),
+        "depth_percent": round(100 * estimate.depth.value, 1),
+        "worst_depth_mm": round(estimate.worst_depth * wall_mm, 3),
+        "side": estimate.side,
+    }
+
+
+def _landmarks(pull: Testimony) -> list[Landmark]:
+    seen = pull.seen
+    return [
+        Landmark(
+            kind=each.pattern.kind,
+            x_px=round(seen.scan.stored_column(each.column)),
+            position_mm=round(pull.track.position(each.column), 1),
+        )
+        for each in sorted([*seen.ends, *seen.landmarks], key=lambda each: each.column)
+    ]

@@ -1,0 +1,224 @@
+"""From a file's readings to the two signals of a tube: what all sensors share, and what each adds."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fluxglow.domain.frame import Frame, PixelFormat, Pixels, conform
+from fluxglow.errors import UnusableImageError
+from fluxglow.methods.mfl.tube import causes
+from fluxglow.methods.mfl.tube.settings import Probe
+
+Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+
+FEWEST_COLUMNS = 256
+MOST_READINGS = 12_000_000
+STRETCH = 256  # columns whose noise is judged together: most of them lie outside any one flaw's signal
+NOISE_RANGE = (0.45, 3.0)  # of a sensor in a stretch, against the scan's
+SENSOR_GAIN_RANGE = (0.7, 1.4)
+ROUNDING = 0.4  # counts: steadies comparisons of noise that is under one
+CHANCE = 1e-11  # that a healthy sensor repeats a reading often enough to be called stuck
+WEAKEST_END = 0.25  # of the ends in training
+END_OPPOSITE = 0.4  # the most that the other lobe of an end may be; a flaw's two lobes are alike
+END_ALONE = 6  # widths of its lobe, within which that other lobe is looked for
+STRONG = 10  # times the noise: a landmark's signal that shows each sensor's gain
+
+
+@dataclass(frozen=True)
+class End:
+    column: float
+    inside: int  # the first column on the tube's side that is not railed
+
+
+@dataclass(frozen=True)
+class Fault:
+    problem: str
+    where: Mask  # sensors x columns
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A row for each sensor, running from the tube's start, whichever way the file was stored."""
+
+    ring: Floats  # the mean round the tube: landmarks, and flaws that go all round
+    local: Floats  # each sensor less that mean
+    noise: float
+    start: End | None
+    finish: End | None
+    faults: list[Fault]
+    transposed: bool
+    reversed: bool
+
+    @property
+    def inside(self) -> slice:
+        return _between(self.start, self.finish, len(self.ring))
+
+    def stored_column(self, column: float) -> float:
+        """A column's place in the file, or the reverse."""
+        return len(self.ring) - 1 - column if self.reversed else column
+
+
+def _between(start: End | None, finish: End | None, columns: int) -> slice:
+    return slice(start.inside if start else 0, finish.inside + 1 if finish else columns)
+
+
+def readings(frame: Frame) -> Pixels:
+    """The numbers as they were saved. The landmarks show their scale, so any format will do."""
+    grid = conform(frame, PixelFormat(channels=1, sample=frame.format.sample))
+    if not -1e15 < grid.min() < grid.max() < 1e15:
+        raise UnusableImageError(causes.NO_READINGS())
+    return grid
+
+
+def centred(grid: Pixels) -> Floats:
+    """Less each sensor's own zero."""
+    zero = np.median(grid[:, :: max(1, grid.shape[1] // 4096)], axis=1, keepdims=True)
+    return np.subtract(grid, zero, dtype=np.float32)
+
+
+def runs(mask: Mask) -> NDArray[np.intp]:
+    """The first column of each run of True, and the one after its last."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def _end(ring: Floats, first: int, stop: int) -> End | None:
+    """The lobe in these columns as a tube's first end, unless it has a partner as a flaw's has."""
+    peak = first + int(np.abs(ring[first:stop]).argmax())
+    while True:  # those columns may hold only the end's shoulder
+        lobe = ring / ring[peak]
+        low, high = next(run for run in runs(lobe > 0.5) if run[1] > peak)
+        reach = END_ALONE * (high - low)
+        higher = peak + int(np.abs(lobe[peak : high + reach]).argmax())
+        if abs(lobe[higher]) < 1 / END_OPPOSITE:
+            break
+        peak = higher
+    if -lobe[max(0, low - reach) : high + reach].min() > END_OPPOSITE:
+        return None
+    if lobe[0] > lobe[1 : high + 1].max():  # the scan begins on the way down, inside the tube
+        return None
+    return End(float(np.average(np.arange(low, high), weights=lobe[low:high] - 0.5)), int(high))
+
+
+def find_ends(ring: Floats, height: float) -> tuple[End | None, End | None]:
+    """The first and last strong lobes, if they are a tube's ends. A lone one belongs to the nearer side."""
+    lobes, last = runs(np.abs(ring) > WEAKEST_END * height), len(ring) - 1
+    if not len(lobes):
+        return None, None
+    start = _end(ring, *lobes[0])
+    finish = _end(ring[::-1], *(len(ring) - lobes[-1][::-1]))
+    finish = finish and End(last - finish.column, last - finish.inside)
+    if start and finish and ring[round(start.column)] * ring[round(finish.column)] < 0:
+        return start, finish
+    if start and start.column < last / 2:
+        return start, None
+    return None, finish if finish and finish.column > last / 2 else None
+
+
+def noise_by_stretch(field: Floats) -> Floats:
+    """Sensors x stretches, from second differences. The last stretch overlaps the one before."""
+    rough = np.abs(cv2.filter2D(field, -1, np.array([[1, -2, 1]], np.float32)))
+    whole = field.shape[1] // STRETCH * STRETCH
+    stretches = np.hstack([rough[:, :whole], rough[:, -STRETCH:]]).reshape(len(field), -1, STRETCH)
+    stretches.sort(axis=-1)
+    quartile = STRETCH // 4
+    return np.asarray(stretches[..., quartile:-quartile].mean(axis=-1) / (0.697 * math.sqrt(6)))
+
+
+def _repeated(same: Mask, noise: float, step: float) -> Mask:
+    """Where readings are the `same` for longer than noise allows, given the `step` between levels."""
+    once = min(0.9, max(step / (3.5 * noise), 1e-3))
+    length = math.ceil(math.log(CHANCE) / math.log(once)) | 1
+    return np.asarray(
+        cv2.morphologyEx(same.view(np.uint8), cv2.MORPH_OPEN, np.ones((1, length), np.uint8))
+    ).view(bool)
+
+
+def _faults(grid: Pixels, levels: Floats, noise: float) -> tuple[list[Fault], Mask]:
+    """Readings that are wrong, and those that are railed."""
+    railed = np.zeros(grid.shape, bool)
+    for extreme in (grid == grid.min(), grid == grid.max()):
+        if np.count_nonzero(extreme) > len(grid):
+            railed |= extreme
+    steps = np.diff(np.unique(grid[0, :: max(1, grid.shape[1] // 4096)]))
+    step = float(steps.min()) if len(steps) else 1.0
+    same = np.pad(grid[:, 1:] == grid[:, :-1], ((0, 0), (1, 0)))
+    stuck = _repeated(same, noise, step)
+    stuck[:, :-1] |= stuck[:, 1:]
+    twin = _repeated(grid == np.roll(grid, 1, axis=0), noise, step)
+    ratio = (levels + ROUNDING * step) / (noise + ROUNDING * step)
+
+    def by_column(stretches: Mask) -> Mask:
+        return np.repeat(stretches, STRETCH, axis=1)[:, : grid.shape[1]]
+
+    return [
+        Fault("dead or stuck", stuck),
+        Fault("copying the next", twin & ~stuck),
+        Fault("too quiet", by_column(ratio < NOISE_RANGE[0]) & ~stuck),
+        Fault("noisy", by_column(ratio > NOISE_RANGE[1])),
+    ], railed
+
+
+def _sensor_gains(field: Floats, usable: Mask, noise: float) -> Floats:
+    """Every sensor sees the same landmarks, so their differences there are those of their gains."""
+    strong = field[:, usable & (np.abs(field.mean(axis=0)) > STRONG * noise)]
+    if strong.shape[1] < STRONG:
+        return np.ones(len(field), np.float32)
+    shared = np.median(strong, axis=0)
+    gains = np.median(strong / np.where(shared, shared, np.inf), axis=1)
+    # Then more exactly, without the columns where a flaw sets some sensors apart.
+    apart = np.abs(strong - np.outer(gains, shared)).max(axis=0)
+    even = apart <= max(float(np.median(apart)), 4 * noise) + 0.005 * np.abs(shared)
+    return np.asarray(strong[:, even] @ shared[even] / max(shared[even] @ shared[even], 1e-30))
+
+
+def _upright(frame: Frame, probe: Probe) -> tuple[Pixels, bool]:
+    rows, columns = frame.pixels.shape[:2]
+    most = MOST_READINGS // probe.sensors
+    if probe.sensors != min(rows, columns) or not FEWEST_COLUMNS <= max(rows, columns) <= most:
+        raise UnusableImageError(
+            causes.WRONG_PROBE(
+                columns=columns, rows=rows, sensors=probe.sensors, fewest=FEWEST_COLUMNS, most=most
+            )
+        )
+    grid = readings(frame)
+    return (grid.T if rows > columns else grid), rows > columns
+
+
+def prepare(frame: Frame, probe: Probe) -> Scan:
+    grid, transposed = _upright(frame, probe)
+    ring = centred(grid.mean(axis=0, dtype=np.float32)[None])[0]
+    start, finish = find_ends(ring, probe.end_height)
+    # A probe that is pushed in, and not pulled out, meets each pole in the other order.
+    sign = ring[round(start.column)] if start else -ring[round(finish.column)] if finish else 0
+    reverse = bool(sign * probe.start_sign < 0)
+    if reverse:
+        grid, (start, finish) = grid[:, ::-1], find_ends(ring[::-1], probe.end_height)
+    grid = np.ascontiguousarray(grid)
+    field = centred(grid)
+    field *= probe.polarity
+    levels = noise_by_stretch(field)
+    noise = float(np.median(levels))
+    if not noise:
+        raise UnusableImageError(causes.NO_READINGS())
+    inside = np.zeros(grid.shape[1], bool)
+    inside[_between(start, finish, len(inside))] = True
+    faults, railed = _faults(grid, levels, noise)
+    gains = _sensor_gains(field, ~railed.any(axis=0), noise)[:, None]
+    weak = (gains < SENSOR_GAIN_RANGE[0]) | (gains > SENSOR_GAIN_RANGE[1])
+    wrong = np.logical_or.reduce([fault.where for fault in faults]) & inside
+    faults.append(Fault("weak, or too strong", weak & ~wrong))
+    wrong |= weak
+    field /= np.where(weak, 1, gains)
+    field[wrong] = 0
+    ring = field.sum(axis=0) / np.maximum(len(field) - wrong.sum(axis=0, dtype=np.float32), 1)
+    field -= ring
+    field[wrong | ~inside] = 0
+    faults = [Fault(f.problem, f.where & inside & ~railed) for f in faults] + [
+        Fault("railed", railed & inside)
+    ]
+    return Scan(ring, field, noise, start, finish, [f for f in faults if f.where.any()], transposed, reverse)

@@ -1,0 +1,71 @@
+"""Reading a sizer's answer, and knowing when a signal is not one that it was trained on."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from fluxglow.methods.mfl.tube.features import Measured
+from fluxglow.methods.mfl.tube.scan import Floats
+from fluxglow.methods.mfl.tube.settings import TrainingDomain
+
+GraphName = Literal["local", "ring"]
+# A sizer's answer, in order. Depths are shares of the wall, and other sizes are logarithms of mm.
+ANSWERS = (
+    *(f"{size}{part}" for size in ("depth", "length", "width") for part in ("", "_low", "_high")),
+    *("worst_depth", "inner", "pit"),
+)
+SURELY_DEEP = 0.5  # of the wall
+SURE = 0.8  # of the side
+
+
+@dataclass(frozen=True)
+class Span:
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    depth: Span  # as a share of the wall
+    length: Span  # mm
+    width: Span
+    worst_depth: float
+    inner: float  # the chance that it is on the probe's side
+    pit: float  # and that it is no crack
+
+    @classmethod
+    def of(cls, answer: Floats) -> "Estimate":
+        def span(value: float, low: float, high: float) -> Span:
+            return Span(value, min(low, value), max(high, value))
+
+        depth = span(*np.clip(answer[:3], 0.01, 1).tolist())
+        length, width = (span(*np.exp(np.clip(answer[at : at + 3], -9, 9)).tolist()) for at in (3, 6))
+        worst, inner, pit = np.clip(answer[9:], 0, 1).tolist()
+        return cls(depth, length, width, max(worst, depth.high), inner, pit)
+
+    def at_least(self, depth: float) -> "Estimate":
+        """For a signal whose strength alone is to be trusted."""
+        return replace(self, depth=Span(max(self.depth.value, depth), depth, 1), worst_depth=1)
+
+    def within(self, thinning: "Estimate") -> "Estimate":
+        """A flaw in a thinned wall. It may lie where the thinning is deepest, or at its edge."""
+        value, high, worst = np.minimum(
+            np.add(
+                (self.depth.value, self.depth.high, self.worst_depth),
+                (thinning.depth.value, thinning.depth.high, thinning.worst_depth),
+            ),
+            1,
+        ).tolist()
+        return replace(self, depth=Span(value, self.depth.low, high), worst_depth=worst)
+
+    @property
+    def side(self) -> Literal["inner", "outer"] | None:
+        return "inner" if self.inner > SURE else "outer" if self.inner < 1 - SURE else None
+
+
+def distance(domain: TrainingDomain, measured: Measured) -> float:
+    """From the shapes of the signals trained on, in their spreads. Noise spreads a faint signal further."""
+    along = np.array(domain.axes) @ (measured.shape - domain.centre)
+    return float(np.sqrt(np.mean(along**2 / (np.square(domain.spread) + measured.noise**2))))

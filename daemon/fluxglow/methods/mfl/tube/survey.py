@@ -1,0 +1,188 @@
+"""One scan, taken apart: its landmarks, what they witness of the pull, and the signals that remain."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from fluxglow.domain.scene import LandmarkKind
+from fluxglow.methods.mfl.tube.landmarks import CORE, Pattern, Sighting, any_weld, find_landmarks, fit_end
+from fluxglow.methods.mfl.tube.scan import Floats, Scan, runs
+from fluxglow.methods.mfl.tube.search import FINEST, Signal, find_signals
+from fluxglow.methods.mfl.tube.settings import Background, Probe, Template
+
+SPEEDS = (0.55, 1.8)  # that are searched, against training
+SPEED_SPREAD = 1.33  # a factor: a landmark's speed against that at the ends, so that no weld passes for one
+WELD_WIDTHS = (0.4, 2.5)  # against the pattern's, as speeds
+FAINTEST = 0.2  # of a landmark in training
+FAINTEST_WELD = 8  # times the noise of the ring
+OWN_GAIN = 1.25  # a factor: past it, what a landmark lacks or adds is left in the signal as a flaw
+DISTURBED = 0.05  # a landmark under a flaw's signal of this share of its own is a poor witness
+SPILL = 3.0  # a flaw's signal on the far side of the tube, at most, against its mean size round the tube
+SPILL_WALLS = 3.0  # over which that falls to half
+TAIL_SCATTER = 0.3  # of a landmark's tail, which is learnt less well than its lobes
+LEFT_SHARE, LEFT_WALLS = 0.005, 14  # the height and length of what taking a landmark away may leave
+MOST_SCALES = 24
+
+
+@dataclass(frozen=True)
+class Survey:
+    scan: Scan
+    ends: list[Sighting]
+    landmarks: list[Sighting]  # sheets, supports and welds, in order
+    witnesses: list[Sighting]  # the sheets and supports that show the gain and speed best, or else the ends
+    gain: float
+    local: list[Signal]
+    rings: list[Signal]
+    quiet: Floats  # the ring, from the sensors that are furthest from any local flaw
+    spill: Floats  # the most that local flaws may have left in it
+    allowance: Floats  # the same with the landmarks' scatter: what is put down to other causes than a ring
+    residue: Floats  # the ring without landmarks or any of that
+
+
+def patterns_of(templates: dict[LandmarkKind, Template]) -> dict[LandmarkKind, Pattern]:
+    return {kind: Pattern(kind, np.array(each.values), each.scatter) for kind, each in templates.items()}
+
+
+def shrunk(values: Floats, allowance: Floats) -> Floats:
+    return values - np.clip(values, -allowance, allowance)
+
+
+def smoothed(values: Floats, columns: float) -> Floats:
+    """Along the last axis, by a running mean."""
+    return np.asarray(cv2.blur(np.atleast_2d(values), (round(columns) | 1, 1))).reshape(values.shape)
+
+
+def envelope(values: Floats, columns: float) -> Floats:
+    """The size of `values`, bridged over their zero crossings."""
+    return np.asarray(cv2.dilate(np.abs(values)[None], np.ones((1, 2 * round(columns) + 1)))[0])
+
+
+def without_leak(scan: Scan, probe: Probe, leak: float) -> Floats:
+    """The local signal, less what a probe off the tube's axis makes of a landmark."""
+    return shrunk(scan.local, leak * envelope(scan.ring, probe.unit_px))
+
+
+def far_side(signal: Signal, probe: Probe) -> Floats:
+    """The weights of a mean over the third of the sensors that are furthest from it."""
+    apart = np.abs(np.arange(probe.sensors) - signal.sensor)
+    apart = np.minimum(apart, probe.sensors - apart) if probe.wraps else apart
+    far = apart >= np.quantile(apart, 2 / 3)
+    return np.asarray(far / far.sum())
+
+
+def quiet_ring(scan: Scan, probe: Probe, local: list[Signal]) -> tuple[Floats, Floats]:
+    """The ring with as little as may be of the `local` flaws, and the most that can remain of them."""
+    quiet, columns = scan.ring.astype(np.float64), len(scan.ring)
+    spill, taken = np.zeros(columns), np.zeros(columns)
+    for signal in local:
+        half = max(SPILL_WALLS * probe.unit_px, 2 * signal.scale)
+        span = slice(max(0, int(signal.column - 30 * half)), min(columns, int(signal.column + 30 * half)))
+        away = np.abs(np.arange(span.start, span.stop) - signal.column) / half
+        share = np.clip(3 - away, 0, 1 - taken[span])
+        taken[span] += share
+        quiet[span] += share * (far_side(signal, probe) @ scan.local[:, span])
+        own = smoothed(scan.local[:, span][:, away < 1], 2 * signal.scale)
+        spill[span] += SPILL * np.abs(own).mean(axis=0).max() / (1 + away**2)
+    return quiet, spill
+
+
+def _without(ring: Floats, sightings: list[Sighting]) -> Floats:
+    ring = ring.copy()
+    for sighting in sightings:
+        span = sighting.span(len(ring))
+        ring[span] -= sighting.signal(span)
+    return ring
+
+
+def _without_ends(ring: Floats, ends: list[Sighting], scan: Scan) -> Floats:
+    ring = _without(ring, ends)
+    ring[: scan.inside.start] = ring[scan.inside.stop :] = 0
+    for end in ends:
+        top = end.pattern.top / end.speed
+        ring[max(0, int(end.column - top)) : int(end.column + top) + 1] = 0
+    return ring
+
+
+def _scatter(sightings: list[Sighting], columns: int, probe: Probe) -> Floats:
+    """How far the landmarks' signals may be from their patterns."""
+    scatter = np.zeros(columns)
+    for each in sightings:
+        span = each.span(columns)
+        size = envelope(each.signal(span), probe.unit_px)
+        scatter[span] += np.maximum(
+            each.pattern.scatter * size, TAIL_SCATTER * np.minimum(size, CORE * size.max())
+        )
+    return scatter
+
+
+def _bridged(ring: Floats, allowance: Floats, scan: Scan, probe: Probe) -> Floats:
+    """Long thinning runs on under landmarks, so what they may explain is measured from a line across them."""
+    inside = np.zeros(len(ring), bool)
+    inside[scan.inside] = True
+    clear = inside & (allowance < scan.noise / np.sqrt(probe.sensors))
+    if not clear.any():
+        return np.asarray(shrunk(ring, allowance) * inside)
+    ring = ring - np.median(ring[clear])
+    reach = 8 * probe.unit_px
+    level = smoothed(ring * clear, reach) / np.maximum(smoothed(1.0 * clear, reach), 1e-9)
+    known = runs(inside)[0] - (0, 1)
+    places = np.unique([*known, *np.flatnonzero(clear)])
+    line = np.interp(np.arange(len(ring)), places, level[places] * clear[places])
+    return np.asarray(np.where(clear, ring, line + shrunk(ring - line, allowance)) * inside)
+
+
+def _witnesses(plates: list[Sighting], ends: list[Sighting], spill: Floats) -> list[Sighting]:
+    def undisturbed(sighting: Sighting) -> bool:
+        reach = sighting.pattern.half_width
+        near = spill[max(0, int(sighting.column - reach)) : int(sighting.column + reach)]
+        return bool(near.max() < SPILL * DISTURBED * sighting.gain * sighting.pattern.height)
+
+    return list(filter(undisturbed, plates)) or ends or plates
+
+
+def _faintest_rings(background: Background, tallest: float, probe: Probe) -> Floats:
+    """For each scale. What is left of a landmark is only so long, and so tells less at longer scales."""
+    levels = np.arange(MOST_SCALES)
+    learnt = np.array(background.ring or [0])[np.minimum(levels, max(len(background.ring) - 1, 0))]
+    left = LEFT_SHARE * tallest * np.minimum(1, LEFT_WALLS * probe.unit_px / (FINEST * 2.0**levels))
+    return np.asarray(np.maximum(learnt, left))
+
+
+def survey(scan: Scan, probe: Probe, patterns: dict[LandmarkKind, Pattern], background: Background) -> Survey:
+    # The gain is not known yet, and the noise follows it well enough to set a threshold.
+    least = scan.noise / probe.noise * np.array(background.local or [0])
+    local = find_signals(without_leak(scan, probe, background.leak), scan.noise, least, probe.wraps)
+    quiet, spill = quiet_ring(scan, probe, local)
+
+    def ends_in(ring: Floats) -> list[Sighting]:
+        fits = (fit_end(ring, patterns["end"], end, SPEEDS) for end in (scan.start, scan.finish) if end)
+        return [fit for fit in fits if fit.gain > 0]
+
+    ends = ends_in(quiet)
+    speed = float(np.mean([end.speed for end in ends])) if ends else 1.0
+    speeds = (speed / SPEED_SPREAD, speed * SPEED_SPREAD) if ends else SPEEDS
+    kinds = [pattern for pattern in patterns.values() if pattern.kind in ("sheet", "support")]
+    plates = find_landmarks(_without_ends(quiet, ends, scan), kinds, speeds, FAINTEST)
+    ends = ends_in(_without(quiet, plates))
+    witnesses = _witnesses(plates, ends, spill)
+    gain = float(np.median([witness.gain for witness in witnesses])) if witnesses else 1.0
+    bounded = [
+        replace(each, gain=float(np.clip(each.gain, gain / OWN_GAIN, gain * OWN_GAIN))) for each in plates
+    ]
+    ring = _without_ends(_without(quiet, bounded), ends, scan)
+    allowance = spill + _scatter(ends + bounded, len(ring), probe)
+
+    ring_noise = scan.noise / np.sqrt(probe.sensors)
+    weld = patterns.get("weld") or any_weld(probe.unit_px, probe.end_height)
+    widths = (speed * WELD_WIDTHS[0], speed * WELD_WIDTHS[1])
+    welds = find_landmarks(ring, [weld], widths, FAINTEST_WELD * ring_noise / weld.height)
+    welds = [each for each in welds if each.gain * weld.height > allowance[round(each.column)]]
+    allowance += _scatter(welds, len(ring), probe)
+
+    residue = _bridged(_without(ring, welds), allowance, scan, probe)
+    tallest = max((kind.height for kind in kinds), default=CORE * patterns["end"].height)
+    least = gain * _faintest_rings(background, tallest, probe)
+    rings = find_signals(residue[None], ring_noise, least, wraps=False)
+    landmarks = sorted(plates + welds, key=lambda each: each.column)
+    return Survey(scan, ends, landmarks, witnesses, gain, local, rings, quiet, spill, allowance, residue)

@@ -1,0 +1,147 @@
+"""What the landmarks witness: that the whole tube was scanned, by a working probe, and how."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fluxglow.domain.cause import Cause
+from fluxglow.domain.examination import TubeLayout
+from fluxglow.methods.mfl.tube import causes
+from fluxglow.methods.mfl.tube.features import Measured, Pull, measure_local, measure_ring
+from fluxglow.methods.mfl.tube.scan import Fault
+from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
+from fluxglow.methods.mfl.tube.settings import Layout, Probe
+from fluxglow.methods.mfl.tube.survey import Survey
+from fluxglow.methods.mfl.tube.track import Departure, Mark, Track, follow, match
+
+# Against training. Inside these a pull is corrected, and outside them it cannot pass.
+GAIN_RANGE = (0.4, 2.0)
+MAGNET_RANGE = (0.6, 1.5)  # the gain of the landmarks over that of the noise
+SPEED_RANGE = (0.65, 1.5)
+UNSTEADY = 1.3  # a factor, between one landmark's gain and the scan's
+GAIN_ERROR = 0.015  # at best
+END_GAIN_ERROR = 0.08  # with no sheet or support to show it
+PER_MAGNET = 0.2  # steel is not linear, so a weak magnet weakens flaws and landmarks by different shares
+
+
+@dataclass(frozen=True)
+class Testimony:
+    seen: Survey
+    probe: Probe
+    track: Track
+    follows_layout: bool
+    magnet: float
+    speed: float
+    gain_error: float
+    out_of_range: list[Cause]  # why no size in the scan can be trusted
+    incomplete: list[Cause]  # why some of the tube may not have been inspected
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """Each against training."""
+        measures = {"gain": self.seen.gain, "magnet": self.magnet, "speed": self.speed}
+        return {name: round(value, 3) for name, value in measures.items()} if self.seen.witnesses else {}
+
+    def _pull(self, signal: Signal, noise: float, error: float = 0.0) -> Pull:
+        step = self.track.step_over(signal.column, OWN * signal.scale)
+        return Pull(*step, self.seen.gain, float(np.hypot(self.gain_error, error)), noise)
+
+    def measure_local(self, signal: Signal) -> Measured:
+        scan = self.seen.scan
+        return measure_local(
+            scan.local, signal.column, signal.sensor, self.probe, self._pull(signal, scan.noise)
+        )
+
+    def measure_ring(self, signal: Signal) -> Measured:
+        """What was put down to landmarks under it may be its own."""
+        near = slice(max(0, int(signal.column - 2 * signal.scale)), int(signal.column + 2 * signal.scale) + 1)
+        error = min(self.seen.allowance[near].mean() / abs(signal.response), 1) / 4
+        pull = self._pull(signal, self.seen.scan.noise / np.sqrt(self.probe.sensors), error)
+        return measure_ring(self.seen.residue, signal.column, signal.scale, pull)
+
+
+def _outside(value: float, limits: tuple[float, float]) -> bool:
+    return not limits[0] <= value <= limits[1]
+
+
+def _out_of_range(seen: Survey, magnet: float, speeds: list[float]) -> Iterator[Cause]:
+    if not seen.witnesses:
+        yield causes.NO_TUBE()
+        return
+    if _outside(seen.gain, GAIN_RANGE):
+        yield causes.GAIN_OUT_OF_RANGE(percent=round(100 * seen.gain))
+    elif _outside(magnet, MAGNET_RANGE):
+        yield causes.MAGNET_OUT_OF_RANGE(percent=round(100 * magnet))
+    oddest = max(seen.witnesses, key=lambda witness: abs(np.log(witness.gain / seen.gain)))
+    if _outside(share := oddest.gain / seen.gain, (1 / UNSTEADY, UNSTEADY)):
+        yield causes.GAIN_UNSTEADY(
+            column=round(seen.scan.stored_column(oddest.column)), percent=round(100 * share)
+        )
+    if wild := [speed for speed in speeds if _outside(speed, SPEED_RANGE)]:
+        yield causes.SPEED_OUT_OF_RANGE(percent=round(100 * wild[0]))
+
+
+def _sensor_fault(fault: Fault, seen: Survey) -> Cause:
+    sensors, columns = np.flatnonzero(fault.where.any(axis=1)), np.flatnonzero(fault.where.any(axis=0))
+    first, last = sorted(round(seen.scan.stored_column(column)) for column in columns[[0, -1]])
+    named = f"sensor {sensors[0]}" + (f" and {len(sensors) - 1} more are" if len(sensors) > 1 else " is")
+    return causes.SENSOR_FAULT(sensors=named, problem=fault.problem, first=first, last=last)
+
+
+def _along(seen: Survey, track: Track, layouts: list[TubeLayout]) -> Track | Departure:
+    """The track through the first of `layouts` that fits, or else how far the best of them does."""
+    assert seen.scan.start and seen.scan.finish
+    ends = seen.scan.start.column, seen.scan.finish.column
+    marks = [Mark(each.column, each.pattern.kind != "weld") for each in seen.landmarks]
+    hidden = [(s.column - OWN * s.scale, s.column + OWN * s.scale) for s in (*seen.local, *seen.rings)]
+    matches = [match(track, ends, marks, hidden, layout) for layout in layouts]
+    fitting = (each for each in matches if isinstance(each, Track))
+    departures = (each for each in matches if isinstance(each, Departure))
+    return next(fitting, None) or max(departures, key=lambda each: each.from_mm, default=Departure(0, 0))
+
+
+def testify(
+    seen: Survey, probe: Probe, trained: list[Layout], expected: TubeLayout | None = None
+) -> Testimony:
+    """The scan must follow the `expected` layout or, with none, one of those `trained` on."""
+    scan = seen.scan
+    speeds = {each.column: each.speed for each in (*seen.ends, *seen.witnesses)}
+    track = follow(speeds, len(scan.ring), probe.mm_per_column, scan.start.column if scan.start else 0)
+    incomplete = [_sensor_fault(fault, seen) for fault in scan.faults]
+    follows = False
+    if scan.start and scan.finish:
+        layouts = (
+            [expected] if expected else [TubeLayout(t.length_mm, tuple(t.landmarks_mm)) for t in trained]
+        )
+        if isinstance(matched := _along(seen, track, layouts), Track):
+            track, follows = matched, True
+        else:
+            source = "the recipe's tube" if expected else "the tubes that were trained on"
+            incomplete.append(
+                causes.LAYOUT_MISMATCH(source=source, from_mm=matched.from_mm, to_mm=matched.to_mm)
+            )
+    elif seen.witnesses:
+        missing = "far end" if scan.start else "first end" if scan.finish else "ends"
+        incomplete.append(causes.END_MISSING(end=missing))
+    if max(len(seen.local), len(seen.rings)) > MOST_SIGNALS:
+        incomplete.append(causes.TOO_MANY_SIGNALS(count=MOST_SIGNALS))
+    magnet = seen.gain * probe.noise / scan.noise
+    logs = np.log([witness.gain for witness in seen.witnesses] or [1])
+    errors = [
+        GAIN_ERROR,
+        logs.std(),
+        PER_MAGNET * np.log(magnet),
+        END_GAIN_ERROR * (seen.witnesses is seen.ends),
+    ]
+    return Testimony(
+        seen,
+        probe,
+        track,
+        follows,
+        magnet,
+        float(track.step.mean() / probe.mm_per_column),
+        float(np.linalg.norm(errors)),
+        list(_out_of_range(seen, magnet, list(speeds.values()))),
+        incomplete,
+    )

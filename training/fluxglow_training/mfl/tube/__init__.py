@@ -1,0 +1,1 @@
+"""Training on whole tubes, with the help of solved fields."""

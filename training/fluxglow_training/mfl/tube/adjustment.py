@@ -1,0 +1,96 @@
+"""Correcting a sizer by the measured flaws, and checking its intervals on them.
+
+The correction is a ridge regression, so six flaws move the sizer little and a hundred move it as far as they
+show. Each flaw is scored by a correction that was fitted without its specimen.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fluxglow.methods.mfl.settings import DIMENSIONS
+from fluxglow.methods.mfl.tube.features import CONTEXT
+from fluxglow.methods.mfl.tube.sizing import ANSWERS
+from fluxglow_training.mfl.figures import Figures, sizing_figures
+from fluxglow_training.mfl.tube.known import Known
+from fluxglow_training.mfl.tube.sizer import SHAPE_AXES, WEIGHTS, Sizer
+from fluxglow_training.mfl.tube.solver import Floats
+
+# The parts that a correction may use: the networks' estimates and the signal's shape, and not the pull.
+USED = [*range(len(WEIGHTS)), *range(len(WEIGHTS) + CONTEXT, len(WEIGHTS) + CONTEXT + SHAPE_AXES)]
+RIDGE = 12.0  # flaws' worth of belief that no part needs correcting
+COVERAGE = 0.92  # that is asked of the labelled flaws: those in service are more varied
+FEWEST_TO_NARROW, NARROWEST = 30, 0.75  # flaws, and a factor on the intervals
+FEWEST_SPECIMENS = 5  # with fewer, each flaw is held out and not each specimen
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    sizer: Sizer
+    flaws: int
+    by_specimen: bool
+    figures: dict[str, Figures]  # by dimension, in mm
+
+
+def _ridge(basis: Floats, errors: Floats, weights: Floats) -> Floats:
+    weighted = basis.T * weights
+    return np.linalg.solve(weighted @ basis + RIDGE * np.eye(basis.shape[1]), weighted @ errors)
+
+
+def _widening(errors: Floats, below: Floats, above: Floats, shares: Floats) -> float:
+    scores = np.where(errors > 0, errors / above, -errors / below)
+    needed = float(np.quantile(scores, COVERAGE, weights=shares, method="inverted_cdf"))
+    return max(needed, NARROWEST if shares.sum() >= FEWEST_TO_NARROW else 1)
+
+
+def _adjust_one(
+    sizer: Sizer, name: str, known: list[Known], wall: float, groups: Floats
+) -> tuple[Sizer, Figures]:
+    def in_mm(values: Floats) -> Floats:
+        return np.clip(values, 0, 1) * wall if name == "depth" else np.exp(values)
+
+    true = np.array([getattr(each.label, f"{name}_mm") for each in known])
+    features, at = np.array([each.measured.features for each in known]), ANSWERS.index(name)
+    used, (value, low, high) = sizer.parts(features)[:, USED], sizer.answer(features)[:, at : at + 3].T
+    errors = (true / wall if name == "depth" else np.log(true)) - value
+    below, above = np.maximum([value - low, high - value], 0.01)
+    pulls = Counter(each.identity for each in known)
+    shares = np.array([1 / pulls[each.identity] for each in known])
+    # An error counts against the interval's width, and a gross one, as from a mistyped label, for little.
+    weights = shares * (np.median(high - low) / np.hypot(below + above, errors)) ** 2
+    centre, spread = used.mean(axis=0), np.maximum(used.std(axis=0), 0.25)
+    basis = np.column_stack([(used - centre) / spread, np.full(len(used), 2)])
+    held_out = np.zeros(len(known))
+    for own in (groups == group for group in np.unique(groups)):
+        held_out[own] = basis[own] @ _ridge(basis[~own], errors[~own], weights[~own])
+    widening = _widening(errors - held_out, below, above, shares)
+    fitted = _ridge(basis, errors, weights)
+
+    mixing, offset = sizer.mixing.copy(), sizer.offset.copy()
+    bounds = [at + 1, at + 2, *[ANSWERS.index("worst_depth")] * (name == "depth")]
+    factors = [widening, widening, max(widening, 1)][: len(bounds)]
+    mixing[:, bounds] = mixing[:, [at]] + factors * (mixing[:, bounds] - mixing[:, [at]])
+    mixing[np.ix_(USED, [at, *bounds])] += (fitted[:-1] / spread)[:, None]
+    offset[[at, *bounds]] += 2 * fitted[-1] - fitted[:-1] @ (centre / spread)
+    said = value + held_out
+    figures = sizing_figures(
+        true, in_mm(said), in_mm(said - widening * below), in_mm(said + widening * above)
+    )
+    return replace(sizer, mixing=mixing, offset=offset), figures
+
+
+def adjust(sizer: Sizer, known: Sequence[Known], wall: float) -> Adjusted:
+    by_specimen, figures = len({each.sample.specimen for each in known}) >= FEWEST_SPECIMENS, {}
+    for name in DIMENSIONS:
+        if sized := [
+            each
+            for each in known
+            if getattr(each.label, f"{name}_mm") and not (each.ring and name == "length")
+        ]:
+            groups = np.array(
+                [each.sample.specimen if by_specimen else repr(each.identity) for each in sized]
+            )
+            sizer, figures[name] = _adjust_one(sizer, name, sized, wall, groups)
+    return Adjusted(sizer, len({each.identity for each in known}), by_specimen, figures)

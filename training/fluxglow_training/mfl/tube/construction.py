@@ -1,0 +1,91 @@
+"""Learning what a sound tube's scan holds: the places of its landmarks, and the background between them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from fluxglow.methods.mfl.tube import search
+from fluxglow.methods.mfl.tube.scan import Floats, Mask, Scan
+from fluxglow.methods.mfl.tube.settings import Background, Layout, Probe
+from fluxglow.methods.mfl.tube.survey import Survey, envelope, smoothed, without_leak
+from fluxglow.methods.mfl.tube.witness import testify
+from fluxglow_training.datasets.samples import MflSample
+from fluxglow_training.mfl.tube.probe import in_scan
+
+FLAW_REACH = 8  # walls to either side of a labelled flaw that are not sound wall, beyond its own width
+CLEAR_LOBE = 15  # times the noise of a sensor: a landmark's signal that is plain to see
+LEAST_LEAK, MOST_LEAK = 0.003, 0.2
+MARGIN = 1.5  # on what sound wall showed in training
+USUAL = 0.8  # the share of scans that set it, so that a flaw which nobody labelled does not
+
+
+def sound_columns(sample: MflSample, scan: Scan, probe: Probe, kinds: Sequence[str] | None = None) -> Mask:
+    """Inside the tube, and clear of the labelled flaws. A flaw with no place may be anywhere."""
+    sound = np.zeros(len(scan.ring), bool)
+    sound[scan.inside] = True
+    for flaw in (in_scan(flaw, scan) for flaw in sample.flaws if kinds is None or flaw.kind in kinds):
+        if flaw.x_px is None or (flaw.kind == "thinning" and flaw.width_mm is None):
+            return np.zeros_like(sound)
+        reach = FLAW_REACH * probe.unit_px + (flaw.width_mm or 0) / probe.mm_per_column
+        sound[max(0, round(flaw.x_px - reach)) : round(flaw.x_px + reach)] = False
+    return sound
+
+
+def learn_leak(scans: list[tuple[MflSample, Scan]], probe: Probe) -> float:
+    shares = []
+    for sample, scan in scans:
+        size = envelope(scan.ring, probe.unit_px)
+        if (under := sound_columns(sample, scan, probe) & (size > CLEAR_LOBE * scan.noise)).any():
+            apart = np.abs(smoothed(scan.local, probe.unit_px)).max(axis=0) - 4 * scan.noise / np.sqrt(
+                probe.unit_px
+            )
+            shares.append((apart / size)[under].max())
+    return float(np.clip(MARGIN * np.quantile(shares or [0], USUAL), LEAST_LEAK, MOST_LEAK))
+
+
+def _largest(fields: list[tuple[Floats, Mask]]) -> list[float]:
+    """At each scale, the response that sound wall stays under. A scale counts where it is clear of flaws."""
+    by_scale = defaultdict(list)
+    for field, sound in fields:
+        for level, response in enumerate(search.responses(field * sound)):
+            by_scale[level].append(np.abs(response).max())
+    return [MARGIN * float(np.quantile(each, USUAL)) for each in by_scale.values()]
+
+
+def learn_background(surveys: list[tuple[MflSample, Survey]], probe: Probe, leak: float) -> Background:
+    local, ring = [], []
+    for sample, seen in surveys:
+        sound = sound_columns(sample, seen.scan, probe) & (seen.spill < seen.scan.noise)
+        if sound.any():
+            local.append((without_leak(seen.scan, probe, leak) * probe.noise / seen.scan.noise, sound))
+        if sound.any() and all(flaw.kind != "thinning" for flaw in sample.flaws):
+            ring.append((seen.residue[None] / seen.gain, sound))
+    return Background(local=_largest(local), ring=_largest(ring), leak=leak)
+
+
+def learn_layouts(surveys: list[Survey], probe: Probe) -> list[Layout]:
+    """Each kind of tube once. Where most scans agree, an odd one is a bad pull and not another kind."""
+    kinds: list[list[Layout]] = []
+    whole = [seen for seen in surveys if seen.scan.start and seen.scan.finish]
+    for seen in sorted(whole, key=lambda seen: -len(seen.landmarks)):
+        assert seen.scan.finish
+        track = testify(seen, probe, []).track
+        plates = [track.position(each.column) for each in seen.landmarks if each.pattern.kind != "weld"]
+        layout = Layout(length_mm=track.position(seen.scan.finish.column), landmarks_mm=plates)
+        kind = next((kind for kind in kinds if testify(seen, probe, kind[:1]).follows_layout), None)
+        if kind is None:
+            kinds.append([layout])
+        elif len(plates) == len(kind[0].landmarks_mm) and np.allclose(
+            plates, kind[0].landmarks_mm, rtol=0.15, atol=5
+        ):
+            kind.append(layout)
+    commonest = max(map(len, kinds), default=0)
+    return [
+        Layout(
+            length_mm=round(float(np.median([each.length_mm for each in kind])), 1),
+            landmarks_mm=np.median([each.landmarks_mm for each in kind], axis=0).round(1).tolist(),
+        )
+        for kind in kinds
+        if len(kind) >= min(2, commonest)
+    ]

@@ -1,0 +1,79 @@
+"""Labelled flaws, each with its signal."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fluxglow.methods.mfl.tube.features import Measured, local_filters, window_at
+from fluxglow.methods.mfl.tube.scan import Floats
+from fluxglow.methods.mfl.tube.search import Signal
+from fluxglow.methods.mfl.tube.witness import Testimony
+from fluxglow_training.datasets.samples import MflLabel, MflSample
+from fluxglow_training.mfl.tube.probe import in_scan
+
+NEAR = 4  # walls, beyond half its width: how far from its label a flaw's signal may be centred
+
+
+@dataclass(frozen=True)
+class Known:
+    sample: MflSample
+    label: MflLabel
+    ring: bool
+    measured: Measured
+    window: Floats  # the sensors round a local flaw, at the usual gain
+    offsets_mm: Floats  # of its columns from the flaw's centre
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """The same in every pull of one flaw."""
+        label = self.label
+        return self.sample.specimen, label.kind, label.side, label.length_mm, label.width_mm, label.depth_mm
+
+
+def _signal_of(label: MflLabel, signals: list[Signal], pull: Testimony) -> Signal | None:
+    if label.x_px is None:
+        return max(signals, key=lambda signal: signal.strength, default=None)
+    probe, column, sensor = pull.probe, label.x_px, label.y_px
+    reach = NEAR * probe.unit_px + (label.width_mm or 0) / probe.mm_per_column / 2
+
+    def distance(signal: Signal) -> float:
+        rows = 0 if sensor is None or signal in pull.seen.rings else abs(signal.sensor - sensor)
+        rows = min(rows, probe.sensors - rows) if probe.wraps else rows
+        return float(np.hypot((signal.column - column) * probe.mm_per_column, rows * probe.mm_per_sensor))
+
+    near = (signal for signal in signals if abs(signal.column - column) <= max(reach, signal.scale))
+    return min(near, key=distance, default=None)
+
+
+def _known(sample: MflSample, label: MflLabel, signal: Signal, pull: Testimony) -> Known:
+    seen, ring = pull.seen, signal in pull.seen.rings
+    measured = pull.measure_ring(signal) if ring else pull.measure_local(signal)
+    window, first = window_at(
+        seen.scan.local, measured.column, local_filters(pull.probe, measured.pull.step_mm)[1]
+    )
+    offsets = (first + np.arange(window.shape[1]) - measured.column) * measured.pull.step_mm
+    return Known(sample, label, ring, measured, window / seen.gain, offsets)
+
+
+@dataclass
+class Tally:
+    """How the training scans' labels and signals agree."""
+
+    known: list[Known] = field(default_factory=list)
+    missed: list[MflSample] = field(default_factory=list)  # once for each labelled flaw that shows no signal
+    unlabelled: list[MflSample] = field(default_factory=list)  # once for each signal that has no label
+    doubted: dict[MflSample, str] = field(default_factory=dict)  # scans that a station would not pass
+
+    def add(self, sample: MflSample, pull: Testimony) -> None:
+        if doubts := [*pull.out_of_range, *pull.incomplete]:
+            self.doubted[sample] = doubts[0].text
+        if pull.out_of_range or pull.seen.scan.faults:
+            return
+        signals = [*pull.seen.local, *pull.seen.rings]
+        for label in sample.flaws:
+            if signal := _signal_of(in_scan(label, pull.seen.scan), signals, pull):
+                signals.remove(signal)
+                self.known.append(_known(sample, label, signal, pull))
+            else:
+                self.missed.append(sample)
+        self.unlabelled += [sample] * len(signals)

@@ -1,0 +1,89 @@
+"""Sizers from solved fields, held to the flaws that were measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fluxglow.methods.mfl.tube.settings import Physics, Probe, TrainingDomain
+from fluxglow.methods.mfl.tube.sizing import GraphName
+from fluxglow_training.export import Exported
+from fluxglow_training.mfl.tube.adjustment import Adjusted, adjust
+from fluxglow_training.mfl.tube.calibration import calibrate
+from fluxglow_training.mfl.tube.examples import Conditions, make_examples
+from fluxglow_training.mfl.tube.known import Known
+from fluxglow_training.mfl.tube.library import LOCAL, RINGS, draw_shapes
+from fluxglow_training.mfl.tube.shapes import Shape
+from fluxglow_training.mfl.tube.sizer import fit_sizer, learn_domain
+
+LEAST_MISFIT = 0.04  # a close fit to a few machined flaws does not promise one as close to all others
+MOST_MISFIT = 0.35  # past this, the solver is not describing this probe
+RING_HEIGHT_ERROR = 0.12  # a ring's signal depends on the magnet's length, which the solver takes as endless
+CHECKED_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Effort:
+    shapes: int
+    rings: int
+    pulls: int  # of each
+    refinement: float  # of the solver's grid
+    calibration_flaws: int
+    epochs: int
+
+
+THOROUGH = Effort(shapes=1200, rings=400, pulls=24, refinement=1.0, calibration_flaws=12, epochs=50)
+QUICK = Effort(
+    shapes=180, rings=50, pulls=16, refinement=0.5, calibration_flaws=5, epochs=40
+)  # to try things
+
+
+@dataclass(frozen=True)
+class Sizing:
+    physics: Physics
+    calibration_flaws: int
+    solved: int
+    graphs: dict[str, Exported]
+    domains: dict[GraphName, TrainingDomain]
+    checks: dict[GraphName, Adjusted]
+
+
+def learn_sizing(
+    known: Sequence[Known], probe: Probe, landmark: float, effort: Effort, seed: int
+) -> Sizing | str:
+    """Or why the model cannot size. `landmark` is the height of the tallest."""
+    if not (local := [each for each in known if each.label.depth_mm and not each.ring]):
+        return "no crack or pit that shows a signal has a depth_mm"
+    fit = calibrate(local, probe, effort.calibration_flaws, effort.refinement)
+    if fit.misfit > MOST_MISFIT:
+        return (
+            f"the solved fields miss the labelled flaws' signals by {fit.misfit:.0%}. Check the labels and "
+            "dataset.toml; the solver is for sensors that read the radial field inside a saturated tube"
+        )
+    rig, wall = fit.rig, probe.unit_mm
+    physics = Physics(
+        applied_ka_per_m=rig.steel.applied,
+        knee_ka_per_m=rig.steel.knee,
+        curved=rig.curved,
+        lift_off_mm=rig.lift_off,
+        counts_per_mt=rig.counts_per_mt,
+        misfit=fit.misfit,
+    )
+    given = Conditions(rig, max(fit.misfit, LEAST_MISFIT), 0, landmark, effort.pulls, effort.refinement)
+    jobs: dict[GraphName, tuple[str, list[Shape], Conditions]] = {
+        "local": ("cracks and pits", draw_shapes(LOCAL, effort.shapes, wall, rig.span), given),
+        "ring": (
+            "thinning",
+            draw_shapes(RINGS, effort.rings, wall, rig.span),
+            replace(given, height_error=RING_HEIGHT_ERROR),
+        ),
+    }
+    sizing = Sizing(physics, fit.flaws, sum(len(shapes) for _, shapes, _ in jobs.values()), {}, {}, {})
+    for name, (what, shapes, conditions) in jobs.items():
+        examples = make_examples(shapes, conditions, seed, f"Solving the fields of {what}")
+        measured = [each for each in known if each.ring == (name == "ring")]
+        sizing.checks[name] = adjust(fit_sizer(examples, wall, effort.epochs, seed), measured, wall)
+        rows = np.array([each.measured.features for each in examples[:: len(examples) // CHECKED_ROWS + 1]])
+        sizing.graphs[name] = sizing.checks[name].sizer.export(rows)
+        sizing.domains[name] = learn_domain(examples, [each.measured for each in measured], wall)
+    return sizing

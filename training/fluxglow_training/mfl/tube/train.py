@@ -1,0 +1,69 @@
+"""Training a model for whole tubes."""
+
+from threadpoolctl import threadpool_limits
+
+from fluxglow.errors import DataError
+from fluxglow.methods.mfl.tube.reference import reference_values
+from fluxglow.methods.mfl.tube.settings import VARIANT, Background, Probe, TubeSettings
+from fluxglow.methods.mfl.tube.survey import patterns_of, survey
+from fluxglow.methods.mfl.tube.witness import testify
+from fluxglow.progress import track
+from fluxglow_training.datasets.samples import MflDataset
+from fluxglow_training.export import Trained
+from fluxglow_training.mfl.tube import report
+from fluxglow_training.mfl.tube.construction import learn_background, learn_layouts, learn_leak
+from fluxglow_training.mfl.tube.known import Tally
+from fluxglow_training.mfl.tube.physics import THOROUGH, Effort, Sizing, learn_sizing
+from fluxglow_training.mfl.tube.probe import learn_probe, scans, some
+from fluxglow_training.mfl.tube.templates import learn_templates
+
+MOST_SCANS = 40  # that are held in memory, to learn the landmarks and the background from
+# The usual range of each measure. It is narrower than what passes, so that the drift alarm comes first.
+BASELINE = {"gain": (0.7, 1.4), "magnet": (0.8, 1.2), "speed": (0.75, 1.3), "review_rate": (0.0, 0.4)}
+
+
+def _sound_tube(dataset: MflDataset, probe: Probe) -> TubeSettings:
+    """The settings of a model that finds flaws, and does not size them."""
+    chosen = some(sorted(dataset.samples, key=lambda sample: len(sample.flaws)), MOST_SCANS)
+    held = [(sample, scan) for sample, scan in scans(chosen, probe) if scan.start and scan.finish]
+    leak = learn_leak(held, probe)
+    templates = learn_templates(held, probe, leak)
+    patterns = patterns_of(templates)
+    surveys = [(sample, survey(scan, probe, patterns, Background(leak=leak))) for sample, scan in held]
+    return TubeSettings(
+        probe=probe,
+        templates=templates,
+        background=learn_background(surveys, probe, leak),
+        layouts=learn_layouts([seen for _, seen in surveys], probe),
+        domains={},
+        physics=None,
+        reference=reference_values(),
+        wall_mm=dataset.wall_mm,
+    )
+
+
+def train_tubes(dataset: MflDataset, seed: int, effort: Effort = THOROUGH) -> Trained:
+    if dataset.wall_mm is None and any(flaw.depth_mm for sample in dataset.samples for flaw in sample.flaws):
+        raise DataError(
+            "these scans show whole tubes, whose flaws are sized against the wall; give wall_mm in dataset.toml"
+        )
+    probe, tally = learn_probe(dataset), Tally()
+    with threadpool_limits(1):  # the matrices are small: more threads are slower, and change the last digits
+        settings = _sound_tube(dataset, probe)
+        patterns = patterns_of(settings.templates)
+        for sample, scan in track(scans(dataset.samples, probe), "Measuring signals", len(dataset.samples)):
+            tally.add(
+                sample, testify(survey(scan, probe, patterns, settings.background), probe, settings.layouts)
+            )
+        plates = [patterns[kind].height for kind in patterns if kind != "end"]
+        sizing = learn_sizing(tally.known, probe, max(plates, default=0), effort, seed)
+    if isinstance(sizing, Sizing):
+        settings = settings.model_copy(update={"domains": sizing.domains, "physics": sizing.physics})
+    return Trained(
+        VARIANT,
+        settings,
+        sizing.graphs if isinstance(sizing, Sizing) else {},
+        BASELINE,
+        report.validation(tally, sizing),
+        list(report.summary(settings, tally, sizing)),
+    )
