@@ -27,12 +27,15 @@ def simulate(
     single_crack: Annotated[
         bool, typer.Option("--single-crack", help="FPI: one crack on a cracked part.")
     ] = False,
+    tubes: Annotated[bool, typer.Option("--tubes", help="MFL: whole tubes, and not short windows.")] = False,
 ) -> None:
     """Write a simulated data set: penetrant parts under UV, or flux-leakage scans."""
     if out.exists() and any(out.iterdir()):
         raise FluxglowError(f"{out} is not empty; name a new folder, so that no labels are overwritten")
     if kind != "fpi" and (part != "plate" or bleed_out or single_crack):
         raise FluxglowError("--part, --bleed-out and --single-crack are for `simulate fpi`")
+    if kind != "mfl" and tubes:
+        raise FluxglowError("--tubes is for `simulate mfl`")
     counted = () if count is None else (count,)
     if kind == "fpi":
         from fluxglow_training.simulate import fpi, fpi_parts
@@ -40,7 +43,8 @@ def simulate(
         write = fpi.write_dataset if part == "plate" else fpi_parts.write_parts
         write(out, seed, *counted, part=part, bleed_out=bleed_out, single_crack=single_crack)
     else:
-        from fluxglow_training.simulate.mfl import write_dataset
+        from fluxglow_training.simulate import mfl
+        from fluxglow_training.simulate import tubes as whole_tubes
 
-        write_dataset(out, seed, *counted)
+        (whole_tubes if tubes else mfl).write_dataset(out, seed, *counted)
     print(f"Wrote a simulated {kind.upper()} data set to {out}")

@@ -27,17 +27,17 @@ def _on_sizing(sizing: Sizing) -> Iterator[str]:
     physics = sizing.physics
     yield f"The model is physics-assisted: it learnt sizes from the solved fields of {sizing.solved} flaws."
     yield (
-        f"The solver matches {sizing.calibration_flaws} labelled flaws to {physics.misfit:.0%} of their signals, "
-        f"with a lift-off of {physics.lift_off_mm:.2f} mm, a field of {physics.applied_ka_per_m:.0f} kA/m "
-        f"and a {'curved' if physics.curved else 'flat'} wall."
+        f"The solver matches {sizing.calibration_flaws} labelled flaws to {physics.misfit:.0%} of their "
+        f"signals, with a lift-off of {physics.lift_off_mm:.2f} mm, a field of "
+        f"{physics.applied_ka_per_m:.0f} kA/m and a {'curved' if physics.curved else 'flat'} wall."
     )
     for name, check in sizing.checks.items():
         if check.figures:
             each = "specimen" if check.by_specimen else "flaw"
-            yield f"Sizing {check.flaws} labelled {_WHAT[name]}, with each {each} in turn held out of the last fit:"
+            yield f"Sizing {check.flaws} labelled {_WHAT[name]}, with each {each} held out of the last fit:"
             yield from (f"  {sizing_line(size, figures)}" for size, figures in check.figures.items())
     if sizing.checks["local"].flaws < FEW:
-        yield "WARNING: so few flaws, which also set the solver, say little of the errors. Evaluate on others."
+        yield "WARNING: these few flaws also set the solver, so the figures say little. Evaluate on others."
     else:
         yield "These flaws also set the intervals' width, and some of them the solver. Evaluate on others."
     if not sizing.checks["ring"].figures:
@@ -46,17 +46,18 @@ def _on_sizing(sizing: Sizing) -> Iterator[str]:
 
 def summary(settings: TubeSettings, tally: Tally, sizing: Sizing | str) -> Iterator[str]:
     kinds = ", ".join(f"{kind}s" for kind in settings.templates)
-    yield f"These scans show whole tubes, read by {settings.probe.sensors} sensors. Landmarks learnt: {kinds}."
+    yield f"These scans show whole tubes, read by {settings.probe.sensors} sensors."
+    yield f"Landmarks learnt: {kinds}."
     for layout in settings.layouts[:NAMED]:
         places = ", ".join(f"{mm:.0f}" for mm in layout.landmarks_mm) or "none"
-        yield f"With no [tube] in the recipe, a tube must be {layout.length_mm:.0f} mm long, with landmarks at: {places}."
+        yield f"Without a recipe's [tube], expects {layout.length_mm:.0f} mm, with landmarks at: {places}."
     yield f"Found {len(tally.known)} of {len(tally.known) + len(tally.missed)} labelled signals."
     if isinstance(sizing, str):
         yield f"WARNING: the model does not size, so every flaw goes to review: {sizing}."
     else:
         yield from _on_sizing(sizing)
     if tally.missed:
-        yield f"WARNING: {len(tally.missed)} labelled flaws show no signal at their place: {named(tally.missed)}"
+        yield f"WARNING: {len(tally.missed)} labelled flaws show no signal: {named(tally.missed)}"
     if tally.unlabelled:
         yield f"{len(tally.unlabelled)} signals have no label: {named(tally.unlabelled)}"
     for sample, cause in list(tally.doubted.items())[:NAMED]:

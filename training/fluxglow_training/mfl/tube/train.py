@@ -45,7 +45,7 @@ def _sound_tube(dataset: MflDataset, probe: Probe) -> TubeSettings:
 def train_tubes(dataset: MflDataset, seed: int, effort: Effort = THOROUGH) -> Trained:
     if dataset.wall_mm is None and any(flaw.depth_mm for sample in dataset.samples for flaw in sample.flaws):
         raise DataError(
-            "these scans show whole tubes, whose flaws are sized against the wall; give wall_mm in dataset.toml"
+            "these scans show whole tubes, which are sized against the wall; give wall_mm in dataset.toml"
         )
     probe, tally = learn_probe(dataset), Tally()
     with threadpool_limits(1):  # the matrices are small: more threads are slower, and change the last digits
