@@ -18,17 +18,16 @@ from fluxglow.domain.disposition import part_key
 from fluxglow.domain.source import Acquisition, Holder, Request, Shot, Sink, Traits
 from fluxglow.errors import FluxglowError, RefusedError, UnusableImageError
 from fluxglow.files import sync_folder
-from fluxglow.imaging.decode import SUFFIXES, read_frame, read_image_bytes
+from fluxglow.imaging.decode import SUFFIXES, read_image_bytes
 from fluxglow.sources.causes import UNREADABLE_FILE
 from fluxglow.sources.folder.config import FolderConfig
 from fluxglow.sources.folder.inbox import Inbox
 from fluxglow.sources.folder.mount import CLAIMS, Mount, UnmountedError
-from fluxglow.sources.folder.whole import TABLES, is_sealed
+from fluxglow.sources.folder.whole import TABLES, holds_a_scan, is_sealed
 from fluxglow.text import printable
 from fluxglow.workers import Job, still_working
 
 UNREAD = ".fluxglow-unread"  # files that could not be copied into the records, kept as evidence
-MAX_TEXT_SIDECAR_BYTES = 1 << 18  # a larger table is taken for a scan, unopened
 STRAYS_TOLD = 5
 PICTURES = SUFFIXES.difference(TABLES)
 
@@ -44,15 +43,7 @@ def _is_no_image(file: Path) -> bool:
     suffix = file.suffix.lower()
     if suffix in PICTURES or file.is_symlink() or not file.is_file():
         return False
-    size = file.stat().st_size
-    if suffix not in TABLES:
-        return not is_sealed(file, size)
-    if size <= MAX_TEXT_SIDECAR_BYTES:
-        try:
-            read_frame(file)
-        except UnusableImageError:
-            return True
-    return False
+    return not (holds_a_scan if suffix in TABLES else is_sealed)(file, file.stat().st_size)
 
 
 def _may_own(image: PurePath, file: Path) -> bool:
@@ -67,9 +58,7 @@ class FolderSource:
 
     def __init__(self, config: FolderConfig, state_dir: Path) -> None:
         self._path, self._inbox, self._mount = config.path, Inbox(config), Mount(config.path, state_dir)
-        self._awaited: set[str] = (
-            set()
-        )  # tickets accepted before a crash, whose files are yet to be delivered
+        self._awaited: set[str] = set()  # tickets accepted before a crash, and yet to be delivered
         self._storing: set[str] = set()
         self._fault: str | None = None
         self._sink: Sink

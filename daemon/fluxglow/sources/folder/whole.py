@@ -15,6 +15,8 @@ PNG_END = b"IEND\xaeB`\x82"
 JPEG_END = b"\xff\xd9"
 TABLES = (".csv", ".tsv", ".txt", ".lvm")
 FEWEST_CELLS = 8  # in a grid's row, whichever way it lies: no probe has fewer sensors
+FEWEST_IN_A_SCAN = 32 * FEWEST_CELLS  # a table with fewer numbers holds settings or measurements
+_NUMBER = re.compile(rb"\d[\d.eE+-]*")
 
 
 def _tail(file: BinaryIO, size: int, count: int) -> bytes:
@@ -51,7 +53,7 @@ _LENGTHS: dict[tuple[bytes, ...], Callable[[BinaryIO], int]] = {
 
 def _ends_with_a_full_row(file: BinaryIO, size: int) -> bool:
     tail = _tail(file, size, TAIL_BYTES).replace(b"\0", b"")
-    *before, last = (len(re.findall(rb"\d[\d.eE+-]*", row)) for row in tail.rstrip().rsplit(b"\n", 2)[-2:])
+    *before, last = (len(_NUMBER.findall(row)) for row in tail.rstrip().rsplit(b"\n", 2)[-2:])
     if size > TAIL_BYTES and tail.rstrip().count(b"\n") < 2:  # rows too long to compare
         return tail.endswith(b"\n")
     return bool(before) and FEWEST_CELLS <= before[0] <= last
@@ -86,3 +88,12 @@ def is_sealed(path: Path, size: int) -> bool:
 def looks_whole(path: Path, size: int) -> bool:
     """Nothing shows that it is cut short."""
     return _holds(path, lambda file: _has_its_length(file, size, path.suffix.lower()))
+
+
+def holds_a_scan(path: Path, size: int) -> bool:
+    """A table has as many numbers as a scan, whole or not. One that cannot be read may have too."""
+
+    def has_few(file: BinaryIO) -> bool:
+        return len(_NUMBER.findall(_tail(file, size, TAIL_BYTES).replace(b"\0", b""))) < FEWEST_IN_A_SCAN
+
+    return not _holds(path, has_few)
