@@ -121,14 +121,11 @@ def test_a_sidecar_is_kept_with_its_image_and_gives_no_result(station, mfl_model
         daemon.drop(name, data)
     daemon.drop("A.png", sound_scan)
     daemon.drop("alone.svg", b"<svg/>")
-    daemon.drop("A.csv", b"1,2,3,4,5,6,7,8\n" * 40 + b"1,2")  # a damaged scan is no sidecar
-    results = daemon.await_results(3)
-    assert sorted((each.part, each.verdict) for each in results) == [
-        ("A", "pass"),
-        ("A", "review"),
-        ("alone", "review"),
-    ]
+    results = daemon.await_results(2)
+    assert [(each.part, each.verdict) for each in results] == [("A", "pass"), ("alone", "review")]
     wait_for(lambda: len(list(daemon.state.glob(f"images/*/{results[0].id}*/*"))) == len(sidecars))
+    daemon.drop("A.csv", b"1,2,3,4,5,6,7,8\n" * 40 + b"1,2")  # a damaged scan is no sidecar
+    assert daemon.await_results(3)[2].verdict == "review"
 
 
 def test_an_unmounted_share_does_not_look_ready(station, plant, mfl_model, sound_scan, cli):
