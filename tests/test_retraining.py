@@ -57,11 +57,12 @@ def test_a_new_false_call_is_trained_away(cli, station, plant, fpi_model, fpi_da
     trained = cli("train", "fpi", fpi_data, reviewed, "--out", new)
     assert trained.returncode == 0, trained.stderr
     fresh = write_fibre_plates(tmp_path / "fresh", range(100, 106), fpi_data)
-    compared = json.loads(cli("evaluate", new, fresh, fpi_unseen, "--against", fpi_model, "--json").stdout)
-    measures = compared["against"]["measures"]
+    evaluated = cli("evaluate", new, fresh, fpi_unseen, "--against", fpi_model, "--json")
+    against = json.loads(evaluated.stdout)["against"]
+    measures = against["measures"]
     print(f"Reviewed {len(held)} plates:", measures)  # docs/figures.md quotes this
     assert measures["false calls"]["new"] <= measures["false calls"]["old"] / 2
-    assert measures["cracks found"]["new"] >= 0.9 * measures["cracks found"]["old"]
+    assert (evaluated.returncode, against["reasons"]) == (0, [])
 
     def false_calls():
         results = [booth.inspect(image) for image in sorted(fresh.glob("*.png"))]

@@ -1,6 +1,7 @@
 """JPEG, PNG and lesser formats. Each reader gives the stored channels, alpha last, and the orientation."""
 
 import io
+import math
 import re
 import struct
 from collections.abc import Iterator
@@ -14,13 +15,13 @@ from PIL import Image
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.GifImagePlugin import GifImageFile
 from PIL.JpegImagePlugin import JpegImageFile
-from PIL.PpmImagePlugin import PpmImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
 from fluxglow.domain.frame import Pixels, check_size
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.orientation import exif_orientation
 
+PNM_HEADER = rb"P([2356])" + rb"(?:\s|#[^\r\n]*+)++(\d{1,9})" * 3 + rb"\s"
 _MARKER = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])")  # of a segment that has a length
 _JFIF, _ICC_PROFILE, _START_OF_SCAN = 0xE0, 0xE2, 0xDA
 _SEQUENTIAL = {0xC0, 0xC1}
@@ -115,10 +116,20 @@ def read_webp(data: bytes) -> tuple[Pixels, int]:
 
 
 def read_pnm(data: bytes) -> tuple[Pixels, int]:
-    """PBM, PGM and PPM. OpenCV keeps a 10- or 12-bit camera's counts, which Pillow would stretch."""
-    with PpmImageFile(io.BytesIO(data)) as header:
-        check_size(header.height, header.width)
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise ValueError("it has too few pixels")
-    return pixels if pixels.ndim == 2 else pixels[..., ::-1], 1
+    """PGM and PPM, with a 10- or 12-bit camera's counts as they are. Pillow and OpenCV stretch some."""
+    header = re.match(PNM_HEADER, data)
+    assert header is not None
+    kind, width, height, top = map(int, header.groups())
+    check_size(height, width)
+    shape = (height, width, 3) if kind in (3, 6) else (height, width)
+    sample, body = np.dtype(">u2" if top > 255 else "u1"), data[header.end() :]
+    if kind in (2, 3):
+        values = np.fromstring(body, np.int32, sep=" ")
+    else:
+        body = body.removeprefix(b"\n") if data[2] == data[header.end() - 1] == ord("\r") else body
+        values = np.frombuffer(body, sample, len(body) // sample.itemsize)
+    if not (count := math.prod(shape)) <= len(values) < 2 * count:
+        raise ValueError(f"it has {len(values)} values, where one image has {count}")
+    if not 0 <= values[:count].min() <= values[:count].max() <= top <= 0xFFFF:
+        raise ValueError(f"it has a value outside 0 to {top}")
+    return values[:count].astype(sample.name).reshape(shape), 1

@@ -13,7 +13,16 @@ from fluxglow.domain.frame import Frame, Pixels
 from fluxglow.errors import UnusableImageError
 from fluxglow.files import read_limited
 from fluxglow.imaging.bayer import Mosaic
-from fluxglow.imaging.bitmaps import read_bmp, read_gif, read_jpeg, read_png, read_pnm, read_webp, stream_png
+from fluxglow.imaging.bitmaps import (
+    PNM_HEADER,
+    read_bmp,
+    read_gif,
+    read_jpeg,
+    read_png,
+    read_pnm,
+    read_webp,
+    stream_png,
+)
 from fluxglow.imaging.exposure import read_exposure
 from fluxglow.imaging.grid import as_grid, read_npy
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
@@ -49,7 +58,7 @@ _SIGNATURES = {
     "NumPy": rb"\x93NUMPY",
     "RAW": rb"IIR[OS]|IIU\0|FUJIFILM|.{4}ftypcrx|.{6}HEAPCCDR",
     "TIFF": rb"II[*+]\0|MM\0[*+]",
-    "PNM": rb"P[1-6](?: *[\r\n]\s*(?:#|\d+\s+\d+ *[\r\n]|\d+ *[\r\n])| \d+ \d+\s|\s\d+ \d+ \d+[\r\n])",
+    "PNM": PNM_HEADER,
     "GIF": rb"GIF8[79]a",
     "WebP": rb"RIFF.{4}WEBP",
 }

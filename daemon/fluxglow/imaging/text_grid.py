@@ -143,9 +143,11 @@ def _reading_columns(heading: list[str], body: list[_Line], width: int, skip: in
     headed = _headed_readings(heading, width)
     if skip is not None:
         return range(skip, headed[-1] + 1 if headed else width)
-    firsts = [line.cells()[0] for line in body[1 :: 1 + len(body) // _MIN_CLOCK]]
-    named = all(_is_name(cell) or not cell for cell in firsts)
-    return headed or range(named, width)
+    leading = zip(
+        *(line.cells()[:_MOST_AXES] for line in body[1 :: 1 + len(body) // _MIN_CLOCK]), strict=False
+    )
+    named = takewhile(lambda column: all(_is_name(cell) or not cell for cell in column), leading)
+    return headed or range(len(list(named)), width)
 
 
 def _readings(body: list[_Line], columns: Sequence[int], widths: range) -> Iterator[tuple[_Line, list[str]]]:

@@ -60,6 +60,7 @@ SAME = {
         DEEP[..., 0] >> 4,
     ),
     "pgm as text": (f"P2 56 40 255\n{' '.join(map(str, GREY.flat))}\n".encode(), GREY),
+    "pgm from Windows": (b"P5\r\n56 40 # size\r\n255\r\n" + GREY.tobytes(), GREY),
     "ppm": (saved(RGB, "ppm"), RGB),
     "gif": (saved(GREY, "gif"), GREY),
     "webp": (saved(RGB, "webp", lossless=True), RGB),

@@ -118,6 +118,7 @@ AXES = {
     + "\n"
     + text(with_columns(COUNT, ANGLE)),
     "settings": "Gain" + ",12" * 24 + "\n" + ",".join(["t", *NAMES]) + "\n" + text(with_columns(COUNT)),
+    "date and time": text(with_columns(["2027-01-04"] * 20, [f"09:30:{n:02}" for n in COUNT])),
     "last column": ",".join([*NAMES, "temperature"]) + "\n" + text(np.column_stack([COUNTS, CLOCK])),
     "labview": labview(COUNT / 1000),
     "labview without times": labview([""] * 20),

@@ -99,6 +99,7 @@ SAME = {
     ),
     "gif": ("m.gif", WHITE),
     "yolo confidence": ("a.txt", "0 0.58333 0.325 0.5 0.15 0.83"),
+    "yolo tracked": ("a.txt", "0 0.58333 0.325 0.5 0.15 0.83 7"),
     "yolo pose": ("a.txt", "0 0.58333 0.325 0.5 0.15 0.34 0.26 2 0 0 0"),
     "yolo polygon and confidence": ("a.txt", "0 " + " ".join(f"{x / 60} {y / 40}" for x, y in BOX) + " 0.9"),
     "yolo box": ("a.txt", "\ufeff0 0.58333 0.325 0.5 0.15\r\n\r\n"),

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fluxglow.errors import DataError
-from fluxglow.files import files_under
+from fluxglow.files import files_under, read_limited
 from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES, RAW_SUFFIXES, read_layers
 from fluxglow.progress import say, track
 from fluxglow.text import printable
@@ -80,6 +80,10 @@ def _looks_painted(path: Path) -> bool:
         return False
     pixels = np.atleast_3d(read_layers(path).pixels)[..., :3]
     return bool(np.count_nonzero(pixels) < pixels.size / 2)
+
+
+def _starts_like_yolo(path: Path) -> bool:
+    return bool(_YOLO_LINE.match(read_limited(path, label_files.MAX_BYTES, DataError)[:200]))
 
 
 class _Index:
@@ -171,8 +175,7 @@ class Discovery:
 
     def _read(self, path: Path) -> None:
         suffix, an_images_own = path.suffix.lower(), self._index.find(path, steps(path.name))
-        with (self._root / path).open("rb") as file:
-            prose = suffix == ".txt" and not an_images_own and not _YOLO_LINE.match(file.read(200))
+        prose = suffix == ".txt" and not an_images_own and not _starts_like_yolo(self._root / path)
         if prose or suffix not in label_files.SUFFIXES:
             self._unread.append(path)
             return

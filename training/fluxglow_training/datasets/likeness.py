@@ -50,15 +50,14 @@ def _turns(square: Thumbnail) -> list[Thumbnail]:
     return [np.ascontiguousarray(np.rot90(side, turn)) for side in (square, square.T) for turn in range(4)]
 
 
-def _agreement(first: Sequence[Thumbnail], second: Sequence[Thumbnail]) -> NDArray[np.float32]:
-    """For every pair, the cosine in each of the eight turns of the first."""
+def _directions(squares: Sequence[Thumbnail]) -> NDArray[np.float32]:
+    flat = np.reshape(squares, (len(squares), -1))
+    return np.asarray(flat / np.maximum(np.linalg.norm(flat, axis=1, keepdims=True), 1e-6), np.float32)
 
-    def rows(squares: Sequence[Thumbnail]) -> NDArray[np.float32]:
-        flat = np.reshape(squares, (len(squares), -1))
-        return np.asarray(flat / np.maximum(np.linalg.norm(flat, axis=1, keepdims=True), 1e-6), np.float32)
 
-    others = rows(second).T
-    return np.stack([rows(turn) @ others for turn in zip(*map(_turns, first), strict=True)], axis=-1)
+def _agreement(square: Thumbnail, others: NDArray[np.float32]) -> NDArray[np.float32]:
+    """With each of the `_directions` of others, the cosine in each of the eight turns of `square`."""
+    return others @ _directions(_turns(square)).T
 
 
 def _kept_grain(image: Path) -> Thumbnail:
@@ -89,7 +88,8 @@ def copies_of(likenesses: Sequence[str], images: Sequence[Path]) -> list[Path]:
     side = len(range(_SIDE)[_SPARSE])
     bits = np.unpackbits(np.frombuffer(b"".join(map(base64.b64decode, likenesses)), np.uint8))
     lighter, darker = bits.reshape(-1, 2, side, side).astype(np.float32).swapaxes(0, 1)
-    scores = _agreement([_kept_grain(image) for image in images], list(lighter - darker)).max(axis=-1)
+    known = _directions(list(lighter - darker))
+    scores = (_agreement(_kept_grain(image), known).max(axis=1) for image in images)
     return [image for image, own in zip(images, scores, strict=True) if own.max() >= _stands_out(own)]
 
 
@@ -102,7 +102,7 @@ def _laid_over(moved: Thumbnail, fixed: Thumbnail) -> float:
         return 0
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     fitted = cv2.warpAffine(moved, warp, fixed.shape, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return float(_agreement([_grain(np.asarray(fitted, np.float32))], [_grain(fixed)])[0, 0, 0])
+    return float(_agreement(_grain(np.asarray(fitted, np.float32)), _directions([_grain(fixed)]))[0, 0])
 
 
 def near_copies(thumbnails: Sequence[Thumbnail], specimens: Sequence[str]) -> Iterator[tuple[int, int]]:
@@ -110,12 +110,16 @@ def near_copies(thumbnails: Sequence[Thumbnail], specimens: Sequence[str]) -> It
     grains = [_grain(small)[_SPARSE, _SPARSE] for small in thumbnails]
     coarse = [cv2.resize(small, (24, 24), interpolation=cv2.INTER_AREA) for small in thumbnails]
     shapes = [np.asarray(small - cv2.blur(small, (9, 9)), np.float32) for small in coarse]
-    by_grain, by_shape = _agreement(grains, grains).max(axis=-1), _agreement(shapes, shapes)
+    all_grains, all_shapes, names = _directions(grains), _directions(shapes), np.array(specimens)
     for at, specimen in enumerate(specimens):
-        others = np.flatnonzero(np.array(specimens) != specimen)
-        least = _stands_out(by_grain[at, others])
-        yield from ((at, int(other)) for other in others[by_grain[at, others] >= least])
-        for other in others[np.argsort(-by_shape[at, others].max(axis=-1))[:_TRIED]]:
-            turned = _turns(thumbnails[at])[by_shape[at, other].argmax()]
-            if by_grain[at, other] < least <= _laid_over(turned, thumbnails[other]):
+        by_grain, by_shape = (
+            _agreement(grains[at], all_grains).max(axis=1),
+            _agreement(shapes[at], all_shapes),
+        )
+        others = np.flatnonzero(names != specimen)
+        least = _stands_out(by_grain[others])
+        yield from ((at, int(other)) for other in others[by_grain[others] >= least])
+        for other in others[np.argsort(-by_shape[others].max(axis=1))[:_TRIED]]:
+            turned = _turns(thumbnails[at])[by_shape[other].argmax()]
+            if by_grain[other] < least <= _laid_over(turned, thumbnails[other]):
                 yield at, int(other)

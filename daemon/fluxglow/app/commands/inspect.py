@@ -81,7 +81,7 @@ def inspect(
     paths = [
         path for given in images for path in (_images_in(given, manifest) if given.is_dir() else [given])
     ]
-    stems, all_pass = distinct_stems(paths), True
+    stems, named, all_pass = distinct_stems(paths), set(images), True
     for sequence, path in enumerate(track(paths, "Inspecting"), 1):
         try:
             data = read_image_bytes(path)
@@ -94,7 +94,7 @@ def inspect(
         if annotate:
             _annotate(data, path.name, finding, manifest, annotate / f"{stems[path]}{ANNOTATED}")
         image = ImageRef(view=view, name=printable(str(path)), sha256=digest)
-        part = printable(path.stem if path in images else stems[path])
+        part = printable(path.stem if path in named else stems[path])
         result = pipeline.result(
             finding, station="offline", sequence=sequence, part=part, images=[image], recipe=limits
         )

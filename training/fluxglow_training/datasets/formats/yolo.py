@@ -53,14 +53,20 @@ def _shape(line: str, stated: YoloShapes | None) -> Shape:
     if not (label := label.removesuffix(".0")).isdigit() or len(cells) < 4:
         raise ValueError(f"{line[:40]!r} is not a class number and a box or polygon")
     numbers = np.array(cells, dtype=np.float64)
-    boxed = stated == "boxes" or len(numbers) <= 5 or _has_visibility_flags(numbers[4:])
+    tracked = len(cells) == 6 and cells[5].isdigit()  # a box, a confidence and a track's number, perhaps
+    boxed = (
+        stated == "boxes"
+        or len(numbers) <= 5
+        or (tracked and numbers[5] > 1)
+        or _has_visibility_flags(numbers[4:])
+    )
     # A number that is left over is a detector's confidence.
     points = _corners(numbers) if boxed else pairs(numbers[: len(numbers) // 2 * 2])
     if not _in_image(numbers[:4] if boxed else points):
         raise ValueError(f"{line[:40]!r} has a coordinate outside 0 to 1")
     if boxed:
         return Outline(label, "box", points)
-    if stated is None and _may_be_pose(numbers):
+    if stated is None and (tracked or _may_be_pose(numbers)):
         raise ValueError(
             "it may be a polygon, or a box with key points; "
             'set yolo_shapes = "polygons" or "boxes" in dataset.toml'
