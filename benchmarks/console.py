@@ -61,6 +61,9 @@ def _fill(db: Database) -> None:
         SELECT sequence, sequence, lower(part), time, verdict, 0, 1,
         CASE verdict WHEN 'pass' THEN 'accepted' WHEN 'fail' THEN 'rejected' ELSE 'held' END FROM results"""
     )
+    db.write("INSERT INTO events (time, topic, sequence) SELECT time, 'result', sequence FROM runs")
+    db.write("UPDATE cursors SET number = ?", RECORDS)  # the broker has had them all
+    db.write("INSERT OR IGNORE INTO review_queue SELECT sequence FROM runs WHERE verdict = 'review'")
 
 
 def _pages(booth: Booth, db: Database) -> Iterator[Row]:
