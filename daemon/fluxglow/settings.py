@@ -21,6 +21,8 @@ _NOT_SYNTAX = re.compile(
 )
 # What is wrong with a line that is not TOML, by what it holds.
 _SLIPS = {
+    "\\xa0": "it has a non-breaking space; type a plain one",
+    r"\r.": "save it with Windows or Unix line ends",
     "[\\u2018\\u2019\\u201c-\\u201e]": 'use straight quotation marks (")',
     r"\\": "put a path with backslashes in 'single quotes'",
     r"=\s*-?\d+,\d": "write numbers with a decimal point",

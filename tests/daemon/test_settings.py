@@ -26,6 +26,7 @@ REFUSED = [
     ("sizes = 0,5", "line 1.*decimal point"),
     ("\nsizes = 0.5 mm", "line 2.*without its unit"),
     ("name = \u201cblade\u201d", "straight quotation marks"),
+    ("sizes =\xa0[]", "non-breaking"),
     ("name = blade", 'in "quotation marks"'),
     ("name = True", "in lower case"),
     ('name = "C:\\scans"', "single quotes"),
