@@ -1,7 +1,6 @@
 """`fluxglow camera`."""
 
 import json
-import textwrap
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,7 +24,6 @@ StationOption = Annotated[
     Path | None, typer.Option("--config", help="A camera station's configuration file.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json")]
-WIDTH = 110
 
 
 def _source(path: Path | None) -> CameraConfig:
@@ -51,7 +49,7 @@ def _describe(body: dict[str, Any]) -> list[str]:
     for name, setting in body["settings"].items():
         choices = " | ".join(each for each in setting["choices"] if not each.startswith("Unknown value"))
         lines += [f'  {name} = "{setting["value"]}"']
-        lines += textwrap.wrap(choices, WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6)
+        lines += [f"      {choices}"] if choices else []
     return lines
 
 
