@@ -22,6 +22,7 @@ cp "$root"/boot/vmlinuz-* "$out/kernel"
 mv "$root/initrd" "$out/initrd"
 
 echo station >"$root/etc/hostname"
+echo "127.0.0.1 localhost station" >"$root/etc/hosts"
 cat >"$root/etc/fstab" <<END
 /dev/vda / ext4 defaults 0 0
 share /mnt 9p trans=virtio,ro,msize=1048576,nofail 0 0

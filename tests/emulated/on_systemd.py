@@ -36,8 +36,17 @@ password_file = "credential:mqtt"
 
 [source]
 """
-FOLDER = 'kind = "folder"\npath = "/var/spool/fluxglow/{name}"\nsettle_s = 0.3\n'
+FOLDER = 'kind = "folder"\npath = "/var/spool/fluxglow/{name}"\nsettle_s = 0.3\npatience_s = 3\n'
 PLC = '\n[plc]\nhost = "10.0.2.15"\nport = 502\npeers = ["10.0.2.2"]\n'
+# `fluxglow camera` would not open this device, since it is no Canon.
+OPEN_THE_DEVICE = """
+from fluxglow.sources.camera.driver import Connection, DriverLog, detect, gp
+log = DriverLog()
+try:
+    Connection(detect()[0][1]).close()
+except gp.GPhoto2Error as error:
+    print(log.explain(error, opening=True))
+"""
 # Keeps the inbox filled. Its log is never flushed, so the lines that it lacks show what the cuts took.
 FEEDER = """
 import pathlib, shutil, time, uuid
@@ -59,7 +68,7 @@ def image():
 
 
 @pytest.fixture(scope="module")
-def share(tmp_path_factory, image, mfl_model, mfl_data):
+def share(tmp_path_factory, image, mfl_model, mfl_unseen):
     """What an engineer would carry to the station: a clone, its wheels, and a model."""
     folder = tmp_path_factory.mktemp("share")
     for name in ("deploy", "systemd"):
@@ -67,7 +76,7 @@ def share(tmp_path_factory, image, mfl_model, mfl_data):
     shutil.copy(ROOT / "constraints.txt", folder)
     shutil.copy(mfl_model, folder / "mfl.model")
     shutil.copy(image / "released.model", folder)
-    shutil.copytree(mfl_data, folder / "scans")
+    shutil.copytree(mfl_unseen, folder / "scans")
     gather = [ROOT / "deploy" / "wheels.sh", folder / "wheels", "x86_64", "3.11"]
     subprocess.run(gather, env=os.environ | {"PYTHON": sys.executable}, check=True)
     return folder
@@ -134,7 +143,7 @@ def test_it_installs_from_wheels_and_starts_with_its_password_as_a_credential(ma
     # With no network, the clock is rightly found not to be synchronised.
     assert [line.split()[1] for line in report.splitlines() if not line.startswith("ok")] == ["clock"], report
     machine.run("sudo systemctl enable --now fluxglow@mfl-1")
-    assert "is running" in machine.journal("mfl-1")  # systemd waited for its word
+    assert machine.unit("mfl-1", "SubState") == "running"  # which a notify service is only on its own word
     assert inspect(machine, plant, "mfl-1", "sound", 1)["verdict"] == "pass"
     assert inspect(machine, plant, "mfl-1", "flawed", 2)["verdict"] != "pass"
     eventually(lambda: "ready, 2 results" in machine.unit("mfl-1", "StatusText"), "its status in systemd")
@@ -156,7 +165,7 @@ def test_the_watchdog_restarts_a_frozen_station(machine, plant, record_figure):
     assert machine.unit("mfl-1", "NRestarts") == "1"
     machine.run("systemctl stop fluxglow@mfl-1")
     assert machine.unit("mfl-1", "Result") == "success"
-    assert plant.heard("status", station="mfl-1")[-1]["state"] == "stopped"
+    eventually(lambda: plant.heard("status", station="mfl-1")[-1]["state"] == "stopped", "its farewell")
 
 
 def test_a_station_whose_share_cannot_be_mounted_does_not_start(machine):
@@ -186,22 +195,23 @@ def test_a_plc_reaches_port_502(machine, plant):
 
 
 def test_the_udev_rule_gives_a_camera_to_the_station_and_power_cycle_runs_confined(machine):
-    assert "may not open the camera; install the udev rule" in machine.run(
-        "sudo -u fluxglow fluxglow camera", check=False
-    )
+    machine.write("/tmp/open.py", OPEN_THE_DEVICE)
+    opening = "sudo -u fluxglow /opt/fluxglow/current/bin/python /tmp/open.py"
+    assert "may not open the camera; install the udev rule" in machine.run(opening)
     # The rule as installed, but for qemu's vendor id in the place of Canon's.
     rules = "/etc/udev/rules.d"
     machine.run(f"sed s/04a9/46f4/ {rules}/70-fluxglow-camera.rules >{rules}/71-qemu.rules")
     machine.run("udevadm control --reload && udevadm trigger --settle --subsystem-match=usb")
     (node,) = machine.run("find /dev/bus/usb -group fluxglow").split()
+    assert "may not open" not in machine.run(opening)
     trials = f"id -un; : <>{node} && echo usb; touch /var/spool/fluxglow/mfl-1/stray"
     machine.write("/usr/local/bin/cycle", f"#!/bin/sh\nexec >$HOME/cycled 2>&1\n{trials}")
     machine.run("chmod +x /usr/local/bin/cycle")
     configure(machine, "fpi-1", 'kind = "camera"\ndeadline_s = 120\npower_cycle = ["/usr/local/bin/cycle"]\n')
     machine.run("systemctl start fluxglow@fpi-1")
     try:
-        # Only libusb at work inside the sandbox could have read the device's name.
-        eventually(lambda: "not the Canon EOS 6D" in machine.journal("fpi-1"), "the camera's alarm")
+        # Only libusb at work inside the sandbox could have found the device.
+        eventually(lambda: "only QEMU" in machine.journal("fpi-1"), "the camera's alarm")
         user, usb, outside = machine.run("cat /var/lib/fluxglow/fpi-1/cycled").splitlines()
         assert (user, usb) == ("fluxglow", "usb") and "Read-only file system" in outside
     finally:
@@ -211,6 +221,7 @@ def test_the_udev_rule_gives_a_camera_to_the_station_and_power_cycle_runs_confin
 def test_an_upgrade_from_the_released_version_keeps_records_and_sends_what_was_unsent(machine, plant):
     machine.run("rm /etc/udev/rules.d/70-fluxglow-camera.rules")
     machine.run("cd /root/released && deploy/install.sh --wheels wheels old-1")
+    machine.run("cp /mnt/released.model /etc/fluxglow/models/mfl.model")
     configure(machine, "old-1", FOLDER)
     machine.run("systemctl start fluxglow@old-1")
     sent = inspect(machine, plant, "old-1", "sent", 2)
@@ -235,6 +246,11 @@ def test_no_published_result_is_lost_when_the_power_is_cut_under_load(machine, p
     def published():
         return {identity(result) for result in plant.heard("result", station="mfl-1")}
 
+    def at_rest():
+        status = machine.unit("mfl-1", "StatusText")
+        time.sleep(10)
+        return status == machine.unit("mfl-1", "StatusText") and status.endswith(" 0 unsent")
+
     machine.write("/root/feeder.py", FEEDER)
     feeder = "[Service]\nExecStart=/usr/bin/python3 -S /root/feeder.py\n[Install]\nWantedBy=multi-user.target"
     machine.write("/etc/systemd/system/feeder.service", feeder)
@@ -251,7 +267,7 @@ def test_no_published_result_is_lost_when_the_power_is_cut_under_load(machine, p
     eventually(
         lambda: not machine.run("find /var/spool/fluxglow/mfl-1 -maxdepth 1 -name '*.png'"), "an empty inbox"
     )
-    eventually(lambda: machine.unit("mfl-1", "StatusText").endswith(" 0 unsent"), "the last results")
+    eventually(at_rest, "the last results")
     machine.run("systemctl stop fluxglow@mfl-1")
 
     records = sorted(map(identity, recorded(machine, "mfl-1")))

@@ -4,8 +4,10 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
-from fluxglow.domain.frame import Exposure, ExposureSetting
+if TYPE_CHECKING:  # the camera's process starts without NumPy
+    from fluxglow.domain.frame import Exposure, ExposureSetting
 
 LOW_BATTERY_PERCENT = 25
 
@@ -20,7 +22,7 @@ _OLD_FORMATS = {
     "smaller jpeg": "s2",
     "tiny jpeg": "s3",
 }
-_EXPOSURE_WIDGETS: dict[str, ExposureSetting] = {
+_EXPOSURE_WIDGETS: dict[str, "ExposureSetting"] = {
     "iso": "iso",
     "shutterspeed": "shutter_s",
     "aperture": "aperture",
@@ -54,7 +56,7 @@ def battery_is_low(level: str) -> bool:
     return int(percent) <= LOW_BATTERY_PERCENT if percent.isdecimal() else level == "Low"
 
 
-def exposure_of(settings: Mapping[str, str]) -> Exposure:
+def exposure_of(settings: Mapping[str, str]) -> "Exposure":
     """The figures among these widgets' labels. `Auto` and `bulb` are none."""
     figures: Exposure = {}
     for widget, setting in _EXPOSURE_WIDGETS.items():
