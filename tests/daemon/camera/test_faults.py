@@ -159,6 +159,15 @@ def test_the_wait_for_a_late_frame_grows_with_the_exposure(eos, open_camera):
         shoot(camera)
 
 
+def test_the_wait_for_a_late_frame_grows_on_a_slow_body(eos, open_camera):
+    camera = open_camera()
+    eos.change(announce_s=1)
+    shoot(camera)
+    eos.change(lags=True, announce_s=0.8)
+    with pytest.raises(CameraError, match="earlier part"):
+        shoot(camera)
+
+
 def test_the_part_is_released_when_the_frame_is_offered_and_before_it_is_downloaded(eos, open_camera):
     camera = open_camera()
     eos.change(transfer_held=True, announce_s=0.3)

@@ -84,7 +84,11 @@ def shot(
         raise FluxglowError(f"write --set {bare[0]} as NAME=LABEL, as in --set iso=400")
     source = _source(config)
     given = dict(each.split("=", 1) for each in settings or [])
-    changes = {"serial": serial or source.serial, "settings": source.settings | given, "power_cycle": []}
+    changes: dict[str, object] = {
+        "serial": serial or source.serial,
+        "settings": source.settings | given,
+        "power_cycle": [],
+    }
     if not (config or serial):
         usable = [body for body in _bodies(source) if "problem" not in body]
         changes["model"] = usable[0]["model"] if len(usable) == 1 else None

@@ -1,6 +1,7 @@
 """Taking one frame, and making sure that it is the frame just asked for. Runs in the camera's own process."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
@@ -36,11 +37,12 @@ class Body:
         self._connection = open_own(config, log)
         self._taken: list[Any] = []
         self._broken_off: Exception | None = None  # a shot's failure after its part was released
-        self._last_shot_s = 0.0
+        # Several, since a shot that returns an earlier frame is itself too quick to judge by.
+        self._shot_times_s: deque[float] = deque(maxlen=3)
         self._shots, self._scene = 0, self._virtual_scene()
 
     def identity(self) -> dict[str, str]:
-        return {"model": self._connection.names[0], "serial": self._connection.serial, **self._poll()}
+        return {"model": self._connection.model, "serial": self._connection.serial, **self._poll()}
 
     def close(self) -> None:
         self._connection.close()
@@ -64,7 +66,7 @@ class Body:
             return 0
         exposure_s = exposure_of({"shutterspeed": self._connection.read("shutterspeed")}).get("shutter_s", 0)
         # Twice the exposure, since noise reduction takes a dark frame after it.
-        return max(self._config.late_frame_s + 2 * exposure_s, self._last_shot_s)
+        return max(self._config.late_frame_s + 2 * exposure_s, *self._shot_times_s, 0)
 
     def report(self) -> dict[str, Any]:
         return {"state": self._poll(), "quiet_s": self._quiet_s()}
@@ -94,7 +96,7 @@ class Body:
             try:
                 with self._log.telling(tell):
                     self._taken = [self._connection.camera.capture(gp.GP_CAPTURE_IMAGE)]
-                self._last_shot_s = time.monotonic() - start
+                self._shot_times_s.append(time.monotonic() - start)
                 return tell()
             except gp.GPhoto2Error as error:
                 if told:

@@ -11,6 +11,7 @@ from fluxglow.sources.camera.faults import CameraError, ClaimedError, SetUpError
 from fluxglow.sources.camera.labels import same_label
 
 MAX_EVENTS = 1000
+UNLISTED = "USB PTP Class Camera"  # the driver's name for a body that is newer than itself
 # The EOS driver logs this when the body offers a finished frame, and then downloads it within the same call.
 FRAME_OFFERED = "object transfer requested"
 
@@ -82,6 +83,7 @@ class Connection:
         self.camera.init()
         self.port = port
         self.names = [self.camera.get_abilities().model, self.read("cameramodel")]
+        self.model = self.names[1] if self.names[0] == UNLISTED else self.names[0]
         # An EOS has both, and the first is the one on its label.
         self.serial = self.read("eosserialnumber") or self.read("serialnumber")
 

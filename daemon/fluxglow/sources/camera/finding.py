@@ -7,11 +7,10 @@ from typing import Any
 import gphoto2 as gp
 
 from fluxglow.sources.camera.config import CameraConfig
-from fluxglow.sources.camera.driver import Connection, DriverLog, detect
+from fluxglow.sources.camera.driver import UNLISTED, Connection, DriverLog, detect
 from fluxglow.sources.camera.faults import CameraError, ClaimedError, SetUpError
 from fluxglow.sources.camera.labels import same_model
 
-UNLISTED = "USB PTP Class Camera"  # the driver's name for a body that is newer than itself
 # A neighbouring station that is looking for its own camera holds ours for a moment.
 CLAIM_PAUSE_S = 2
 LISTED_SETTINGS = (
@@ -35,7 +34,7 @@ def _may_be_eos(name: str) -> bool:
 def _objection(body: Connection, config: CameraConfig) -> str | None:
     model = config.required_model
     if model and not any(same_model(model, name) for name in body.names):
-        return f"the camera is a {body.names[1] or body.names[0]}, not the {model} that source.model names"
+        return f"the camera is a {body.model}, not the {model} that source.model names"
     if config.serial and config.serial.lstrip("0") != body.serial.lstrip("0"):
         return f"the camera's serial number is {body.serial}, not {config.serial}"
     return None
@@ -84,7 +83,7 @@ def _describe(body: Connection) -> dict[str, Any]:
     values = {name: body.read(name) for name in LISTED_SETTINGS}
     settings = {name: {"value": now, "choices": body.choices(name)} for name, now in values.items() if now}
     return {
-        "model": body.names[1] if body.names[0] == UNLISTED else body.names[0],
+        "model": body.model,
         "serial": body.serial,
         "lens": body.read("lensname"),
         "battery": body.read("batterylevel"),
