@@ -69,6 +69,17 @@ def test_eight_sensors_in_columns_with_several_flaws_a_scan_and_depths_alone(tmp
         assert found.clock_deg == pytest.approx(found.y_px * 45, abs=23)
 
 
+def test_small_square_scans_on_their_side_with_one_width(tmp_path):
+    rng, columns = np.random.default_rng(0), ["width_mm", "depth_mm"]
+    notches = [[replace(random_slot(rng), width_mm=0.5)] for _ in range(24)]
+    scans = [(render(rng, slots)[::3, ::3].T, slots) for slots in notches]
+    pipeline, summary = train(write(tmp_path / "small", scans, columns))
+    assert "gives no width: width_mm is constant" in summary
+    assert pipeline.model.manifest.layout.sensors_in == "columns"
+    (found,) = pipeline.inspect_file(tmp_path / "small" / "0.png").indications
+    assert found.depth_mm == pytest.approx(notches[0][0].depth_mm, abs=0.2)
+
+
 def test_a_flat_array_does_not_join_its_edges(tmp_path):
     rng, columns = np.random.default_rng(0), ["length_mm", "depth_mm"]
     scans = [(pixels[16:80], slots) for pixels, slots in windows(rng, 32)]

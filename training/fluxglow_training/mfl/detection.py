@@ -45,7 +45,7 @@ class _Levels:
 
 def _levels(samples: list[MflSample], usable: Usable, signature: Signature) -> Iterator[_Levels]:
     for sound in (True, False):
-        for sample, stretch in healthy([s for s in samples if s.sound == sound], usable):
+        for _, stretch in healthy([s for s in samples if s.sound == sound], usable):
             response = flaw_response(stretch.field, signature)[: stretch.sensors]
             quiet, peak = np.quantile(np.abs(response), [0.25, 1])
             yield _Levels(sound, stretch.noise, peak, quiet / QUARTILE, np.abs(response.mean(axis=0)).max())

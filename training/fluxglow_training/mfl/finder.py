@@ -212,9 +212,9 @@ def _threshold(true: Floats, false: Floats, scans: int) -> float:
     return float(np.clip(max(affordable, needed), LEAST_SCORE, 1))
 
 
-def train_finder(dataset: MflDataset, seed: int) -> Trained:
+def train_finder(dataset: MflDataset, seed: int, why_unsized: str) -> Trained:
     if (count := sum(len(sample.flaws) for sample in dataset.samples)) < MIN_FLAWS:
-        raise DataError(f"too few flaws: {count}; a model needs at least {MIN_FLAWS}")
+        raise DataError(f"too few flaws: {count}; a model needs at least {MIN_FLAWS}, counting each pull")
     usable, cells, rng = learn_usable(dataset, TAIL), _cells(dataset), np.random.default_rng(seed)
     by_specimen = len({sample.specimen for sample in dataset.samples if sample.flaws}) >= FOLDS
     scans = [
@@ -247,7 +247,7 @@ def train_finder(dataset: MflDataset, seed: int) -> Trained:
     measures["candidates"] = [len(sample.flaws) for sample in dataset.samples]
     faulty = sum(bool(quality.faults(each, usable)) for each in healths)
     summary = [
-        "The labels give too few sizes, so this model finds flaws and does not size them.",
+        f"This model finds flaws and does not size them: {why_unsized}.",
         f"In {FOLDS}-fold cross-validation by {'specimen' if by_specimen else 'stretch'} it finds "
         f"{found:.1%} of {count} flaws, with {rate:.2f} false calls a scan.",
         "Those scans also chose its threshold; evaluate it on others.",

@@ -2,11 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
+
+import numpy as np
 
 from fluxglow.methods.mfl.health import lies_turned
 from fluxglow.progress import say
 from fluxglow_training.datasets.samples import MflDataset, MflSample
+from fluxglow_training.mfl.signature import lobes_lie_across
 from fluxglow_training.mfl.usable import spread_over
 
 LOOKED_AT = 24  # scans
@@ -23,11 +27,18 @@ def _turned(sample: MflSample) -> MflSample:
 
 
 def _lie_turned(samples: list[MflSample]) -> bool:
-    grids = [sample.read().pixels for sample in spread_over(samples, LOOKED_AT)]
+    some = spread_over(samples, LOOKED_AT)
+    grids = [sample.read().pixels for sample in some]
     heights, widths = ({grid.shape[axis] for grid in grids} for axis in (0, 1))
     if len(widths) > 1 or any(grid.ndim != 2 for grid in grids):  # a probe has one number of sensors
         return False
-    return len(heights) > len(grids) / 2 > 1 or sum(map(lies_turned, grids)) > AGREEING * len(grids)
+    if len(heights) > len(grids) / 2 > 1:
+        return True
+    sized = [any(flaw.length_mm or flaw.width_mm or flaw.depth_mm for flaw in s.flaws) for s in some]
+    if not any(sized) and max(heights) <= max(widths):
+        return False  # a weld can look like a sensor's offset, and finding flaws works either way round
+    lobes = [lobes_lie_across(grid.astype(np.float32)) for grid in compress(grids, sized)]
+    return any(sum(votes) > AGREEING * len(votes) for votes in ([*map(lies_turned, grids)], lobes))
 
 
 def oriented(dataset: MflDataset) -> MflDataset:

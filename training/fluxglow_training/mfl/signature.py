@@ -44,6 +44,11 @@ def _outline(field: Field) -> _Outline:
     return _Outline(2, sign, float(np.sum(sign * line > (sign * line).max() / 2)), height)
 
 
+def lobes_lie_across(field: Field) -> bool:
+    """Whether the strongest signal has two lobes one above the other, as in a scan that lies on its side."""
+    return _outline(field).order == 2 and _outline(field.T).order == 1
+
+
 def _surroundings(dataset: MflDataset, usable: Usable) -> Iterator[Field]:
     """The field round each flaw, up to half way to the next flaw or landmark."""
     for sample, stretch in healthy([sample for sample in dataset.samples if not sample.sound], usable):
@@ -64,7 +69,7 @@ def learn_signature(dataset: MflDataset, usable: Usable) -> tuple[Signature, Tex
     if not outlines:
         raise DataError("no scan of a flaw is usable: all are blank or faulty")
     (order, sign), _ = Counter(outline[:2] for outline in outlines).most_common(1)[0]
-    if order == 2 and np.mean([_outline(field.T).order == 1 for field in fields]) > 0.5:
+    if np.mean([lobes_lie_across(field) for field in fields]) > 0.5:
         raise DataError(
             "the flaws' two lobes lie one above the other; turn the scans, so that a row is a sensor, "
             'or set sensors_in = "columns" in dataset.toml'

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from xgboost import XGBRegressor
 
 from fluxglow.domain.result import Kind
+from fluxglow.errors import DataError
 from fluxglow.methods.mfl import features, glcm
 from fluxglow.methods.mfl.glcm import Floats
 from fluxglow.methods.mfl.reference import reference_values, sizing_values
@@ -19,7 +20,7 @@ from fluxglow_training.datasets.samples import MflDataset
 from fluxglow_training.export import Trained
 from fluxglow_training.mfl.calibrate import FOLDS, Choice, choose, specimen_folds
 from fluxglow_training.mfl.figures import Figures, sizing_figures, sizing_line
-from fluxglow_training.mfl.finder import train_finder
+from fluxglow_training.mfl.finder import MOST_MISSED, train_finder
 from fluxglow_training.mfl.gaussian_process import COMPONENTS, principal_axes
 from fluxglow_training.mfl.pulls import join_repeated_pulls
 from fluxglow_training.mfl.remarks import check_label, warnings
@@ -45,6 +46,7 @@ SIZE_MARGIN = 0.08  # of the trained range, beyond each end
 STRENGTH_MARGIN = 1.3  # a factor
 SHAPE_MARGIN = 1.6  # a factor
 MISFIT_MARGIN = 3.0  # a factor, on the 95th percentile
+LEAST_CLEAR = 0.5  # of the flaws; with fewer, a sizing model would hold up most of them
 FLAWS_AN_AXIS = 6  # with fewer, an axis of the training domain follows the noise
 
 
@@ -209,14 +211,30 @@ def _paper_learner(dimension: str, seed: int) -> Learner:
     )
 
 
+def _table_to_size(dataset: MflDataset) -> FeatureTable | str:
+    """The table, or why a model that only finds flaws is all that these scans allow."""
+    flaws = labelled(dataset)
+    if flaws and not any(np.isfinite(flaw.size(name)) for flaw in flaws for name in DIMENSIONS):
+        return "the labels give no sizes"
+    if not any(flaw.label.x_px is not None for flaw in flaws):
+        return feature_table(dataset)
+    try:
+        table = feature_table(dataset)
+    except DataError as error:
+        return str(error)
+    if len(table.flaws) < LEAST_CLEAR * len(flaws) or len(table.remarks.missed) > MOST_MISSED * len(flaws):
+        return (
+            f"only {len(table.flaws)} of {len(flaws)} flaws stand clear enough of the background to be sized"
+        )
+    return table
+
+
 def train_mfl(dataset: MflDataset, seed: int, *, paper: bool) -> Trained:
     dataset = join_repeated_pulls(dataset)
     if not paper and is_whole_tubes(dataset):
         return train_tubes(dataset, seed)
-    flaws = labelled(dataset)
-    located = any(flaw.label.x_px is not None for flaw in flaws)
-    sized = any(np.isfinite(flaw.size(name)) for flaw in flaws for name in DIMENSIONS)
-    if flaws and not paper and not sizable(flaws) and (located or not sized):
-        return train_finder(dataset, seed)
+    table = feature_table(dataset) if paper else _table_to_size(dataset)
+    if isinstance(table, str):
+        return train_finder(dataset, seed, table)
     learners = {name: _paper_learner(name, seed) if paper else boosted(seed) for name in DIMENSIONS}
-    return train_from(feature_table(dataset), learners, seed, "paper" if paper else "default")
+    return train_from(table, learners, seed, "paper" if paper else "default")
