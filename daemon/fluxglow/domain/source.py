@@ -103,7 +103,7 @@ class Sink(Protocol):
         """Once for each accepted shot. Returns when there is room for another."""
 
     def objections(self, data: bytes, name: str) -> list[Cause]:
-        """Why the model in service would not pass that image. Nothing is recorded."""
+        """What the model in service has against that image as a whole. Nothing is recorded."""
 
     def shot_for(self, ticket: str) -> Shot | None: ...
 

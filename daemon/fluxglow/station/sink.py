@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.health import Health
 from fluxglow.domain.source import Shot
@@ -29,7 +30,8 @@ class StationSink:
         return self._setups.current.pipeline.examiner.pixel_format.raw
 
     def objections(self, data: bytes, name: str) -> list[Cause]:
-        return self._setups.current.pipeline.inspect(data, name).causes
+        causes = self._setups.current.pipeline.inspect(data, name).causes
+        return [cause for cause in causes if cause.code not in ON_INDICATIONS]
 
     def shot_for(self, ticket: str) -> Shot | None:
         return journal.shot_for(self._db, ticket)
