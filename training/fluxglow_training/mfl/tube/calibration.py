@@ -6,7 +6,7 @@ or width that the labels leave out is fitted with the rest.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 
 import numpy as np
@@ -32,6 +32,9 @@ STEEL_SPREAD, LIFT_OFF_SPREAD, PULL_SPREAD, SIZE_SPREAD = (1.0, 0.7), 1.0, 0.1, 
 MISFIT = 0.03  # of a solved signal, as a share: larger errors count for less, as a wrong label's should
 STEP = 0.02  # for derivatives: the solver's grid makes smaller ones ragged
 ROUGH, COARSEST = 0.6, 0.5  # the first fits are made on a grid this much coarser, but no coarser than this
+NUDGE = 0.2  # walls: a move round the tube over which a signal changes about linearly
+RIVAL = 1.5  # a rough fit within this factor of the best may yet win on the fine grid
+FLAT_IF = 0.75  # a tube is taken as flat only if that leaves under this share of the misfit
 RUNGS = (4, 2)  # to an octave: the steel is rounded to these, so that another training finds it in the cache
 
 
@@ -51,6 +54,7 @@ def _solved(shape: Shape, wall: Wall, steel: Steel, refinement: float) -> Leakag
 class _Flaw:
     pulls: list[Known]
     shape: Shape
+    shifts: tuple[float, ...] = (0.0,) * MOST_PULLS  # in sensors, from where each pull's signal is centred
 
     @property
     def unknown(self) -> list[str]:
@@ -67,9 +71,10 @@ class _Fit:
     refinement: float
     lift_offs: dict[object, float]  # of each scan, as the logarithm of a factor on the rig's
 
-    def pair(self, flaw: _Flaw, pull: Known, shift: float = 0.0) -> tuple[Floats, Floats]:
-        """The filters' responses on every sensor, solved and measured, against the size of the latter."""
-        rig, probe, step = self.rig, self.rig.probe, pull.measured.pull.step_mm
+    def pair(self, flaw: _Flaw, number: int, shift: float) -> tuple[Floats, Floats]:
+        """The filters' responses on every sensor in one pull, solved and measured, against the latter."""
+        rig, probe, pull = self.rig, self.rig.probe, flaw.pulls[number]
+        step = pull.measured.pull.step_mm
         field = _solved(flaw.shape, rig.wall(flaw.shape), rig.steel, self.refinement)
         lift_off = rig.lift_off * np.exp(self.lift_offs.get(pull.sample.image, 0))
         windows = rig.read(field, pull.offsets_mm, pull.measured.sensor + shift, lift_off), pull.window
@@ -78,22 +83,35 @@ class _Fit:
         solved, measured = ((from_far_side(window, apart) @ filters.T).ravel() for window in windows)
         return solved / np.linalg.norm(measured), measured / np.linalg.norm(measured)
 
-    def miss(self, flaw: _Flaw, pull: Known) -> Floats:
-        """The flaw's place between two sensors is not known exactly, so the best is taken."""
-        (solved, measured), (moved, _) = self.pair(flaw, pull), self.pair(flaw, pull, 0.05)
-        miss, slope = solved - measured, (moved - solved) / 0.05
-        return np.asarray(miss - slope * np.clip(slope @ miss / (slope @ slope), -0.3, 0.3))
+    def miss(self, flaw: _Flaw, number: int = 0) -> Floats:
+        """The flaw's place between two sensors is not known exactly, so the best nearby is taken."""
+        nudge = NUDGE * self.rig.probe.unit_mm / self.rig.probe.mm_per_sensor
+        (solved, measured), (moved, _) = (
+            self.pair(flaw, number, flaw.shifts[number] + by) for by in (0, nudge / 4)
+        )
+        miss, slope = solved - measured, 4 * (moved - solved)
+        return np.asarray(miss - slope * np.clip(slope @ miss / (slope @ slope), -1, 1))
 
     def misfit(self, flaw: _Flaw) -> float:
-        return float(np.linalg.norm(self.miss(flaw, flaw.pulls[0])))
+        return float(np.linalg.norm(self.miss(flaw)))
 
-    def misfits(self) -> Floats:
-        return np.array([np.linalg.norm(self.miss(flaw, pull)) for flaw in self.flaws for pull in flaw.pulls])
+    def usual_misfit(self) -> float:
+        misses = [self.miss(flaw, number) for flaw in self.flaws for number in range(len(flaw.pulls))]
+        return float(np.median(np.linalg.norm(misses, axis=1)))
 
-    def unlikeness(self, flaw: _Flaw) -> float:
+    def unlikeness(self, flaw: _Flaw, number: int = 0, shift: float | None = None) -> float:
         """Of its shape alone, whatever the gain."""
-        solved, measured = self.pair(flaw, flaw.pulls[0])
-        return float(np.sqrt(max(1 - (solved @ measured) ** 2 / (solved @ solved), 0)))
+        solved, measured = self.pair(flaw, number, flaw.shifts[number] if shift is None else shift)
+        return float(1 - (solved @ measured) ** 2 / (solved @ solved))
+
+    def placed(self, flaw: _Flaw) -> _Flaw:
+        """Where sensors are far apart, a signal's centre is only a rough guide to the flaw's."""
+        nudge = NUDGE * self.rig.probe.unit_mm / self.rig.probe.mm_per_sensor
+        tried = (nudge * np.arange(-int(0.4 / nudge), int(0.4 / nudge) + 1)).tolist()
+        return replace(
+            flaw,
+            shifts=tuple(min(tried, key=partial(self.unlikeness, flaw, n)) for n in range(len(flaw.pulls))),
+        )
 
 
 def _candidates(pull: Known, probe: Probe, fitted: Shape | None = None) -> list[Shape]:
@@ -117,16 +135,14 @@ def _candidates(pull: Known, probe: Probe, fitted: Shape | None = None) -> list[
 
 
 def _with_gain(fit: _Fit) -> _Fit:
-    ratios = [np.linalg.norm(fit.pair(flaw, flaw.pulls[0])[0]) for flaw in fit.flaws]
+    ratios = [np.linalg.norm(fit.pair(flaw, 0, flaw.shifts[0])[0]) for flaw in fit.flaws]
     return replace(fit, rig=replace(fit.rig, counts_per_mt=fit.rig.counts_per_mt / float(np.median(ratios))))
 
 
 def _with_best_shapes(fit: _Fit, cost: Callable[[_Flaw], float]) -> _Fit:
     def best(flaw: _Flaw) -> _Flaw:
-        return min(
-            (replace(flaw, shape=each) for each in _candidates(flaw.pulls[0], fit.rig.probe, flaw.shape)),
-            key=cost,
-        )
+        shapes = _candidates(flaw.pulls[0], fit.rig.probe, flaw.shape)
+        return min((fit.placed(replace(flaw, shape=shape)) for shape in shapes), key=cost)
 
     return replace(fit, flaws=[best(flaw) for flaw in fit.flaws])
 
@@ -154,8 +170,10 @@ def _least_squares(start: _Fit, first: _Fit, *, steps: int, shapes_and_steel: bo
     @lru_cache(maxsize=512)
     def miss(rig: Rig, at: int, shape: Shape, pull: int, lift_off: float) -> Floats:
         flaw = replace(start.flaws[at], shape=shape)
-        known = flaw.pulls[pull]
-        errors = _Fit(rig, [], start.refinement, {known.sample.image: lift_off}).miss(flaw, known) / MISFIT
+        errors = (
+            _Fit(rig, [], start.refinement, {flaw.pulls[pull].sample.image: lift_off}).miss(flaw, pull)
+            / MISFIT
+        )
         return np.asarray(errors / (1 + errors @ errors / 9) ** 0.25)
 
     def errors(logs: Floats) -> Floats:
@@ -209,6 +227,11 @@ def _rough_fit(first: _Fit) -> _Fit:
     return _least_squares(fit, first, steps=3)
 
 
+def _fine_fit(rough: _Fit, first: _Fit, refinement: float) -> _Fit:
+    fit = _with_gain(replace(rough, refinement=refinement))
+    return _least_squares(_with_best_shapes(fit, fit.misfit), first, steps=2)
+
+
 def calibrate(known: Sequence[Known], probe: Probe, most_flaws: int, refinement: float) -> Calibration:
     """From local flaws that have a depth. A probe may read them as in a tube, or as in its wall unrolled."""
     flaws, coarse = _chosen(known, probe, most_flaws), max(ROUGH * refinement, COARSEST)
@@ -217,12 +240,11 @@ def calibrate(known: Sequence[Known], probe: Probe, most_flaws: int, refinement:
         _Fit(replace(usual, curved=curved), flaws, coarse, {}) for curved in (False, True)[: 1 + probe.wraps]
     ]
     fits = [_rough_fit(first) for first in track(firsts, "Fitting the solver to the labelled flaws")]
-    fit = min(fits, key=lambda each: np.median(each.misfits()))
     if refinement > coarse:
-        fit = _with_gain(replace(fit, refinement=refinement))
-        fit = _with_best_shapes(fit, fit.misfit)
-        fit = _least_squares(fit, firsts[0], steps=2)
+        least = min(fit.usual_misfit() for fit in fits)
+        fits = [_fine_fit(fit, firsts[0], refinement) for fit in fits if fit.usual_misfit() < RIVAL * least]
+    fit = min(fits, key=lambda each: each.usual_misfit() / (1 if each.rig.curved else FLAT_IF))
     fit = _least_squares(_with_gain(_on_rung(fit)), firsts[0], steps=5, shapes_and_steel=False)
-    misfit = float(np.median(fit.misfits()))
+    misfit = fit.usual_misfit()
     _solved.cache_clear()
     return Calibration(fit.rig, misfit, len(flaws))

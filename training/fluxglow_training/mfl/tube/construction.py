@@ -1,9 +1,10 @@
 """Learning what a sound tube's scan holds: the places of its landmarks, and the background between them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from scipy.stats import norm
 
 from fluxglow.methods.mfl.tube import search
 from fluxglow.methods.mfl.tube.scan import Floats, Mask, Scan
@@ -16,6 +17,8 @@ from fluxglow_training.mfl.tube.probe import in_scan
 FLAW_REACH = 8  # walls to either side of a labelled flaw that are not sound wall, beyond its own width
 CLEAR_LOBE = 15  # times the noise of a sensor: a landmark's signal that is plain to see
 LEAST_LEAK, MOST_LEAK = 0.003, 0.2
+TEXTURE = 0.8  # the quantile that measures the texture of sound wall
+FEWEST_READINGS = 16  # at a scale, to measure it by
 MARGIN = 1.5  # on what sound wall showed in training
 USUAL = 0.8  # the share of scans that set it, so that a flaw which nobody labelled does not
 
@@ -32,36 +35,51 @@ def sound_columns(sample: MflSample, scan: Scan, probe: Probe, kinds: Sequence[s
     return sound
 
 
-def learn_leak(scans: list[tuple[MflSample, Scan]], probe: Probe) -> float:
+def _leak(scans: list[tuple[MflSample, Scan]], probe: Probe) -> float:
     shares = []
     for sample, scan in scans:
         size = envelope(scan.ring, probe.unit_px)
         if (under := sound_columns(sample, scan, probe) & (size > CLEAR_LOBE * scan.noise)).any():
-            apart = np.abs(smoothed(scan.local, probe.unit_px)).max(axis=0) - 4 * scan.noise / np.sqrt(
-                probe.unit_px
-            )
-            shares.append((apart / size)[under].max())
+            apart = np.abs(smoothed(scan.local, probe.unit_px)).max(axis=0)
+            usual = np.quantile(apart[scan.inside], TEXTURE)
+            shares.append(((apart - MARGIN * usual) / size)[under].max())
     return float(np.clip(MARGIN * np.quantile(shares or [0], USUAL), LEAST_LEAK, MOST_LEAK))
 
 
-def _largest(fields: list[tuple[Floats, Mask]]) -> list[float]:
-    """At each scale, the response that sound wall stays under. A scale counts where it is clear of flaws."""
+def _thresholds(fields: Iterable[tuple[Floats, Mask]]) -> list[float]:
+    """For each scale, from the spread of its response where the wall is sound.
+
+    The spread is a quantile's, and the median scan's, so that a flaw which nobody labelled raises nothing.
+    """
     by_scale = defaultdict(list)
     for field, sound in fields:
-        for level, response in enumerate(search.responses(field * sound)):
-            by_scale[level].append(np.abs(response).max())
-    return [MARGIN * float(np.quantile(each, USUAL)) for each in by_scale.values()]
+        for level, response in enumerate(search.responses(field)):
+            over = sound[2**level // 2 :: 2**level][: response.shape[1]]
+            if over.sum() >= FEWEST_READINGS:
+                by_scale[level].append(np.quantile(np.abs(response[:, over]), TEXTURE))
+    return [
+        search.DEVIATIONS * float(np.median(each) / norm.ppf((1 + TEXTURE) / 2)) for each in by_scale.values()
+    ]
 
 
-def learn_background(surveys: list[tuple[MflSample, Survey]], probe: Probe, leak: float) -> Background:
-    local, ring = [], []
-    for sample, seen in surveys:
-        sound = sound_columns(sample, seen.scan, probe) & (seen.spill < seen.scan.noise)
-        if sound.any():
-            local.append((without_leak(seen.scan, probe, leak) * probe.noise / seen.scan.noise, sound))
-        if sound.any() and all(flaw.kind != "thinning" for flaw in sample.flaws):
-            ring.append((seen.residue[None] / seen.gain, sound))
-    return Background(local=_largest(local), ring=_largest(ring), leak=leak)
+def learn_local_background(scans: list[tuple[MflSample, Scan]], probe: Probe) -> Background:
+    leak = _leak(scans, probe)
+    fields = (
+        (without_leak(scan, probe, leak) * probe.noise / scan.noise, sound_columns(sample, scan, probe))
+        for sample, scan in scans
+    )
+    return Background(local=_thresholds(fields), leak=leak)
+
+
+def learn_ring_background(surveys: list[tuple[MflSample, Survey]], probe: Probe) -> list[float]:
+    return _thresholds(
+        (
+            seen.residue[None] / seen.gain,
+            sound_columns(sample, seen.scan, probe) & (seen.allowance < seen.scan.noise),
+        )
+        for sample, seen in surveys
+        if all(flaw.kind != "thinning" for flaw in sample.flaws)
+    )
 
 
 def learn_layouts(surveys: list[Survey], probe: Probe) -> list[Layout]:
@@ -76,10 +94,15 @@ def learn_layouts(surveys: list[Survey], probe: Probe) -> list[Layout]:
         kind = next((kind for kind in kinds if testify(seen, probe, kind[:1]).follows_layout), None)
         if kind is None:
             kinds.append([layout])
-        elif len(plates) == len(kind[0].landmarks_mm) and np.allclose(
-            plates, kind[0].landmarks_mm, rtol=0.15, atol=5
-        ):
-            kind.append(layout)
+        elif len(plates) == len(kind[0].landmarks_mm):
+            mirrored = Layout(
+                length_mm=layout.length_mm, landmarks_mm=[layout.length_mm - mm for mm in plates[::-1]]
+            )
+            apart = [
+                np.abs(np.subtract(each.landmarks_mm, kind[0].landmarks_mm)).sum()
+                for each in (layout, mirrored)
+            ]
+            kind.append(layout if apart[0] <= apart[1] else mirrored)
     commonest = max(map(len, kinds), default=0)
     return [
         Layout(

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fluxglow.methods.mfl.tube.settings import Physics, Probe, TrainingDomain
+from fluxglow.methods.mfl.tube.settings import Physics, TrainingDomain, TubeSettings
 from fluxglow.methods.mfl.tube.sizing import GraphName
+from fluxglow.methods.mfl.tube.survey import faintest_rings, patterns_of, tallest_plate
 from fluxglow_training.export import Exported
 from fluxglow_training.mfl.tube.adjustment import Adjusted, adjust
 from fluxglow_training.mfl.tube.calibration import calibrate
@@ -20,6 +21,7 @@ LEAST_MISFIT = 0.04  # a close fit to a few machined flaws does not promise one 
 MOST_MISFIT = 0.35  # past this, the solver is not describing this probe
 RING_HEIGHT_ERROR = 0.12  # a ring's signal depends on the magnet's length, which the solver takes as endless
 CHECKED_ROWS = 500
+WHAT = {"local": "cracks and pits", "ring": "flaws that go all round"}
 
 
 @dataclass(frozen=True)
@@ -33,25 +35,24 @@ class Effort:
 
 
 THOROUGH = Effort(shapes=1200, rings=400, pulls=24, refinement=1.0, calibration_flaws=12, epochs=50)
-QUICK = Effort(
-    shapes=180, rings=50, pulls=16, refinement=0.5, calibration_flaws=5, epochs=40
-)  # to try things
+# For the demo and the tests. Its intervals are much wider.
+QUICK = Effort(shapes=130, rings=36, pulls=14, refinement=0.5, calibration_flaws=4, epochs=40)
 
 
 @dataclass(frozen=True)
 class Sizing:
     physics: Physics
     calibration_flaws: int
-    solved: int
+    solved: list[Shape]
+    faint: list[Shape]  # those of them that a station would often not find
     graphs: dict[str, Exported]
     domains: dict[GraphName, TrainingDomain]
     checks: dict[GraphName, Adjusted]
 
 
-def learn_sizing(
-    known: Sequence[Known], probe: Probe, landmark: float, effort: Effort, seed: int
-) -> Sizing | str:
-    """Or why the model cannot size. `landmark` is the height of the tallest."""
+def learn_sizing(known: Sequence[Known], settings: TubeSettings, effort: Effort, seed: int) -> Sizing | str:
+    """Or why the model cannot size."""
+    probe, background = settings.probe, settings.background
     if not (local := [each for each in known if each.label.depth_mm and not each.ring]):
         return "no crack or pit that shows a signal has a depth_mm"
     fit = calibrate(local, probe, effort.calibration_flaws, effort.refinement)
@@ -69,18 +70,22 @@ def learn_sizing(
         counts_per_mt=rig.counts_per_mt,
         misfit=fit.misfit,
     )
-    given = Conditions(rig, max(fit.misfit, LEAST_MISFIT), 0, landmark, effort.pulls, effort.refinement)
-    jobs: dict[GraphName, tuple[str, list[Shape], Conditions]] = {
-        "local": ("cracks and pits", draw_shapes(LOCAL, effort.shapes, wall, rig.span), given),
-        "ring": (
-            "thinning",
-            draw_shapes(RINGS, effort.rings, wall, rig.span),
-            replace(given, height_error=RING_HEIGHT_ERROR),
-        ),
+    tallest, misfit = tallest_plate(patterns_of(settings.templates)), max(fit.misfit, LEAST_MISFIT)
+    least = np.array(background.local or [0])
+    for_local = Conditions(rig, misfit, 0, tallest, least, effort.pulls, effort.refinement)
+    for_rings = replace(
+        for_local, height_error=RING_HEIGHT_ERROR, least=faintest_rings(background, tallest, probe)
+    )
+    jobs: dict[GraphName, tuple[list[Shape], Conditions]] = {
+        "local": (draw_shapes(LOCAL, effort.shapes, wall, rig.span), for_local),
+        "ring": (draw_shapes(RINGS, effort.rings, wall, rig.span), for_rings),
     }
-    sizing = Sizing(physics, fit.flaws, sum(len(shapes) for _, shapes, _ in jobs.values()), {}, {}, {})
-    for name, (what, shapes, conditions) in jobs.items():
-        examples = make_examples(shapes, conditions, seed, f"Solving the fields of {what}")
+    sizing = Sizing(
+        physics, fit.flaws, [shape for shapes, _ in jobs.values() for shape in shapes], [], {}, {}, {}
+    )
+    for name, (shapes, conditions) in jobs.items():
+        examples, faint = make_examples(shapes, conditions, seed, f"Solving the fields of {WHAT[name]}")
+        sizing.faint.extend(faint)
         measured = [each for each in known if each.ring == (name == "ring")]
         sizing.checks[name] = adjust(fit_sizer(examples, wall, effort.epochs, seed), measured, wall)
         rows = np.array([each.measured.features for each in examples[:: len(examples) // CHECKED_ROWS + 1]])

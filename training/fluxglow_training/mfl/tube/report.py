@@ -8,9 +8,9 @@ from fluxglow.text import printable
 from fluxglow_training.mfl.figures import sizing_line
 from fluxglow_training.mfl.remarks import FEW, NAMED, named
 from fluxglow_training.mfl.tube.known import Tally
-from fluxglow_training.mfl.tube.physics import Sizing
+from fluxglow_training.mfl.tube.physics import WHAT, Sizing
 
-_WHAT = {"local": "cracks and pits", "ring": "flaws that go all round"}
+DEEP = 0.4  # of the wall: where tubes are usually plugged
 
 
 def validation(tally: Tally, sizing: Sizing | str) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def validation(tally: Tally, sizing: Sizing | str) -> dict[str, Any]:
 
 def _on_sizing(sizing: Sizing) -> Iterator[str]:
     physics = sizing.physics
-    yield f"The model is physics-assisted: it learnt sizes from the solved fields of {sizing.solved} flaws."
+    yield f"The model is physics-assisted: it learnt sizes from {len(sizing.solved)} solved flaws."
     yield (
         f"The solver matches {sizing.calibration_flaws} labelled flaws to {physics.misfit:.0%} of their "
         f"signals, with a lift-off of {physics.lift_off_mm:.2f} mm, a field of "
@@ -34,7 +34,7 @@ def _on_sizing(sizing: Sizing) -> Iterator[str]:
     for name, check in sizing.checks.items():
         if check.figures:
             each = "specimen" if check.by_specimen else "flaw"
-            yield f"Sizing {check.flaws} labelled {_WHAT[name]}, with each {each} held out of the last fit:"
+            yield f"Sizing {check.flaws} labelled {WHAT[name]}, with each {each} held out of the last fit:"
             yield from (f"  {sizing_line(size, figures)}" for size, figures in check.figures.items())
     if sizing.checks["local"].flaws < FEW:
         yield "WARNING: these few flaws also set the solver, so the figures say little. Evaluate on others."
@@ -42,6 +42,17 @@ def _on_sizing(sizing: Sizing) -> Iterator[str]:
         yield "These flaws also set the intervals' width, and some of them the solver. Evaluate on others."
     if not sizing.checks["ring"].figures:
         yield "No thinning is labelled, so its sizes rest on the solver alone."
+
+
+def _on_faint(sizing: Sizing, wall: float) -> Iterator[str]:
+    deep = [shape for shape in sizing.faint if shape.depth >= DEEP * wall]
+    if local := [shape for shape in deep if not shape.is_ring]:
+        yield (
+            f"WARNING: {len(local)} solved cracks and pits over {DEEP:.0%} deep are lost in the background. "
+            f"The longest is {max(shape.length for shape in local):.1f} mm."
+        )
+    if rings := [shape.width for shape in deep if shape.is_ring]:
+        yield f"Thinning of {DEEP:.0%} may go unseen if it is spread over {min(rings):.0f} mm or more."
 
 
 def summary(settings: TubeSettings, tally: Tally, sizing: Sizing | str) -> Iterator[str]:
@@ -56,6 +67,7 @@ def summary(settings: TubeSettings, tally: Tally, sizing: Sizing | str) -> Itera
         yield f"WARNING: the model does not size, so every flaw goes to review: {sizing}."
     else:
         yield from _on_sizing(sizing)
+        yield from _on_faint(sizing, settings.probe.unit_mm)
     if tally.missed:
         yield f"WARNING: {len(tally.missed)} labelled flaws show no signal: {named(tally.missed)}"
     if tally.unlabelled:

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 from xgboost import XGBRegressor
 
-from fluxglow.methods.mfl.tube.features import CONTEXT, Measured
+from fluxglow.methods.mfl.tube.features import CONTEXT, LOPSIDED, Measured
 from fluxglow.methods.mfl.tube.settings import TrainingDomain
 from fluxglow.methods.mfl.tube.sizing import ANSWERS, SURELY_DEEP, distance
 from fluxglow.progress import track
@@ -35,7 +35,9 @@ TREES = {"n_estimators": 100, "max_depth": 4, "learning_rate": 0.08, "min_child_
 SHAPE_AXES = 7  # that the trees are given
 WHITENING = 0.003  # of a signal's size: differences of shape below this are not magnified
 PIT_ASPECT = 3  # a flaw whose length is over this many widths is a crack
-DOMAIN_SHARE, DOMAIN_MARGIN = 0.998, 1.15
+# A signal is familiar if it is as near as this share of the solved ones, or within the margin of that share
+# of the measured.
+DOMAIN_SHARE, MEASURED_SHARE, DOMAIN_MARGIN = 0.99, 0.8, 1.5
 
 
 def targets(shape: Shape, wall: float) -> list[float]:
@@ -157,16 +159,12 @@ def learn_domain(examples: Sequence[Example], measured: Sequence[Measured], wall
         lopsided=0,
     )
 
-    def limit(solved: list[float], measured: list[float], least: float) -> float:
-        return DOMAIN_MARGIN * float(
-            max(np.quantile(solved, DOMAIN_SHARE), np.quantile(measured or [0], 0.9), least)
-        )
-
-    return domain.model_copy(
-        update={
-            "distance": limit(
-                [distance(domain, each) for each in solved[::3]], [distance(domain, m) for m in measured], 0
-            ),
-            "lopsided": limit([each.lopsided for each in solved], [each.lopsided for each in measured], 0.1),
-        }
+    solved_limit = np.quantile([distance(domain, each) for each in solved[::3]], DOMAIN_SHARE)
+    distances, lopsided = np.quantile(
+        [(distance(domain, m), m.lopsided) for m in measured] or [(0, 0)], MEASURED_SHARE, axis=0
     )
+    limits = {
+        "distance": max(solved_limit, DOMAIN_MARGIN * distances),
+        "lopsided": max(LOPSIDED, DOMAIN_MARGIN * lopsided),
+    }
+    return domain.model_copy(update={name: float(limit) for name, limit in limits.items()})

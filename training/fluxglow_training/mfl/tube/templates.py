@@ -13,9 +13,15 @@ from fluxglow.domain.scene import LandmarkKind
 from fluxglow.methods.mfl.tube.features import mirror_centre, window_at
 from fluxglow.methods.mfl.tube.landmarks import CORE, LIKENESS, Pattern, Sighting, fit_end, refined
 from fluxglow.methods.mfl.tube.scan import Floats, Mask, Scan
-from fluxglow.methods.mfl.tube.search import find_signals
-from fluxglow.methods.mfl.tube.settings import Probe, Template
-from fluxglow.methods.mfl.tube.survey import SPEEDS, SPILL, envelope, quiet_ring, smoothed, without_leak
+from fluxglow.methods.mfl.tube.settings import Background, Probe, Template
+from fluxglow.methods.mfl.tube.survey import (
+    SPEEDS,
+    SPILL,
+    envelope,
+    find_local,
+    quiet_ring,
+    smoothed,
+)
 from fluxglow_training.datasets.samples import MflSample
 from fluxglow_training.mfl.tube.construction import CLEAR_LOBE, MARGIN, USUAL, sound_columns
 from fluxglow_training.mfl.tube.probe import in_scan
@@ -89,11 +95,11 @@ def _unlabelled(
     return places
 
 
-def _lessons(scans: list[tuple[MflSample, Scan]], probe: Probe, leak: float) -> list[_Lesson]:
+def _lessons(scans: list[tuple[MflSample, Scan]], probe: Probe, background: Background) -> list[_Lesson]:
     reach = round(REACH * probe.unit_px)
     rings, lessons = [], []
     for sample, scan in scans:
-        local = find_signals(without_leak(scan, probe, leak), scan.noise, np.zeros(1), probe.wraps)
+        local = find_local(scan, probe, background)
         ring, spill = quiet_ring(scan, probe, local)
         sound = sound_columns(sample, scan, probe, ["thinning"])
         rings.append((scan, ring, sound))
@@ -246,9 +252,9 @@ def _scatter(kind: LandmarkKind, lessons: list[_Lesson], probe: Probe) -> float:
 
 
 def learn_templates(
-    scans: list[tuple[MflSample, Scan]], probe: Probe, leak: float
+    scans: list[tuple[MflSample, Scan]], probe: Probe, background: Background
 ) -> dict[LandmarkKind, Template]:
-    lessons = _lessons(scans, probe, leak)
+    lessons = _lessons(scans, probe, background)
     kinds = sorted({each.pattern.kind for lesson in lessons for each in lesson.sightings})
     rough = [_first_look(kind, lessons) for kind in kinds]
     for round_ in range(ROUNDS):

@@ -4,14 +4,18 @@ from threadpoolctl import threadpool_limits
 
 from fluxglow.errors import DataError
 from fluxglow.methods.mfl.tube.reference import reference_values
-from fluxglow.methods.mfl.tube.settings import VARIANT, Background, Probe, TubeSettings
+from fluxglow.methods.mfl.tube.settings import VARIANT, Probe, TubeSettings
 from fluxglow.methods.mfl.tube.survey import patterns_of, survey
 from fluxglow.methods.mfl.tube.witness import testify
 from fluxglow.progress import track
 from fluxglow_training.datasets.samples import MflDataset
 from fluxglow_training.export import Trained
 from fluxglow_training.mfl.tube import report
-from fluxglow_training.mfl.tube.construction import learn_background, learn_layouts, learn_leak
+from fluxglow_training.mfl.tube.construction import (
+    learn_layouts,
+    learn_local_background,
+    learn_ring_background,
+)
 from fluxglow_training.mfl.tube.known import Tally
 from fluxglow_training.mfl.tube.physics import THOROUGH, Effort, Sizing, learn_sizing
 from fluxglow_training.mfl.tube.probe import learn_probe, scans, some
@@ -26,14 +30,14 @@ def _sound_tube(dataset: MflDataset, probe: Probe) -> TubeSettings:
     """The settings of a model that finds flaws, and does not size them."""
     chosen = some(sorted(dataset.samples, key=lambda sample: len(sample.flaws)), MOST_SCANS)
     held = [(sample, scan) for sample, scan in scans(chosen, probe) if scan.start and scan.finish]
-    leak = learn_leak(held, probe)
-    templates = learn_templates(held, probe, leak)
+    background = learn_local_background(held, probe)
+    templates = learn_templates(held, probe, background)
     patterns = patterns_of(templates)
-    surveys = [(sample, survey(scan, probe, patterns, Background(leak=leak))) for sample, scan in held]
+    surveys = [(sample, survey(scan, probe, patterns, background)) for sample, scan in held]
     return TubeSettings(
         probe=probe,
         templates=templates,
-        background=learn_background(surveys, probe, leak),
+        background=background.model_copy(update={"ring": learn_ring_background(surveys, probe)}),
         layouts=learn_layouts([seen for _, seen in surveys], probe),
         domains={},
         physics=None,
@@ -52,11 +56,9 @@ def train_tubes(dataset: MflDataset, seed: int, effort: Effort = THOROUGH) -> Tr
         settings = _sound_tube(dataset, probe)
         patterns = patterns_of(settings.templates)
         for sample, scan in track(scans(dataset.samples, probe), "Measuring signals", len(dataset.samples)):
-            tally.add(
-                sample, testify(survey(scan, probe, patterns, settings.background), probe, settings.layouts)
-            )
-        plates = [patterns[kind].height for kind in patterns if kind != "end"]
-        sizing = learn_sizing(tally.known, probe, max(plates, default=0), effort, seed)
+            seen = survey(scan, probe, patterns, settings.background)
+            tally.add(sample, testify(seen, probe, settings.layouts))
+        sizing = learn_sizing(tally.known, settings, effort, seed)
     if isinstance(sizing, Sizing):
         settings = settings.model_copy(update={"domains": sizing.domains, "physics": sizing.physics})
     return Trained(

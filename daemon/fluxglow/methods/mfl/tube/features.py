@@ -17,6 +17,7 @@ POOL_GROWTH = 1.4
 RING_SCALES = np.array([0.25, 0.4, 0.63, 1, 1.5, 2.2])  # against the scale that fits a ring best
 RING_LADDER = 2 ** np.linspace(-1, 1, 17)  # the scales tried, against the one that found it
 RING_POINTS = 24  # readings to a scale, to which a long ring is averaged
+LOPSIDED = 0.12  # a single flaw's signal is less so than this
 CONTEXT = 6  # the features that come before those of shape
 
 

@@ -45,7 +45,7 @@ class Template(Strict):
 
 
 class Background(Strict):
-    """What sound wall is like. The lists hold the largest response at each scale of the search."""
+    """What sound wall is like. The lists hold a threshold for each scale of the search."""
 
     local: list[float] = []
     ring: list[float] = []

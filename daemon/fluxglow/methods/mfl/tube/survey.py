@@ -11,6 +11,7 @@ from fluxglow.methods.mfl.tube.scan import Floats, Scan, runs
 from fluxglow.methods.mfl.tube.search import FINEST, Signal, find_signals
 from fluxglow.methods.mfl.tube.settings import Background, Probe, Template
 
+PLATES = ("sheet", "support")  # made to a drawing, so their signals can be witnesses
 SPEEDS = (0.55, 1.8)  # that are searched, against training
 SPEED_SPREAD = 1.33  # a factor: a landmark's speed against that at the ends, so that no weld passes for one
 WELD_WIDTHS = (0.4, 2.5)  # against the pattern's, as speeds
@@ -34,10 +35,8 @@ class Survey:
     gain: float
     local: list[Signal]
     rings: list[Signal]
-    quiet: Floats  # the ring, from the sensors that are furthest from any local flaw
-    spill: Floats  # the most that local flaws may have left in it
-    allowance: Floats  # the same with the landmarks' scatter: what is put down to other causes than a ring
-    residue: Floats  # the ring without landmarks or any of that
+    allowance: Floats  # how much of the ring may be put down to landmarks and to local flaws
+    residue: Floats  # the ring without the landmarks or that
 
 
 def patterns_of(templates: dict[LandmarkKind, Template]) -> dict[LandmarkKind, Pattern]:
@@ -63,7 +62,13 @@ def without_leak(scan: Scan, probe: Probe, leak: float) -> Floats:
     return shrunk(scan.local, leak * envelope(scan.ring, probe.unit_px))
 
 
-def far_side(signal: Signal, probe: Probe) -> Floats:
+def find_local(scan: Scan, probe: Probe, background: Background) -> list[Signal]:
+    # The gain is not known yet, and the noise follows it well enough to set a threshold.
+    least = scan.noise / probe.noise * np.array(background.local or [0])
+    return find_signals(without_leak(scan, probe, background.leak), scan.noise, least, probe.wraps)
+
+
+def _far_side(signal: Signal, probe: Probe) -> Floats:
     """The weights of a mean over the third of the sensors that are furthest from it."""
     apart = np.abs(np.arange(probe.sensors) - signal.sensor)
     apart = np.minimum(apart, probe.sensors - apart) if probe.wraps else apart
@@ -81,7 +86,7 @@ def quiet_ring(scan: Scan, probe: Probe, local: list[Signal]) -> tuple[Floats, F
         away = np.abs(np.arange(span.start, span.stop) - signal.column) / half
         share = np.clip(3 - away, 0, 1 - taken[span])
         taken[span] += share
-        quiet[span] += share * (far_side(signal, probe) @ scan.local[:, span])
+        quiet[span] += share * (_far_side(signal, probe) @ scan.local[:, span])
         own = smoothed(scan.local[:, span][:, away < 1], 2 * signal.scale)
         spill[span] += SPILL * np.abs(own).mean(axis=0).max() / (1 + away**2)
     return quiet, spill
@@ -141,7 +146,12 @@ def _witnesses(plates: list[Sighting], ends: list[Sighting], spill: Floats) -> l
     return list(filter(undisturbed, plates)) or ends or plates
 
 
-def _faintest_rings(background: Background, tallest: float, probe: Probe) -> Floats:
+def tallest_plate(patterns: dict[LandmarkKind, Pattern]) -> float:
+    heights = (pattern.height for kind, pattern in patterns.items() if kind in PLATES)
+    return max(heights, default=CORE * patterns["end"].height)
+
+
+def faintest_rings(background: Background, tallest: float, probe: Probe) -> Floats:
     """For each scale. What is left of a landmark is only so long, and so tells less at longer scales."""
     levels = np.arange(MOST_SCALES)
     learnt = np.array(background.ring or [0])[np.minimum(levels, max(len(background.ring) - 1, 0))]
@@ -150,9 +160,7 @@ def _faintest_rings(background: Background, tallest: float, probe: Probe) -> Flo
 
 
 def survey(scan: Scan, probe: Probe, patterns: dict[LandmarkKind, Pattern], background: Background) -> Survey:
-    # The gain is not known yet, and the noise follows it well enough to set a threshold.
-    least = scan.noise / probe.noise * np.array(background.local or [0])
-    local = find_signals(without_leak(scan, probe, background.leak), scan.noise, least, probe.wraps)
+    local = find_local(scan, probe, background)
     quiet, spill = quiet_ring(scan, probe, local)
 
     def ends_in(ring: Floats) -> list[Sighting]:
@@ -162,7 +170,7 @@ def survey(scan: Scan, probe: Probe, patterns: dict[LandmarkKind, Pattern], back
     ends = ends_in(quiet)
     speed = float(np.mean([end.speed for end in ends])) if ends else 1.0
     speeds = (speed / SPEED_SPREAD, speed * SPEED_SPREAD) if ends else SPEEDS
-    kinds = [pattern for pattern in patterns.values() if pattern.kind in ("sheet", "support")]
+    kinds = [pattern for pattern in patterns.values() if pattern.kind in PLATES]
     plates = find_landmarks(_without_ends(quiet, ends, scan), kinds, speeds, FAINTEST)
     ends = ends_in(_without(quiet, plates))
     witnesses = _witnesses(plates, ends, spill)
@@ -181,8 +189,7 @@ def survey(scan: Scan, probe: Probe, patterns: dict[LandmarkKind, Pattern], back
     allowance += _scatter(welds, len(ring), probe)
 
     residue = _bridged(_without(ring, welds), allowance, scan, probe)
-    tallest = max((kind.height for kind in kinds), default=CORE * patterns["end"].height)
-    least = gain * _faintest_rings(background, tallest, probe)
+    least = gain * faintest_rings(background, tallest_plate(patterns), probe)
     rings = find_signals(residue[None], ring_noise, least, wraps=False)
     landmarks = sorted(plates + welds, key=lambda each: each.column)
-    return Survey(scan, ends, landmarks, witnesses, gain, local, rings, quiet, spill, allowance, residue)
+    return Survey(scan, ends, landmarks, witnesses, gain, local, rings, allowance, residue)

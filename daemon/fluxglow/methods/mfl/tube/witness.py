@@ -132,7 +132,7 @@ def testify(
         GAIN_ERROR,
         logs.std(),
         PER_MAGNET * np.log(magnet),
-        END_GAIN_ERROR * (seen.witnesses is seen.ends),
+        END_GAIN_ERROR * any(witness.pattern.kind == "end" for witness in seen.witnesses),
     ]
     return Testimony(
         seen,

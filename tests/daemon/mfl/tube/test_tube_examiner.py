@@ -1,0 +1,231 @@
+import math
+
+import numpy as np
+import pytest
+
+from fluxglow.acceptance.recipe import Recipe, load_recipe
+from fluxglow.domain.frame import Frame
+from fluxglow.errors import ModelError
+from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.methods.mfl.tube import features
+from fluxglow_training.mfl.tube.shapes import Shape
+from fluxglow_training.simulate import tubes
+from fluxglow_training.simulate.tubes import Day, Feature
+
+WALL = tubes.WALL_MM
+BY_HAND = [Day(1.2, 0.1, 0.75, 0.7), Day(0.8, 0.1, 1.3, 1.05), Day(1.0, 0.1, 1.0, 0.8)]
+
+
+def pit(at, share=0.7, sensor=8.0, size=4.0):
+    return Feature("pit", Shape("flat pit", size, size, share * WALL), at, sensor)
+
+
+def thinning(at, share, span):
+    return Feature("thinning", Shape("gradual", math.inf, span, share * WALL), at)
+
+
+def scan(*flaws, day=tubes.USUAL_DAY, seed=0, route=lambda places: places, landmarks=tubes.LANDMARKS_MM):
+    rng = np.random.default_rng(seed)
+    return tubes.render(rng, [*flaws, *tubes.landmarks(landmarks)], route(tubes.pull(rng, day)), day)
+
+
+def codes(finding):
+    return [cause.code for cause in finding.causes]
+
+
+def recipe_for(landmarks, length=tubes.LENGTH_MM):
+    tube = {"length_mm": length, "landmarks_mm": list(landmarks)}
+    return Recipe.model_validate({"part_number": "HX", "limits": {"depth_percent": 40}, "tube": tube})
+
+
+@pytest.fixture
+def inspect(tube_pipeline, tube_data):
+    usual = load_recipe(tube_data / "recipe.toml")
+    return lambda grid, recipe=usual: tube_pipeline.inspect_frame(Frame(grid), recipe)
+
+
+@pytest.mark.parametrize("day", [tubes.USUAL_DAY, *BY_HAND])
+def test_a_sound_tube_passes_and_its_landmarks_show_the_pull(inspect, day):
+    finding = inspect(scan(Feature("weld", tubes.WELD, 300), day=day))
+    assert (finding.verdict, finding.indications) == ("pass", [])
+    marks = finding.scenes[0].landmarks
+    assert [mark.kind for mark in marks] == ["end", "sheet", "weld", "support", "support", "sheet", "end"]
+    assert [mark.position_mm for mark in marks] == pytest.approx([0, 100, 300, 550, 1000, 1400, 1500], abs=12)
+    assert finding.measures["gain"] == pytest.approx(day.gain * day.magnet, rel=0.04)
+    assert finding.measures["magnet"] == pytest.approx(day.magnet, rel=0.04)
+    assert finding.measures["speed"] == pytest.approx(day.speed, rel=0.04)
+
+
+@pytest.mark.parametrize("at", [15, 100, 120, 300, 550, 556, 1485])
+def test_a_pit_reads_the_same_at_a_landmark_as_in_free_span(inspect, at):
+    (free,), (found,) = (inspect(scan(pit(place, 0.5))).indications for place in (700, at))
+    assert (found.kind, found.side, found.doubt) == ("pit", "outer", None)
+    assert (found.position_mm, found.clock_deg) == (pytest.approx(at, abs=1.5), pytest.approx(90, abs=4))
+    assert found.depth_percent == pytest.approx(free.depth_percent, abs=4)
+
+
+def test_a_bad_day_is_corrected_and_never_passes_a_deep_flaw(inspect):
+    (usual,) = inspect(scan(pit(780, 0.55))).indications
+    for day in BY_HAND:
+        finding = inspect(scan(pit(780, 0.55), day=day))
+        assert finding.verdict != "pass"
+        assert finding.indications[0].depth_percent == pytest.approx(usual.depth_percent, abs=8)
+        assert finding.indications[0].amplitude == pytest.approx(
+            usual.amplitude * day.gain * day.magnet, rel=0.15
+        )
+
+
+@pytest.mark.parametrize(
+    "flaw",
+    [
+        Feature("crack", Shape("thumbnail", 3, 0.05, 0.5 * WALL), 700, 31.6),
+        Feature("crack", Shape("slot", 6, 0.08, 0.5 * WALL, "inner"), 1003, 5),
+        Feature("crack", Shape("slot", math.inf, 0.1, 0.5 * WALL), 550),
+        Feature("crack", Shape("slot", 30, 0.2, 0.5 * WALL), 700, 3),
+        Feature("pit", Shape("cone", 1.5, 1.5, 0.55 * WALL), 700, 4.5),
+        Feature("thinning", Shape("slot", math.inf, 12, 0.5 * WALL), 550),
+        Feature("thinning", Shape("slot", math.inf, 200, 0.5 * WALL), 780),
+        Feature("thinning", Shape("gradual", 18, 80, 0.5 * WALL), 780, 9),
+        thinning(780, 0.5, 40),
+        thinning(780, 0.5, 600),
+        thinning(130, 0.5, 120),
+    ],
+    ids=lambda flaw: f"{flaw.shape.floor} {flaw.shape.length}x{flaw.shape.width}",
+)
+def test_no_flaw_of_half_the_wall_passes(inspect, flaw):
+    finding = inspect(scan(flaw))
+    assert any(found.verdict != "pass" for found in finding.indications)
+    assert (
+        min(abs(found.position_mm - flaw.position_mm) for found in finding.indications)
+        < 3 + flaw.shape.width / 2
+    )
+
+
+def test_each_kind_is_named_and_listed_in_order(inspect):
+    crack = Feature("crack", Shape("slot", 6, 0.3, 1.2, "inner"), 300, 31.7)
+    found = inspect(scan(thinning(1200, 0.5, 60), pit(700), crack)).indications
+    assert [(each.kind, each.doubt) for each in found] == [("crack", None), ("pit", None), ("thinning", None)]
+    assert (found[0].side, found[0].clock_deg, found[2].clock_deg) == (
+        "inner",
+        pytest.approx(357, abs=3),
+        None,
+    )
+    assert found[2].width_mm == pytest.approx(60, rel=0.3)
+
+
+def test_a_pit_in_a_thinned_wall_has_the_depth_of_both(inspect):
+    (alone,) = inspect(scan(pit(780, 0.25))).indications
+    both = {each.kind: each for each in inspect(scan(pit(780, 0.25), thinning(780, 0.25, 60))).indications}
+    assert both["pit"].depth_percent == pytest.approx(
+        alone.depth_percent + both["thinning"].depth_percent, abs=3
+    )
+    assert both["pit"].verdict != "pass"
+
+
+@pytest.mark.parametrize(("apart", "sensor"), [(0, 24), (4, 8), (6, 14)])
+def test_a_deep_pinhole_is_not_lost_beside_a_shallow_pit(inspect, apart, sensor):
+    found = inspect(scan(pit(700, 0.15, size=6), pit(700 + apart, 0.6, sensor, size=1.2))).indications
+    assert any(each.doubt for each in found)
+
+
+@pytest.mark.parametrize(
+    ("spoilt", "code"),
+    [
+        ({"day": Day(magnet=0)}, "tube_not_seen"),
+        ({"day": Day(magnet=0.5)}, "tube_magnet_out_of_range"),
+        ({"day": Day(gain=0.35)}, "tube_gain_out_of_range"),
+        ({"day": Day(speed=1.6)}, "tube_speed_out_of_range"),
+        ({"route": lambda mm: mm[mm < 1450]}, "tube_end_missing"),
+        ({"route": lambda mm: mm[mm > 3]}, "tube_end_missing"),
+        ({"route": lambda mm: np.minimum(mm, 700)}, "tube_end_missing"),
+        ({"route": lambda mm: mm[(mm < 700) | (mm > 725)]}, "tube_layout_mismatch"),
+        ({"route": lambda mm: mm[(mm < 700) | (mm > 800)], "day": BY_HAND[2]}, "tube_layout_mismatch"),
+        ({"route": lambda mm: np.sort([*mm, *[700] * 300])}, "tube_layout_mismatch"),
+        ({"landmarks": (100, 550, 1400)}, "tube_layout_mismatch"),
+        ({"landmarks": (100, 550, 800, 1000, 1400)}, "tube_layout_mismatch"),
+    ],
+)
+def test_a_spoilt_pull_cannot_pass_with_or_without_a_recipe(inspect, spoilt, code):
+    grid = scan(**spoilt)
+    for finding in (inspect(grid), inspect(grid, None)):
+        assert (finding.verdict, codes(finding)[0]) == ("review", code)
+
+
+def test_a_tube_unlike_those_trained_on_needs_its_layout_and_may_be_entered_from_either_end(inspect):
+    places = (100, 400, 1100, 1400)
+    uneven = (100, 400, 750, 1400)
+    assert inspect(scan(landmarks=places), None).verdict == "review"
+    assert inspect(scan(landmarks=places), recipe_for(places)).verdict == "pass"
+    turned = scan(pit(1200), landmarks=[1500 - mm for mm in reversed(uneven)])
+    (found,) = inspect(turned, recipe_for(uneven)).indications
+    assert found.position_mm == pytest.approx(300, abs=2)
+
+
+@pytest.mark.parametrize("stored", [np.fliplr, np.transpose, lambda grid: grid.astype(np.float32) - 32768])
+def test_the_way_a_scan_is_stored_changes_no_flaw(inspect, stored):
+    grid = scan(pit(300))
+    (usual,), (found,) = inspect(grid).indications, inspect(stored(grid)).indications
+    assert (found.position_mm, found.depth_mm) == pytest.approx((usual.position_mm, usual.depth_mm), abs=0.01)
+    assert found.x_px == (grid.shape[1] - 1 - usual.x_px if stored is np.fliplr else usual.x_px)
+
+
+def _dead(grid):
+    grid[20, 3000:3040] = 32768
+
+
+def _all_lost(grid):
+    grid[:, 3000:3010] = 0
+
+
+def _noisy(grid):
+    grid[20, 2800:3600] += np.random.default_rng(0).integers(0, 500, 800, np.uint16)
+
+
+def _weak(grid):
+    grid[24] = grid[24] // 2 + 16384
+
+
+def _twin(grid):
+    grid[24] = grid[23]
+
+
+@pytest.mark.parametrize("spoil", [_dead, _all_lost, _noisy, _weak, _twin])
+def test_a_faulty_sensor_holds_a_sound_tube_and_spoils_only_its_own_stretch(inspect, spoil):
+    sound, pitted = scan(), scan(pit(300, 0.8))
+    (usual,) = inspect(pitted).indications
+    spoil(sound), spoil(pitted)
+    assert (inspect(sound).verdict, "tube_sensor_fault" in codes(inspect(sound))) == ("review", True)
+    found = inspect(pitted).indications[0]
+    assert (found.doubt, found.depth_percent) == (None, pytest.approx(usual.depth_percent, abs=4))
+
+
+def test_a_flaw_under_a_dead_sensor_is_listed_in_doubt(inspect):
+    grid = scan(pit(300, 0.3))
+    grid[8] = 32768
+    assert {found.doubt for found in inspect(grid).indications} == {"a sensor over it is dead or stuck"}
+
+
+def test_added_metal_on_one_side_is_in_doubt(inspect):
+    with_pit, sound = scan(pit(300)).astype(int), scan().astype(int)
+    (found,) = inspect(np.clip(2 * sound - with_pit, 0, 65535).astype(np.uint16)).indications
+    assert (found.kind, found.verdict, found.depth_mm) == ("flaw", "review", None)
+
+
+@pytest.mark.parametrize(
+    ("grid", "code"),
+    [
+        (np.zeros((32, 6000), np.uint16), "tube_no_readings"),
+        (np.full((32, 6000), np.nan, np.float32), "tube_no_readings"),
+        (np.eye(96, dtype=np.uint16), "tube_wrong_probe"),
+        (np.eye(32, 100, dtype=np.uint16), "tube_wrong_probe"),
+        (np.eye(32, 6000, dtype=np.uint16), "tube_no_readings"),
+    ],
+)
+def test_what_is_no_scan_of_this_probe_is_refused(inspect, grid, code):
+    assert codes(inspect(grid)) == [code]
+
+
+def test_a_model_is_refused_by_a_version_that_computes_otherwise(tube_model, monkeypatch):
+    monkeypatch.setattr(features, "LOCAL_SCALES", 1.1 * features.LOCAL_SCALES)
+    with pytest.raises(ModelError, match="reads tubes differently"):
+        InspectionPipeline.load(tube_model)

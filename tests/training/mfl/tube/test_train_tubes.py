@@ -1,0 +1,109 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+
+from fluxglow.errors import DataError
+from fluxglow.imaging.picture import png
+from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.model import parse_model
+from fluxglow_training.datasets.load import load_mfl
+from fluxglow_training.datasets.samples import MflLabel
+from fluxglow_training.export import pack
+from fluxglow_training.mfl.train import train_mfl
+from fluxglow_training.mfl.tube.probe import is_whole_tubes
+from fluxglow_training.simulate import tubes
+
+
+@pytest.fixture(scope="module")
+def unsized(tube_data):
+    """Places alone, so that no field need be solved."""
+    dataset = load_mfl(tube_data)
+    samples = [replace(s, flaws=tuple(MflLabel(x_px=f.x_px) for f in s.flaws)) for s in dataset.samples[:6]]
+    return replace(dataset, samples=samples)
+
+
+def rewritten(dataset, folder, change):
+    for sample in dataset.samples:
+        (folder / sample.image.name).write_bytes(png(np.ascontiguousarray(change(sample.read().pixels))))
+    return replace(dataset, samples=[replace(s, image=folder / s.image.name) for s in dataset.samples])
+
+
+def outcomes(dataset):
+    """The trained model, and how many more signals it lists in each scan than are labelled."""
+    trained = train_mfl(dataset, 0, paper=False)
+    pipeline = InspectionPipeline(parse_model(pack(trained, dataset, 0)))
+    findings = [pipeline.inspect_frame(sample.read()) for sample in dataset.samples]
+    assert [f.verdict for f in findings] == ["pass" if s.sound else "review" for s in dataset.samples]
+    return trained, [
+        len(f.indications) - len(s.flaws) for f, s in zip(findings, dataset.samples, strict=True)
+    ]
+
+
+def test_whole_tubes_are_told_from_windows(tube_data, mfl_data):
+    assert (is_whole_tubes(load_mfl(tube_data)), is_whole_tubes(load_mfl(mfl_data))) == (True, False)
+
+
+def test_the_labelled_flaws_fix_the_probe_and_the_model_says_so(tube_pipeline):
+    manifest = tube_pipeline.model.manifest
+    assert (manifest.variant, manifest.validation["physics_assisted"]) == ("tube", True)
+    assert manifest.settings["physics"]["lift_off_mm"] == pytest.approx(tubes.RIG.lift_off, abs=0.2)
+    assert not tube_pipeline.examiner.needs_system_check
+
+
+def test_evaluate_on_other_tubes(cli, tube_model, tmp_path):
+    cli("simulate", "mfl", tmp_path / "other", "--tubes", "--seed", 5, "--count", 8)
+    figures = json.loads(cli("evaluate", "--model", tube_model, tmp_path / "other", "--json").stdout)
+    assert figures["flaws_found"] == figures["flaws"] > 5
+    assert (figures["false_calls"], figures["sound_held_up"]) == (0, 0)
+    assert figures["depth"]["mae"] < 0.15 * tubes.WALL_MM
+
+
+def test_without_depths_or_labelled_landmarks_it_finds_and_does_not_size(unsized):
+    trained, extra = outcomes(replace(unsized, samples=[replace(s, landmarks=()) for s in unsized.samples]))
+    assert {"end", "sheet", "support"} <= set(trained.settings.templates)
+    assert trained.settings.layouts[0].landmarks_mm == pytest.approx(tubes.LANDMARKS_MM, abs=5)
+    assert any("does not size" in line for line in trained.summary)
+    assert not any(extra)
+
+
+@pytest.mark.parametrize(
+    ("change", "facts"),
+    [
+        (lambda grid: grid[::4], {"mm_per_sensor": 4 * tubes.MM_PER_SENSOR}),
+        (np.transpose, {}),
+        (np.invert, {}),
+    ],
+    ids=["8 sensors", "a column a sensor", "reversed magnet"],
+)
+def test_other_probes(unsized, tmp_path, change, facts):
+    trained, extra = outcomes(replace(rewritten(unsized, tmp_path, change), **facts))
+    assert not any(extra)
+    assert (trained.validation["missed"], trained.settings.probe.polarity) == (
+        0,
+        -1 if change is np.invert else 1,
+    )
+
+
+def test_the_texture_of_sound_wall_is_learnt(unsized, tmp_path):
+    rng = np.random.default_rng(0)
+
+    def textured(grid):
+        texture = gaussian_filter(rng.normal(size=grid.shape), (1, 8), mode="wrap")
+        return np.clip(grid + 40 * texture / texture.std(), 0, 65535).astype(np.uint16)
+
+    assert not any(outcomes(rewritten(unsized, tmp_path, textured))[1])
+
+
+def test_a_flaw_that_nobody_labelled_is_named_and_not_learnt_as_sound(unsized):
+    flawed = [replace(sample, flaws=()) for sample in unsized.samples if sample.flaws]
+    trained = train_mfl(replace(unsized, samples=flawed), 0, paper=False)
+    assert trained.validation["unlabelled_signals"] == sum(len(sample.flaws) for sample in unsized.samples)
+
+
+@pytest.mark.parametrize("key", ["mm_per_px", "wall_mm"])
+def test_a_missing_fact_is_named(tube_data, key):
+    with pytest.raises(DataError, match=f"whole tubes.*{key}"):
+        train_mfl(replace(load_mfl(tube_data), **{key: None}), 0, paper=False)
