@@ -25,13 +25,16 @@ def peak_mb(pid: int | str = "self") -> float:
 
 
 def side_by_side(
-    ours: Callable[[], object], peer: Callable[[], object], rounds: int = 7
+    ours: Callable[[], object],
+    peer: Callable[[], object],
+    rounds: int = 7,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> tuple[float, float]:
     """Median milliseconds of each. They take turns, so that a busy moment costs both. Round 0 warms up."""
     spent: tuple[list[float], list[float]] = ([], [])
     for _ in range(rounds + 1):
         for work, times in zip((ours, peer), spent, strict=True):
-            start = time.perf_counter()
+            start = clock()
             work()
-            times.append((time.perf_counter() - start) * 1000)
+            times.append((clock() - start) * 1000)
     return median(spent[0][1:]), median(spent[1][1:])

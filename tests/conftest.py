@@ -1,3 +1,9 @@
 import fluxglow  # noqa: F401  (telemetry off before any test imports onnxruntime)
 
-pytest_plugins = ["tests.support.fixtures", "tests.support.fpi", "tests.support.mfl", "tests.support.station"]
+pytest_plugins = [
+    "tests.support.fixtures",
+    "tests.support.fpi",
+    "tests.support.mfl",
+    "tests.support.station",
+    "tests.support.tubes",
+]

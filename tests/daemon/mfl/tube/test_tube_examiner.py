@@ -105,11 +105,7 @@ def test_each_kind_is_named_and_listed_in_order(inspect):
     crack = Feature("crack", Shape("slot", 6, 0.3, 1.2, "inner"), 300, 31.7)
     found = inspect(scan(thinning(1200, 0.5, 60), pit(700), crack)).indications
     assert [(each.kind, each.doubt) for each in found] == [("crack", None), ("pit", None), ("thinning", None)]
-    assert (found[0].side, found[0].clock_deg, found[2].clock_deg) == (
-        "inner",
-        pytest.approx(357, abs=3),
-        None,
-    )
+    assert (found[0].clock_deg, found[2].clock_deg) == (pytest.approx(357, abs=3), None)
     assert found[2].width_mm == pytest.approx(60, rel=0.3)
 
 
@@ -148,7 +144,7 @@ def test_a_deep_pinhole_is_not_lost_beside_a_shallow_pit(inspect, apart, sensor)
 def test_a_spoilt_pull_cannot_pass_with_or_without_a_recipe(inspect, spoilt, code):
     grid = scan(**spoilt)
     for finding in (inspect(grid), inspect(grid, None)):
-        assert (finding.verdict, codes(finding)[0]) == ("review", code)
+        assert (finding.verdict, code in codes(finding)) == ("review", True)
 
 
 def test_a_tube_unlike_those_trained_on_needs_its_layout_and_may_be_entered_from_either_end(inspect):

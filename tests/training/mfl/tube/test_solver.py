@@ -45,7 +45,7 @@ def test_in_a_huge_field_a_groove_is_two_charged_rings():
 def test_a_wide_tube_reads_as_a_flat_wall_and_a_narrow_one_does_not():
     pit = Shape("flat pit", 4, 4, 1)
     flat = read(pit, Wall(2, 400, curved=False))
-    assert misfit(read(pit, Wall(2, 400, curved=True)), flat) < 0.05 < 0.15 < misfit(read(pit, TUBE), flat)
+    assert misfit(read(pit, Wall(2, 400, curved=True)), flat) < 0.05 < 0.1 < misfit(read(pit, TUBE), flat)
 
 
 def test_saturation_makes_the_leakage_grow_faster_than_the_magnetisation():

@@ -13,7 +13,8 @@ CORE = 0.08  # of its peak: a landmark is fitted as far out as it is stronger th
 FIRST_LOOK = 0.6  # the correlation at which a place is worth a fit
 LIKENESS = 0.9  # the correlation that a fit must reach
 SPEED_STEP = 1.13  # between the speeds that are tried
-ITERATIONS = 5
+ITERATIONS, SETTLED = 5, 1e-3
+POINTS = 12  # across half a landmark, in the first look
 END_FLANK = (0.04, 0.9)  # the part of an end that is fitted, as shares of its height: not railed, not faint
 
 
@@ -84,6 +85,8 @@ def refined(ring: Floats, pattern: Pattern, column: float, speed: float) -> Sigh
             return None
         column += np.clip(shift / gain, -reach / 8, reach / 8)
         speed *= np.exp(np.clip(stretch / gain, -0.1, 0.1))
+        if max(abs(shift) / reach, abs(stretch)) < SETTLED * gain:
+            break
     likeness = basis[:, 0] @ seen / (np.linalg.norm(basis[:, 0]) * np.linalg.norm(seen))
     return Sighting(pattern, float(column), float(speed), float(gain), float(likeness))
 
@@ -92,7 +95,7 @@ def _likely(
     ring: Floats, pattern: Pattern, speeds: tuple[float, float], least: float
 ) -> list[tuple[int, float]]:
     """The columns and speeds at which the signal is somewhat like `pattern`, with a gain over `least`."""
-    step = max(1, pattern.half_width // 24)
+    step = max(1, pattern.half_width // POINTS)
     coarse = ring[: len(ring) // step * step].reshape(1, -1, step).mean(axis=2).astype(np.float32)
     tried = np.exp(np.arange(*np.log(speeds), np.log(SPEED_STEP))) * np.sqrt(SPEED_STEP)
     likeness = []

@@ -19,6 +19,7 @@ Mask = NDArray[np.bool_]
 FEWEST_COLUMNS = 256
 MOST_READINGS = 12_000_000
 STRETCH = 256  # columns whose noise is judged together: most of them lie outside any one flaw's signal
+MIDDLE_HALF = 0.697  # the mean of the middle half of the sizes of unit normal noise
 NOISE_RANGE = (0.45, 3.0)  # of a sensor in a stretch, against the scan's
 SENSOR_GAIN_RANGE = (0.7, 1.4)
 ROUNDING = 0.4  # counts: steadies comparisons of noise that is under one
@@ -121,12 +122,14 @@ def find_ends(ring: Floats, height: float) -> tuple[End | None, End | None]:
 
 def noise_by_stretch(field: Floats) -> Floats:
     """Sensors x stretches, from second differences. The last stretch overlaps the one before."""
-    rough = np.abs(cv2.filter2D(field, -1, np.array([[1, -2, 1]], np.float32)))
     whole = field.shape[1] // STRETCH * STRETCH
-    stretches = np.hstack([rough[:, :whole], rough[:, -STRETCH:]]).reshape(len(field), -1, STRETCH)
-    stretches.sort(axis=-1)
-    quartile = STRETCH // 4
-    return np.asarray(stretches[..., quartile:-quartile].mean(axis=-1) / (0.697 * math.sqrt(6)))
+    levels = []
+    for row in field:  # one at a time, which keeps a long tube within the processor's cache
+        rough = np.abs(cv2.filter2D(row[None], -1, np.array([[1, -2, 1]], np.float32)))[0]
+        stretches = np.concatenate([rough[:whole], rough[-STRETCH:]]).reshape(-1, STRETCH)
+        stretches.sort()
+        levels.append(stretches[:, STRETCH // 4 : -STRETCH // 4].mean(axis=1))
+    return np.array(levels) / (MIDDLE_HALF * math.sqrt(6))
 
 
 def _repeated(same: Mask, noise: float, step: float) -> Mask:
@@ -218,7 +221,6 @@ def prepare(frame: Frame, probe: Probe) -> Scan:
     ring = field.sum(axis=0) / np.maximum(len(field) - wrong.sum(axis=0, dtype=np.float32), 1)
     field -= ring
     field[wrong | ~inside] = 0
-    faults = [Fault(f.problem, f.where & inside & ~railed) for f in faults] + [
-        Fault("railed", railed & inside)
-    ]
+    faults = [Fault(each.problem, each.where & ~railed) for each in faults if each.where.any()]
+    faults = [Fault(each.problem, each.where & inside) for each in (*faults, Fault("railed", railed))]
     return Scan(ring, field, noise, start, finish, [f for f in faults if f.where.any()], transposed, reverse)

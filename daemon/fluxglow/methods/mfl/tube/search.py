@@ -37,7 +37,7 @@ def responses(field: Floats) -> list[Floats]:
     while field.shape[1] >= KERNEL.size:
         levels.append(np.asarray(cv2.filter2D(field, -1, KERNEL, borderType=cv2.BORDER_CONSTANT)))
         even = field.shape[1] // 2 * 2
-        field = (field[:, 0:even:2] + field[:, 1:even:2]) / 2
+        field = np.asarray(cv2.resize(field[:, :even], (even // 2, len(field)), interpolation=cv2.INTER_AREA))
     return levels
 
 

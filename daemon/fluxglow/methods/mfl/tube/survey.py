@@ -7,7 +7,7 @@ import numpy as np
 
 from fluxglow.domain.scene import LandmarkKind
 from fluxglow.methods.mfl.tube.landmarks import CORE, Pattern, Sighting, any_weld, find_landmarks, fit_end
-from fluxglow.methods.mfl.tube.scan import Floats, Scan, runs
+from fluxglow.methods.mfl.tube.scan import Floats, Scan
 from fluxglow.methods.mfl.tube.search import FINEST, Signal, find_signals
 from fluxglow.methods.mfl.tube.settings import Background, Probe, Template
 
@@ -131,8 +131,9 @@ def _bridged(ring: Floats, allowance: Floats, scan: Scan, probe: Probe) -> Float
     ring = ring - np.median(ring[clear])
     reach = 8 * probe.unit_px
     level = smoothed(ring * clear, reach) / np.maximum(smoothed(1.0 * clear, reach), 1e-9)
-    known = runs(inside)[0] - (0, 1)
-    places = np.unique([*known, *np.flatnonzero(clear)])
+    anchors = clear.copy()
+    anchors[[scan.inside.start, scan.inside.stop - 1]] = True  # at 0, if they are not clear
+    places = np.flatnonzero(anchors)
     line = np.interp(np.arange(len(ring)), places, level[places] * clear[places])
     return np.asarray(np.where(clear, ring, line + shrunk(ring - line, allowance)) * inside)
 
