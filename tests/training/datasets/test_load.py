@@ -209,7 +209,9 @@ def test_files_as_windows_saves_them(tmp_path):
     (tmp_path / "Labels.CSV").write_text(rows, "utf-8-sig")
     (tmp_path / "dataset.toml").write_text("Wall_MM = 2.3\r\n", "utf-8-sig")
     dataset = load_mfl(tmp_path)
-    assert [(s.image, s.length_mm, s.depth_mm) for s in dataset.samples] == [(image, 5.17, 1.799)]
+    assert [(s.image, f.length_mm, f.depth_mm) for s in dataset.samples for f in s.flaws] == [
+        (image, 5.17, 1.799)
+    ]
     assert (dataset.wall_mm, dataset.simulated) == (2.3, False)
 
 

@@ -154,7 +154,7 @@ def resized(sample, **sizes):
 
 def mistyped(data, count, factors):
     flaws = [sample for sample in data.samples if not sample.sound][:count]
-    typos = [resized(s, length_mm=f * s.length_mm) for s, f in zip(flaws, factors, strict=False)]
+    typos = [resized(s, length_mm=f * s.flaws[0].length_mm) for s, f in zip(flaws, factors, strict=False)]
     return typos, train_mfl(replace(data, samples=[*typos, *flaws[len(typos) :]]), 0, paper=False)
 
 

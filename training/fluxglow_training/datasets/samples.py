@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fluxglow.domain.frame import Frame
 from fluxglow.domain.result import Side
-from fluxglow.errors import DataError, UnusableImageError
+from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.exposure import ranges_of, read_exposure
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
@@ -75,25 +75,6 @@ class MflSample:
     @property
     def sound(self) -> bool:
         return not self.flaws
-
-    def _only(self, size: str) -> float:
-        """For data sets of one fully sized flaw a scan. Sound wall has sizes of 0."""
-        sizes = [getattr(flaw, size) for flaw in self.flaws] or [0.0]
-        if len(sizes) > 1 or sizes[0] is None:
-            raise DataError(f"{self.image}: this needs one flaw to a scan, with its {size}")
-        return float(sizes[0])
-
-    @property
-    def length_mm(self) -> float:
-        return self._only("length_mm")
-
-    @property
-    def width_mm(self) -> float:
-        return self._only("width_mm")
-
-    @property
-    def depth_mm(self) -> float:
-        return self._only("depth_mm")
 
 
 @dataclass(frozen=True)
