@@ -65,6 +65,8 @@ def test_a_palette_is_read_by_its_indices(tmp_path):
     ("name", "mask", "cause"),
     [
         ("m.png", np.maximum(CRACK, cv2.GaussianBlur(OTHER * np.uint8(255), (0, 0), 2)), "soft edges"),
+        ("m.png", cv2.resize(painted(0, 1, 0, 255), None, fx=4.3, fy=4.3), "soft edges"),
+        ("m.jpg", np.hstack([WHITE, WHITE // 8]), "JPEG has blurred"),
         ("m.jpg", painted(0, 8, 16, 0), "JPEG has blurred"),
     ],
 )

@@ -19,6 +19,7 @@ _MOST_CLASSES = 24  # more levels than this are shades
 _EDGE_PX = 11  # a soft edge is cut at half the strongest level within this window
 _ON_A_SLOPE = 0.8  # of a level's pixels, for it to be part of a soft edge
 _JPEG_RINGING = 1 / 4  # of the strongest level
+_JPEG_REACH_PX = 41  # a window that holds a whole block of 16 pixels on every side, with a margin
 _HUE_STEPS = 2  # so coarse that the shades of one colour fall together
 _BODY_PX = 20  # this many pixels of a class number, away from any stronger level, are no blur's tail
 
@@ -104,15 +105,20 @@ class Paint:
                         f"{self._path}: has marks that its palette shows as black; save it as grey"
                     )
                 coloured = any(name.startswith("#") for name in names)
-                return saved.format == "JPEG", dict(
-                    zip(names, map(str, used), strict=True)
-                ) if coloured else {}
+                indices = dict(zip(names, map(str, used), strict=True))
+                return saved.format == "JPEG", indices if coloured else {}
         except OSError:  # a TIFF of a kind that Pillow does not know has no palette
             return False, {}
 
-    def _is_slope(self, level: float, above: Pixels, below: Pixels) -> bool:
-        own = self._levels == level
-        return bool(((above[own] > level) & (below[own] < level)).mean() >= _ON_A_SLOPE)
+    @cached_property
+    def _neighbours(self) -> tuple[Pixels, Pixels]:
+        """The strongest and the weakest level that touch each marked pixel."""
+        weakest = cv2.erode(np.ascontiguousarray(self._strength), np.ones((3, 3), np.uint8))
+        return _strongest(self._strength, 3)[self._marked], weakest[self._marked]
+
+    def _is_slope(self, level: float) -> bool:
+        above, below = (each[self._levels == level] for each in self._neighbours)
+        return bool(((above > level) & (below < level)).mean() >= _ON_A_SLOPE)
 
     @cached_property
     def soft(self) -> bool:
@@ -123,11 +129,7 @@ class Paint:
         # Class numbers may have a void above them, at 255.
         if not lesser or (self._levels.dtype.kind == "u" and lesser[-1] < MAX_CLASS):
             return False
-        if len(lesser) >= _MOST_CLASSES:
-            return True
-        above = _strongest(self._strength, 3)[self._marked]
-        below = cv2.erode(np.ascontiguousarray(self._strength), np.ones((3, 3), np.uint8))[self._marked]
-        return all(self._is_slope(level, above, below) for level in lesser)
+        return len(lesser) >= _MOST_CLASSES or all(map(self._is_slope, lesser))
 
     @cached_property
     def _core(self) -> Mask:
@@ -135,17 +137,27 @@ class Paint:
         if not (self.soft and self._levels.size):
             return np.ones(len(self._levels), np.bool_)
         # Against the level nearby, not the mask's highest: a blurred hairline or a second colour is fainter.
-        nearby, peak = _strongest(self._strength, _EDGE_PX)[self._marked], self._levels.max()
+        nearby = _strongest(self._strength, _EDGE_PX)[self._marked]
         core = np.asarray(self._levels >= nearby / 2)
-        lossy, whole = self._lossy, self._levels.dtype.kind == "u"
-        if lossy and peak < MAX_CLASS:
-            raise DataError(f"{self._path}: JPEG has blurred its class numbers; export the mask as PNG")
-        if whole and not lossy and np.count_nonzero(nearby < MAX_CLASS) >= _BODY_PX:
-            raise DataError(
-                f"{self._path}: has both class numbers and soft edges, as a mask has after resizing; "
-                "export it at the image's own size, with one level for each class"
-            )
-        return core & (self._levels >= peak * _JPEG_RINGING) if lossy else core
+        if self._lossy:
+            return core & self._above_ringing()
+        if self._levels.dtype.kind == "u":
+            above, below = self._neighbours
+            numbered = (nearby < MAX_CLASS) | ((above == below) & (above < MAX_CLASS))
+            if np.count_nonzero(numbered) >= _BODY_PX:
+                raise DataError(
+                    f"{self._path}: has both class numbers and soft edges, as a mask has after resizing; "
+                    "export it at the image's own size, with one level for each class"
+                )
+        return core
+
+    def _above_ringing(self) -> Mask:
+        """JPEG scatters faint levels round an edge. Faint marks elsewhere are a class that would be lost."""
+        floor = self._levels.max() * _JPEG_RINGING
+        apart = _strongest(self._strength, _JPEG_REACH_PX)[self._marked] < floor
+        if self._levels.max() < MAX_CLASS or np.count_nonzero(apart) >= _BODY_PX:
+            raise DataError(f"{self._path}: JPEG has blurred its faint classes; export the mask as PNG")
+        return np.asarray(self._levels >= floor)
 
     @cached_property
     def _sorted(self) -> tuple[Pixels, Pixels]:
