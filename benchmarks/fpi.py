@@ -14,6 +14,7 @@ from benchmarks.measure import Row, peak_mb, side_by_side
 from fluxglow.domain.frame import Frame
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.methods.fpi.settings import ContrastSearch
 
 FULL = (5472, 3648)
 
@@ -47,14 +48,34 @@ def _train(folder: Path, out: Path) -> None:
     write_model(out, train_fpi(plates, 0, paper=False), plates, 0)
 
 
+def _train_for_lines(folder: Path, out: Path) -> None:
+    """With the search that a rough surface would get."""
+    from fluxglow_training.datasets.load import load_fpi
+    from fluxglow_training.export import write_model
+    from fluxglow_training.fpi.assemble import assemble
+    from fluxglow_training.fpi.forests import default_forest
+    from fluxglow_training.fpi.table import region_table
+
+    plates = load_fpi(folder)
+    table = region_table(
+        plates, ContrastSearch(route="lines", polarity="bright", cell=2, least=1.5, revision=2)
+    )
+    forest = default_forest(table, 0)
+    write_model(out, assemble("default", table, forest.exported, forest.held_out), plates, 0)
+
+
+def _label(folder: Path, suffix: str, count: int) -> None:
+    lines = ["image,mask,specimen", *(f"{n}.{suffix},{n}.png,{n}" for n in range(count))]
+    (folder / "labels.csv").write_text("\n".join(lines))
+
+
 def full_size_models(folder: Path) -> dict[str, Path]:
     """One for 16-bit TIFF and one for JPEG. Also leaves part.tif and part.jpg, which neither has seen."""
     _save(_part(), folder / "part")
     for number in range(6):
         _save(_plate(number, 20), folder / str(number))
     for suffix in ("tif", "jpg"):
-        lines = ["image,mask,specimen", *(f"{n}.{suffix},{n}.png,{n}" for n in range(6))]
-        (folder / "labels.csv").write_text("\n".join(lines))
+        _label(folder, suffix, 6)
         _train(folder, folder / f"{suffix}.model")
     return {suffix: folder / f"{suffix}.model" for suffix in ("tif", "jpg")}
 
@@ -118,7 +139,7 @@ def _station_rows(folder: Path) -> Iterator[Row]:
     usual = _examining(pipeline, Frame(plate.pixels))
     ours, peer = side_by_side(usual, _scikit_pipeline(plate))
     yield Row(
-        "FPI, decoded 20 MP frame to verdict", ours, "scikit-image and scikit-learn", peer, "ms", "10 or more"
+        "FPI, decoded 20 MP frame to verdict", ours, "scikit-image and scikit-learn", peer, "ms", "20 or more"
     )
     for suffix, name in (("jpg", "JPEG"), ("tif", "16-bit TIFF")):
         path, own = folder / f"part.{suffix}", InspectionPipeline.load(models[suffix])
@@ -132,10 +153,39 @@ def _station_rows(folder: Path) -> Iterator[Row]:
         yield Row(f"FPI, peak memory, two 20 MP {name} files at once", peak, "limit", 600, "MB", "1 or more")
     ours, peer = side_by_side(_examining(pipeline, Frame(_part(3000).pixels)), usual)
     yield Row("FPI, 3,000 marks in a frame", ours, "300 marks", peer, "ms", "0.091 or more")
+    _train_for_lines(folder, folder / "lines.model")
+    jpeg = folder / "part.jpg"
+    lines = _examining(InspectionPipeline.load(folder / "lines.model"), read_frame(jpeg))
+    ours, peer = side_by_side(lines, lambda: cv2.imread(str(jpeg)))
+    yield Row("FPI, the same frame by `lines`", ours, "cv2.imread of its JPEG", peer, "ms", "0.33 or more")
     flood = _flooded(plate)
     assert "flooded" in pipeline.inspect_frame(flood).reasons[0]
     ours, peer = side_by_side(lambda: pipeline.inspect_frame(flood), usual)
     yield Row("FPI, review of a frame with 40,000 marks", ours, "a usual frame", peer, "ms", "about 1")
+
+
+def _shaped_row(folder: Path) -> Row:
+    from fluxglow_training.simulate.fpi_parts import DESIGNS, render_part
+
+    def blade(seed: int, cracks: int):
+        rng = np.random.default_rng(seed)
+        return render_part(rng, DESIGNS["blade"], cracks=cracks, size=FULL, distractors=300)
+
+    for number in range(5):
+        _save(blade(number, 20), folder / str(number))
+    _label(folder, "tif", 5)
+    _train(folder, folder / "blade.model")
+    part, pipeline = blade(100, 3), InspectionPipeline.load(folder / "blade.model")
+    assert pipeline.examiner.examine(Frame(part.pixels)).pose
+    ours, peer = side_by_side(_examining(pipeline, Frame(part.pixels)), _scikit_pipeline(part))
+    return Row(
+        "FPI, 20 MP blade to verdict, with its pose",
+        ours,
+        "scikit-image and scikit-learn",
+        peer,
+        "ms",
+        "8 or more",
+    )
 
 
 def _training_rows(folder: Path) -> Iterator[Row]:
@@ -153,4 +203,5 @@ def _training_rows(folder: Path) -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         yield from _station_rows(Path(folder))
+        yield _shaped_row(Path(folder))
         yield from _training_rows(Path(folder))

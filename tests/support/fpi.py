@@ -3,6 +3,7 @@
 import pytest
 
 SMALL = {"size": (512, 384), "distractors": 30}
+BLADES = {"size": (560, 374), "distractors": 12}
 
 
 def _plates(built_once, name, seed, count):
@@ -23,16 +24,25 @@ def fpi_unseen(built_once):
     return _plates(built_once, "fpi-unseen", 2, 12)
 
 
+def _train(folder, path):
+    from fluxglow_training.datasets.load import load_fpi
+    from fluxglow_training.export import write_model
+    from fluxglow_training.fpi.train import train_fpi
+
+    parts = load_fpi(folder)
+    write_model(path, train_fpi(parts, 0, paper=False), parts, 0)
+
+
 @pytest.fixture(scope="session")
 def fpi_model(built_once, fpi_data):
     """The default method, trained on `fpi_data`."""
+    return built_once("fpi.model", lambda path: _train(fpi_data, path))
 
-    def build(path):
-        from fluxglow_training.datasets.load import load_fpi
-        from fluxglow_training.export import write_model
-        from fluxglow_training.fpi.train import train_fpi
 
-        plates = load_fpi(fpi_data)
-        write_model(path, train_fpi(plates, 0, paper=False), plates, 0)
+@pytest.fixture(scope="session")
+def blade_model(built_once):
+    """The default method, trained on 16 blades."""
+    from fluxglow_training.simulate.fpi_parts import write_parts
 
-    return built_once("fpi.model", build)
+    blades = built_once("blades", lambda path: write_parts(path, 1, 16, part="blade", **BLADES))
+    return built_once("blade.model", lambda path: _train(blades, path))

@@ -1,8 +1,11 @@
+import cv2
 import numpy as np
+import pytest
 
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.simulate import fpi_marks as marks
 from fluxglow_training.simulate.fpi import render_plate, write_dataset
+from fluxglow_training.simulate.fpi_parts import write_parts
 
 
 def test_a_seed_gives_the_same_files(tmp_path):
@@ -34,3 +37,20 @@ def test_the_mask_lies_on_the_light():
     green = plate.pixels[..., 1]
     assert green[plate.mask].mean() > 4 * green[~plate.mask].mean()
     assert len(plate.crack_lengths_mm) == 4
+
+
+def test_the_plates_of_a_seed_are_those_that_the_published_figures_came_from():
+    plate = render_plate(np.random.default_rng(7), cracks=3, size=(256, 192), distractors=20)
+    assert (plate.pixels.mean(), plate.mask.sum()) == pytest.approx((368.474, 492), rel=1e-4)
+
+
+def test_the_command_makes_shaped_parts_with_one_bled_crack(cli, tmp_path):
+    options = ("--count", 2, "--part", "blade", "--single-crack")
+    cli("simulate", "fpi", tmp_path / "bled", *options, "--bleed-out")
+    write_parts(tmp_path / "sharp", 0, 2, part="blade", single_crack=True)
+    (bled, mask), (sharp, _) = (load_fpi(tmp_path / name).samples[0].read() for name in ("bled", "sharp"))
+    beside = cv2.dilate(mask.view(np.uint8), np.ones((9, 9))) > cv2.dilate(
+        mask.view(np.uint8), np.ones((5, 5))
+    )
+    assert cv2.connectedComponents(mask.view(np.uint8))[0] == 2
+    assert np.median(bled.pixels[beside, 1]) > 2 * np.median(sharp.pixels[beside, 1])

@@ -9,13 +9,17 @@ import pytest
 from fluxglow.domain.frame import Frame
 from fluxglow.errors import DataError
 from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.methods.fpi.usability import takes_size
 from fluxglow.model import parse_model
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.export import pack
 from fluxglow_training.fpi import forests
 from fluxglow_training.fpi.crossvalidate import cross_validate
+from fluxglow_training.fpi.envelope import learn_views
 from fluxglow_training.fpi.evaluate import evaluate_fpi
+from fluxglow_training.fpi.search import paper_search
+from fluxglow_training.fpi.table import region_table
 from fluxglow_training.fpi.train import train_fpi
 from fluxglow_training.simulate.fpi_faults import FAULTS
 
@@ -97,7 +101,7 @@ def speckled(folder, seed, cracked):
     return FpiSample(folder / f"{seed}.png", str(seed), lambda _: mask > 0)
 
 
-def test_a_rough_ground_gets_the_line_search_and_a_size_tolerance(tmp_path):
+def test_a_rough_background_gets_the_line_search_and_a_size_tolerance(tmp_path):
     samples = [speckled(tmp_path, seed, seed % 2) for seed in range(24)]
     dataset = FpiDataset(samples[:16], None, "dark", simulated=True)
     pipeline = trained(dataset)
@@ -108,6 +112,18 @@ def test_a_rough_ground_gets_the_line_search_and_a_size_tolerance(tmp_path):
     pixels = samples[0].read()[0].pixels
     assert pipeline.inspect_frame(Frame(pixels[:297])).verdict == "pass"
     assert "another size" in pipeline.inspect_frame(Frame(pixels[:270])).reasons[0]
+
+
+def test_crops_of_many_sizes_train_one_model(plates, tmp_path):
+    def cropped(sample, rows, columns):
+        frame, mask = sample.read()
+        cv2.imwrite(str(tmp_path / sample.image.name), frame.pixels[:rows, :columns, ::-1])
+        return FpiSample(tmp_path / sample.image.name, sample.specimen, lambda _: mask[:rows, :columns])
+
+    crops = [cropped(sample, 384 - 25 * n, 260 + 35 * n) for n, sample in enumerate(plates.samples[:8])]
+    (view,) = learn_views(region_table(only(plates, crops), paper_search(plates)))
+    assert takes_size(view.usable, (150, 700))
+    assert not takes_size(view.usable, (3648, 5472))
 
 
 @pytest.mark.parametrize("paper", [False, True])

@@ -20,7 +20,8 @@ from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi.examiner import FpiExaminer
 from fluxglow.methods.fpi.settings import ContrastSearch, Flaws, sign_of
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
-from fluxglow_training.fpi.drawing import KINDS, Canvas, glaring
+from fluxglow_training.fpi.crack_kinds import KINDS, glaring
+from fluxglow_training.fpi.drawing import Canvas
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.search import default_search
 from fluxglow_training.fpi.table import region_table

@@ -4,13 +4,10 @@ What tells a short crack from a droplet is often a ratio of several features, wh
 follow. A small network is fitted only to find such sums: its first layer is kept, and its verdict is not.
 """
 
-import warnings
-
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from fluxglow.methods.fpi.regions import Floats
@@ -22,9 +19,6 @@ SUMS = 48
 BATCH, UPDATES, PASSES = 256, 2500, (6, 20)
 WILDEST = 5  # deviations; a feature counts for no more in the fit
 
-# The fit is stopped early on purpose. A filter for one block of code would not be safe among threads.
-warnings.filterwarnings("ignore", "Stochastic Optimizer", ConvergenceWarning)
-
 
 def learn_directions(
     features: Features, labels: Labels, weights: Floats, seed: int
@@ -33,10 +27,10 @@ def learn_directions(
     spread = features.std(axis=0) + 1e-2
     rows = np.clip((features - features.mean(axis=0)) / spread, -WILDEST, WILDEST)
     passes = int(np.clip(UPDATES * BATCH / len(rows), *PASSES))
-    network = MLPClassifier(
-        (SUMS,), alpha=0.01, batch_size=min(BATCH, len(rows)), learning_rate_init=0.003, max_iter=passes
-    )
-    network.set_params(random_state=seed).fit(rows, labels, sample_weight=weights.astype(np.float32))
+    network = MLPClassifier((SUMS,), alpha=0.01, batch_size=min(BATCH, len(rows)), learning_rate_init=0.003)
+    network.set_params(random_state=np.random.RandomState(seed))
+    for _ in range(passes):  # stopping early keeps the sums from fitting single marks
+        network.partial_fit(rows, labels, sample_weight=weights.astype(np.float32), classes=[False, True])
     first, second = network.coefs_
     likeness = np.maximum(rows @ first + network.intercepts_[0], 0) @ second[:, 0]
     return np.asarray(first / spread[:, None], np.float64), likeness

@@ -85,6 +85,8 @@ def _ranges(table: RegionTable, viewpoint: int) -> dict[str, tuple[float, float]
     frames = [frame for frame in table.frames if frame.viewpoint == viewpoint]
     ranges = {name: _range(frames, name) for name in CHECKS}
     if template := table.viewpoints[viewpoint].template:
+        # Its outline shows that the part is there, so a very clean surface is no sign of a missing one.
+        ranges["contrast"] = (0, ranges["contrast"][1])
         for name, check in PART_CHECKS.items():
             values = np.array([frame.measures[name] for frame in frames])
             ranges[name] = (0, _part_limit(values, check, template.shape.step))

@@ -4,19 +4,16 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import beta
 
 from fluxglow.methods.fpi.examiner import beyond_harmless
-from fluxglow.methods.fpi.regions import Floats
+from fluxglow.methods.fpi.regions import Flags, Floats
 from fluxglow.methods.fpi.settings import Thresholds
 from fluxglow_training.fpi.envelope import refused
 from fluxglow_training.fpi.folds import deal
 from fluxglow_training.fpi.froc import scores_of
 from fluxglow_training.fpi.table import RegionTable
 from fluxglow_training.fpi.thresholds import conspicuous_limits, harmless_limits, worst_harmless
-
-Flags = NDArray[np.bool_]
 
 LIMIT_FOLDS = 10
 CONFIDENCE = 0.95

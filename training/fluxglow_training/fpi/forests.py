@@ -86,10 +86,14 @@ def _lessons(
     rows, own = images[table.image], images[drawn.image]
     cracks, marks = table.features[rows & table.telling], np.flatnonzero(rows & ~table.touches)
     marks = rng.permutation(marks)[:MOST_MARKS]
-    weight = np.clip(LABELLED_SHARE * drawn.weight[own].sum() / max(1, len(cracks)), *LABELLED_WEIGHT)
-    features = np.vstack([cracks, drawn.features[own], table.features[marks]])
-    weights = np.concatenate([np.full(len(cracks), weight), drawn.weight[own], np.ones(len(marks))])
-    return features, np.arange(len(features)) < len(features) - len(marks), weights
+    weight = LABELLED_SHARE * drawn.weight[own & drawn.crack].sum() / max(1, len(cracks))
+    return (
+        np.vstack([cracks, drawn.features[own], table.features[marks]]),
+        np.concatenate([np.ones(len(cracks), bool), drawn.crack[own], np.zeros(len(marks), bool)]),
+        np.concatenate(
+            [np.full(len(cracks), np.clip(weight, *LABELLED_WEIGHT)), drawn.weight[own], np.ones(len(marks))]
+        ),
+    )
 
 
 def _grove(table: RegionTable, drawn: Examples, seed: int, item: tuple[int, set[str]]) -> _Grove:

@@ -10,7 +10,7 @@ from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.methods.fpi import paper
 from fluxglow.methods.fpi.contrast import binned, find_marks
 from fluxglow.methods.fpi.regions import Floats, full_scale, grey_of
-from fluxglow.methods.fpi.settings import ContrastSearch, PaperSearch
+from fluxglow.methods.fpi.settings import LEAST_STRENGTH, ContrastSearch, PaperSearch
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.reading import NO_CRACKS, read_whole
@@ -29,7 +29,6 @@ HANDICAPS = {
 MOST_LINE_CELLS = 6_000_000  # more would take seconds a frame
 TRIAL_IMAGES = 16
 GOOD_SPAN, GOOD_CONTRAST = 0.85, 2.5  # if the first search does this well, no other is tried
-LEAST_STRENGTH = 1.5  # noise alone seldom makes a stronger mark
 USUAL_CANDIDATES = 400
 FAINTER = 4  # a crack this many times weaker than the weak ones in training is still a candidate
 

@@ -14,7 +14,7 @@ from fluxglow.methods.fpi.identity import BETTER_FIT, CLOSE_FIT
 from fluxglow.methods.fpi.part import PartTemplate, PlacedPart
 from fluxglow.methods.fpi.regions import Ints, grey_of
 from fluxglow.methods.fpi.registration import Fit, Motion, Registration
-from fluxglow.methods.fpi.settings import PartShape, Search
+from fluxglow.methods.fpi.settings import Channel, PartShape, Search
 from fluxglow.methods.fpi.silhouette import Plane, Silhouette, silhouette_of, small_picture, step_for
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.fpi.parallel import each
@@ -22,13 +22,15 @@ from fluxglow_training.fpi.reading import read_whole
 from fluxglow_training.fpi.truth import Truth
 
 FIRST_LOOK, MOST_IMAGES = 6, 96  # that show whether there is a silhouette at all, and that it is learnt from
-LEAST_IMAGES, MOST_SHAPES = 4, 8
+LEAST_IMAGES, LEAST_SPECIMENS, MOST_SHAPES = 4, 3, 8
 LEAST_CONTRAST = np.log(1.25)
+FAINTER = 3  # with this many times less contrast than any training image, there is no part
 MOST_HAZE = 0.35  # undecided points, as a share of those on the part or off it, whichever are fewer
 RIM, LEAST_SURROUND = 0.06, 0.005  # a part fills the frame if, inside this rim, it leaves less uncovered
 SAME_SHAPE = 0.04  # the share of a part's area in which two images of it may differ
 MOST_STRAYS = 0.15  # with more images that fit no shape, the parts are not repeatable
 LEAST_TURN, TURN_MARGIN, ANY_ANGLE = 3.0, 0.5, 120  # degrees; the margin is a share of the range seen
+USUAL_TURN = (-12, 12)  # degrees, that are tried first
 GLOWING_SPECIMENS, GLOWING_SHARE = 3, 0.2  # with fewer, a glow is one part's own mark
 
 
@@ -51,6 +53,14 @@ class _Look:
     cracks: Ints  # rows and columns
 
 
+@dataclass(frozen=True)
+class _Lighting:
+    """How the part stands out."""
+
+    channel: Channel
+    lighter: bool
+
+
 def _look(sample: FpiSample) -> _Look:
     frame, mask = read_whole(sample)
     step = step_for(mask.shape)
@@ -67,9 +77,9 @@ def _haze(seen: Silhouette) -> float:
     return float(undecided / fewer) if fewer and seen.contrast > LEAST_CONTRAST else np.inf
 
 
-def _lighting(looks: list[_Look]) -> PartShape | None:
-    """How the part stands out, as a shape with no picture yet. None if it fills the frame or is vague."""
-    channels = [None, 0, 1, 2] if all(look.small.ndim == 3 for look in looks) else [None]
+def _lighting(looks: list[_Look]) -> _Lighting | None:
+    """None if the part fills the frame, or cannot be told from its surround."""
+    channels: list[Channel] = [None, 0, 1, 2] if all(look.small.ndim == 3 for look in looks) else [None]
     seen = {
         each: [silhouette_of(look.small, each, part_is_lighter=True) for look in looks] for each in channels
     }
@@ -91,12 +101,12 @@ def _lighting(looks: list[_Look]) -> PartShape | None:
 
     if np.median([surround(cover) for cover in covers]) < LEAST_SURROUND:
         return None
-    return PartShape.model_construct(step=step_for(looks[0].size), channel=channel, lighter=lighter)
+    return _Lighting(channel, lighter)
 
 
 def _difference(template: Plane, cover: Plane, motion: Motion) -> float:
     """The area in which they differ by more than a sliver along an edge, as a share of the template's."""
-    wrong = np.abs(motion.pull(cover, template.shape, np.nan) - template) > 0.5
+    wrong = np.abs(motion.pull(cover, template.shape, np.nan) - template) > 0.6
     return cv2.countNonZero(cv2.erode(wrong.view(np.uint8), np.ones((3, 3), np.uint8))) / float(
         template.sum()
     )
@@ -106,11 +116,12 @@ def _fits(template: Plane, covers: dict[int, Plane]) -> dict[int, Fit]:
     """Those of `covers` that show the template. A symmetrical part is given the least angle that fits."""
     registration, fits = Registration(template), {}
     for index, cover in covers.items():
-        fit = registration.fit(cover, (-12, 12))
-        if _difference(template, cover, fit.motion) > CLOSE_FIT:
+        fit = registration.fit(cover, USUAL_TURN)
+        if (difference := _difference(template, cover, fit.motion)) > CLOSE_FIT:
             turned = registration.fit(cover)
-            fit = turned if turned.misfit < BETTER_FIT * fit.misfit else fit
-        if _difference(template, cover, fit.motion) < SAME_SHAPE:
+            if (less := _difference(template, cover, turned.motion)) < BETTER_FIT * difference:
+                fit, difference = turned, less
+        if difference < SAME_SHAPE:
             fits[index] = fit
     return fits
 
@@ -154,12 +165,15 @@ def _groups(covers: dict[int, Plane]) -> list[tuple[Plane, dict[int, Fit]]]:
     return groups if len(covers) - sum(len(fits) for _, fits in groups) <= allowed else []
 
 
-def _degrees(angles: list[float]) -> tuple[float, float]:
+def _degrees(angles: list[float], cover: Plane) -> tuple[float, float]:
     """One part that was put in the wrong way round must not make every angle usual."""
     middle = float(np.median(angles))
     reach = max(float(np.quantile(np.abs(np.subtract(angles, middle)), 0.8)), LEAST_TURN)
     kept = [angle for angle in angles if abs(angle - middle) <= 3 * reach]
-    if np.ptp(kept) > ANY_ANGLE:
+    # A loose part with a symmetry was given the least angle that fits, which hides how far it turns.
+    if np.ptp(kept) > ANY_ANGLE or (
+        np.ptp(kept) > np.ptp(USUAL_TURN) and Registration(cover).fit(cover).slack
+    ):
         return -180, 180
     margin = max(LEAST_TURN, TURN_MARGIN * float(np.ptp(kept)))
     return min(kept) - margin, max(kept) + margin
@@ -190,19 +204,19 @@ def _usual_glow(search: Search, placed: list[tuple[FpiSample, PlacedPart]]) -> P
 
 
 def _template(
-    lighting: PartShape, search: Search, cover: Plane, shown: list[tuple[_Look, Silhouette, Fit]]
+    lighting: _Lighting, search: Search, cover: Plane, shown: list[tuple[_Look, Silhouette, Fit]]
 ) -> PartTemplate:
-    degrees = _degrees([fit.motion.degrees for *_, fit in shown])
+    degrees, step = _degrees([fit.motion.degrees for *_, fit in shown], cover), step_for(shown[0][0].size)
     y, x = np.nonzero(cover >= 0.5)
     points = (x + 1j * y)[:: len(x) // 2000 + 1]
     usual = [fit.motion for *_, fit in shown if degrees[0] <= fit.motion.degrees <= degrees[1]]
     shape = PartShape(
-        step=lighting.step,
+        step=step,
         channel=lighting.channel,
         lighter=lighting.lighter,
-        least_contrast=min(seen.contrast for _, seen, _ in shown) / 3,
+        least_contrast=min(seen.contrast for _, seen, _ in shown) / FAINTER,
         degrees=degrees,
-        wander_px=lighting.step * max(float(np.abs(motion(points) - points).max()) for motion in usual),
+        wander_px=step * max(float(np.abs(motion(points) - points).max()) for motion in usual),
         picture=PartShape.picture_of(cover, np.zeros_like(cover)),
     )
     bare = PartTemplate(shape)
@@ -225,12 +239,12 @@ def _shapes_in(samples: list[FpiSample], search: Search) -> list[Viewpoint]:
         own = [look for look in looks if look.size == size]
         seen = [silhouette_of(look.small, lighting.channel, part_is_lighter=lighting.lighter) for look in own]
         groups = _groups({index: each.cover for index, each in enumerate(seen)})
-        if not groups:
+        specimens = [len({own[index].sample.specimen for index in fits}) for _, fits in groups]
+        if min(specimens, default=0) < LEAST_SPECIMENS:
             return []
         for cover, fits in groups:
             shown = [(own[index], seen[index], fit) for index, fit in fits.items()]
-            scaled = lighting.model_copy(update={"step": step_for(size)})
-            shapes.append(Viewpoint(None, size, _template(scaled, search, cover, shown)))
+            shapes.append(Viewpoint(None, size, _template(lighting, search, cover, shown)))
     return shapes
 
 

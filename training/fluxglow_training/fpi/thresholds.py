@@ -5,23 +5,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from fluxglow.errors import DataError
-from fluxglow.methods.fpi.conspicuity import NO_LINE, SHORTEST, conspicuity
+from fluxglow.methods.fpi.conspicuity import BROADEST, NO_LINE, SHORTEST, conspicuity
 from fluxglow.methods.fpi.regions import Floats
 from fluxglow.methods.fpi.settings import ContrastSearch, Thresholds
 from fluxglow_training.fpi.froc import Scores, scores_of
 from fluxglow_training.fpi.table import RegionTable
 
 # Shares of the images in which a harmless mark reaches the threshold.
-FAILED, CHEAP, USUAL, MOST = 0.02, 0.03, 0.11, 0.3
+FAILED, CHEAP, USUAL, MOST = 0.02, 0.03, 0.135, 0.3
 MARGIN = 3  # times the hold-ups that it takes to find the weak cracks, if that is under the usual share
 FEW_SPECIMENS = 0.3  # divided by their number, this is added: a few cracks do not show how weak one can be
 WEAK = 0.02  # the share of the cracks that score lower than the weak ones
+CLEARANCE = 2.5  # the threshold's odds are this many times less than a weak crack's, if that is cheap
 TOO_MANY_MISSES = 1 / 3  # to stay under this, up to `MOST` are held up
 REVIEW_RANGE, FAIL_RANGE = (0.06, 0.97), (0.5, 0.9)
 DOUBTFUL_BAND = 0.1  # `fail` lies at least this share of the way from `review` to 1
 HARMLESS_MARGIN, GUARDED_MARGIN = 1.25, 1.8  # the second where lines have a limit of their own
 CONSPICUOUS_IMAGES = 0.02  # the share of the images whose harmless lines may be over the limit
-CONSPICUOUS_MARGIN, CONSPICUOUS_DOUBT = 0.05, 3.0  # the second is in deviations, over the number of specimens
+CONSPICUOUS_MARGIN = 0.05
+# In steps from the median to the 85th percentile. Under Gumbel's law of extremes, these are the 98th and the
+# 99th: for the open surface, and for edges, whose glow varies more.
+TAIL, TAIL_FOR_FEW = (2.4, 2.9), 6
+MOST_TAIL = (0.2, 0.5)  # beyond what was seen
 
 
 @dataclass(frozen=True)
@@ -54,12 +59,18 @@ def conspicuous_limits(table: RegionTable) -> tuple[float, float] | None:
         return None
     worst = worst_harmless(table, conspicuity(table.lines, table.flaws.colour), NO_LINE)
     # However clean the parts were, a line must be like a faint crack to count.
-    faint = [crack.height * np.sqrt(SHORTEST * crack.width_px) for crack in table.flaws.examples]
+    faint = [
+        crack.height * np.sqrt(SHORTEST * min(crack.width_px / table.search.unit, BROADEST))
+        for crack in table.flaws.examples
+    ]
     worst = np.maximum(worst, np.log(np.quantile(faint, 0.25)))
-    spread = np.quantile(worst, 0.85, axis=0) - np.median(worst, axis=0)
+    # A few dozen images say little of the one in fifty, so the tail is also extrapolated from the bulk.
+    middle, high, highest = np.quantile(worst, [0.5, 0.85, 1 - CONSPICUOUS_IMAGES], axis=0)
     specimens = len({frame.sample.specimen for frame in table.frames})
-    margin = CONSPICUOUS_MARGIN + CONSPICUOUS_DOUBT * spread / specimens
-    open_surface, anywhere = np.quantile(worst, 1 - CONSPICUOUS_IMAGES, axis=0) + margin
+    tail = np.minimum(
+        middle + (high - middle) * (np.array(TAIL) + TAIL_FOR_FEW / specimens), highest + MOST_TAIL
+    )
+    open_surface, anywhere = np.maximum(highest, tail) + CONSPICUOUS_MARGIN
     return float(open_surface), float(max(anywhere, open_surface))
 
 
@@ -69,11 +80,12 @@ def _holding_up(worst: Floats, share: float) -> float:
 
 
 def _own_choice(table: RegionTable, curve: Scores, worst: Floats) -> float:
-    needed = float(np.mean(worst >= np.quantile(curve.cracks, WEAK)))
+    weak = float(np.quantile(curve.cracks, WEAK))
+    needed = float(np.mean(worst >= weak))
     cheap = CHEAP + FEW_SPECIMENS / len(set(table.specimen[table.label]))
     usual = _holding_up(worst, min(max(MARGIN * needed, cheap), USUAL))
     # Where cracks and harmless marks lie far apart, the threshold stays clear of the cracks.
-    usual = min(usual, max(float(np.quantile(curve.cracks, WEAK)) / 2, _holding_up(worst, USUAL)))
+    usual = min(usual, max(weak / (weak + CLEARANCE * (1 - weak)), _holding_up(worst, USUAL)))
     finding_enough = float(np.quantile(curve.cracks, TOO_MANY_MISSES, method="lower"))
     return float(np.clip(min(usual, max(finding_enough, _holding_up(worst, MOST))), *REVIEW_RANGE))
 

@@ -57,7 +57,7 @@ def _blade() -> Design:
 def _disc() -> Design:
     """A bore, a ring of bolt holes, and one balance hole, which alone shows how it is turned."""
     bolts = tuple((complex(0.19 * np.exp(2j * np.pi * n / 8)), 0.018) for n in range(8))
-    holes = ((0j, 0.07), *bolts, (0.12 + 0.05j, 0.012))
+    holes = ((0j, 0.07), *bolts, (0.12 + 0.05j, 0.02))
     return Design(0.27 * np.exp(2j * np.pi * np.arange(48) / 48), holes, degrees=180)
 
 

@@ -6,15 +6,15 @@ The measure only rises as a line grows longer, brighter or broader, which a fore
 import numpy as np
 
 from fluxglow.methods.fpi.context import Context
-from fluxglow.methods.fpi.regions import Floats, full_scale
+from fluxglow.methods.fpi.regions import CLIPPED, Floats, full_scale
 from fluxglow.methods.fpi.spines import quantile
 
 # Lengths are in the search's unit.
 SHORTEST, LONGEST = 20, 100  # a shorter mark is no line, and more length than this adds nothing
+BROADEST = 7  # more would favour smears, which are broad and faint
 SLENDER = 2.5  # times its width; a stouter mark is a drop
 SUSTAINED = 0.3  # the light that counts is what all but this share of the line keeps up
 SAME_COLOUR, COLOUR_FADE = 0.12, 0.06  # in shares of red and of blue
-CLIPPED = 0.97
 NO_LINE = -20.0
 
 
@@ -27,7 +27,7 @@ def line_facts(context: Context) -> Floats:
     scale, length = full_scale(sections.grey), sections.spines.extent / sections.unit
     # A dark mark takes a share of the light that falls on it, and a glowing one adds its own.
     light = context.height / (scale if sections.sign > 0 else np.abs(context.backgrounds.max(axis=0)) + 1)
-    size = np.log(np.minimum(length, LONGEST) * context.width) / 2
+    size = np.log(np.minimum(length, LONGEST) * np.minimum(context.width / sections.unit, BROADEST)) / 2
     is_line = (length >= SHORTEST) & (sections.spines.extent >= SLENDER * context.width)
     columns = [
         np.where(is_line, np.log(quantile(counted, SUSTAINED) + 1e-7) + size, NO_LINE)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from fluxglow.methods.fpi.crest import waver
 from fluxglow.methods.fpi.features import Columns, ratio
 from fluxglow.methods.fpi.part import EDGE_BAND, PlacedPart
-from fluxglow.methods.fpi.regions import Floats, full_scale
+from fluxglow.methods.fpi.regions import Floats, full_scale, sample
 from fluxglow.methods.fpi.sections import SIDES, Sections
-from fluxglow.methods.fpi.spines import SAMPLES, quantile, values_at
+from fluxglow.methods.fpi.spines import quantile
 
 # Distances are in the search's unit.
 FAR = np.array([20, 28], np.float32)  # clear of the widest bleed-out
@@ -20,9 +20,9 @@ FORM_FLOOR = 0.2  # of the mark's peak; what is fainter is left out of its form
 EDGE_STEP = 0.45  # with this much between the logarithms of its two sides, a mark lies on an edge
 DEEP = 12  # points of the small picture; further inside the part, depth makes no difference
 _SHARES = np.diff(np.concatenate([[0.5], (SIDES[1:] + SIDES[:-1]) / 2, SIDES[-1:]])).astype(np.float32)
-_Y, _X = (axis.ravel().astype(np.float32) for axis in np.mgrid[(slice(-FORM_REACH, FORM_REACH + 1),) * 2])
-_RIM = np.flatnonzero(np.abs(np.hypot(_X, _Y) - FORM_REACH) < 0.5)
-_DISC = (np.hypot(_X, _Y) < FORM_REACH + 0.5).astype(np.float32)
+_SQUARE = np.mgrid[-FORM_REACH : FORM_REACH + 1, -FORM_REACH : FORM_REACH + 1].astype(np.float32)
+_Y, _X = _SQUARE[:, np.hypot(*_SQUARE) < FORM_REACH + 0.5]
+_RIM = np.flatnonzero(np.hypot(_X, _Y) > FORM_REACH - 0.5)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,12 @@ class Context:
         """The samples at which the part's own geometry may account for a glow."""
         if self.part:
             return self.part.explains(self.sections.spines.points)
-        return np.repeat((self.step > EDGE_STEP)[:, None], SAMPLES, axis=1)
+        # With no outline, an edge shows as a step, unless it is too near the frame's to have two sides.
+        points, (height, width) = self.sections.spines.points, self.sections.grey.shape
+        margin = np.minimum(
+            np.minimum(points.real, width - points.real), np.minimum(points.imag, height - points.imag)
+        )
+        return np.asarray((self.step > EDGE_STEP)[:, None] | (margin < SIDES[-1] * self.sections.unit))
 
     def _breadth(self) -> Columns:
         scale = full_scale(self.sections.grey)
@@ -103,10 +108,11 @@ class Context:
         """Moments of the mark's light. A droplet is an ellipse; even a very short crack is not."""
         sections, spines = self.sections, self.sections.spines
         spacing = np.maximum((spines.extent / 2 + 1) / FORM_REACH, 0.9 * sections.unit).astype(np.float32)
-        grid = spines.points.mean(axis=1)[:, None] + spacing[:, None] * (_X + 1j * _Y)
-        light = sections.sign * values_at(sections.grey, grid)
+        middle = spines.points.mean(axis=1)[:, None]
+        places = middle.real + spacing[:, None] * _X, middle.imag + spacing[:, None] * _Y
+        light = sections.sign * sample(sections.grey, *places)
         light -= quantile(light[:, _RIM], 0.4)[:, None]
-        light = np.maximum(light * _DISC / (light.max(axis=1, keepdims=True) + 0.5) - FORM_FLOOR, 0) + 1e-6
+        light = np.maximum(light / (light.max(axis=1, keepdims=True) + 0.5) - FORM_FLOOR, 0) + 1e-6
         mass = light.sum(axis=1)
         light /= mass[:, None]
         x, y = _X - (light @ _X)[:, None], _Y - (light @ _Y)[:, None]

@@ -56,8 +56,11 @@ def _spots_in_band(cells: Pixels, sign: float, top: int) -> tuple[Ints, Floats]:
     # A background that is clipped to black, or smoothed by JPEG, still has the noise of its rounding.
     levels = np.clip(SPOT_LEVEL * noise + 0.5, SPOT_LEVEL + 0.5, full_scale(cells)).astype(cells.dtype)
     width, rows = cells.shape[1], slice(above, above + BAND)
-    level = np.repeat(cv2.resize(levels, None, fx=4, fy=1, interpolation=cv2.INTER_NEAREST), 4, axis=0)
-    lit = np.flatnonzero(height[rows] > level[: len(height), :width][rows])
+    level = cv2.resize(levels, None, fx=4, fy=1, interpolation=cv2.INTER_NEAREST)[above // 4 :, :width]
+    over = np.empty(height[rows].shape, bool)
+    for row in range(4):
+        np.greater(height[rows][row::4], level[: len(over[row::4])], out=over[row::4])
+    lit = np.flatnonzero(over)
     nearby = cv2.dilate(height, np.ones((5, 5), np.uint8))
     lit = lit[height[rows].ravel()[lit] >= SPOT_SHOULDER * nearby[rows].ravel()[lit]]
     y, x = np.divmod(lit + above * width, width)

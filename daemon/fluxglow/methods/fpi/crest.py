@@ -15,6 +15,8 @@ FLANK = 1.4  # from the crest to where its slopes are compared
 ROUNDS = 2
 LAGS = (2.5, 5.0, 10.0)  # over which wavering is measured
 TIP = 1.5  # of a region's extent, at each end, is only blur
+ONWARD = np.array([3, 6, 10, 14, 19, 25, 32], np.float32)  # past a tip
+ASIDE = 4  # from the crest to its sides, out there
 
 
 def _traced(sections: Sections, background: Floats) -> tuple[Floats, Floats, Floats]:
@@ -30,6 +32,26 @@ def _traced(sections: Sections, background: Floats) -> tuple[Floats, Floats, Flo
         sharpness = np.maximum(2 * middle - left - right, 0.1)
         points = points + flank * np.clip((right - left) / (2 * sharpness), -1, 1)
     return points, middle, np.log(sharpness)
+
+
+def _onward(sections: Sections, points: Floats, height: Floats) -> Columns:
+    """Does a ridge run straight on past the tips? Then this is a stretch of something longer and straight."""
+    outer, inner = points[:, [SAMPLES // 6, -1 - SAMPLES // 6]], points[:, [-SAMPLES // 3, SAMPLES // 3 - 1]]
+    heading = ((outer - inner) / (np.abs(outer - inner) + 1e-3))[..., None] * np.float32(sections.unit)
+    to_tip = (sections.spines.extent / sections.unit / 6).astype(np.float32)[:, None, None]
+    ahead = outer[..., None] + heading * (to_tip + ONWARD)
+    left, middle, right = (
+        sections.sign * values_at(sections.grey, (ahead + 1j * side * heading).reshape(len(points), -1))
+        for side in (-ASIDE, 0, ASIDE)
+    )
+    ridge = ((middle - (left + right) / 2) / np.exp(height)[:, None]).reshape(ahead.shape).clip(-1, 2)
+    near, far = np.sort(quantile(ridge[..., :3], 0.5)).T, np.sort(quantile(ridge[..., 2:], 0.5)).T
+    return {
+        "onward_least": near[0],
+        "onward_most": near[1],
+        "far_onward_least": far[0],
+        "far_onward_most": far[1],
+    }
 
 
 def waver(sections: Sections, background: Floats) -> Columns:
@@ -66,4 +88,4 @@ def waver(sections: Sections, background: Floats) -> Columns:
         index = np.minimum(np.abs(reach - inside).argmin(axis=1), SAMPLES // 2)[:, None]
         tips = height.take(rows + np.hstack([index, SAMPLES - 1 - index])) - usual[:, None]
         columns[f"fainter_tip_{inside:g}"], columns[f"brighter_tip_{inside:g}"] = np.sort(tips.clip(-3, 1)).T
-    return columns
+    return columns | _onward(sections, points, usual)

@@ -1,11 +1,11 @@
 """Finding cracks in a penetrant frame with a trained model."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.examination import ANY_PART, Examination, Expectation
@@ -16,12 +16,12 @@ from fluxglow.errors import UnusableImageError
 from fluxglow.methods.fpi import causes
 from fluxglow.methods.fpi.candidates import Candidates, find_candidates
 from fluxglow.methods.fpi.conspicuity import conspicuity
-from fluxglow.methods.fpi.identity import part_fault
-from fluxglow.methods.fpi.joining import joined
+from fluxglow.methods.fpi.identity import could_be_a_crack, part_fault
+from fluxglow.methods.fpi.joining import joined, without_rings
 from fluxglow.methods.fpi.marks import bright_marks
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.probe import check_probe
-from fluxglow.methods.fpi.regions import Floats, grey_of
+from fluxglow.methods.fpi.regions import Flags, Floats, grey_of
 from fluxglow.methods.fpi.settings import GRAPH, Flaws, FpiSettings, Thresholds, sign_of
 from fluxglow.methods.fpi.sizing import measure
 from fluxglow.methods.fpi.strokes import Points
@@ -32,8 +32,6 @@ from fluxglow.model import Model
 MAX_CALLS, MAX_MARKS = 200, 2000  # that are sized and reported
 GLARING = np.log(1.5)  # a line this far over the limit of conspicuity is a crack, whatever it scores
 WATCHED = ("brightness", "grain", "sharpness")  # for drift, with the number of candidates
-
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -82,16 +80,20 @@ class FpiExaminer:
         # Fresh memory for a 20 MP frame would cost a tenth of the whole inspection.
         grey = grey_of(pixels, getattr(self._scratch, "grey", None))
         self._scratch.grey = None if grey is pixels else grey
-        measures = measure_frame(pixels, grey, search, judged_area(grey.shape, part))
+        with ThreadPoolExecutor(1) as beside:
+            measuring = beside.submit(measure_frame, pixels, grey, search, judged_area(grey.shape, part))
+            try:
+                found = find_candidates(pixels, grey, search, part, usable.regions)
+            except UnusableImageError as flood:
+                raise UnusableImageError(fault_in(measuring.result(), usable.ranges) or flood.cause) from None
+        measures = measuring.result()
         fault = fault_in(measures, usable.ranges)
-        try:
-            found = find_candidates(pixels, grey, search, part, usable.regions)
-        except UnusableImageError as flood:
-            raise UnusableImageError(fault or flood.cause) from None
         scores = self._forest.run(found.features)[:, -1].clip(0, 1) if found.count else np.empty(0)
         excess, larger = beyond_harmless(found.prominence, found.lines, thresholds, self.settings.flaws)
         called = (scores >= thresholds.review) | (excess > 0) | larger
         doubt = part and part_fault(part.measures(found.regions), usable.ranges)
+        if doubt and not could_be_a_crack(doubt):
+            raise UnusableImageError(doubt)
         if fault:
             # A gross crack upsets the frame's measures by itself, and must not turn `fail` into `review`.
             rest = judged_area(grey.shape, part, found.regions.only(called))
@@ -111,7 +113,7 @@ class FpiExaminer:
         except UnusableImageError as error:
             return replace(nothing, doubts=[error.cause])
         doubts = [seen.doubt] if seen.doubt else []
-        indications = self._indications(seen, doubts)
+        indications = self._indications(seen, part, doubts)
         marks = self._marks(seen, part, indications, doubts) if expected.every_mark else []
         return replace(nothing, indications=indications, doubts=doubts, measures=seen.measures, marks=marks)
 
@@ -121,11 +123,15 @@ class FpiExaminer:
             return None
         return self._mm_per_px
 
-    def _indications(self, seen: ScoredCandidates, doubts: list[Cause]) -> list[Indication]:
+    def _indications(
+        self, seen: ScoredCandidates, part: PlacedPart | None, doubts: list[Cause]
+    ) -> list[Indication]:
         calls, regions = np.flatnonzero(seen.called), seen.candidates.regions
         calls = calls[np.argsort(-seen.scores[calls], kind="stable")]
         if len(calls) > MAX_CALLS:
             doubts.append(causes.TOO_MANY_MARKS(listed=MAX_CALLS, count=len(calls), what="calls"))
+        if part and len(calls):
+            regions = without_rings(regions, seen.called, part)
         indications = []
         for cells, own in joined(regions, seen.called, calls[:MAX_CALLS].tolist()):
             score = float(seen.scores[own].max())
@@ -140,7 +146,7 @@ class FpiExaminer:
         indications: list[Indication],
         doubts: list[Cause],
     ) -> list[Indication]:
-        found = list(bright_marks(seen.pixels, seen.grey, self.settings.search, self.settings.flaws, part))
+        found = bright_marks(seen.pixels, seen.grey, self.settings.search, self.settings.flaws, part)
         if len(found) > MAX_MARKS:
             doubts.append(causes.TOO_MANY_MARKS(listed=MAX_MARKS, count=len(found), what="marks"))
         outlines = [np.array(indication.outline_px, np.int32) for indication in indications]

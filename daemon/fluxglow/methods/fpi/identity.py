@@ -7,7 +7,7 @@ from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi import causes
 from fluxglow.methods.fpi.part import PartTemplate, PlacedPart
 
-CLOSE_FIT = 0.002  # with less of its area wrong, no other shape or angle is tried
+CLOSE_FIT = 0.0003  # with less of its area wrong, no other shape or angle is tried
 BETTER_FIT = 0.7  # an unusual angle is believed if it cuts the misfit to this share
 
 
@@ -19,15 +19,16 @@ class PartCheck:
     slack: float
     floor: float
     in_points: bool = False  # `floor` is in points of the small picture, and the measure in pixels
+    by_crack: bool = False  # a gross crack could cause it, so the frame is searched all the same
 
 
 # The first check that fails gives the cause.
 PART_CHECKS = {
     "beyond_frame": PartCheck(causes.PART_OUT_OF_FRAME, slack=1.3, floor=1, in_points=True),
-    "missing": PartCheck(causes.PART_INCOMPLETE, slack=1.3, floor=2.5, in_points=True),
+    "missing": PartCheck(causes.PART_INCOMPLETE, slack=1.3, floor=2.5, in_points=True, by_crack=True),
     "scale_error": PartCheck(causes.PART_SCALE, slack=1.5, floor=0.015),
     "holes_missing": PartCheck(causes.HOLES_MISSING, slack=1.5, floor=0),
-    "extra": PartCheck(causes.PART_OUTLINE, slack=1.5, floor=4, in_points=True),
+    "extra": PartCheck(causes.PART_OUTLINE, slack=1.5, floor=4, in_points=True, by_crack=True),
     "glows_missing": PartCheck(causes.GLOW_MISSING, slack=1.5, floor=0),
 }
 
@@ -62,3 +63,7 @@ def part_fault(measures: dict[str, float], ranges: dict[str, tuple[float, float]
         if measures[name] > ranges[name][1]:
             return check.cause(value=round(measures[name], 4))
     return None
+
+
+def could_be_a_crack(fault: Cause) -> bool:
+    return any(check.by_crack and check.cause.code == fault.code for check in PART_CHECKS.values())

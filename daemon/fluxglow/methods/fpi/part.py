@@ -11,17 +11,20 @@ from fluxglow.domain.examination import Pose
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.scene import Polygon
 from fluxglow.methods.fpi.regions import Floats, Regions
-from fluxglow.methods.fpi.registration import Fit, Motion, Points, Registration, enlarging, read_at
+from fluxglow.methods.fpi.registration import Fit, Motion, Registration, enlarging, read_at
 from fluxglow.methods.fpi.settings import PartShape
 from fluxglow.methods.fpi.silhouette import Plane, Silhouette, silhouette_of, small_picture
+from fluxglow.methods.fpi.strokes import Points
 
 Mask = NDArray[np.uint8]
 
 # Lengths are in points of the small picture.
 CERTAIN = 0.9  # the share of the training images that must agree on a point for it to be checked
 USUAL_GLOW = 0.25  # a point that glowed in this share of them explains a glow
+LEAST_STEP = 2.2  # pixels that a point of depth counts for at least, so that a glow is as wide in any frame
 EDGE_BAND = 2.5  # penetrant creeps back this far over an edge
-SAME_SHAPE = 0.12  # with more of its area wrong, it is not the same part with a piece missing
+# Shares of the part's area. It is the same part if little is wrong, or if the rest is there and no more.
+SAME_SHAPE, MOST_MISSING, NOTHING_EXTRA = 0.05, 0.45, 0.01
 FILLED = 0.75  # a hole whose darkest point has more cover than this cannot be seen
 RING, DARK_AT_TIMES, FLOODED_HOLE = 0.75, 0.98, 10  # of the glow; of the cover; the widest such hole
 LEAST_FEATURE = 4  # points in the smallest hole or glow that is looked for
@@ -71,6 +74,7 @@ class PartTemplate:
         self.surely_surround = _shrunk(_mask(self.cover <= 1 - CERTAIN))
         inside, outside = (cv2.distanceTransform(side, cv2.DIST_L2, 5) for side in (self.body, 1 - self.body))
         self.depth = np.asarray(np.where(self.body, inside - 0.5, 0.5 - outside), np.float32)
+        self.depth *= min(1.0, shape.step / LEAST_STEP)
         rings, tree = cv2.findContours(self.body, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
         self.contours = [
             cv2.approxPolyDP(ring, OUTLINE_SLACK, True)[:, 0] @ np.array([1, 1j])
@@ -182,7 +186,13 @@ class PlacedPart:
 
     @property
     def recognised(self) -> bool:
-        return self.mismatch < SAME_SHAPE and self.seen.contrast > self.template.shape.least_contrast
+        broken = (
+            cv2.countNonZero(self._extra) < NOTHING_EXTRA * self.template.area
+            and self.mismatch < MOST_MISSING
+        )
+        return (
+            broken or self.mismatch < SAME_SHAPE
+        ) and self.seen.contrast > self.template.shape.least_contrast
 
     @property
     def scale_error(self) -> float:

@@ -14,7 +14,10 @@ from fluxglow.methods.fpi.usability import measure_frame
 # Wide enough for another processor or OpenCV build, which round differently.
 TOLERANCE = 0.03
 # These follow single samples of the crest, which all move if one cell at a tip rounds the other way.
-TOUCHY, TOUCHY_TOLERANCE = ("_bow_", "_kink_", "_flicker_", "_tip_", "sharpness_spread"), 0.25
+TOUCHY, TOUCHY_TOLERANCE = (
+    ("_bow_", "_kink_", "_flicker_", "_tip_", "_form_", "onward", "sharpness_spread"),
+    0.25,
+)
 SIZE_TOLERANCE = 0.005
 FRAGMENTS = ((28, 38), (42, 52), (58, 61), (64, 69))  # the columns of cells that each one spans
 

@@ -14,7 +14,9 @@ from fluxglow.methods.fpi.causes import FLOODED
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
 
+CLIPPED = 0.98  # of full scale
 MAX_REGIONS = 20_000
 MAX_LIT_SHARE = 0.4
 MAX_LIT_CELLS = 2_000_000
@@ -70,6 +72,12 @@ class Regions:
     def only(self, kept: NDArray[np.bool_]) -> "Regions":
         cells = kept[self.owner]
         return Regions(self.x[cells], self.y[cells], self.sizes[kept], self.cell)
+
+    def regrouped(self, chosen: Flags) -> "Regions":
+        """The regions that the `chosen` cells make by themselves."""
+        x, y = self.x[chosen], self.y[chosen]
+        by_rows = np.lexsort((x, y))
+        return connected(x[by_rows], y[by_rows], self.cell)
 
 
 def refuse_flood(count: int, limit: int) -> None:

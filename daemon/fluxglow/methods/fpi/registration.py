@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from fluxglow.methods.fpi.regions import Floats
 from fluxglow.methods.fpi.silhouette import Plane
-
-Points = NDArray[np.complex128]
+from fluxglow.methods.fpi.strokes import Points
 
 COARSE_SIDE = 96  # points along the picture in which every shift is tried
 COARSE_TURN, FINE_TURN = 6.0, 1.0  # degrees between the angles that are tried
@@ -19,6 +18,7 @@ EDGE_POINTS = 1500
 ROUNDS = 8
 SETTLED = 0.02  # points; a smaller move ends the rounds
 OUTLIER = 0.25  # a difference in cover beyond this counts less and less, as at a chip or a glowing edge
+NEAR_EDGE = 0.46  # from half cover
 MOST_ZOOM = 1.25
 RIVAL = 1.15  # an angle whose misfit is within this factor of the best may be the true one
 
@@ -110,8 +110,10 @@ class _Edges:
     def settle(self, seen: Plane, motion: Motion) -> Motion:
         """Gauss-Newton steps on the shift, the angle and the scale."""
         for _ in range(ROUNDS):
-            errors = read_at(seen, motion(self.points)[None], np.nan)[0] - self.cover
-            weighted = self._slopes.T * np.nan_to_num(1 / (1 + (errors / OUTLIER) ** 2))
+            found = read_at(seen, motion(self.points)[None], np.nan)[0]
+            errors, near_edge = found - self.cover, np.abs(found - 0.5) < NEAR_EDGE
+            # Where a piece is missing there is no edge to be drawn to.
+            weighted = self._slopes.T * np.where(near_edge, 1 / (1 + (errors / OUTLIER) ** 2), 0)
             normal = weighted @ self._slopes
             # The damping keeps a round part from spinning, and a straight edge from sliding.
             normal += np.eye(4) * (2e-3 * np.trace(normal) + 1e-9)

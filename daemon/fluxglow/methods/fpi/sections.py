@@ -38,7 +38,8 @@ class Sections:
 
     @cached_property
     def sides(self) -> tuple[Floats, Floats]:
-        return self.across(-SIDES), self.across(SIDES)
+        left, right = np.split(self.across(np.append(-SIDES, SIDES)), 2)
+        return left, right
 
     @cached_property
     def colours(self) -> Floats:

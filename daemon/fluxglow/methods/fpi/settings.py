@@ -12,7 +12,9 @@ from fluxglow.domain.frame import PixelFormat
 from fluxglow.settings import Strict
 
 Polarity = Literal["bright", "dark"]
+Channel = Literal[0, 1, 2] | None  # red, green, blue, or grey
 GRAPH = "forest"
+LEAST_STRENGTH = 1.5  # noise alone seldom makes a stronger mark
 
 
 class PaperSearch(Strict):
@@ -96,7 +98,7 @@ class PartShape(Strict):
     """A repeatable part in its usual place, in a picture that is `step` times smaller than the frame."""
 
     step: int = Field(ge=1)
-    channel: Literal[0, 1, 2] | None  # the colour in which its silhouette shows best; None for grey
+    channel: Channel  # the colour in which its silhouette shows best
     lighter: bool  # than its surround
     least_contrast: float  # with less, there is no part
     degrees: tuple[float, float]  # the angles at which it may lie

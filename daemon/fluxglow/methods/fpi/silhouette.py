@@ -12,7 +12,7 @@ from fluxglow.methods.fpi.regions import Floats, grey_of
 Plane = NDArray[np.float32]
 
 LONGEST_SIDE = 700  # of the small picture: fine enough for a cooling hole, and quick on a 20 MP frame
-FIT_POINTS = 5000  # at which the lighting is fitted
+FIT_POINTS = 3000  # at which the lighting is fitted
 FIT_ROUNDS = 3
 BLACK = 0.08  # of the picture's bright level. It is added before the logarithm, to quieten the noise of black
 SOFT_EDGE = 0.6  # the share of the step from surround to part over which `cover` rises from 0 to 1
@@ -39,23 +39,35 @@ def _lighting_terms(x: Floats, y: Floats) -> Floats:
     return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
 
 
+def _split(values: Floats) -> Floats:
+    """1 for the lighter values and 0 for the darker. Bright marks must not be taken for the lighter."""
+    low, high = np.quantile(values, [0.01, 0.95])
+    levels = (255 * np.clip((values - low) / (high - low + 1e-9), 0, 1)).astype(np.uint8)
+    return (levels > cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]).astype(np.float64)
+
+
+def _fitted(values: Floats, terms: Floats, rise: Floats) -> tuple[float, Floats, float]:
+    """The misfit, lighting and step of two levels, from a first guess at each value's `rise` between them."""
+    for _ in range(FIT_ROUNDS):
+        lighter = rise > 0.5
+        plain = np.abs(rise - lighter) < 0.4
+        design = np.column_stack([terms, lighter])[plain]
+        solved = np.linalg.solve(design.T @ design + 1e-6 * np.eye(design.shape[1]), design.T @ values[plain])
+        lighting, step = solved[:-1], max(float(solved[-1]), 1e-3)
+        rise = (values - terms @ lighting) / step
+    return float(np.abs(rise - (rise > 0.5)).mean()) * step, lighting, step
+
+
 def _two_levels(light: Plane) -> tuple[Plane, float]:
     """The darker level at every point, as a quadratic, and the step up to the lighter one."""
     stride = max(1, round((light.size / FIT_POINTS) ** 0.5))
     across, down = (np.linspace(-1, 1, length, dtype=np.float32) for length in light.shape[::-1])
     values = light[::stride, ::stride].ravel().astype(np.float64)
     terms = _lighting_terms(*np.meshgrid(across[::stride], down[::stride])).reshape(len(values), -1)
-    # Bright marks must not be taken for the lighter of the two levels.
-    low, high = np.quantile(values, [0.01, 0.95])
-    levels = (255 * np.clip((values - low) / (high - low + 1e-9), 0, 1)).astype(np.uint8)
-    rise = (levels > cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]).astype(np.float64)
-    for _ in range(FIT_ROUNDS):
-        lighter = rise > 0.5
-        plain = np.abs(rise - lighter) < 0.4
-        design = np.column_stack([terms, lighter])[plain]
-        *lighting, step = np.linalg.solve(design.T @ design + 1e-6 * np.eye(7), design.T @ values[plain])
-        step = max(float(step), 1e-3)
-        rise = (values - terms @ lighting) / step
+    # Where the lamp's fall-off rivals the part's contrast, only a start without its slope finds the part.
+    slope = terms[:, :3] @ np.linalg.solve(terms[:, :3].T @ terms[:, :3], terms[:, :3].T @ values)
+    fits = (_fitted(values, terms, _split(start)) for start in (values, values - slope))
+    _, lighting, step = min(fits, key=lambda fit: fit[0])
     level, x, y, xx, xy, yy = np.array(lighting, np.float32)
     darker = np.outer(xy * down, across)
     darker += level + across * (x + xx * across)

@@ -38,7 +38,13 @@ class Spines:
 
     def across(self, pixels: Pixels, offsets: Floats) -> NDArray[np.float32]:
         """The image at `offsets` to the side of each sample: offsets by regions by samples."""
-        return np.stack([values_at(pixels, self.points + self.normals * offset) for offset in offsets])
+        # One read for each region keeps its pixels in the processor's cache.
+        x, y = (
+            (along[:, None] + aside[:, None] * offsets[:, None]).reshape(len(along), -1)
+            for along, aside in ((self.points.real, self.normals.real), (self.points.imag, self.normals.imag))
+        )
+        values = sample(pixels, x, y).reshape(len(x), len(offsets), -1, *pixels.shape[2:])
+        return np.ascontiguousarray(values.swapaxes(0, 1))
 
 
 def values_at(pixels: Pixels, points: Points) -> NDArray[np.float32]:

@@ -1,17 +1,16 @@
 """Marks that touch are one region, and a dotted crack is many. So pieces and chains are candidates too."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi.contrast import Marks
 from fluxglow.methods.fpi.part import PlacedPart
-from fluxglow.methods.fpi.regions import Floats, Ints, Regions, group
+from fluxglow.methods.fpi.regions import Flags, Floats, Ints, Regions, group
 from fluxglow.methods.fpi.settings import ContrastSearch, sign_of
 
-Flags = NDArray[np.bool_]
 Found = tuple[Marks, Ints]  # more candidates, and for each the whole mark that it belongs with
 
 # In cells.
@@ -24,7 +23,15 @@ HEADINGS, HEADING_REACH = 4, np.radians(40)  # strands are sought in these direc
 ONE_HEADING = 0.8  # a region whose ridges agree this well is one strand already
 LEAST_STRAND = 7
 CHAIN_GAP, LEAST_LINKS, LONGEST_LINK = 8, 4, 20
-CHAIN_SLENDERNESS = 3.0
+CHAIN_SLENDERNESS = 2.2
+
+
+class _Layer(NamedTuple):
+    """Some cells of the tangled marks, and which of the regions that they make are worth a look."""
+
+    chosen: Flags
+    most_of_whole: float = MOST_OF_WHOLE
+    least_span: int = 0
 
 
 def _less_blue(marks: Marks, pixels: Pixels) -> Flags:
@@ -71,32 +78,37 @@ def _strands(regions: Regions, at: _Neighbours) -> Iterator[Flags]:
         yield (heading * turn).real > np.cos(2 * HEADING_REACH)
 
 
-def _regrouped(marks: Marks, chosen: Flags, reach: int = 1) -> tuple[Marks, Ints]:
-    """The `chosen` cells as regions of their own, and the mark that each cell came from."""
-    whole, index = marks.regions, np.flatnonzero(chosen)
-    index = index[np.argsort(whole.y[index] << 32 | whole.x[index])]
-    order, sizes = group(whole.x[index], whole.y[index], reach)
+def _regrouped(marks: Marks, layers: list[Flags], reach: int = 1) -> tuple[Marks, Ints, Ints]:
+    """The cells of each layer as regions of their own. Also each cell's old mark, and each region's layer."""
+    whole = marks.regions
+    by_rows = np.argsort(whole.y << 32 | whole.x, kind="stable")
+    layer, index = np.divmod(np.flatnonzero(np.array(layers)[:, by_rows]), max(1, len(by_rows)))
+    index = by_rows[index]
+    # Laid one below another, the layers are all grouped at once.
+    order, sizes = group(whole.x[index], whole.y[index] + layer * (whole.y.max(initial=0) + reach + 1), reach)
     index = index[order]
     regions = Regions(whole.x[index], whole.y[index], sizes, whole.cell)
-    return Marks(regions, marks.contrast[index]), whole.owner[index]
+    return Marks(regions, marks.contrast[index]), whole.owner[index], layer[order[regions.starts]]
 
 
 def _spans(regions: Regions) -> Floats:
     return np.asarray(np.hypot(*regions.boxes[:, 2:].T) / regions.cell)
 
 
-def _pieces(marks: Marks, chosen: Flags, least: float, most: float = MOST_OF_WHOLE, span: int = 0) -> Found:
-    pieces, sources = _regrouped(marks, chosen)
+def _pieces(marks: Marks, layers: list[_Layer], least: float) -> Found:
+    chosen, most, span = zip(*layers, strict=True)
+    pieces, sources, layer = _regrouped(marks, list(chosen))
     sizes, parent = pieces.regions.sizes, sources[pieces.regions.starts]
-    kept = (sizes >= LEAST_PIECE) & (sizes < most * marks.regions.sizes[parent]) & (pieces.strength >= least)
-    kept &= _spans(pieces.regions) >= span
+    kept = (sizes >= LEAST_PIECE) & (sizes < np.take(most, layer) * marks.regions.sizes[parent])
+    kept &= (pieces.strength >= least) & (_spans(pieces.regions) >= np.take(span, layer))
     return pieces.only(kept), parent[kept]
 
 
 def _chains(marks: Marks, free: Flags) -> Found:
     """Rows of short marks, such as a tight crack shows where it opens."""
     short = _spans(marks.regions) <= LONGEST_LINK
-    chains, sources = _regrouped(marks, short[marks.regions.owner] & free, CHAIN_GAP)
+    chains, sources, _ = _regrouped(marks.only(short), [free[short[marks.regions.owner]]], CHAIN_GAP)
+    sources = np.flatnonzero(short)[sources]
     regions = chains.regions
     links = np.bincount(np.unique(regions.owner << 32 | sources) >> 32, minlength=len(regions))
     places = (
@@ -113,18 +125,18 @@ def _further(
     large = marks.regions.sizes >= LEAST_TANGLE
     tangles, whole = marks.only(large), np.flatnonzero(large)
     free = ~part.explains(marks.regions.centres) if part else np.ones(len(marks.contrast), bool)
-    found = []
-    if part:
-        found.append(_pieces(tangles, free[large[marks.regions.owner]], search.least, MOST_OF_EXPLAINED))
+    layers = [_Layer(free[large[marks.regions.owner]], MOST_OF_EXPLAINED)] if part else []
     if search.route == "spots":
         at = _Neighbours(tangles.regions, cells, sign_of(search))
-        layers = [_sharp(tangles.regions, at), *([_less_blue(tangles, pixels)] if pixels.ndim == 3 else [])]
-        found += [_pieces(tangles, layer, search.least) for layer in layers]
+        layers.append(_Layer(_sharp(tangles.regions, at)))
+        if pixels.ndim == 3:
+            layers.append(_Layer(_less_blue(tangles, pixels)))
         if search.revision > 1:
-            strands = _strands(tangles.regions, at)
-            found += [_pieces(tangles, layer, search.least, span=LEAST_STRAND) for layer in strands]
+            layers += [_Layer(strand, least_span=LEAST_STRAND) for strand in _strands(tangles.regions, at)]
             yield _chains(marks, free)
-    yield from ((pieces, whole[parent]) for pieces, parent in found)
+    if layers:
+        pieces, parent = _pieces(tangles, layers, search.least)
+        yield pieces, whole[parent]
 
 
 def with_pieces(

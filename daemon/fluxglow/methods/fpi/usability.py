@@ -5,12 +5,11 @@ from functools import cache
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from fluxglow.domain.cause import Cause, CauseKind
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi import causes
-from fluxglow.methods.fpi.regions import Floats, full_scale
+from fluxglow.methods.fpi.regions import CLIPPED, Flags, Floats, full_scale
 from fluxglow.methods.fpi.settings import Search, Usable, sign_of
 
 MIN_SIDE, MAX_SIDE = 64, 32_000  # OpenCV samples no larger image
@@ -24,12 +23,9 @@ OCTAVES = (0.031, 0.062, 0.124)  # cycles a pixel at which the coarse, middle an
 NOISE_BAND = 0.4  # above this, a lens passes nothing and the spectrum is the sensor's noise
 DIRECTIONS, DIRECTION_SHARPNESS = 4, 16
 LIGHTING_TILES = 4
-CLIPPED = 0.98
 POOL = 24  # pixels across
 DARKEST_POOL = 0.02  # keeps a black area from dividing by nothing
 TILES, RIM = 24, 2  # each way, in which a shadow is sought; and those at each edge, where a holder shows
-
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, kw_only=True)

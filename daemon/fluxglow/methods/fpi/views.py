@@ -11,9 +11,9 @@ from fluxglow.errors import UnusableImageError
 from fluxglow.methods.fpi import causes
 from fluxglow.methods.fpi.identity import locate, stranger
 from fluxglow.methods.fpi.part import PartTemplate, PlacedPart
-from fluxglow.methods.fpi.regions import Regions
+from fluxglow.methods.fpi.regions import Flags, Regions
 from fluxglow.methods.fpi.settings import Usable, View
-from fluxglow.methods.fpi.usability import MARK_PATCH, Flags, other_size, takes_size, thumbnail_grid
+from fluxglow.methods.fpi.usability import MARK_PATCH, other_size, takes_size, thumbnail_grid
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,103 @@
+"""What `train` says of a model, the choice of its operating point, and the challenge."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fluxglow.errors import DataError
+from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.methods.fpi.settings import ContrastSearch
+from fluxglow_training.datasets.load import load_fpi
+from fluxglow_training.fpi import train
+from fluxglow_training.fpi.challenge import run_challenge
+from fluxglow_training.fpi.crack_kinds import KINDS
+from fluxglow_training.fpi.forecast import forecast, upper_bound
+from fluxglow_training.fpi.forests import Forest
+from fluxglow_training.fpi.froc import scores_of
+from fluxglow_training.fpi.table import region_table
+from fluxglow_training.fpi.thresholds import OperatingPoint, choose_thresholds
+
+SEARCH = ContrastSearch(route="spots", polarity="bright", cell=2, least=1.5, revision=2)
+
+
+@pytest.fixture(scope="module")
+def table(fpi_data):
+    return region_table(load_fpi(fpi_data), SEARCH)
+
+
+@pytest.fixture(scope="module")
+def scores(table):
+    """Cracks and harmless marks overlap."""
+    return np.random.default_rng(0).uniform(0.01, 0.5, len(table.label)) + 0.3 * table.label
+
+
+def test_the_bound_counts_specimens_and_not_cracks():
+    none = np.zeros(120, bool)
+    assert upper_bound(none, [str(n) for n in range(120)]) == pytest.approx(1 - 0.05 ** (1 / 120))
+    assert upper_bound(none, [str(n % 4) for n in range(120)]) == pytest.approx(1 - 0.05 ** (1 / 4))
+    assert upper_bound(~none, ["one"] * 120) == 1
+
+
+def test_the_forecast_is_for_a_part_with_one_crack(table):
+    first_cracks_only = np.where(table.crack == 0, 0.99, 0.01)
+    thresholds = choose_thresholds(table, first_cracks_only, OperatingPoint(false_calls=0))
+    figures = forecast(table, first_cracks_only, thresholds)
+    assert figures["wrong_passes"] <= 1
+    assert 0.4 < figures["one_crack_passes"] < figures["one_crack_passes_bound"]
+
+
+def test_the_forecast_counts_frames_that_the_checks_would_refuse(table, scores):
+    dim = [replace(frame, measures=frame.measures | {"brightness": 1e-4}) for frame in table.frames[:1]]
+    odd = replace(table, frames=dim + table.frames[1:])
+    thresholds = choose_thresholds(table, scores, OperatingPoint())
+    before, after = (forecast(each, scores, thresholds)["frames_refused"] for each in (table, odd))
+    assert after == pytest.approx(before + 1 / len(table.frames))
+
+
+def test_the_level_3_chooses_the_operating_point(table, scores):
+    curve = scores_of(table, scores)
+    for rate in (0.1, 2):
+        review = choose_thresholds(table, scores, OperatingPoint(false_calls=rate)).review
+        assert rate - 1 / len(table.frames) < curve.false_rate(review) <= rate
+    thresholds = choose_thresholds(table, scores, OperatingPoint(detection=0.9))
+    assert 0.9 <= np.mean(curve.cracks >= thresholds.review) < 0.93
+    assert thresholds.fail > thresholds.review
+    with pytest.raises(DataError, match="no threshold finds 90%"):
+        choose_thresholds(table, scores * (table.crack != 0), OperatingPoint(detection=0.9))
+
+
+def test_a_model_that_would_pass_half_its_cracks_is_refused_and_the_papers_only_warns(
+    fpi_data, table, monkeypatch
+):
+    guesses = Forest(None, np.random.default_rng(0).random(len(table.label)))
+    monkeypatch.setattr(train, "default_search", lambda *_: SEARCH)
+    monkeypatch.setattr(train, "region_table", lambda *_: table)
+    for name in ("default_forest", "paper_forest"):
+        monkeypatch.setattr(train, name, lambda *_: guesses)
+    with pytest.raises(
+        DataError, match=r"(?s)would pass \d+% of parts with one crack.*add cracked specimens"
+    ):
+        train.train_fpi(load_fpi(fpi_data), 0, paper=False)
+    assert train.train_fpi(load_fpi(fpi_data), 0, paper=True).summary[-1].startswith("Warning")
+
+
+def test_the_challenge_draws_every_kind_and_shows_what_a_blind_model_passes(
+    fpi_model, fpi_unseen, monkeypatch
+):
+    pipeline, plates = InspectionPipeline.load(fpi_model), load_fpi(fpi_unseen)
+    seeing = run_challenge(pipeline, plates)
+    assert list(seeing.figures["by_kind"]) == list(KINDS)
+    assert len(seeing.passed) <= len(seeing.trials) // 8
+    monkeypatch.setattr(pipeline.examiner._forest, "run", lambda rows: np.zeros((len(rows), 1)))
+    blind = run_challenge(pipeline, replace(plates, samples=plates.samples[3:4]))
+    assert len(blind.passed) > len(blind.trials) // 4
+    assert all((trial.crop is not None) == (trial.verdict == "pass") for trial in blind.trials)
+    assert len(blind.summary) == 1 + len(blind.passed)
+
+
+def test_without_a_sound_image_there_is_no_challenge(fpi_model, fpi_unseen):
+    plates = load_fpi(fpi_unseen)
+    challenge = run_challenge(InspectionPipeline.load(fpi_model), replace(plates, samples=plates.samples[:2]))
+    assert not challenge.trials
+    assert "no sound image" in challenge.summary[0]

@@ -1,0 +1,98 @@
+"""Which images teach a part's shape, and what is learnt from them."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from fluxglow.errors import UnusableImageError
+from fluxglow.methods.fpi.settings import ContrastSearch
+from fluxglow.methods.fpi.views import Views
+from fluxglow_training.datasets.load import load_fpi
+from fluxglow_training.datasets.samples import FpiDataset, FpiSample
+from fluxglow_training.fpi.envelope import learn_views
+from fluxglow_training.fpi.shapes import learn_viewpoints
+from fluxglow_training.fpi.table import region_table
+from fluxglow_training.simulate.fpi_parts import DESIGNS, render_part
+
+SEARCH = ContrastSearch(route="spots", polarity="bright", cell=2, least=1.5, revision=2)
+SIZE = (420, 280)
+
+
+def photograph(name, seed, pose=None):
+    return render_part(
+        np.random.default_rng(seed), DESIGNS[name], cracks=1, size=SIZE, distractors=5, pose=pose
+    )
+
+
+def sample(folder, name, seed, view=1, pose=None, change=lambda pixels: pixels):
+    plate, path = photograph(name, seed, pose), folder / f"{name}-{seed}.png"
+    pixels = change(plate.pixels)
+    cv2.imwrite(str(path), pixels[..., ::-1] if pixels.ndim == 3 else pixels)
+    return FpiSample(path, str(seed), lambda _: plate.mask, view)
+
+
+def learnt(samples, search=SEARCH):
+    table = region_table(FpiDataset(samples, None, search.polarity, simulated=True), search)
+    return Views(learn_views(table)), table
+
+
+def test_plates_that_fill_the_frame_have_no_shape(fpi_data):
+    assert [each.template for each in learn_viewpoints(load_fpi(fpi_data), SEARCH)] == [None]
+
+
+def test_a_disc_is_found_at_any_angle_by_its_one_odd_hole(tmp_path):
+    views, _ = learnt([sample(tmp_path, "disc", seed) for seed in range(8)])
+    first, *others = (
+        views.sight(photograph("disc", 20, (5, 3, turn)).pixels, 1) for turn in (0, 45, 100, -160)
+    )
+    turned = [(each.part.fit.motion.degrees - first.part.fit.motion.degrees) % 360 for each in others]
+    assert turned == pytest.approx([45, 100, 200], abs=1)
+    assert not any(each.stranger for each in others)
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_each_view_has_its_own_shape_whether_or_not_the_views_are_named(tmp_path, named):
+    samples = [sample(tmp_path, "blade", seed) for seed in range(5)]
+    views, _ = learnt(samples + [sample(tmp_path, "disc", seed, view=1 + named) for seed in range(5)])
+    blade, disc = (photograph(name, 20, (0, 0, 0)).pixels for name in ("blade", "disc"))
+    assert (views.sight(blade, 1).stranger, views.sight(disc, 2).stranger) == (None, None)
+    if named:
+        assert views.sight(disc, 1).stranger.parameters == {"shown": 2}
+        with pytest.raises(UnusableImageError, match="not trained on view 3"):
+            views.sight(disc, 3)
+    else:
+        assert views.sight(disc, 1).stranger is None
+
+
+def test_one_part_that_was_put_in_backwards_does_not_make_that_usual(tmp_path):
+    samples = [sample(tmp_path, "blade", seed) for seed in range(9)]
+    views, table = learnt([*samples, sample(tmp_path, "blade", 9, pose=(0, 0, 180))])
+    assert [frame.sample.specimen for frame in table.frames if frame.stranger] == ["9"]
+    assert views.sight(photograph("blade", 20, (0, 0, 180)).pixels, 1).stranger.code == "part_turned"
+
+
+def test_a_dark_part_on_an_unevenly_lit_white_table_is_learnt_too(tmp_path):
+    def in_daylight(pixels):
+        on_part = cv2.GaussianBlur((pixels[..., 2] > 220).astype(np.float32), (0, 0), 1)
+        lamp = np.linspace(0.6, 1, SIZE[0])
+        return ((230 - 90 * on_part) * lamp * (1 - 0.5 * (pixels[..., 1] > 1500))).astype(np.uint8)
+
+    samples = [sample(tmp_path, "blade", seed, change=in_daylight) for seed in range(6)]
+    views, table = learnt(samples, SEARCH.model_copy(update={"polarity": "dark"}))
+    assert not table.viewpoints[0].template.shape.lighter
+    blade, disc = (in_daylight(photograph(name, 20, (0, 0, 0)).pixels) for name in ("blade", "disc"))
+    assert (views.sight(blade, 1).stranger, views.sight(disc, 1).stranger.code) == (None, "wrong_part")
+
+
+def test_parts_that_are_all_different_have_no_shape(tmp_path):
+    samples = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        outline = DESIGNS["disc"].outline[::6] * rng.uniform(0.4, 1.1, 8)
+        plate = render_part(rng, replace(DESIGNS["disc"], outline=outline, holes=()), cracks=0, size=SIZE)
+        cv2.imwrite(str(tmp_path / f"{seed}.png"), plate.pixels)
+        samples.append(FpiSample(tmp_path / f"{seed}.png", str(seed), lambda _, plate=plate: plate.mask))
+    viewpoints = learn_viewpoints(FpiDataset(samples, None, "bright", simulated=True), SEARCH)
+    assert [each.template for each in viewpoints] == [None]
