@@ -73,7 +73,7 @@ def fields_from(decision: Decision | None, inspector: str | None) -> dict[str, s
     """
     if decision is None:
         return {}
-    fields = {}
+    fields: dict[str, str] = {}
     for number, mark in enumerate(decision.marks, 1):
         if mark.crack:
             fields |= {f"mark{number}": "crack"} | _size_fields(f"mark{number}", mark.measured)

@@ -5,9 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 
 from fluxglow.console.exhibit import Exhibit, Exhibited
-from fluxglow.console.pictures import DETAIL_PX, Pictures
+from fluxglow.console.pictures import DETAIL_PX
 from fluxglow.console.site import Viewer
-from fluxglow.console.views import View
 from fluxglow.domain.result import Box
 
 Offset = Annotated[int, Query(ge=0, le=10**8)]
@@ -26,13 +25,6 @@ Window = Annotated[Box, Depends(_box)]
 def _picture(data: bytes, part: Exhibit) -> Response:
     lasting = {"Cache-Control": "private, max-age=3600"} if part.by_id else None
     return Response(data, media_type="image/png", headers=lasting)
-
-
-def _crop(pictures: Pictures, part: Exhibit, view: View, box: Box, paper: bool) -> Response:
-    source, around = part.source(view.scene.view), view.surroundings(box)
-    return _picture(
-        pictures.crop(source, around, view.aspect, rings=not view.at_landmark(box), paper=paper), part
-    )
 
 
 @router.get("/views/{view}.png")
@@ -56,8 +48,12 @@ def detail(
 
 
 @router.get("/views/{view}/crop.png")
-def crop(visit: Viewer, part: Exhibited, view: int, box: Window, paper: bool = False) -> Response:
-    return _crop(visit.site.pictures, part, part.view(view), box, paper)
+def crop(
+    visit: Viewer, part: Exhibited, view: int, box: Window, rings: bool = True, paper: bool = False
+) -> Response:
+    shape, pictures = part.view(view), visit.site.pictures
+    shown = pictures.crop(part.source(view), shape.surroundings(box), shape.aspect, rings=rings, paper=paper)
+    return _picture(shown, part)
 
 
 @router.get("/indications/{number}.png")
@@ -66,4 +62,4 @@ def indication(visit: Viewer, part: Exhibited, number: int, paper: bool = False)
         raise HTTPException(404, "the part has no such indication")
     found = part.result.indications[number - 1]
     view = part.view(found.view)
-    return _crop(visit.site.pictures, part, view, view.box_of(found), paper)
+    return crop(visit, part, found.view, view.box_of(found), not view.hidden_by_rings(found), paper)

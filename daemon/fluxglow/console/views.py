@@ -60,10 +60,11 @@ class View:
     def position(self, column: int) -> str:
         return f"{np.interp(column, *np.transpose(self.along)):.0f} {'mm' if self.scene.mm_per_px else 'px'}"
 
-    def at_landmark(self, box: Box) -> bool:
-        """A support, sheet or weld is so near that its signal would hide what is in `box`."""
+    def hidden_by_rings(self, found: Indication) -> bool:
+        """A landmark is so near that its signal would hide the flaw's. Thinning's own signal is a ring."""
         reach = LANDMARK_REACH_MM / (self.scene.mm_per_px or 1)
-        return any(box[0] - reach < mark.x_px < box[0] + box[2] + reach for mark in self.scene.landmarks)
+        near = any(abs(mark.x_px - found.x_px) < reach for mark in self.scene.landmarks)
+        return near and found.kind != "thinning"
 
     @property
     def layout(self) -> dict[str, JsonValue]:
@@ -97,6 +98,8 @@ class View:
         """Its box, with a gap so that the line hides none of it."""
         x, y, width, height = self.box_of(found)
         gap = max(6, min(self.width, self.height) // 100)
+        if self.scene.wraps and height >= self.height:  # all the way round
+            return x - gap, -self.margin, width + 2 * gap, height + 2 * self.margin
         rows = min(gap / self.aspect, self.height / 40) if self.strip else gap / self.aspect
         return x - gap, y - rows, width + 2 * gap, height + 2 * rows
 

@@ -1,5 +1,6 @@
 """A part's disposition leads wherever it is shown, and the system check page deals with suspects."""
 
+import html
 import re
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -10,6 +11,7 @@ from playwright.sync_api import expect
 from fluxglow.domain.result import QualificationRef
 from tests.daemon.console.hands import log_in, open_part
 from tests.daemon.console.support import PLATE, Booth, indication, post_decision
+from tests.daemon.records.test_format_1 import unpack
 from tests.support.broker import free_port
 
 
@@ -114,3 +116,17 @@ def test_bad_meter_readings_are_refused_before_the_panel_is_run(station, fpi_mod
     assert "over 20" in enter("1500", "35")
     assert "Now run the panel" not in ada.get("/check").text
     assert "Now run the panel" in enter("1500", "5")
+
+
+def test_every_part_in_records_of_format_1_can_be_shown_and_printed(station, mfl_model, tmp_path):
+    daemon = station(mfl_model, console={"port": free_port()}, station={"state_dir": unpack(tmp_path)})
+    daemon.state = tmp_path / "state"
+    client, results = Booth(daemon).client("ada"), daemon.results()
+    assert len(results) > 10
+    for result in results:
+        for path in (f"/parts/{result.id}", f"/parts/{result.id}/record"):
+            page = client.get(path).raise_for_status().text
+            assert result.part in page
+            for source in re.findall(r'<img src="(.*?)"', page):
+                client.get(html.unescape(source)).raise_for_status()
+    assert "1 suspect part" in client.get("/check").text

@@ -75,3 +75,15 @@ def test_a_new_password_leaves_a_login_its_rights(cli, tmp_path, mfl_model):
 
     assert (add().view_only, add("--inspector").view_only) == (True, False)
     assert Logins(daemon.state, 1).verify("wall", "another password", "here").name == "Wall"
+
+
+def test_a_wall_screen_outlasts_time_and_a_restart_but_not_a_new_password_or_logging_out(tmp_path):
+    wall = add_user(tmp_path, "wall", PASSWORD, view_only=True)
+    logins = Logins(tmp_path, 100, lambda: 0)
+    kept, closed = logins.open(wall), logins.open(wall)
+    logins.close(closed)
+    restarted = Logins(tmp_path, 100, lambda: 10**8)
+    assert (restarted.session(kept).user, restarted.session(closed)) == (wall, None)
+    assert kept not in (tmp_path / "screens.json").read_text()
+    add_user(tmp_path, "wall", "another password")
+    assert restarted.session(kept) is None

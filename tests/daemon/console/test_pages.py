@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from fluxglow.domain.scene import Scene
+from fluxglow.domain.scene import Landmark, Scene
 from fluxglow.imaging.decode import decode
 from fluxglow.imaging.picture import png
 from fluxglow.records.database import Database
@@ -165,6 +165,19 @@ def test_an_image_that_the_model_refused_gets_no_scale(booth, anyone):
     records = [anyone.get(f"/parts/{each.id}/record").text for each in (refused, early)]
     assert [" mm" in text.partition("<figcaption>")[2] for text in records] == [False, True]
     assert '"mmPerPx": null' in anyone.get(f"/parts/{refused.id}").text
+
+
+@pytest.mark.parametrize(("kind", "rows"), [("pit", slice(7, 9)), ("thinning", slice(None))])
+def test_a_flaw_at_a_support_shows_in_its_crop(booth, anyone, kind, rows):
+    scan = np.resize(PLATE // 8, (16, 2000))
+    scan[:, 1005:1020] += 100
+    scan[rows, 990:1000] += 30
+    support = Landmark(kind="support", x_px=1012, position_mm=1012)
+    scene = Scene(size_px=(2000, 16), mm_per_px=1, wraps=True, landmarks=[support])
+    result = booth.record([scan], [indication(995, 8, kind=kind)], method="mfl", scenes=[scene])
+    crop = decode(anyone.get(f"/parts/{result.id}/indications/1.png").content).pixels[..., 0]
+    middle, sound = crop[len(crop) // 2, 150:170].mean(), crop[len(crop) // 2, :80].mean()
+    assert middle > sound + 60 and (kind == "thinning" or middle > 240)
 
 
 def test_zoom_gives_every_pixel_and_contrast_brings_up_the_faint(anyone, cracked):

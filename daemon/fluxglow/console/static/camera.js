@@ -42,10 +42,12 @@ function showFocus() {
 async function show() {
   focuses.push(shot.focus);
   showFocus();
-  const light = `Level ${percent(shot.level)}, peak ${percent(shot.peak)}, ${percent(shot.clipped, 2)} clipped`;
+  const light = `Level ${percent(shot.level, 1)}, peak ${percent(shot.peak)}, ${percent(shot.clipped, 2)} clipped`;
   byId("exposure").textContent = [light, ...shot.settings].join(" · ");
-  byId("advice").replaceChildren(...shot.advice.map((textContent) => element("p", { className: "alarm", textContent })));
-  byId("whole").src = `${shot.picture}?${new URLSearchParams({ x: 0, y: 0, width: shot.size_px[0], height: shot.size_px[1] })}`;
+  const advice = shot.advice.map((textContent) => element("p", { className: "alarm", textContent }));
+  byId("advice").replaceChildren(...advice);
+  const [width, height] = shot.size_px;
+  byId("whole").src = `${shot.picture}?${new URLSearchParams({ x: 0, y: 0, width, height })}`;
   magnify();
   for (const each of document.querySelectorAll(".frame, #measures")) each.hidden = false;
   // The next shot overwrites this one's file.

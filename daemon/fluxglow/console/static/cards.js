@@ -67,7 +67,8 @@ export class Cards {
   /** Of the outlines near a tap, the nearest; of those that hold it, the smallest. */
   chooseAt({ clientX: x, clientY: y }) {
     const near = [...this.viewer.view.svg.querySelectorAll("[data-card]")].map((shape) => {
-      const { left, right, top, bottom, width, height } = (shape.querySelector("rect") ?? shape).getBoundingClientRect();
+      const frame = shape.querySelector("rect") ?? shape;
+      const { left, right, top, bottom, width, height } = frame.getBoundingClientRect();
       const distance = Math.hypot(Math.max(left - x, x - right, 0), Math.max(top - y, y - bottom, 0));
       return { id: shape.dataset.card, distance, area: width * height };
     });
