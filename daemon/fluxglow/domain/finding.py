@@ -21,7 +21,7 @@ class Finding:
     measures: dict[str, float] = field(default_factory=dict)
     scenes: list[Scene] = field(default_factory=list)
     views: int = 1  # with several, each reason names its view
-    fingerprint: str = ""  # of one image's pixels, if it could be decoded
+    fingerprint: str = ""  # of one image's pixels, if it was asked for and they could be decoded
 
     @property
     def reasons(self) -> list[str]:

@@ -133,7 +133,15 @@ class InspectionPipeline:
         finding = finding.doubted(*(UNTRAINED_EXPOSURE(**each) for each in unlike))
         return replace(finding.in_view(view), timing_ms={"decode": 0.0, "inspect": _ms_since(start)})
 
-    def inspect(self, data: bytes, name: str = "", recipe: Recipe | None = None, view: int = 1) -> Finding:
+    def inspect(
+        self,
+        data: bytes,
+        name: str = "",
+        recipe: Recipe | None = None,
+        view: int = 1,
+        *,
+        fingerprinted: bool = False,
+    ) -> Finding:
         start = time.perf_counter()
         try:
             frame = decode(data, name, self.model.manifest.layout)
@@ -141,9 +149,8 @@ class InspectionPipeline:
             return replace(_failure(error), timing_ms={"decode": _ms_since(start), "inspect": 0.0})
         decoding = _ms_since(start)
         finding = self.inspect_frame(frame, recipe, view)
-        return replace(
-            finding, timing_ms=finding.timing_ms | {"decode": decoding}, fingerprint=fingerprint(frame)
-        )
+        timing_ms = finding.timing_ms | {"decode": decoding}
+        return replace(finding, timing_ms=timing_ms, fingerprint=fingerprint(frame) if fingerprinted else "")
 
     def inspect_file(self, path: Path, recipe: Recipe | None = None, view: int = 1) -> Finding:
         try:

@@ -13,7 +13,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
-from fluxglow.domain.finding import combine, undecided
+from fluxglow.domain.finding import Finding, combine, undecided
 from fluxglow.domain.result import ImageRef
 from fluxglow.domain.source import Acquisition, Shot, Traits
 from fluxglow.errors import UnusableImageError
@@ -123,14 +123,18 @@ class Processor:
             return Seen(undecided(shot.doubt or IMAGE_LOST()), image, path)
         opened = self._intake.part_of(shot)
         with self._heavy if len(data) > HEAVY_BYTES and data[:2] != b"\xff\xd8" else nullcontext():
-            finding = opened.setup.pipeline.inspect(data, shot.name, opened.recipe, shot.view)
+            finding = opened.setup.pipeline.inspect(
+                data, shot.name, opened.recipe, shot.view, fingerprinted=self._traits.resaved
+            )
         if shot.doubt:
             finding = finding.with_identity_doubt(shot.doubt)
-        # What is no picture at all is refused for that, however often it comes.
-        digests = [sha256, self._traits.resaved and finding.fingerprint] if finding.fingerprint else []
-        return Seen(
-            finding, image, path, () if self._traits.virtual else tuple(each for each in digests if each)
-        )
+        return Seen(finding, image, path, self._digests(str(sha256), finding))
+
+    def _digests(self, sha256: str, finding: Finding) -> tuple[str, ...]:
+        if self._traits.resaved:
+            # A file that is no picture at all is refused for that, however often it comes.
+            return (sha256, finding.fingerprint) if finding.fingerprint else ()
+        return () if self._traits.virtual else (sha256,)
 
     def _unless_repeated(self, shot: Shot, seen: Seen) -> Seen:
         """In the order of arrival, so that it is always the later of two that is in doubt."""
