@@ -18,7 +18,7 @@ _OUTLINE: Colour = (235, 235, 235)
 _ZONE: Colour = (0, 200, 255)
 _IGNORED: Colour = (160, 160, 160)
 _LONG_SIDE = range(800, 2400)  # a picture is enlarged or shrunk to lie in this
-_SHORT_SIDE = 200  # or, where it is a long strip, to be at least this high or wide
+_STRIP_HEIGHT = 256  # a scan is stretched to at least this
 _CLEARANCE = 5  # pixels between a mark and the line round it
 _LINE_HEIGHT = 20
 _MOST_LINES = 12
@@ -28,13 +28,16 @@ class Canvas:
     """An image at a size for looking at. Places are given in the image's own pixels."""
 
     def __init__(self, pixels: Pixels, field: bool) -> None:
-        short, long = sorted(pixels.shape[:2])
-        zoom = max(min(max(long, _LONG_SIDE.start), _LONG_SIDE.stop) / long, min(1, _SHORT_SIDE / short))
-        shown = picture(pixels, max_side=round(long * zoom), field=field)
-        if zoom > 1:
-            shown = cv2.resize(shown, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)
-        self.pixels = cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB) if shown.ndim == 2 else shown.copy()
-        self._zoom = zoom
+        height, width = pixels.shape[:2]
+        long = max(height, width)
+        zoom = min(max(long, _LONG_SIDE.start), _LONG_SIDE.stop) / long
+        # A tube's scan is thousands of columns by a few sensors, and shrinking it would lose its flaws.
+        across, down = (max(zoom, 1), max(zoom, _STRIP_HEIGHT / height)) if field else (zoom, zoom)
+        shown = picture(pixels, max_side=round(long * across), field=field)
+        size = max(1, round(width * across)), max(1, round(height * down))
+        shown = cv2.resize(shown, size, interpolation=cv2.INTER_NEAREST)
+        self.pixels = cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB) if shown.ndim == 2 else shown
+        self._zoom = np.array([across, down])
 
     def _write(self, text: str, x: int, y: int, colour: Colour) -> None:
         height, width = self.pixels.shape[:2]
@@ -51,8 +54,8 @@ class Canvas:
             self._write(name, x + 3, y + 16, colour)
 
     def box(self, box: Box, colour: Colour, name: str) -> None:
-        left, top = (round(place * self._zoom) - _CLEARANCE for place in box[:2])
-        right, bottom = (round((box[at] + box[at + 2]) * self._zoom) + _CLEARANCE for at in (0, 1))
+        left, top = (np.rint(np.array(box[:2]) * self._zoom).astype(int) - _CLEARANCE).tolist()
+        right, bottom = (np.rint(np.add(box[:2], box[2:]) * self._zoom).astype(int) + _CLEARANCE).tolist()
         cv2.rectangle(self.pixels, (left, top), (right, bottom), colour, 2)
         self._write(name, left, top - 6, colour)
 

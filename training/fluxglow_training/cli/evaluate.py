@@ -1,6 +1,7 @@
 """`fluxglow evaluate`."""
 
 import json
+import os
 from collections.abc import Iterator
 from math import inf
 from pathlib import Path
@@ -26,6 +27,9 @@ def _lines(assessment: Assessment) -> Iterator[str]:
     evaluation = assessment.evaluation
     yield from assessment.summary()
     yield from (f"  {note}" for note in assessment.hit_miss.notes)
+    yield from (
+        f"Wrong pass: {os.path.normpath(image.image)}" for image in evaluation.images if image.wrong_pass
+    )
     if evaluation.froc and evaluation.cracks:
         shares = (max((s for r, s, _ in evaluation.froc if r <= rate), default=0) for rate in FROC_RATES)
         points = ", ".join(f"{share:.0%} at {rate:g}" for share, rate in zip(shares, FROC_RATES, strict=True))

@@ -11,6 +11,7 @@ from fluxglow_training.datasets.folder import FACTS, labels_file, require_labels
 from fluxglow_training.datasets.fpi_labels import CLEAN
 from fluxglow_training.datasets.load import load
 from fluxglow_training.datasets.paths import Finder
+from fluxglow_training.datasets.samples import FpiDataset
 from fluxglow_training.datasets.writing import path_from, write_dataset
 
 SIDES = ("train", "test")
@@ -44,17 +45,18 @@ def split(folder: Path, out: Path, share: float, seed: int) -> Iterator[str]:
     dataset, files = load(folder), Finder(folder)
     found = audit(dataset)
     held, specimen_of = _held_out(found, share, seed), {s.image: s.specimen for s in dataset.samples}
-    table, described = read_table(require_labels(folder), ["image"]), files.find(FACTS)
-    image_at, mask_at = table.position("image"), table.position("mask")
+    columns = ["image", "mask"] if isinstance(dataset, FpiDataset) else ["image"]
+    table, described = read_table(require_labels(folder), columns), files.find(FACTS)
+    places = {column: table.position(column) or 0 for column in columns}
     for side in SIDES:
         own = held if side == "test" else found.specimens - held
         rows, images = [], set()
         for row in table.rows:
             if specimen_of[image := files.require(row.cells["image"], "image", row.where)] in own:
                 cells = list(row.line)
-                cells[image_at or 0] = path_from(out / side, image)
-                if mask_at is not None and (mask := row.line[mask_at]).casefold() != CLEAN:
-                    cells[mask_at] = path_from(out / side, files.require(mask, "mask", row.where))
+                for column, text in row.cells.items():
+                    if text.casefold() != CLEAN:
+                        cells[places[column]] = path_from(out / side, files.require(text, column, row.where))
                 rows.append(cells)
                 images.add(image)
         write_dataset(

@@ -125,6 +125,7 @@ class Assessment:
             "physical_flaws": len(self.flaws),
             "pod": {"hit_miss": self.hit_miss.figures(), "a_hat": self.a_hat.figures()},
             "misses": listed(self.misses),
+            "wrongly_passed": [str(image.image) for image in self.evaluation.images if image.wrong_pass],
             "zones": [asdict(zone) for zone in self.zones],
             "challenge": self.challenge.figures if self.challenge else None,
             "against": against,
