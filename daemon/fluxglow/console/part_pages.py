@@ -43,7 +43,7 @@ def _part_page(visit: Visit, template: str, part: Exhibit, **values: object) -> 
 
 
 @router.get("")
-def part_page(visit: Viewer, part: Exhibited, decided: str = "") -> Response:
+def part_page(visit: Viewer, part: Exhibited, decided: str = "", scanned: bool = False) -> Response:
     site, sequence = visit.site, part.result.sequence
     latest = decision_in_force(site.db, sequence)
     return _part_page(
@@ -51,6 +51,7 @@ def part_page(visit: Viewer, part: Exhibited, decided: str = "") -> Response:
         "part.html",
         part,
         start=fields_from(latest, visit.session.user.name if visit.may_act and visit.session else None),
+        keys_may_follow=bool(decided) or scanned,  # from the last page, and they must not decide this part
         following=next_waiting(site.db, sequence),
         previous=Standing.of(site.db, Exhibit(site, decided).result) if decided else None,
     )

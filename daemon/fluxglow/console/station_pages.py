@@ -76,7 +76,7 @@ def search(
 def find_scanned(visit: Viewer, part: Annotated[str, Parameter(max_length=255)] = "") -> Response:
     """Where a barcode reader leads: to the part of that very id, or else to a search."""
     latest = latest_run(visit.site.db, part)
-    return see_other(f"/parts/{latest.id}" if latest else f"/search?{urlencode({'part': part})}")
+    return see_other(f"/parts/{latest.id}?scanned=1" if latest else f"/search?{urlencode({'part': part})}")
 
 
 @router.get("/metrics")

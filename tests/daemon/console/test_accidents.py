@@ -18,7 +18,7 @@ from tests.daemon.console.support import PLATE, indication, post_decision
         ("CR", "Enter", 10),
         ("R 1001", "Tab", 10),
         ("SN-CR10", None, 10),
-        ("1001R", "Enter", 250),
+        ("1001 R", "Enter", 250),
     ],
 )
 def test_a_barcode_reader_finds_a_part_and_decides_nothing(page, booth, text, end, gap_ms):
@@ -30,6 +30,20 @@ def test_a_barcode_reader_finds_a_part_and_decides_nothing(page, booth, text, en
     assert booth.decisions(opened) == booth.decisions(wanted) == []
     open_part(page, booth, opened)
     expect(page.locator(":checked")).to_have_count(0)
+
+
+@pytest.mark.parametrize(("head", "tail"), [("2002", "A"), ("R", "-2002")])
+def test_a_reader_that_stutters_still_finds_the_whole_id(page, booth, head, tail):
+    opened, wanted = booth.record([PLATE], part=head), booth.record([PLATE], part=head + tail)
+    open_part(page, booth, opened)
+    stop_clock(page)
+    for text, pause_ms in ((head, 300), (tail, 10)):
+        page.keyboard.type(text)
+        page.clock.run_for(pause_ms)
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(re.compile(wanted.id))
+    expect(page.get_by_role("button", name="Accept")).to_be_disabled()
+    assert booth.decisions(opened) == []
 
 
 def test_a_scan_into_a_note_leaves_the_note_as_it_was(page, booth):

@@ -29,10 +29,12 @@ function find(id) {
 
 const hasNumber = (text) => text.length >= 3 && /\d/.test(text);
 
+// A person in a hurry repeats a key, or rolls over two.
+const isId = (text) => hasNumber(text) || new Set(text).size > 2;
+
 function release() {
   clearTimeout(timer);
-  // Some readers send no Enter. A person in a hurry repeats a key, or rolls over two.
-  if (hasNumber(held) || new Set(held).size > 2) return find(held);
+  if (isId(held)) return find(run.text || held); // some readers send no Enter
   // A character that means nothing here is part of an id, and so are those that follow hard on it.
   for (const key of held.toLowerCase()) run.silenced ||= !act(key);
   held = "";
@@ -67,18 +69,19 @@ function onPage(event) {
     event.preventDefault();
     held += key;
     clearTimeout(timer);
-    timer = setTimeout(release, READER_GAP_MS);
+    // A reader that stutters must not open the part whose id is the start of this one.
+    timer = setTimeout(release, isId(held) ? SLOW_GAP_MS : READER_GAP_MS);
     return;
   }
-  const scanned = held.length > 1 ? held : hasNumber(run.text) && run.text;
+  const scanned = held.length > 1 || hasNumber(run.text);
   if (scanned && (key === "Enter" || key === "Tab")) {
     event.preventDefault();
-    find(scanned.trim());
+    find(run.text || held);
   } else {
     release();
     if (act(key.toLowerCase())) event.preventDefault();
   }
-  run = { text: "", at: -Infinity };
+  if (key !== " ") run = { text: "", at: -Infinity }; // an id may have a space in it
 }
 
 document.addEventListener("keydown", (event) => {
