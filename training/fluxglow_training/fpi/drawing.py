@@ -48,9 +48,9 @@ def cut_out(pixels: Pixels, cells: Points, cell: int, sign: float) -> Floats:
     window = pixels[corner[1] : points[:, 1].max() + margin, corner[0] : points[:, 0].max() + margin]
     kernel = np.ones((SPOT_WIDTH * cell,) * 2, np.uint8)
     light = cv2.morphologyEx(window, cv2.MORPH_TOPHAT if sign > 0 else cv2.MORPH_BLACKHAT, kernel)
-    own = np.zeros(window.shape[:2], np.float32)
-    own[tuple((points - corner).T[::-1])] = 1
-    own = cv2.GaussianBlur(cv2.dilate(own, np.ones((FEATHER * cell + 1,) * 2, np.uint8)), (0, 0), cell / 2)
+    marked = np.zeros(window.shape[:2], np.float32)
+    marked[tuple((points - corner).T[::-1])] = 1
+    own = cv2.GaussianBlur(cv2.dilate(marked, np.ones((FEATHER * cell + 1,) * 2, np.uint8)), (0, 0), cell / 2)
     added = light - np.median(light[::2, ::2], axis=(0, 1))
     share = added / (window + added + 1).clip(1) if sign < 0 else added
     return np.asarray(share * (own[..., None] if pixels.ndim == 3 else own), np.float32)
@@ -69,12 +69,13 @@ class Canvas:
         sign: float,
         unit: float,
     ) -> None:
-        self.pixels, self.mask = pixels.copy(), np.zeros(taken.shape, np.uint8)
+        self.pixels = pixels.copy()
+        self.mask: Pixels = np.zeros(taken.shape, np.uint8)
         self._part, self._flaws, self._sign, self._unit = part, flaws, sign, unit
         self.scattered: list[Points] = []
         self._glaring = glaring(flaws)
         self._clearance = round(CLEARANCE * unit)
-        self._taken = np.zeros(np.array(taken.shape) // self._clearance + 1, np.uint8)
+        self._taken: Pixels = np.zeros(np.array(taken.shape) // self._clearance + 1, np.uint8)
         y, x = np.divmod(np.flatnonzero(taken), taken.shape[1])
         self._take(x + 1j * y)
         self._rings = [np.array(ring) @ np.array([1, 1j]) for ring in part.outline] if part else []
@@ -163,7 +164,9 @@ class Canvas:
         side = int(np.hypot(*cutting.shape[:2])) + 1
         turn = cv2.getRotationMatrix2D((cutting.shape[1] / 2, cutting.shape[0] / 2), rng.uniform(0, 360), 1)
         turn[:, 2] += (side - np.array(cutting.shape[1::-1])) / 2
-        light = cv2.warpAffine(cutting[:: rng.choice([-1, 1])], turn, (side, side), flags=cv2.INTER_CUBIC)
+        light: Pixels = cv2.warpAffine(
+            cutting[:: rng.choice([-1, 1])], turn, (side, side), flags=cv2.INTER_CUBIC
+        )
         strength = np.abs(grey_of(light))
         y, x = np.nonzero(strength > 0.3 * strength.max())
         for _ in range(TRIES if len(x) else 0):

@@ -61,10 +61,11 @@ def _harmless_marks(
         spans**2 > SLENDER * regions.sizes * (search.cell / search.unit) ** 2, 1, DROPS
     )
     chance = chance * (regions.sizes >= LEAST_PIECE)
-    count = min(np.count_nonzero(chance), CUTTINGS)
-    chosen = rng.choice(len(regions), count, replace=False, p=chance / chance.sum()) if count else []
-    cuttings = []
-    for index in chosen:
+    count = min(int(np.count_nonzero(chance)), CUTTINGS)
+    cuttings: list[Floats] = []
+    if not count:
+        return cuttings
+    for index in rng.choice(len(regions), count, replace=False, p=chance / chance.sum()).tolist():
         cells = regions.cells(index)[free[regions.owner == index]]
         cuttings += [cut_out(pixels, cells, search.cell, sign_of(search))] * (
             1 if chance[index] < 1 else REPEATS

@@ -64,7 +64,7 @@ class RegionTable(Rows):
 
     def part_in(self, facts: FrameFacts, pixels: Pixels) -> PlacedPart | None:
         template = None if facts.viewpoint is None else self.viewpoints[facts.viewpoint].template
-        return template and locate(pixels, [template])
+        return locate(pixels, [template]) if template else None
 
     @cached_property
     def names(self) -> list[str]:

@@ -58,14 +58,14 @@ def _disc() -> Design:
     """A bore, a ring of bolt holes, and one balance hole, which alone shows how it is turned."""
     bolts = tuple((complex(0.19 * np.exp(2j * np.pi * n / 8)), 0.018) for n in range(8))
     holes = ((0j, 0.07), *bolts, (0.12 + 0.05j, 0.02))
-    return Design(0.27 * np.exp(2j * np.pi * np.arange(48) / 48), holes, degrees=180)
+    return Design(np.asarray(0.27 * np.exp(2j * np.pi * np.arange(48) / 48), complex), holes, degrees=180)
 
 
 DESIGNS = {"blade": _blade(), "disc": _disc()}
 
 
 def _xy(points: Points | complex) -> marks.Array:
-    return np.stack([np.real(points), np.imag(points)], axis=-1)
+    return np.stack([np.asarray(points).real, np.asarray(points).imag], axis=-1)
 
 
 def _body(outline: Points, holes: list[tuple[complex, float]], size: tuple[int, int]) -> NDArray[np.uint8]:

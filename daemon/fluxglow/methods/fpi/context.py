@@ -40,7 +40,7 @@ class Context:
     @cached_property
     def height(self) -> Floats:
         """Of each sample, over the higher of its sides."""
-        return np.maximum(self.sections.crest - self.backgrounds.max(axis=0), 0) + 0.5
+        return np.asarray(np.maximum(self.sections.crest - self.backgrounds.max(axis=0), 0) + 0.5)
 
     @cached_property
     def widths(self) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from fluxglow.methods.fpi.features import Columns
 from fluxglow.methods.fpi.regions import Floats
 from fluxglow.methods.fpi.sections import Sections
-from fluxglow.methods.fpi.spines import SAMPLES, quantile, values_at
+from fluxglow.methods.fpi.spines import SAMPLES, Points, quantile, values_at
 
 # Distances are in the search's unit.
 FLANK = 1.4  # from the crest to where its slopes are compared
@@ -19,7 +19,7 @@ ONWARD = np.array([3, 6, 10, 14, 19, 25, 32], np.float32)  # past a tip
 ASIDE = 4  # from the crest to its sides, out there
 
 
-def _traced(sections: Sections, background: Floats) -> tuple[Floats, Floats, Floats]:
+def _traced(sections: Sections, background: Floats) -> tuple[Points, Floats, Floats]:
     """The crest's points, the logarithm of its height, and that of its sharpness."""
     points, flank = sections.spines.points, sections.spines.normals * np.float32(FLANK * sections.unit)
     for _ in range(ROUNDS):
@@ -34,7 +34,7 @@ def _traced(sections: Sections, background: Floats) -> tuple[Floats, Floats, Flo
     return points, middle, np.log(sharpness)
 
 
-def _onward(sections: Sections, points: Floats, height: Floats) -> Columns:
+def _onward(sections: Sections, points: Points, height: Floats) -> Columns:
     """Does a ridge run straight on past the tips? Then this is a stretch of something longer and straight."""
     outer, inner = points[:, [SAMPLES // 6, -1 - SAMPLES // 6]], points[:, [-SAMPLES // 3, SAMPLES // 3 - 1]]
     heading = ((outer - inner) / (np.abs(outer - inner) + 1e-3))[..., None] * np.float32(sections.unit)
@@ -82,10 +82,10 @@ def waver(sections: Sections, background: Floats) -> Columns:
     columns["log_sharpness"], columns["log_most_sharpness"] = quantile(inner, 0.5), quantile(inner, 0.8)
     columns["sharpness_spread"] = np.log(quantile(inner, 0.75) - quantile(inner, 0.25) + 0.02)
     # A crack tapers to its tips, and a scratch or a fibre just stops.
-    reach = np.arange(SAMPLES) * spacing[:, None]
+    reached = np.arange(SAMPLES) * spacing[:, None]
     usual = quantile(height, 0.7)
     for inside in (2.0, 4.0):
-        index = np.minimum(np.abs(reach - inside).argmin(axis=1), SAMPLES // 2)[:, None]
+        index = np.minimum(np.abs(reached - inside).argmin(axis=1), SAMPLES // 2)[:, None]
         tips = height.take(rows + np.hstack([index, SAMPLES - 1 - index])) - usual[:, None]
         columns[f"fainter_tip_{inside:g}"], columns[f"brighter_tip_{inside:g}"] = np.sort(tips.clip(-3, 1)).T
     return columns | _onward(sections, points, usual)

@@ -45,7 +45,7 @@ class ScoredCandidates:
     excess: Floats  # of its conspicuity over the limit, as a logarithm
     called: Flags  # it is, or is part of, an indication
     measures: dict[str, float]
-    doubt: Cause | None  # why the frame cannot pass, though what was found in it stands
+    doubt: Cause | None = None  # why the frame cannot pass, though what was found in it stands
 
 
 def beyond_harmless(
@@ -72,42 +72,57 @@ class FpiExaminer:
 
     def score(self, frame: Frame, sighting: Sighting) -> ScoredCandidates:
         """Raises `UnusableImageError` if nothing that is found in the frame could be trusted."""
-        search, thresholds = self.settings.search, self.settings.thresholds
-        usable, part = sighting.usable, sighting.part
-        pixels = conform(frame, usable.format)
+        thresholds, pixels = self.settings.thresholds, conform(frame, sighting.usable.format)
         if sighting.stranger:
             raise UnusableImageError(sighting.stranger)
         # Fresh memory for a 20 MP frame would cost a tenth of the whole inspection.
         grey = grey_of(pixels, getattr(self._scratch, "grey", None))
         self._scratch.grey = None if grey is pixels else grey
-        with ThreadPoolExecutor(1) as beside:
-            measuring = beside.submit(measure_frame, pixels, grey, search, judged_area(grey.shape, part))
-            try:
-                found = find_candidates(pixels, grey, search, part, usable.regions)
-            except UnusableImageError as flood:
-                raise UnusableImageError(fault_in(measuring.result(), usable.ranges) or flood.cause) from None
-        measures = measuring.result()
-        fault = fault_in(measures, usable.ranges)
+        found, measures = self._search(pixels, grey, sighting)
         scores = self._forest.run(found.features)[:, -1].clip(0, 1) if found.count else np.empty(0)
         excess, larger = beyond_harmless(found.prominence, found.lines, thresholds, self.settings.flaws)
         called = (scores >= thresholds.review) | (excess > 0) | larger
-        doubt = part and part_fault(part.measures(found.regions), usable.ranges)
-        if doubt and not could_be_a_crack(doubt):
-            raise UnusableImageError(doubt)
-        if fault:
-            # A gross crack upsets the frame's measures by itself, and must not turn `fail` into `review`.
-            rest = judged_area(grey.shape, part, found.regions.only(called))
-            if not called.any() or fault_in(measure_frame(pixels, grey, search, rest), usable.ranges):
-                raise UnusableImageError(doubt or fault)
         watched = {name: measures[name] for name in WATCHED} | {"candidates": float(found.count)}
-        return ScoredCandidates(pixels, grey, found, scores, excess, called, watched, doubt or fault)
+        seen = ScoredCandidates(pixels, grey, found, scores, excess, called, watched)
+        return replace(seen, doubt=self._frame_doubt(seen, sighting, measures))
+
+    def _search(
+        self, pixels: Pixels, grey: Pixels, sighting: Sighting
+    ) -> tuple[Candidates, dict[str, float]]:
+        """The candidates, and the frame's measures, which are taken meanwhile."""
+        search, usable, part = self.settings.search, sighting.usable, sighting.part
+        with ThreadPoolExecutor(1) as beside:
+            measuring = beside.submit(measure_frame, pixels, grey, search, judged_area(grey.shape, part))
+            try:
+                return find_candidates(pixels, grey, search, part, usable.regions), measuring.result()
+            except UnusableImageError as flood:
+                raise UnusableImageError(fault_in(measuring.result(), usable.ranges) or flood.cause) from None
+
+    def _frame_doubt(
+        self, seen: ScoredCandidates, sighting: Sighting, measures: dict[str, float]
+    ) -> Cause | None:
+        """A fault that a gross crack may itself have caused, and that must not turn `fail` into `review`.
+
+        Any other fault is raised, since then nothing that was found can be trusted.
+        """
+        part, ranges, regions = sighting.part, sighting.usable.ranges, seen.candidates.regions
+        of_part, of_frame = part and part_fault(part.measures(regions), ranges), fault_in(measures, ranges)
+        if of_part and not could_be_a_crack(of_part):
+            raise UnusableImageError(of_part)
+        if of_frame:
+            rest = judged_area(seen.grey.shape, part, regions.only(seen.called))
+            if not seen.called.any() or fault_in(
+                measure_frame(seen.pixels, seen.grey, self.settings.search, rest), ranges
+            ):
+                raise UnusableImageError(of_part or of_frame)
+        return of_part or of_frame
 
     def examine(self, frame: Frame, expected: Expectation = ANY_PART) -> Examination:
         sighting = self.views.sight(frame.pixels, expected.view)
         part, (height, width) = sighting.part, frame.pixels.shape[:2]
         scale = self._scale(sighting)
         scene = Scene(size_px=(width, height), mm_per_px=scale, outline_px=part.outline if part else [])
-        nothing = Examination([], scene, pose=part and part.pose)
+        nothing = Examination([], scene, pose=part.pose if part else None)
         try:
             seen = self.score(frame, sighting)
         except UnusableImageError as error:

@@ -66,8 +66,7 @@ def _tile_by_strides(tile: Floats) -> tuple[Floats, Floats]:
     mean, lean = level + upright, upright - level
     best, total = np.zeros((2, tile.size), np.float32)
     for angle, strides in zip(ANGLES, _STRIDES, strict=True):
-        response = cv2.addWeighted(lean, np.cos(2 * angle), slant, -np.sin(2 * angle), 0).ravel()
-        response += mean
+        response = mean + cv2.addWeighted(lean, np.cos(2 * angle), slant, -np.sin(2 * angle), 0).ravel()
         for across, down in strides:
             offset = abs(down * width + across)
             response = response[offset:] + response[:-offset]
@@ -78,7 +77,7 @@ def _tile_by_strides(tile: Floats) -> tuple[Floats, Floats]:
 
 
 def _by_strides(light: Floats) -> tuple[Floats, Floats]:
-    padded = cv2.copyMakeBorder(light, *[TILE_MARGIN] * 4, cv2.BORDER_REFLECT_101)
+    padded = np.pad(light, TILE_MARGIN, "reflect")
     best, total = np.empty((2, *light.shape), np.float32)
     inner, side = np.s_[TILE_MARGIN:-TILE_MARGIN, TILE_MARGIN:-TILE_MARGIN], TILE + 2 * TILE_MARGIN
     for top in range(0, light.shape[0], TILE):
@@ -97,7 +96,7 @@ def lit_lines(cells: Pixels, sign: float, revision: int) -> tuple[Ints, Floats]:
     np.log(light, out=light)
     light *= sign
     best, total = (_by_filters if revision == 1 else _by_strides)(light)
-    level = cv2.blur(total, (SURROUND, SURROUND), light)
+    level = np.asarray(cv2.blur(total, (SURROUND, SURROUND), light), np.float32)
     level *= LEVEL / len(ANGLES)
     level += LEVEL * LEAST_RESPONSE
     lit = np.flatnonzero(best > level)

@@ -89,7 +89,7 @@ class _Edges:
 
     def __init__(self, cover: Plane, centre: complex, blur: float) -> None:
         soft = _blurred(cover, blur)
-        down, across = np.gradient(soft)
+        down, across = np.array(np.gradient(soft))
         steepness = np.hypot(across, down)
         y, x = np.nonzero(steepness >= 0.3 * steepness.max())
         chosen = np.random.default_rng(0).permutation(len(x))[:EDGE_POINTS]

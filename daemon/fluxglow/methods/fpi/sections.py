@@ -56,7 +56,7 @@ class Sections:
     def added(self) -> Floats:
         """The light that the mark adds: RGB by candidates by every other sample."""
         left, crest, right = self.colours
-        return np.moveaxis(np.maximum(crest - np.minimum(left, right), 0) + 0.5, 2, 0)
+        return np.asarray(np.moveaxis(np.maximum(crest - np.minimum(left, right), 0) + 0.5, 2, 0))
 
 
 def sections_of(pixels: Pixels, grey: Pixels, marks: Marks, search: ContrastSearch) -> Sections:

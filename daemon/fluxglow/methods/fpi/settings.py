@@ -115,7 +115,7 @@ class PartShape(Strict):
         levels = cv2.imdecode(np.frombuffer(base64.b64decode(self.picture), np.uint8), cv2.IMREAD_GRAYSCALE)
         if levels is None or levels[: len(levels) // 2].max(initial=0) < 128:
             raise ValueError("the picture of the part is damaged")
-        cover, glow = np.split(levels.astype(np.float32) / 255, 2)
+        cover, glow = np.split((levels / 255).astype(np.float32), 2)
         return cover, glow
 
     @model_validator(mode="after")

@@ -43,7 +43,7 @@ def _split(values: Floats) -> Floats:
     """1 for the lighter values and 0 for the darker. Bright marks must not be taken for the lighter."""
     low, high = np.quantile(values, [0.01, 0.95])
     levels = (255 * np.clip((values - low) / (high - low + 1e-9), 0, 1)).astype(np.uint8)
-    return (levels > cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]).astype(np.float64)
+    return np.asarray((levels > cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]).astype(np.float64))
 
 
 def _fitted(values: Floats, terms: Floats, rise: Floats) -> tuple[float, Floats, float]:

@@ -130,7 +130,7 @@ def _spread(shape: tuple[int, ...], step: int, judged: Flags | None) -> Floats:
     picks = ((np.arange(GRID) + 0.5) / GRID * (len(x) // GRID)).astype(int)
     bands = np.array_split(np.arange(len(x)), GRID)
     chosen = np.array([band[np.argsort(x[band], kind="stable")[picks]] for band in bands])
-    return np.array([x[chosen], y[chosen]], float) * step
+    return np.asarray(np.array([x[chosen], y[chosen]], float) * step)
 
 
 def _streaks(grey: Pixels, places: Floats) -> dict[str, float]:

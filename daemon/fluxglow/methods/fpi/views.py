@@ -25,7 +25,7 @@ class Sighting:
 
 class Views:
     def __init__(self, views: list[View]) -> None:
-        self._views = [(view, view.part and PartTemplate(view.part)) for view in views]
+        self._views = [(view, PartTemplate(view.part) if view.part else None) for view in views]
 
     def _locate(
         self, pixels: Pixels, views: list[tuple[View, PartTemplate | None]]
