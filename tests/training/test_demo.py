@@ -4,4 +4,4 @@ def test_the_demo_runs_both_stations_and_ends_by_itself(cli):
     for station in ("fpi-1", "mfl-1"):
         verdicts = [line.split()[2] for line in done.stdout.splitlines() if line.startswith(station)]
         assert len(verdicts) == 6 and set(verdicts) == {"PASS", "FAIL", "REVIEW"}
-        assert "PASS" not in (verdicts[0], verdicts[3], verdicts[5])  # cracked, cracked and spoiled
+        assert "PASS" not in (verdicts[n] for n in (0, 2, 3, 5))  # flawed, incomplete, flawed and spoiled

@@ -1,0 +1,67 @@
+"""The demo's simulated blades and tubes, and a small model for each."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from fluxglow.imaging.picture import png
+from fluxglow_training.datasets.load import load_fpi, load_mfl
+from fluxglow_training.export import write_model
+from fluxglow_training.fpi.train import train_fpi
+from fluxglow_training.mfl.tube.physics import QUICK
+from fluxglow_training.mfl.tube.shapes import Shape
+from fluxglow_training.mfl.tube.train import train_tubes
+from fluxglow_training.simulate import fpi_parts, tubes
+
+Condition = Literal["sound", "flawed", "incomplete", "spoiled"]
+
+BLADE = fpi_parts.DESIGNS["blade"]
+SIZE, DISTRACTORS = (640, 428), 15
+# Both are well over the recipe's limit, since a model trained in seconds has wide intervals.
+FLAWS = (
+    tubes.Feature("crack", Shape("thumbnail", 8, 0.3, 0.75 * tubes.WALL_MM), tubes.LANDMARKS_MM[1]),
+    tubes.Feature("pit", Shape("round pit", 6, 6, 0.75 * tubes.WALL_MM), 780),
+)
+
+
+def train_blades(folder: Path) -> None:
+    fpi_parts.write_parts(
+        folder / "blades", 0, 20, part="blade", size=SIZE, distractors=DISTRACTORS, jpeg=True
+    )
+    blades = load_fpi(folder / "blades")
+    write_model(folder / "fpi-1.model", train_fpi(blades, 0, paper=False), blades, 0)
+
+
+def train_whole_tubes(folder: Path) -> None:
+    tubes.write_dataset(folder / "tubes", 0, 12)
+    scans = load_mfl(folder / "tubes")
+    write_model(folder / "mfl-1.model", train_tubes(scans, 0, QUICK), scans, 0)
+
+
+def blade(rng: np.random.Generator, condition: Condition) -> tuple[bytes, str]:
+    """A JPEG, and what it shows."""
+    design = replace(BLADE, holes=()) if condition == "incomplete" else BLADE
+    cracks = int(condition == "flawed")
+    part = fpi_parts.render_part(rng, design, cracks=cracks, size=SIZE, distractors=DISTRACTORS)
+    if condition == "spoiled":
+        return cv2.imencode(".jpg", np.zeros_like(part.pixels, np.uint8))[1].tobytes(), "the UV lamp is off"
+    if condition == "incomplete":
+        return part.jpeg(), "its cooling holes were never drilled"
+    return part.jpeg(), "".join(f"a {length:.1f} mm crack" for length in part.crack_lengths_mm) or "sound"
+
+
+def tube(rng: np.random.Generator, condition: Condition) -> tuple[bytes, str]:
+    """A PNG, and what it shows."""
+    features, places, day, truth = tubes.landmarks(), tubes.pull(rng), tubes.USUAL_DAY, "sound"
+    if condition == "flawed":
+        flaw = replace(FLAWS[rng.integers(len(FLAWS))], sensor=rng.uniform(0, tubes.SENSORS - 1))
+        features.append(flaw)
+        truth = f"a {flaw.kind}, {flaw.shape.depth:.2f} mm deep, at {flaw.position_mm:g} mm"
+    elif condition == "incomplete":
+        places, truth = places[: len(places) // 2], "the probe stopped halfway"
+    elif condition == "spoiled":
+        day, truth = tubes.Day(magnet=0), "the magnet is missing"
+    return png(tubes.render(rng, features, places, day)), truth
