@@ -21,7 +21,7 @@ CLEARANCE = 14  # between cracks, in the search's unit
 HIDDEN = 1.5  # a glow this many times as bright as a crack hides it
 DARKEST = 0.92  # of the light that falls on it, which a dark crack takes
 TRIES = 12  # places for one crack
-MOSTLY_ON = 0.85  # the share of a crack that must lie on the part
+MOSTLY_ON = 0.7  # the share of a crack that must lie on the part
 MARK_ON, AT_EDGES, MARK_GAIN = 0.7, 0.5, 0.3  # for a scattered mark; the last is a deviation of the logarithm
 FEATHER = 4  # round a mark that is cut out, in cells
 
@@ -114,7 +114,7 @@ class Canvas:
                 start, heading = self._anywhere(rng), np.exp(2j * np.pi * rng.random())
             else:
                 start, inward = self._edge(rng)
-                start += inward * self._unit * rng.uniform(0, 7 if kind.place == "along edge" else 3)
+                start += inward * self._unit * rng.uniform(0, 6 if kind.place == "along edge" else 3)
                 turn = rng.normal(0, 0.45) if kind.place == "from edge" else rng.choice([-1, 1]) * np.pi / 2
                 heading = inward * np.exp(1j * turn)
             moved = [start + heading * path for path in paths]

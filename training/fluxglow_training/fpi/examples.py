@@ -24,13 +24,13 @@ from fluxglow_training.fpi.truth import Truth
 
 # Plain cracks are the hard ones to tell from harmless marks, so most are of that kind.
 SHARES = {
-    name: {"plain": 10, "from an edge": 2, "along an edge": 2, "bled out": 2, "dotted": 2}.get(name, 1)
-    for name in KINDS
+    name: {"plain": 10, "from an edge": 2, "along an edge": 2, "dotted": 2}.get(name, 1) for name in KINDS
 }
-SHAPED_EDGES = 2.5  # times as many are drawn at the edges of a part whose outline is known
-A_MEGAPIXEL, FEWEST, MOST = 150, 500, 3000  # cracks
+# Where the outline is known, its edges and holes are where cracks are hardest to find.
+SHAPED_SHARES = SHARES | {"plain": 8, "from an edge": 7, "along an edge": 8}
+A_MEGAPIXEL, FEWEST, MOST = 200, 500, 3000  # cracks
 # Beside a harmless mark's weight of 1. An unusual crack yields to harmless marks that are truly like it.
-WEIGHT, UNUSUAL_WEIGHT, MARK_WEIGHT = 0.3, 0.15, 0.5
+WEIGHT, UNUSUAL_WEIGHT, MARK_WEIGHT = 0.3, 0.05, 0.5
 WHOLE = 0.6  # of an unusual crack; a shorter stretch of a straight one is just like a scratch
 ROOM = 90  # the side of the square that one crack needs, in the search's unit
 LEAST_ROOM, MOST_COPIES = 3, 24  # cracks in a copy of an image, and copies
@@ -99,9 +99,7 @@ def _drawn_into(table: RegionTable, wanted: int, seed: int, number: int) -> list
     pixels, part = conform(frame, table.format), table.part_in(facts, frame.pixels)
     area = part.template.area * part.template.shape.step**2 if part else mask.size
     room = max(LEAST_ROOM, round(area / (ROOM * search.unit) ** 2))
-    shares = np.array(
-        [SHARES[name] * (SHAPED_EDGES if part and KINDS[name].place != "open" else 1) for name in KINDS]
-    )
+    shares = np.array(list((SHAPED_SHARES if part else SHARES).values()))
     cuttings, examples = _harmless_marks(pixels, mask, search, part, rng), []
     for _ in range(MOST_COPIES):
         canvas = Canvas(pixels, mask, part, table.flaws, sign=sign_of(search), unit=search.unit)

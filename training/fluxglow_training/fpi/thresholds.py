@@ -12,7 +12,7 @@ from fluxglow_training.fpi.froc import Scores, scores_of
 from fluxglow_training.fpi.table import RegionTable
 
 # Shares of the images in which a harmless mark reaches the threshold.
-FAILED, CHEAP, USUAL, MOST = 0.02, 0.03, 0.135, 0.3
+FAILED, CHEAP, USUAL, MOST = 0.02, 0.03, 0.12, 0.3
 MARGIN = 3  # times the hold-ups that it takes to find the weak cracks, if that is under the usual share
 FEW_SPECIMENS = 0.3  # divided by their number, this is added: a few cracks do not show how weak one can be
 WEAK = 0.02  # the share of the cracks that score lower than the weak ones

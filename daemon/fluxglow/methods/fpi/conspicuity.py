@@ -14,6 +14,7 @@ SHORTEST, LONGEST = 20, 100  # a shorter mark is no line, and more length than t
 BROADEST = 7  # more would favour smears, which are broad and faint
 SLENDER = 2.5  # times its width; a stouter mark is a drop
 SUSTAINED = 0.3  # the light that counts is what all but this share of the line keeps up
+LEAST_DOTS, SUSTAINED_BY_DOTS = 6, 0.75  # so many dots in a row are no accident, and their gaps do not count
 SAME_COLOUR, COLOUR_FADE = 0.12, 0.06  # in shares of red and of blue
 NO_LINE = -20.0
 
@@ -29,8 +30,14 @@ def line_facts(context: Context) -> Floats:
     light = context.height / (scale if sections.sign > 0 else np.abs(context.backgrounds.max(axis=0)) + 1)
     size = np.log(np.minimum(length, LONGEST) * np.minimum(context.width / sections.unit, BROADEST)) / 2
     is_line = (length >= SHORTEST) & (sections.spines.extent >= SLENDER * context.width)
+    lit = light > quantile(light, 0.85)[:, None] / 2
+    dotted = (lit[:, 1:] & ~lit[:, :-1]).sum(axis=1) + lit[:, 0] >= LEAST_DOTS
+
+    def sustained(counted: Floats) -> Floats:
+        return np.where(dotted, quantile(counted, SUSTAINED_BY_DOTS), quantile(counted, SUSTAINED))
+
     columns = [
-        np.where(is_line, np.log(quantile(counted, SUSTAINED) + 1e-7) + size, NO_LINE)
+        np.where(is_line, np.log(sustained(counted) + 1e-7) + size, NO_LINE)
         for counted in (light * ~context.explained, light)
     ]
     red, _, blue = quantile(sections.added / sections.added.sum(axis=0), 0.5)

@@ -23,6 +23,7 @@ HEADINGS, HEADING_REACH = 4, np.radians(40)  # strands are sought in these direc
 ONE_HEADING = 0.8  # a region whose ridges agree this well is one strand already
 LEAST_STRAND = 7
 CHAIN_GAP, LEAST_LINKS, LONGEST_LINK = 8, 4, 20
+BRIGHT_LINKS = (6, 16)  # contrasts above which dots are chained too, clear of fainter marks that touch them
 CHAIN_SLENDERNESS = 2.2
 
 
@@ -106,9 +107,9 @@ def _pieces(marks: Marks, layers: list[_Layer], least: float) -> Found:
 
 def _chains(marks: Marks, free: Flags) -> Found:
     """Rows of short marks, such as a tight crack shows where it opens."""
-    short = _spans(marks.regions) <= LONGEST_LINK
-    chains, sources, _ = _regrouped(marks.only(short), [free[short[marks.regions.owner]]], CHAIN_GAP)
-    sources = np.flatnonzero(short)[sources]
+    short = (_spans(marks.regions) <= LONGEST_LINK)[marks.regions.owner]
+    layers = [free & short, *(free & (marks.contrast >= level) for level in BRIGHT_LINKS)]
+    chains, sources, _ = _regrouped(marks, layers, CHAIN_GAP)
     regions = chains.regions
     links = np.bincount(np.unique(regions.owner << 32 | sources) >> 32, minlength=len(regions))
     places = (
