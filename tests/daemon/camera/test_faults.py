@@ -238,6 +238,12 @@ def test_libgphoto2_stuck_in_c_is_killed_and_the_next_shot_works(tmp_path, open_
     assert shoot(camera)[1] == grey(90)
 
 
+def test_the_real_drivers_own_reason_for_a_failure_is_heard(tmp_path, open_camera):
+    (tmp_path / "frames").mkdir()
+    with pytest.raises(CameraError, match="PTP Store Not Available"):
+        open_camera(virtual_dir=tmp_path / "frames").expose(lambda: True)
+
+
 def test_the_virtual_driver_is_refused_unless_it_was_configured(open_camera, monkeypatch):
     monkeypatch.setenv("VCAMERADIR", "")
     with pytest.raises(CameraError, match="virtual_dir"):

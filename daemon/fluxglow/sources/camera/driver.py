@@ -1,8 +1,13 @@
 """One open connection to a body through libgphoto2, and what the library's errors and log lines mean."""
 
+import atexit
+import ctypes
+import os
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import gphoto2 as gp
@@ -28,6 +33,22 @@ BY_HAND = {
     "focusmode": "set the switch on the lens to MF, or choose MF in the camera's menu",
 }
 
+_BODYS_ANSWER = re.compile(r"PTP [\w ]+ \(0x\w+\)$")
+_LogFunction = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
+
+
+def _hear_drivers(listener: Callable[[int, str, str], None]) -> object:
+    """The wheel holds libgphoto2 twice. Its drivers are silent unless their own copy has a listener too."""
+    path = Path(os.environ.get("CAMLIBS", "/"), "ptp2.so")
+    if not path.exists():  # built against the system's library, of which there is one
+        return None
+    library = ctypes.CDLL(str(path))
+    hook = _LogFunction(
+        lambda level, domain, line, _: listener(level, os.fsdecode(domain), os.fsdecode(line))
+    )
+    atexit.register(library.gp_log_remove_func, library.gp_log_add_func(gp.GP_LOG_DEBUG, hook, None))
+    return hook
+
 
 class DriverLog:
     """Most failures have the code for `Unspecified error`. Their reason goes to the log alone."""
@@ -36,7 +57,8 @@ class DriverLog:
         self._errors: deque[str] = deque(maxlen=20)
         self._reason = ""
         self._on_offer: Callable[[], None] | None = None
-        self._hook = gp.gp_log_add_func(gp.GP_LOG_DEBUG, self._hear)  # it lasts as long as it is held
+        # Each lasts only as long as it is held.
+        self._hooks = gp.gp_log_add_func(gp.GP_LOG_DEBUG, self._hear), _hear_drivers(self._hear)
 
     def _hear(self, level: int, domain: str, line: str, *_: object) -> None:
         if level == gp.GP_LOG_ERROR:
@@ -60,7 +82,8 @@ class DriverLog:
     def explain(self, error: Any, *, opening: bool = False) -> CameraError:
         if any("Access denied" in line for line in self._errors):
             return SetUpError(f"{NO_PERMISSION} (gphoto2 error {error.code})")
-        remedy = REMEDIES.get(error.code, self._reason.strip() or error.string)
+        answers = [found[0] for line in self._errors if (found := _BODYS_ANSWER.search(line))]
+        remedy = REMEDIES.get(error.code, self._reason.strip() or (answers[-1] if answers else error.string))
         if opening and error.code == gp.GP_ERROR_IO:
             remedy = "the camera could not be opened; check the udev rule's permission, and the cable"
         kind = ClaimedError if error.code == gp.GP_ERROR_IO_USB_CLAIM else CameraError
