@@ -1,8 +1,7 @@
 """Where images come from: what a station asks of a source, and what it offers one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
 from pydantic import JsonValue
@@ -93,6 +92,9 @@ class Sink(Protocol):
     def views_of(self, part: str) -> int:
         """How many views that part has, if it names no recipe."""
 
+    def expect(self, surplus: Mapping[str, set[int]]) -> None:
+        """By part key, the views that are on their way although the recipe lacks them. Their parts wait."""
+
     def refusal(self, part: str) -> str | None:
         """Why no view of that part can be accepted just now."""
 
@@ -112,8 +114,8 @@ class Sink(Protocol):
     def recent_shots(self, part: str) -> list[Shot]:
         """Those of the part's latest run, if that began within the hour."""
 
-    def attach(self, shot: Shot, file: Path) -> None:
-        """Keep a copy of `file` with the shot's image."""
+    def attach(self, shot: Shot, name: str, data: bytes) -> None:
+        """Keep a sidecar file with the shot's image."""
 
 
 class Source(Protocol):

@@ -1,10 +1,16 @@
-"""The causes of results that were recorded before causes had codes, and how causes are told apart."""
+"""The causes that come of a restore or a migration, and how causes are told apart."""
 
 from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.domain.cause import Cause, CauseKind
 from fluxglow.domain.causes import SYSTEM_CHECK_PANEL
 from fluxglow.domain.result import Result
 
+LOST_IN_RESTORE = CauseKind(
+    "lost_in_restore",
+    "the records that a restore replaced say that {past}",
+    "The part failed, was rejected or showed an indication after the backup was made. An inspector must "
+    "decide. The old database is in the state folder, under `replaced-1` or the like.",
+)
 FORMAT_1_INDICATION = CauseKind(
     "format_1_indication",
     "{text}",

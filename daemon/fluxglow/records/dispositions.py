@@ -44,6 +44,12 @@ def objection_to(db: Database, part: str) -> Cause | None:
     return objection(runs_of(db, last)) if last else None
 
 
+def parts_not_accepted(db: Database) -> list[int]:
+    """The sequence number of the latest run of each."""
+    sql = "SELECT sequence FROM runs WHERE latest AND disposition IN ('rejected', 'held') ORDER BY sequence"
+    return [row[0] for row in db.rows(sql)]
+
+
 def history(db: Database, result: Result) -> list[Entry]:
     """Every run of the part, oldest first."""
     entries = []
@@ -67,19 +73,38 @@ def reconsider(db: Database, sequence: int) -> None:
     previous = disposition_at(db, runs[0].sequence)
     now = settle(db, runs)
     if now.disposition != previous:
-        latest = result_for(db, runs[-1].sequence)
-        change = DispositionChange(
-            id=str(uuid.uuid4()),
-            station=latest.station,
-            time=timestamp(),
-            part=latest.part,
-            disposition=now.disposition,
-            previous=previous,
-            why=now.why,
-            result=latest.id,
-            sequence=latest.sequence,
-        )
-        StoredEvents(db).append("disposition", latest.sequence, change.model_dump_json())
+        _announce(db, runs[-1].sequence, now, previous)
+
+
+def _announce(db: Database, sequence: int, now: Fate, previous: Disposition | None) -> None:
+    latest = result_for(db, sequence)
+    change = DispositionChange(
+        id=str(uuid.uuid4()),
+        station=latest.station,
+        time=timestamp(),
+        part=latest.part,
+        disposition=now.disposition,
+        previous=previous,
+        why=now.why,
+        result=latest.id,
+        sequence=sequence,
+    )
+    StoredEvents(db).append("disposition", sequence, change.model_dump_json())
+
+
+def announce_migrated(db: Database) -> None:
+    """Format 1 had no dispositions. Tell of those whose result or decision is owed, or whose pass is void."""
+    with db.transaction():
+        for (first,) in db.rows(
+            """SELECT DISTINCT first FROM runs AS asked WHERE NOT panel AND sequence IN (
+                SELECT sequence FROM owed CROSS JOIN events USING (number)
+                UNION SELECT sequence FROM runs INDEXED BY runs_by_disposition
+                WHERE disposition IN ('rejected', 'held') AND verdict = 'pass')
+            AND NOT EXISTS (SELECT 1 FROM runs CROSS JOIN events USING (sequence)
+                WHERE first = asked.first AND topic = 'disposition')"""
+        ):
+            runs = runs_of(db, first)
+            _announce(db, runs[-1].sequence, fate(runs), None)
 
 
 def suspect(db: Database, after: int, check: int) -> None:

@@ -1,18 +1,16 @@
 """A part's way through the records: accepted, its images stored, and then exactly one result."""
 
 import re
-import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.disposition import part_key
 from fluxglow.domain.events import TriggeredVerdict
-from fluxglow.domain.result import Method, Result
-from fluxglow.domain.scene import Scene
+from fluxglow.domain.result import Result
 from fluxglow.domain.source import Part, Shot
-from fluxglow.files import make_folder, write_atomic
-from fluxglow.records.causes import is_panel, other_causes
+from fluxglow.files import write_atomic
+from fluxglow.records.causes import LOST_IN_RESTORE, is_panel, other_causes
 from fluxglow.records.database import Database, chain
 from fluxglow.records.dispositions import reconsider
 from fluxglow.records.events import StoredEvents
@@ -93,10 +91,8 @@ def store_image(db: Database, shot: Shot, data: bytes | None) -> Path | None:
     return path
 
 
-def store_sidecar(db: Database, shot: Shot, file: Path) -> None:
-    folder = sidecars_of(db.state_dir / _stem(shot))
-    make_folder(folder)
-    shutil.copyfile(file, folder / file.name)
+def store_sidecar(db: Database, shot: Shot, name: str, data: bytes) -> None:
+    write_atomic(sidecars_of(db.state_dir / _stem(shot)) / name, data)
 
 
 def stored_image(db: Database, shot: Shot) -> Path | None:
@@ -131,15 +127,11 @@ def first_seen(db: Database, digest: str) -> tuple[str, int] | None:
     return next((tuple(row) for row in db.rows(sql, digest[:DIGEST_CHARS])), None)
 
 
-def scan_length(method: Method, scenes: list[Scene]) -> int | None:
-    """The shortest of a part's scans, in samples along the tube."""
-    return min((scene.size_px[0] for scene in scenes), default=None) if method == "mfl" else None
-
-
 def usual_scan_lengths(db: Database, part_number: str | None, limit: int) -> list[int]:
-    """The latest of those that nobody doubts. A scan that was held as short counts only once accepted."""
+    """The latest of those that nobody doubts. A scan that was held counts only if it is itself accepted."""
     sql = """SELECT scan_px FROM runs INDEXED BY runs_by_recipe WHERE recipe IS ?
-        AND scan_px AND (disposition = 'accepted' OR verdict = 'fail') ORDER BY sequence DESC LIMIT ?"""
+        AND scan_px AND (verdict != 'review' OR latest AND disposition = 'accepted')
+        ORDER BY sequence DESC LIMIT ?"""
     return [row[0] for row in db.rows(sql, part_number, limit)]
 
 
@@ -147,10 +139,11 @@ def _is_conclusive(result: Result) -> bool:
     """An indication in a good image stands, even if another view or the system check was lacking."""
     spoiled = {cause.view for cause in other_causes(result)}
     held = [found for found in result.indications if found.verdict != "pass"]
-    return result.verdict != "review" or any(found.view not in spoiled for found in held)
+    lost = any(cause.code == LOST_IN_RESTORE.code for cause in result.causes)
+    return lost or result.verdict != "review" or any(found.view not in spoiled for found in held)
 
 
-def _add_run(db: Database, result: Result) -> None:
+def _add_run(db: Database, result: Result, scan_px: int | None) -> None:
     panel = is_panel(result)
     last = None if panel or db.ids_reused else last_run(db, result.part)
     first = db.value("SELECT first FROM runs WHERE sequence = ? AND NOT panel", last) or result.sequence
@@ -160,14 +153,17 @@ def _add_run(db: Database, result: Result) -> None:
         *(result.sequence, first, part_key(result.part), result.time, result.verdict, panel),
         _is_conclusive(result),
         result.recipe.part_number if result.recipe else None,
-        None if panel else scan_length(result.method, result.scenes),
+        scan_px,
     )
     for code in () if panel else {cause.code for cause in result.causes}:
         db.write("INSERT INTO cause_tallies VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1", code)
 
 
-def conclude(db: Database, result: Result, paths: Mapping[int, Path]) -> None:
-    """Record a result and all that follows from it, inside the transaction that chose its sequence number."""
+def conclude(db: Database, result: Result, paths: Mapping[int, Path], scan_px: int | None = None) -> None:
+    """Record a result and all that follows from it, inside the transaction that chose its sequence number.
+
+    `scan_px` is its length, if that may count towards the usual one.
+    """
     json, sequence = result.model_dump_json(), result.sequence
     previous = db.value("SELECT digest FROM results WHERE sequence = ?", sequence - 1) or ""
     db.write(
@@ -179,7 +175,7 @@ def conclude(db: Database, result: Result, paths: Mapping[int, Path]) -> None:
     )
     for view, path in paths.items():
         db.write("UPDATE shots SET path = ? WHERE part_id = ? AND view = ?", str(path), result.id, view)
-    _add_run(db, result)
+    _add_run(db, result, scan_px)
     events = StoredEvents(db)
     events.append("result", sequence, json)
     if trigger:

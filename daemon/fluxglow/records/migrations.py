@@ -151,8 +151,9 @@ MIGRATIONS = [
         FROM (SELECT sequence, time, verdict, part_key(part) AS folded,
             sequence IN (SELECT sequence FROM system_checks) AS panel,
             CASE WHEN verdict != 'pass' THEN format_1_causes(json) END AS causes FROM results);
-    UPDATE runs SET conclusive = NOT EXISTS
-        (SELECT 1 FROM json_each(causes) WHERE json_extract(value, '$.code') = 'format_1_reason');
+    -- Format 1 does not say whether a reason spoiled the image, so every indication stands.
+    UPDATE runs SET conclusive = verdict != 'review' OR EXISTS
+        (SELECT 1 FROM json_each(causes) WHERE json_extract(value, '$.code') = 'format_1_indication');
     CREATE INDEX runs_by_first ON runs (first);
     CREATE INDEX runs_by_part ON runs (part, time, verdict, disposition, panel);
     CREATE INDEX runs_by_time ON runs (time, verdict, disposition, panel, latest);
@@ -160,7 +161,7 @@ MIGRATIONS = [
     CREATE INDEX runs_by_disposition ON runs (disposition, time, verdict, panel);
     CREATE INDEX runs_by_suspect ON runs (sequence) WHERE suspect;
     CREATE INDEX runs_by_recipe ON runs (recipe)
-        WHERE scan_px AND (disposition = 'accepted' OR verdict = 'fail');
+        WHERE scan_px AND (verdict != 'review' OR latest AND disposition = 'accepted');
     DROP INDEX results_by_part;
     DROP INDEX results_by_time;
     DROP INDEX results_by_verdict;

@@ -3,6 +3,7 @@
 import threading
 import time
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -73,6 +74,7 @@ class Intake:
         self._triggered, self._view_timeout_s, self._stopping = traits.triggered, view_timeout_s, stopping
         self._open: dict[str, OpenPart] = {}  # by result id, oldest first
         self._newest: dict[str, OpenPart] = {}  # by part key: the only one that a further view may join
+        self._surplus: Mapping[str, set[int]] = {}
         self._lock = threading.Lock()
 
     @property
@@ -97,6 +99,13 @@ class Intake:
     def views_of(self, part: str) -> int:
         recipe, opened = self._setups.current.default_recipe, self._newest.get(part_key(part))
         return max(recipe.views if recipe else 1, opened.views if opened else 1)
+
+    def expect(self, surplus: Mapping[str, set[int]]) -> None:
+        with self._lock:
+            self._surplus = surplus
+            for key in surplus.keys() & self._newest.keys():
+                if (opened := self._newest[key]).lingering and surplus[key] - opened.accepted:
+                    self._start_waiting(opened)
 
     def refusal(self, part: str) -> str | None:
         if self._stopping.is_set():
@@ -149,16 +158,20 @@ class Intake:
                     other.deadline = 0
         opened.accepted.add(view)
         opened.views_now = self._views_now(opened)
-        wanted = set(range(1, opened.views_now + 1))
+        self._start_waiting(opened)
+        self._open[opened.part.id] = self._newest[key] = opened
+
+    def _start_waiting(self, opened: OpenPart) -> None:
+        key, wanted = part_key(opened.part.part), set(range(1, opened.views_now + 1))
         if self._triggered or not opened.recipe or opened.views_now == 1:
-            wait_s = 0 if view >= opened.views_now or not opened.recipe else self._view_timeout_s
+            wait_s = self._view_timeout_s if opened.recipe and max(opened.accepted) < opened.views_now else 0
         else:
             # Only a view too many, of a part that has its result: that must not wait to recall it.
             straggler = not wanted & opened.accepted and last_run(self._db, key) is not None
-            opened.lingering = straggler or wanted <= opened.accepted
+            more_coming = bool(self._surplus.get(key, set()) - opened.accepted)
+            opened.lingering = (straggler or wanted <= opened.accepted) and not more_coming
             wait_s = LINGER_S if opened.lingering else self._view_timeout_s
         opened.deadline = time.monotonic() + wait_s
-        self._open[opened.part.id] = self._newest[key] = opened
 
     def _views_now(self, opened: OpenPart) -> int:
         number = opened.recipe.part_number if opened.recipe else None

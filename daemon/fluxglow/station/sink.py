@@ -1,7 +1,6 @@
 """The station as its source sees it. See `domain.source.Sink`."""
 
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.domain.cause import Cause
@@ -22,7 +21,7 @@ class StationSink:
     ) -> None:
         self.health = health
         self.views_of, self.refusal, self.accept = intake.views_of, intake.refusal, intake.accept
-        self.deliver = processor.deliver
+        self.expect, self.deliver = intake.expect, processor.deliver
         self._db, self._setups = db, setups
 
     @property
@@ -43,5 +42,5 @@ class StationSink:
         now, shots = datetime.now(UTC), journal.latest_shots(self._db, part)
         return [shot for shot in shots if abs(now - datetime.fromisoformat(shot.part.time)) < RECENT]
 
-    def attach(self, shot: Shot, file: Path) -> None:
-        journal.store_sidecar(self._db, shot, file)
+    def attach(self, shot: Shot, name: str, data: bytes) -> None:
+        journal.store_sidecar(self._db, shot, name, data)

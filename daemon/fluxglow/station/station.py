@@ -59,6 +59,7 @@ class Station:
             Job("housekeeping", Housekeeping(config, db, alarms).step, vital=False),
         ]
         storage.look()
+        dispositions.announce_migrated(db)
         self._unfinished = intake.reopen()
 
     def start_source(self) -> Job:
@@ -124,7 +125,9 @@ class Station:
                     raise RefusedError(
                         f"ask for 1 to {MAX_REPLAY} results at a time, the first before the last"
                     )
-                self.events.replay(BROKER, first, last)
+                with self._db.transaction():
+                    self.events.replay(BROKER, first, last)
+                    dispositions.announce_migrated(self._db)
             case commands.EnterReadings():
                 add_readings(self._db, Readings(**command.model_dump(include=set(Readings.model_fields))))
             case commands.Clear():

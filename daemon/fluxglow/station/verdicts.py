@@ -2,6 +2,7 @@
 
 from statistics import median_low
 
+from fluxglow.acceptance.recipe import Recipe
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import SYSTEM_CHECK_PANEL
 from fluxglow.domain.finding import Finding
@@ -27,12 +28,14 @@ class Verdicts:
     def record(self, opened: OpenPart, finding: Finding) -> Result:
         """One transaction, which may be tried again."""
         db, pipeline, seen = self._db, opened.setup.pipeline, dict(sorted(opened.seen.items()))
-        panel, qualification = (
-            self._checks.is_panel(opened.part.part),
-            opened.setup.qualification(opened.recipe),
-        )
+        panel = self._checks.is_panel(opened.part.part)
+        qualification = opened.setup.qualification(opened.recipe)
+        # The shortest of its scans, in samples along the tube.
+        scanned = pipeline.model.manifest.method == "mfl" and not panel
+        samples = min((scene.size_px[0] for scene in finding.scenes), default=None) if scanned else None
         with db.transaction():
-            check_id, holds = (None, [SYSTEM_CHECK_PANEL()]) if panel else self._holds(opened, finding)
+            short = self._too_short(opened.recipe, samples)
+            check_id, holds = (None, [SYSTEM_CHECK_PANEL()]) if panel else self._holds(opened, short)
             result = pipeline.result(
                 finding.doubted(*holds),
                 station=self._config.name,
@@ -43,7 +46,9 @@ class Verdicts:
             )
             own = {"id": opened.part.id, "system_check": check_id, "qualification": qualification}
             result = result.model_copy(update=own | {"simulated": result.simulated or self._virtual})
-            journal.conclude(db, result, {view: each.path for view, each in seen.items() if each.path})
+            paths = {view: each.path for view, each in seen.items() if each.path}
+            # Scans of a flaw alone, however many, must not make a short scan usual.
+            journal.conclude(db, result, paths, None if short and result.verdict == "fail" else samples)
             for view, each in seen.items():
                 for digest in each.digests:
                     journal.note_picture(db, digest, result.sequence, view)
@@ -51,7 +56,7 @@ class Verdicts:
                 self._checks.record(result, pipeline)
         return result
 
-    def _holds(self, opened: OpenPart, finding: Finding) -> tuple[str | None, list[Cause]]:
+    def _holds(self, opened: OpenPart, short: Cause | None) -> tuple[str | None, list[Cause]]:
         """The id of the system check in force, and why the part cannot pass whatever its images show."""
         standing = self._checks.standing(opened.setup.pipeline.model)
         check_id, holds = standing.id, [standing.cause]
@@ -61,13 +66,11 @@ class Verdicts:
             holds.append(causes.RECIPE_GAINED_VIEWS(before=opened.views, now=opened.views_now))
         if self._config.require_qualification and not opened.setup.qualification(opened.recipe):
             holds.append(causes.NOT_QUALIFIED())
-        holds += [self._too_short(opened, finding), objection_to(self._db, opened.part.part)]
+        holds += [short, objection_to(self._db, opened.part.part)]
         return check_id, [cause for cause in holds if cause]
 
-    def _too_short(self, opened: OpenPart, finding: Finding) -> Cause | None:
+    def _too_short(self, recipe: Recipe | None, samples: int | None) -> Cause | None:
         """Where no recipe gives the tube's length, the station's other scans are the only witness of it."""
-        recipe = opened.recipe
-        samples = journal.scan_length(opened.setup.pipeline.model.manifest.method, finding.scenes)
         if samples is None or (recipe and recipe.tube):
             return None
         lengths = journal.usual_scan_lengths(self._db, recipe.part_number if recipe else None, USUAL_OF)

@@ -15,7 +15,7 @@ from fluxglow.domain.events import BROKER, PLC
 from fluxglow.records.causes import other_reasons
 from fluxglow.records.counts import tallies
 from fluxglow.records.database import Database
-from fluxglow.records.dispositions import fate_of, suspects
+from fluxglow.records.dispositions import fate_of, objection_to, suspects
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.review import queue_length
 from fluxglow.records.search import Query, every, image_paths, result_for
@@ -155,3 +155,21 @@ def test_the_station_goes_on_where_the_old_one_stopped(station, plant, mfl_model
     )
     assert plant.await_one("decision", sequence=12)
     assert daemon.records("verify").returncode == 0
+    # The plant is told of the parts that it has yet to hear of, and of passes that no longer hold.
+    for part, disposition in {"unsent": "accepted", "cracked": "rejected", "suspect": "held"}.items():
+        assert plant.await_one("disposition", part=part, disposition=disposition)
+    plant.ask("replay", first=2, last=2)
+    assert plant.await_one("disposition", part="good", disposition="accepted")
+
+
+def test_an_undecided_indication_stands_whatever_else_held_its_part(tmp_path):
+    state = unpack(tmp_path)
+    with closing(sqlite3.connect(state / "records.db")) as old, old:
+        old.execute("DROP TRIGGER results_no_update")
+        old.execute(
+            """UPDATE results SET verdict = 'review',
+            json = json_insert(json, '$.reasons[#]', 'no system check has been made') WHERE sequence = 14"""
+        )
+    with closing(Database(state)) as db:
+        assert objection_to(db, "cracked").code == "undecided_before"
+        assert objection_to(db, "unchecked") is None

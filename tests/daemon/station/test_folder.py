@@ -151,3 +151,14 @@ def test_a_backlog_of_two_view_parts_is_taken_part_by_part(two_views):
                 b"\x89PNG%d %dIEND\xaeB`\x82" % (number, view)
             )
     assert {len(each.images) for each in daemon.start().await_results(20)} == {2}
+
+
+def test_what_cannot_be_copied_holds_up_no_scan(station, mfl_model, sound_scan):
+    daemon = station(mfl_model).start()
+    first = daemon.inspect("A", sound_scan)
+    (daemon.inbox / ".fluxglow" / ".DS_Store").write_bytes(b"left by a file manager")
+    with (daemon.inbox / "A.avi").open("wb") as film:
+        film.truncate(100 << 20)
+    wait_for((daemon.inbox / ".fluxglow-unread" / f"{first.id}-1" / "A.avi").exists)
+    assert daemon.inspect("B", sound_scan).verdict == "pass"
+    assert len(daemon.results()) == 2

@@ -1,5 +1,6 @@
 """Is it this part's picture, and this part's recipe?"""
 
+import itertools
 import time
 
 import cv2
@@ -152,3 +153,35 @@ def test_a_scan_much_shorter_than_the_usual_does_not_pass(station, mfl_model, so
     assert [daemon.inspect(f"whole {take}", scan(take, 2)).verdict for take in range(3)] == ["pass"] * 3
     for take in range(5):  # however often it happens, it does not become the usual
         assert codes(daemon.inspect(f"cut {take}", scan(take, 1))) == ["shorter_than_usual"]
+
+
+def test_a_part_waits_for_a_view_too_many_that_is_still_being_written(two_views, sound_scan, flawed_scan):
+    daemon = two_views().start()
+    cracked = flawed_scan.read_bytes()
+    with (daemon.inbox / "B_3.png").open("wb", buffering=0) as slow:
+        slow.write(cracked[:100])
+        daemon.drop("C_0.csv", b"gain,3\n")  # a sidecar, which holds nothing up
+        for stem in ("B_1", "B_2", "C_1", "C_2"):
+            daemon.drop(f"{stem}.png", sound_scan)
+        daemon.await_results(1)
+        slow.write(cracked[100:])
+    assert [(each.part, each.verdict) for each in daemon.await_results(2)] == [("C", "pass"), ("B", "fail")]
+
+
+def test_the_usual_length_outlasts_a_failed_check_and_short_scans(checked, sound_scan, flawed_scan):
+    daemon, takes = checked(), itertools.count(1)
+
+    def inspect(part, image, copies):
+        pixels = cv2.imread(str(image), cv2.IMREAD_UNCHANGED) + next(takes)
+        joined = cv2.hconcat([pixels, pixels[::-1, ::-1]][:copies])
+        return daemon.inspect(part, cv2.imencode(".png", joined)[1].tobytes())
+
+    for part in "ABC":
+        inspect(part, sound_scan, 2)
+    daemon.inspect("PANEL", sound_scan)  # which holds all three
+    daemon.inspect("PANEL", flawed_scan)
+    for _ in range(5):
+        assert codes(inspect("cut", sound_scan, 1)) == ["shorter_than_usual"]
+        assert inspect("only its flaw", flawed_scan, 1).verdict == "fail"
+    assert inspect("cut", sound_scan, 2).verdict == "pass"
+    assert codes(inspect("cut too", sound_scan, 1)) == ["shorter_than_usual"]

@@ -88,3 +88,26 @@ def test_an_undeletable_image_raises_an_alarm_and_stops_no_other(station, plant,
     daemon.start()
     assert stuck.name in plant.await_one("alarm", code="retention", active=True)["message"]
     assert not list(daemon.state.glob(f"images/*/{second.id}*"))
+
+
+def test_a_restore_forgets_no_fail_that_the_old_database_can_tell(
+    station, plant, mfl_model, sound_scan, flawed_scan
+):
+    daemon = station(mfl_model).start()
+    for part, image in {"good": sound_scan, "recalled": sound_scan, "failed": flawed_scan}.items():
+        daemon.inspect(part, image)
+    backup = daemon.folder / "backup"
+    daemon.records("backup", backup)
+    for part in ("recalled", "new"):
+        daemon.inspect(part, flawed_scan)
+    daemon.stop()
+    for _ in range(2):  # as when the wrong backup is taken first
+        assert "held for an inspector: recalled, new" in daemon.records("restore", backup).stdout
+    daemon.start().await_results(5)
+    assert plant.await_one("disposition", part="recalled", disposition="held")
+    verdicts = {part: daemon.inspect(part, sound_scan).verdict for part in ("good", "recalled", "new")}
+    assert verdicts == {"good": "pass", "recalled": "review", "new": "review"}
+    daemon.stop()
+    (daemon.state / "records.db").write_bytes(bytes(8192))
+    done = daemon.records("restore", backup)
+    assert done.returncode == 0 and "could not be read" in done.stdout

@@ -240,8 +240,14 @@ def restore(
     """Put a backup in place of the records of a station that is stopped. Exits 1 if it does not verify."""
     settings = load_config(config)
     own = settings.station
-    aside = backups.restore(backup, own.state_dir, ids_reused=own.reuse_part_ids)
-    print(f"Restored {backup}." + (f" The database that was there is now in {aside}." if aside else ""))
+    done = backups.restore(backup, own.state_dir, ids_reused=own.reuse_part_ids)
+    print(f"Restored {backup}.")
+    if done.aside:
+        print(f"The database that was there is now in {done.aside}.")
+    if done.held:
+        print(printable(f"For what it says of them, these are held for an inspector: {', '.join(done.held)}"))
+    if not done.read_whole:
+        print("Some or all of what happened since the backup could not be read; hold the parts of that time.")
     if settings.system_check:
         print("A system check is now due: nothing passes until the panel has been run.")
     verify(config)

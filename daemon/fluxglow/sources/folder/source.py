@@ -17,7 +17,7 @@ from typing import NoReturn
 from fluxglow.domain.disposition import part_key
 from fluxglow.domain.source import Acquisition, Holder, Request, Shot, Sink, Traits
 from fluxglow.errors import FluxglowError, RefusedError, UnusableImageError
-from fluxglow.files import sync_folder
+from fluxglow.files import read_limited, sync_folder
 from fluxglow.imaging.decode import SUFFIXES, read_image_bytes
 from fluxglow.sources.causes import UNREADABLE_FILE
 from fluxglow.sources.folder.config import FolderConfig
@@ -29,6 +29,7 @@ from fluxglow.workers import Job, still_working
 
 UNREAD = ".fluxglow-unread"  # files that could not be copied into the records, kept as evidence
 STRAYS_TOLD = 5
+MAX_SIDECAR_BYTES = 64 << 20
 PICTURES = SUFFIXES.difference(TABLES)
 
 
@@ -113,7 +114,7 @@ class FolderSource:
     def _claims(self) -> list[Path]:
         """Those that the station does not have, oldest first."""
         storing, dated = self._storing.copy(), []
-        for claim in (self._path / CLAIMS).glob("*"):
+        for claim in (self._path / CLAIMS).glob("*/"):
             if claim.name not in storing:
                 dated.append((claim.stat().st_mtime_ns, claim))
         return [claim for _, claim in sorted(dated)]
@@ -138,11 +139,21 @@ class FolderSource:
             run.append((part, path))
         return [file for run in runs for file in run]
 
+    def _surplus_views(self, files: list[Path]) -> dict[str, set[int]]:
+        surplus: dict[str, set[int]] = {}
+        for path in files:
+            part, view = self._part_and_view(path.stem)
+            lacking = not 1 <= view <= self._sink.views_of(part)
+            if lacking and path.suffix.lower() in SUFFIXES and not _is_no_image(path):
+                surplus.setdefault(part_key(part), set()).add(view)
+        return surplus
+
     def _take_all(self, files: list[Path]) -> list[str]:
         """Gives the files that could not be taken, as when another host holds one open."""
         left, in_order, of_part = [], self._part_by_part(files), defaultdict(list)
         for part, path in in_order:
             of_part[part_key(part)].append(path)
+        self._sink.expect(self._surplus_views(files))
         for claim in self._claims():
             with suppress(RefusedError):  # the claim stands, and is offered again
                 self._hand_over(claim)
@@ -191,8 +202,11 @@ class FolderSource:
         elif shot:
             self._set_aside(claim, shot)  # it was out of reach when its part had to be given a result
         elif image := self._image_of(file):
-            self._sink.attach(image, file)
-            _drop(claim)
+            try:
+                self._sink.attach(image, file.name, read_limited(file, MAX_SIDECAR_BYTES, FluxglowError))
+                _drop(claim)
+            except FluxglowError:
+                self._set_aside(claim, image)
         else:
             request = Request(claim.name, *self._part_and_view(file.stem), name=printable(file.name))
             self._deliver(self._sink.accept(request), claim, file)
@@ -217,5 +231,8 @@ class FolderSource:
 
     def _set_aside(self, claim: Path, shot: Shot) -> None:
         with suppress(OSError):
-            (self._path / UNREAD).mkdir(exist_ok=True)
-            claim.rename(self._path / UNREAD / f"{shot.part.id}-{shot.view}")
+            folder = self._path / UNREAD / f"{shot.part.id}-{shot.view}"
+            folder.mkdir(parents=True, exist_ok=True)
+            for file in claim.iterdir():
+                file.rename(folder / file.name)
+            claim.rmdir()
