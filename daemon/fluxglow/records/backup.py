@@ -18,7 +18,7 @@ from fluxglow.progress import track
 from fluxglow.records import journal
 from fluxglow.records.causes import LOST_IN_RESTORE
 from fluxglow.records.database import DATABASE, Database, RecordsError
-from fluxglow.records.dispositions import objection_to, parts_not_accepted
+from fluxglow.records.dispositions import disposition_at, objection_to
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.seal import last_bad_check, renew_seal
 from fluxglow.records.search import last_sequence, result_for
@@ -26,6 +26,7 @@ from fluxglow.records.search import last_sequence, result_for
 # A file in these is never changed, so one that is already there need not be copied again.
 FOLDERS = ("images", "models", "recipes", "qualifications")
 LOGINS = "users.json"
+UNREADABLE = (RecordsError, OSError, ValueError)  # what reading a damaged database may raise
 
 
 @dataclass(frozen=True)
@@ -80,17 +81,19 @@ def _objections(state_dir: Path, *, ids_reused: bool) -> tuple[dict[str, Cause],
     found, whole = {}, True
     try:
         with closing(Database(state_dir, ids_reused=ids_reused)) as db:
-            for sequence in parts_not_accepted(db):
+            # One at a time, so that a damaged page hides no more than it holds.
+            for sequence in track(range(1, last_sequence(db) + 1), "Reading what is replaced"):
                 try:
-                    part = result_for(db, sequence).part
-                    if past := objection_to(db, part):
-                        found[part] = LOST_IN_RESTORE(past=past.text)
-                except (RecordsError, OSError, ValueError):  # one damaged page must not hide the others
+                    if disposition_at(db, sequence) in ("rejected", "held"):
+                        part = result_for(db, sequence).part
+                        if past := objection_to(db, part):
+                            found[part] = LOST_IN_RESTORE(past=past.text)
+                except UNREADABLE:
                     whole = False
             for shot in journal.unfinished(db):  # of an earlier restore, with no start since
                 if shot.doubt and shot.doubt.code == LOST_IN_RESTORE.code:
                     found[shot.part.part] = shot.doubt
-    except (RecordsError, OSError, ValueError):
+    except UNREADABLE:
         whole = False
     return found, whole
 

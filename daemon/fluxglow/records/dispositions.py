@@ -44,12 +44,6 @@ def objection_to(db: Database, part: str) -> Cause | None:
     return objection(runs_of(db, last)) if last else None
 
 
-def parts_not_accepted(db: Database) -> list[int]:
-    """The sequence number of the latest run of each."""
-    sql = "SELECT sequence FROM runs WHERE latest AND disposition IN ('rejected', 'held') ORDER BY sequence"
-    return [row[0] for row in db.rows(sql)]
-
-
 def history(db: Database, result: Result) -> list[Entry]:
     """Every run of the part, oldest first."""
     entries = []

@@ -101,6 +101,10 @@ def test_a_restore_forgets_no_fail_that_the_old_database_can_tell(
     for part in ("recalled", "new"):
         daemon.inspect(part, flawed_scan)
     daemon.stop()
+    ((page,),) = daemon.query("SELECT rootpage FROM sqlite_master WHERE name = 'runs_by_disposition'")
+    with (daemon.state / "records.db").open("r+b") as damaged:
+        damaged.seek((page - 1) * 4096)
+        damaged.write(bytes(4096))
     for _ in range(2):  # as when the wrong backup is taken first
         assert "held for an inspector: recalled, new" in daemon.records("restore", backup).stdout
     daemon.start().await_results(5)
