@@ -172,6 +172,14 @@ def test_a_crack_in_a_strict_zone_does_not_pass_on_a_shifted_blade(pipeline, tmp
     assert [pipeline.inspect_frame(frame, recipe).verdict for frame in (inside, outside)] == ["fail", "pass"]
 
 
+def test_a_crack_that_reads_just_under_its_limit_does_not_pass(pipeline, tmp_path):
+    frame = with_marks(photograph(distractors=0), line(MIDDLE + 100 - 25j, 45))
+    (crack,) = pipeline.inspect_frame(frame).indications
+    recipe = recipe_from(tmp_path, f"[limits]\nlinear_mm = {crack.length_mm + 0.04}")
+    assert crack.intervals_mm.length[0] < 45 * marks.MM_PER_PX < crack.intervals_mm.length[1]
+    assert pipeline.inspect_frame(frame, recipe).verdict == "review"
+
+
 def test_a_recipe_sees_a_pore_and_a_row_of_them(pipeline, tmp_path):
     limits = (
         "[limits]\nrelevant_mm = 0.1\nlinear_mm = 0\nrounded_mm = 0.25\naligned = { count = 4, gap_mm = 0.5 }"

@@ -10,7 +10,7 @@ import numpy as np
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.examination import ANY_PART, Examination, Expectation
 from fluxglow.domain.frame import Frame, Pixels, conform
-from fluxglow.domain.result import Indication
+from fluxglow.domain.result import Indication, Intervals
 from fluxglow.domain.scene import Scene
 from fluxglow.errors import UnusableImageError
 from fluxglow.methods.fpi import causes
@@ -167,13 +167,14 @@ class FpiExaminer:
         outlines = [np.array(indication.outline_px, np.int32) for indication in indications]
         marks = (self._sized(seen.grey, cells, cell, 0, None) for cells, cell in found[:MAX_MARKS])
         return [
-            mark.model_copy(update={"kind": "mark"})
+            mark.model_copy(update={"kind": "mark", "intervals_mm": None})
             for mark in marks
             if all(cv2.pointPolygonTest(ring, (mark.x_px, mark.y_px), False) < 0 for ring in outlines)
         ]
 
     def _sized(self, grey: Pixels, cells: Points, cell: int, score: float, doubt: str | None) -> Indication:
         size, scale = measure(grey, cells, cell, sign_of(self.settings.search)), self._mm_per_px
+        low, high = (round(each * (scale or 0), 4) for each in size.crack_length)
         return Indication(
             x_px=round(size.middle.real),
             y_px=round(size.middle.imag),
@@ -183,6 +184,7 @@ class FpiExaminer:
             width_px=round(size.width, 1),
             length_mm=scale and round(size.length * scale, 4),
             width_mm=scale and round(size.width * scale, 4),
+            intervals_mm=Intervals(length=(low, high)) if scale else None,
             doubt=doubt,
             outline_px=size.outline,
         )
