@@ -18,7 +18,8 @@ FEW_SPECIMENS = 0.3  # divided by their number, this is added: a few cracks do n
 WEAK = 0.02  # the share of the cracks that score lower than the weak ones
 CLEARANCE = 2.5  # the threshold's odds are this many times less than a weak crack's, if that is cheap
 TOO_MANY_MISSES = 1 / 3  # to stay under this, up to `MOST` are held up
-REVIEW_RANGE, FAIL_RANGE = (0.06, 0.97), (0.5, 0.9)
+# What nearly all the trees call a crack is never cleared, however many harmless marks scored as much.
+REVIEW_RANGE, FAIL_RANGE = (0.06, 0.85), (0.5, 0.9)
 DOUBTFUL_BAND = 0.1  # `fail` lies at least this share of the way from `review` to 1
 HARMLESS_MARGIN, GUARDED_MARGIN = 1.25, 1.8  # the second where lines have a limit of their own
 CONSPICUOUS_IMAGES = 0.02  # the share of the images whose harmless lines may be over the limit
