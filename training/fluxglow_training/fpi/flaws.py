@@ -9,7 +9,7 @@ from fluxglow.methods.fpi.settings import Crack, Flaws
 from fluxglow_training.fpi.truth import Hits, Truth
 
 MOST_EXAMPLES = 200
-FAINT_SHARE, FAINTER = 0.1, 0.7  # a flaw may be this much fainter than all but this share of the cracks
+FAINT_SHARE, FAINTER = 0.25, 0.8  # a flaw may be this much fainter than all but this share of the cracks
 
 
 @dataclass(frozen=True)
