@@ -121,7 +121,7 @@ def test_an_8_bit_preview_gives_the_pose_and_cannot_pass(pipeline):
 
 @pytest.mark.parametrize(("bleed_out", "most"), [(False, 2), (True, 4)])
 def test_most_single_cracks_at_holes_and_edges_are_held(pipeline, bleed_out, most):
-    """The model saw 16 blades, and no bled crack: a short one at an edge can still pass as the edge's glow."""
+    """The model saw 16 blades, and no bled crack: a short one at an edge can pass as the edge's glow."""
     blades = (photograph(pose=None, seed=seed, cracks=1, bleed_out=bleed_out) for seed in range(16))
     assert sum(pipeline.inspect_frame(Frame(pixels)).verdict == "pass" for pixels in blades) <= most
 
