@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import subprocess
 import sys
 import zipfile
@@ -69,7 +70,8 @@ def test_inspect_prints_a_line_for_every_file_and_exits_by_the_worst(
     cli, mfl_model, sound_scan, flawed_scan, tmp_path
 ):
     (tmp_path / "cut.png").write_bytes(sound_scan.read_bytes()[:-100])
-    files = [flawed_scan, tmp_path / "absent.png", tmp_path / "cut.png", tmp_path, sound_scan]
+    os.mkfifo(tmp_path / "pipe.png")
+    files = [flawed_scan, tmp_path / "absent.png", tmp_path / "cut.png", tmp_path / "pipe.png", sound_scan]
     done = cli("inspect", "--model", mfl_model, "--json", *files)
     results = [json.loads(line) for line in done.stdout.splitlines()]
     assert [result["verdict"] for result in results] == ["fail", "review", "review", "review", "pass"]

@@ -44,7 +44,7 @@ def test_real_messages_on_every_topic_fit_the_documents(station, plant, mfl_mode
         "readings": {"operator": "ada", "uv_uw_cm2": 1200},
         "clear": {"operator": "ada", "reason": "seen again", "results": ["1"]},
     }
-    for command in (*commands, "reload", "shadow", "rollback"):
+    for command in (*commands, "reload", "shadow", "rollback", "trial_shot"):
         plant.ask(command, **commands.get(command, {}))
     daemon.stop()
     plant.await_one("status", state="stopped")
