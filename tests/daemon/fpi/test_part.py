@@ -105,6 +105,16 @@ def test_a_spoiled_picture_of_a_blade_does_not_pass(pipeline, fault):
     assert pipeline.inspect_frame(Frame(FAULTS[fault](photograph()))).verdict != "pass"
 
 
+def test_a_blade_whose_tip_alone_is_out_of_focus_is_held(pipeline):
+    pixels = photograph()
+    # The lens blurs the scene, and leaves the sensor's noise as it was.
+    noise = np.random.default_rng(0).normal(
+        0, np.diff(pixels[180:200, 400:440], axis=1).astype(np.int16).std() / 2, pixels.shape
+    )
+    pixels[:, 400:] = (cv2.GaussianBlur(pixels, (0, 0), 4) + noise).clip(0)[:, 400:]
+    assert [cause.code for cause in pipeline.inspect_frame(Frame(pixels)).causes] == ["part_defocused"]
+
+
 def test_light_is_judged_on_the_part_and_not_on_the_fixture(pipeline):
     pixels = photograph()
     pixels[:40] = 0
@@ -153,6 +163,14 @@ def line(start, length, light=9000):
 def recipe_from(folder, text):
     (folder / "recipe.toml").write_text('part_number = "BL-1"\n' + text)
     return load_recipe(folder / "recipe.toml")
+
+
+@pytest.mark.parametrize(("radius", "light"), [(13, 12_000), (20, 4000)])
+def test_a_blot_is_held_and_a_crack_beside_it_still_fails(pipeline, radius, light):
+    blade, blot = photograph(distractors=0), replace(pore(MIDDLE, radius), light=light)
+    alone = pipeline.inspect_frame(with_marks(blade, blot))
+    assert "penetrant_pool" in [cause.code for cause in alone.causes]
+    assert pipeline.inspect_frame(with_marks(blade, blot, line(400 + 160j, 45))).verdict == "fail"
 
 
 def test_a_crack_from_a_hole_is_measured_without_the_ring(pipeline):

@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 
 from fluxglow.errors import UnusableImageError
+from fluxglow.methods.fpi.candidates import find_regions
+from fluxglow.methods.fpi.identity import part_fault
+from fluxglow.methods.fpi.regions import grey_of
 from fluxglow.methods.fpi.settings import ContrastSearch
 from fluxglow.methods.fpi.views import Views
 from fluxglow_training.datasets.load import load_fpi
@@ -96,3 +99,45 @@ def test_parts_that_are_all_different_have_no_shape(tmp_path):
         samples.append(FpiSample(tmp_path / f"{seed}.png", str(seed), lambda _, plate=plate: plate.mask))
     viewpoints = learn_viewpoints(FpiDataset(samples, None, "bright", simulated=True), SEARCH)
     assert [each.template for each in viewpoints] == [None]
+
+
+def plate(seed, bore=20, centre=(130, 140), end=360):
+    """With a bore, on a dark table. Its right-hand end curves away from the lamp."""
+    rng, part = np.random.default_rng(seed), np.zeros(SIZE[::-1], np.uint8)
+    cv2.rectangle(part, (50, 70), (end, 210), 1, -1)
+    cv2.circle(part, centre, bore, 0, -1)
+    shading = np.interp(np.arange(SIZE[0]), (270, 300), (110, 14))
+    scene = np.roll(30 + part * shading, rng.integers(-8, 9, 2), (0, 1))
+    scene[130:150, 200] += 100
+    return (cv2.GaussianBlur(scene, (0, 0), 1) + rng.normal(0, 1.5, scene.shape)).astype(np.uint8)
+
+
+@pytest.fixture(scope="module")
+def plate_views(tmp_path_factory):
+    folder, mask = tmp_path_factory.mktemp("plates"), np.zeros(SIZE[::-1], bool)
+    mask[130:150, 199:202] = True
+    for seed in range(6):
+        cv2.imwrite(str(folder / f"{seed}.png"), plate(seed))
+    return learnt([FpiSample(folder / f"{seed}.png", str(seed), lambda _: mask) for seed in range(6)])[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        ({}, None),
+        ({"end": 335}, "part_incomplete"),
+        ({"bore": 17}, "hole_differs"),
+        ({"bore": 23}, "hole_differs"),
+        ({"centre": (133, 140)}, "hole_differs"),
+    ],
+)
+def test_a_dim_end_and_the_size_and_place_of_a_bore_are_checked(plate_views, change, code):
+    pixels = plate(20, **change)
+    seen = plate_views.sight(pixels, 1)
+    fault = part_fault(seen.part.measures(pixels, find_regions(grey_of(pixels), SEARCH)), seen.usable.ranges)
+    assert (fault and fault.code) == code
+
+
+def test_a_mark_on_a_dim_end_is_on_the_part(plate_views):
+    part = plate_views.sight(plate(20), 1).part
+    assert part.explains(np.array([330 + 140j, 395 + 140j])).tolist() == [False, True]

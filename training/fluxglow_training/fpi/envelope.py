@@ -84,6 +84,9 @@ def _part_limit(values: Floats, check: PartCheck, step: int) -> float:
 def _ranges(table: RegionTable, viewpoint: int) -> dict[str, tuple[float, float]]:
     frames = [frame for frame in table.frames if frame.viewpoint == viewpoint]
     ranges = {name: _range(frames, name) for name in CHECKS}
+    if table.flaws:
+        # However clean the parts were, a patch must be as bright as a faint flaw to count.
+        ranges["blot"] = (0, max(ranges["blot"][1], table.flaws.faint))
     if template := table.viewpoints[viewpoint].template:
         # Its outline shows that the part is there, so a very clean surface is no sign of a missing one.
         ranges["contrast"] = (0, ranges["contrast"][1])

@@ -11,7 +11,7 @@ from fluxglow.domain.frame import Pixels
 from fluxglow.errors import UnusableImageError
 from fluxglow.methods.fpi.candidates import find_regions
 from fluxglow.methods.fpi.identity import BETTER_FIT, CLOSE_FIT
-from fluxglow.methods.fpi.part import PartTemplate, PlacedPart
+from fluxglow.methods.fpi.part import PLAIN_RISE, PartTemplate, PlacedPart
 from fluxglow.methods.fpi.regions import Ints, grey_of
 from fluxglow.methods.fpi.registration import Fit, Motion, Registration
 from fluxglow.methods.fpi.settings import Channel, PartShape, Search
@@ -126,13 +126,13 @@ def _fits(template: Plane, covers: dict[int, Plane]) -> dict[int, Fit]:
     return fits
 
 
-def _mean_cover(covers: dict[int, Plane], motions: dict[int, Motion]) -> Plane:
-    """Each point's share of the images that show it, in which it is on the part."""
+def _mean_cover(covers: dict[int, Plane], motions: dict[int, Motion], least: float = 0.5) -> Plane:
+    """Each point's share of the images that show it, in which it has the `least` cover or more."""
     shape = next(iter(covers.values())).shape
     on, shown = np.zeros((2, *shape), np.float32)
     for index, motion in motions.items():
         cover = motion.pull(covers[index], shape, np.nan)
-        on += cover >= 0.5
+        on += cover >= least
         shown += ~np.isnan(cover)
     return np.asarray(on / np.maximum(shown, 1), np.float32)
 
@@ -210,6 +210,10 @@ def _template(
     y, x = np.nonzero(cover >= 0.5)
     points = (x + 1j * y)[:: len(x) // 2000 + 1]
     usual = [fit.motion for *_, fit in shown if degrees[0] <= fit.motion.degrees <= degrees[1]]
+    blank = lit = np.zeros_like(cover)
+    if lighting.lighter:  # beside a dark part, what is a little darker than the surround is its shadow
+        rises = {index: seen.rise for index, (_, seen, _) in enumerate(shown)}
+        lit = _mean_cover(rises, {index: fit.motion for index, (*_, fit) in enumerate(shown)}, PLAIN_RISE)
     shape = PartShape(
         step=step,
         channel=lighting.channel,
@@ -217,11 +221,11 @@ def _template(
         least_contrast=min(seen.contrast for _, seen, _ in shown) / FAINTER,
         degrees=degrees,
         wander_px=step * max(float(np.abs(motion(points) - points).max()) for motion in usual),
-        picture=PartShape.picture_of(cover, np.zeros_like(cover)),
+        picture=PartShape.picture_of(cover, blank, lit),
     )
     bare = PartTemplate(shape)
     glow = _usual_glow(search, [(look.sample, PlacedPart(bare, seen, fit)) for look, seen, fit in shown])
-    return PartTemplate(shape.model_copy(update={"picture": PartShape.picture_of(cover, glow)}))
+    return PartTemplate(shape.model_copy(update={"picture": PartShape.picture_of(cover, glow, lit)}))
 
 
 def _some(samples: list[FpiSample], count: int) -> list[FpiSample]:

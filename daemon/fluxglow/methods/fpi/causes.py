@@ -97,6 +97,16 @@ HOLES_MISSING = CauseKind(
     "holes are missing or blocked: {value:.0f} cannot be seen",
     "The part lacks holes that every training part had. Check the part number, and look at the holes.",
 )
+HOLE_DIFFERS = CauseKind(
+    "hole_differs",
+    "a hole has another size or place: its rim lies {value:.0f} pixels from where it should",
+    "It is another part, or the hole is damaged or partly blocked. Check the part number, and the holes.",
+)
+PART_SOFT = CauseKind(
+    "part_defocused",
+    "some of the part is out of focus: its edge is {value:.0f} pixels wide there",
+    "A fine crack could be lost in that area. Seat the part in its fixture, and clean the lens.",
+)
 GLOW_MISSING = CauseKind(
     "glow_missing",
     "the part is dark in {value:.0f} of the places where it always holds penetrant",

@@ -106,10 +106,12 @@ class FpiExaminer:
         Any other fault is raised, since then nothing that was found can be trusted.
         """
         part, ranges, regions = sighting.part, sighting.usable.ranges, seen.candidates.regions
-        of_part, of_frame = part and part_fault(part.measures(regions), ranges), fault_in(measures, ranges)
+        of_part = part and part_fault(part.measures(seen.pixels, regions), ranges)
+        of_frame = fault_in(measures, ranges)
         if of_part and not could_be_a_crack(of_part):
             raise UnusableImageError(of_part)
-        if of_frame:
+        # A pool hides only what lies under it, so a crack elsewhere stands.
+        if of_frame and of_frame.code != causes.PENETRANT_POOL.code:
             rest = judged_area(seen.grey.shape, part, regions.only(seen.called))
             if not seen.called.any() or fault_in(
                 measure_frame(seen.pixels, seen.grey, self.settings.search, rest), ranges

@@ -26,10 +26,13 @@ class PartCheck:
 PART_CHECKS = {
     "beyond_frame": PartCheck(causes.PART_OUT_OF_FRAME, slack=1.3, floor=1, in_points=True),
     "missing": PartCheck(causes.PART_INCOMPLETE, slack=1.3, floor=2.5, in_points=True, by_crack=True),
+    "unlit": PartCheck(causes.PART_INCOMPLETE, slack=1.3, floor=2.5, in_points=True, by_crack=True),
     "scale_error": PartCheck(causes.PART_SCALE, slack=1.5, floor=0.015),
     "holes_missing": PartCheck(causes.HOLES_MISSING, slack=1.5, floor=0),
     "extra": PartCheck(causes.PART_OUTLINE, slack=1.5, floor=4, in_points=True, by_crack=True),
     "glows_missing": PartCheck(causes.GLOW_MISSING, slack=1.5, floor=0),
+    "hole_error": PartCheck(causes.HOLE_DIFFERS, slack=1.5, floor=1, in_points=True, by_crack=True),
+    "edge_width": PartCheck(causes.PART_SOFT, slack=1.3, floor=0.5, by_crack=True),
 }
 
 

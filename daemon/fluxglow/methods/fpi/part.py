@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fluxglow.domain.examination import Pose
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.scene import Polygon
+from fluxglow.methods.fpi.edges import edge_places, softest_edge
 from fluxglow.methods.fpi.regions import Floats, Regions
 from fluxglow.methods.fpi.registration import Fit, Motion, Registration, enlarging, read_at
 from fluxglow.methods.fpi.settings import PartShape
@@ -29,6 +30,12 @@ FILLED = 0.75  # a hole whose darkest point has more cover than this cannot be s
 RING, DARK_AT_TIMES, FLOODED_HOLE = 0.75, 0.98, 10  # of the glow; of the cover; the widest such hole
 LEAST_FEATURE = 4  # points in the smallest hole or glow that is looked for
 OUTLINE_SLACK = 0.6
+# In deviations of the surround. They lie well apart, so that no point flickers from one past the other.
+PLAIN_RISE, LOST_RISE = 4.0, 1.5
+USUALLY_LIT = 0.3  # a point that rose plainly in this share of the training images is on the part
+DIM_WIDTH, LEAST_DIM = 9, 0.01  # a narrower dim area is an edge's halo; the second is a share of the part's
+RIM_WIDTH = 8  # of the band about a hole's rim in which it is compared
+EDGE_REACH = 6  # pixels to each side of an edge in which its width is measured, beyond the pose's error
 
 
 def _mask(flags: NDArray[np.bool_]) -> Mask:
@@ -61,29 +68,68 @@ def _features(mask: Mask) -> list[NDArray[np.intp]]:
     return [places[rimmed[places] == label] for label in kept]
 
 
+def _depth(mask: Mask) -> Plane:
+    inside, outside = (cv2.distanceTransform(side, cv2.DIST_L2, 5) for side in (mask, 1 - mask))
+    return np.asarray(np.where(mask, inside - 0.5, 0.5 - outside), np.float32)
+
+
+def _contours(mask: Mask) -> list[Points]:
+    return [
+        cv2.approxPolyDP(ring, OUTLINE_SLACK, True)[:, 0] @ np.array([1, 1j])
+        for ring in cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)[0]
+        if cv2.contourArea(ring) >= LEAST_FEATURE
+    ]
+
+
+def _holes(mask: Mask) -> Mask:
+    solid = np.zeros_like(mask)
+    cv2.fillPoly(solid, cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], (1,))
+    return solid - mask
+
+
+def _rims(holes: Mask) -> list[NDArray[np.intp]]:
+    """For each of the `holes`, the flat indexes of a band about its rim."""
+    rims = []
+    for ring in cv2.findContours(holes, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
+        if cv2.contourArea(ring) >= LEAST_FEATURE:
+            band = cv2.polylines(np.zeros_like(holes), [ring], True, (1,), RIM_WIDTH)
+            rims.append(np.flatnonzero(band))
+    return rims
+
+
+def _dim_areas(cover: Plane, lit: Plane) -> Mask:
+    """Where a part is often plainly lighter than its surround, but too dim to count in its silhouette.
+
+    What does not adjoin the part, or runs out of the frame, is the fixture.
+    """
+    dim = _mask((cv2.blur(lit, (5, 5)) >= USUALLY_LIT) & (cover < CERTAIN))
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (DIM_WIDTH, DIM_WIDTH))
+    count, labels = cv2.connectedComponents(cv2.morphologyEx(dim, cv2.MORPH_OPEN, disc))
+    kept = np.bincount(labels.ravel(), minlength=count) >= LEAST_DIM * cover.sum()
+    kept &= np.isin(np.arange(count), labels[cv2.dilate(_mask(cover >= CERTAIN), disc) > 0])
+    kept[np.concatenate([[0], labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = False
+    return _mask(kept[labels])
+
+
 class PartTemplate:
     """A learnt shape in its usual place, made ready to be compared with frames."""
 
     def __init__(self, shape: PartShape) -> None:
         self.shape = shape
-        self.cover, self.glow = shape.maps()
+        self.cover, self.glow, lit = shape.maps()
         self.registration = Registration(self.cover)
         self.body = _mask(self.cover >= 0.5) & (1 - self._flooded_holes())
         self.area = int(self.body.sum())
         self.surely_part = _shrunk(_mask(self.cover >= CERTAIN) & self.body)
         self.surely_surround = _shrunk(_mask(self.cover <= 1 - CERTAIN))
-        inside, outside = (cv2.distanceTransform(side, cv2.DIST_L2, 5) for side in (self.body, 1 - self.body))
-        self.depth = np.asarray(np.where(self.body, inside - 0.5, 0.5 - outside), np.float32)
-        self.depth *= min(1.0, shape.step / LEAST_STEP)
-        rings, tree = cv2.findContours(self.body, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
-        self.contours = [
-            cv2.approxPolyDP(ring, OUTLINE_SLACK, True)[:, 0] @ np.array([1, 1j])
-            for ring in rings
-            if cv2.contourArea(ring) >= LEAST_FEATURE
-        ]
-        solid = np.zeros_like(self.body)
-        cv2.fillPoly(solid, [ring for ring, links in zip(rings, tree[0], strict=True) if links[3] < 0], (1,))
-        self.holes = _features(solid - (self.body & solid))
+        dim = _dim_areas(self.cover, lit)
+        self.surely_lit = _shrunk(_shrunk(dim | self.body)) & _mask(lit >= CERTAIN)
+        # A dim area may be a holder that the part lies on, so the line between them stays an edge.
+        self.depth = np.maximum(_depth(self.body), _depth(dim)) * min(1.0, shape.step / LEAST_STEP)
+        self.contours = _contours(self.body) + _contours(dim & (1 - self.body))
+        self.edges = edge_places(self.cover)
+        self.holes = _features(_holes(self.body))
+        self.rims = _rims(_holes(self.body))
         self.glows = _features(_mask(self.glow >= CERTAIN))
 
     def _flooded_holes(self) -> Mask:
@@ -204,7 +250,27 @@ class PlacedPart:
         past = (-places.real, -places.imag, places.real - width + 1, places.imag - height + 1)
         return max(0.0, float(np.max(past)))
 
-    def measures(self, marks: Regions) -> dict[str, float]:
+    def _unlit(self) -> float:
+        """The widest piece that is no lighter than the surround. It shows a loss where the part is dim."""
+        if not self.template.surely_lit.any():
+            return 0.0
+        rise = self.fit.motion.pull(self.seen.rise, self.template.cover.shape, np.nan)
+        return _thickness(_mask(rise < LOST_RISE) & self.template.surely_lit)
+
+    def _hole_error(self) -> float:
+        """How far, on average, the rim of the worst hole lies from the template's."""
+        errors = [0.0]
+        for ring in self.template.rims:
+            wrong = np.abs(self._cover.ravel()[ring] - self.template.cover.ravel()[ring]) >= CERTAIN
+            errors.append(RIM_WIDTH * float(wrong.mean()))
+        return max(errors)
+
+    def _edge_width(self, pixels: Pixels) -> float:
+        (points, ways), shape, turn = self.template.edges, self.template.shape, self.fit.motion.turn
+        reach = EDGE_REACH + shape.step
+        return softest_edge(pixels, shape.channel, self._to_frame(points), ways * turn / abs(turn), reach)
+
+    def measures(self, pixels: Pixels, marks: Regions) -> dict[str, float]:
         """A value for each of the `PART_CHECKS`. Lengths are in pixels."""
         step, lit, cover = self.template.shape.step, _grown(self.lit(marks)).ravel(), self._cover.ravel()
         # A hole that is full of penetrant is still a hole.
@@ -212,8 +278,11 @@ class PlacedPart:
         return {
             "beyond_frame": step * self._beyond_frame(),
             "missing": step * _thickness(self._missing),
+            "unlit": step * self._unlit(),
             "extra": step * _thickness(self._extra),
             "scale_error": self.scale_error,
             "holes_missing": float(sum(filled)),
             "glows_missing": float(sum(not lit[glow].any() for glow in self.template.glows)),
+            "hole_error": step * self._hole_error(),
+            "edge_width": self._edge_width(pixels),
         }

@@ -81,6 +81,8 @@ def check_probe(search: Search, trained: Probe) -> None:
     """Raise `ModelError` unless this version computes everything as the model's training did."""
     here = take_probe(search)
     _compare(here.features, trained.features, TOLERANCE)
-    _compare(here.measures, trained.measures, 1e-4)
+    # A model of format 1 uses only some of the measures.
+    used = {name: value for name, value in here.measures.items() if name in trained.measures}
+    _compare(used, trained.measures, 1e-4)
     if trained.sizes:
         _compare(here.sizes, trained.sizes, 0, SIZE_TOLERANCE)

@@ -103,20 +103,20 @@ class PartShape(Strict):
     least_contrast: float  # with less, there is no part
     degrees: tuple[float, float]  # the angles at which it may lie
     wander_px: float
-    # A PNG in base64 of two maps, one above the other: how often each point was on the part, and was lit.
+    # A PNG in base64 of three maps, one above another: how often each point was on the part, how often it
+    # glowed, and how often it was plainly lighter than the surround.
     picture: str
 
     @staticmethod
-    def picture_of(cover: NDArray[np.float32], glow: NDArray[np.float32]) -> str:
-        levels = np.round(255 * np.vstack([cover, glow])).astype(np.uint8)
+    def picture_of(*maps: NDArray[np.float32]) -> str:
+        levels = np.round(255 * np.vstack(maps)).astype(np.uint8)
         return base64.b64encode(cv2.imencode(".png", levels)[1].tobytes()).decode()
 
-    def maps(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    def maps(self) -> list[NDArray[np.float32]]:
         levels = cv2.imdecode(np.frombuffer(base64.b64decode(self.picture), np.uint8), cv2.IMREAD_GRAYSCALE)
-        if levels is None or levels[: len(levels) // 2].max(initial=0) < 128:
+        if levels is None or levels[: len(levels) // 3].max(initial=0) < 128:
             raise ValueError("the picture of the part is damaged")
-        cover, glow = np.split((levels / 255).astype(np.float32), 2)
-        return cover, glow
+        return np.split((levels / 255).astype(np.float32), 3)
 
     @model_validator(mode="after")
     def _readable(self) -> "PartShape":

@@ -1,6 +1,7 @@
 """Telling a part from its surround, in a small picture and however it is lit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -16,12 +17,30 @@ FIT_POINTS = 3000  # at which the lighting is fitted
 FIT_ROUNDS = 3
 BLACK = 0.08  # of the picture's bright level. It is added before the logarithm, to quieten the noise of black
 SOFT_EDGE = 0.6  # the share of the step from surround to part over which `cover` rises from 0 to 1
+SURROUND_ROUNDS, SURROUND_DEVIATIONS = 6, 2.5  # of its fit; and what lies further off is not the surround
+EVEN = 0.05  # of the step from surround to part: no surround is taken to vary less
 
 
 @dataclass(frozen=True)
 class Silhouette:
     cover: Plane  # 1 on the part, 0 on its surround
     contrast: float  # the logarithm of the ratio of their levels
+    light: Plane  # the logarithm of the picture
+
+    @cached_property
+    def rise(self) -> Plane:
+        """By how many of the surround's deviations each point is lighter than it. It shows dim areas."""
+        light = np.asarray(cv2.blur(self.light, (3, 3)), np.float32)
+        values, terms = _sampled(light)
+        kept = surround = _sampled(self.cover)[0] < 0.5
+        if surround.sum() <= terms.shape[1]:
+            return np.full_like(light, np.nan)
+        for _ in range(SURROUND_ROUNDS):
+            lighting = np.linalg.lstsq(terms[kept], values[kept])[0]
+            rise = values - terms @ lighting
+            deviation = max(EVEN * self.contrast, 1.4826 * float(np.median(np.abs(rise[kept]))))
+            kept = surround & (np.abs(rise) <= SURROUND_DEVIATIONS * deviation)
+        return (light - _surface(lighting, light.shape)) / np.float32(deviation)
 
 
 def step_for(shape: tuple[int, ...]) -> int:
@@ -37,6 +56,26 @@ def small_picture(pixels: Pixels, step: int) -> Pixels:
 
 def _lighting_terms(x: Floats, y: Floats) -> Floats:
     return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
+
+
+def _axes(shape: tuple[int, ...]) -> list[Plane]:
+    return [np.linspace(-1, 1, length, dtype=np.float32) for length in shape[::-1]]
+
+
+def _sampled(plane: Plane) -> tuple[Floats, Floats]:
+    """Some of its values, and the terms of the lighting at each."""
+    stride = max(1, round((plane.size / FIT_POINTS) ** 0.5))
+    values = plane[::stride, ::stride].ravel().astype(np.float64)
+    places = np.meshgrid(*(axis[::stride] for axis in _axes(plane.shape)))
+    return values, _lighting_terms(*places).reshape(len(values), -1)
+
+
+def _surface(lighting: Floats, shape: tuple[int, ...]) -> Plane:
+    (level, x, y, xx, xy, yy), (across, down) = np.array(lighting, np.float32), _axes(shape)
+    surface = np.outer(xy * down, across)
+    surface += level + across * (x + xx * across)
+    surface += (down * (y + yy * down))[:, None]
+    return surface
 
 
 def _split(values: Floats) -> Floats:
@@ -60,19 +99,12 @@ def _fitted(values: Floats, terms: Floats, rise: Floats) -> tuple[float, Floats,
 
 def _two_levels(light: Plane) -> tuple[Plane, float]:
     """The darker level at every point, as a quadratic, and the step up to the lighter one."""
-    stride = max(1, round((light.size / FIT_POINTS) ** 0.5))
-    across, down = (np.linspace(-1, 1, length, dtype=np.float32) for length in light.shape[::-1])
-    values = light[::stride, ::stride].ravel().astype(np.float64)
-    terms = _lighting_terms(*np.meshgrid(across[::stride], down[::stride])).reshape(len(values), -1)
+    values, terms = _sampled(light)
     # Where the lamp's fall-off rivals the part's contrast, only a start without its slope finds the part.
     slope = terms[:, :3] @ np.linalg.solve(terms[:, :3].T @ terms[:, :3], terms[:, :3].T @ values)
     fits = (_fitted(values, terms, _split(start)) for start in (values, values - slope))
     _, lighting, step = min(fits, key=lambda fit: fit[0])
-    level, x, y, xx, xy, yy = np.array(lighting, np.float32)
-    darker = np.outer(xy * down, across)
-    darker += level + across * (x + xx * across)
-    darker += (down * (y + yy * down))[:, None]
-    return darker, step
+    return _surface(lighting, light.shape), step
 
 
 def silhouette_of(small: Pixels, channel: int | None, *, part_is_lighter: bool) -> Silhouette:
@@ -84,4 +116,4 @@ def silhouette_of(small: Pixels, channel: int | None, *, part_is_lighter: bool) 
     darker, step = _two_levels(light)
     gain = (1 if part_is_lighter else -1) / (step * SOFT_EDGE)
     cover = cv2.addWeighted(light, gain, darker, -gain, 0.5 - gain * step / 2)
-    return Silhouette(np.clip(cover, 0, 1, out=cover).astype(np.float32, copy=False), step)
+    return Silhouette(np.clip(cover, 0, 1, out=cover).astype(np.float32, copy=False), step, light)

@@ -24,6 +24,7 @@ NOISE_BAND = 0.4  # above this, a lens passes nothing and the spectrum is the se
 DIRECTIONS, DIRECTION_SHARPNESS = 4, 16
 LIGHTING_TILES = 4
 POOL = 24  # pixels across
+BLOT, BLOT_SURROUND = 12, 200  # pixels across; and the same for what it must stand out from
 DARKEST_POOL = 0.02  # keeps a black area from dividing by nothing
 TILES, RIM = 24, 2  # each way, in which a shadow is sought; and those at each edge, where a holder shows
 
@@ -69,6 +70,8 @@ CHECKS = {
         cause=_LIGHT, high="has a glare, or is flooded with penetrant", slack=1.4, floor=0.01
     ),
     "blank_patches": Check(cause=_BLANK, high="is partly blank", slack=1.5, floor=0.02),
+    # Before the focus, which a blot upsets.
+    "blot": Check(cause=causes.PENETRANT_POOL, high=_POOL, slack=1.5, floor=0.002),
     "least_grain": Check(cause=_FOCUS, low="is defocused or smoothed", slack=1.4, floor=2e-5),
     "grain": Check(cause=causes.FRAME_UNFAMILIAR, high=f"is noisy, or {_OTHER}", slack=1.5, floor=2e-5),
     # The floor is high because a little more blur costs a sharp image much, and a soft one little.
@@ -218,6 +221,18 @@ def _pool(small: Floats, step: int, sign: float) -> float:
     return float(small.mean() / (cv2.dilate(small, kernel).min() + DARKEST_POOL))
 
 
+def _blot(small: Floats, step: int, sign: float) -> float:
+    """The most light that a broad patch adds. On a background that glows itself, `_pool` hardly sees it.
+
+    A dark patch takes a share of the light, and so `_pool` measures it well.
+    """
+    if sign < 0:
+        return 0.0
+    broad, wide = (np.ones((max(2, side // step + 1),) * 2, np.uint8) for side in (BLOT, BLOT_SURROUND))
+    held = cv2.erode(small, broad)
+    return float(cv2.morphologyEx(held, cv2.MORPH_TOPHAT, wide).max())
+
+
 def _shadow(small: Floats, sign: float) -> float:
     """The darkest tile against the usual one. A glare hides dark indications, so there it counts too."""
     tiles = cv2.resize(small, (TILES, TILES), interpolation=cv2.INTER_AREA)[RIM:-RIM, RIM:-RIM] + 1e-4
@@ -262,6 +277,7 @@ def measure_frame(
             "blue_share": float(colour[2] / colour.sum()),
             "shadow": _shadow(surface, sign),
             "pool": _pool(surface, step, sign),
+            "blot": _blot(surface, step, sign),
         }
     )
 
@@ -276,9 +292,9 @@ def other_size(usables: list[Usable], shape: tuple[int, ...]) -> Cause:
 
 
 def fault_in(measures: dict[str, float], ranges: dict[str, tuple[float, float]]) -> Cause | None:
-    """Why a frame with these measures is unusable, if it is."""
+    """Why a frame with these measures is unusable, if it is. A model of format 1 lacks some ranges."""
     # A frame that is blank all over was not cut short: its level tells the cause.
-    for name in ["brightness"] * (measures["blank_lines"] == 1) + list(CHECKS):
+    for name in ["brightness"] * (measures["blank_lines"] == 1) + [each for each in CHECKS if each in ranges]:
         check, value, (low, high) = CHECKS[name], measures[name], ranges[name]
         if check.low and value < low:
             return check.cause(problem=check.low, measure=name, value=value, side="under", limit=low)
