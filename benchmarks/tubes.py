@@ -71,7 +71,7 @@ def accuracy(pipeline: InspectionPipeline, recipe: Recipe, folders: list[Path]) 
     if "depth" in found.sizing:
         true, said, low, high = np.array(found.sizing["depth"]).T / wall
         flaws = len(found.cracks)
-        yield f"Depth within 10% of the wall: {np.sum(np.abs(said - true) <= 0.1) / flaws:.1%} of {flaws} flaws"
+        yield f"Of {flaws} depths, {np.sum(np.abs(said - true) <= 0.1) / flaws:.1%} are within 10% of wall"
         yield f"The intervals hold {np.sum((low <= true) & (true <= high)) / flaws:.1%}"
         yield f"They are {np.mean(high - low):.0%} of the wall wide; {len(found.false_calls)} false calls"
     verdicts: dict[int, Counter[str]] = {}

@@ -138,8 +138,8 @@ def random_flaw(rng: np.random.Generator, position_mm: float) -> Feature:
         width = length * rng.uniform(0.85, 1.2)
     else:
         floor, length, width = "gradual", math.inf, rng.uniform(25, 120)
-    sizes = (round(float(size), 2) for size in (length, width, depth))
-    shape = Shape(str(floor), *sizes, side="inner" if rng.random() < 0.3 else "outer")  # type: ignore[misc]
+    length, width, depth = (round(float(size), 2) for size in (length, width, depth))
+    shape = Shape(str(floor), length, width, depth, "inner" if rng.random() < 0.3 else "outer")
     return Feature(kind, shape, round(position_mm, 1), round(rng.uniform(0, SENSORS - 1), 1))
 
 

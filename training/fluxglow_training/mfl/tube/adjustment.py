@@ -23,6 +23,7 @@ USED = [*range(len(WEIGHTS)), *range(len(WEIGHTS) + CONTEXT, len(WEIGHTS) + CONT
 RIDGE = 12.0  # flaws' worth of belief that no part needs correcting
 COVERAGE = 0.92  # that is asked of the labelled flaws: those in service are more varied
 FEWEST_TO_NARROW, NARROWEST = 30, 0.75  # flaws, and a factor on the intervals
+HALF_TRUSTED = 6  # flaws: with so few, one odd error would set the width of every interval
 FEWEST_SPECIMENS = 5  # with fewer, each flaw is held out and not each specimen
 
 
@@ -42,6 +43,7 @@ def _ridge(basis: Floats, errors: Floats, weights: Floats) -> Floats:
 def _widening(errors: Floats, below: Floats, above: Floats, shares: Floats) -> float:
     scores = np.where(errors > 0, errors / above, -errors / below)
     needed = float(np.quantile(scores, COVERAGE, weights=shares, method="inverted_cdf"))
+    needed **= shares.sum() / (shares.sum() + HALF_TRUSTED)
     return max(needed, NARROWEST if shares.sum() >= FEWEST_TO_NARROW else 1)
 
 

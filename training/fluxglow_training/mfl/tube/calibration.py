@@ -161,7 +161,9 @@ def _least_squares(start: _Fit, first: _Fit, *, steps: int, shapes_and_steel: bo
         )
         for (at, name), log in zip(sizes, logs[4 + len(scans) :], strict=True):
             size = min(getattr(flaws[at].shape, name) * np.exp(log), longest)
-            flaws[at] = replace(flaws[at], shape=replace(flaws[at].shape, **{name: size}))
+            shape = flaws[at].shape
+            shape = replace(shape, length=size) if name == "length" else replace(shape, width=size)
+            flaws[at] = replace(flaws[at], shape=shape)
         rig = replace(
             rig, steel=material, lift_off=rig.lift_off * lift_off, counts_per_mt=rig.counts_per_mt * gain
         )

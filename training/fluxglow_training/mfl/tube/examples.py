@@ -34,6 +34,7 @@ SPEED_SPREAD = 0.12
 STEP_ERRORS, GAIN_ERRORS, NOISES = (SPEED_ERROR, 0.09), (GAIN_ERROR, 0.15), (0.8, 1.7)
 STEADY_SHARE = 0.35  # of pulls, in which the speed and gain are known as well as they can be
 SENSOR_GAIN_ERROR = 0.004  # after the landmarks have shown each sensor's
+LONG = 80  # walls: past this, thinning's signal depends ever more on what lies round the tube
 SUPPORT_SHARE = 0.3  # of flaws, which lie at a landmark
 # What the solver gets wrong, against its misfit to the labelled flaws: sizes along the tube, the height of
 # the whole signal, and that of each response.
@@ -116,9 +117,8 @@ def _read(shape: Shape, field: Leakage, given: Conditions, rng: np.random.Genera
     """On one pull, whose true step and gain are not quite those believed. None if it is not found."""
     pull = _pull(rng, given.rig)
     step = pull.step_mm * np.exp(rng.normal(0, np.hypot(pull.step_error, STRETCH_ERROR * given.misfit)))
-    height = np.exp(
-        rng.normal(0, np.hypot(pull.gain_error, max(HEIGHT_ERROR * given.misfit, given.height_error)))
-    )
+    own_error = given.height_error * np.hypot(1, shape.width / (LONG * given.rig.probe.unit_mm))
+    height = np.exp(rng.normal(0, np.hypot(pull.gain_error, max(HEIGHT_ERROR * given.misfit, own_error))))
     lift_off = given.rig.lift_off * np.exp(
         LIFT_OFF_STEP * round(rng.normal(0, LIFT_OFF_SPREAD) / LIFT_OFF_STEP)
     )

@@ -71,7 +71,7 @@ def summary(settings: TubeSettings, tally: Tally, sizing: Sizing | str) -> Itera
     if tally.missed:
         yield f"WARNING: {len(tally.missed)} labelled flaws show no signal: {named(tally.missed)}"
     if tally.unlabelled:
-        yield f"{len(tally.unlabelled)} signals have no label: {named(tally.unlabelled)}"
+        yield f"Signals with no label: {len(tally.unlabelled)}, in {named(tally.unlabelled)}"
     for sample, cause in list(tally.doubted.items())[:NAMED]:
         yield printable(f"A station would not pass {sample.image.name}: {cause}")
     if len(tally.doubted) > NAMED:

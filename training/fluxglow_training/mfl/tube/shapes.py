@@ -78,7 +78,7 @@ def _outwards(first: float, reach: float, growth: float) -> Floats:
     """Distances up to `reach`, in steps that grow from about `first`."""
     count = max(2, math.ceil(math.log1p(reach * (growth - 1) / first) / math.log(growth)))
     steps = np.cumsum(growth ** np.arange(count))
-    return reach * steps / steps[-1]
+    return np.asarray(reach * steps / steps[-1])
 
 
 def _across(half: float, cells: int, first: float, reach: float, growth: float) -> Floats:

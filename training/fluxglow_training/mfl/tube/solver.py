@@ -7,6 +7,7 @@ y = 0, so that a quarter of it is solved. Lengths are in mm and fields in kA/m.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from scipy import sparse
 from scipy.linalg import eigh
 from scipy.sparse.linalg import LinearOperator, cg, splu
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 
 SATURATION = 1600.0  # the magnetisation of carbon steel: 2 T
 STEP_TOLERANCE = 0.25  # solving a Newton step more exactly saves no steps

@@ -77,7 +77,7 @@ def _unlabelled(
         for centre, width in _lobe_pairs(ring, scan, probe)
         if sound[round(centre)]
     ]
-    groups = []
+    groups: list[list[tuple[int, float, float, float]]] = []
     while found and len(groups) < 2:
         widths = np.log([width for _, _, width, _ in found])
         alike = np.abs(widths - widths[:, None]) < np.log(SAME_KIND)
@@ -144,7 +144,7 @@ def _first_look(kind: LandmarkKind, lessons: list[_Lesson]) -> Pattern:
                 weights = np.interp(places, columns, lesson.weights, left=0, right=0)
                 own &= weights > min(0.5, weights[0] / 2)
                 halves.append(np.ma.masked_where(~own, side * np.interp(places, columns, lesson.ring)))
-    values = np.ma.median(np.ma.stack(halves), axis=0)
+    values = np.ma.median(np.ma.stack(halves), axis=0)  # type: ignore[no-untyped-call,unused-ignore]
     first = int(np.argmax(~np.ma.getmaskarray(values)))
     values[:first] = values[first]
     return Pattern(kind, values.filled(0), 0)
@@ -180,7 +180,7 @@ def _expected(pattern: Pattern, knots: Floats) -> Floats:
     alike = np.where(np.outer(far > 1, far > 1), (1 + apart) * np.exp(-apart), 0)
     np.fill_diagonal(alike, 1 + 1e-6)
     size = pattern.height / far**TAIL_POWER
-    return np.linalg.inv(alike) / np.outer(size, size)
+    return np.asarray(np.linalg.inv(alike) / np.outer(size, size))
 
 
 def _fitted(rough: list[Pattern], lessons: list[_Lesson]) -> dict[LandmarkKind, Pattern]:

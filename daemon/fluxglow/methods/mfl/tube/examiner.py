@@ -23,6 +23,8 @@ from fluxglow.model import Model
 REFERENCE_TOLERANCE = 0.01
 LONGEST_LOCAL = 3.0  # walls: the scale of a signal that is thinning on one side, and no crack or pit
 NEIGHBOUR = 0.1  # of a signal: another this strong within its window spoils its size
+NEARBY = 0.25  # of the sensors: those to either side of a flaw that its size rests on
+UNSIZED_ROWS = 3.0
 ARRAY_EDGE = 1.5  # sensors
 
 
@@ -51,31 +53,28 @@ class TubeExaminer:
         probe = self._probe
         seen = survey(prepare(frame, probe), probe, self._patterns, self.settings.background)
         pull = testify(seen, probe, self.settings.layouts, expected.tube)
-        rings = [self._sized(_Flaw("ring", s, pull.measure_ring(s)), pull) for s in seen.rings[:MOST_SIGNALS]]
-        local = [
-            self._sized(_Flaw("local", s, pull.measure_local(s)), pull) for s in seen.local[:MOST_SIGNALS]
-        ]
-        flaws = sorted(
-            [*rings, *(_in_thinning(flaw, rings) for flaw in local)], key=lambda f: f.measured.column
-        )
-        scene = scene_of(
-            frame, seen.scan.local.shape, probe.mm_per_column * pull.speed, probe.mm_per_sensor, probe.wraps
-        )
+        rings = [self._flaw("ring", signal, pull) for signal in seen.rings[:MOST_SIGNALS]]
+        local = [self._flaw("local", signal, pull) for signal in seen.local[:MOST_SIGNALS]]
+        flaws = [*rings, *(_in_thinning(flaw, rings) for flaw in local)]
+        flaws.sort(key=lambda flaw: flaw.measured.column)
+        step = probe.mm_per_column * pull.speed
+        scene = scene_of(frame, seen.scan.local.shape, step, probe.mm_per_sensor, probe.wraps)
         scene = scene.model_copy(update={"landmarks": _landmarks(pull)})
         indications = [self._indication(flaw, pull, scene) for flaw in flaws]
         return Examination(indications, scene, [*pull.out_of_range, *pull.incomplete], pull.measures)
 
-    def _sized(self, flaw: _Flaw, pull: Testimony) -> _Flaw:
+    def _flaw(self, graph: GraphName, signal: Signal, pull: Testimony) -> _Flaw:
+        flaw = _Flaw(
+            graph, signal, pull.measure_ring(signal) if graph == "ring" else pull.measure_local(signal)
+        )
         if flaw.signal.response < 0:
             return replace(flaw, doubt="the signal is not that of a flaw or of a known landmark")
         if flaw.graph not in self._graphs:
-            return replace(flaw, doubt="the model was trained without depths")
+            return replace(flaw, doubt="the model does not size")
         estimate = Estimate.of(self._graphs[flaw.graph].run(flaw.measured.features[None])[0])
         if pull.out_of_range:
-            return replace(
-                flaw, estimate=estimate, doubt="the probe's gain or speed is in doubt, and so is this size"
-            )
-        doubt = self._spoiled(flaw, pull) or self._unfamiliar(flaw, pull)
+            return replace(flaw, estimate=estimate, doubt="the probe's gain or speed is in doubt")
+        doubt = self._spoiled(flaw, pull) or self._unfamiliar(flaw)
         if doubt and flaw.measured.amplitude > self.settings.domains[flaw.graph].strongest_shallow:
             return replace(flaw, estimate=estimate.at_least(SURELY_DEEP))
         return replace(flaw, estimate=estimate, doubt=doubt)
@@ -85,27 +84,22 @@ class TubeExaminer:
         signal, probe = flaw.signal, self._probe
         reach = max(WINDOW * probe.unit_px, OWN * signal.scale)
         columns = slice(max(0, int(signal.column - reach)), int(signal.column + reach) + 1)
-        sensors = np.abs(offsets_round(signal.sensor, probe)) <= probe.sensors / (
-            4 if flaw.graph == "local" else 1
-        )
-        for fault in pull.seen.scan.faults:
-            lost = fault.where[sensors, columns].any(axis=1)
-            if lost.any() if flaw.graph == "local" else lost.mean() > 1 / 4:
-                return f"a sensor over it is {fault.problem}"
+        faults = pull.seen.scan.faults
         if flaw.graph == "ring":
-            return None
+            lost = (f for f in faults if f.where[:, columns].any(axis=1).mean() > NEARBY)
+            return next((f"the sensors over it are {fault.problem}" for fault in lost), None)
+        sensors = np.abs(offsets_round(signal.sensor, probe)) <= NEARBY * probe.sensors
+        if fault := next((fault for fault in faults if fault.where[sensors, columns].any()), None):
+            return f"a sensor over it is {fault.problem}"
         if not probe.wraps and not ARRAY_EDGE < flaw.measured.sensor < probe.sensors - 1 - ARRAY_EDGE:
             return "it lies at the edge of the array, and may run on beyond it"
-        near = (
-            s for s in pull.seen.local if s is not signal and abs(s.column - signal.column) < reach + s.scale
-        )
-        return (
-            "the signal overlaps another"
-            if any(abs(s.response) > NEIGHBOUR * signal.response for s in near)
-            else None
-        )
+        for other in pull.seen.local:
+            near = other is not signal and abs(other.column - signal.column) < reach + other.scale
+            if near and abs(other.response) > NEIGHBOUR * signal.response:
+                return "the signal overlaps another"
+        return None
 
-    def _unfamiliar(self, flaw: _Flaw, pull: Testimony) -> str | None:
+    def _unfamiliar(self, flaw: _Flaw) -> str | None:
         domain = self.settings.domains[flaw.graph]
         if flaw.graph == "local" and flaw.signal.scale > LONGEST_LOCAL * self._probe.unit_px:
             return "thinning on one side of the tube cannot be sized"
@@ -129,18 +123,12 @@ class TubeExaminer:
         span, step = probe.sensors * probe.mm_per_sensor, measured.pull.step_mm
         if estimate and flaw.graph == "ring":
             estimate = replace(estimate, length=Span(span, span, span))
-        rows = (
-            estimate.length.value / probe.mm_per_sensor
-            if estimate
-            else probe.sensors
-            if flaw.graph == "ring"
-            else 3
-        )
-        columns = estimate.width.value / step if estimate else 2 * flaw.signal.scale
-        sensor = probe.sensors // 2 if flaw.graph == "ring" else measured.sensor
-        fields = place(
-            scan.stored_column(measured.column), sensor, max(columns, 4 * flaw.signal.scale), rows + 2, scene
-        )
+        rows, columns = probe.sensors if flaw.graph == "ring" else UNSIZED_ROWS, 2 * flaw.signal.scale
+        if estimate:
+            rows, columns = estimate.length.value / probe.mm_per_sensor, estimate.width.value / step
+        x = scan.stored_column(measured.column)
+        y = probe.sensors // 2 if flaw.graph == "ring" else measured.sensor
+        fields = place(x, y, max(columns, 4 * flaw.signal.scale), rows + 2, scene)
         fields["position_mm"] = round(pull.track.position(measured.column), 1) if scan.start else None
         if flaw.graph == "ring":
             fields["clock_deg"] = None

@@ -97,7 +97,7 @@ def _likely(
     """The columns and speeds at which the signal is somewhat like `pattern`, with a gain over `least`."""
     step = max(1, pattern.half_width // POINTS)
     coarse = ring[: len(ring) // step * step].reshape(1, -1, step).mean(axis=2).astype(np.float32)
-    tried = np.exp(np.arange(*np.log(speeds), np.log(SPEED_STEP))) * np.sqrt(SPEED_STEP)
+    tried = np.exp(np.arange(np.log(speeds[0]), np.log(speeds[1]), np.log(SPEED_STEP))) * np.sqrt(SPEED_STEP)
     likeness = []
     for speed in tried:
         reach = round(pattern.half_width / speed / step)

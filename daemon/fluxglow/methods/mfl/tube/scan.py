@@ -129,7 +129,7 @@ def noise_by_stretch(field: Floats) -> Floats:
         stretches = np.concatenate([rough[:whole], rough[-STRETCH:]]).reshape(-1, STRETCH)
         stretches.sort()
         levels.append(stretches[:, STRETCH // 4 : -STRETCH // 4].mean(axis=1))
-    return np.array(levels) / (MIDDLE_HALF * math.sqrt(6))
+    return np.asarray(np.array(levels) / (MIDDLE_HALF * math.sqrt(6)))
 
 
 def _repeated(same: Mask, noise: float, step: float) -> Mask:
@@ -211,7 +211,7 @@ def prepare(frame: Frame, probe: Probe) -> Scan:
     inside = np.zeros(grid.shape[1], bool)
     inside[_between(start, finish, len(inside))] = True
     faults, railed = _faults(grid, levels, noise)
-    gains = _sensor_gains(field, ~railed.any(axis=0), noise)[:, None]
+    gains = _sensor_gains(field, np.asarray(~railed.any(axis=0)), noise)[:, None]
     weak = (gains < SENSOR_GAIN_RANGE[0]) | (gains > SENSOR_GAIN_RANGE[1])
     wrong = np.logical_or.reduce([fault.where for fault in faults]) & inside
     faults.append(Fault("weak, or too strong", weak & ~wrong))

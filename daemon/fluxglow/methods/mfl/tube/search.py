@@ -32,7 +32,7 @@ class Signal:
 
 def responses(field: Floats) -> list[Floats]:
     """The filter's answer at each scale. Each has half the columns of the last."""
-    levels = []
+    levels: list[Floats] = []
     field = field.astype(np.float32, copy=False)
     while field.shape[1] >= KERNEL.size:
         levels.append(np.asarray(cv2.filter2D(field, -1, KERNEL, borderType=cv2.BORDER_CONSTANT)))
@@ -76,7 +76,7 @@ def _own(levels: list[Floats], signal: Signal, wraps: bool) -> Floats:
     low, high = next(run for run in runs(profile >= HILL * profile[at]) if run[1] > at)
     own[:, high - 1 :] = np.minimum.accumulate(own[:, high - 1 :], axis=1)
     own[:, low::-1] = np.minimum.accumulate(own[:, low::-1], axis=1)
-    return np.roll(np.maximum(own, shared), -shift, axis=1)
+    return np.asarray(np.roll(np.maximum(own, shared), -shift, axis=1))
 
 
 def find_signals(field: Floats, noise: float, least: Floats, wraps: bool) -> list[Signal]:

@@ -22,7 +22,8 @@ DISTURBED = 0.05  # a landmark under a flaw's signal of this share of its own is
 SPILL = 3.0  # a flaw's signal on the far side of the tube, at most, against its mean size round the tube
 SPILL_WALLS = 3.0  # over which that falls to half
 TAIL_SCATTER = 0.3  # of a landmark's tail, which is learnt less well than its lobes
-LEFT_SHARE, LEFT_WALLS = 0.005, 14  # the height and length of what taking a landmark away may leave
+WELD_TAIL, WELD_TAIL_WALLS = 0.04, 13  # of its height, and over which that falls to half
+LEFT_SHARE, LEFT_WALLS = 0.005, 20  # the height and length of what taking a landmark away may leave
 MOST_SCALES = 24
 
 
@@ -49,7 +50,9 @@ def shrunk(values: Floats, allowance: Floats) -> Floats:
 
 def smoothed(values: Floats, columns: float) -> Floats:
     """Along the last axis, by a running mean."""
-    return np.asarray(cv2.blur(np.atleast_2d(values), (round(columns) | 1, 1))).reshape(values.shape)
+    return np.asarray(
+        cv2.blur(np.atleast_2d(values), (round(columns) | 1, 1)).reshape(values.shape), values.dtype
+    )
 
 
 def envelope(values: Floats, columns: float) -> Floats:
@@ -76,14 +79,19 @@ def _far_side(signal: Signal, probe: Probe) -> Floats:
     return np.asarray(far / far.sum())
 
 
+def _around(column: float, half: float, columns: int) -> tuple[slice, Floats]:
+    """The columns over which something that halves in `half` dies away, and their distances in those."""
+    span = slice(max(0, int(column - 30 * half)), min(columns, int(column + 30 * half)))
+    return span, np.abs(np.arange(span.start, span.stop) - column) / half
+
+
 def quiet_ring(scan: Scan, probe: Probe, local: list[Signal]) -> tuple[Floats, Floats]:
     """The ring with as little as may be of the `local` flaws, and the most that can remain of them."""
     quiet, columns = scan.ring.astype(np.float64), len(scan.ring)
     spill, taken = np.zeros(columns), np.zeros(columns)
     for signal in local:
         half = max(SPILL_WALLS * probe.unit_px, 2 * signal.scale)
-        span = slice(max(0, int(signal.column - 30 * half)), min(columns, int(signal.column + 30 * half)))
-        away = np.abs(np.arange(span.start, span.stop) - signal.column) / half
+        span, away = _around(signal.column, half, columns)
         share = np.clip(3 - away, 0, 1 - taken[span])
         taken[span] += share
         quiet[span] += share * (_far_side(signal, probe) @ scan.local[:, span])
@@ -119,6 +127,15 @@ def _scatter(sightings: list[Sighting], columns: int, probe: Probe) -> Floats:
             each.pattern.scatter * size, TAIL_SCATTER * np.minimum(size, CORE * size.max())
         )
     return scatter
+
+
+def _weld_tails(welds: list[Sighting], columns: int, probe: Probe) -> Floats:
+    """No two welds are alike, so no pattern foretells how far their signals reach."""
+    tails, half = np.zeros(columns), WELD_TAIL_WALLS * probe.unit_px
+    for weld in welds:
+        span, away = _around(weld.column, half, columns)
+        tails[span] += WELD_TAIL * weld.gain * weld.pattern.height / (1 + away**2)
+    return tails
 
 
 def _bridged(ring: Floats, allowance: Floats, scan: Scan, probe: Probe) -> Floats:
@@ -187,7 +204,7 @@ def survey(scan: Scan, probe: Probe, patterns: dict[LandmarkKind, Pattern], back
     widths = (speed * WELD_WIDTHS[0], speed * WELD_WIDTHS[1])
     welds = find_landmarks(ring, [weld], widths, FAINTEST_WELD * ring_noise / weld.height)
     welds = [each for each in welds if each.gain * weld.height > allowance[round(each.column)]]
-    allowance += _scatter(welds, len(ring), probe)
+    allowance += _scatter(welds, len(ring), probe) + _weld_tails(welds, len(ring), probe)
 
     residue = _bridged(_without(ring, welds), allowance, scan, probe)
     least = gain * faintest_rings(background, tallest_plate(patterns), probe)

@@ -22,6 +22,7 @@ SPEED_RANGE = (0.65, 1.5)
 UNSTEADY = 1.3  # a factor, between one landmark's gain and the scan's
 GAIN_ERROR = 0.015  # at best
 END_GAIN_ERROR = 0.08  # with no sheet or support to show it
+MOST_RING_ERROR = 0.12  # that landmarks add to a ring over them: the sizer knows no more
 PER_MAGNET = 0.2  # steel is not linear, so a weak magnet weakens flaws and landmarks by different shares
 
 
@@ -56,7 +57,7 @@ class Testimony:
     def measure_ring(self, signal: Signal) -> Measured:
         """What was put down to landmarks under it may be its own."""
         near = slice(max(0, int(signal.column - 2 * signal.scale)), int(signal.column + 2 * signal.scale) + 1)
-        error = min(self.seen.allowance[near].mean() / abs(signal.response), 1) / 4
+        error = min(self.seen.allowance[near].mean() / abs(signal.response) / 4, MOST_RING_ERROR)
         pull = self._pull(signal, self.seen.scan.noise / np.sqrt(self.probe.sensors), error)
         return measure_ring(self.seen.residue, signal.column, signal.scale, pull)
 
