@@ -56,6 +56,12 @@ def test_a_sound_tube_passes_and_its_landmarks_show_the_pull(inspect, day):
     assert finding.measures["speed"] == pytest.approx(day.speed, rel=0.04)
 
 
+def test_a_weld_passes_though_none_was_trained_on(inspect, tube_pipeline, monkeypatch):
+    monkeypatch.delitem(tube_pipeline.examiner._patterns, "weld")
+    finding = inspect(scan(Feature("weld", tubes.WELD, 780)))
+    assert (finding.verdict, finding.indications, finding.scenes[0].landmarks[3].kind) == ("pass", [], "weld")
+
+
 @pytest.mark.parametrize("at", [15, 100, 120, 300, 550, 556, 1485])
 def test_a_pit_reads_the_same_at_a_landmark_as_in_free_span(inspect, at):
     (free,), (found,) = (inspect(scan(pit(place, 0.5))).indications for place in (700, at))

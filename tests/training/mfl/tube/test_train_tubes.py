@@ -65,6 +65,7 @@ def test_without_depths_or_labelled_landmarks_it_finds_and_does_not_size(unsized
     trained, extra = outcomes(replace(unsized, samples=[replace(s, landmarks=()) for s in unsized.samples]))
     assert {"end", "sheet", "support"} <= set(trained.settings.templates)
     assert trained.settings.layouts[0].landmarks_mm == pytest.approx(tubes.LANDMARKS_MM, abs=5)
+    assert trained.validation["flaws"] == sum(len(sample.flaws) for sample in unsized.samples)
     assert any("does not size" in line for line in trained.summary)
     assert not any(extra)
 

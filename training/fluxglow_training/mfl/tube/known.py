@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fluxglow.methods.mfl.tube.features import Measured, local_filters, window_at
-from fluxglow.methods.mfl.tube.scan import Floats
+from fluxglow.methods.mfl.tube.scan import Floats, Scan
 from fluxglow.methods.mfl.tube.search import Signal
 from fluxglow.methods.mfl.tube.witness import Testimony
 from fluxglow_training.datasets.samples import MflLabel, MflSample
@@ -18,16 +18,11 @@ NEAR = 4  # walls, beyond half its width: how far from its label a flaw's signal
 class Known:
     sample: MflSample
     label: MflLabel
+    identity: tuple[object, ...]  # the same in every pull of one flaw
     ring: bool
     measured: Measured
     window: Floats  # the sensors round a local flaw, at the usual gain
     offsets_mm: Floats  # of its columns from the flaw's centre
-
-    @property
-    def identity(self) -> tuple[object, ...]:
-        """The same in every pull of one flaw."""
-        label = self.label
-        return self.sample.specimen, label.kind, label.side, label.length_mm, label.width_mm, label.depth_mm
 
 
 def _signal_of(label: MflLabel, signals: list[Signal], pull: Testimony) -> Signal | None:
@@ -45,6 +40,17 @@ def _signal_of(label: MflLabel, signals: list[Signal], pull: Testimony) -> Signa
     return min(near, key=distance, default=None)
 
 
+def _identity(sample: MflSample, label: MflLabel, scan: Scan) -> tuple[object, ...]:
+    """Flaws of one tube that are described alike, as by a depth alone, are told apart by their order."""
+
+    def described(flaw: MflLabel) -> tuple[object, ...]:
+        return flaw.kind, flaw.side, flaw.length_mm, flaw.width_mm, flaw.depth_mm
+
+    alike = [flaw for flaw in sample.flaws if described(flaw) == described(label)]
+    alike.sort(key=lambda flaw: in_scan(flaw, scan).x_px or 0)
+    return sample.specimen, *described(label), alike.index(label)
+
+
 def _known(sample: MflSample, label: MflLabel, signal: Signal, pull: Testimony) -> Known:
     seen, ring = pull.seen, signal in pull.seen.rings
     measured = pull.measure_ring(signal) if ring else pull.measure_local(signal)
@@ -52,7 +58,9 @@ def _known(sample: MflSample, label: MflLabel, signal: Signal, pull: Testimony) 
         seen.scan.local, measured.column, local_filters(pull.probe, measured.pull.step_mm)[1]
     )
     offsets = (first + np.arange(window.shape[1]) - measured.column) * measured.pull.step_mm
-    return Known(sample, label, ring, measured, window / seen.gain, offsets)
+    return Known(
+        sample, label, _identity(sample, label, seen.scan), ring, measured, window / seen.gain, offsets
+    )
 
 
 @dataclass
