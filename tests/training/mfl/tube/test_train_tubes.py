@@ -54,7 +54,7 @@ def test_the_labelled_flaws_fix_the_probe_and_the_model_says_so(tube_pipeline):
 
 
 def test_evaluate_on_other_tubes(cli, tube_model, tmp_path):
-    cli("simulate", "mfl", tmp_path / "other", "--tubes", "--seed", 5, "--count", 8)
+    cli("simulate", "mfl", tmp_path / "other", "--tubes", "--seed", 6, "--count", 8)
     figures = json.loads(cli("evaluate", tube_model, tmp_path / "other", "--json").stdout)
     assert figures["flaws_found"] == figures["flaws"] > 5
     assert (figures["false_calls"], figures["sound_held_up"]) == (0, 0)

@@ -45,7 +45,7 @@ class Pattern:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sighting:
     pattern: Pattern
     column: float

@@ -164,6 +164,14 @@ def _witnesses(plates: list[Sighting], ends: list[Sighting], spill: Floats) -> l
     return list(filter(undisturbed, plates)) or ends or plates
 
 
+def _explains(plate: Sighting, ring: Floats, spill: Floats) -> bool:
+    """A flaw's signal has a shoulder that can look like a support. Taking that away leaves more, not less."""
+    reach = plate.pattern.half_width
+    span = slice(max(0, int(plate.column - reach)), min(len(ring), int(plate.column + reach)))
+    before, after = (shrunk(each, spill[span]) for each in (ring[span], ring[span] - plate.signal(span)))
+    return bool(after @ after <= before @ before)
+
+
 def tallest_plate(patterns: dict[LandmarkKind, Pattern]) -> float:
     heights = (pattern.height for kind, pattern in patterns.items() if kind in PLATES)
     return max(heights, default=CORE * patterns["end"].height)
@@ -193,6 +201,7 @@ def survey(scan: Scan, probe: Probe, patterns: dict[LandmarkKind, Pattern], back
     ends = ends_in(_without(quiet, plates))
     witnesses = _witnesses(plates, ends, spill)
     gain = float(np.median([witness.gain for witness in witnesses])) if witnesses else 1.0
+    plates = [each for each in plates if each in witnesses or _explains(each, quiet, spill)]
     bounded = [
         replace(each, gain=float(np.clip(each.gain, gain / OWN_GAIN, gain * OWN_GAIN))) for each in plates
     ]

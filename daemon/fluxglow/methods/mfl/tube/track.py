@@ -38,7 +38,7 @@ class Track:
 @dataclass(frozen=True)
 class Mark:
     column: float
-    required: bool  # the layout must have it, as it must a support and need not a weld
+    required: bool  # the layout must have it, as it must a plain support, and need not a weld
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ def _along(seen: Survey, track: Track, layouts: list[TubeLayout]) -> Track | Dep
     """The track through the first of `layouts` that fits, or else how far the best of them does."""
     assert seen.scan.start and seen.scan.finish
     ends = seen.scan.start.column, seen.scan.finish.column
-    marks = [Mark(each.column, each.pattern.kind != "weld") for each in seen.landmarks]
+    marks = [Mark(each.column, each in seen.witnesses) for each in seen.landmarks]
     hidden = [(s.column - OWN * s.scale, s.column + OWN * s.scale) for s in (*seen.local, *seen.rings)]
     matches = [match(track, ends, marks, hidden, layout) for layout in layouts]
     fitting = (each for each in matches if isinstance(each, Track))
