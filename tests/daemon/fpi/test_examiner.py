@@ -91,6 +91,16 @@ def test_a_spoiled_frame_goes_to_review_with_its_cause(pipeline, good, fault):
     assert any(cause in finding.reasons[0] for cause in CAUSES.get(fault, "the frame").split("|"))
 
 
+def test_the_tip_of_a_part_is_no_blank_line():
+    grey, judged = np.random.default_rng(0).integers(59, 62, (200, 200), np.uint8), np.zeros((200, 200), bool)
+    # The tip is the only point of the part in its row, and it has the part's usual level.
+    judged[50:150, 50:150] = judged[49, 100] = True
+    grey[49, 100] = 60
+    assert usability.measure_frame(grey, grey, SEARCHES[0], judged)["blank_lines"] == 0
+    grey[125:] = 0
+    assert usability.measure_frame(grey, grey, SEARCHES[0], judged)["blank_lines"] == 25 / 101
+
+
 def test_a_flood_is_refused_before_any_features(pipeline, good, monkeypatch):
     pixels = good.copy()
     for down, across in np.ndindex(2, 2):

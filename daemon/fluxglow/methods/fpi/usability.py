@@ -108,13 +108,18 @@ def _patches(grey: Pixels, x: Floats, y: Floats, side: int) -> Floats:
     return np.asarray(windows[top, left], np.float32) / np.float32(full_scale(grey))
 
 
+def _blank_lines(small: Floats, judged: Flags | None) -> float:
+    """The share of the rows, or of the columns, that cross what is `judged` and have one level all along."""
+    flat = (np.ptp(small, axis=axis) == 0 for axis in (0, 1))
+    crossing = (slice(None) if judged is None else judged.any(axis=axis) for axis in (0, 1))
+    return max(float(lines[own].mean()) for lines, own in zip(flat, crossing, strict=True))
+
+
 def _lighting(small: Floats) -> dict[str, float]:
     level = float(small.mean()) + 1e-6
     tiles = cv2.resize(small, (LIGHTING_TILES,) * 2, interpolation=cv2.INTER_AREA) / level
-    blank = [float(np.mean(np.ptp(small, axis=axis) == 0)) for axis in (0, 1)]
     halves = (*np.split(tiles, 2), *np.split(tiles, 2, axis=1))
     return {
-        "blank_lines": max(blank),
         "brightness": level,
         "clipped": float(np.mean(small > CLIPPED)),
         "dimmest_half": float(min(half.mean() for half in halves)),
@@ -268,7 +273,8 @@ def measure_frame(
         counted = None if judged is None else judged[::3, ::3].astype(np.uint8)
         colour = np.array(cv2.mean(pixels[:: 3 * step, :: 3 * step], counted)[:3]) + 1e-6
     return (
-        _lighting(surface)
+        {"blank_lines": _blank_lines(small, judged)}
+        | _lighting(surface)
         | _grain(grey, places)
         | _streaks(grey, places)
         | _focus(_strongest_marks(grey, small, step, judged))
