@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fluxglow.methods.mfl.settings import DIMENSIONS
 from fluxglow.methods.mfl.tube.features import CONTEXT
@@ -50,8 +51,8 @@ def _widening(errors: Floats, below: Floats, above: Floats, shares: Floats) -> f
 def _adjust_one(
     sizer: Sizer, name: str, known: list[Known], wall: float, groups: Floats
 ) -> tuple[Sizer, Figures]:
-    def in_mm(values: Floats) -> Floats:
-        return np.clip(values, 0, 1) * wall if name == "depth" else np.exp(values)
+    def in_mm(values: Floats) -> NDArray[np.float64]:
+        return np.asarray(np.clip(values, 0, 1) * wall if name == "depth" else np.exp(values), np.float64)
 
     true = np.array([getattr(each.label, f"{name}_mm") for each in known])
     features, at = np.array([each.measured.features for each in known]), ANSWERS.index(name)

@@ -17,7 +17,7 @@ def _dome(radius: Floats) -> Floats:
 
 
 def _ramp(radius: Floats, share: float = 1.0) -> Floats:
-    return np.clip((1 - radius) / share, 0, 1)
+    return np.asarray(np.clip((1 - radius) / share, 0, 1))
 
 
 # The depth as a share of the greatest, from the centre (0) to the edge (1) along the tube and round it.
@@ -138,7 +138,7 @@ def _fill(shape: Shape, wall: Wall, x: Floats, y: Floats, z: Floats) -> Floats:
         fill = between(0, wall.thickness) + between(outside, outside - depth)
     else:
         fill = between(depth, wall.thickness) if shape.side == "inner" else between(0, wall.thickness - depth)
-    fill = fill.reshape(len(x) - 1, SUBDIVISION, len(y) - 1, SUBDIVISION, -1).mean(axis=(1, 3)).round(9)
+    cells = fill.reshape(len(x) - 1, SUBDIVISION, len(y) - 1, SUBDIVISION, -1).mean(axis=(1, 3)).round(9)
     # Flux that crosses a cut cell meets its air in series, so the steel counts for less than its share.
     # Squaring it comes closest to the result on a much finer grid.
-    return np.asarray(fill if shape.is_ring else fill**2)
+    return np.asarray(cells if shape.is_ring else cells**2)

@@ -38,7 +38,7 @@ class Steel:
         return -SATURATION / (field + self.knee) ** 2
 
     def coenergy(self, field: Floats) -> Floats:
-        return SATURATION * (field - self.knee * np.log1p(field / self.knee))
+        return np.asarray(SATURATION * (field - self.knee * np.log1p(field / self.knee)))
 
 
 @dataclass(frozen=True)
