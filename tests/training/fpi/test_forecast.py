@@ -70,7 +70,8 @@ def test_the_level_3_chooses_the_operating_point(table, scores):
 def test_a_model_that_would_pass_half_its_cracks_is_refused_and_the_papers_only_warns(
     fpi_data, table, monkeypatch
 ):
-    guesses = Forest(None, np.random.default_rng(0).random(len(table.label)))
+    # Trees that cannot tell cracks from marks disagree, so no score comes near certainty.
+    guesses = Forest(None, np.random.default_rng(0).uniform(0, 0.6, len(table.label)))
     monkeypatch.setattr(train, "default_search", lambda *_: SEARCH)
     monkeypatch.setattr(train, "region_table", lambda *_: table)
     for name in ("default_forest", "paper_forest"):
