@@ -207,6 +207,14 @@ def test_a_flaw_under_a_dead_sensor_is_listed_in_doubt(inspect):
     assert {found.doubt for found in inspect(grid).indications} == {"a sensor over it is dead or stuck"}
 
 
+def test_a_flat_array_cannot_size_what_runs_past_its_edge(inspect, tube_pipeline, monkeypatch):
+    probe = tube_pipeline.examiner.settings.probe
+    monkeypatch.setattr(tube_pipeline.examiner, "_probe", probe.model_copy(update={"wraps": False}))
+    found = inspect(scan(pit(300, 0.2, sensor=30.5), thinning(780, 0.15, 60))).indications
+    assert len(found) >= 2
+    assert all(each.doubt and each.clock_deg is None for each in found)
+
+
 def test_added_metal_on_one_side_is_in_doubt(inspect):
     with_pit, sound = scan(pit(300)).astype(int), scan().astype(int)
     (found,) = inspect(np.clip(2 * sound - with_pit, 0, 65535).astype(np.uint16)).indications

@@ -135,10 +135,10 @@ def _fill(shape: Shape, wall: Wall, x: Floats, y: Floats, z: Floats) -> Floats:
 
     if shape.depth < 0:
         outside = wall.thickness + shape.gap
-        fill = between(0, wall.thickness) + between(outside, outside - depth)
+        fill: Floats = between(0, wall.thickness) + between(outside, outside - depth)
     else:
         fill = between(depth, wall.thickness) if shape.side == "inner" else between(0, wall.thickness - depth)
-    cells = fill.reshape(len(x) - 1, SUBDIVISION, len(y) - 1, SUBDIVISION, -1).mean(axis=(1, 3)).round(9)
+    shares = fill.reshape(len(x) - 1, SUBDIVISION, len(y) - 1, SUBDIVISION, -1).mean(axis=(1, 3)).round(9)
     # Flux that crosses a cut cell meets its air in series, so the steel counts for less than its share.
     # Squaring it comes closest to the result on a much finer grid.
-    return np.asarray(cells if shape.is_ring else cells**2)
+    return np.asarray(shares if shape.is_ring else shares**2)

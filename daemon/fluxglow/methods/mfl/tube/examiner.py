@@ -85,6 +85,8 @@ class TubeExaminer:
         reach = max(WINDOW * probe.unit_px, OWN * signal.scale)
         columns = slice(max(0, int(signal.column - reach)), int(signal.column + reach) + 1)
         faults = pull.seen.scan.faults
+        if flaw.graph == "ring" and not probe.wraps:
+            return "it spans the array, so its extent is not known"
         if flaw.graph == "ring":
             lost = (f for f in faults if f.where[:, columns].any(axis=1).mean() > NEARBY)
             return next((f"the sensors over it are {fault.problem}" for fault in lost), None)
