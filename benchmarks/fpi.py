@@ -28,7 +28,7 @@ def _plate(seed: int, cracks: int, distractors: int = 300):
 
 
 def _part(distractors: int = 300):
-    return _plate(100, 3, distractors)
+    return _plate(101, 3, distractors)
 
 
 def _save(plate, stem: Path) -> None:
