@@ -125,7 +125,8 @@ class PartTemplate:
         dim = _dim_areas(self.cover, lit)
         self.surely_lit = _shrunk(_shrunk(dim | self.body)) & _mask(lit >= CERTAIN)
         # A dim area may be a holder that the part lies on, so the line between them stays an edge.
-        self.depth = np.maximum(_depth(self.body), _depth(dim)) * min(1.0, shape.step / LEAST_STEP)
+        depth = np.maximum(_depth(self.body), _depth(dim)) * min(1.0, shape.step / LEAST_STEP)
+        self.depth = np.asarray(depth, np.float32)
         self.contours = _contours(self.body) + _contours(dim & (1 - self.body))
         self.edges = edge_places(self.cover)
         self.holes = _features(_holes(self.body))
