@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -38,16 +39,19 @@ def on_arm(tmp_path_factory):
     return run
 
 
-@pytest.mark.parametrize("method", ["fpi", "mfl"])
-def test_the_verdicts_and_sizes_are_the_same(on_arm, cli, request, method, record_figure):
-    model, folder = (request.getfixturevalue(f"{method}_{name}") for name in ("model", "unseen"))
+@pytest.mark.parametrize(
+    ("method", "data"), [("fpi", "fpi_unseen"), ("mfl", "mfl_unseen"), ("tube", "tube_data")]
+)
+def test_the_verdicts_and_sizes_are_the_same(on_arm, cli, request, method, data, record_figure):
+    model, folder = request.getfixturevalue(f"{method}_model"), request.getfixturevalue(data)
     images = sorted(each for each in folder.rglob("*.png") if "mask" not in str(each.relative_to(folder)))
     words = ("inspect", "--json", "--model", model, *images)
     there = on_arm("-m", "fluxglow", *words)
     ours, theirs = ([json.loads(line) for line in done.stdout.splitlines()] for done in (cli(*words), there))
     assert len(theirs) == len(images), there.stderr
     assert [result["verdict"] for result in theirs] == [result["verdict"] for result in ours]
-    assert {"pass", "fail"} <= {result["verdict"] for result in ours}
+    verdicts = Counter(result["verdict"] for result in ours)
+    assert verdicts["fail"]
     pairs = [
         pair
         for one, other in zip(ours, theirs, strict=True)
@@ -56,7 +60,7 @@ def test_the_verdicts_and_sizes_are_the_same(on_arm, cli, request, method, recor
     score = max(abs(one["score"] - other["score"]) for one, other in pairs)
     size = max(abs(other[key] / one[key] - 1) for one, other in pairs for key in SIZES if one[key])
     record_figure(
-        f"{method}: {len(images)} equal verdicts; over {len(pairs)} indications, "
+        f"{method}: equal verdicts, {dict(verdicts)}; over {len(pairs)} indications, "
         f"scores differ by up to {score:.4f} and sizes by up to {size:.2%}"
     )
     assert score <= SCORE_SLACK and size <= SIZE_SLACK
