@@ -89,6 +89,35 @@ def test_another_or_a_misplaced_part_is_held_with_its_cause(pipeline, design, po
     assert code in [cause.code for cause in finding.causes]
 
 
+def test_a_blade_with_a_cooling_hole_out_of_place_is_held(pipeline):
+    holes = list(BLADE.holes)
+    holes[10] = (holes[10][0] + 5j / SIZE[0], holes[10][1])
+    moved = replace(BLADE, holes=tuple(holes))
+    assert [cause.code for cause in pipeline.inspect_frame(Frame(photograph(moved))).causes] == [
+        "hole_differs"
+    ]
+
+
+def test_a_blade_with_a_small_notch_in_its_edge_is_held(pipeline):
+    pixels = photograph()
+    pixels[255:265, 304:312] = pixels[300:310, 304:312]  # the fixture shows 2 pixels deep
+    finding = pipeline.inspect_frame(Frame(pixels))
+    assert [cause.code for cause in finding.causes] == ["part_incomplete"]
+
+
+def test_an_over_washed_blade_is_held_and_a_crack_on_it_still_fails(pipeline, monkeypatch):
+    ring = marks.ring
+
+    def washed_ring(*place):
+        stroke = ring(*place)
+        return replace(stroke, light=stroke.light / 5)
+
+    monkeypatch.setattr(marks, "ring", washed_ring)
+    blade = photograph()
+    assert [cause.code for cause in pipeline.inspect_frame(Frame(blade)).causes] == ["glow_faint"]
+    assert pipeline.inspect_frame(with_marks(blade, line(400 + 160j, 45))).verdict == "fail"
+
+
 def test_an_empty_fixture_shows_no_part(pipeline):
     empty = np.random.default_rng(0).normal((24, 12, 84), 22, (*SIZE[::-1], 3)).clip(0).astype(np.uint16)
     assert [cause.code for cause in pipeline.inspect_frame(Frame(empty)).causes] == ["no_part"]

@@ -41,6 +41,13 @@ def learnt(samples, search=SEARCH):
     return Views(learn_views(table)), table
 
 
+def fault_of(views, pixels):
+    seen = views.sight(pixels, 1)
+    measures = seen.part.measures(pixels, find_regions(grey_of(pixels), SEARCH), 1)
+    fault = part_fault(measures, seen.usable.ranges)
+    return fault and fault.code
+
+
 def test_plates_that_fill_the_frame_have_no_shape(fpi_data):
     assert [each.template for each in learn_viewpoints(load_fpi(fpi_data), SEARCH)] == [None]
 
@@ -132,10 +139,36 @@ def plate_views(tmp_path_factory):
     ],
 )
 def test_a_dim_end_and_the_size_and_place_of_a_bore_are_checked(plate_views, change, code):
-    pixels = plate(20, **change)
-    seen = plate_views.sight(pixels, 1)
-    fault = part_fault(seen.part.measures(pixels, find_regions(grey_of(pixels), SEARCH)), seen.usable.ranges)
-    assert (fault and fault.code) == code
+    assert fault_of(plate_views, plate(20, **change)) == code
+
+
+def gear(degrees, keyway=True):
+    """Its 20 teeth look the same at every 18 degrees, and only the keyway shows how it is turned."""
+    corners, turn, middle = np.arange(80), np.exp(1j * np.radians(degrees)), complex(*SIZE) / 2 / SIZE[0]
+    outline = np.where(corners % 4 > 1, 0.3, 0.26) * np.exp(2j * np.pi * corners / 80)
+    part = np.zeros(SIZE[::-1], np.uint8)
+    key = np.array([-5j, 37 - 5j, 37 + 5j, 5j]) / SIZE[0]
+    bore = 32 / SIZE[0] * np.exp(2j * np.pi * corners / 80)
+    for shape, level in [(outline, 110), (bore, 0), (key, 0)][: 2 + keyway]:
+        points = 16 * SIZE[0] * (middle + turn * shape)
+        cv2.fillPoly(
+            part, [np.column_stack([points.real, points.imag]).astype(np.int32)], level, cv2.LINE_AA, 4
+        )
+    scene = 30.0 + part
+    scene[130:150, 280] += 100
+    noise = np.random.default_rng(0).normal(0, 1.5, scene.shape)
+    return (cv2.GaussianBlur(scene, (0, 0), 1) + noise).astype(np.uint8)
+
+
+def test_a_gear_is_turned_by_its_keyway_and_is_held_without_it(tmp_path):
+    mask = np.zeros(SIZE[::-1], bool)
+    mask[130:150, 279:282] = True
+    for n in range(6):
+        cv2.imwrite(str(tmp_path / f"{n}.png"), gear(61.3 * n))
+    views, _ = learnt([FpiSample(tmp_path / f"{n}.png", str(n), lambda _: mask) for n in range(6)])
+    first, *others = (views.sight(gear(turn), 1).part.fit.motion.degrees for turn in (0, 47.5, 200.4))
+    assert [(each - first) % 360 for each in others] == pytest.approx([47.5, 200.4], abs=0.5)
+    assert [fault_of(views, gear(100.5, keyway)) for keyway in (True, False)] == [None, "part_outline"]
 
 
 def test_a_mark_on_a_dim_end_is_on_the_part(plate_views):

@@ -19,6 +19,7 @@ SPOILED = {"brightness": 5.0, "dimmest_half": 3.0, "least_grain": 5.0, "clipped"
 SPOILED_DEVIATIONS = 8
 MARGIN, MARGIN_FOR_FEW, WIDEST_MARGIN = 1.2, 12, 5  # deviations; the same over the specimens; times the slack
 ODD_PART = 3  # times what nine parts in ten stay under: such a part is damaged
+FAINT_PART = 2  # times under what nine parts in ten reach: such a part was over-washed
 FLOOD, FLOOD_FLOOR = 12, 200  # times the most candidates in training, and more besides
 
 
@@ -75,10 +76,13 @@ def _range(frames: list[FrameFacts], name: str) -> tuple[float, float]:
     return _unlogged(logs.min() - margin, logs.max() + margin, CHECKS[name])
 
 
-def _part_limit(values: Floats, check: PartCheck, step: int) -> float:
+def _part_range(values: Floats, check: PartCheck, step: int) -> tuple[float, float]:
+    if check.lower:
+        usual = values[values >= np.quantile(values, 0.1, method="higher") / FAINT_PART]
+        return float(usual.min()) / check.slack, 1
     floor = check.floor * (step if check.in_points else 1)
     usual = values[values <= ODD_PART * (np.quantile(values, 0.9, method="lower") + (floor or 1))]
-    return check.slack * float(usual.max()) + floor
+    return 0, check.slack * float(usual.max()) + floor
 
 
 def _ranges(table: RegionTable, viewpoint: int) -> dict[str, tuple[float, float]]:
@@ -92,7 +96,7 @@ def _ranges(table: RegionTable, viewpoint: int) -> dict[str, tuple[float, float]
         ranges["contrast"] = (0, ranges["contrast"][1])
         for name, check in PART_CHECKS.items():
             values = np.array([frame.measures[name] for frame in frames])
-            ranges[name] = (0, _part_limit(values, check, template.shape.step))
+            ranges[name] = _part_range(values, check, template.shape.step)
     return ranges
 
 

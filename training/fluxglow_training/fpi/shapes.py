@@ -13,7 +13,7 @@ from fluxglow.methods.fpi.candidates import find_regions
 from fluxglow.methods.fpi.identity import BETTER_FIT, CLOSE_FIT
 from fluxglow.methods.fpi.part import PLAIN_RISE, PartTemplate, PlacedPart
 from fluxglow.methods.fpi.regions import Ints, grey_of
-from fluxglow.methods.fpi.registration import Fit, Motion, Registration
+from fluxglow.methods.fpi.registration import Fit, Motion, Registration, differing_area
 from fluxglow.methods.fpi.settings import Channel, PartShape, Search
 from fluxglow.methods.fpi.silhouette import Plane, Silhouette, silhouette_of, small_picture, step_for
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
@@ -105,11 +105,8 @@ def _lighting(looks: list[_Look]) -> _Lighting | None:
 
 
 def _difference(template: Plane, cover: Plane, motion: Motion) -> float:
-    """The area in which they differ by more than a sliver along an edge, as a share of the template's."""
-    wrong = np.abs(motion.pull(cover, template.shape, np.nan) - template) > 0.6
-    return cv2.countNonZero(cv2.erode(wrong.view(np.uint8), np.ones((3, 3), np.uint8))) / float(
-        template.sum()
-    )
+    """As a share of the template's area."""
+    return differing_area(template, cover, motion) / float(template.sum())
 
 
 def _fits(template: Plane, covers: dict[int, Plane]) -> dict[int, Fit]:

@@ -124,7 +124,7 @@ def _rows_of(
     hits = truth.hits(found.regions)
     size = (pixels.shape[1], pixels.shape[0])
     measures = measure_frame(pixels, grey, search, judged_area(grey.shape, part))
-    measures |= part.measures(pixels, found.regions) if part else {}
+    measures |= part.measures(pixels, found.regions, sign_of(search)) if part else {}
     seen = appearances(found, hits, truth, sign_of(search))
     facts = FrameFacts(sample, size, len(truth.cracks), found.count, measures, viewpoint, cause, seen)
     image = np.full(len(found.regions), number)

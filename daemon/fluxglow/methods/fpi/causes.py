@@ -112,3 +112,8 @@ GLOW_MISSING = CauseKind(
     "the part is dark in {value:.0f} of the places where it always holds penetrant",
     "It may have missed the penetrant or been over-washed, or it lacks a feature. Process it again.",
 )
+GLOW_FAINT = CauseKind(
+    "glow_faint",
+    "the places that always hold penetrant glow too faintly, at {value:.2%} of full scale",
+    "The part may have been over-washed, which empties cracks too. Check the lamp, and process it again.",
+)

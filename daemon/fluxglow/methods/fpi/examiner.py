@@ -106,8 +106,12 @@ class FpiExaminer:
         Any other fault is raised, since then nothing that was found can be trusted.
         """
         part, ranges, regions = sighting.part, sighting.usable.ranges, seen.candidates.regions
-        of_part = part and part_fault(part.measures(seen.pixels, regions), ranges)
+        of_part = part and part_fault(
+            part.measures(seen.pixels, regions, sign_of(self.settings.search)), ranges
+        )
         of_frame = fault_in(measures, ranges)
+        if of_frame and of_part and of_part.code == causes.GLOW_FAINT.code:
+            of_part = None  # poor light or focus dims the glows too, and is then the cause to name
         if of_part and not could_be_a_crack(of_part):
             raise UnusableImageError(of_part)
         # A pool hides only what lies under it, so a crack elsewhere stands.

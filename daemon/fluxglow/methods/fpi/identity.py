@@ -13,13 +13,14 @@ BETTER_FIT = 0.7  # an unusual angle is believed if it cuts the misfit to this s
 
 @dataclass(frozen=True)
 class PartCheck:
-    """The limit is `slack` times the most in training, plus `floor`."""
+    """The limit is `slack` times the most in training, plus `floor`, unless it is a lower one."""
 
     cause: CauseKind
     slack: float
     floor: float
     in_points: bool = False  # `floor` is in points of the small picture, and the measure in pixels
-    by_crack: bool = False  # a gross crack could cause it, so the frame is searched all the same
+    by_crack: bool = False  # a crack could cause it or show through it, so the frame is still searched
+    lower: bool = False  # the measure is a share, and its limit is the least in training over `slack`
 
 
 # The first check that fails gives the cause.
@@ -32,7 +33,11 @@ PART_CHECKS = {
     "extra": PartCheck(causes.PART_OUTLINE, slack=1.5, floor=4, in_points=True, by_crack=True),
     "glows_missing": PartCheck(causes.GLOW_MISSING, slack=1.5, floor=0),
     "hole_error": PartCheck(causes.HOLE_DIFFERS, slack=1.5, floor=1, in_points=True, by_crack=True),
+    "hole_shift": PartCheck(causes.HOLE_DIFFERS, slack=1.5, floor=1.5, in_points=True, by_crack=True),
     "edge_width": PartCheck(causes.PART_SOFT, slack=1.3, floor=0.5, by_crack=True),
+    "feature_cut": PartCheck(causes.PART_INCOMPLETE, slack=1.3, floor=2.5, in_points=True, by_crack=True),
+    "feature_filled": PartCheck(causes.PART_OUTLINE, slack=1.3, floor=2.5, in_points=True, by_crack=True),
+    "glow_height": PartCheck(causes.GLOW_FAINT, slack=1.5, floor=0, by_crack=True, lower=True),
 }
 
 
@@ -63,7 +68,8 @@ def stranger(part: PlacedPart) -> Cause | None:
 
 def part_fault(measures: dict[str, float], ranges: dict[str, tuple[float, float]]) -> Cause | None:
     for name, check in PART_CHECKS.items():
-        if measures[name] > ranges[name][1]:
+        low, high = ranges[name]
+        if measures[name] < low or measures[name] > high:
             return check.cause(value=round(measures[name], 4))
     return None
 

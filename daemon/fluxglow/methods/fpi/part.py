@@ -11,7 +11,7 @@ from fluxglow.domain.examination import Pose
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.scene import Polygon
 from fluxglow.methods.fpi.edges import edge_places, softest_edge
-from fluxglow.methods.fpi.regions import Floats, Regions
+from fluxglow.methods.fpi.regions import Floats, Regions, full_scale, grey_of
 from fluxglow.methods.fpi.registration import Fit, Motion, Registration, enlarging, read_at
 from fluxglow.methods.fpi.settings import PartShape
 from fluxglow.methods.fpi.silhouette import Plane, Silhouette, silhouette_of, small_picture
@@ -35,6 +35,8 @@ PLAIN_RISE, LOST_RISE = 4.0, 1.5
 USUALLY_LIT = 0.3  # a point that rose plainly in this share of the training images is on the part
 DIM_WIDTH, LEAST_DIM = 9, 0.01  # a narrower dim area is an edge's halo; the second is a share of the part's
 RIM_WIDTH = 8  # of the band about a hole's rim in which it is compared
+FEATURE_SIDE = 7  # of the square in which a small feature of the outline is compared
+GLOW_WIDTH = 11  # a glow's height is measured from the background within this
 EDGE_REACH = 6  # pixels to each side of an edge in which its width is measured, beyond the pose's error
 
 
@@ -57,6 +59,12 @@ def _thickness(mask: Mask) -> float:
         return 0.0
     padded = np.pad(mask[y : y + height, x : x + width], 1)
     return 2 * float(cv2.distanceTransform(padded, cv2.DIST_L2, 3).max()) - 1
+
+
+def _patch_side(wrong: NDArray[np.bool_]) -> float:
+    """The side of a square with the area of the densest patch of `wrong`, however thin that is."""
+    areas = cv2.boxFilter(_mask(wrong), -1, (FEATURE_SIDE, FEATURE_SIDE), normalize=False)
+    return float(np.sqrt(float(areas.max())))
 
 
 def _features(mask: Mask) -> list[NDArray[np.intp]]:
@@ -97,6 +105,18 @@ def _rims(holes: Mask) -> list[NDArray[np.intp]]:
     return rims
 
 
+def _hole_areas(body: Mask) -> list[NDArray[np.intp]]:
+    """For each hole, the flat indexes of it and of the solid part about it."""
+    holes, areas = _holes(body), []
+    solid = _shrunk(_shrunk(body))
+    for hole in _features(holes):
+        own = np.zeros_like(holes)
+        own.flat[hole] = 1
+        near, far = (cv2.dilate(own, np.ones((3, 3), np.uint8), iterations=n) for n in (1, RIM_WIDTH // 2))
+        areas.append(np.flatnonzero((near > 0) | ((far > 0) & (solid > 0))))
+    return areas
+
+
 def _dim_areas(cover: Plane, lit: Plane) -> Mask:
     """Where a part is often plainly lighter than its surround, but too dim to count in its silhouette.
 
@@ -131,6 +151,7 @@ class PartTemplate:
         self.edges = edge_places(self.cover)
         self.holes = _features(_holes(self.body))
         self.rims = _rims(_holes(self.body))
+        self.hole_areas = _hole_areas(self.body)
         self.glows = _features(_mask(self.glow >= CERTAIN))
 
     def _flooded_holes(self) -> Mask:
@@ -266,16 +287,38 @@ class PlacedPart:
             errors.append(RIM_WIDTH * float(wrong.mean()))
         return max(errors)
 
+    def _hole_shift(self) -> float:
+        """How far the middle of the worst hole lies from the template's. A glowing ring narrows it evenly."""
+        shifts, width = [0.0], self.template.cover.shape[1]
+        for hole in self.template.hole_areas:
+            usual, seen = (cover.ravel()[hole] < 0.5 for cover in (self.template.cover, self._cover))
+            if min(usual.sum(), seen.sum()) >= LEAST_FEATURE:
+                places = hole % width + 1j * (hole // width)
+                shifts.append(abs(places[seen].mean() - places[usual].mean()))
+        return float(max(shifts))
+
+    def _glow_height(self, pixels: Pixels, sign: float) -> float:
+        """The median height of the places that always glow, as a share of full scale. It is 0 with none."""
+        if not self.template.glows:
+            return 0.0
+        grey = grey_of(small_picture(pixels, self.template.shape.step)).astype(np.float32)
+        light = cv2.blur(grey * np.float32(sign / full_scale(pixels)), (3, 3))
+        heights = cv2.morphologyEx(light, cv2.MORPH_TOPHAT, np.ones((GLOW_WIDTH, GLOW_WIDTH), np.uint8))
+        always = self.template.glow >= CERTAIN
+        return float(np.median(self.fit.motion.pull(heights, always.shape)[always]))
+
     def _edge_width(self, pixels: Pixels) -> float:
         (points, ways), shape, turn = self.template.edges, self.template.shape, self.fit.motion.turn
         reach = EDGE_REACH + shape.step
         return softest_edge(pixels, shape.channel, self._to_frame(points), ways * turn / abs(turn), reach)
 
-    def measures(self, pixels: Pixels, marks: Regions) -> dict[str, float]:
-        """A value for each of the `PART_CHECKS`. Lengths are in pixels."""
+    def measures(self, pixels: Pixels, marks: Regions, sign: float) -> dict[str, float]:
+        """A value for each of the `PART_CHECKS`. Lengths are in pixels, and `sign` is the search's."""
         step, lit, cover = self.template.shape.step, _grown(self.lit(marks)).ravel(), self._cover.ravel()
         # A hole that is full of penetrant is still a hole.
         filled = [(cover[hole] > FILLED).all() and not lit[hole].any() for hole in self.template.holes]
+        # A small feature lies all in the margin that `_missing` and `_extra` leave along an edge.
+        gain = self._cover - self.template.cover
         return {
             "beyond_frame": step * self._beyond_frame(),
             "missing": step * _thickness(self._missing),
@@ -285,5 +328,9 @@ class PlacedPart:
             "holes_missing": float(sum(filled)),
             "glows_missing": float(sum(not lit[glow].any() for glow in self.template.glows)),
             "hole_error": step * self._hole_error(),
+            "hole_shift": step * self._hole_shift(),
             "edge_width": self._edge_width(pixels),
+            "feature_cut": step * _patch_side((gain <= -CERTAIN) & (self.template.body > 0)),
+            "feature_filled": step * _patch_side(gain >= CERTAIN),
+            "glow_height": self._glow_height(pixels, sign),
         }

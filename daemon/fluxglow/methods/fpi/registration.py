@@ -21,6 +21,9 @@ OUTLIER = 0.25  # a difference in cover beyond this counts less and less, as at 
 NEAR_EDGE = 0.46  # from half cover
 MOST_ZOOM = 1.25
 RIVAL = 1.15  # an angle whose misfit is within this factor of the best may be the true one
+RIVAL_AREA, FEW_POINTS = 2, 4  # the same for the area that differs, with these points added
+OTHER_ANGLE = np.radians(2 * FINE_TURN)  # angles that lie closer are one
+MOST_DIPS = 48  # angles that are settled and compared: one for each tooth of a gear
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,12 @@ def read_at(plane: Plane, points: Points, beyond: float) -> Plane:
     return np.asarray(cv2.remap(plane, x, y, cv2.INTER_LINEAR, borderValue=(beyond,)), np.float32)
 
 
+def differing_area(template: Plane, cover: Plane, motion: Motion) -> int:
+    """The points in which they differ by more than a sliver along an edge."""
+    wrong = np.abs(motion.pull(cover, template.shape, np.nan) - template) > 0.6
+    return cv2.countNonZero(cv2.erode(wrong.view(np.uint8), np.ones((3, 3), np.uint8)))
+
+
 def _blurred(cover: Plane, blur: float) -> Plane:
     side = 2 * round(1.5 * blur) + 1
     return np.asarray(cv2.blur(cover, (side, side)), np.float32)
@@ -82,6 +91,14 @@ def _coarse_edges(cover: Plane) -> tuple[Plane, float]:
     shrink = max(cover.shape) / COARSE_SIDE
     coarse = cv2.resize(cover, None, fx=1 / shrink, fy=1 / shrink)
     return np.asarray(coarse - cv2.blur(coarse, (9, 9)), np.float32), shrink
+
+
+def _dips(misfits: Floats) -> NDArray[np.intp]:
+    """The indexes of the deepest local minima, if they are nearer the least misfit than the usual one."""
+    around = np.pad(misfits, 1, constant_values=np.inf)
+    deep = misfits <= (misfits.min() + np.median(misfits)) / 2
+    dips = np.flatnonzero(deep & (misfits <= around[:-2]) & (misfits <= around[2:]))
+    return dips[np.argsort(misfits[dips])[:MOST_DIPS]]
 
 
 class _Edges:
@@ -165,25 +182,31 @@ class Registration:
             found.append((best, Motion(1, complex(x - across, y - down)).after(turned)))
         return up.after(max(found, key=lambda each: each[0])[1]).after(up.inverse)
 
-    def _spun(self, seen: Plane, motion: Motion, low: float, high: float) -> tuple[float, float]:
-        """By how much more to turn a nearly round part, whose small features alone show its angle.
-
-        Also gives the widest difference among the angles that fit about as well.
-        """
+    def _spun(self, cover: Plane, seen: Plane, motion: Motion, low: float, high: float) -> Fit:
+        """The best angle for a round or nearly symmetrical part, whose small features alone show it."""
         edges = self._edges[-1]
         more = np.append(0, np.arange(low, high, FINE_TURN) - motion.degrees)
         turns = np.exp(1j * np.radians(more))
-        misfits = edges.misfits(seen, motion(self.centre + np.outer(turns, edges.points - self.centre)))
-        best = int(misfits.argmin())
-        rivals = turns[misfits <= RIVAL * misfits[best] + 1e-4]
-        apart = np.abs(rivals - turns[best])
-        return float(more[best]), float(apart[apart > np.radians(2 * FINE_TURN)].max(initial=0))
+        rough = edges.misfits(seen, motion(self.centre + np.outer(turns, edges.points - self.centre)))
+        first = int(rough.argmin())
+        # Half a degree's error at the teeth of a gear outweighs its keyway, so each other dip is settled too.
+        others = [dip for dip in 1 + _dips(rough[1:]) if abs(turns[dip] - turns[first]) > OTHER_ANGLE]
+        settled = [
+            edges.settle(seen, motion.after(Motion.about(self.centre, more[start]))) if start else motion
+            for start in (first, *others)
+        ]
+        best, rivals = 0, turns[rough <= RIVAL * rough[first] + 1e-4]
+        if others:
+            # By area, since glows that spill over the edges would drown a small feature in the misfit.
+            areas = np.array([differing_area(self._cover, cover, each) for each in settled])
+            best = int(areas.argmin())
+            rivals = turns[[first, *others]][areas <= RIVAL_AREA * (areas[best] + FEW_POINTS)]
+        apart = np.abs(rivals - turns[[first, *others][best]])
+        misfit = float(edges.misfits(seen, settled[best](edges.points)[None])[0])
+        return Fit(settled[best], misfit, edges.radius * float(apart[apart > OTHER_ANGLE].max(initial=0)))
 
     def fit(self, cover: Plane, degrees: tuple[float, float] = (-180, 180)) -> Fit:
         """Where the template lies in `cover`, if it is turned by an angle within `degrees`."""
         (rough, fine), (soft, sharp) = self._edges, (_blurred(cover, blur) for blur in BLURS)
         motion = fine.settle(sharp, rough.settle(soft, self._roughly(soft, *degrees)))
-        more, chord = self._spun(sharp, motion, *degrees)
-        if more:
-            motion = fine.settle(sharp, motion.after(Motion.about(self.centre, more)))
-        return Fit(motion, float(fine.misfits(sharp, motion(fine.points)[None])[0]), chord * fine.radius)
+        return self._spun(cover, sharp, motion, *degrees)
