@@ -81,6 +81,8 @@ form?.addEventListener("submit", (event) => {
   want(!wanted);
   if (!shooting) shoot();
 });
+// Until now, a press would have sent the form itself, and shown the raw answer.
+form?.querySelector("button").removeAttribute("disabled");
 byId("whole").addEventListener("click", ({ offsetX, offsetY, target }) => {
   spot = [offsetX / target.width, offsetY / target.height];
   magnify();
