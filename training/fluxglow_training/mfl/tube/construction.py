@@ -8,8 +8,8 @@ from scipy.stats import norm
 
 from fluxglow.methods.mfl.tube import search
 from fluxglow.methods.mfl.tube.scan import Floats, Mask, Scan
+from fluxglow.methods.mfl.tube.separation import SeparatedScan, envelope, smoothed, without_leak
 from fluxglow.methods.mfl.tube.settings import Background, Layout, Probe
-from fluxglow.methods.mfl.tube.survey import Survey, envelope, smoothed, without_leak
 from fluxglow.methods.mfl.tube.witness import testify
 from fluxglow_training.datasets.samples import MflSample
 from fluxglow_training.mfl.tube.probe import in_scan
@@ -71,21 +71,21 @@ def learn_local_background(scans: list[tuple[MflSample, Scan]], probe: Probe) ->
     return Background(local=_thresholds(fields), leak=leak)
 
 
-def learn_ring_background(surveys: list[tuple[MflSample, Survey]], probe: Probe) -> list[float]:
+def learn_ring_background(separated: list[tuple[MflSample, SeparatedScan]], probe: Probe) -> list[float]:
     return _thresholds(
         (
             seen.residue[None] / seen.gain,
             sound_columns(sample, seen.scan, probe) & (seen.allowance < seen.scan.noise),
         )
-        for sample, seen in surveys
+        for sample, seen in separated
         if all(flaw.kind != "thinning" for flaw in sample.flaws)
     )
 
 
-def learn_layouts(surveys: list[Survey], probe: Probe) -> list[Layout]:
+def learn_layouts(separated: list[SeparatedScan], probe: Probe) -> list[Layout]:
     """Each kind of tube once. Where most scans agree, an odd one is a bad pull and not another kind."""
     kinds: list[list[Layout]] = []
-    whole = [seen for seen in surveys if seen.scan.start and seen.scan.finish]
+    whole = [seen for seen in separated if seen.scan.start and seen.scan.finish]
     for seen in sorted(whole, key=lambda seen: -len(seen.landmarks)):
         assert seen.scan.finish
         track = testify(seen, probe, []).track

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fluxglow.methods.mfl.tube.separation import faintest_rings, patterns_of, tallest_plate
 from fluxglow.methods.mfl.tube.settings import Physics, TrainingDomain, TubeSettings
 from fluxglow.methods.mfl.tube.sizing import GraphName
-from fluxglow.methods.mfl.tube.survey import faintest_rings, patterns_of, tallest_plate
 from fluxglow_training.export import Exported
 from fluxglow_training.mfl.tube.adjustment import Adjusted, adjust
 from fluxglow_training.mfl.tube.calibration import calibrate

@@ -13,8 +13,7 @@ from fluxglow.domain.scene import LandmarkKind
 from fluxglow.methods.mfl.tube.features import mirror_centre, window_at
 from fluxglow.methods.mfl.tube.landmarks import CORE, LIKENESS, Pattern, Sighting, fit_end, refined
 from fluxglow.methods.mfl.tube.scan import Floats, Mask, Scan
-from fluxglow.methods.mfl.tube.settings import Background, Probe, Template
-from fluxglow.methods.mfl.tube.survey import (
+from fluxglow.methods.mfl.tube.separation import (
     SPEEDS,
     SPILL,
     envelope,
@@ -22,6 +21,7 @@ from fluxglow.methods.mfl.tube.survey import (
     quiet_ring,
     smoothed,
 )
+from fluxglow.methods.mfl.tube.settings import Background, Probe, Template
 from fluxglow_training.datasets.samples import MflSample
 from fluxglow_training.mfl.tube.construction import CLEAR_LOBE, MARGIN, USUAL, sound_columns
 from fluxglow_training.mfl.tube.probe import in_scan

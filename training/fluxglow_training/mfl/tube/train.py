@@ -4,8 +4,8 @@ from threadpoolctl import threadpool_limits
 
 from fluxglow.errors import DataError
 from fluxglow.methods.mfl.tube.reference import reference_values
+from fluxglow.methods.mfl.tube.separation import patterns_of, separate
 from fluxglow.methods.mfl.tube.settings import VARIANT, Probe, TubeSettings
-from fluxglow.methods.mfl.tube.survey import patterns_of, survey
 from fluxglow.methods.mfl.tube.witness import testify
 from fluxglow.progress import track
 from fluxglow_training.datasets.samples import MflDataset
@@ -33,12 +33,12 @@ def _sound_tube(dataset: MflDataset, probe: Probe) -> TubeSettings:
     background = learn_local_background(held, probe)
     templates = learn_templates(held, probe, background)
     patterns = patterns_of(templates)
-    surveys = [(sample, survey(scan, probe, patterns, background)) for sample, scan in held]
+    separated = [(sample, separate(scan, probe, patterns, background)) for sample, scan in held]
     return TubeSettings(
         probe=probe,
         templates=templates,
-        background=background.model_copy(update={"ring": learn_ring_background(surveys, probe)}),
-        layouts=learn_layouts([seen for _, seen in surveys], probe),
+        background=background.model_copy(update={"ring": learn_ring_background(separated, probe)}),
+        layouts=learn_layouts([seen for _, seen in separated], probe),
         domains={},
         physics=None,
         reference=reference_values(),
@@ -56,7 +56,7 @@ def train_tubes(dataset: MflDataset, seed: int, effort: Effort = THOROUGH) -> Tr
         settings = _sound_tube(dataset, probe)
         patterns = patterns_of(settings.templates)
         for sample, scan in track(scans(dataset.samples, probe), "Measuring signals", len(dataset.samples)):
-            seen = survey(scan, probe, patterns, settings.background)
+            seen = separate(scan, probe, patterns, settings.background)
             tally.add(sample, testify(seen, probe, settings.layouts))
         sizing = learn_sizing(tally.known, settings, effort, seed)
     if isinstance(sizing, Sizing):

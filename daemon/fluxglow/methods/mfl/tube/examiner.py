@@ -14,9 +14,9 @@ from fluxglow.methods.mfl.tube.features import WINDOW, Measured, offsets_round
 from fluxglow.methods.mfl.tube.reference import reference_values
 from fluxglow.methods.mfl.tube.scan import prepare
 from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
+from fluxglow.methods.mfl.tube.separation import patterns_of, separate
 from fluxglow.methods.mfl.tube.settings import TubeSettings
 from fluxglow.methods.mfl.tube.sizing import SURELY_DEEP, Estimate, GraphName, Span, distance
-from fluxglow.methods.mfl.tube.survey import patterns_of, survey
 from fluxglow.methods.mfl.tube.witness import Testimony, testify
 from fluxglow.model import Model
 
@@ -51,7 +51,7 @@ class TubeExaminer:
 
     def examine(self, frame: Frame, expected: Expectation = ANY_PART) -> Examination:
         probe = self._probe
-        seen = survey(prepare(frame, probe), probe, self._patterns, self.settings.background)
+        seen = separate(prepare(frame, probe), probe, self._patterns, self.settings.background)
         pull = testify(seen, probe, self.settings.layouts, expected.tube)
         rings = [self._flaw("ring", signal, pull) for signal in seen.rings[:MOST_SIGNALS]]
         local = [self._flaw("local", signal, pull) for signal in seen.local[:MOST_SIGNALS]]

@@ -4,8 +4,8 @@ import numpy as np
 
 from fluxglow.domain.frame import Frame
 from fluxglow.methods.mfl.tube.scan import Floats, prepare
+from fluxglow.methods.mfl.tube.separation import patterns_of, separate
 from fluxglow.methods.mfl.tube.settings import Background, Probe, Template
-from fluxglow.methods.mfl.tube.survey import patterns_of, survey
 from fluxglow.methods.mfl.tube.witness import testify
 
 _COLUMNS = 2400
@@ -45,7 +45,7 @@ def reference_values() -> list[float]:
         "end": Template(values=(-20_000 * np.exp(-np.maximum(offsets, 8) / 10)).tolist(), scatter=0.15),
         "support": Template(values=(-5000 * _lobes(offsets, 30)).tolist(), scatter=0.08),
     }
-    seen = survey(prepare(_drawn(), _PROBE), _PROBE, patterns_of(templates), Background(leak=0.003))  # type: ignore[arg-type]
+    seen = separate(prepare(_drawn(), _PROBE), _PROBE, patterns_of(templates), Background(leak=0.003))  # type: ignore[arg-type]
     pull = testify(seen, _PROBE, [])
     signals = [*map(pull.measure_local, seen.local), *map(pull.measure_ring, seen.rings)]
     values = [[each.column / _COLUMNS, each.lopsided, *each.features] for each in signals]

@@ -11,8 +11,8 @@ from fluxglow.methods.mfl.tube import causes
 from fluxglow.methods.mfl.tube.features import Measured, Pull, measure_local, measure_ring
 from fluxglow.methods.mfl.tube.scan import Fault
 from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
+from fluxglow.methods.mfl.tube.separation import SeparatedScan
 from fluxglow.methods.mfl.tube.settings import Layout, Probe
-from fluxglow.methods.mfl.tube.survey import Survey
 from fluxglow.methods.mfl.tube.track import Departure, Mark, Track, follow, match
 
 # Against training. Inside these a pull is corrected, and outside them it cannot pass.
@@ -28,7 +28,7 @@ PER_MAGNET = 0.2  # steel is not linear, so a weak magnet weakens flaws and land
 
 @dataclass(frozen=True)
 class Testimony:
-    seen: Survey
+    seen: SeparatedScan
     probe: Probe
     track: Track
     follows_layout: bool
@@ -66,7 +66,7 @@ def _outside(value: float, limits: tuple[float, float]) -> bool:
     return not limits[0] <= value <= limits[1]
 
 
-def _out_of_range(seen: Survey, magnet: float, speeds: list[float]) -> Iterator[Cause]:
+def _out_of_range(seen: SeparatedScan, magnet: float, speeds: list[float]) -> Iterator[Cause]:
     if not seen.witnesses:
         yield causes.NO_TUBE()
         return
@@ -83,14 +83,14 @@ def _out_of_range(seen: Survey, magnet: float, speeds: list[float]) -> Iterator[
         yield causes.SPEED_OUT_OF_RANGE(percent=round(100 * wild[0]))
 
 
-def _sensor_fault(fault: Fault, seen: Survey) -> Cause:
+def _sensor_fault(fault: Fault, seen: SeparatedScan) -> Cause:
     sensors, columns = np.flatnonzero(fault.where.any(axis=1)), np.flatnonzero(fault.where.any(axis=0))
     first, last = sorted(round(seen.scan.stored_column(column)) for column in columns[[0, -1]])
     named = f"sensor {sensors[0]}" + (f" and {len(sensors) - 1} more are" if len(sensors) > 1 else " is")
     return causes.SENSOR_FAULT(sensors=named, problem=fault.problem, first=first, last=last)
 
 
-def _along(seen: Survey, track: Track, layouts: list[TubeLayout]) -> Track | Departure:
+def _along(seen: SeparatedScan, track: Track, layouts: list[TubeLayout]) -> Track | Departure:
     """The track through the first of `layouts` that fits, or else how far the best of them does."""
     assert seen.scan.start and seen.scan.finish
     ends = seen.scan.start.column, seen.scan.finish.column
@@ -103,7 +103,7 @@ def _along(seen: Survey, track: Track, layouts: list[TubeLayout]) -> Track | Dep
 
 
 def testify(
-    seen: Survey, probe: Probe, trained: list[Layout], expected: TubeLayout | None = None
+    seen: SeparatedScan, probe: Probe, trained: list[Layout], expected: TubeLayout | None = None
 ) -> Testimony:
     """The scan must follow the `expected` layout or, with none, one of those `trained` on."""
     scan = seen.scan

@@ -28,7 +28,7 @@ MOST_SCALES = 24
 
 
 @dataclass(frozen=True)
-class Survey:
+class SeparatedScan:
     scan: Scan
     ends: list[Sighting]
     landmarks: list[Sighting]  # sheets, supports and welds, in order
@@ -185,7 +185,9 @@ def faintest_rings(background: Background, tallest: float, probe: Probe) -> Floa
     return np.asarray(np.maximum(learnt, left))
 
 
-def survey(scan: Scan, probe: Probe, patterns: dict[LandmarkKind, Pattern], background: Background) -> Survey:
+def separate(
+    scan: Scan, probe: Probe, patterns: dict[LandmarkKind, Pattern], background: Background
+) -> SeparatedScan:
     local = find_local(scan, probe, background)
     quiet, spill = quiet_ring(scan, probe, local)
 
@@ -219,4 +221,4 @@ def survey(scan: Scan, probe: Probe, patterns: dict[LandmarkKind, Pattern], back
     least = gain * faintest_rings(background, tallest_plate(patterns), probe)
     rings = find_signals(residue[None], ring_noise, least, wraps=False)
     landmarks = sorted(plates + welds, key=lambda each: each.column)
-    return Survey(scan, ends, landmarks, witnesses, gain, local, rings, allowance, residue)
+    return SeparatedScan(scan, ends, landmarks, witnesses, gain, local, rings, allowance, residue)
