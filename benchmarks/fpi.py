@@ -171,9 +171,10 @@ def _shaped_row(folder: Path) -> Row:
         rng = np.random.default_rng(seed)
         return render_part(rng, DESIGNS["blade"], cracks=cracks, size=FULL, distractors=300)
 
-    for number in range(5):
-        _save(blade(number, 20), folder / str(number))
-    _label(folder, "tif", 5)
+    count = 10  # on fewer, some edge glows on them all by chance, and is then expected of every blade
+    for number in range(count):
+        _save(blade(number, 10), folder / str(number))
+    _label(folder, "tif", count)
     _train(folder, folder / "blade.model")
     part, pipeline = blade(100, 3), InspectionPipeline.load(folder / "blade.model")
     assert pipeline.examiner.examine(Frame(part.pixels)).pose
