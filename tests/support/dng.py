@@ -20,17 +20,19 @@ def _mosaic(light, sites):
     return mosaic
 
 
-def dng(light, pattern="RGGB", orientation=1, compressed=False, clip=None, tile=None):
+def dng(light, pattern="RGGB", orientation=1, compressed=False, clip=None, tile=None, margin=0):
     """`light` is linear RGB from 0 to 1. Like a camera's file, this starts with a thumbnail.
 
     With no `pattern` all three colours are stored. `compressed` is lossless JPEG, as in a CR2, in one strip
     or in square tiles. `clip` is the light at which the sensor is full, which the file then states.
+    A `margin` of sites that see no light lies all round.
     """
     light = np.minimum(light, clip) if clip else light
     sites = ["RGB".index(colour) for colour in pattern or ""]
     counts = np.rint(BLACK + (_mosaic(light, sites) if pattern else light) * (WHITE - BLACK)).astype(
         np.uint16
     )
+    counts = np.pad(counts, margin, constant_values=BLACK) if margin else counts
     camera = [
         (50706, _BYTE, 4, (1, 4, 0, 0)),
         (50708, _TEXT, 0, "Synthetic"),
@@ -42,6 +44,8 @@ def dng(light, pattern="RGGB", orientation=1, compressed=False, clip=None, tile=
     sensor = [(50714, _SHORT, 1, BLACK), (50717, _SHORT, 1, WHITE)]
     if pattern:
         sensor += [(33421, _SHORT, 2, (2, 2)), (33422, _BYTE, 4, sites)]
+    if margin:
+        sensor += [(50829, _SHORT, 4, (margin, margin, *(side - margin for side in counts.shape)))]
     layout = {"data": counts}
     if compressed:
         pieces = [counts]

@@ -1,11 +1,11 @@
 """Demosaicing that is quick, and keeps a hairline's contrast in green, where penetrant glows."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
+from fluxglow.cores import on_all_cores
 from fluxglow.domain.frame import Pixels
 from fluxglow.imaging.orientation import upright
 
@@ -18,7 +18,6 @@ PATTERNS = {
 }
 _STRIP = 128  # rows; a strip stays in the processor's cache
 _MARGIN = 8
-_THREADS = 4  # more would wait for memory
 
 
 def _green_along_lines(mosaic: Pixels, green: Pixels) -> None:
@@ -56,8 +55,7 @@ def develop(mosaic: Pixels, pattern: str, black: Pixels, gain: Pixels) -> Pixels
         _green_along_lines(strip[:, skip:], rgb[:, skip:, 1])
         cv2.transform(rgb[top - start :][:_STRIP], levels, dst=pixels[top : top + _STRIP])
 
-    with ThreadPoolExecutor(min(cv2.getNumThreads(), _THREADS)) as pool:
-        list(pool.map(develop_strip, range(0, len(mosaic), _STRIP)))
+    on_all_cores(develop_strip, range(0, len(mosaic), _STRIP))
     return pixels
 
 

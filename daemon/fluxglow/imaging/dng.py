@@ -3,8 +3,10 @@
 import io
 import re
 
+import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
 
+from fluxglow.cores import core_count
 from fluxglow.domain.frame import Pixels
 
 # With these, LibRaw changes the counts as it unpacks them, or takes the black level from them.
@@ -24,6 +26,14 @@ def _sensor_page(tiff: TiffFile) -> TiffPage | None:
     return page if plain else None
 
 
+def _counts(page: TiffPage) -> Pixels:
+    if page.chunks == page.shape:
+        # One piece is the whole picture already, and to copy it into fresh memory adds a tenth to the time.
+        ((piece, *_),) = page.segments()
+        return np.reshape(np.asarray(piece), page.shape)
+    return page.asarray(maxworkers=core_count())
+
+
 def split_dng(data: bytes, shape: tuple[int, int]) -> tuple[bytes, Pixels] | None:
     """The file with one row left in each strip or tile, and the counts. None for any other file.
 
@@ -41,4 +51,4 @@ def split_dng(data: bytes, shape: tuple[int, int]) -> tuple[bytes, Pixels] | Non
                 return None
             pieces += [memoryview(data)[end : header.end()], memoryview(b"\0\1")]
             end = header.end() + 2
-        return b"".join([*pieces, memoryview(data)[end:]]), page.asarray()
+        return b"".join([*pieces, memoryview(data)[end:]]), _counts(page)

@@ -54,7 +54,7 @@ def _bayer_pattern(raw: rawpy.RawPy) -> str | None:
     return pattern if pattern in PATTERNS else None
 
 
-def _mark_clipping(raw: rawpy.RawPy) -> None:
+def _mark_clipping(raw: rawpy.RawPy, counts: Pixels) -> None:
     """Raise the sites that are clipped to white, where a check for clipping looks for them.
 
     A Canon sensor fills up well below LibRaw's white level, by an amount that depends on the ISO. Scaling to
@@ -62,22 +62,25 @@ def _mark_clipping(raw: rawpy.RawPy) -> None:
     """
     clip = min(raw.camera_white_level_per_channel or [0])
     if raw.white_level / 2 < clip < raw.white_level:
-        for band in np.array_split(raw.raw_image_visible, _BANDS):
+        for band in np.array_split(counts, _BANDS):
             band[band >= clip] = raw.white_level
 
 
-def _mosaic(raw: rawpy.RawPy, pattern: str) -> Mosaic:
-    """Its counts are LibRaw's, and last only while `raw` is open."""
+def _mosaic(raw: rawpy.RawPy, sensor: Pixels, pattern: str) -> Mosaic:
+    """Its counts are the part of `sensor` that sees light, and not a copy of it."""
+    sizes = raw.sizes
+    counts = sensor[sizes.top_margin :, sizes.left_margin :][: sizes.height, : sizes.width]
     black = np.array(raw.black_level_per_channel[:3], dtype=float)
     # The body's daylight balance is a constant, whereas the balance as shot may follow the scene.
     balance = np.array(raw.daylight_whitebalance[:3])
     balance = balance / balance.min() if balance.min() > 0 else np.ones(3)
     gain = balance * 65535 / (raw.white_level - black.min())
-    _mark_clipping(raw)
-    return Mosaic(raw.raw_image_visible, pattern, black, gain)
+    _mark_clipping(raw, counts)
+    return Mosaic(counts, pattern, black, gain)
 
 
-def _develop_other(raw: rawpy.RawPy) -> Pixels:
+def _develop_other(raw: rawpy.RawPy, sensor: Pixels) -> Pixels:
+    raw.raw_image[:] = sensor
     pixels: Pixels = raw.postprocess(
         demosaic_algorithm=rawpy.DemosaicAlgorithm.LINEAR,
         output_color=rawpy.ColorSpace.raw if raw.num_colors <= 3 else rawpy.ColorSpace.sRGB,
@@ -91,8 +94,8 @@ def _develop_other(raw: rawpy.RawPy) -> Pixels:
 
 
 @contextmanager
-def _unpacked(data: bytes, *, quick: bool) -> Iterator[tuple[rawpy.RawPy, int]]:
-    """With the orientation. To be `quick` takes more memory."""
+def _unpacked(data: bytes, *, quick: bool) -> Iterator[tuple[rawpy.RawPy, Pixels, int]]:
+    """With the sensor's counts, good while it is open, and the orientation. `quick` takes more memory."""
     try:
         with rawpy.RawPy() as raw:
             raw.open_buffer(io.BytesIO(data))
@@ -102,25 +105,21 @@ def _unpacked(data: bytes, *, quick: bool) -> Iterator[tuple[rawpy.RawPy, int]]:
             shape = raw.sizes.raw_height, raw.sizes.raw_width
             if split := quick and split_dng(data, shape):
                 raw.open_buffer(io.BytesIO(split[0]))
-                raw.unpack()
-                raw.raw_image[:] = split[1]
-                del split
-            else:
-                raw.unpack()
-            yield raw, orientation
+            raw.unpack()
+            yield raw, split[1] if split else raw.raw_image, orientation
     except rawpy.LibRawFileUnsupportedError:
         raise UnusableImageError("the RAW file is cut short, damaged, or from an unknown camera") from None
 
 
 def read_raw(data: bytes) -> Frame:
-    with _unpacked(data, quick=True) as (raw, orientation):
+    with _unpacked(data, quick=True) as (raw, sensor, orientation):
         pattern = _bayer_pattern(raw)
-        pixels = _mosaic(raw, pattern).develop() if pattern else _develop_other(raw)
+        pixels = _mosaic(raw, sensor, pattern).develop() if pattern else _develop_other(raw, sensor)
     return Frame(upright(pixels, orientation), raw=True, orientation=orientation)
 
 
 def read_mosaic(data: bytes) -> Mosaic | None:
     """Upright, and yet to be developed. None if the sensor has no Bayer pattern."""
-    with _unpacked(data, quick=False) as (raw, orientation):
+    with _unpacked(data, quick=False) as (raw, sensor, orientation):
         pattern = _bayer_pattern(raw)
-        return _mosaic(raw, pattern).upright(orientation) if pattern else None
+        return _mosaic(raw, sensor, pattern).upright(orientation) if pattern else None

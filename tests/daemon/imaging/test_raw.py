@@ -40,12 +40,20 @@ def test_a_compressed_raw_that_is_cut_short_is_refused(padding):
 
 
 @pytest.mark.parametrize("tile", [None, 32])
-def test_lossless_compression_changes_nothing_whichever_library_unpacks_it(tile):
+@pytest.mark.parametrize("margin", [0, 16])
+def test_lossless_compression_changes_nothing_whichever_library_unpacks_it(tile, margin):
     light = np.random.default_rng(0).random((64, 96, 3))
-    data, plain = dng(light, compressed=True, tile=tile), decode(dng(light)).pixels
-    assert split_dng(data, (64, 96))
+    data, plain = dng(light, compressed=True, tile=tile, margin=margin), decode(dng(light)).pixels
+    assert split_dng(data, (64 + 2 * margin, 96 + 2 * margin))
     np.testing.assert_array_equal(decode(data).pixels, plain)
     np.testing.assert_array_equal(read_mosaic(data).develop(), plain)
+
+
+def test_a_compressed_sensor_with_no_bayer_pattern_is_developed_whole():
+    light = np.random.default_rng(0).random((64, 96, 3))
+    data = dng(light, "RGBG", compressed=True)
+    assert split_dng(data, (64, 96)) and read_mosaic(data) is None
+    np.testing.assert_array_equal(decode(data).pixels, decode(dng(light, "RGBG")).pixels)
 
 
 def test_a_sensor_that_fills_up_early_reads_white_there_and_keeps_its_scale_elsewhere():
