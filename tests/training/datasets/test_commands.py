@@ -38,7 +38,7 @@ def fill(folder, files):
 def cracked(folder):
     samples = load_fpi(folder).samples
     assert all(not mask.any() or (mask == CRACK).all() for _, mask in (sample.read() for sample in samples))
-    return {sample.image.stem: bool(sample.read()[1].any()) for sample in samples}
+    return {sample.image.stem[-1]: bool(sample.read()[1].any()) for sample in samples}
 
 
 # In each, a is cracked, and b has no label or an empty one.
@@ -46,6 +46,17 @@ EXPORTS = {
     "masks beside": {"a.jpg": None, "a_mask.png": WHITE, "b.jpg": None, "Thumbs.db": "x", "._a.jpg": "x"},
     "masks of one name": {"a.jpg": None, "a.png": WHITE, "b.jpg": None},
     "a folder of masks": {"images/a.png": None, "images/b.png": None, "Ground Truth/A.PNG": WHITE},
+    "masks with a prefix": {"img_a.png": None, "img_b.png": None, "mask_a.png": WHITE},
+    "labelme's own masks": {"a/a.png": None, "a/label.png": WHITE, "a/label_viz.png": None, "b/b.png": None},
+    "cvat masks": {
+        "JPEGImages/a.jpg": None,
+        "JPEGImages/b.jpg": None,
+        "SegmentationClass/a.png": WHITE,
+        "SegmentationClass/b.png": 0 * WHITE,
+        "SegmentationObject/a.png": WHITE,
+        "ImageSets/Segmentation/default.txt": "a\nb",
+        "labelmap.txt": "background:0,0,0::\ncrack:255,255,255::",
+    },
     "labelme": {"a.png": None, "b.png": None, "a.json": labelme(shape("polygon", BOX), image="old.png")},
     "cvat": {
         "images/a.png": None,
@@ -86,10 +97,64 @@ def test_an_export_is_imported_and_no_image_is_sound_unless_told(tmp_path, tool)
         dataset(*words)
     dataset(*words, "--unlabelled", "skip", "--out", tmp_path / "skipped")
     assert cracked(tmp_path / "skipped") == {"a": True}
-    dataset(*words, "--sound", "b.*")
+    dataset(*words, "--sound", "*b.*")
     assert cracked(tmp_path / "photos") == {"a": True, "b": False}
     with pytest.raises(DataError, match="exists already"):
         dataset(*words, "--unlabelled", "sound")
+
+
+OTHER = np.roll(CRACK, 15, axis=0)
+BY_NUMBER = {"a.txt": f"0 0.5 0.8 0.2 0.1\n1{YOLO[1:]}"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        BY_NUMBER | {"data.yaml": "names: ['Scratch', 'Crack']"},
+        BY_NUMBER | {"data.yaml": "names:\n  0: scratch\n  1: crack"},
+        BY_NUMBER | {"obj.names": "scratch\r\ncrack\r\n"},
+        {
+            "a_mask.png": np.uint8(OTHER + 2 * CRACK),
+            "_classes.csv": "Pixel Value, Class\n0, background\n1, scratch\n2, crack",
+        },
+        {
+            "SegmentationClass/a.png": np.uint8(128 * np.dstack([OTHER, CRACK, 0 * CRACK])),
+            "labelmap.txt": "# label:color_rgb:parts:actions\nbackground:::\nscratch:::\ncrack:::",
+        },
+    ],
+)
+def test_classes_are_chosen_by_the_names_that_the_export_gives_them(tmp_path, files):
+    words = "import", fill(tmp_path, files | {"a.jpg": None}), "--specimens", "image"
+    with pytest.raises(DataError, match="as in --crack-label crack "):
+        dataset(*words)
+    dataset(*words, "--crack-label", "crack")
+    assert cracked(tmp_path) == {"a": True}
+
+
+def test_an_image_is_found_under_the_name_that_label_studio_gave_it(tmp_path):
+    box = "rectanglelabels", {"x": 20 / 0.6, "y": 25, "width": 50, "height": 15}
+    tasks = [studio(box, image="/data/upload/3/0a1b2c3d-Blade_7_a.png"), studio(image="1a1b2c3d-b.png")]
+    fill(tmp_path, {"Blade (7) a.png": None, "b.png": None, "project.json": tasks})
+    dataset("import", tmp_path, "--specimens", "image")
+    assert cracked(tmp_path) == {"a": True, "b": False}
+
+
+def test_an_image_with_a_tag_of_the_plants_own_is_not_taken_for_sound(tmp_path):
+    fill(tmp_path, {"a.png": None, "a.json": labelme(flags={"Riss": True})})
+    with pytest.raises(DataError, match="no label"):
+        dataset("import", tmp_path, "--specimens", "image")
+
+
+def test_roboflows_copies_of_a_photograph_are_one_specimen(tmp_path):
+    names = [f"{side}/{part}_jpg.rf.{32 * digit}.jpg" for side, part, digit in ("xa1", "ya2", "yb3")]
+    dataset("import", fill(tmp_path, dict.fromkeys(names)), "--specimens", "image", "--unlabelled", "sound")
+    assert [sample.specimen for sample in load_fpi(tmp_path).samples] == ["a", "a", "b"]
+
+
+def test_masks_of_any_name_can_be_named_and_a_wrong_polarity_is_told(tmp_path):
+    fill(tmp_path, {"a.png": 200 - WHITE // 2, "a-painted.png": WHITE})
+    told = dataset("import", tmp_path, "--specimens", "image", "--masks", "*-painted.png")
+    assert (cracked(tmp_path), 'put polarity = "dark"' in told) == ({"a": True}, True)
 
 
 def test_specimens_come_from_folders_or_a_pattern(tmp_path):
@@ -114,6 +179,12 @@ def test_specimens_come_from_folders_or_a_pattern(tmp_path):
         ({"A/1.png": None, "A/1.jpg": None}, "one photograph in two formats"),
         ({"A/1.png": None, "A/1.json": {"objects": []}}, "not from LabelMe"),
         ({"A/1.png": None, "task-1-annotation-1-by-1-tag-Crack-0.png": WHITE}, "export it as JSON"),
+        ({"A/1.png": None, "B/2.png": None, "A/painted/1.png": WHITE}, "painted/1.png looks like a mask"),
+        (
+            {"A/1.png": None, "B/2.png": None, "via.json": {"x": {"filename": "1.png"}}},
+            "may hold their cracks",
+        ),
+        ({"A/1.png": None, "classes.txt": "crack", "data.yaml": "names: [lint]"}, "another file calls it"),
         ({"good/1.png": None, "crack/2.png": None}, "--specimens"),
         ({"A/1.png": None, "B/2.png": None, "A/1.txt": f"{YOLO}\n1{YOLO[1:]}"}, "--crack-label 0"),
         ({"A/1.png": None, "B/2.png": None, "A/1_gt.png": WHITE[:30]}, "60x30"),

@@ -158,7 +158,11 @@ REFUSED = [
     ("a.json", labelme(shape("line", [[1, None], [9, 9]])), "no position"),
     ("a.json", labelme(imageWidth=120), "120x40"),
     ("a.json", labelme(flags={"Crack": True}), "tagged as cracked"),
-    ("a.json", labelme(shape("polygon", BOX), shape("polygon", BOX, "lint")), "1 crack, 1 lint"),
+    (
+        "a.json",
+        labelme(shape("polygon", BOX), shape("polygon", BOX, "lint")),
+        r"several labels \(crack, lint\)",
+    ),
     ("c.json", coco(names=["b.png"]), "is not in"),
     ("c.json", coco(names=["x/a.png", "y/a.png"]), "does not tell"),
     ("c.json", coco({"segmentation": []}), "drop a line"),
@@ -171,9 +175,12 @@ REFUSED = [
     ("a.xml", voc(f"{BOUNDS}<angle>1.2</angle>"), "object 1 .*no known unit"),
     ("c.json", coco({"id": 9, "bbox": [20, 10, 30, 6, 45]}), "annotation 9 .*5 numbers"),
     ("c.json", coco() | {"info": {"contributor": "Label Studio"}}, "leaves brush strokes out"),
-    ("s.json", [studio(was_cancelled=True)], "if nobody labelled it"),
+    ("s.json", [studio(was_cancelled=True)], "has nothing for .*Label it"),
     ("s.json", [studio(("brushlabels", {"rle": BRUSH[:-6]}))], "cut short"),
     ("s.json", [studio(("choices", {}))], "tagged as cracked"),
+    ("s.json", [studio(("choices", {"choices": ["NOK"]}))], "a.png is tagged as cracked"),
+    ("a.json", labelme(flags={"fatigue_crack": True}), "but no crack is drawn"),
+    ("a.xml", "<annotation><owner><name>Label Studio</name></owner></annotation>", "all but boxes"),
     ("a.txt", "0 35 13 30 6", "outside 0 to 1"),
     ("a.txt", "0 0,5 0,5 0,1 0,1", "line 1 .*commas"),
 ]
@@ -188,8 +195,8 @@ def test_a_label_that_cannot_be_read_is_never_a_clean_image(tmp_path, name, labe
 def test_crack_labels_are_chosen_and_counted(tmp_path, capsys):
     both = labelme(shape("polygon", BOX, "Crack"), shape("circle", [[9, 30], [12, 30]], "lint"))
     np.testing.assert_array_equal(mask_of(tmp_path, "a.json", both, 'crack_labels = ["crack"]'), CRACK)
-    assert "1 shapes labelled crack, 1 shapes labelled lint (not cracks)" in capsys.readouterr().err
-    with pytest.raises(DataError, match="no shape has one of crack_labels"):
+    assert "1 shape labelled crack, 1 shape labelled lint (not cracks)" in capsys.readouterr().err
+    with pytest.raises(DataError, match=r"no shape has a crack label \(crack, lint\)"):
         mask_of(tmp_path, "a.json", both, 'crack_labels = ["crak"]')
 
 
@@ -275,6 +282,19 @@ def test_scans_are_not_silently_taken_for_specimens_of_their_own(tmp_path, colum
 def test_key_points_are_read_as_their_box_once_that_is_stated(tmp_path):
     pose = "0 0.58333 0.325 0.5 0.15 0.34 0.26 0.82 0.39"
     np.testing.assert_array_equal(mask_of(tmp_path, "a.txt", pose, 'yolo_shapes = "boxes"'), CRACK)
+
+
+def test_a_polygon_that_looks_like_a_pose_goes_by_the_other_lines(tmp_path):
+    sure, doubtful = SAME["yolo polygon"][1], "0 0.8 0.7 0.2 0.2 0.7 0.6 0.9 0.8"
+    assert mask_of(tmp_path, "a.txt", "\n".join([doubtful, *[sure] * 10]))[8, 12]
+
+
+def test_a_box_round_an_outline_adds_nothing_but_a_box_of_its_own_does(tmp_path):
+    line = shape("line", [[20, 10], [50, 30]])
+    bounds, inside = shape("rectangle", [[19, 9], [52, 32]]), shape("rectangle", [[22, 24], [28, 28]])
+    expected = mask_of(tmp_path, "a.json", labelme(line))
+    expected[24:28, 22:28] = True
+    np.testing.assert_array_equal(mask_of(tmp_path, "a.json", labelme(bounds, line, inside)), expected)
 
 
 def test_a_fault_on_an_image_that_is_not_used_does_no_harm(tmp_path):

@@ -85,3 +85,7 @@ def test_two_class_numbers_in_two_masks_are_two_classes(tmp_path):
     save(tmp_path / "n.png", painted(0, 0, 2, 0))
     with pytest.raises(DataError, match=r"several classes \(1, 2\)"):
         load_fpi(tmp_path)
+    for name, colour in [("m.png", (255, 0, 0)), ("n.png", (0, 255, 0))]:
+        save(tmp_path / name, np.uint8(colour) * CRACK[..., None])
+    with pytest.raises(DataError, match=r"several classes \(#00ff00, #ff0000\)"):
+        load_fpi(tmp_path)

@@ -66,10 +66,12 @@ def import_(
     """Write labels.csv for a folder of masks, or of LabelMe, CVAT, COCO, YOLO, VOC or Label Studio labels."""
     if mm_per_px is not None and not 0 < mm_per_px < inf:
         raise FluxglowError("--mm-per-px must be a size above 0")
+    if method == "mfl" and polarity:
+        raise FluxglowError("--polarity is for photographs, and not for --method mfl")
     options = ImportOptions(
-        method, specimens, unlabelled, sound or (), skip or (), masks or (), crack_label or ()
+        method, specimens, unlabelled, sound or (), skip or (), masks or (), crack_label or (), yolo_shapes
     )
-    facts = {"mm_per_px": mm_per_px, "polarity": polarity, "yolo_shapes": yolo_shapes}
+    facts = {"mm_per_px": mm_per_px, "polarity": polarity}
     import_folder(folder, out or folder, options, facts)
     print(printable(f"Wrote {labels_file(out or folder)}"))
 

@@ -3,14 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import cv2
+import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from fluxglow.domain.frame import Pixels
 from fluxglow.progress import say, track
 from fluxglow.text import printable
 from fluxglow_training.datasets.likeness import near_copies, thumbnail
-from fluxglow_training.datasets.samples import Dataset, FpiDataset, FpiSample, MflSample
+from fluxglow_training.datasets.samples import Dataset, FpiDataset, FpiSample, Mask, MflDataset
 
 _PAIRS_SHOWN = 10
+_RING_PX = 5  # round a label, the surface that its crack is compared with
+_MOSTLY = 0.7  # a loose box may hold more glare than crack, so a few images prove nothing
 
 
 def copied_photographs(dataset: Dataset) -> list[tuple[FpiSample, FpiSample]]:
@@ -39,11 +44,35 @@ def one_name_a_part(
     return {name: min(part) for part in parts.subsets() for name in part}
 
 
-def _has_flaw(sample: FpiSample | MflSample) -> bool:
-    if isinstance(sample, FpiSample):
-        return bool(sample.read()[1].any())
-    sample.read()
-    return not sample.sound
+def _contrast(pixels: Pixels, mask: Mask) -> float:
+    """How much brighter the marked pixels are than those round them."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    near = np.s_[max(y - _RING_PX, 0) : y + height + _RING_PX, max(x - _RING_PX, 0) : x + width + _RING_PX]
+    pixels, mask = pixels[near], mask[near]
+    ring = (cv2.dilate(mask.view(np.uint8), np.ones((2 * _RING_PX + 1,) * 2, np.uint8)) > 0) & ~mask
+    return float(pixels[mask].mean() - pixels[ring].mean()) if ring.any() else 0.0
+
+
+def _cracked_specimens(dataset: FpiDataset) -> set[str]:
+    cracked, against = [], 0
+    for sample in track(dataset.samples, "Reading images"):
+        frame, mask = sample.read()
+        if mask.any():
+            cracked.append(sample.specimen)
+            against += (_contrast(frame.pixels, mask) > 0) != (dataset.polarity == "bright")
+    if against > _MOSTLY * len(cracked):
+        other = "dark" if dataset.polarity == "bright" else "bright"
+        say(
+            f"warning: the cracks are {other} in {against} of {len(cracked)} images, "
+            f'but the polarity is {dataset.polarity}; put polarity = "{other}" in dataset.toml'
+        )
+    return set(cracked)
+
+
+def _flawed_specimens(dataset: MflDataset) -> set[str]:
+    for sample in track(dataset.samples, "Reading scans"):
+        sample.read()
+    return {sample.specimen for sample in dataset.samples if not sample.sound}
 
 
 @dataclass(frozen=True)
@@ -53,11 +82,12 @@ class Audit:
     copies: list[tuple[FpiSample, FpiSample]]
 
     def report(self) -> None:
-        say(f"{len(self.flawed)} specimens have flaws, and {len(self.specimens - self.flawed)} are sound.")
+        say(
+            f"Specimens with flaws: {len(self.flawed)}. Sound specimens: {len(self.specimens - self.flawed)}."
+        )
 
 
 def audit(dataset: Dataset) -> Audit:
     """Raises whatever training would raise on reading an image or its label."""
-    samples: list[FpiSample | MflSample] = [*dataset.samples]
-    flawed = {sample.specimen for sample in track(samples, "Reading images") if _has_flaw(sample)}
-    return Audit({sample.specimen for sample in samples}, flawed, copied_photographs(dataset))
+    flawed = _cracked_specimens(dataset) if isinstance(dataset, FpiDataset) else _flawed_specimens(dataset)
+    return Audit({sample.specimen for sample in dataset.samples}, flawed, copied_photographs(dataset))

@@ -1,9 +1,8 @@
 """Which files of a folder are images, which are labels, and which belong together."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -13,20 +12,21 @@ from fluxglow.files import files_under, read_limited
 from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES, RAW_SUFFIXES, read_layers
 from fluxglow.progress import say, track
 from fluxglow.text import printable
-from fluxglow_training.datasets import label_files
+from fluxglow_training.datasets import label_files, naming
+from fluxglow_training.datasets.folder import FACTS, LABELS
 from fluxglow_training.datasets.formats.yolo import YoloShapes
-from fluxglow_training.datasets.label_files import ForeignFileError, LabelFile, Name
+from fluxglow_training.datasets.label_files import ForeignFileError, LabelFile
+from fluxglow_training.datasets.legend import CVAT_LEGEND, is_legend, read_legend
+from fluxglow_training.datasets.paint import Paint
 from fluxglow_training.datasets.paths import folded, steps
 from fluxglow_training.datasets.preview import MASK_SUFFIX, OVERLAY_SUFFIX
 from fluxglow_training.datasets.shapes import Drawing
 
-_MASK_WORDS = r"(masks?|labels?|gt|ground[-_ ]?truth|annotations?|seg|segmentation(class)?)"
-_MASK_IN_NAME = re.compile(rf"[-_. ]{_MASK_WORDS}([-_ ]?\d+)?$|^{_MASK_WORDS}[-_]")
-_MASK_FOLDER = re.compile(rf"(.*[-_ ])?{_MASK_WORDS}([-_ ].*)?")
-_IMAGE_FOLDER = re.compile(r"(.*[-_ ])?(jpeg)?(images?|imgs?|photos?|photographs|pictures)")
 _BRUSH_EXPORT = re.compile(r"task-\d+-.*-\d+")  # Label Studio's PNGs, whose names do not tell their image
 _YOLO_LINE = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\s+[\d.,e-]+){4}")
-_OWN_FILES = ("labels.csv", "labels.xlsx", "dataset.toml", "classes.txt", "notes.json")
+_TABLES = (".json", ".jsonl", ".ndjson", ".xml", ".csv")  # in which another tool may keep its labels
+_NEVER_PAINTED = {".jpg", ".jpeg", *RAW_SUFFIXES}  # unless their names say so
+_FEWEST_LEVELS = 8  # of a photograph, however dark
 
 
 @dataclass
@@ -47,12 +47,6 @@ class Labels:
         return any(drawing.blank == "sound" for drawing in self.drawings.values())
 
 
-def matches(relative: Path, patterns: Iterable[str]) -> bool:
-    """Whether a pattern such as `good`, `good/*` or `*.jpg` fits the file, or a folder that it is in."""
-    name = f"/{folded(relative.as_posix())}/"
-    return any(fnmatch(name, f"*/{'/'.join(steps(pattern))}/*") for pattern in patterns)
-
-
 def examples(paths: Sequence[Path]) -> str:
     more = f" and {len(paths) - 3} more" if len(paths) > 3 else ""
     return printable(", ".join(map(str, paths[:3])) + more)
@@ -66,20 +60,17 @@ def _without_previews(files: list[Path]) -> list[Path]:
     return [path for path in files if not (path in overlays or path in masks or path.name in developed)]
 
 
-def _named_as_mask(relative: Path) -> bool:
-    if _MASK_IN_NAME.search(folded(relative.stem)):
-        return True
-    for folder in reversed(steps(str(relative.parent))):
-        if _IMAGE_FOLDER.fullmatch(folder) or _MASK_FOLDER.fullmatch(folder):
-            return not _IMAGE_FOLDER.fullmatch(folder)
-    return False
-
-
-def _looks_painted(path: Path) -> bool:
-    if path.suffix.lower() in (".jpg", ".jpeg", *RAW_SUFFIXES):
+def _mostly_black(path: Path) -> bool:
+    if path.suffix.lower() in _NEVER_PAINTED:
         return False
     pixels = np.atleast_3d(read_layers(path).pixels)[..., :3]
     return bool(np.count_nonzero(pixels) < pixels.size / 2)
+
+
+def _has_few_levels(path: Path) -> bool:
+    if path.suffix.lower() in _NEVER_PAINTED:
+        return False
+    return len(np.unique(read_layers(path).pixels[::8, ::8])) < _FEWEST_LEVELS
 
 
 def _starts_like_yolo(path: Path) -> bool:
@@ -90,25 +81,30 @@ class _Index:
     """Finds the image that a label is for, by name and then by the folders that they share."""
 
     def __init__(self, images: Iterable[Path]) -> None:
+        self._folders = {image: set(steps(str(image.parent))) for image in images}
+        self._parts = {name for names in self._folders.values() for name in names}
+        self._parts -= set(filter(naming.is_image_folder, self._parts))
         self._by_stem: dict[str, list[Path]] = {}
-        self._folders: set[str] = set()
-        for image in images:
-            self._folders.update(steps(str(image.parent)))
-            for stem in label_files.stems(steps(image.name)):
-                self._by_stem.setdefault(stem, []).append(image)
+        self._by_alias: dict[str, list[Path]] = {}
+        for image in self._folders:
+            self._by_stem.setdefault(naming.stem(image.name), []).append(image)
+            # A label that is called just `mask` has an empty stem, and is for the one image of its folder.
+            for alias in (naming.uploaded(image.name), naming.bare_stem(image.name), str(image.parent / "*")):
+                self._by_alias.setdefault(alias, []).append(image)
 
-    def find(self, label: Path, name: Name) -> Path | None:
+    def find(self, label: Path, stem: str, written: naming.Name = ()) -> Path | None:
+        """`written` is the image's path as the label gives it."""
+        alias = naming.as_upload(f"{stem}.png") if stem else str(label.parent / "*")
         # A label in the folder `blade-1` is not for an image that lies only in `blade-2`.
-        own = self._folders.intersection(steps(str(label.parent)))
-        own = {folder for folder in own if not _IMAGE_FOLDER.fullmatch(folder)}
-        hints = {*steps(str(label.parent)), *name[:-1], *re.split(r"[\W_]", folded(label.stem))}
+        own = self._parts.intersection(steps(str(label.parent)))
+        hints = {*steps(str(label.parent)), *written[:-1], *re.split(r"[\W_]", folded(label.stem))}
         scores = {
-            image: (len(hints & folders), image.parent == label.parent, folded(image.name) == name[-1])
-            for stem in label_files.stems(name)
-            for image in self._by_stem.get(stem, ())
-            if own <= (folders := set(steps(str(image.parent))))
+            image: (len(hints & folders), image.parent == label.parent, (folded(image.name),) == written[-1:])
+            for image in self._by_stem.get(stem) or self._by_alias.get(alias, ())
+            if own <= (folders := self._folders[image])
         }
-        best = [image for image, score in scores.items() if score == max(scores.values())]
+        most = max(scores.values(), default=None)
+        best = [image for image, score in scores.items() if score == most]
         if len(best) > 1:
             raise DataError(f"{label}: may be for {best[0]} or for {best[1]}; import each folder by itself")
         return best[0] if best else None
@@ -120,27 +116,39 @@ class Discovery:
     def __init__(
         self, root: Path, masks: Sequence[str], skip: Sequence[str], yolo: YoloShapes | None
     ) -> None:
-        self._root, self._yolo = root, yolo
+        every = _without_previews([path.relative_to(root) for path in files_under(root)])
+        skipped = {path for path in every if naming.matches(path, skip)}
+        files = [path for path in every if path not in skipped and folded(path.name) not in (*LABELS, FACTS)]
+        self._root, self.legend = root, read_legend(root / path for path in files)
+        self.yolo = yolo or ("boxes" if self.legend.poses else None)
         self._orphans: list[Path] = []
         self._unread: list[Path] = []
-        files = _without_previews([path.relative_to(root) for path in files_under(root)])
         pictures = [path for path in files if path.suffix.lower() in PHOTOGRAPH_SUFFIXES]
-        brushed = {path for path in pictures if _BRUSH_EXPORT.fullmatch(path.stem)}
-        painted = {p for p in pictures if (matches(p, masks) if masks else _named_as_mask(p))} - brushed
-        photographs = [path for path in pictures if path not in painted and path not in brushed]
-        skipped = {path for path in files if matches(path, skip)}
-        painted |= self._masks_beside([path for path in photographs if path not in skipped])
-        self.images = {path: Labels() for path in photographs if path not in painted and path not in skipped}
-        self._index, self._skipped = _Index(self.images), _Index(skipped.intersection(photographs))
-        for path in sorted(painted - skipped):
-            name = _MASK_IN_NAME.sub("", folded(path.stem)) + path.suffix
-            if labels := self._labels_for(path, [steps(path.name), steps(name)], marked=True):
+        photographs, painted = self._sorted(pictures, masks)
+        self.images = {path: Labels() for path in photographs}
+        self._index = _Index(photographs)
+        self._skipped = _Index(path for path in skipped if path.suffix.lower() in PHOTOGRAPH_SUFFIXES)
+        # CVAT may write a blank mask for an image that nobody opened.
+        blanks_count = not any(path.name == CVAT_LEGEND for path in files)
+        for path in painted:
+            labels = self._labels_for(path, naming.mask_stems(path, masks))
+            if labels and (blanks_count or Paint(root / path).classes):
                 labels.masks.append(path)
-        others = [p for p in files if p.suffix.lower() not in PHOTOGRAPH_SUFFIXES and p not in skipped]
-        for path in track(others, "Reading labels"):
-            if folded(path.name) not in _OWN_FILES:
-                self._read(path)
-        self._check(sorted(brushed - skipped))
+        others = [path for path in files if path.suffix.lower() in (*label_files.SUFFIXES, *_TABLES)]
+        for path in track([path for path in others if not is_legend(path)], "Reading labels"):
+            self._read(path)
+        self._check([path for path in pictures if _BRUSH_EXPORT.fullmatch(path.stem)])
+
+    def _sorted(self, pictures: list[Path], masks: Sequence[str]) -> tuple[list[Path], list[Path]]:
+        """The photographs, and the masks."""
+        pictures = [p for p in pictures if not (_BRUSH_EXPORT.fullmatch(p.stem) or naming.is_illustration(p))]
+        painted = {p for p in pictures if (naming.matches(p, masks) if masks else naming.is_mask(p))}
+        photographs = [path for path in pictures if path not in painted]
+        painted |= self._masks_beside(photographs)
+        if not photographs:
+            hint = f"; if {min(painted)} is one, name the real masks with --masks" if painted else ""
+            raise DataError(printable(f"{self._root}: holds no photographs{hint}"))
+        return [path for path in photographs if path not in painted], sorted(painted)
 
     def _masks_beside(self, pictures: list[Path]) -> set[Path]:
         """Of two pictures of one name, as `001.jpg` and `001.png`, one may be the other's mask."""
@@ -149,7 +157,7 @@ class Discovery:
             namesakes.setdefault(path.with_suffix(""), []).append(path)
         masks = set()
         for group in (group for group in namesakes.values() if len(group) > 1):
-            masks |= {path for path in group if _looks_painted(self._root / path)}
+            masks |= {path for path in group if _mostly_black(self._root / path)}
             if len(set(group) - masks) != 1:
                 raise DataError(
                     f"{examples(group)} may be one photograph in two formats; keep the kind that the station "
@@ -157,40 +165,37 @@ class Discovery:
                 )
         return masks
 
-    def _labels_for(self, label: Path, names: Sequence[Name], marked: bool) -> Labels | None:
-        for name in filter(None, names):
-            if image := self._index.find(label, name):
+    def _labels_for(
+        self, label: Path, stems: Sequence[str], written: naming.Name = (), marked: bool = True
+    ) -> Labels | None:
+        for stem in stems:
+            if image := self._index.find(label, stem, written):
                 return self.images[image]
-        if marked and not any(self._skipped.find(label, name) for name in filter(None, names)):
-            other = names[0] and label_files.stems(names[0]) != label_files.stems(steps(label.name))
-            self._orphans.append(Path(f"{label} ({names[0][-1]})") if other else label)
+        if marked and not any(self._skipped.find(label, stem, written) for stem in stems):
+            other = written and naming.stem(written[-1]) != naming.stem(label.name)
+            self._orphans.append(Path(f"{label} ({written[-1]})") if other else label)
         return None
 
-    def _entries(self, path: Path) -> Iterator[tuple[list[Name], Drawing]]:
-        """Each drawing, with the names that its image may have. A file of one image's may be renamed."""
-        entries = LabelFile(self._root / path, self._yolo).entries
-        for name, drawing in entries:
-            renamed = len(entries) == 1 and (drawing.shapes or not name)
-            yield [name, steps(path.name)] if renamed else [name], drawing
-
     def _read(self, path: Path) -> None:
-        suffix, an_images_own = path.suffix.lower(), self._index.find(path, steps(path.name))
-        prose = suffix == ".txt" and not an_images_own and not _starts_like_yolo(self._root / path)
-        if prose or suffix not in label_files.SUFFIXES:
-            self._unread.append(path)
-            return
+        suffix, own_stem = path.suffix.lower(), naming.stem(path.name)
+        an_images_own = self._index.find(path, own_stem)
+        if suffix == ".txt" and not an_images_own and not _starts_like_yolo(self._root / path):
+            return  # a list of images, or a readme
         try:
-            for names, drawing in self._entries(path):
-                if labels := self._labels_for(path, names, bool(drawing.shapes or drawing.fault)):
-                    labels.drawings[path] = drawing
+            entries = LabelFile(self._root / path, self.yolo).entries
         except ForeignFileError:
-            if an_images_own:
+            if an_images_own and suffix in label_files.SUFFIXES:
                 raise
             self._unread.append(path)
+            return
+        for written, drawing in entries:
+            stems = [naming.stem(name) for name in written[-1:]]
+            if len(entries) == 1 and (drawing.shapes or not written):  # it may be renamed with its image
+                stems.append(own_stem)
+            if labels := self._labels_for(path, stems, written, bool(drawing.shapes or drawing.fault)):
+                labels.drawings[path] = drawing
 
     def _check(self, brushed: list[Path]) -> None:
-        if not self.images:
-            raise DataError(f"{self._root}: holds no photographs")
         if self._orphans:
             raise DataError(
                 f"these labels have no image, and their cracks would be lost: {examples(self._orphans)}. "
@@ -202,3 +207,19 @@ class Discovery:
             )
         if unread := [*self._unread, *brushed]:
             say(f"note: these files are not read: {examples(unread)}")
+
+    def check_unlabelled(self, images: Sequence[Path]) -> None:
+        """Refuses them if they seem to have labels of an unknown kind, or in an unknown place."""
+        if painted := next((path for path in images if _has_few_levels(self._root / path)), None):
+            raise DataError(
+                printable(f"{painted} looks like a mask; name the masks with --masks, or use --skip")
+            )
+        stems = {naming.stem(image.name) for image in images}
+        for path in self._unread:
+            text = read_limited(self._root / path, label_files.MAX_BYTES, DataError).decode(errors="replace")
+            named = (name for name in re.findall(r'[^"\'<>,;/\\\r\n\t]+', text) if "." in name[-5:])
+            if any(Path(n).suffix.lower() in PHOTOGRAPH_SUFFIXES and naming.stem(n) in stems for n in named):
+                raise DataError(
+                    f"{examples([path])} names images that have no label, and may hold their cracks. Export "
+                    "them as LabelMe, CVAT, COCO, YOLO, VOC or Label Studio, or leave it out with --skip"
+                )

@@ -2,27 +2,24 @@
 
 import json
 import re
-from pathlib import Path, PurePath
+from pathlib import Path
 from xml.etree import ElementTree
 
 from fluxglow.errors import DataError
 from fluxglow.files import read_limited
-from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES
 from fluxglow_training.datasets.formats.coco import read_coco
 from fluxglow_training.datasets.formats.cvat import read_cvat
 from fluxglow_training.datasets.formats.label_studio import read_label_studio
 from fluxglow_training.datasets.formats.labelme import read_labelme
 from fluxglow_training.datasets.formats.voc import read_voc
 from fluxglow_training.datasets.formats.yolo import YoloShapes, read_yolo
+from fluxglow_training.datasets.naming import Name, as_upload, stem, uploaded
 from fluxglow_training.datasets.paths import steps
-from fluxglow_training.datasets.shapes import MALFORMED, Drawing, Entry, fault_of
+from fluxglow_training.datasets.shapes import MALFORMED, PARTIAL_EXPORT, Drawing, Entry, fault_of
 
 SUFFIXES = (".json", ".xml", ".txt")
 MAX_BYTES = 256 << 20
 MAX_YOLO_BYTES = 4 << 20  # of one image's shapes
-_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # which Label Studio puts before a file's name
-
-Name = tuple[str, ...]  # a path's steps
 
 
 class ForeignFileError(DataError):
@@ -45,7 +42,7 @@ def _entries(path: Path, yolo_shapes: YoloShapes | None) -> list[Entry]:
         root = ElementTree.fromstring(data.lstrip())
         if root.tag in ("annotations", "annotation"):
             return read_cvat(root) if root.tag == "annotations" else read_voc(root)
-    else:
+    elif suffix == ".json":
         match fields := json.loads(data):
             case {"shapes": _}:
                 return read_labelme(fields)
@@ -58,21 +55,7 @@ def _entries(path: Path, yolo_shapes: YoloShapes | None) -> list[Entry]:
     raise ForeignFileError(f"{path}: is not from LabelMe, CVAT, COCO, Pascal VOC or Label Studio")
 
 
-def stem(name: str) -> str:
-    """`part.cr2.png`, which `dataset preview` writes to be labelled, stands for `part.cr2`."""
-    name = PurePath(name).stem
-    while PurePath(name).suffix.lower() in PHOTOGRAPH_SUFFIXES:
-        name = PurePath(name).stem
-    return name
-
-
-def stems(name: Name) -> set[str]:
-    """Those that the image of this name may have on the user's disk."""
-    own = stem(name[-1]) if name else ""
-    return {own, _UPLOAD_PREFIX.sub("", own)}
-
-
-def shared_ending(first: Name, second: Name) -> int:
+def _shared_ending(first: Name, second: Name) -> int:
     """How alike two paths end, whatever their suffixes. Tools record paths from other roots."""
     folders = sum(first[-count:-1] == second[-count:-1] for count in range(2, len(second) + 1))
     return 2 * folders + (first[-1:] == second[-1:])
@@ -92,20 +75,20 @@ class LabelFile:
             raise DataError(f"{path}: cannot be read: {fault_of(error)}{hint}") from None
         self._by_stem: dict[str, list[tuple[Name, Drawing]]] = {}
         self._claimed: dict[Name, Name] = {}
-        for entry in self.entries:
-            for each in stems(entry[0]):
-                self._by_stem.setdefault(each, []).append(entry)
+        for name, drawing in self.entries:
+            for each in {stem(name[-1]), as_upload(name[-1])} if name else ():
+                self._by_stem.setdefault(each, []).append((name, drawing))
 
     def _candidates(self, wanted: Name) -> list[tuple[Name, Drawing]]:
-        alike = self._by_stem.get(stem(wanted[-1]), [])
+        alike = self._by_stem.get(stem(wanted[-1])) or self._by_stem.get(uploaded(wanted[-1]), [])
         if not alike and len(self.entries) == 1:
             # A file of this image's own may have been renamed with it. But an empty one that names another
             # image is no proof that this one is clean.
             name, drawing = self.entries[0]
-            if not name or (drawing.shapes and stems(steps(self.path.name)) & stems(wanted)):
+            if not name or (drawing.shapes and stem(self.path.name) == stem(wanted[-1])):
                 return [((), drawing)]
-        best = max((shared_ending(name, wanted) for name, _ in alike), default=0)
-        return [entry for entry in alike if shared_ending(entry[0], wanted) == best]
+        best = max((_shared_ending(name, wanted) for name, _ in alike), default=0)
+        return [entry for entry in alike if _shared_ending(entry[0], wanted) == best]
 
     def drawing(self, image: str, where: str) -> Drawing:
         wanted = steps(image)
@@ -118,10 +101,10 @@ class LabelFile:
         shared_blank = not name and not drawing.shapes  # one empty YOLO file may serve every clean image
         if len(found) > 1 or (self._claimed.setdefault(name, wanted) != wanted and not shared_blank):
             raise DataError(f"{where}: {self.path} does not tell {image} from another image of that name")
-        if drawing.blank == "unlabelled" and not drawing.shapes:
+        if drawing.blank in ("unlabelled", "partial") and not drawing.shapes:
+            why = f"{PARTIAL_EXPORT}; export it as JSON" if drawing.blank == "partial" else "Label it"
             raise DataError(
-                f"{where}: {self.path} has nothing for {image}. Label Studio exports an image so if nobody "
-                "labelled it, and leaves brush strokes out of COCO and YOLO. Export it as JSON, "
+                f"{where}: {self.path} has nothing for {image}. {why}, "
                 "or write none in the mask column if the image is sound"
             )
         return drawing

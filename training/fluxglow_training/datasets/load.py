@@ -1,6 +1,5 @@
 """Reading data set folders. Whatever can be checked without decoding an image is checked here."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from fluxglow.errors import DataError
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.progress import say
 from fluxglow.tables import Row, read_table
-from fluxglow.text import printable
+from fluxglow.text import counted, printable
 from fluxglow_training.datasets import fpi_labels, mfl_labels
 from fluxglow_training.datasets.folder import Folder, FpiFacts, MflFacts, require_labels
 from fluxglow_training.datasets.samples import Dataset, FpiDataset, FpiSample, MflDataset, MflLabel, MflSample
@@ -27,13 +26,10 @@ def _agreed(folders: Sequence[Folder[Any]], key: str, shown: str = "") -> Any:
     return values[0]
 
 
-def _report(folder: Folder[Any], samples: Sequence[FpiSample | MflSample], labels: Counter[str]) -> None:
-    specimens = len({sample.specimen for sample in samples})
-    say(
-        printable(
-            f"{folder.path}: {len(samples)} images of {specimens} specimens; {fpi_labels.listed(labels)}"
-        )
-    )
+def _report(folder: Folder[Any], samples: Sequence[FpiSample | MflSample], labels: Sequence[str]) -> None:
+    images = counted(len({sample.image for sample in samples}), "image")
+    specimens = counted(len({sample.specimen for sample in samples}), "specimen")
+    say(printable(f"{folder.path}: {images} of {specimens}; {', '.join(labels)}"))
 
 
 def _fpi_samples(folder: Folder[FpiFacts]) -> list[FpiSample]:
@@ -62,7 +58,8 @@ def _mfl_samples(folder: Folder[MflFacts], unstated: ScanLayout) -> list[MflSamp
             else [rows[0][0].cells["image"].replace("\\", "/")]
         )
         samples += [MflSample(image, name, flaws, landmarks, layout) for name in dict.fromkeys(names)]
-    _report(folder, samples, Counter("sound" if sample.sound else "flawed" for sample in samples))
+    sound = sum(sample.sound for sample in samples)
+    _report(folder, samples, [f"{len(samples) - sound} flawed", f"{sound} sound"])
     return samples
 
 

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fluxglow.domain.frame import Frame
 from fluxglow.errors import DataError
 from fluxglow.imaging.orientation import swaps_axes, upright
 from fluxglow_training.datasets.paint import Paint
 from fluxglow_training.datasets.samples import Mask
-from fluxglow_training.datasets.shapes import Drawing
+from fluxglow_training.datasets.shapes import Drawing, Outline, Shape
 
 DrawnOn = Literal["upright", "stored", "raw"]
 
@@ -62,7 +64,8 @@ class DrawnLabel:
     drawn_on: DrawnOn | None
     drawing: Drawing  # of the cracks alone
 
-    def mask(self, frame: Frame) -> Mask:
+    def mask(self, frame: Frame, painted: Mask | None = None) -> Mask:
+        """A box that only bounds an outline, or some of the `painted` marks, adds nothing to them."""
         drawing, path = self.drawing, self.path
         if frame.raw and drawing.size is None and drawing.shapes and self.drawn_on != "raw":
             raise DataError(
@@ -73,17 +76,22 @@ class DrawnLabel:
         if drawing.size is None and self.drawn_on == "stored" and swaps_axes(frame.orientation):
             height, width = width, height
         turn = _turn((height, width), frame, self.drawn_on or "upright", path)  # as tools show images
-        canvas = np.zeros((height, width), np.uint8)
-        for shape in drawing.shapes:
-            if not shape.draw(canvas, (width, height) if drawing.fractions else (1, 1)):
-                raise DataError(
-                    f"{path}: a shape labelled {shape.label!r} is empty or lies outside its image"
-                )
+        canvas, scale = np.zeros((height, width), np.uint8), (width, height) if drawing.fractions else (1, 1)
+        boxes = [shape for shape in drawing.shapes if isinstance(shape, Outline) and shape.kind == "box"]
+        self._draw(canvas, scale, [shape for shape in drawing.shapes if shape not in boxes])
+        finer = canvas | painted if painted is not None and turn == 1 else canvas
+        self._draw(canvas, scale, [box for box in boxes if not box.bounds(finer, scale)])
         return upright(canvas, turn or 1).view(np.bool_)
 
+    def _draw(self, canvas: NDArray[np.uint8], scale: tuple[int, int], shapes: Sequence[Shape]) -> None:
+        if lost := [shape for shape in shapes if not shape.draw(canvas, scale)]:
+            raise DataError(
+                f"{self.path}: a shape labelled {lost[0].label!r} is empty or lies outside its image"
+            )
 
-def united(labels: Sequence[PaintedLabel | DrawnLabel], frame: Frame) -> Mask:
+
+def united(painted: Sequence[PaintedLabel], drawn: Sequence[DrawnLabel], frame: Frame) -> Mask:
     mask = np.zeros(frame.pixels.shape[:2], np.bool_)
-    for label in labels:
-        mask |= label.mask(frame)
-    return mask
+    for paint in painted:
+        mask |= paint.mask(frame)
+    return reduce(np.logical_or, (label.mask(frame, mask) for label in drawn), mask)

@@ -44,7 +44,7 @@ def _strength(layers: Pixels, path: Path) -> Pixels:
     return np.where(alpha > 0, colour, 0)
 
 
-def _name(colour: Pixels) -> str:
+def colour_name(colour: Pixels) -> str:
     """A grey's level, or a colour as #rrggbb."""
     if (colour == colour[0]).all():
         return f"{colour[0]:g}"
@@ -99,7 +99,7 @@ class Paint:
             with Image.open(self._path) as saved:
                 used = np.flatnonzero(saved.histogram()).tolist() if saved.mode == "P" else []
                 colours = np.array(saved.getpalette() if used else [], np.uint8).reshape(-1, 3)
-                names = [_name(colours[index]) if index < len(colours) else "0" for index in used]
+                names = [colour_name(colours[index]) if index < len(colours) else "0" for index in used]
                 if names.count("0") > 1 and not saved.has_transparency_data:
                     raise DataError(
                         f"{self._path}: has marks that its palette shows as black; save it as grey"
@@ -171,7 +171,7 @@ class Paint:
     @property
     def classes(self) -> list[PaintClass]:
         """Soft paint goes by its strongest colour."""
-        names = [_name(colour) for colour in self._colours[self._sorted[0]]]
+        names = [colour_name(colour) for colour in self._colours[self._sorted[0]]]
         return [PaintClass(name, self._palette.get(name)) for name in names]
 
     def mask(self, names: Set[str] | None) -> Mask:

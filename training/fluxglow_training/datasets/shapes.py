@@ -1,5 +1,6 @@
 """Drawn labels, whichever tool drew them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,9 +14,13 @@ from fluxglow.domain.frame import MAX_PIXELS
 from fluxglow.errors import UnusableImageError
 
 LINE_PX = 3  # a polyline has no width of its own
+PARTIAL_EXPORT = "Label Studio leaves brush strokes out of COCO and YOLO, and all but boxes out of VOC"
 _FAR = 1e6
-_CRACKED = ("crack", "cracks", "cracked")
-_SOUND = ("sound", "good", "ok", "clean", "no crack", "no cracks", "none")
+_SNUG_PX = 4  # by which a box may be larger than the outline that it was made from
+_SOUND = re.compile(r"sound|good|ok|clean|none|pass(ed)?|accept(ed)?|(no|not|non|un) ?(crack|defect|flaw)\w*")
+_CRACKED = re.compile(
+    r"(.* )?(crack(s|ed)?|defect(s|ive)?|flaw(s|ed)?)|bad|n ?ok|not ok|ng|fail(ed)?|reject(ed)?"
+)
 # What a file of the wrong shape makes its reader raise.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, SyntaxError)
 
@@ -33,11 +38,12 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Outline:
     label: str
     kind: Kind
     points: NDArray[np.float64]  # x and y; a box has two opposite corners
+    may_be_pose: bool = False  # a YOLO line that could also be read as a box and key points
 
     def __post_init__(self) -> None:
         if not (np.abs(self.points) < _FAR).all():
@@ -45,6 +51,15 @@ class Outline:
         needed = {"polygon": 3, "box": 2, "line": 2, "dots": 1}[self.kind]
         if len(self.points) < needed:
             raise ValueError(f"a {self.kind} has {len(self.points)} points, and needs {needed}")
+
+    def bounds(self, marks: NDArray[np.uint8], scale: tuple[int, int]) -> bool:
+        """Whether the marks within its reach span it from side to side."""
+        points = np.maximum(np.rint(self.points * scale).astype(int), 0)
+        (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
+        window = marks[top : bottom + 1, left : right + 1]
+        if not window.any():
+            return False
+        return bool(np.subtract((right - left, bottom - top), cv2.boundingRect(window)[2:]).max() <= _SNUG_PX)
 
     def draw(self, canvas: NDArray[np.uint8], scale: tuple[int, int]) -> bool:
         """Tells whether any of it lies on the canvas."""
@@ -64,7 +79,7 @@ class Outline:
         return bool(canvas[top:bottom, left:right].any())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Runs:
     """A run-length coded patch. Runs of ground and of crack take turns, ground first."""
 
@@ -106,17 +121,20 @@ class Drawing:
     shapes: list[Shape] = field(default_factory=list)
     fractions: bool = False  # coordinates run from 0 to 1
     # What it shows when there are no shapes. Most tools export a sound image and one that nobody opened
-    # alike ("unproven"); some are known to export unlabelled or brush-painted ones so ("unlabelled").
-    blank: Literal["sound", "unproven", "unlabelled"] = "unproven"
+    # alike ("unproven"). Some tell that nobody labelled it, and some exports leave shapes out ("partial").
+    blank: Literal["sound", "unproven", "unlabelled", "partial"] = "unproven"
     tagged_cracked: bool = False
     fault: str | None = None  # why it cannot be used; the file's other images still can
 
     def tag(self, tags: Iterable[str]) -> None:
         """Take note of labels on the image as a whole."""
-        words = {str(tag).strip().casefold().replace("_", " ") for tag in tags}
-        self.tagged_cracked |= not words.isdisjoint(_CRACKED)
-        if not words.isdisjoint(_SOUND):
-            self.blank = "sound"
+        for tag in (re.sub(r"[-_\s]+", " ", str(tag)).strip().casefold() for tag in tags):
+            if _SOUND.fullmatch(tag):
+                self.blank = "sound"
+            elif _CRACKED.fullmatch(tag):
+                self.tagged_cracked = True
+            elif self.blank == "sound":  # it may be the plant's own word for a crack
+                self.blank = "unproven"
 
     @contextmanager
     def reading(self, place: str) -> Iterator[list[Shape]]:

@@ -58,7 +58,7 @@ def read_coco(fields: dict[str, Any]) -> list[Entry]:
         raise ValueError("two images have one id")
     if "Label Studio" in str(fields.get("info")):
         for _, drawing in entries.values():
-            drawing.blank = "unlabelled"
+            drawing.blank = "partial"
     for number, note in enumerate(fields["annotations"], 1):
         place = f"annotation {note.get('id', number)}"
         if str(note["image_id"]) not in entries:

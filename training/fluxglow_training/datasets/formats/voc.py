@@ -41,6 +41,8 @@ def _shapes(item: Element) -> list[Shape]:
 
 def read_voc(root: Element) -> list[Entry]:
     drawing = Drawing(size_of(root.findtext("size/height"), root.findtext("size/width")))
+    if root.findtext("owner/name") == "Label Studio":
+        drawing.blank = "partial"
     for number, item in enumerate(root.iter("object"), 1):
         if item.findtext("deleted") != "1":
             with drawing.reading(f"object {number}") as shapes:

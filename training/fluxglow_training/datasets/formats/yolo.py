@@ -1,17 +1,22 @@
 """YOLO's text, a file for each image. Its lines do not say whether they are boxes, poses or polygons."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow_training.datasets.shapes import Drawing, Entry, Outline, Shape, outline, pairs
+from fluxglow.errors import DataError
+from fluxglow_training.datasets.shapes import Drawing, Entry, Outline, outline, pairs
 
 YoloShapes = Literal["boxes", "polygons"]
 Numbers = NDArray[np.float64]
 
 _OVERHANG = 0.05  # of the image, by which a shape may pass its edge
 _SLACK = 0.02  # of the image, by which a key point may lie outside its box
+_POSES_BY_CHANCE = 0.1  # about 1% of the polygons drawn round real cracks look like poses
 
 
 def _in_image(points: Numbers) -> bool:
@@ -46,7 +51,7 @@ def _may_be_pose(numbers: Numbers) -> bool:
     return False
 
 
-def _shape(line: str, stated: YoloShapes | None) -> Shape:
+def _shape(line: str, stated: YoloShapes | None) -> Outline:
     label, *cells = line.split()
     if "," in line:
         raise ValueError("it has commas; YOLO has spaces between numbers, and decimal points")
@@ -66,16 +71,12 @@ def _shape(line: str, stated: YoloShapes | None) -> Shape:
         raise ValueError(f"{line[:40]!r} has a coordinate outside 0 to 1")
     if boxed:
         return Outline(label, "box", points)
-    if stated is None and (tracked or _may_be_pose(numbers)):
-        raise ValueError(
-            "it may be a polygon, or a box with key points; "
-            'set yolo_shapes = "polygons" or "boxes" in dataset.toml'
-        )
-    return outline(label, "polygon", points)
+    doubtful = stated is None and (tracked or _may_be_pose(numbers))
+    return replace(outline(label, "polygon", points), may_be_pose=doubtful)
 
 
 def read_yolo(text: str, stated: YoloShapes | None, from_label_studio: bool) -> list[Entry]:
-    drawing = Drawing(None, fractions=True, blank="unlabelled" if from_label_studio else "unproven")
+    drawing = Drawing(None, fractions=True, blank="partial" if from_label_studio else "unproven")
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.startswith("#"):
             with drawing.reading(f"line {number}") as shapes:
@@ -83,3 +84,19 @@ def read_yolo(text: str, stated: YoloShapes | None, from_label_studio: bool) -> 
         if drawing.fault:
             break
     return [("", drawing)]
+
+
+def check_not_poses(drawings: Iterable[tuple[Path, Drawing]]) -> None:
+    """A project has polygons or poses, so a doubtful line is a polygon if nearly all the others must be."""
+    outlines = [
+        (path, shape)
+        for path, drawing in drawings
+        for shape in drawing.shapes
+        if drawing.fractions and isinstance(shape, Outline) and shape.kind != "box"
+    ]
+    doubtful = [path for path, shape in outlines if shape.may_be_pose]
+    if len(doubtful) > _POSES_BY_CHANCE * len(outlines):
+        raise DataError(
+            f"{doubtful[0]}: may hold polygons, or boxes with key points; "
+            'set yolo_shapes = "polygons" or "boxes" in dataset.toml, or import with --yolo-shapes'
+        )

@@ -1,0 +1,99 @@
+"""The names of classes. YOLO files and masks hold only numbers or colours, which another file names."""
+
+import csv
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from fluxglow.errors import DataError
+from fluxglow.files import read_limited
+from fluxglow_training.datasets.paint import colour_name
+from fluxglow_training.datasets.paths import folded
+from fluxglow_training.datasets.shapes import MALFORMED, fault_of
+
+CVAT_LEGEND = "labelmap.txt"
+_MAX_BYTES = 1 << 16
+
+Codes = Iterator[tuple[object, str]]  # a class's number or colour, and its name
+
+
+def _one_a_line(text: str) -> Codes:
+    return enumerate(text.splitlines())
+
+
+def _roboflow(text: str) -> Codes:
+    header, *rows = csv.reader(text.strip().splitlines())
+    if header[0] == "Pixel Value":  # else the file classifies whole images
+        yield from ((number, name) for number, name in rows)
+
+
+def _voc_colour(number: int) -> list[int]:
+    """Pascal VOC deals a class number's bits to red, green and blue in turn, from the highest down."""
+    return [sum((number >> 3 * bit + channel & 1) << 7 - bit for bit in range(3)) for channel in range(3)]
+
+
+def _cvat(text: str) -> Codes:
+    lines = [line.split(":") for line in text.splitlines() if line.strip() and not line.startswith("#")]
+    for number, (name, *fields) in enumerate(lines):
+        colour = fields[0].split(",") if fields and fields[0] else _voc_colour(number)
+        yield from ((number, name), (colour_name(np.array(list(map(int, colour)), np.uint8)), name))
+
+
+def _yolo(text: str) -> Codes:
+    names = project.get("names", []) if isinstance(project := yaml.safe_load(text), dict) else []
+    numbered = names.items() if isinstance(names, dict) else enumerate(names)
+    return ((number, str(name)) for number, name in numbered if isinstance(name, str | int))
+
+
+_READERS: dict[str, Callable[[str], Codes]] = {
+    "classes.txt": _one_a_line,
+    "obj.names": _one_a_line,
+    "class_names.txt": _one_a_line,
+    "_classes.csv": _roboflow,
+    CVAT_LEGEND: _cvat,
+    ".yaml": _yolo,
+    ".yml": _yolo,
+}
+
+
+def _reader(path: Path) -> Callable[[str], Codes] | None:
+    return _READERS.get(folded(path.name)) or _READERS.get(path.suffix.lower())
+
+
+def is_legend(path: Path) -> bool:
+    return _reader(path) is not None
+
+
+@dataclass
+class Legend:
+    names: dict[str, str] = field(default_factory=dict)  # by class number or colour
+    poses: bool = False  # its YOLO lines have key points
+
+    def with_codes(self, labels: Sequence[str]) -> list[str]:
+        """These labels, and the numbers and colours of the classes that have them as names."""
+        return [*labels, *(code for code, name in self.names.items() if name in map(folded, labels))]
+
+
+def read_legend(files: Iterable[Path]) -> Legend:
+    legend = Legend()
+    for path in files:
+        if reader := _reader(path):
+            try:
+                text = read_limited(path, _MAX_BYTES, DataError).decode("utf-8-sig")
+                classes = [(str(code).strip(), folded(name)) for code, name in reader(text) if name.strip()]
+            except (*MALFORMED, yaml.YAMLError, csv.Error) as error:
+                raise DataError(
+                    f"{path}: its class names cannot be read ({fault_of(error)}); "
+                    "save it as UTF-8, or leave it out with --skip"
+                ) from None
+            for code, name in classes:
+                if legend.names.setdefault(code, name) != name:
+                    raise DataError(
+                        f"{path}: class {code} is {name}, but another file calls it {legend.names[code]}; "
+                        "import each export by itself, or leave the wrong file out with --skip"
+                    )
+            legend.poses |= "kpt_shape" in text
+    return legend

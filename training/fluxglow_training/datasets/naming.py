@@ -1,0 +1,95 @@
+"""What the names of files and folders say: which are masks, and which image a label is for."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatch
+from pathlib import Path, PurePath
+
+from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES
+from fluxglow_training.datasets.paths import folded, steps
+
+Name = tuple[str, ...]  # a path's steps
+
+_MASK_WORDS = r"(masks?|labels?|lab|gt|(ground[-_ ]?)?truth|ann|annot?|annotations?|seg|segmentation)"
+_MASK_IN_NAME = re.compile(rf"[-_. ]{_MASK_WORDS}([-_ ]?\d+)?$|^{_MASK_WORDS}([-_ ]|$)")
+_MASK_FOLDER = re.compile(rf"(.*[-_ ])?{_MASK_WORDS}([-_ ].*)?|segmentationclass(png)?|.*annot")
+_IMAGE_WORDS = r"(jpeg)?(images?|imgs?|photos?|photographs|pictures)"
+_IMAGE_IN_NAME = re.compile(rf"[-_. ]{_IMAGE_WORDS}$|^{_IMAGE_WORDS}[-_ ]")
+_IMAGE_FOLDER = re.compile(rf"(.*[-_ ])?{_IMAGE_WORDS}")
+# Folders that sort images by what they are for or what they show, and not by the part.
+_SORTING_FOLDER = re.compile(
+    rf"{_IMAGE_WORDS}|(train|val|valid|validation|test)(ing|\d{{4}})?|default|obj_\w+_data"
+    r"|good|bad|n?ok|ng|sound|(no[-_ ]?|un)?crack(s|ed)?|defect(s|ive)?|positive|negative"
+)
+# What LabelMe and CVAT export beside the masks: the same marks by instance, and pictures of them.
+_ILLUSTRATION = re.compile(r"(.*/)?((segmentationobject\w*|\w*visuali[sz]ation)/.*|label_viz\.\w+)")
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # which Label Studio puts before a file's name
+_ROBOFLOW_SUFFIX = re.compile(r"(_(jpe?g|png|bmp|tiff?))?\.rf\.[0-9a-z]{20,32}$", re.IGNORECASE)
+
+
+def matches(relative: Path, patterns: Iterable[str]) -> bool:
+    """Whether a pattern such as `good`, `good/*` or `*.jpg` fits the file, or a folder that it is in."""
+    name = f"/{folded(relative.as_posix())}/"
+    return any(fnmatch(name, f"*/{'/'.join(steps(pattern))}/*") for pattern in patterns)
+
+
+def is_image_folder(name: str) -> bool:
+    return bool(_IMAGE_FOLDER.fullmatch(name))
+
+
+def is_sorting_folder(name: str) -> bool:
+    return bool(_SORTING_FOLDER.fullmatch(folded(name)))
+
+
+def is_illustration(relative: Path) -> bool:
+    return bool(_ILLUSTRATION.fullmatch(folded(relative.as_posix())))
+
+
+def is_mask(relative: Path) -> bool:
+    if _MASK_IN_NAME.search(folded(relative.stem)):
+        return True
+    for folder in reversed(steps(str(relative.parent))):
+        if is_image_folder(folder) or _MASK_FOLDER.fullmatch(folder):
+            return not is_image_folder(folder)
+    return False
+
+
+def stem(name: str) -> str:
+    """`part.cr2.png`, which `dataset preview` writes to be labelled, stands for `part.cr2`."""
+    name = PurePath(folded(name)).stem
+    while PurePath(name).suffix in PHOTOGRAPH_SUFFIXES:
+        name = PurePath(name).stem
+    return name
+
+
+def mask_stems(mask: Path, patterns: Iterable[str]) -> list[str]:
+    """Those that its image may have: its own, or that without `_mask` or the fixed ends of a pattern."""
+    own = stem(mask.name)
+    ends = (stem(pattern).split("*") for pattern in patterns if matches(mask, [pattern]))
+    trimmed = [own.removeprefix(each[0].rpartition("/")[2]).removesuffix(each[-1]) for each in ends]
+    bare = _MASK_IN_NAME.sub("", own)
+    return [own, *trimmed, bare and stem(f"{bare}.png")]
+
+
+def bare_stem(image: str) -> str:
+    """`img_17.png` may have the mask `mask_17.png`."""
+    return _IMAGE_IN_NAME.sub("", stem(image))
+
+
+def uploaded(name: str) -> str:
+    """The stem that Label Studio gives an upload, but for its random prefix."""
+    return "*-" + re.sub(r"[^-\w.]", "", stem(name).replace(" ", "_"))
+
+
+def as_upload(name: str) -> str:
+    """Equal to `uploaded` of the original, if this is the name of an upload."""
+    return (
+        uploaded(_UPLOAD_PREFIX.sub("", folded(name))) if _UPLOAD_PREFIX.match(folded(name)) else stem(name)
+    )
+
+
+def original(image: Path) -> Path:
+    """Roboflow exports turned and tinted copies of `17.jpg`, each as `17_jpg.rf.<hash>.jpg`."""
+    if not _ROBOFLOW_SUFFIX.search(image.stem):
+        return image
+    return Path(_ROBOFLOW_SUFFIX.sub("", image.stem) + image.suffix)
