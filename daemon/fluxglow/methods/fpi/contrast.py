@@ -1,12 +1,12 @@
 """Two ways to find what stands out from the background. Both measure contrast in units of the local noise."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import cv2
 import numpy as np
 
+from fluxglow.cores import on_all_cores
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi.lines import lit_lines
 from fluxglow.methods.fpi.regions import Floats, Ints, Regions, full_scale, regions_at
@@ -56,21 +56,20 @@ def _spots_in_band(cells: Pixels, sign: float, top: int) -> tuple[Ints, Floats]:
     # A background that is clipped to black, or smoothed by JPEG, still has the noise of its rounding.
     levels = np.clip(SPOT_LEVEL * noise + 0.5, SPOT_LEVEL + 0.5, full_scale(cells)).astype(cells.dtype)
     width, rows = cells.shape[1], slice(above, above + BAND)
-    level = cv2.resize(levels, None, fx=4, fy=1, interpolation=cv2.INTER_NEAREST)[above // 4 :, :width]
+    level = cv2.merge([levels] * 4).reshape(len(levels), -1)[above // 4 :, :width]  # each, four times over
     over = np.empty(height[rows].shape, bool)
     for row in range(4):
         np.greater(height[rows][row::4], level[: len(over[row::4])], out=over[row::4])
     lit = np.flatnonzero(over)
-    nearby = cv2.dilate(height, np.ones((5, 5), np.uint8))
-    lit = lit[height[rows].ravel()[lit] >= SPOT_SHOULDER * nearby[rows].ravel()[lit]]
-    y, x = np.divmod(lit + above * width, width)
-    return lit + top * width, height[y, x] / levels[y // 4, x // 4]
+    own, nearby = height[rows].take(lit), cv2.dilate(height, np.ones((5, 5), np.uint8))[rows].take(lit)
+    y = lit // width
+    kept = own >= SPOT_SHOULDER * nearby
+    return lit[kept] + top * width, (own / level[y // 4, lit - y * width])[kept]
 
 
 def _spots(cells: Pixels, search: ContrastSearch) -> tuple[Ints, Floats]:
     # OpenCV's morphology uses one core, so the bands are shared out here.
-    with ThreadPoolExecutor(max(1, cv2.getNumThreads())) as pool:
-        bands = list(pool.map(partial(_spots_in_band, cells, sign_of(search)), range(0, len(cells), BAND)))
+    bands = on_all_cores(partial(_spots_in_band, cells, sign_of(search)), range(0, len(cells), BAND))
     return np.concatenate([lit for lit, _ in bands]), np.concatenate([contrast for _, contrast in bands])
 
 
@@ -80,6 +79,6 @@ def find_marks(cells: Pixels, search: ContrastSearch) -> Marks:
         lit, contrast = _spots(cells, search)
     else:
         lit, contrast = lit_lines(cells, sign_of(search), search.revision)
-    regions = regions_at(lit, cells.shape, search.cell)
-    marks = Marks(regions, contrast[np.searchsorted(lit, regions.y * cells.shape[1] + regions.x)])
+    regions, order = regions_at(lit, cells.shape, search.cell)
+    marks = Marks(regions, contrast[order])
     return marks.only(marks.strength >= search.least)

@@ -34,7 +34,7 @@ def find_regions(grey: Pixels, search: PaperSearch) -> Regions:
         lit = contrast > max(level, NOISE_DEVIATIONS * noise)
     else:
         lit = grey > int(level)
-    regions = regions_at(np.flatnonzero(lit), lit.shape, 1)
+    regions, _ = regions_at(np.flatnonzero(lit), lit.shape, 1)
     return regions.only(regions.sizes >= MIN_AREA)
 
 

@@ -194,8 +194,8 @@ class PlacedPart:
 
     @property
     def outline(self) -> list[Polygon]:
-        rings = (self._to_frame(ring) for ring in self.template.contours)
-        return [[(round(point.real), round(point.imag)) for point in ring] for ring in rings]
+        rings = (self._to_frame(ring).round() for ring in self.template.contours)
+        return [[(int(point.real), int(point.imag)) for point in ring.tolist()] for ring in rings]
 
     def _read(self, plane: Plane, points: NDArray[np.complexfloating], beyond: float) -> Floats:
         if not points.size:
@@ -301,7 +301,10 @@ class PlacedPart:
         """The median height of the places that always glow, as a share of full scale. It is 0 with none."""
         if not self.template.glows:
             return 0.0
-        grey = grey_of(small_picture(pixels, self.template.shape.step)).astype(np.float32)
+        small = self.seen.small  # to shrink a frame again takes longer than the rest of this
+        if small.dtype != pixels.dtype:
+            small = small_picture(pixels, self.template.shape.step)
+        grey = grey_of(small).astype(np.float32)
         light = cv2.blur(grey * np.float32(sign / full_scale(pixels)), (3, 3))
         heights = cv2.morphologyEx(light, cv2.MORPH_TOPHAT, np.ones((GLOW_WIDTH, GLOW_WIDTH), np.uint8))
         always = self.template.glow >= CERTAIN

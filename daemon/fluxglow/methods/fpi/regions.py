@@ -36,7 +36,7 @@ class Regions:
 
     @cached_property
     def starts(self) -> Ints:
-        return np.cumsum(self.sizes) - self.sizes
+        return self.sizes.cumsum() - self.sizes
 
     @cached_property
     def owner(self) -> Ints:
@@ -90,11 +90,28 @@ def _roots(count: int, first: Ints, second: Ints) -> Ints:
     root = np.arange(count)
     while len(first):
         np.minimum.at(root, np.maximum(first, second), np.minimum(first, second))
-        while not np.array_equal(above := root[root], root):
+        while ((above := root[root]) != root).any():
             root = above
         first, second = root[first], root[second]
-        first, second = first[first != second], second[first != second]
+        apart = first != second
+        first, second = first[apart], second[apart]
     return root
+
+
+def _touching(left: Ints, right: Ints, stride: int, reach: int) -> tuple[Ints, Ints]:
+    """The pairs of runs that are up to `reach` apart. A run's ends are flat indexes, `stride` to a row."""
+    below = stride * np.arange(1, reach + 1)[:, None]
+    start, end = (left + below - reach).ravel(), (right + below + reach).ravel()
+    # For each run and each row in reach below it, the next run from there. Most lie too far on.
+    lower = right.searchsorted(start)
+    tried, left = np.arange(len(start)), np.append(left, end[-1] + 1)
+    uppers, lowers = [], []
+    while len(tried):
+        near = (left[lower] <= end[tried]).nonzero()[0]
+        uppers.append(tried := tried[near])
+        lowers.append(lower := lower[near])
+        lower = lower + 1
+    return np.concatenate(uppers) % len(right), np.concatenate(lowers)
 
 
 def group(x: Ints, y: Ints, reach: int = 1) -> tuple[Ints, Ints]:
@@ -107,17 +124,11 @@ def group(x: Ints, y: Ints, reach: int = 1) -> tuple[Ints, Ints]:
         return np.empty(0, np.int64), np.empty(0, np.int64)
     stride = int(x.max()) + 2 * reach + 1
     places = y * stride + x
-    begins = np.diff(places, prepend=places[0] - reach - 1) > reach
-    left, right = places[begins], places[np.roll(begins, -1)]
-    # For each run and each row in reach below it, the first run that it touches there, and how many.
-    below = stride * np.arange(1, reach + 1)[:, None]
-    first = np.searchsorted(right, (left + below - reach).ravel())
-    counts = np.searchsorted(left, (right + below + reach).ravel(), side="right") - first
-    upper = np.repeat(np.tile(np.arange(len(left)), reach), counts)
-    lower = np.arange(len(upper)) + np.repeat(first - np.cumsum(counts) + counts, counts)
-    owner = _roots(len(left), upper, lower)[np.cumsum(begins) - 1]
+    bounds = np.concatenate([[0], (places[1:] - places[:-1] > reach).nonzero()[0] + 1, [len(places)]])
+    left, right = places[bounds[:-1]], places[bounds[1:] - 1]
+    owner = _roots(len(left), *_touching(left, right, stride, reach)).repeat(bounds[1:] - bounds[:-1])
     sizes = np.bincount(owner)
-    return np.argsort(owner, kind="stable"), sizes[sizes > 0]
+    return owner.argsort(kind="stable"), sizes[sizes.nonzero()]
 
 
 def connected(x: Ints, y: Ints, cell: int, reach: int = 1) -> Regions:
@@ -125,13 +136,15 @@ def connected(x: Ints, y: Ints, cell: int, reach: int = 1) -> Regions:
     return Regions(x[order], y[order], sizes, cell)
 
 
-def regions_at(lit: Ints, shape: tuple[int, ...], cell: int) -> Regions:
-    """The regions of an image of `shape`, from the flat indexes of its lit cells."""
+def regions_at(lit: Ints, shape: tuple[int, ...], cell: int) -> tuple[Regions, Ints]:
+    """The regions of an image of `shape`, from the flat indexes of its lit cells; and the cells' order."""
     share = len(lit) / (shape[0] * shape[1])
     if len(lit) > MAX_LIT_CELLS or share > MAX_LIT_SHARE:
         raise UnusableImageError(FLOODED(extent=f"{share:.0%} of it is lit"))
-    y, x = np.divmod(lit, shape[1])
-    return connected(x, y, cell)
+    y = lit // shape[1]
+    x = lit - y * shape[1]
+    order, sizes = group(x, y)
+    return Regions(x[order], y[order], sizes, cell), order
 
 
 def grey_of(pixels: Pixels, reuse: Pixels | None = None) -> Pixels:

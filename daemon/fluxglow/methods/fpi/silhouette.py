@@ -25,7 +25,8 @@ EVEN = 0.05  # of the step from surround to part: no surround is taken to vary l
 class Silhouette:
     cover: Plane  # 1 on the part, 0 on its surround
     contrast: float  # the logarithm of the ratio of their levels
-    light: Plane  # the logarithm of the picture
+    small: Pixels  # the picture that it was made from
+    light: Plane  # its logarithm
 
     @cached_property
     def rise(self) -> Plane:
@@ -116,4 +117,4 @@ def silhouette_of(small: Pixels, channel: int | None, *, part_is_lighter: bool) 
     darker, step = _two_levels(light)
     gain = (1 if part_is_lighter else -1) / (step * SOFT_EDGE)
     cover = cv2.addWeighted(light, gain, darker, -gain, 0.5 - gain * step / 2)
-    return Silhouette(np.clip(cover, 0, 1, out=cover).astype(np.float32, copy=False), step, light)
+    return Silhouette(np.clip(cover, 0, 1, out=cover).astype(np.float32, copy=False), step, small, light)

@@ -16,9 +16,10 @@ GAP = 6  # cells across which fragments are joined
 
 def pieces(cells: Points, reach: int) -> list[Points]:
     """`cells`, split wherever they are more than `reach` apart."""
-    places = np.unique(cells.imag.astype(np.int64) << 32 | cells.real.astype(np.int64))
+    places = np.sort(cells.imag.astype(np.int64) << 32 | cells.real.astype(np.int64))
+    places = places[np.append(True, places[1:] != places[:-1])]
     found = connected(places & 0xFFFFFFFF, places >> 32, 1, reach)
-    return np.split(found.x + 1j * found.y, found.starts[1:])
+    return [found.cells(index) for index in range(len(found))]
 
 
 def bridged(cells: Points) -> Points:
@@ -36,13 +37,14 @@ def bridged(cells: Points) -> Points:
     return joined
 
 
-def _farthest_path(places: set[int], start: int, stride: int) -> list[int]:
+def _farthest_path(places: list[int], start: int, stride: int) -> list[int]:
     """The shortest way back to `start` from the place that is farthest from it."""
     steps = (1, -1, stride, -stride, stride + 1, stride - 1, 1 - stride, -1 - stride)
-    came_from, queue = {start: start}, [start]
+    unreached, came_from, queue = set(places) - {start}, {}, [start]
     for place in queue:
         for step in steps:
-            if (beside := place + step) in places and beside not in came_from:
+            if place + step in unreached:
+                unreached.remove(beside := place + step)
                 came_from[beside] = place
                 queue.append(beside)
     path = [queue[-1]]
@@ -64,8 +66,8 @@ def course(cells: Points) -> Points:
     whole = bridged(cells)
     stride = int(whole.real.max()) + 2
     places = (whole.imag * stride + whole.real).astype(np.int64).tolist()
-    end = _farthest_path(set(places), places[0], stride)[0]
-    y, x = np.divmod(_farthest_path(set(places), end, stride), stride)
+    end = _farthest_path(places, places[0], stride)[0]
+    y, x = np.divmod(_farthest_path(places, end, stride), stride)
     return np.asarray(x + 1j * y)
 
 
