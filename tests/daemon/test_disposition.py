@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fluxglow.domain.causes import SUSPECT
 from fluxglow.domain.disposition import Ruling, Run, Suspicion, fate, objection, part_key, suspect_run
 
 RUNS = {
@@ -23,7 +24,9 @@ def history(story):
         if word in RUNS:
             runs.append(Run(len(runs) + 1, order, *RUNS[word]))
         elif word == "check":
-            runs = [replace(run, suspicion=run.suspicion or Suspicion(99, order)) for run in runs]
+            runs = [
+                replace(run, suspicion=run.suspicion or Suspicion(SUSPECT(result=1), order)) for run in runs
+            ]
         elif word == "clear":
             runs[-1] = replace(runs[-1], suspicion=replace(runs[-1].suspicion, cleared_by="ada"))
         else:

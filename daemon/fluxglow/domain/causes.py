@@ -68,7 +68,7 @@ SUSPECT = CauseKind(
 )
 CLEARED = CauseKind(
     "cleared",
-    "{operator} cleared result {result} after a failed system check",
+    "{operator} cleared result {result}, which was suspect",
     "Accepted: the part was suspect, and a named person has answered for it.",
 )
 

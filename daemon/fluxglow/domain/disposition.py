@@ -31,9 +31,9 @@ class Ruling:
 
 @dataclass(frozen=True)
 class Suspicion:
-    """A system check that put a run in doubt afterwards."""
+    """What last put a run in doubt after it was recorded. As a rule it is a failed system check."""
 
-    check: int  # the sequence number of the panel's result
+    why: Cause
     order: int
     cleared_by: str | None = None
 
@@ -95,7 +95,7 @@ def objection(runs: Sequence[Run]) -> Cause | None:
 
 
 def suspect_run(runs: Sequence[Run]) -> Run | None:
-    """The run that would release the part but for a failed system check, until a sound run follows it."""
+    """The run that would release the part but for its suspicion, until a sound run follows it."""
     for run in reversed(runs):
         if run.suspicion and (run.ruling.accepted if run.ruling else run.verdict == "pass"):
             answered = run.suspicion.cleared_by or (run.ruling and run.ruling.order > run.suspicion.order)
@@ -117,7 +117,7 @@ def fate(runs: Sequence[Run]) -> Fate:
     if earlier := objection(runs):
         return Fate("held", earlier)
     if last.suspicion and suspect_run(runs):
-        return Fate("held", causes.SUSPECT(result=last.sequence, check=last.suspicion.check))
+        return Fate("held", last.suspicion.why)
     if last.suspicion and last.suspicion.cleared_by:
         return Fate("accepted", causes.CLEARED(result=last.sequence, operator=last.suspicion.cleared_by))
     if last.ruling:

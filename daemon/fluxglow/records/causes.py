@@ -7,9 +7,9 @@ from fluxglow.domain.result import Result
 
 LOST_IN_RESTORE = CauseKind(
     "lost_in_restore",
-    "the records that a restore replaced say that {past}",
+    "the records have been restored, and have lost that {past}",
     "The part failed, was rejected or showed an indication after the backup was made. An inspector must "
-    "decide. The old database is in the state folder, under `replaced-1` or the like.",
+    "decide. `records restore` keeps the old database in the state folder, under `replaced-1` or the like.",
 )
 FORMAT_1_INDICATION = CauseKind(
     "format_1_indication",

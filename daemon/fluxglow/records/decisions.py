@@ -14,6 +14,7 @@ from fluxglow.records.database import Database, RecordsError, chain
 from fluxglow.records.dispositions import reconsider
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.evidence import model_facts
+from fluxglow.records.logbook import Note, add_note
 from fluxglow.records.runs import runs_of
 from fluxglow.records.search import decisions_on, result_for
 
@@ -86,8 +87,7 @@ def _check_acceptance(db: Database, proposal: Proposal, result: Result, latest: 
     others = other_reasons(result)
     if earlier := objection([run for run in runs if run.sequence < result.sequence]):
         others.append(earlier.text)
-    if any(run.suspicion for run in runs if run.sequence == result.sequence):
-        others.append("the system check that followed it was not good")
+    others += [run.suspicion.why.text for run in runs if run.suspicion and run.sequence == result.sequence]
     if others:
         raise DecisionError(f"to accept the part, say in the note how you cleared this: {others[0]}")
 
@@ -116,5 +116,8 @@ def decide(db: Database, proposal: Proposal) -> Decision:
             *(result.sequence, json, chain(previous, json)),
         )
         StoredEvents(db).append("decision", result.sequence, json)
-        reconsider(db, result.sequence)
+        against = reconsider(db, result.sequence)
+        add_note(
+            db.state_dir, Note(result=result.id, part=result.part, decision=decision.id, against=against)
+        )
     return decision

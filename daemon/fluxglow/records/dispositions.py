@@ -1,19 +1,28 @@
-"""A part's disposition and history, and the parts that a failed system check has made suspect."""
+"""A part's disposition and history, and the parts that have become suspect."""
 
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.decision import Decision
 from fluxglow.domain.disposition import Disposition, DispositionChange, Fate, fate, objection, part_key
+from fluxglow.domain.message import Message
 from fluxglow.domain.result import Result, timestamp
-from fluxglow.domain.system_check import Clearance, Cleared, SystemCheck
+from fluxglow.domain.system_check import Clearance, Cleared
 from fluxglow.errors import RefusedError
 from fluxglow.records.database import Database
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.runs import runs_of, settle
 from fluxglow.records.search import decisions_on, last_run, result_for, results_where
-from fluxglow.records.system_checks import check_at
+
+
+class Recall(Message):
+    """A run was put in doubt."""
+
+    time: str
+    why: Cause
+    cleared: Cleared | None
 
 
 @dataclass(frozen=True)
@@ -22,8 +31,7 @@ class Entry:
 
     result: Result
     decisions: list[Decision]  # oldest first
-    failed_check: SystemCheck | None  # the one that followed it, and made it suspect
-    cleared: Cleared | None
+    recalls: list[Recall]
 
 
 def fate_of(db: Database, result: Result) -> Fate | None:
@@ -44,30 +52,30 @@ def objection_to(db: Database, part: str) -> Cause | None:
     return objection(runs_of(db, last)) if last else None
 
 
+def _recalls(db: Database, sequence: int) -> list[Recall]:
+    sql = """SELECT json_object('time', time, 'why', json(cause), 'cleared', json(json))
+        FROM suspicions LEFT JOIN clearances ON suspicion = number WHERE sequence = ? ORDER BY number"""
+    return [Recall.model_validate_json(row[0]) for row in db.rows(sql, sequence)]
+
+
 def history(db: Database, result: Result) -> list[Entry]:
     """Every run of the part, oldest first."""
-    entries = []
-    for run in runs_of(db, result.sequence):
-        cleared = db.value("SELECT json FROM clearances WHERE sequence = ?", run.sequence)
-        entries.append(
-            Entry(
-                result_for(db, run.sequence),
-                decisions_on(db, run.sequence),
-                check_at(db, run.suspicion.check) if run.suspicion else None,
-                Cleared.model_validate_json(cleared) if cleared else None,
-            )
-        )
-    return entries or [Entry(result, decisions_on(db, result.sequence), None, None)]
+    sequences = [run.sequence for run in runs_of(db, result.sequence)] or [result.sequence]
+    return [Entry(result_for(db, each), decisions_on(db, each), _recalls(db, each)) for each in sequences]
 
 
-def reconsider(db: Database, sequence: int) -> None:
-    """Call this in each transaction that records something about a run. It tells of any change."""
+def reconsider(db: Database, sequence: int) -> str | None:
+    """Call this in each transaction that records something about a run. It tells of any change.
+
+    Gives what now keeps a further run of the part from passing.
+    """
     if not (runs := runs_of(db, sequence)):
-        return
+        return None
     previous = disposition_at(db, runs[0].sequence)
     now = settle(db, runs)
     if now.disposition != previous:
         _announce(db, runs[-1].sequence, now, previous)
+    return against.text if (against := objection(runs)) else None
 
 
 def _announce(db: Database, sequence: int, now: Fate, previous: Disposition | None) -> None:
@@ -101,15 +109,19 @@ def announce_migrated(db: Database) -> None:
             _announce(db, runs[-1].sequence, fate(runs), None)
 
 
-def suspect(db: Database, after: int, check: int) -> None:
-    """The system check `check` has put in doubt every run since result `after`."""
+def unchecked_runs(db: Database) -> list[int]:
+    """Those since the last good system check. There are none if no check was ever good."""
+    good = "SELECT max(sequence) FROM system_checks WHERE passed"
+    return [row[0] for row in db.rows(f"SELECT sequence FROM runs WHERE sequence > ({good}) AND NOT panel")]
+
+
+def suspect(db: Database, causes: Mapping[int, Cause]) -> None:
+    """Put those runs in doubt, by their sequence numbers. Each kind of cause does so only once."""
+    sql = "INSERT OR IGNORE INTO suspicions SELECT NULL, ?, ?, max(number), ?, ? FROM events RETURNING 1"
     with db.transaction():
-        for (sequence,) in db.rows(
-            """INSERT OR IGNORE INTO suspicions SELECT sequence, ?, (SELECT max(number) FROM events)
-            FROM runs WHERE sequence > ? AND NOT panel RETURNING sequence""",
-            *(check, after),
-        ):
-            reconsider(db, sequence)
+        for sequence, why in causes.items():
+            if db.write(sql, sequence, timestamp(), why.code, why.model_dump_json()):
+                reconsider(db, sequence)
 
 
 def suspects(db: Database, limit: int, after: int = 0) -> list[Result]:
@@ -128,7 +140,8 @@ def clear(db: Database, clearance: Clearance) -> None:
         for sequence in sorted({result_for(db, key).sequence for key in clearance.results}):
             if not db.value("SELECT suspect FROM runs WHERE sequence = ?", sequence):
                 raise RefusedError(f"result {sequence} is not suspect, or no longer; nothing was cleared")
-            db.write("INSERT INTO clearances VALUES (?, ?)", sequence, cleared.model_dump_json())
+            sql = "INSERT INTO clearances SELECT max(number), ? FROM suspicions WHERE sequence = ?"
+            db.write(sql, cleared.model_dump_json(), sequence)
             reconsider(db, sequence)
 
 

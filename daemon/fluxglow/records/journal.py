@@ -14,6 +14,7 @@ from fluxglow.records.causes import LOST_IN_RESTORE, is_panel, other_causes
 from fluxglow.records.database import Database, chain
 from fluxglow.records.dispositions import reconsider
 from fluxglow.records.events import StoredEvents
+from fluxglow.records.logbook import Note, add_note
 from fluxglow.records.search import last_run
 
 DIGEST_CHARS = 32  # 128 bits of a picture's hash tell it from every other
@@ -117,22 +118,16 @@ def accepted_after(db: Database, later_id: str, earlier_id: str) -> bool:
     return bool(db.value(sql, later_id, earlier_id))
 
 
-def note_picture(db: Database, digest: str, sequence: int, view: int) -> None:
-    db.write("INSERT OR IGNORE INTO pictures VALUES (?, ?, ?)", digest[:DIGEST_CHARS], sequence, view)
+def note_pictures(db: Database, part: str, views: Mapping[str, int]) -> None:
+    """`views` are by digest."""
+    for digest, view in views.items():
+        db.write("INSERT OR IGNORE INTO pictures VALUES (?, ?, ?)", digest, part, view)
 
 
 def first_seen(db: Database, digest: str) -> tuple[str, int] | None:
     """The id of the part, and the view, that a picture was first recorded as."""
-    sql = "SELECT part, view FROM pictures JOIN results USING (sequence) WHERE pictures.digest = ?"
-    return next((tuple(row) for row in db.rows(sql, digest[:DIGEST_CHARS])), None)
-
-
-def usual_scan_lengths(db: Database, part_number: str | None, limit: int) -> list[int]:
-    """The latest of those that nobody doubts. A scan that was held counts only if it is itself accepted."""
-    sql = """SELECT scan_px FROM runs INDEXED BY runs_by_recipe WHERE recipe IS ?
-        AND scan_px AND (verdict != 'review' OR latest AND disposition = 'accepted')
-        ORDER BY sequence DESC LIMIT ?"""
-    return [row[0] for row in db.rows(sql, part_number, limit)]
+    found = db.rows("SELECT part, view FROM pictures WHERE digest = ?", digest[:DIGEST_CHARS])
+    return (found[0][0], found[0][1]) if found else None
 
 
 def _is_conclusive(result: Result) -> bool:
@@ -143,26 +138,32 @@ def _is_conclusive(result: Result) -> bool:
     return lost or result.verdict != "review" or any(found.view not in spoiled for found in held)
 
 
-def _add_run(db: Database, result: Result, scan_px: int | None) -> None:
+def _add_run(db: Database, result: Result, *, same_part: bool) -> None:
     panel = is_panel(result)
-    last = None if panel or db.ids_reused else last_run(db, result.part)
+    last = None if panel or not same_part else last_run(db, result.part)
     first = db.value("SELECT first FROM runs WHERE sequence = ? AND NOT panel", last) or result.sequence
     db.write(
-        """INSERT INTO runs (sequence, first, part, time, verdict, panel, conclusive, recipe, scan_px)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        """INSERT INTO runs (sequence, first, part, time, verdict, panel, conclusive, recipe)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
         *(result.sequence, first, part_key(result.part), result.time, result.verdict, panel),
         _is_conclusive(result),
         result.recipe.part_number if result.recipe else None,
-        scan_px,
     )
     for code in () if panel else {cause.code for cause in result.causes}:
         db.write("INSERT INTO cause_tallies VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1", code)
 
 
-def conclude(db: Database, result: Result, paths: Mapping[int, Path], scan_px: int | None = None) -> None:
+def conclude(
+    db: Database,
+    result: Result,
+    paths: Mapping[int, Path],
+    pictures: Mapping[str, int] | None = None,
+    *,
+    late_view: bool = False,
+) -> None:
     """Record a result and all that follows from it, inside the transaction that chose its sequence number.
 
-    `scan_px` is its length, if that may count towards the usual one.
+    `pictures` gives the view of each digest. A `late_view` is of the last part with that id, reused or not.
     """
     json, sequence = result.model_dump_json(), result.sequence
     previous = db.value("SELECT digest FROM results WHERE sequence = ?", sequence - 1) or ""
@@ -175,7 +176,9 @@ def conclude(db: Database, result: Result, paths: Mapping[int, Path], scan_px: i
     )
     for view, path in paths.items():
         db.write("UPDATE shots SET path = ? WHERE part_id = ? AND view = ?", str(path), result.id, view)
-    _add_run(db, result, scan_px)
+    _add_run(db, result, same_part=late_view or not db.ids_reused)
+    pictures = {digest[:DIGEST_CHARS]: view for digest, view in (pictures or {}).items()}
+    note_pictures(db, result.part, pictures)
     events = StoredEvents(db)
     events.append("result", sequence, json)
     if trigger:
@@ -183,4 +186,10 @@ def conclude(db: Database, result: Result, paths: Mapping[int, Path], scan_px: i
             trigger_id=trigger, sequence=sequence, verdict=result.verdict, part=result.part
         )
         events.append("verdict", sequence, told.model_dump_json())
-    reconsider(db, sequence)
+    against = reconsider(db, sequence)
+    add_note(
+        db.state_dir,
+        Note(
+            result=result.id, part=result.part, views=len(result.images), pictures=pictures, against=against
+        ),
+    )

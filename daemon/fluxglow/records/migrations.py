@@ -4,6 +4,7 @@ import json
 import re
 import sqlite3
 
+from fluxglow.domain.causes import SUSPECT
 from fluxglow.domain.disposition import part_key
 from fluxglow.records.causes import FORMAT_1_INDICATION, FORMAT_1_REASON
 
@@ -34,6 +35,7 @@ def _format_1_causes(result_json: str) -> str:
 def add_functions(connection: sqlite3.Connection, *, ids_reused: bool) -> None:
     connection.create_function("part_key", 1, part_key)
     connection.create_function("ids_reused", 0, lambda: ids_reused)
+    connection.create_function("suspect", 2, lambda run, by: SUSPECT(result=run, check=by).model_dump_json())
     connection.create_function("format_1_causes", 1, _format_1_causes)
     connection.create_function("format_1_doubt", 1, lambda text: FORMAT_1_REASON(text=text).model_dump_json())
 
@@ -143,13 +145,14 @@ MIGRATIONS = [
         recipe TEXT, scan_px INTEGER, -- the part number, and a scan's length
         causes TEXT                   -- for a result that was recorded without them
     );
-    INSERT INTO runs (sequence, first, part, time, verdict, panel, conclusive, causes)
+    INSERT INTO runs (sequence, first, part, time, verdict, panel, conclusive, recipe, causes)
         SELECT sequence,
             CASE WHEN ids_reused() OR panel THEN sequence
                 ELSE min(sequence) OVER (PARTITION BY folded, panel) END,
-            folded, time, verdict, panel, 0, causes
+            folded, time, verdict, panel, 0, recipe, causes
         FROM (SELECT sequence, time, verdict, part_key(part) AS folded,
             sequence IN (SELECT sequence FROM system_checks) AS panel,
+            json_extract(json, '$.recipe.part_number') AS recipe,
             CASE WHEN verdict != 'pass' THEN format_1_causes(json) END AS causes FROM results);
     -- Format 1 does not say whether a reason spoiled the image, so every indication stands.
     UPDATE runs SET conclusive = verdict != 'review' OR EXISTS
@@ -183,24 +186,24 @@ MIGRATIONS = [
     END;
     CREATE TABLE cause_tallies (code TEXT PRIMARY KEY, count INTEGER NOT NULL);
 
-    -- The start of each image's hash, and of its pixels' fingerprint, with where it was first seen.
-    CREATE TABLE pictures (
-        digest TEXT PRIMARY KEY, sequence INTEGER NOT NULL, view INTEGER NOT NULL
-    ) WITHOUT ROWID;
+    -- The start of each image's hash, and of its pixels' fingerprint, with what it was first seen as.
+    CREATE TABLE pictures (digest TEXT PRIMARY KEY, part TEXT NOT NULL, view INTEGER NOT NULL) WITHOUT ROWID;
     INSERT OR IGNORE INTO pictures
-        SELECT substr(json_extract(value, '$.sha256'), 1, 32), sequence, json_extract(value, '$.view')
+        SELECT substr(json_extract(value, '$.sha256'), 1, 32), part, json_extract(value, '$.view')
         FROM results, json_each(results.json, '$.images') ORDER BY sequence;
     UPDATE shots SET doubt = format_1_doubt(doubt) WHERE doubt IS NOT NULL;
 
-    -- Runs that a later system check put in doubt. `event` is the log's last number at that moment.
+    -- What has put runs in doubt afterwards. `event` is the log's last number at that moment.
     CREATE TABLE suspicions (
-        sequence INTEGER PRIMARY KEY REFERENCES results, system_check INTEGER NOT NULL, event INTEGER NOT NULL
+        number INTEGER PRIMARY KEY, sequence INTEGER NOT NULL REFERENCES results, time TEXT NOT NULL,
+        event INTEGER NOT NULL, code TEXT NOT NULL, cause TEXT NOT NULL, UNIQUE (sequence, code)
     );
-    INSERT INTO suspicions SELECT runs.sequence, spans.sequence, (SELECT max(number) FROM events)
-        FROM (SELECT sequence, passed, lag(sequence) OVER checks AS since, lag(passed) OVER checks AS was_good
+    INSERT INTO suspicions SELECT NULL, runs.sequence, json_extract(json, '$.time'),
+            (SELECT max(number) FROM events), 'suspect', suspect(runs.sequence, spans.sequence)
+        FROM (SELECT *, lag(sequence) OVER checks AS since, lag(passed) OVER checks AS was_good
             FROM system_checks WINDOW checks AS (ORDER BY sequence)) AS spans
         JOIN runs ON runs.sequence > since AND runs.sequence < spans.sequence WHERE was_good AND NOT passed;
-    CREATE TABLE clearances (sequence INTEGER PRIMARY KEY REFERENCES suspicions, json TEXT NOT NULL);
+    CREATE TABLE clearances (suspicion INTEGER PRIMARY KEY REFERENCES suspicions, json TEXT NOT NULL);
 
     -- Ages come from the host's uptime, which nobody can set.
     ALTER TABLE readings ADD COLUMN after_check INTEGER;

@@ -1,5 +1,6 @@
 """A part's runs as `domain.disposition` takes them, and the stored copy of what it makes of them."""
 
+from fluxglow.domain.cause import Cause
 from fluxglow.domain.disposition import Fate, Ruling, Run, Suspicion, fate, suspect_run
 from fluxglow.records.connection import Connection
 
@@ -7,12 +8,14 @@ from fluxglow.records.connection import Connection
 def runs_of(db: Connection, sequence: int) -> list[Run]:
     """All those of the part that result `sequence` is of, oldest first. None are the panel's."""
     rows = db.rows(
-        """SELECT sequence, verdict, conclusive, system_check, event,
+        """SELECT sequence, verdict, conclusive, s.cause, s.event,
             (SELECT number FROM events WHERE sequence = runs.sequence AND topic = 'result') AS recorded,
             (SELECT max(number) FROM events WHERE sequence = runs.sequence AND topic = 'decision') AS decided,
             json_extract(d.json, '$.disposition') = 'accept' AS accepted,
             json_extract(d.json, '$.inspector') AS inspector, json_extract(c.json, '$.operator') AS cleared_by
-        FROM runs LEFT JOIN suspicions USING (sequence) LEFT JOIN clearances AS c USING (sequence)
+        FROM runs LEFT JOIN (SELECT number, event, cause FROM suspicions) AS s
+            ON s.number = (SELECT max(number) FROM suspicions WHERE sequence = runs.sequence)
+        LEFT JOIN clearances AS c ON c.suspicion = s.number
         LEFT JOIN (SELECT number, json FROM decisions) AS d
             ON d.number = (SELECT max(number) FROM decisions WHERE sequence = runs.sequence)
         WHERE first = (SELECT first FROM runs WHERE sequence = ?) AND NOT panel ORDER BY sequence""",
@@ -25,7 +28,8 @@ def runs_of(db: Connection, sequence: int) -> list[Run]:
             row["verdict"],
             bool(row["conclusive"]),
             Ruling(bool(row["accepted"]), row["inspector"], row["decided"]) if row["decided"] else None,
-            Suspicion(row["system_check"], row["event"], row["cleared_by"]) if row["event"] else None,
+            row["cause"]
+            and Suspicion(Cause.model_validate_json(row["cause"]), row["event"], row["cleared_by"]),
         )
         for row in rows
     ]

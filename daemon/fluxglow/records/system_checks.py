@@ -5,7 +5,7 @@ from datetime import timedelta
 from fluxglow.domain.result import timestamp
 from fluxglow.domain.system_check import Readings, SystemCheck
 from fluxglow.records.database import Database
-from fluxglow.records.seal import seal_of
+from fluxglow.records.seal import renew_seal, seal_of
 from fluxglow.records.uptime import uptime
 
 READINGS_LAST = timedelta(minutes=30)
@@ -30,18 +30,11 @@ def unused_readings(db: Database) -> Readings | None:
     return None
 
 
-def add_check(db: Database, check: SystemCheck, seal: int | None) -> None:
+def add_check(db: Database, check: SystemCheck) -> None:
     db.write(
         "INSERT INTO system_checks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        *(
-            check.sequence,
-            check.id,
-            check.passed,
-            check.is_baseline,
-            check.model_dump_json(),
-            *uptime(),
-            seal,
-        ),
+        *(check.sequence, check.id, check.passed, check.is_baseline, check.model_dump_json()),
+        *(*uptime(), renew_seal(db.state_dir)),
     )
 
 
@@ -86,7 +79,3 @@ def last_good_check(db: Database) -> SystemCheck | None:
 
 def check_for(db: Database, check_id: str) -> SystemCheck | None:
     return _last(db, "id = ?", check_id)
-
-
-def check_at(db: Database, sequence: int) -> SystemCheck | None:
-    return _last(db, "sequence = ?", sequence)

@@ -139,7 +139,9 @@ class StationHealth:
 
     def _report_suspects(self) -> int:
         count = suspect_count(self._db)
-        message = f"parts that a failed system check holds: {count}; inspect them again, or clear them"
+        message = (
+            f"parts that were accepted, and are now in doubt: {count}; inspect them again, or clear them"
+        )
         if (message if count else None) != self._alarms.message("suspects"):
             parts = [result.part for result in suspects(self._db, MAX_PARTS)]
             self.report("suspects", message if count else None, parts)

@@ -23,8 +23,9 @@ from fluxglow.station.storage import Storage
 from fluxglow.station.system_check import SystemChecks
 
 MAX_OPEN_PARTS = 10_000  # each holds a few kB, and is looked at after every image
-# Nobody says when a part's last file has come. So one that seems whole waits this long for a view too many.
-LINGER_S = 1
+# Nobody says when a part's last file has come. So one that seems whole waits for a view too many: half as
+# long again as its views were apart, within these limits.
+LINGER_GAPS, LINGER_S, LONGEST_LINGER_S = 1.5, 1, 30
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ class OpenPart:
     views_now: int = 0  # more than `views` if its recipe has gained some since
     deadline: float = 0  # after this it takes no further view
     lingering: bool = False
+    late: bool = False  # it has only views too many, of a part that has its result
+    last_view_at: float = field(default_factory=time.monotonic)
+    longest_gap_s: float = 0  # between its views
     accepted: set[int] = field(default_factory=set)
     seen: dict[int, Seen] = field(default_factory=dict)
 
@@ -157,6 +161,8 @@ class Intake:
                 if other.lingering:
                     other.deadline = 0
         opened.accepted.add(view)
+        now = time.monotonic()
+        opened.longest_gap_s, opened.last_view_at = max(opened.longest_gap_s, now - opened.last_view_at), now
         opened.views_now = self._views_now(opened)
         self._start_waiting(opened)
         self._open[opened.part.id] = self._newest[key] = opened
@@ -166,11 +172,11 @@ class Intake:
         if self._triggered or not opened.recipe or opened.views_now == 1:
             wait_s = self._view_timeout_s if opened.recipe and max(opened.accepted) < opened.views_now else 0
         else:
-            # Only a view too many, of a part that has its result: that must not wait to recall it.
-            straggler = not wanted & opened.accepted and last_run(self._db, key) is not None
+            opened.late = not wanted & opened.accepted and last_run(self._db, key) is not None
             more_coming = bool(self._surplus.get(key, set()) - opened.accepted)
-            opened.lingering = (straggler or wanted <= opened.accepted) and not more_coming
-            wait_s = LINGER_S if opened.lingering else self._view_timeout_s
+            opened.lingering = (opened.late or wanted <= opened.accepted) and not more_coming
+            linger_s = min(max(LINGER_GAPS * opened.longest_gap_s, LINGER_S), LONGEST_LINGER_S)
+            wait_s = linger_s if opened.lingering else self._view_timeout_s
         opened.deadline = time.monotonic() + wait_s
 
     def _views_now(self, opened: OpenPart) -> int:

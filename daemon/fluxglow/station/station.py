@@ -18,6 +18,7 @@ from fluxglow.records import decisions, dispositions, journal
 from fluxglow.records.changes import add_command
 from fluxglow.records.database import Database
 from fluxglow.records.events import StoredEvents
+from fluxglow.records.losses import make_good
 from fluxglow.records.search import Query, find, last_sequence
 from fluxglow.records.system_checks import add_readings
 from fluxglow.station.alarms import Alarms
@@ -25,6 +26,7 @@ from fluxglow.station.config import StationTables
 from fluxglow.station.health import StationHealth
 from fluxglow.station.housekeeping import Housekeeping
 from fluxglow.station.intake import Intake
+from fluxglow.station.lengths import measure_migrated
 from fluxglow.station.processor import Processor
 from fluxglow.station.setup import Setups
 from fluxglow.station.shadow import Shadow
@@ -59,7 +61,9 @@ class Station:
             Job("housekeeping", Housekeeping(config, db, alarms).step, vital=False),
         ]
         storage.look()
+        make_good(db, db.state_dir)
         dispositions.announce_migrated(db)
+        measure_migrated(db, setups.current.pipeline)
         self._unfinished = intake.reopen()
 
     def start_source(self) -> Job:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from fluxglow.domain.cause import Cause
+from fluxglow.domain.causes import SUSPECT
 from fluxglow.domain.disposition import part_key
 from fluxglow.domain.result import Indication, Result, timestamp
 from fluxglow.domain.system_check import CheckState, SystemCheck
@@ -11,10 +12,10 @@ from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import Model
 from fluxglow.records import system_checks as stored
 from fluxglow.records.database import Database
-from fluxglow.records.dispositions import suspect
+from fluxglow.records.dispositions import suspect, unchecked_runs
 from fluxglow.records.journal import doubts_on
+from fluxglow.records.logbook import Note, add_note
 from fluxglow.records.replay import replay
-from fluxglow.records.seal import last_bad_check, renew_seal
 from fluxglow.records.search import result_for
 from fluxglow.station import causes
 from fluxglow.station.config import SystemCheckConfig
@@ -35,9 +36,6 @@ class Standing:
 class SystemChecks:
     def __init__(self, config: SystemCheckConfig | None, db: Database) -> None:
         self._config, self._db = config, db
-        latest, bad = stored.latest_check(db), last_bad_check(db.state_dir)
-        if latest and bad and not stored.is_sealed(db, latest) and not stored.check_for(db, bad[1]):
-            self._cast_doubt(bad[0])  # the records have been put back to before it
 
     def is_panel(self, part: str) -> bool:
         return self._config is not None and part_key(part) == part_key(self._config.panel)
@@ -88,7 +86,8 @@ class SystemChecks:
         elif not faults:
             faults = self._baseline_faults(panel, [] if readings.reason else baselines, pipeline)
         if casts_doubt:
-            self._cast_doubt(panel.sequence)
+            suspect(db, {run: SUSPECT(result=run, check=panel.sequence) for run in unchecked_runs(db)})
+            add_note(db.state_dir, Note(result=panel.id, part=panel.part, views=1, failed_check=True))
         check = SystemCheck(
             id=panel.id,
             sequence=panel.sequence,
@@ -98,15 +97,7 @@ class SystemChecks:
             faults=faults,
             differences=differences,
         )
-        earlier = last_bad_check(db.state_dir)
-        earlier = earlier if earlier and stored.check_for(db, earlier[1]) else None
-        stored.add_check(
-            db, check, renew_seal(db.state_dir, (check.sequence, check.id) if casts_doubt else earlier)
-        )
-
-    def _cast_doubt(self, check: int) -> None:
-        if good := stored.last_good_check(self._db):
-            suspect(self._db, good.sequence, check)
+        stored.add_check(db, check)
 
     def _baseline_faults(
         self, panel: Result, to_match: list[SystemCheck], pipeline: InspectionPipeline

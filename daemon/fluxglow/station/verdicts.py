@@ -1,8 +1,5 @@
 """From what a part's images show to its recorded result: all else that a pass needs is asked here."""
 
-from statistics import median_low
-
-from fluxglow.acceptance.recipe import Recipe
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import SYSTEM_CHECK_PANEL
 from fluxglow.domain.finding import Finding
@@ -14,11 +11,8 @@ from fluxglow.records.search import last_sequence
 from fluxglow.station import causes
 from fluxglow.station.config import StationConfig
 from fluxglow.station.intake import OpenPart
+from fluxglow.station.lengths import UsualLength, samples_of
 from fluxglow.station.system_check import SystemChecks
-
-# The usual length is the median of the latest scans, once there are enough to outvote an odd one.
-USUAL_OF, FEWEST_SCANS = 21, 3
-SHORT_SHARE = 0.75  # a pull by hand varies by a fifth
 
 
 class Verdicts:
@@ -27,14 +21,13 @@ class Verdicts:
 
     def record(self, opened: OpenPart, finding: Finding) -> Result:
         """One transaction, which may be tried again."""
-        db, pipeline, seen = self._db, opened.setup.pipeline, dict(sorted(opened.seen.items()))
-        panel = self._checks.is_panel(opened.part.part)
-        qualification = opened.setup.qualification(opened.recipe)
-        # The shortest of its scans, in samples along the tube.
-        scanned = pipeline.model.manifest.method == "mfl" and not panel
-        samples = min((scene.size_px[0] for scene in finding.scenes), default=None) if scanned else None
+        db, pipeline, recipe = self._db, opened.setup.pipeline, opened.recipe
+        seen, panel = dict(sorted(opened.seen.items())), self._checks.is_panel(opened.part.part)
+        unwitnessed = pipeline.model.manifest.method == "mfl" and not (panel or (recipe and recipe.tube))
+        samples = samples_of(finding) if unwitnessed else None
         with db.transaction():
-            short = self._too_short(opened.recipe, samples)
+            usual = UsualLength(db, recipe)
+            short = usual.shortfall(samples) if samples else None
             check_id, holds = (None, [SYSTEM_CHECK_PANEL()]) if panel else self._holds(opened, short)
             result = pipeline.result(
                 finding.doubted(*holds),
@@ -42,16 +35,21 @@ class Verdicts:
                 sequence=last_sequence(db) + 1,
                 part=opened.part.part,
                 images=[each.image for each in seen.values()],
-                recipe=opened.recipe,
+                recipe=recipe,
             )
-            own = {"id": opened.part.id, "system_check": check_id, "qualification": qualification}
-            result = result.model_copy(update=own | {"simulated": result.simulated or self._virtual})
+            own = {
+                "id": opened.part.id,
+                "system_check": check_id,
+                "qualification": opened.setup.qualification(recipe),
+                "simulated": result.simulated or self._virtual,
+            }
+            result = result.model_copy(update=own)
             paths = {view: each.path for view, each in seen.items() if each.path}
+            pictures = {digest: view for view, each in seen.items() for digest in each.digests}
+            journal.conclude(db, result, paths, pictures, late_view=opened.late)
             # Scans of a flaw alone, however many, must not make a short scan usual.
-            journal.conclude(db, result, paths, None if short and result.verdict == "fail" else samples)
-            for view, each in seen.items():
-                for digest in each.digests:
-                    journal.note_picture(db, digest, result.sequence, view)
+            if samples and not (short and result.verdict == "fail"):
+                usual.add(result, samples)
             if panel:
                 self._checks.record(result, pipeline)
         return result
@@ -68,12 +66,3 @@ class Verdicts:
             holds.append(causes.NOT_QUALIFIED())
         holds += [short, objection_to(self._db, opened.part.part)]
         return check_id, [cause for cause in holds if cause]
-
-    def _too_short(self, recipe: Recipe | None, samples: int | None) -> Cause | None:
-        """Where no recipe gives the tube's length, the station's other scans are the only witness of it."""
-        if samples is None or (recipe and recipe.tube):
-            return None
-        lengths = journal.usual_scan_lengths(self._db, recipe.part_number if recipe else None, USUAL_OF)
-        if len(lengths) < FEWEST_SCANS or samples >= SHORT_SHARE * median_low(lengths):
-            return None
-        return causes.SHORTER_THAN_USUAL(samples=samples, usual=median_low(lengths))

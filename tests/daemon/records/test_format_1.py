@@ -155,6 +155,7 @@ def test_the_station_goes_on_where_the_old_one_stopped(station, plant, mfl_model
     )
     assert plant.await_one("decision", sequence=12)
     assert daemon.records("verify").returncode == 0
+    assert daemon.query("SELECT scan_px FROM runs WHERE sequence = 2")[0][0]  # a witness of the usual length
     # The plant is told of the parts that it has yet to hear of, and of passes that no longer hold.
     for part, disposition in {"unsent": "accepted", "cracked": "rejected", "suspect": "held"}.items():
         assert plant.await_one("disposition", part=part, disposition=disposition)

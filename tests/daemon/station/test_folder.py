@@ -3,6 +3,11 @@
 import os
 import shutil
 import signal
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
 
 from fluxglow.sources.folder import inbox
 from fluxglow.sources.folder.config import FolderConfig
@@ -126,6 +131,42 @@ def test_a_sidecar_is_kept_with_its_image_and_gives_no_result(station, mfl_model
     wait_for(lambda: len(list(daemon.state.glob(f"images/*/{results[0].id}*/*"))) == len(sidecars))
     daemon.drop("A.csv", b"1,2,3,4,5,6,7,8\n" * 40 + b"1,2")  # a damaged scan is no sidecar
     assert daemon.await_results(3)[2].verdict == "review"
+
+
+def test_another_rendering_of_a_take_is_a_sidecar_unless_it_shows_something(
+    station, mfl_model, sound_scan, flawed_scan
+):
+    daemon, plot = station(mfl_model), np.random.default_rng(0).integers(0, 255, (90, 120, 3), np.uint8)
+    daemon.drop("A.png", cv2.imencode(".png", plot)[1].tobytes())  # whole at once, so it would be taken first
+    for part in "AB":
+        pixels = cv2.imdecode(np.frombuffer(retaken(sound_scan), np.uint8), cv2.IMREAD_UNCHANGED)
+        np.savetxt(daemon.inbox / f"{part}.csv", pixels, "%d", ",")
+    daemon.drop("C.CR3", b"a RAW file, for a model that was not trained on those" * 9)
+    daemon.drop("C.png", sound_scan)
+    daemon.start()
+    wait_for(lambda: len(list(daemon.state.glob("images/*/*-sidecars/[AC].*"))) == 2)
+    daemon.await_results(3)
+    daemon.drop("B.png", flawed_scan)
+    results = sorted((each.part, each.verdict) for each in daemon.await_results(4))
+    assert results == [("A", "pass"), ("B", "fail"), ("B", "pass"), ("C", "pass")]
+
+
+@pytest.mark.parametrize("on_a_share", [False, True])
+def test_past_days_folders_are_seldom_listed_but_still_watched(tmp_path, monkeypatch, on_a_share):
+    day = tmp_path / "2027" / "01" / "04"
+    day.mkdir(parents=True)
+    for folder in (day, *day.parents[:2]):
+        os.utime(folder, (0, 0))
+    monkeypatch.setattr(inbox, "DORMANT_LOOK_S", 600)
+    if on_a_share:
+        monkeypatch.setattr(inbox.INotify, "add_watch", lambda *_: -1)
+    with closing(inbox.Inbox(FolderConfig.model_construct(path=tmp_path))) as watched:
+        assert watched.files() == []
+        (day / "late.png").touch()
+        if on_a_share:
+            assert watched.files() == []
+            monkeypatch.setattr(inbox, "DORMANT_LOOK_S", 0)
+        assert watched.files() == [day / "late.png"]
 
 
 def test_an_unmounted_share_does_not_look_ready(station, plant, mfl_model, sound_scan, cli):

@@ -76,13 +76,13 @@ def test_ids_may_be_reused_if_the_configuration_says_so(station, mfl_model, soun
 
 
 def test_a_view_that_the_recipe_lacks_still_belongs_to_its_part(two_views, plant, sound_scan, flawed_scan):
-    daemon = two_views()
+    daemon = two_views(reuse_part_ids=True)
     for stem in ("A_0", "A_1", "A_2", "B_1", "B_2", "B_3", "C_1", "C_2"):
         daemon.drop(f"{stem}.png", flawed_scan if stem in ("A_0", "B_3") else sound_scan)
     results = daemon.start().await_results(3)
     assert [(each.part, each.verdict) for each in results] == [("A", "fail"), ("B", "fail"), ("C", "pass")]
     daemon.drop("C_3.png", flawed_scan)  # too late to stop the pass, so the part is recalled
-    assert plant.await_one("disposition", part="C", disposition="rejected")
+    assert plant.await_one("disposition", part="C", disposition="rejected", previous="accepted")
 
 
 def test_a_recipe_that_gains_a_view_in_mid_part_gives_one_result(two_views, plant, sound_scan, flawed_scan):
@@ -143,16 +143,34 @@ def test_an_id_sent_low_byte_first_is_refused_and_a_siemens_string_is_read(carou
     assert [out[ToPlc.PART + n] for n in range(5)] == [20 << 8 | 7, *to_registers("SN-1042")[:4]]
 
 
-def test_a_scan_much_shorter_than_the_usual_does_not_pass(station, mfl_model, sound_scan):
+def test_a_scan_much_shorter_than_the_usual_does_not_pass(station, plant, mfl_model, sound_scan):
     daemon = station(mfl_model).start()
     pixels = cv2.imread(str(sound_scan), cv2.IMREAD_UNCHANGED)
 
     def scan(take, copies):
         return cv2.imencode(".png", cv2.hconcat([pixels + take, pixels[::-1, ::-1]][:copies]))[1].tobytes()
 
-    assert [daemon.inspect(f"whole {take}", scan(take, 2)).verdict for take in range(3)] == ["pass"] * 3
+    assert daemon.inspect("first", scan(9, 1)).verdict == "pass"  # nothing says yet that it is short
+    assert daemon.inspect("whole", scan(8, 2)).verdict == "pass"
     for take in range(5):  # however often it happens, it does not become the usual
         assert codes(daemon.inspect(f"cut {take}", scan(take, 1))) == ["shorter_than_usual"]
+    assert daemon.inspect("whole too", scan(7, 2)).verdict == "pass"
+    assert (
+        plant.await_one("disposition", part="first", disposition="held")["why"]["code"]
+        == "shorter_than_usual"
+    )
+    assert daemon.inspect("first", scan(6, 2)).verdict == "pass"
+
+
+def test_a_part_waits_for_a_view_too_many_as_long_as_its_views_take(two_views, sound_scan, flawed_scan):
+    daemon = two_views().start()
+    daemon.drop("B_1.png", sound_scan)
+    wait_for(lambda: daemon.query("SELECT * FROM shots"))
+    time.sleep(4)
+    daemon.drop("B_2.png", sound_scan)
+    time.sleep(2)
+    daemon.drop("B_3.png", flawed_scan)
+    assert daemon.await_results(1)[0].verdict == "fail"
 
 
 def test_a_part_waits_for_a_view_too_many_that_is_still_being_written(two_views, sound_scan, flawed_scan):

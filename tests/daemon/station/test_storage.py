@@ -5,7 +5,12 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import pytest
+
+from fluxglow.records.backup import back_up
+from fluxglow.records.database import Database
 from tests.support.broker import wait_for
+from tests.support.station import retaken
 
 
 def test_a_database_copied_over_the_records_forgets_no_failed_check(checked, plant, sound_scan, flawed_scan):
@@ -90,28 +95,27 @@ def test_an_undeletable_image_raises_an_alarm_and_stops_no_other(station, plant,
     assert not list(daemon.state.glob(f"images/*/{second.id}*"))
 
 
-def test_a_restore_forgets_no_fail_that_the_old_database_can_tell(
-    station, plant, mfl_model, sound_scan, flawed_scan
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_restore_forgets_no_fail_and_no_picture(
+    station, plant, mfl_model, sound_scan, flawed_scan, by_hand
 ):
-    daemon = station(mfl_model).start()
+    daemon, picture = station(mfl_model).start(), retaken(sound_scan)
     for part, image in {"good": sound_scan, "recalled": sound_scan, "failed": flawed_scan}.items():
         daemon.inspect(part, image)
     backup = daemon.folder / "backup"
-    daemon.records("backup", backup)
-    for part in ("recalled", "new"):
-        daemon.inspect(part, flawed_scan)
+    with closing(Database(daemon.state)) as db:
+        back_up(db, backup)
+    for part, image in {"recalled": flawed_scan, "new": flawed_scan, "seen": picture}.items():
+        daemon.inspect(part, image)
     daemon.stop()
-    ((page,),) = daemon.query("SELECT rootpage FROM sqlite_master WHERE name = 'runs_by_disposition'")
-    with (daemon.state / "records.db").open("r+b") as damaged:
-        damaged.seek((page - 1) * 4096)
-        damaged.write(bytes(4096))
-    for _ in range(2):  # as when the wrong backup is taken first
-        assert "held for an inspector: recalled, new" in daemon.records("restore", backup).stdout
+    (daemon.state / "records.db").write_bytes(bytes(8192))
+    if by_hand:
+        shutil.copy(backup / "records.db", daemon.state)
+    else:
+        for _ in range(2):  # as when the wrong backup is taken first
+            assert "held for an inspector: recalled, new" in daemon.records("restore", backup).stdout
     daemon.start().await_results(5)
     assert plant.await_one("disposition", part="recalled", disposition="held")
     verdicts = {part: daemon.inspect(part, sound_scan).verdict for part in ("good", "recalled", "new")}
     assert verdicts == {"good": "pass", "recalled": "review", "new": "review"}
-    daemon.stop()
-    (daemon.state / "records.db").write_bytes(bytes(8192))
-    done = daemon.records("restore", backup)
-    assert done.returncode == 0 and "could not be read" in done.stdout
+    assert daemon.inspect("cracked", picture).causes[0].parameters["part"] == "seen"

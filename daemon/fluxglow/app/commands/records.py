@@ -112,8 +112,7 @@ def show(
         "history": [
             entry.result.model_dump(include={"sequence", "id", "time", "verdict"})
             | {"decisions": [f"{each.inspector}: {each.disposition}" for each in entry.decisions]}
-            | {"failed_check": entry.failed_check and entry.failed_check.sequence}
-            | {"cleared": entry.cleared and entry.cleared.model_dump()}
+            | {"recalls": [each.model_dump() for each in entry.recalls]}
             for entry in history(db, result)
         ],
         "files": [str(path) for path in image_paths(db, result).values()],
@@ -240,14 +239,18 @@ def restore(
     """Put a backup in place of the records of a station that is stopped. Exits 1 if it does not verify."""
     settings = load_config(config)
     own = settings.station
-    done = backups.restore(backup, own.state_dir, ids_reused=own.reuse_part_ids)
+    aside, losses = backups.restore(backup, own.state_dir, ids_reused=own.reuse_part_ids)
     print(f"Restored {backup}.")
-    if done.aside:
-        print(f"The database that was there is now in {done.aside}.")
-    if done.held:
-        print(printable(f"For what it says of them, these are held for an inspector: {', '.join(done.held)}"))
-    if not done.read_whole:
-        print("Some or all of what happened since the backup could not be read; hold the parts of that time.")
+    if aside:
+        print(f"The database that was there is now in {aside}.")
+    if losses.held:
+        print(
+            printable(
+                f"For what happened to them since, these are held for an inspector: {', '.join(losses.held)}"
+            )
+        )
+    if not losses.all_known:
+        print("The logbook does not reach back to this backup; hold any part that was run after it was made.")
     if settings.system_check:
         print("A system check is now due: nothing passes until the panel has been run.")
     verify(config)

@@ -7,7 +7,6 @@ share needs.
 import os
 import stat
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +21,8 @@ LOOK_S = 0.5
 STALLED_S = 600
 # A copy may set permissions by name after closing the file, as `shutil.copy` does, and fail if it has gone.
 GRACE_S = 0.015
+# A folder that has been empty and untouched for this long, as a past day's is, is listed only that often.
+DORMANT_S, DORMANT_LOOK_S = 3600, 10
 MAX_DEPTH = 8  # of folders in folders
 WATCHED = flags.CREATE | flags.MODIFY | flags.CLOSE_WRITE | flags.MOVED_TO
 CLUTTER = ("thumbs.db", "ehthumbs.db", "desktop.ini", "lost+found", "$recycle.bin", "#recycle", "@eadir")
@@ -48,6 +49,8 @@ class Inbox:
         self._last_event: dict[Path, int] = {}  # for files written on this host
         self._due: list[float] = []  # when to look again at files that their writers have only just left
         self._looked = 0.0  # waits are counted up to here, so that files which came together stay in order
+        self._dormant: set[str] = set()
+        self._roused = 0.0  # when they were last listed
         self._events: INotify | None = None
         with suppress(OSError):  # out of inotify instances
             self._events = INotify()
@@ -71,10 +74,14 @@ class Inbox:
         for event in self._events.read(timeout=max(int(wait_s * 1000) + 1, 0)) if self._events else ():
             if event.mask & flags.Q_OVERFLOW:
                 self._last_event.clear()
+                self._dormant.clear()
             elif event.mask & flags.IGNORED:
                 self._folders.pop(event.wd, None)
             elif event.wd in self._folders:
-                self._last_event[self._folders[event.wd] / event.name] = event.mask
+                path = self._folders[event.wd] / event.name
+                self._last_event[path] = event.mask
+                if not self._dormant.isdisjoint((str(self._folders[event.wd]), str(path))):
+                    self._dormant.clear()
             finished |= bool(event.mask & flags.ISDIR) or not event.mask & (flags.MODIFY | flags.CREATE)
         return finished
 
@@ -82,6 +89,8 @@ class Inbox:
         """Whole or not, oldest first. Raises `OSError` if the folder cannot be listed."""
         self._note_events(-1)
         now, sightings, files, strays = time.monotonic(), {}, [], []
+        if now - self._roused > DORMANT_LOOK_S:
+            self._dormant, self._roused = set(), now
         for path, status in self._walk(self._config.path, MAX_DEPTH):
             seen = self._sightings.get(path)
             sightings[path] = seen = (
@@ -95,21 +104,29 @@ class Inbox:
         self._last_event = {path: mask for path, mask in self._last_event.items() if path in sightings}
         return [path for _, path in sorted(files)]
 
-    def _walk(self, folder: Path, depth: int) -> Iterator[tuple[Path, os.stat_result]]:
+    def _walk(self, folder: Path, depth: int) -> list[tuple[Path, os.stat_result]]:
         """Gives a folder itself only if it cannot be entered."""
         if self._events:
             with suppress(OSError):  # asked anew each time, since a share may have been mounted again
                 self._folders[self._events.add_watch(folder, WATCHED)] = folder
-        for path in folder.iterdir():
-            if path.name[0] in ".~" or path.name.lower() in CLUTTER:
+        with os.scandir(folder) as listing:
+            entries = [entry for entry in listing if entry.path not in self._dormant]
+        found, all_dormant = [], True
+        for entry in entries:
+            name = entry.name.lower()
+            if name[0] in ".~" or name in CLUTTER:
                 continue
             with suppress(FileNotFoundError):
-                status = path.lstat()
-                if stat.S_ISDIR(status.st_mode) and depth and not path.name.lower().endswith(TEMPORARY):
+                path, status = folder / entry.name, entry.stat(follow_symlinks=False)
+                inside = [(path, status)]
+                if stat.S_ISDIR(status.st_mode) and depth and not name.endswith(TEMPORARY):
                     with suppress(PermissionError):
-                        yield from self._walk(path, depth - 1)
-                        continue
-                yield path, status
+                        inside = self._walk(path, depth - 1)
+                found += inside
+            all_dormant &= entry.path in self._dormant
+        if all_dormant and depth < MAX_DEPTH and time.time() - folder.stat().st_mtime > DORMANT_S:
+            self._dormant.add(str(folder))
+        return found
 
     def is_whole(self, path: Path) -> bool:
         """Ask this just before taking one of `files`."""

@@ -5,13 +5,12 @@ once the state folder holds it. So a crash at any point neither loses it nor tak
 """
 
 import os
-import re
 import uuid
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NoReturn
 
 from fluxglow.domain.disposition import part_key
@@ -23,14 +22,14 @@ from fluxglow.sources.causes import UNREADABLE_FILE
 from fluxglow.sources.folder.config import FolderConfig
 from fluxglow.sources.folder.inbox import Inbox
 from fluxglow.sources.folder.mount import CLAIMS, Mount, UnmountedError
-from fluxglow.sources.folder.whole import TABLES, holds_a_scan, is_sealed
+from fluxglow.sources.folder.names import part_and_view, part_by_part
+from fluxglow.sources.folder.sidecars import Sidecars, is_no_image
 from fluxglow.text import printable
 from fluxglow.workers import Job, still_working
 
 UNREAD = ".fluxglow-unread"  # files that could not be copied into the records, kept as evidence
 STRAYS_TOLD = 5
 MAX_SIDECAR_BYTES = 64 << 20
-PICTURES = SUFFIXES.difference(TABLES)
 
 
 def _drop(claim: Path) -> None:
@@ -38,18 +37,6 @@ def _drop(claim: Path) -> None:
         for file in claim.iterdir():
             file.unlink()
         claim.rmdir()
-
-
-def _is_no_image(file: Path) -> bool:
-    suffix = file.suffix.lower()
-    if suffix in PICTURES or file.is_symlink() or not file.is_file():
-        return False
-    return not (holds_a_scan if suffix in TABLES else is_sealed)(file, file.stat().st_size)
-
-
-def _may_own(image: PurePath, file: Path) -> bool:
-    """A second file of the same type is another take, however damaged, and no sidecar."""
-    return image.suffix.lower() in SUFFIXES and image.suffix.lower() != file.suffix.lower()
 
 
 class FolderSource:
@@ -63,6 +50,7 @@ class FolderSource:
         self._storing: set[str] = set()
         self._fault: str | None = None
         self._sink: Sink
+        self._sidecars: Sidecars
 
     def check(self) -> str:
         self._mount.verify()
@@ -78,7 +66,7 @@ class FolderSource:
         return self._awaited.copy()
 
     def start(self, sink: Sink) -> Job:
-        self._sink = sink
+        self._sink, self._sidecars = sink, Sidecars(sink)
         with suppress(OSError, UnmountedError):  # each step tries again, and tells of it
             self._mount.claim()
         return Job(self.name, self._step)
@@ -119,49 +107,24 @@ class FolderSource:
                 dated.append((claim.stat().st_mtime_ns, claim))
         return [claim for _, claim in sorted(dated)]
 
-    def _part_and_view(self, stem: str) -> tuple[str, int]:
-        """Where a part has several views, `SN-1042_2` is the second view of `SN-1042`."""
-        stem = printable(stem)
-        match = re.fullmatch(r"(.+)_(\d{1,3})", stem)
-        return (match[1], int(match[2])) if match and self._sink.views_of(match[1]) > 1 else (stem, 1)
-
-    def _part_by_part(self, files: list[Path]) -> list[tuple[str, Path]]:
-        """Oldest first, but with each part's views together, so that a backlog leaves no part waiting."""
-        runs: list[list[tuple[str, Path]]] = []
-        newest: dict[str, tuple[set[int], list[tuple[str, Path]]]] = {}
-        for path in files:
-            part, view = self._part_and_view(path.stem)
-            views, run = newest.get(part_key(part), ({view}, []))
-            if view in views:
-                views, run = newest[part_key(part)] = set(), []
-                runs.append(run)
-            views.add(view)
-            run.append((part, path))
-        return [file for run in runs for file in run]
-
-    def _surplus_views(self, files: list[Path]) -> dict[str, set[int]]:
-        surplus: dict[str, set[int]] = {}
-        for path in files:
-            part, view = self._part_and_view(path.stem)
-            lacking = not 1 <= view <= self._sink.views_of(part)
-            if lacking and path.suffix.lower() in SUFFIXES and not _is_no_image(path):
-                surplus.setdefault(part_key(part), set()).add(view)
-        return surplus
-
     def _take_all(self, files: list[Path]) -> list[str]:
         """Gives the files that could not be taken, as when another host holds one open."""
-        left, in_order, of_part = [], self._part_by_part(files), defaultdict(list)
-        for part, path in in_order:
+        left, in_order = [], part_by_part(files, self._sink)
+        of_part, surplus = defaultdict(list), defaultdict(set)
+        for part, view, path in in_order:
             of_part[part_key(part)].append(path)
-        self._sink.expect(self._surplus_views(files))
+            lacking = not 1 <= view <= self._sink.views_of(part)
+            if lacking and path.suffix.lower() in SUFFIXES and not is_no_image(path):
+                surplus[part_key(part)].add(view)
+        self._sink.expect(dict(surplus))
         for claim in self._claims():
             with suppress(RefusedError):  # the claim stands, and is offered again
                 self._hand_over(claim)
-        for part, path in in_order:
+        for part, _, path in in_order:
             if refusal := self._sink.refusal(part):
                 if self._sink.health.fault.takes_parts:  # otherwise another alarm says why
                     left.append(f"{path.name} ({refusal})")
-            elif self._inbox.is_whole(path) and not self._waits_for_image(path, of_part):
+            elif self._inbox.is_whole(path) and not self._sidecars.waits_for_image(path, of_part):
                 claim = self._path / CLAIMS / uuid.uuid4().hex
                 claim.mkdir()
                 try:
@@ -173,24 +136,6 @@ class FolderSource:
                     self._hand_over(claim)
         return left
 
-    def _owners(self, file: Path) -> set[str]:
-        """The parts that `file` might be a sidecar of: `A.svg`, `A.png.json` and `A_2.xml` may be A's."""
-        if file.suffix.lower() in PICTURES:
-            return set()
-        return {part_key(self._part_and_view(stem)[0]) for stem in (file.stem, PurePath(file.stem).stem)}
-
-    def _waits_for_image(self, file: Path, of_part: dict[str, list[Path]]) -> bool:
-        """A sidecar may be older than its image, but is taken after it."""
-        others = [each for part in self._owners(file) for each in of_part[part] if _may_own(each, file)]
-        return any(os.path.lexists(each) and not _is_no_image(each) for each in others) and _is_no_image(file)
-
-    def _image_of(self, file: Path) -> Shot | None:
-        """The shot that `file` is a sidecar of, if it is one."""
-        recent = [shot for part in self._owners(file) for shot in self._sink.recent_shots(part)]
-        shots = [shot for shot in recent if _may_own(PurePath(shot.name), file)]
-        namesakes = [shot for shot in shots if file.name.startswith(PurePath(shot.name).stem)]
-        return (namesakes or shots)[-1] if shots and _is_no_image(file) else None
-
     def _hand_over(self, claim: Path) -> None:
         still_working()
         file, shot = next(claim.iterdir(), None), self._sink.shot_for(claim.name)
@@ -201,14 +146,14 @@ class FolderSource:
             _drop(claim)
         elif shot:
             self._set_aside(claim, shot)  # it was out of reach when its part had to be given a result
-        elif image := self._image_of(file):
+        elif image := self._sidecars.image_of(file):
             try:
                 self._sink.attach(image, file.name, read_limited(file, MAX_SIDECAR_BYTES, FluxglowError))
                 _drop(claim)
             except FluxglowError:
                 self._set_aside(claim, image)
         else:
-            request = Request(claim.name, *self._part_and_view(file.stem), name=printable(file.name))
+            request = Request(claim.name, *part_and_view(file.stem, self._sink), name=printable(file.name))
             self._deliver(self._sink.accept(request), claim, file)
 
     def _deliver(self, shot: Shot, claim: Path, file: Path | None) -> None:
