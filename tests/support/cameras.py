@@ -23,7 +23,7 @@ VALUES = {
     **{"autoexposuremode": "Manual", "focusmode": "Manual", "drivemode": "Continuous"},
     **{"capturetarget": "Memory card", "imageformat": "L", "iso": "Auto", "shutterspeed": "1/125"},
     **{"aperture": "4", "batterylevel": "100%", "eosserialnumber": "083024001234", "serialnumber": "9f" * 16},
-    **{"picturestyle": "Neutral", "aeb": "off"},
+    **{"picturestyle": "Neutral", "aeb": "off", "datetime": "0"},
 }
 
 
@@ -48,7 +48,8 @@ class Eos:
         body = {"model": model, "on": True, "address": address, "scene": str(self.scene)}
         body |= {"values": values, "choices": choices, "files": {}, "coming": [], "faults": {}, "ignores": []}
         body |= dict.fromkeys(("exposures", "connections", "keep_awake", "chatter"), 0)
-        body |= dict.fromkeys(("announce_s", "transfer_held", "lags", "repeats"), 0)
+        body |= dict.fromkeys(("announce_s", "transfer_held", "lags", "repeats", "last"), 0)
+        body |= {"clock_fast_s": -123456789, "no_exif": False, "pair_gap_s": 0}
         self.path.write_text(json.dumps(body))
 
     def press(self, announced_after_s=0):

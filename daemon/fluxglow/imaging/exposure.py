@@ -1,9 +1,10 @@
-"""The camera settings that a file's EXIF records, and whether they are the ones that were meant."""
+"""The time and camera settings that a file's EXIF records, and whether they are the ones that were meant."""
 
 import io
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from PIL import Image
@@ -61,6 +62,15 @@ def read_exposure(data: bytes) -> Exposure:
         if not isinstance(value, str | bytes | tuple) and 0 < float(value) < math.inf:
             found[setting] = float(value)
     return found
+
+
+def read_time(data: bytes) -> float | None:
+    """When the frame was taken, in seconds on the camera's own clock. None if the file does not tell."""
+    try:
+        stamp = datetime.strptime(_tags(data)[Base.DateTimeOriginal], "%Y:%m:%d %H:%M:%S")
+    except Exception:
+        return None
+    return stamp.replace(tzinfo=UTC).timestamp()
 
 
 def spell(setting: ExposureSetting, value: float) -> str:

@@ -128,15 +128,37 @@ def test_a_frame_that_nobody_asked_for_is_thrown_away(eos, open_camera):
 
 
 @pytest.mark.parametrize(
-    ("habit", "message"), [("lags", "earlier part"), ("repeats", "previous frame again")]
+    ("change", "message"),
+    [
+        ({"lags": 0.1}, "more than one frame"),
+        ({"lags": 8, "announce_s": 3600}, r"from \d+ s before this shot"),  # the true frame never comes
+        ({"lags": 500, "announce_s": 3600}, "may show another part"),
+        ({"no_exif": True}, "no time in its EXIF"),
+    ],
 )
-def test_a_stale_frame_is_refused(eos, open_camera, habit, message):
-    camera = open_camera()
-    eos.change(repeats=habit == "repeats")
-    shoot(camera)
-    eos.change(**{habit: True})
+def test_even_the_first_frame_is_refused_unless_it_is_known_to_be_this_shots(
+    eos, open_camera, change, message
+):
+    eos.change(**change)
     with pytest.raises(CameraError, match=message):
+        shoot(open_camera())
+
+
+@pytest.mark.parametrize("tells_its_time", [True, False])
+def test_setting_the_bodys_clock_costs_one_frame(eos, open_camera, tells_its_time):
+    eos.change(values={} if tells_its_time else {"datetime": ""})
+    camera = open_camera()
+    shoot(camera)
+    eos.change(clock_fast_s=eos["clock_fast_s"] + 200)
+    with pytest.raises(CameraError, match="s after this shot"):
         shoot(camera)
+    assert shoot(camera).name == "capt0030.JPG"
+
+
+def test_half_a_pair_is_refused_lest_the_other_half_release_the_next_part(eos, open_camera):
+    eos.change(pair_gap_s=3600)
+    with pytest.raises(CameraError, match="only half"):
+        shoot(open_camera(raw=True, settings={"imageformat": "RAW + L"}))
 
 
 @pytest.mark.parametrize("form", ["L", "RAW + L"])

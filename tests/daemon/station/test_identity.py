@@ -46,7 +46,7 @@ def test_a_cameras_repeated_frame_is_known_after_a_restart(station, plant, mfl_m
     eos = Eos(tmp_path)
     eos.show(cv2.imencode(".jpg", np.zeros((8, 8), np.uint8))[1].tobytes())
     eos.change(repeats=1)
-    daemon = station(mfl_model, environment=eos.environment, source={"kind": "camera"})
+    daemon = station(mfl_model, environment=eos.environment, source={"kind": "camera", "check_clock": False})
     for count, part in enumerate("AB", 1):
         plant.messages.clear()
         daemon.start()

@@ -26,6 +26,7 @@ GP_CAPTURE_IMAGE, GP_FILE_TYPE_NORMAL = 0, 1
 GP_LOG_ERROR, GP_LOG_DEBUG = 0, 2
 
 ON_THE_BODY = ("autoexposuremode", "focusmode")  # a dial and a switch, which no write moves
+ZONE_S = 5.5 * 3600  # EXIF has local time, and the `datetime` widget need not
 _listeners = []
 
 
@@ -66,31 +67,40 @@ def _bus():
     return found
 
 
-def _exif(values):
+def _exif(body, stamp):
     exif = Image.Exif()
     tags = {"iso": Base.ISOSpeedRatings, "shutterspeed": Base.ExposureTime, "aperture": Base.FNumber}
     for name, tag in tags.items():
-        if values.get(name, "")[:1].isdigit():
-            exif.get_ifd(IFD.Exif)[tag] = (int if name == "iso" else float)(Fraction(values[name]))
-    block = exif.tobytes()
-    return b"\xff\xe1" + (len(block) + 2).to_bytes(2) + block
+        if body["values"].get(name, "")[:1].isdigit():
+            exif.get_ifd(IFD.Exif)[tag] = (int if name == "iso" else float)(Fraction(body["values"][name]))
+    local = time.gmtime(stamp + body["clock_fast_s"] + ZONE_S)
+    exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] = time.strftime("%Y:%m:%d %H:%M:%S", local)
+    return b"" if body["no_exif"] else exif.tobytes()
 
 
-def shoot(body, after_s):
+def shoot(body, after_s, ago_s=0):
     """Exposes the scene, with noise of its own as a JPEG comment. The files are announced `after_s` later."""
     body["exposures"] += 1
+    if not (body["repeats"] and body["last"]):
+        body["last"] = body["exposures"], time.time() - ago_s
+    noise, exif = body["last"][0].to_bytes(4), _exif(body, body["last"][1])
     scene = Path(body["scene"]).read_bytes()
-    noise = 0 if body["repeats"] else body["exposures"]
     frames = {
-        "JPG": scene[:2] + _exif(body["values"]) + b"\xff\xfe\x00\x06" + noise.to_bytes(4) + scene[2:],
-        "CR2": b"raw %d" % noise,
+        "JPG": scene[:2]
+        + b"\xff\xe1"
+        + (len(exif) + 2).to_bytes(2)
+        + exif
+        + b"\xff\xfe\x00\x06"
+        + noise
+        + scene[2:],
+        "CR2": exif.removeprefix(b"Exif\0\0") + noise,
     }
     form = body["values"]["imageformat"]
     kinds = ["CR2", "JPG"] if "+" in form else ["CR2" if form.endswith("RAW") else "JPG"]
     for half, kind in enumerate(kinds):
         name = f"capt{body['exposures']:03}{half}.{kind}"
         body["files"][name] = frames[kind].hex()
-        body["coming"].append([time.time() + after_s, name])
+        body["coming"].append([time.time() + after_s + half * body["pair_gap_s"], name])
 
 
 def _announced(body):
@@ -175,6 +185,8 @@ class Camera:
                 fcntl.flock(self.claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise GPhoto2Error(GP_ERROR_IO_USB_CLAIM) from None
+            if body["values"]["datetime"]:
+                self.written["datetime"] = int(time.time() + body["clock_fast_s"])
             body["connections"] += 1
             body["locale"] = os.environ.get("LC_ALL")
 
@@ -217,8 +229,8 @@ class Camera:
                 raise GPhoto2Error(GP_ERROR)
             while _announced(body):
                 pass
-            if body["lags"]:  # somebody fired it a moment ago
-                shoot(body, 0)
+            if body["lags"]:  # it was fired that many seconds ago, and offers that frame only now
+                shoot(body, 0, body["lags"])
             shoot(body, body["announce_s"])
             body["chatter"], in_ram = 3, body["values"]["capturetarget"] == "Internal RAM"
         name = None

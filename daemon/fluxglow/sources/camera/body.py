@@ -1,9 +1,9 @@
-"""Taking one frame, and making sure that it is the frame just asked for. Runs in the camera's own process."""
+"""Taking one frame, and listening for any other. Runs in the camera's own process."""
 
 import time
 from collections import deque
 from collections.abc import Callable
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import gphoto2 as gp
@@ -26,6 +26,8 @@ UNSTEADY: dict[str, tuple[Callable[[str], bool], str]] = {
     "picturestyle": (lambda now: now in ("Auto", "Unknown value 0087"), "Standard"),
 }
 
+Answer = dict[str, Any]
+
 
 def _is_jpeg(file: Any) -> bool:
     return PurePath(file.name).suffix.lower() in (".jpg", ".jpeg")
@@ -39,64 +41,41 @@ class Body:
         self._broken_off: Exception | None = None  # a shot's failure after its part was released
         # Several, since a shot that returns an earlier frame is itself too quick to judge by.
         self._shot_times_s: deque[float] = deque(maxlen=3)
-        self._shots, self._scene = 0, self._virtual_scene()
 
-    def identity(self) -> dict[str, str]:
-        return {"model": self._connection.model, "serial": self._connection.serial, **self._poll()}
+    def identity(self) -> Answer:
+        body = self._connection
+        return {"state": {"model": body.model, "serial": body.serial, **self._poll()}, "clock": body.clock}
 
     def close(self) -> None:
         self._connection.close()
 
-    def _poll(self) -> dict[str, str]:
-        """Keeps the body awake, throws away frames that nobody asked for, and puts the settings right."""
-        body, wanted = self._connection, self._config.wanted
-        if strays := body.new_files():
-            say(f"camera: threw away {', '.join(file.name for file in strays)}, which nobody asked for")
-            self._delete(strays)
-        for name, label in wanted.items():
-            body.ensure(name, label)
-        for name, (is_unsteady, steady) in UNSTEADY.items():
-            if name not in wanted and is_unsteady(body.read(name)):
-                body.ensure(name, steady)
-        return {"battery": body.read("batterylevel")}
-
-    def _quiet_s(self) -> float:
-        """How long a frame that is on its way may take to be announced."""
-        if self._config.virtual_dir:
-            return 0
-        exposure_s = exposure_of({"shutterspeed": self._connection.read("shutterspeed")}).get("shutter_s", 0)
-        # Twice the exposure, since noise reduction takes a dark frame after it.
-        return max(self._config.late_frame_s + 2 * exposure_s, *self._shot_times_s, 0)
-
-    def report(self) -> dict[str, Any]:
+    def report(self) -> Answer:
         return {"state": self._poll(), "quiet_s": self._quiet_s()}
 
-    def settle(self) -> dict[str, Any]:
+    def settle(self) -> Answer:
         """Outwait a frame that a failed shot may still deliver, lest it be taken for the next one."""
         time.sleep(self._quiet_s())
         return self.report()
 
-    def expose(self, closed: Callable[[dict[str, Any]], None]) -> None:
+    def expose(self, closed: Callable[[Answer], None]) -> None:
         """Calls `closed` once the shutter is known to have closed, or else raises.
 
         That is when the body offers the frame, which is before the driver has downloaded it.
         """
-        self._refresh_virtual()
         told = False
 
         def tell() -> None:
             nonlocal told
             if not told:
-                told = True
-                closed(answer)
+                told, now = True, time.monotonic()
+                self._shot_times_s.append(now - fired_at)
+                closed(answer | {"exposed_between": (fired_at, now)})
 
         for pause in (*BUSY_PAUSES_S, None):
-            answer = self.report()
-            start = time.monotonic()
+            answer, fired_at = self.report(), time.monotonic()
             try:
                 with self._log.telling(tell):
                     self._taken = [self._connection.camera.capture(gp.GP_CAPTURE_IMAGE)]
-                self._shot_times_s.append(time.monotonic() - start)
                 return tell()
             except gp.GPhoto2Error as error:
                 if told:
@@ -122,10 +101,29 @@ class Body:
         finally:
             self._delete(files)
 
+    def _poll(self) -> dict[str, str]:
+        """Keeps the body awake, throws away frames that nobody asked for, and puts the settings right."""
+        body, wanted = self._connection, self._config.wanted
+        if strays := body.new_files():
+            say(f"camera: threw away {', '.join(file.name for file in strays)}, which nobody asked for")
+            self._delete(strays)
+        for name, label in wanted.items():
+            body.ensure(name, label)
+        for name, (is_unsteady, steady) in UNSTEADY.items():
+            if name not in wanted and is_unsteady(body.read(name)):
+                body.ensure(name, steady)
+        return {"battery": body.read("batterylevel")}
+
+    def _quiet_s(self) -> float:
+        """How long a frame that is on its way may take to be announced."""
+        exposure_s = exposure_of({"shutterspeed": self._connection.read("shutterspeed")}).get("shutter_s", 0)
+        # Twice the exposure, since noise reduction takes a dark frame after it.
+        return max([self._config.late_frame_s + 2 * exposure_s, *self._shot_times_s])
+
     def _await_silence(self, files: list[Any]) -> None:
         """The driver hands over the first frame that the body announces, whichever shot it came from.
 
-        If that was an earlier one, the true frame follows. So only a silence shows that this frame is ours.
+        If that was an earlier one, the true frame follows.
         """
         expected = 2 if "+" in self._connection.read("imageformat") else 1
         quiet_s, heard_at = self._quiet_s(), time.monotonic()
@@ -137,24 +135,39 @@ class Body:
             # In the camera's RAM the two halves of a pair may have different names, so go by their types.
             if len(files) > min(expected, len({_is_jpeg(file) for file in files})):
                 raise CameraError("the camera gave more than one frame, so this one may show an earlier part")
-            if asked_at - heard_at >= (quiet_s if len(files) == expected else max(quiet_s, PAIR_WAIT_S)):
+            if len(files) == expected and asked_at - heard_at >= quiet_s:
                 return
+            # The missing half could come during the next shot, and release that part too early.
+            if asked_at - heard_at >= max(quiet_s, PAIR_WAIT_S):
+                raise CameraError("the camera gave only half of a RAW+JPEG pair; choose one imageformat")
             time.sleep(EVENT_PAUSE_S)
 
-    def _refresh_virtual(self) -> None:
-        """The virtual camera notes its file's length on connecting, and is full after 26 shots."""
-        if self._config.virtual_dir:
-            if self._shots >= VIRTUAL_SHOTS or self._scene != self._virtual_scene():
-                self._shots, self._scene = 0, self._virtual_scene()
-                self.close()
-                self._connection = Connection(self._connection.port)
-            self._shots += 1
+    def _delete(self, files: list[Any]) -> None:
+        for file in files:
+            self._connection.delete(file)
 
-    def _virtual_scene(self) -> dict[str, int]:
-        files = self._config.virtual_dir.glob("[!.]*") if self._config.virtual_dir else ()
-        return {file.name: file.stat().st_size for file in files}
+
+class VirtualBody(Body):
+    """libgphoto2's virtual camera. It notes its file's length on connecting, and is full after 26 shots."""
+
+    def __init__(self, config: CameraConfig, log: DriverLog, folder: Path) -> None:
+        super().__init__(config, log)
+        self._folder = folder
+        self._shots, self._scene = 0, self._scene_now()
+
+    def expose(self, closed: Callable[[Answer], None]) -> None:
+        if self._shots >= VIRTUAL_SHOTS or self._scene != self._scene_now():
+            self._shots, self._scene = 0, self._scene_now()
+            self.close()
+            self._connection = Connection(self._connection.port)
+        self._shots += 1
+        super().expose(closed)
+
+    def _scene_now(self) -> dict[str, int]:
+        return {file.name: file.stat().st_size for file in self._folder.glob("[!.]*")}
+
+    def _quiet_s(self) -> float:
+        return 0
 
     def _delete(self, files: list[Any]) -> None:
-        # Deleting frees nothing in the virtual camera, and takes it 0.3 s.
-        for file in () if self._config.virtual_dir else files:
-            self._connection.delete(file)
+        """Deleting frees nothing here, and takes 0.3 s."""

@@ -1,6 +1,5 @@
 """A camera that recovers in steps: a retry, a new process, a power cycle, and only then an error."""
 
-import hashlib
 import logging
 import os
 import subprocess
@@ -10,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fluxglow.domain.cause import Cause
-from fluxglow.imaging.exposure import departures, read_exposure
+from fluxglow.imaging.exposure import departures, read_exposure, read_time
+from fluxglow.sources.camera.clock import BodyClock, Reading
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.camera.faults import CameraError, SetUpError
 from fluxglow.sources.camera.labels import battery_is_low, exposure_of
@@ -48,7 +48,8 @@ class Camera:
         self._config, self._home, self._prefer_raw = config, home, prefer_raw
         self._process: CameraProcess | None = None
         self._power_cycled = -float("inf")
-        self._last_frame = b""
+        self._clock: BodyClock | None = None
+        self._exposed_between = 0.0, 0.0
         self._shot_failed = False
         self._quiet_s = config.late_frame_s
 
@@ -78,16 +79,12 @@ class Camera:
                 raise CameraError("no frame was exposed")
             call = "download raw" if self._prefer_raw() else "download jpeg"
             answer, data = self._process.call(call, 2 * self._quiet_s)
+            if self._config.check_clock and not self._config.virtual_dir:
+                self._require_fresh(data)
         except CameraError:
             self._shot_failed = True  # more frames may be on their way
             self.close()
             raise
-        if not self._config.virtual_dir:
-            # A sensor's noise never repeats, so the same bytes twice are one frame twice.
-            previous, self._last_frame = self._last_frame, hashlib.sha256(data).digest()
-            if previous == self._last_frame:
-                self.close()
-                raise CameraError("the camera gave the previous frame again")
         # Reading a setting back reads the driver's own note of it. Only the frame tells what the body did.
         asked = {setting: (value, value) for setting, value in exposure_of(self._config.wanted).items()}
         if departure := next(departures(read_exposure(data), asked), None):
@@ -99,10 +96,24 @@ class Camera:
             self._process.close()
         self._process = None
 
+    def _require_fresh(self, frame: bytes) -> None:
+        """Silence after a frame is no proof, since the true one may be later still."""
+        if (stamp := read_time(frame)) is None:
+            raise CameraError("the frame has no time in its EXIF, so it may show an earlier part")
+        reading = Reading(stamp, *self._exposed_between)
+        self._clock = self._clock or BodyClock(reading)
+        if error_s := self._clock.error_s(reading):
+            raise CameraError(
+                f"by the camera's clock the frame is from {abs(error_s):.0f} s "
+                f"{'before' if error_s < 0 else 'after'} this shot, so it may show another part"
+            )
+
     def _attempt(self, call: str, part_there: Callable[[], bool]) -> None:
         if self._process is None:
             self._process = CameraProcess(self._config, self._home)
-            self.state = self._process.call("connect")[0]
+            answer = self._process.call("connect")[0]
+            self.state = answer["state"]
+            self._clock = BodyClock(Reading(*answer["clock"])) if answer["clock"] else None
         if self._shot_failed:
             self._process.call("settle", self._quiet_s)
             self._shot_failed = False
@@ -112,6 +123,7 @@ class Camera:
         answer = self._process.call(call)[0]
         self.state |= answer["state"]
         self._quiet_s = answer["quiet_s"]
+        self._exposed_between = answer.get("exposed_between", self._exposed_between)
         self._shot_failed = False
 
     def _with_recovery(self, call: str, part_there: Callable[[], bool]) -> None:

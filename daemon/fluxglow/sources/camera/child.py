@@ -8,7 +8,7 @@ from typing import Any
 import gphoto2 as gp
 
 from fluxglow.children import link_to_station
-from fluxglow.sources.camera.body import Body
+from fluxglow.sources.camera.body import Body, VirtualBody
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.camera.driver import DriverLog
 from fluxglow.sources.camera.faults import CameraError, SetUpError
@@ -26,20 +26,22 @@ def serve(link: Connection) -> None:
     config, log = CameraConfig.model_validate_json(link.recv_bytes()), DriverLog()
     body = None
     while (call := link.recv_bytes().decode()) != "close":
+        if not call.startswith("download"):  # which may have to explain a failure of the exposure's
+            log.clear()
         try:
             if call == "list":
                 answer({"bodies": list_bodies(config, log)})
             elif body is None:  # the call is `connect`
-                body = Body(config, log)
+                body = (
+                    VirtualBody(config, log, config.virtual_dir) if config.virtual_dir else Body(config, log)
+                )
                 answer(body.identity())
             elif call == "expose":
-                log.clear()
                 body.expose(answer)
             elif call.startswith("download"):
                 name, data = body.download(prefer_raw=call.endswith("raw"))
                 answer({"name": name}, data)
             else:
-                log.clear()
                 answer(body.settle() if call == "settle" else body.report())
         except gp.GPhoto2Error as error:
             refuse(log.explain(error))

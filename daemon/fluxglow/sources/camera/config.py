@@ -32,6 +32,7 @@ class CameraConfig(Strict):
     deadline_s: float = Field(15, gt=0, le=120)
     # An EOS announces a frame about 1 s after its exposure ends.
     late_frame_s: float = Field(2, ge=0.1, le=60)
+    check_clock: bool = True
     power_cycle: list[str] = []
     virtual_dir: RelativePath | None = None
 
