@@ -91,7 +91,10 @@ def test_the_acl_lets_a_station_speak_for_itself_alone(station, broker, mfl_mode
     assert cli("send", "--config", daemon.config, "reload").returncode == 0
     impostor = station(mfl_model, mqtt={"username": "line-2"})
     assert "check its ACL" in cli("check", "--config", impostor.config).stdout
-    assert "may not send" in cli("send", "--config", impostor.config, "reload").stderr
+    assert (
+        "Not authorized to a publish on fluxglow/line-1/command"
+        in cli("send", "--config", impostor.config, "reload").stderr
+    )
 
 
 def test_the_wheels_for_an_arm_station_can_be_gathered(tmp_path):

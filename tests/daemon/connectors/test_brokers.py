@@ -87,6 +87,12 @@ def test_a_version_that_is_asked_for_by_name_is_the_only_one_tried(broker, nats)
         version_spoken(nats.port, version=5)
 
 
+@pytest.mark.parametrize("host", ["mqtts://broker.example", "localhost:1883"])
+def test_a_host_that_is_written_as_a_url_is_explained(host):
+    with pytest.raises(ValueError, match="name or address alone"):
+        MqttConfig(host=host)
+
+
 def test_a_hang_up_means_an_old_broker_only_if_it_is_repeated_while_the_broker_is_up(broker):
     with relay(broker.port, lambda _number, version: version == 5) as old:
         assert version_spoken(old) == "3.1.1"

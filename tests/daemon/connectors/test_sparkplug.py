@@ -6,11 +6,13 @@ import time
 from contextlib import closing
 
 import pytest
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from fluxglow.connectors.mqtt.broker import connected, subscribe
+from fluxglow.connectors.mqtt.broker import connected
 from fluxglow.connectors.mqtt.config import MqttConfig
 from fluxglow.connectors.sparkplug import connector
 from fluxglow.connectors.sparkplug.config import SparkplugConfig
+from fluxglow.connectors.sparkplug.host import PrimaryHost
 from fluxglow.domain.health import Status
 from tests.support.broker import wait_for
 from tests.support.fixtures import ROOT
@@ -26,7 +28,10 @@ class Host:
         self.client, self._tahu, self._inbox = client, tahu, []
         self.heard, self.values, self._types, self._seq = [], {}, {}, None
         client.on_message = lambda _client, _data, message: self._inbox.append(message)
-        subscribe(client, "spBv1.0/Cell 4/#")
+        granted = []
+        client.on_subscribe = lambda *_: granted.append(True)
+        client.subscribe("spBv1.0/Cell 4/#", options=SubscribeOptions(1, retainAsPublished=True))
+        wait_for(lambda: granted)
 
     def _convert(self, line):
         print(line, file=self._tahu.stdin, flush=True)
@@ -39,7 +44,7 @@ class Host:
         payload = json.loads(self._convert(message.payload.hex()))
         values = {metric["name"]: metric["value"] for metric in payload["metrics"]}
         types = {metric["name"]: metric["type"] for metric in payload["metrics"]}
-        assert message.topic.endswith("/line-1") and message.qos == (kind == "NDEATH")
+        assert message.topic.endswith("/line-1") and message.qos == (kind == "NDEATH") and not message.retain
         if kind == "NDEATH":
             assert "seq" not in payload and types == {"bdSeq": "Int64"}
             self._seq = None
@@ -148,7 +153,26 @@ def test_the_node_lives_only_while_its_primary_host_is_online(station, host, pla
     host.lives(("NBIRTH", 0), ("NDEATH", 0), ("NBIRTH", 1))
 
 
-def test_both_numbers_wrap_at_256(tmp_path, broker, host, monkeypatch):
+@pytest.mark.parametrize(
+    ("states", "online"),
+    [
+        ([(True, 5), (False, 4)], True),
+        ([(True, 5), (False, 5), (True, 5)], True),
+        ([(True, 5), (False, 7), (True, 6)], False),
+        ([(True, 5), ("maybe", 6), (False, None)], True),
+    ],
+)
+def test_a_state_counts_unless_it_is_older_than_the_last_or_malformed(states, online):
+    primary = PrimaryHost()
+    for state, timestamp in states:
+        primary.hear(json.dumps({"online": state, "timestamp": timestamp}).encode())
+    assert primary.online == online
+
+
+@pytest.mark.parametrize(("version", "deaths"), [(None, 1), ("5", 2)])
+def test_both_numbers_wrap_at_256_and_under_mqtt_5_the_will_is_sent_too(
+    tmp_path, broker, host, monkeypatch, version, deaths
+):
     facts = dict.fromkeys(("state", "method", "model", "software", "system_check"), "")
     facts |= {"simulated": True, "alarms": {}, "counts": {}}
 
@@ -163,11 +187,11 @@ def test_both_numbers_wrap_at_256(tmp_path, broker, host, monkeypatch):
     monkeypatch.setattr(connector, "SAMPLE_S", 0)
     monkeypatch.setattr(connector, "TICK_S", 0.001)
     (tmp_path / "sparkplug-bdseq").write_text("255")
-    tables = SparkplugConfig(group="Cell 4"), MqttConfig(port=broker.port)
+    tables = SparkplugConfig(group="Cell 4"), MqttConfig(port=broker.port, version=version)
     with closing(connector.SparkplugConnector(*tables, "line-1", Counting(), tmp_path)) as node:
         (job,) = node.jobs()
         host.until(lambda: [job.step() for _ in range(50)] and len(host.heard) > 300)
-    host.lives(("NBIRTH", 0), ("NDEATH", 0))
+    host.lives(("NBIRTH", 0), *[("NDEATH", 0)] * deaths)
 
 
 def test_it_raises_an_alarm_while_the_broker_is_away_and_is_born_again(station, broker, mfl_model):
@@ -179,7 +203,7 @@ def test_it_raises_an_alarm_while_the_broker_is_away_and_is_born_again(station, 
     assert bd_seq.read_text() == "1"
 
 
-@pytest.mark.parametrize("group", ["", "a/b", "+", "#"])
+@pytest.mark.parametrize("group", ["", "a/b", "+", "#", "STATE"])
 def test_a_group_is_one_topic_level(group):
     with pytest.raises(ValueError, match="group"):
         SparkplugConfig(group=group)

@@ -5,7 +5,7 @@ import secrets
 import socket
 import ssl
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -150,20 +150,18 @@ def connect(
     config: MqttConfig,
     client_id: str = "",
     *,
-    will: Callable[[], Will] | None = None,
+    will: Will | None = None,
     max_incoming_bytes: int | None = None,
+    versions: tuple[MqttVersion, MqttVersion] = ("5", "3.1.1"),
 ) -> Session:
-    """Connect in MQTT 5, or in 3.1.1 if the broker has no 5, and keep within its Receive Maximum.
-
-    That may take several greetings, and `will` is called for each.
-    """
+    """Connect in the first of `versions` that the broker has, and keep within its Receive Maximum."""
     client_id = client_id or f"fluxglow{secrets.token_hex(7)}"  # 3.1.1 lets a broker refuse an empty one
 
     def greet(version: MqttVersion, in_flight: int = IN_FLIGHT) -> Session:
         client = new_client(config, client_id, version)
         client.max_inflight_messages = in_flight
-        if last := will and will():
-            client.will_set(last.topic, last.payload, 1, last.retain)
+        if will:
+            client.will_set(will.topic, will.payload, 1, will.retain)
         session = _greet(config, client, version, max_incoming_bytes)
         if session.receive_maximum >= in_flight:
             return session
@@ -172,18 +170,19 @@ def connect(
 
     if config.version:
         return greet(config.version)
+    first, second = versions
     try:
-        return greet("5")
+        return greet(first)
     except _VersionError:
-        return greet("3.1.1")
+        return greet(second)
     except _HangUpError:
         # 3.1.1 hides denials, so a broker that was only restarting must not be taken for an old one.
-        # Once it is known to be up, 5 gets a second try.
-        greet("3.1.1").client.disconnect()
+        # Once it is known to be up, the first version gets another try.
+        greet(second).client.disconnect()
     try:
-        return greet("5")
+        return greet(first)
     except (_VersionError, _HangUpError):
-        return greet("3.1.1")
+        return greet(second)
 
 
 @contextmanager

@@ -22,6 +22,13 @@ class MqttConfig(Strict):
     allow_plaintext: bool = False
     version: MqttVersion | None = None  # 5 if the broker has it
 
+    @field_validator("host")
+    @classmethod
+    def _bare(cls, host: str) -> str:
+        if "/" in host or host.count(":") == 1:  # an IPv6 address has more
+            raise ValueError("give the name or address alone, with the port in `port` and TLS in `tls`")
+        return host
+
     @field_validator("version", mode="before")
     @classmethod
     def _five(cls, given: object) -> object:

@@ -99,7 +99,7 @@ class MqttPublisher:
             session = connect(
                 self._config,
                 f"fluxglow-{self._station}",
-                will=lambda: Will(topic(self._station, "status"), offline, retain=True),
+                will=Will(topic(self._station, "status"), offline, retain=True),
                 max_incoming_bytes=MAX_INCOMING_BYTES,
             )
         except FluxglowError as error:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, field_validator
 
 from fluxglow.settings import Strict
 
@@ -19,3 +19,10 @@ Identifier = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(
 class SparkplugConfig(Strict):
     group: Identifier
     primary_host: Identifier | None = None
+
+    @field_validator("group")
+    @classmethod
+    def _not_reserved(cls, group: str) -> str:
+        if group == "STATE":
+            raise ValueError("cannot be STATE, which Sparkplug keeps for its hosts")
+        return group

@@ -10,12 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from paho.mqtt.client import MQTT_ERR_SUCCESS, Client, MQTTMessage
+from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.reasoncodes import ReasonCode
-from pydantic import BaseModel, ValidationError
 
 from fluxglow.connectors.mqtt.broker import BrokerError, Will, connect
-from fluxglow.connectors.mqtt.config import MqttConfig
+from fluxglow.connectors.mqtt.config import MqttConfig, MqttVersion
 from fluxglow.connectors.sparkplug.config import SparkplugConfig
+from fluxglow.connectors.sparkplug.host import PrimaryHost
 from fluxglow.connectors.sparkplug.metrics import station_metrics
 from fluxglow.connectors.sparkplug.payload import REBIRTH, DataType, Metrics, asks_for_rebirth, encode
 from fluxglow.domain.api import StationApi
@@ -31,12 +32,11 @@ SAMPLE_S = 1
 TICK_S = 0.25
 RECONNECT_S = 3
 MAX_INCOMING_BYTES = 1 << 16
+PARTING_S = 1
 ALARM = "sparkplug"
-
-
-class _HostState(BaseModel):
-    online: bool
-    timestamp: int
+# Under 5 the specification has a node leave both by its own death and by its will, so hosts hear two.
+VERSIONS: tuple[MqttVersion, MqttVersion] = "3.1.1", "5"
+WITH_WILL = ReasonCode(PacketTypes.DISCONNECT, "Disconnect with will message")
 
 
 class SparkplugConnector:
@@ -51,8 +51,8 @@ class SparkplugConnector:
         self._lock = threading.Lock()
         self._closed = False
         self._client: Client | None = None
-        self._subscribed = self._host_online = self._birth_due = False
-        self._host_born_at = 0
+        self._host = PrimaryHost()
+        self._subscribed = self._birth_due = False
         self._told: Metrics | None = None  # since the birth; None before it
         self._seq = 0
         self._connect_at = self._sample_at = 0.0
@@ -79,7 +79,8 @@ class SparkplugConnector:
             return
         with self._lock:
             try:
-                self._serve(self._client or self._connect())
+                if not self._closed:
+                    self._serve(self._client or self._connect())
             except FluxglowError as error:
                 self._leave()
                 self._station.health.report(ALARM, f"Sparkplug: {error}")
@@ -89,15 +90,18 @@ class SparkplugConnector:
         client = self._client = connect(
             self._broker,
             f"fluxglow-{self._name}:sparkplug",  # no station's name has a colon
-            will=lambda: Will(self._topic("NDEATH"), self._death(bd_seq), retain=False),
+            will=Will(self._topic("NDEATH"), self._death(bd_seq), retain=False),
             max_incoming_bytes=MAX_INCOMING_BYTES,
+            versions=VERSIONS,
         ).client
         self._bd_seq = bd_seq
         with suppress(OSError):  # the storage alarm tells of that
             write_atomic(self._bd_seq_file, str(bd_seq).encode())
         host = self._config.primary_host
         topics = [self._topic("NCMD"), *([f"{NAMESPACE}/STATE/{host}"] if host else [])]
-        self._subscribed, self._host_online = False, not host
+        self._subscribed, self._host.online = False, not host
+        if host:
+            log.info("Sparkplug: the node is born when its primary host is online at %s", topics[-1])
         client.suppress_exceptions = False  # the callbacks run in this thread, which handles their errors
         client.on_subscribe = lambda _c, _d, _mid, reasons, _p: self._granted(topics, reasons)
         client.on_message = lambda _c, _d, message: self._hear(message)
@@ -112,23 +116,18 @@ class SparkplugConnector:
         self._station.health.report(ALARM, None)
 
     def _hear(self, message: MQTTMessage) -> None:
-        if message.topic == self._topic("NCMD"):
-            self._birth_due |= not message.retain and asks_for_rebirth(bytes(message.payload))
-            return
-        with suppress(ValidationError):
-            state = _HostState.model_validate_json(message.payload)
-            # The will of a host's earlier session may arrive after its new birth.
-            if state.timestamp >= self._host_born_at:
-                self._host_online = state.online
-                self._host_born_at = state.timestamp if state.online else self._host_born_at
+        if message.topic != self._topic("NCMD"):
+            self._host.hear(message.payload)
+        elif not message.retain and len(message.payload) <= MAX_INCOMING_BYTES:
+            self._birth_due |= asks_for_rebirth(bytes(message.payload))
 
     def _serve(self, client: Client) -> None:
         if client.loop(TICK_S) != MQTT_ERR_SUCCESS:
             raise BrokerError("the connection to the broker was lost")
-        if self._told is not None and not self._host_online:
+        if self._told is not None and not self._host.online:
             log.info("Sparkplug: the primary host has gone offline")
             self._leave()
-        elif self._subscribed and self._host_online and time.monotonic() >= self._sample_at:
+        elif self._subscribed and self._host.online and time.monotonic() >= self._sample_at:
             self._sample_at = time.monotonic() + SAMPLE_S
             self._publish(client)
 
@@ -146,17 +145,18 @@ class SparkplugConnector:
         self._told = now
 
     def _leave(self) -> None:
-        """A broker drops the will at an orderly disconnection, so the death is sent by hand."""
         client, self._client = self._client, None
         self._connect_at = time.monotonic() + RECONNECT_S
         if client:
             client.on_subscribe = client.on_message = None
             if self._told is not None:
-                death = client.publish(self._topic("NDEATH"), self._death(self._bd_seq), 1)
-                deadline = time.monotonic() + 1
-                while (
-                    death.rc == MQTT_ERR_SUCCESS and not death.is_published() and time.monotonic() < deadline
-                ):
-                    client.loop(TICK_S)
-            client.disconnect()
+                self._die(client)
+            client.disconnect(WITH_WILL)  # 3.1.1 has no reasons, and drops the will
         self._told = None
+
+    def _die(self, client: Client) -> None:
+        death = client.publish(self._topic("NDEATH"), self._death(self._bd_seq), 1)
+        deadline = time.monotonic() + PARTING_S
+        while death.rc == MQTT_ERR_SUCCESS and not death.is_published() and time.monotonic() < deadline:
+            if client.loop(TICK_S) != MQTT_ERR_SUCCESS:
+                return
