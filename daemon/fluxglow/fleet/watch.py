@@ -11,9 +11,10 @@ from datetime import UTC, datetime, timedelta
 from paho.mqtt.client import MQTT_ERR_SUCCESS, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
-from fluxglow.connectors.mqtt.broker import KEEPALIVE_S, BrokerError, connect, new_client, unreachable
+from fluxglow.connectors.mqtt.broker import KEEPALIVE_S, connect, new_client
 from fluxglow.connectors.mqtt.config import MqttConfig
 from fluxglow.connectors.mqtt.dispatch import MAX_MESSAGE_BYTES
+from fluxglow.connectors.mqtt.faults import BrokerError, unreachable
 from fluxglow.connectors.mqtt.messages import Reply, topic
 from fluxglow.domain.commands import NAME, Replay
 from fluxglow.fleet.file import ResultFile, as_line

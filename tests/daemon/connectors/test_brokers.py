@@ -10,8 +10,9 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 
-from fluxglow.connectors.mqtt.broker import BrokerError, connect, connected
+from fluxglow.connectors.mqtt.broker import Will, connect, connected, publish
 from fluxglow.connectors.mqtt.config import MqttConfig
+from fluxglow.connectors.mqtt.faults import BrokerError
 from fluxglow.fleet.ledger import Ledger
 from fluxglow.fleet.watch import Watcher
 from tests.support.broker import Nats, Subscriber, wait_for
@@ -91,6 +92,21 @@ def test_a_version_that_is_asked_for_by_name_is_the_only_one_tried(broker, nats)
 def test_a_host_that_is_written_as_a_url_is_explained(host):
     with pytest.raises(ValueError, match="name or address alone"):
         MqttConfig(host=host)
+
+
+def test_a_broker_that_hangs_up_on_a_topic_is_not_blamed_for_its_version(nats):
+    config = MqttConfig(port=nats.port)  # this one allows no space in a topic
+    with pytest.raises(BrokerError, match="it hung up"):
+        connect(config, will=Will("a b", "", retain=False), versions=("3.1.1", "5"))
+    with connected(config) as client, pytest.raises(BrokerError, match="hangs up on a publish on a b"):
+        publish(client, "a b", "")
+
+
+@pytest.mark.parametrize("limit", ["retain_available false", "max_qos 0"])
+def test_a_broker_that_no_station_could_use_is_refused_without_a_will_too(broker, limit):
+    broker.restart(limit)
+    with pytest.raises(BrokerError, match="allow QoS 1 and retained messages"):
+        connect(MqttConfig(port=broker.port))
 
 
 def test_a_hang_up_means_an_old_broker_only_if_it_is_repeated_while_the_broker_is_up(broker):

@@ -16,27 +16,13 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from fluxglow.connectors.mqtt.config import MqttConfig, MqttVersion
-from fluxglow.errors import FluxglowError, SettingsError
+from fluxglow.connectors.mqtt.faults import BrokerError, HangUpError, VersionError, unreachable
+from fluxglow.errors import SettingsError
 from fluxglow.files import read_limited
 
 KEEPALIVE_S = 10
 # Unacknowledged messages at one time. It is HiveMQ's default limit, and the lowest of the usual brokers'.
 IN_FLIGHT = 10
-# OpenSSL's verification errors.
-OUT_OF_DATE = (9, 10)
-STRICT_CHECKS = range(78, 95)  # Python applies these from 3.13 on
-
-
-class BrokerError(FluxglowError):
-    """The broker cannot be reached, or will not have us."""
-
-
-class _VersionError(BrokerError):
-    """The broker says that it does not speak this version."""
-
-
-class _HangUpError(BrokerError):
-    """The broker hung up with no answer: it is starting or stopping, or could not read our greeting."""
 
 
 @dataclass(frozen=True)
@@ -90,32 +76,6 @@ def new_client(
     return client
 
 
-def _remedy(cause: object) -> str:
-    if isinstance(cause, ssl.SSLCertVerificationError):
-        if cause.verify_code in OUT_OF_DATE:
-            return "check this host's clock, and the dates of the broker's certificate and its authority's"
-        if cause.verify_code in STRICT_CHECKS:
-            return (
-                "a certificate lacks an extension that Python 3.13 and later require; issue it again, "
-                "and give the authority `-addext keyUsage=critical,keyCertSign,cRLSign`"
-            )
-        return "check mqtt.ca_file, and that mqtt.host is the name in the broker's certificate"
-    if isinstance(cause, ssl.SSLError):
-        return "check that mqtt.port is the broker's TLS port, and that it accepts mqtt.cert_file"
-    if isinstance(cause, ReasonCode):
-        if cause == "Unsupported protocol version":
-            return "check mqtt.version"
-        if cause in ("Retain not supported", "QoS not supported"):
-            return "allow QoS 1 and retained messages on the broker"
-        return "check mqtt.username, password_file and cert_file"
-    return "check that it is running, and mqtt.host, port, tls and cert_file"
-
-
-def unreachable(config: MqttConfig, cause: object, kind: type[BrokerError] = BrokerError) -> BrokerError:
-    host, port = config.address
-    return kind(f"no connection to the broker at {host}:{port} ({cause}); {_remedy(cause)}")
-
-
 def _greet(config: MqttConfig, client: Client, version: MqttVersion, max_incoming: int | None) -> Session:
     answers: list[tuple[ReasonCode, Properties | None]] = []
     client.on_connect = lambda _client, _data, _flags, reason, told: answers.append((reason, told))
@@ -136,11 +96,16 @@ def _greet(config: MqttConfig, client: Client, version: MqttVersion, max_incomin
             client.disconnect()
             raise unreachable(config, "no answer")
         if client.loop(0.1) != MQTT_ERR_SUCCESS and not answers:
-            raise unreachable(config, "it hung up", _HangUpError)
+            raise unreachable(config, "it hung up", HangUpError)
     reason, told = answers[0]
+    # A broker refuses these itself only to a client with a will, and `fluxglow check` has none.
+    for offer, lack in (("RetainAvailable", "Retain not supported"), ("MaximumQoS", "QoS not supported")):
+        if not reason.is_failure and getattr(told, offer, 1) == 0:
+            client.disconnect()
+            reason = ReasonCode(PacketTypes.CONNACK, lack)
     if reason.is_failure:
         unspoken = reason == "Unsupported protocol version"
-        raise unreachable(config, reason, _VersionError if unspoken else BrokerError)
+        raise unreachable(config, reason, VersionError if unspoken else BrokerError)
     return Session(
         client, version, getattr(told, "MaximumPacketSize", None), getattr(told, "ReceiveMaximum", IN_FLIGHT)
     )
@@ -173,15 +138,18 @@ def connect(
     first, second = versions
     try:
         return greet(first)
-    except _VersionError:
+    except VersionError:
         return greet(second)
-    except _HangUpError:
+    except HangUpError:
         # 3.1.1 hides denials, so a broker that was only restarting must not be taken for an old one.
         # Once it is known to be up, the first version gets another try.
-        greet(second).client.disconnect()
+        try:
+            greet(second).client.disconnect()
+        except VersionError:
+            return greet(first)
     try:
         return greet(first)
-    except (_VersionError, _HangUpError):
+    except (VersionError, HangUpError):
         return greet(second)
 
 
@@ -197,26 +165,31 @@ def connected(config: MqttConfig) -> Iterator[Client]:
         client.loop_stop()
 
 
-def _require_consent(answers: queue.SimpleQueue[ReasonCode], what: str) -> None:
+@contextmanager
+def _consent(client: Client, what: str) -> Iterator[None]:
+    """Raises unless the broker grants the one request that is made within."""
+    answers: queue.SimpleQueue[ReasonCode | None] = queue.SimpleQueue()
+    client.on_subscribe = lambda _client, _data, _mid, reasons, _properties: answers.put(reasons[0])
+    client.on_publish = lambda _client, _data, _mid, reason, _properties: answers.put(reason)
+    client.on_disconnect = lambda *_: answers.put(None)  # how many brokers say no in 3.1.1
+    yield
     try:
         answer = answers.get(timeout=KEEPALIVE_S)
     except queue.Empty:
         raise BrokerError(f"the broker does not answer {what}; check its ACL") from None
+    if answer is None:
+        raise BrokerError(f"the broker hangs up on {what}; check its ACL, and its rules for topic names")
     if answer.is_failure:
         raise BrokerError(f"the broker answers {answer} to {what}; check its ACL")
 
 
 def subscribe(client: Client, topic: str) -> None:
     """Subscribe a running client, and raise unless the broker grants it."""
-    answers: queue.SimpleQueue[ReasonCode] = queue.SimpleQueue()
-    client.on_subscribe = lambda _client, _data, _mid, reasons, _properties: answers.put(reasons[0])
-    client.subscribe(topic, 1)
-    _require_consent(answers, f"a subscription to {topic}")
+    with _consent(client, f"a subscription to {topic}"):
+        client.subscribe(topic, 1)
 
 
 def publish(client: Client, topic: str, payload: str) -> None:
     """Publish from a running client, and raise unless the broker accepts it."""
-    answers: queue.SimpleQueue[ReasonCode] = queue.SimpleQueue()
-    client.on_publish = lambda _client, _data, _mid, reason, _properties: answers.put(reason)
-    client.publish(topic, payload, 1)
-    _require_consent(answers, f"a publish on {topic}")
+    with _consent(client, f"a publish on {topic}"):
+        client.publish(topic, payload, 1)

@@ -85,7 +85,9 @@ class Dispatch:
             if not self.fits(event.payload):
                 self._pass_over(event, f"its {size} bytes are over the limit of {self._limit}")
             elif event.number in self._fatal:
-                self._pass_over(event, f"the broker hangs up on its {size} bytes; raise its size limit")
+                self._pass_over(
+                    event, f"the broker hangs up on its {size} bytes; check its size limit and ACL"
+                )
             else:
                 self._flying[event.number] = event
                 taken.append(event)

@@ -16,9 +16,10 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from fluxglow.connectors.mqtt.broker import Session, Will, connect, new_client, unreachable
+from fluxglow.connectors.mqtt.broker import Session, Will, connect, new_client
 from fluxglow.connectors.mqtt.config import MqttConfig
 from fluxglow.connectors.mqtt.dispatch import Dispatch
+from fluxglow.connectors.mqtt.faults import unreachable
 from fluxglow.connectors.mqtt.messages import Offline, topic
 from fluxglow.domain.events import BROKER, EventLog
 from fluxglow.domain.health import Alarm, Health, Status

@@ -7,7 +7,8 @@ from contextlib import suppress
 from paho.mqtt.client import Client
 from pydantic import ValidationError
 
-from fluxglow.connectors.mqtt.broker import BrokerError, publish, subscribe
+from fluxglow.connectors.mqtt.broker import publish, subscribe
+from fluxglow.connectors.mqtt.faults import BrokerError
 from fluxglow.connectors.mqtt.messages import Reply, topic
 from fluxglow.domain.commands import Command
 

@@ -13,8 +13,9 @@ from paho.mqtt.client import MQTT_ERR_SUCCESS, Client, MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.reasoncodes import ReasonCode
 
-from fluxglow.connectors.mqtt.broker import BrokerError, Will, connect
+from fluxglow.connectors.mqtt.broker import Will, connect
 from fluxglow.connectors.mqtt.config import MqttConfig, MqttVersion
+from fluxglow.connectors.mqtt.faults import BrokerError
 from fluxglow.connectors.sparkplug.config import SparkplugConfig
 from fluxglow.connectors.sparkplug.host import PrimaryHost
 from fluxglow.connectors.sparkplug.metrics import station_metrics
