@@ -75,8 +75,11 @@ ln -sfn ../../../opt/fluxglow/current/bin/fluxglow "$root/usr/local/bin/fluxglow
 
 if [ -z "$root" ] && [ -d /run/systemd/system ]; then
     systemctl daemon-reload
-    udevadm control --reload
-    udevadm trigger --subsystem-match=usb
+    # A folder station in a container has no udev.
+    if [ -S /run/udev/control ]; then
+        udevadm control --reload
+        udevadm trigger --subsystem-match=usb
+    fi
     [ "$previous" = "$release" ] || systemctl try-restart 'fluxglow@*.service'
 fi
 echo "fluxglow $("$home/current/bin/fluxglow" --version) is installed; the examples are in $home/examples."

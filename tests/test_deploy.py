@@ -30,7 +30,7 @@ def site_files(root):
 
 
 @pytest.mark.timeout(600)
-def test_an_offline_install_runs_and_an_upgrade_keeps_the_records(
+def test_an_offline_install_runs_and_neither_a_switch_nor_a_failed_upgrade_harms_it(
     tmp_path, station, plant, mfl_model, sound_scan
 ):
     wheels, root = tmp_path / "wheels", tmp_path / "root"
@@ -50,12 +50,15 @@ def test_an_offline_install_runs_and_an_upgrade_keeps_the_records(
     daemon.stop()
 
     (root / "etc/fluxglow/mfl-1.toml").write_text("# the site's own")
-    before, first = site_files(root), current.resolve()
+    before, release = site_files(root), current.resolve()
+    current.unlink()
+    current.symlink_to("releases/older")
     assert "Installing" not in run(*install).stdout
+    assert current.resolve() == release and site_files(root) == before
     (wheel,) = wheels.glob("fluxglow-*.whl")
-    wheel.write_bytes(wheel.read_bytes()[:-2] + b"\x03\x00new")  # another build, by its zip comment
-    run(*install)
-    assert current.resolve() != first and site_files(root) == before
+    wheel.write_bytes(wheel.read_bytes()[:1000])  # a new build, which was cut short on its way here
+    assert "Installing" in run(*install, code=1).stdout
+    assert current.resolve() == release and site_files(root) == before
     assert "0 faults in 1 results" in run(fluxglow, "records", "verify", "--config", daemon.config).stdout
 
     unit = tmp_path / "fluxglow@mfl-1.service"
