@@ -70,6 +70,10 @@ SAME = {
         "a.xml",
         voc(f"<polygon>{''.join(f'<pt><x>{x}</x><y>{y}</y></pt>' for x, y in BOX)}</polygon>"),
     ),
+    "voc listed": ("a.xml", voc(f"{BOUNDS}<polygon>20,10;49,10;49,15;20,15</polygon>")),
+    "coco points": ("c.json", coco({"segmentation": BOX})),
+    "coco collapsed": ("c.json", coco({"segmentation": [[20, 10]], "bbox": [20, 10, 30, 6]})),
+    "yolo by numpy": ("a.txt", "0.0e+00 5.8333e-01 3.25e-01 5.0e-01 1.5e-01"),
     "voc turned": (
         "a.xml",
         voc(
@@ -181,6 +185,10 @@ REFUSED = [
     ("s.json", [studio(("choices", {"choices": ["NOK"]}))], "a.png is tagged as cracked"),
     ("a.json", labelme(flags={"fatigue_crack": True}), "but no crack is drawn"),
     ("a.xml", "<annotation><owner><name>Label Studio</name></owner></annotation>", "all but boxes"),
+    ("a.txt", "0 0.8 0.7 0.2 0.2 0 0 0 0", "key points"),
+    ("a.txt", "0 0.5 0.5 0.2 0.1 1.2", "If it is an angle"),
+    ("a.txt", "0 0.91 0.8 0.75 0.2 0.25", "numbers in order"),
+    ("a.xml", voc(f"{BOUNDS}<rotated_bndbox><angle>1.2</angle></rotated_bndbox>"), "angle in no known"),
     ("a.txt", "0 35 13 30 6", "outside 0 to 1"),
     ("a.txt", "0 0,5 0,5 0,1 0,1", "line 1 .*commas"),
 ]

@@ -23,6 +23,7 @@ SEVERAL = {
     "numbers and a void": (painted(0, 1, 2, 255), "1"),
     "a void alone": (painted(0, 1, 0, 255), "1"),
     "spread greys": (painted(0, 85, 170, 255), "85"),
+    "one grey beside another": (np.uint8(60 * CRACK + 200 * VOID), "60"),
     "16 bits": (painted(0, 1, 2, 65535, dtype=np.uint16), "1"),
     "grey as RGB": (np.dstack([painted(0, 2, 1, 255)] * 3), "2"),
     "colours": (painted(*COLOURS), '"#800000"'),
@@ -66,6 +67,7 @@ def test_a_palette_is_read_by_its_indices(tmp_path):
     [
         ("m.png", np.maximum(CRACK, cv2.GaussianBlur(OTHER * np.uint8(255), (0, 0), 2)), "soft edges"),
         ("m.png", cv2.resize(painted(0, 1, 0, 255), None, fx=4.3, fy=4.3), "soft edges"),
+        ("m.png", np.maximum(OTHER * np.uint8(100), cv2.blur(WHITE, (5, 5))), r"classes \(100, 255\)"),
         ("m.jpg", np.hstack([WHITE, WHITE // 8]), "JPEG has blurred"),
         ("m.jpg", painted(0, 8, 16, 0), "JPEG has blurred"),
     ],
@@ -73,6 +75,19 @@ def test_a_palette_is_read_by_its_indices(tmp_path):
 def test_class_numbers_that_were_blurred_are_refused(tmp_path, name, mask, cause):
     with pytest.raises(DataError, match=cause):
         mask_of(tmp_path, name, mask)
+
+
+def test_a_hairline_along_a_stronger_class_is_no_soft_edge(tmp_path):
+    hairline = np.roll(CRACK, -1, axis=0) & ~CRACK
+    mask = np.uint8(60 * hairline + 200 * CRACK)
+    with pytest.raises(DataError, match="several classes"):
+        mask_of(tmp_path, "m.png", mask)
+    np.testing.assert_array_equal(mask_of(tmp_path, "m.png", mask, "crack_labels = [60]"), hairline)
+
+
+def test_a_png_that_was_once_a_jpeg_gives_its_crack(tmp_path):
+    rung = cv2.imdecode(cv2.imencode(".jpg", WHITE, [cv2.IMWRITE_JPEG_QUALITY, 75])[1], cv2.IMREAD_GRAYSCALE)
+    np.testing.assert_array_equal(mask_of(tmp_path, "m.png", rung), CRACK)
 
 
 def test_two_class_numbers_in_two_masks_are_two_classes(tmp_path):

@@ -45,12 +45,14 @@ def one_name_a_part(
 
 
 def _contrast(pixels: Pixels, mask: Mask) -> float:
-    """How much brighter the marked pixels are than those round them."""
+    """By how much the marked pixels reach further above the surface round them than below it."""
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     near = np.s_[max(y - _RING_PX, 0) : y + height + _RING_PX, max(x - _RING_PX, 0) : x + width + _RING_PX]
     pixels, mask = pixels[near], mask[near]
     ring = (cv2.dilate(mask.view(np.uint8), np.ones((2 * _RING_PX + 1,) * 2, np.uint8)) > 0) & ~mask
-    return float(pixels[mask].mean() - pixels[ring].mean()) if ring.any() else 0.0
+    if not ring.any():
+        return 0
+    return float(np.percentile(pixels[mask], [2, 98]).mean() - np.median(pixels[ring]))
 
 
 def _cracked_specimens(dataset: FpiDataset) -> set[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,14 +40,18 @@ def _codes(classes: Iterable[PaintClass]) -> set[str]:
     return {each.palette_index or each.colour for each in classes}
 
 
-def _read_masks(masks: Collection[Path], chosen: frozenset[str]) -> Iterator[tuple[list[PaintClass], bool]]:
-    """Each one's classes, and whether it has soft edges."""
-    for path in track(masks, "Reading masks"):
-        paint = Paint(path)
-        classes = paint.classes
-        if chosen and paint.soft and len(classes) == 1 and chosen.isdisjoint(classes[0].names):
-            raise DataError(f"{path}: has soft edges round {classes[0]}, which is not in crack_labels")
-        yield classes, paint.soft
+def _read_mask(path: Path, chosen: frozenset[str], every: bool) -> tuple[list[PaintClass], bool]:
+    """Its classes, and whether it has soft edges."""
+    paint = Paint(path)
+    classes = paint.classes
+    if chosen and paint.soft and len(classes) == 1 and chosen.isdisjoint(classes[0].names):
+        raise DataError(f"{path}: has soft edges round {classes[0]}, which is not in crack_labels")
+    if not every and paint.blended:
+        raise DataError(
+            f"{path}: has soft edges and several classes ({paint.blended[0]}, {classes[0]}); export it "
+            'with one level for each class, or set crack_labels = "*" if all its marks are cracks'
+        )
+    return classes, paint.soft
 
 
 def _check_one_class(folder: Path, painted: dict[Path, tuple[list[PaintClass], bool]]) -> None:
@@ -77,7 +81,7 @@ def choose(
     every = EVERY_LABEL in stated
     cracks = set(drawn) if every or not stated else stated
     chosen = frozenset(name for name in stated if not every and re.fullmatch(r"[1-9]\d*|#[0-9a-f]{6}", name))
-    painted = dict(zip(masks, _read_masks(masks, chosen), strict=True))
+    painted = {path: _read_mask(path, chosen, every) for path in track(masks, "Reading masks")}
     if not (every or chosen):
         _check_one_class(folder, painted)
     classes = Counter(each for own, _ in painted.values() for each in own)

@@ -14,8 +14,11 @@ from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.imaging.decode import read_layers
 from fluxglow_training.datasets.samples import Mask
 
-MAX_CLASS = 32  # a level below this is a class number, not a shade
-_MOST_CLASSES = 24  # more levels than this are shades
+_MAX_CLASS = 32  # a level below this is a class number, not a shade
+_FEWEST_SHADES = 3  # of a soft edge. A single level beside a stronger one may be a hairline of another class
+_MANY_SHADES = 8  # so many make it soft, even if other levels are the crests of faint lines
+_FLAT_SPECKS = 0.1  # at most this share of a JPEG's specks lie in areas of one level
+_SAME_PAINT = 0.75  # an area that is weaker than this share of the strongest may be another class
 _EDGE_PX = 11  # a soft edge is cut at half the strongest level within this window
 _ON_A_SLOPE = 0.8  # of a level's pixels, for it to be part of a soft edge
 _JPEG_RINGING = 1 / 4  # of the strongest level
@@ -116,20 +119,45 @@ class Paint:
         weakest = cv2.erode(np.ascontiguousarray(self._strength), np.ones((3, 3), np.uint8))
         return _strongest(self._strength, 3)[self._marked], weakest[self._marked]
 
-    def _is_slope(self, level: float) -> bool:
-        above, below = (each[self._levels == level] for each in self._neighbours)
-        return bool(((above > level) & (below < level)).mean() >= _ON_A_SLOPE)
+    @cached_property
+    def _flat(self) -> Mask:
+        """Of the marked pixels, those inside an area of one level."""
+        above, below = self._neighbours
+        return np.asarray(above == below)
+
+    @cached_property
+    def _rings(self) -> bool:
+        """Whether it is or once was a JPEG, which scatters specks round an edge and dents the paint."""
+        top = self._levels.max(initial=0)
+        if self._lossy or top < _MAX_CLASS or self._levels.dtype != np.uint8:
+            return self._lossy
+        faint = self._levels < _MAX_CLASS
+        specks, dents = self._levels[faint & (self._levels == self._neighbours[0])], self._levels > 0.9 * top
+        varied = min(len(np.unique(specks)), len(np.unique(self._levels[dents]))) >= _FEWEST_SHADES
+        return varied and self._flat[faint].mean() < _FLAT_SPECKS
 
     @cached_property
     def soft(self) -> bool:
         """A shade lies between a stronger and a weaker one. A class has a body of its own."""
-        *lesser, _ = np.unique(self._levels).tolist() or [0]
-        if self._lossy:
+        if self._rings:
             return True
+        levels, which = np.unique(self._levels, return_inverse=True)
         # Class numbers may have a void above them, at 255.
-        if not lesser or (self._levels.dtype.kind == "u" and lesser[-1] < MAX_CLASS):
+        if len(levels) <= _FEWEST_SHADES or (levels.dtype.kind == "u" and levels[-2] < _MAX_CLASS):
             return False
-        return len(lesser) >= _MOST_CLASSES or all(map(self._is_slope, lesser))
+        above, below = self._neighbours
+        between = np.bincount(which, (above > self._levels) & (below < self._levels)) / np.bincount(which)
+        shades = np.count_nonzero(between >= _ON_A_SLOPE)
+        return shades >= min(len(levels) - 1, _MANY_SHADES)
+
+    @property
+    def blended(self) -> list[str]:
+        """The levels of areas that soft edges join to a stronger class, from which they cannot be told."""
+        if not (self.soft and self._core.any()):
+            return []
+        weaker = self._levels < _SAME_PAINT * self._levels.max()
+        levels, counts = np.unique(self._levels[self._flat & weaker & self._core], return_counts=True)
+        return [f"{level:g}" for level in levels[counts >= _BODY_PX]] if len(self.classes) == 1 else []
 
     @cached_property
     def _core(self) -> Mask:
@@ -139,11 +167,10 @@ class Paint:
         # Against the level nearby, not the mask's highest: a blurred hairline or a second colour is fainter.
         nearby = _strongest(self._strength, _EDGE_PX)[self._marked]
         core = np.asarray(self._levels >= nearby / 2)
-        if self._lossy:
+        if self._rings:
             return core & self._above_ringing()
         if self._levels.dtype.kind == "u":
-            above, below = self._neighbours
-            numbered = (nearby < MAX_CLASS) | ((above == below) & (above < MAX_CLASS))
+            numbered = (nearby < _MAX_CLASS) | (self._flat & (self._levels < _MAX_CLASS))
             if np.count_nonzero(numbered) >= _BODY_PX:
                 raise DataError(
                     f"{self._path}: has both class numbers and soft edges, as a mask has after resizing; "
@@ -155,7 +182,7 @@ class Paint:
         """JPEG scatters faint levels round an edge. Faint marks elsewhere are a class that would be lost."""
         floor = self._levels.max() * _JPEG_RINGING
         apart = _strongest(self._strength, _JPEG_REACH_PX)[self._marked] < floor
-        if self._levels.max() < MAX_CLASS or np.count_nonzero(apart) >= _BODY_PX:
+        if self._levels.max() < _MAX_CLASS or np.count_nonzero(apart) >= _BODY_PX:
             raise DataError(f"{self._path}: JPEG has blurred its faint classes; export the mask as PNG")
         return np.asarray(self._levels >= floor)
 
@@ -164,7 +191,7 @@ class Paint:
         """A marked pixel of each class, and each marked pixel's class."""
         if not (self.soft and self._core.any()):
             return np.unique(_packed(self._colours), return_index=True, return_inverse=True)[1:]
-        if self._lossy:  # which smears colours
+        if self._rings:  # which smears colours
             return self._levels.argmax(axis=0, keepdims=True), np.zeros(len(self._levels), np.intp)
         return _by_hue(self._colours, self._levels, self._core)
 

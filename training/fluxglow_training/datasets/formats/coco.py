@@ -23,16 +23,24 @@ def _counts(text: str) -> list[int]:
     return counts
 
 
+def _runs(label: str, coded: dict[str, Any], size: tuple[int, int] | None) -> Runs:
+    counts, (height, width) = coded["counts"], coded["size"]
+    if size not in (None, (height, width)):
+        raise ValueError("a run-length mask is not the size of its image")
+    lengths = np.array(_counts(counts) if isinstance(counts, str) else counts, dtype=np.int64)
+    return Runs(label, lengths, (height, width), "F")
+
+
 def _shapes(note: dict[str, Any], label: str, size: tuple[int, int] | None) -> list[Shape]:
-    segmentation = note.get("segmentation") or []
-    if isinstance(segmentation, dict):
-        counts, (height, width) = segmentation["counts"], segmentation["size"]
-        if size not in (None, (height, width)):
-            raise ValueError("a run-length mask is not the size of its image")
-        lengths = np.array(_counts(counts) if isinstance(counts, str) else counts, dtype=np.int64)
-        return [Runs(label, lengths, (height, width), "F")]
-    rings = segmentation if all(isinstance(ring, list) for ring in segmentation) else [segmentation]
-    shapes = [outline(label, "polygon", ring) for ring in rings if ring]
+    parts = note.get("segmentation") or []
+    parts = parts if isinstance(parts, list) else [parts]
+    if parts and all(isinstance(part, dict) for part in parts):
+        return [_runs(label, part, size) for part in parts]
+    # One outline may be given without its outer list, as numbers or as points.
+    rings = [parts] if all(np.size(part) <= 2 for part in parts) else parts
+    shapes = [outline(label, "polygon", ring) for ring in rings if np.size(ring)]
+    if all(shape.kind == "dots" for shape in shapes) and any((note.get("bbox") or [])[2:]):
+        shapes = []  # the box says more than an outline that has collapsed to a point
     if not shapes and note.get("polyline"):
         shapes = [outline(label, "line", np.ravel(note["polyline"]))]
     if not shapes:

@@ -9,18 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.errors import DataError
+from fluxglow.tables import to_number
 from fluxglow_training.datasets.shapes import Drawing, Entry, Outline, outline, pairs
 
 YoloShapes = Literal["boxes", "polygons"]
 Numbers = NDArray[np.float64]
 
 _OVERHANG = 0.05  # of the image, by which a shape may pass its edge
+_BOX_OVERHANG = 0.15  # the same for a box, whose corners some tools leave unclipped
 _SLACK = 0.02  # of the image, by which a key point may lie outside its box
 _POSES_BY_CHANCE = 0.1  # about 1% of the polygons drawn round real cracks look like poses
 
 
-def _in_image(points: Numbers) -> bool:
-    return bool(((points >= -_OVERHANG) & (points <= 1 + _OVERHANG)).all())
+def _in_image(points: Numbers, overhang: float = _OVERHANG) -> bool:
+    return bool(((points >= -overhang) & (points <= 1 + overhang)).all())
 
 
 def _corners(numbers: Numbers) -> Numbers:
@@ -37,27 +39,35 @@ def _has_visibility_flags(rest: Numbers) -> bool:
 def _may_be_pose(numbers: Numbers) -> bool:
     """Read as a box and key points, it makes sense: the points lie in the box and fill it, or its size,
     read as a polygon's second corner, would be a spike far from the rest."""
-    (centre, extent), corners = pairs(numbers[:4]), _corners(numbers)
-    for step in (2, 3):
-        rest = numbers[4:]
+    centre, extent, third = pairs(numbers[:6])
+    if np.abs(third - extent).max() <= _SLACK:  # as neighbouring corners of an outline are
+        return False
+    rest, spike = numbers[4:], (np.abs(extent - centre) > extent / 2).any()
+    for step in (step for step in (2, 3) if len(rest) % step <= 1 and _in_image(_corners(numbers))):
         points = rest[: len(rest) // step * step].reshape(-1, step)[:, :2]
-        points = points[points.any(axis=1)]  # one that is not visible is at 0, 0
-        inside = len(points) and (np.abs(points - centre) <= extent / 2 + _SLACK).all()
-        if len(rest) % step <= 1 and inside and _in_image(corners):
+        if not len(points := points[points.any(axis=1)]):  # one that is not visible is at 0, 0
+            return len(rest) >= step
+        if (np.abs(points - centre) <= extent / 2 + _SLACK * (1 + spike)).all():
             middle, span = (points.min(axis=0) + points.max(axis=0)) / 2, np.ptp(points, axis=0)
-            fills = span.max() >= extent.max() / 2 and np.abs(middle - centre).max() <= extent.max() / 5
-            if fills or (np.abs(extent - centre) > extent / 2).any():
+            if spike or (
+                span.max() >= extent.max() / 2 and np.abs(middle - centre).max() <= extent.max() / 5
+            ):
                 return True
     return False
 
 
 def _shape(line: str, stated: YoloShapes | None) -> Outline:
-    label, *cells = line.split()
     if "," in line:
         raise ValueError("it has commas; YOLO has spaces between numbers, and decimal points")
-    if not (label := label.removesuffix(".0")).isdigit() or len(cells) < 4:
+    number, *cells = line.split()
+    if (kind := to_number(number)) is None or kind % 1 or len(cells) < 4:
         raise ValueError(f"{line[:40]!r} is not a class number and a box or polygon")
-    numbers = np.array(cells, dtype=np.float64)
+    label, numbers = f"{kind:.0f}", np.array(cells, dtype=np.float64)
+    if len(cells) == 5 and not (0 <= numbers[4] <= 1 or cells[4].isdigit() or stated == "boxes"):
+        raise ValueError(
+            "its sixth number is no confidence. If it is an angle, export turned boxes as polygons; "
+            'if it is to be left out, set yolo_shapes = "boxes" in dataset.toml'
+        )
     tracked = len(cells) == 6 and cells[5].isdigit()  # a box, a confidence and a track's number, perhaps
     boxed = (
         stated == "boxes"
@@ -69,6 +79,8 @@ def _shape(line: str, stated: YoloShapes | None) -> Outline:
     points = _corners(numbers) if boxed else pairs(numbers[: len(numbers) // 2 * 2])
     if not _in_image(numbers[:4] if boxed else points):
         raise ValueError(f"{line[:40]!r} has a coordinate outside 0 to 1")
+    if boxed and not _in_image(points, _BOX_OVERHANG):
+        raise ValueError(f"{line[:40]!r} is a box that lies far outside the image; are its numbers in order?")
     if boxed:
         return Outline(label, "box", points)
     doubtful = stated is None and (tracked or _may_be_pose(numbers))
