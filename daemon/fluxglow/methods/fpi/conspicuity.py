@@ -41,7 +41,7 @@ def line_facts(context: Context) -> Floats:
         for counted in (light * ~context.explained, light)
     ]
     red, _, blue = quantile(sections.added / sections.added.sum(axis=0), 0.5)
-    clipped = quantile(sections.colours[1].max(axis=2), 0.5) > CLIPPED * scale
+    clipped = quantile(sections.colours[1].max(axis=0), 0.5) > CLIPPED * scale
     return np.column_stack([*columns, np.where(clipped, np.nan, red), np.where(clipped, np.nan, blue)])
 
 

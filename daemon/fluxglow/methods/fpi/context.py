@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from fluxglow.methods.fpi.crest import waver
 from fluxglow.methods.fpi.features import Columns, ratio
 from fluxglow.methods.fpi.part import EDGE_BAND, PlacedPart
-from fluxglow.methods.fpi.regions import Floats, full_scale, sample
+from fluxglow.methods.fpi.regions import Floats, full_scale
+from fluxglow.methods.fpi.sampling import values_at
 from fluxglow.methods.fpi.sections import SIDES, Sections
 from fluxglow.methods.fpi.spines import quantile
 
@@ -50,7 +51,7 @@ class Context:
             level = np.ones_like(self.height)
             for share, values in zip(_SHARES, side, strict=True):
                 # Once the profile has fallen it stays down, so that a neighbour adds nothing.
-                level = np.clip((values - base) / self.height, 0, level)
+                level = np.minimum(np.maximum((values - base) / self.height, 0), level)
                 total += share * level
         return total * self.sections.unit
 
@@ -95,11 +96,11 @@ class Context:
         outer = np.array([side[-2:] for side in self.sections.sides])
         across = quantile(np.abs(outer[:, 0] - outer[:, 1]), 0.5).min(axis=0) + 0.5
         along = quantile(np.abs(outer[:, 1, :, 2:] - outer[:, 1, :, :-2]), 0.5).min(axis=0) + 0.5
-        left, _, right = np.abs(self.sections.colours).min(axis=2) + 1
+        left, right = np.abs(self.sections.colours[::2]).min(axis=3) + 1
         rise = np.abs(np.diff(quantile(self.backgrounds, 0.5), axis=0))[0]
         return {
             "log_step": self.step,
-            "log_step_in_every_colour": np.abs(np.log(left / right)).min(axis=1),
+            "log_step_in_every_colour": np.abs(np.log(left / right)).min(axis=0),
             "step_to_height": ratio(rise, self.height.mean(axis=1)),
             "log_texture_lean": np.log(across / along),
         }
@@ -109,8 +110,7 @@ class Context:
         sections, spines = self.sections, self.sections.spines
         spacing = np.maximum((spines.extent / 2 + 1) / FORM_REACH, 0.9 * sections.unit).astype(np.float32)
         middle = spines.points.mean(axis=1)[:, None]
-        places = middle.real + spacing[:, None] * _X, middle.imag + spacing[:, None] * _Y
-        light = sections.sign * sample(sections.grey, *places)
+        light = sections.sign * values_at(sections.grey, middle + spacing[:, None] * (_X + 1j * _Y))
         light -= quantile(light[:, _RIM], 0.4)[:, None]
         light = np.maximum(light / (light.max(axis=1, keepdims=True) + 0.5) - FORM_FLOOR, 0) + 1e-6
         mass = light.sum(axis=1)

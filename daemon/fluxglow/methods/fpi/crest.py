@@ -7,8 +7,9 @@ import numpy as np
 
 from fluxglow.methods.fpi.features import Columns
 from fluxglow.methods.fpi.regions import Floats
+from fluxglow.methods.fpi.sampling import values_at
 from fluxglow.methods.fpi.sections import Sections
-from fluxglow.methods.fpi.spines import SAMPLES, Points, quantile, values_at
+from fluxglow.methods.fpi.spines import SAMPLES, Points, quantile
 
 # Distances are in the search's unit.
 FLANK = 1.4  # from the crest to where its slopes are compared
@@ -23,9 +24,7 @@ def _traced(sections: Sections, background: Floats) -> tuple[Points, Floats, Flo
     """The crest's points, the logarithm of its height, and that of its sharpness."""
     points, flank = sections.spines.points, sections.spines.normals * np.float32(FLANK * sections.unit)
     for _ in range(ROUNDS):
-        levels = np.array(
-            [sections.sign * values_at(sections.grey, points + way * flank) for way in (-1, 0, 1)]
-        )
+        levels = sections.sign * values_at(sections.grey, np.array([points - flank, points, points + flank]))
         levels -= background
         # The logarithm of a Gaussian profile is a parabola, whose top is known from three points.
         left, middle, right = np.log(np.maximum(levels, 0.05 * np.abs(levels).max(axis=0) + 0.5))
@@ -40,11 +39,11 @@ def _onward(sections: Sections, points: Points, height: Floats) -> Columns:
     heading = ((outer - inner) / (np.abs(outer - inner) + 1e-3))[..., None] * np.float32(sections.unit)
     to_tip = (sections.spines.extent / sections.unit / 6).astype(np.float32)[:, None, None]
     ahead = outer[..., None] + heading * (to_tip + ONWARD)
-    left, middle, right = (
-        sections.sign * values_at(sections.grey, (ahead + 1j * side * heading).reshape(len(points), -1))
-        for side in (-ASIDE, 0, ASIDE)
+    aside = 1j * ASIDE * heading
+    left, middle, right = sections.sign * values_at(
+        sections.grey, np.array([ahead - aside, ahead, ahead + aside])
     )
-    ridge = ((middle - (left + right) / 2) / np.exp(height)[:, None]).reshape(ahead.shape).clip(-1, 2)
+    ridge = ((middle - (left + right) / 2) / np.exp(height)[:, None, None]).clip(-1, 2)
     near, far = np.sort(quantile(ridge[..., :3], 0.5)).T, np.sort(quantile(ridge[..., 2:], 0.5)).T
     return {
         "onward_least": near[0],

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from fluxglow.domain.frame import Pixels
-from fluxglow.methods.fpi.regions import sample
+from fluxglow.methods.fpi.sampling import values_at
 from fluxglow.methods.fpi.silhouette import Plane
 from fluxglow.methods.fpi.strokes import Points
 
@@ -35,7 +35,7 @@ def softest_edge(pixels: Pixels, channel: int | None, points: Points, ways: Poin
         return 0.0
     patch = np.add.outer(1j * ALONG, np.arange(-reach, reach + 1))
     places = points[:, None] + ways[:, None] * patch.ravel()
-    levels = sample(pixels, places.real, places.imag)
+    levels = values_at(pixels, places)
     if levels.ndim == 3:
         levels = levels.mean(axis=2) if channel is None else levels[..., channel]
     profiles = levels.reshape(len(points), *patch.shape).mean(axis=1)

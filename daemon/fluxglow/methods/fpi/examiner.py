@@ -52,7 +52,8 @@ def beyond_harmless(
     prominence: Floats, lines: Floats, thresholds: Thresholds, flaws: Flaws | None
 ) -> tuple[Floats, Flags]:
     """No score clears a line whose conspicuity exceeds its limit, or a mark larger or stronger than any."""
-    larger = np.any(prominence[:, None] > np.array(thresholds.harmless), axis=2).all(axis=1)
+    (size, contrast), limits = prominence.T, np.array(thresholds.harmless)
+    larger = np.all((size > limits[:, :1]) | (contrast > limits[:, 1:]), axis=0)
     if not (flaws and thresholds.conspicuous):
         return np.full(len(larger), -np.inf), larger
     return np.max(conspicuity(lines, flaws.colour) - thresholds.conspicuous, axis=1), larger

@@ -6,8 +6,9 @@ import numpy as np
 
 from fluxglow.methods.fpi.contrast import Marks
 from fluxglow.methods.fpi.regions import Floats, full_scale
+from fluxglow.methods.fpi.sampling import values_at
 from fluxglow.methods.fpi.sections import SIDES, Sections
-from fluxglow.methods.fpi.spines import ALONG, SAMPLES, Spines, smoother, values_at
+from fluxglow.methods.fpi.spines import ALONG, SAMPLES, Spines, smoother
 
 Columns = dict[str, Floats]
 
@@ -155,7 +156,7 @@ def _summit(sections: Sections) -> Columns:
     points = spines.points[np.arange(len(top)), top][:, None]
     weights *= np.abs(spines.points - points) < 4 * unit
     centre = (spines.points * weights).sum(axis=1) / weights.sum(axis=1)
-    patches = sections.sign * values_at(sections.grey, (centre[:, None] + grid * unit).astype(np.complex64))
+    patches = sections.sign * values_at(sections.grey, centre[:, None] + grid * unit)
     answers = (patches - patches.mean(axis=1, keepdims=True)) @ filters
     domes, ridges = answers[:, 0::3].T, np.hypot(answers[:, 1::3], answers[:, 2::3]).T
     sizes = np.abs(domes) + ridges + 0.05

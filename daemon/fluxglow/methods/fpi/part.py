@@ -12,7 +12,8 @@ from fluxglow.domain.frame import Pixels
 from fluxglow.domain.scene import Polygon
 from fluxglow.methods.fpi.edges import edge_places, softest_edge
 from fluxglow.methods.fpi.regions import Floats, Regions, full_scale, grey_of
-from fluxglow.methods.fpi.registration import Fit, Motion, Registration, enlarging, read_at
+from fluxglow.methods.fpi.registration import Fit, Motion, Registration, enlarging
+from fluxglow.methods.fpi.sampling import values_at
 from fluxglow.methods.fpi.settings import PartShape
 from fluxglow.methods.fpi.silhouette import Plane, Silhouette, silhouette_of, small_picture
 from fluxglow.methods.fpi.strokes import Points
@@ -198,15 +199,7 @@ class PlacedPart:
         return [[(int(point.real), int(point.imag)) for point in ring.tolist()] for ring in rings]
 
     def _read(self, plane: Plane, points: NDArray[np.complexfloating], beyond: float) -> Floats:
-        if not points.size:
-            return np.empty(points.shape)
-        places = self._to_frame.inverse(points.astype(np.complex128))
-        if places.ndim == 2:
-            return read_at(plane, places, beyond)
-        # OpenCV reads no row of over 32,767 points.
-        return read_at(plane, np.resize(places, (len(places) // 1024 + 1, 1024)), beyond).ravel()[
-            : len(places)
-        ]
+        return values_at(plane, self._to_frame.inverse(points.astype(np.complex128, copy=False)), beyond)
 
     def depth_at(self, points: NDArray[np.complexfloating]) -> Floats:
         """How far inside the nearest edge or hole, in points of the small picture."""

@@ -154,9 +154,3 @@ def grey_of(pixels: Pixels, reuse: Pixels | None = None) -> Pixels:
 
 def full_scale(pixels: Pixels) -> float:
     return float(np.iinfo(pixels.dtype).max)
-
-
-def sample(pixels: Pixels, x: Floats, y: Floats) -> NDArray[np.float32]:
-    """The pixels at `x` and `y`, which are matrices of one shape, interpolated."""
-    maps = x.astype(np.float32, copy=False), y.astype(np.float32, copy=False)
-    return cv2.remap(pixels, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT).astype(np.float32)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.methods.fpi.regions import Floats
+from fluxglow.methods.fpi.sampling import values_at
 from fluxglow.methods.fpi.silhouette import Plane
 from fluxglow.methods.fpi.strokes import Points
 
@@ -70,12 +71,6 @@ def enlarging(step: float) -> Motion:
     return Motion(step, (step - 1) / 2 * (1 + 1j))
 
 
-def read_at(plane: Plane, points: Points, beyond: float) -> Plane:
-    """`plane` at a matrix of `points`."""
-    x, y = points.real.astype(np.float32), points.imag.astype(np.float32)
-    return np.asarray(cv2.remap(plane, x, y, cv2.INTER_LINEAR, borderValue=(beyond,)), np.float32)
-
-
 def differing_area(template: Plane, cover: Plane, motion: Motion) -> int:
     """The points in which they differ by more than a sliver along an edge."""
     wrong = np.abs(motion.pull(cover, template.shape, np.nan) - template) > 0.6
@@ -121,13 +116,13 @@ class _Edges:
     def misfits(self, seen: Plane, places: Points) -> Floats:
         """For each row of `places`. A point beyond the frame counts as half wrong."""
         return np.asarray(
-            np.nan_to_num((read_at(seen, places, np.nan) - self.cover) ** 2, nan=0.1).mean(axis=1)
+            np.nan_to_num((values_at(seen, places, np.nan) - self.cover) ** 2, nan=0.1).mean(axis=1)
         )
 
     def settle(self, seen: Plane, motion: Motion) -> Motion:
         """Gauss-Newton steps on the shift, the angle and the scale."""
         for _ in range(ROUNDS):
-            found = read_at(seen, motion(self.points)[None], np.nan)[0]
+            found = values_at(seen, motion(self.points), np.nan)
             errors, near_edge = found - self.cover, np.abs(found - 0.5) < NEAR_EDGE
             # Where a piece is missing there is no edge to be drawn to.
             weighted = self._slopes.T * np.where(near_edge, 1 / (1 + (errors / OUTLIER) ** 2), 0)

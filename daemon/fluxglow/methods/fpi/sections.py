@@ -8,8 +8,9 @@ import numpy as np
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi.contrast import Marks
 from fluxglow.methods.fpi.regions import Floats
+from fluxglow.methods.fpi.sampling import values_at
 from fluxglow.methods.fpi.settings import ContrastSearch, sign_of
-from fluxglow.methods.fpi.spines import Spines, trace, values_at
+from fluxglow.methods.fpi.spines import Spines, trace
 
 # Distances from the crest, in the search's unit.
 SIDES = np.array([1, 2, 3, 4, 6, 9, 13], np.float32)
@@ -43,20 +44,21 @@ class Sections:
 
     @cached_property
     def colours(self) -> Floats:
-        """Beside, on and beside the crest, at every other sample: 3 by candidates by samples by RGB."""
+        """Beside, on and beside the crest, at every other sample: 3 by RGB by candidates by samples."""
         spines = replace(
             self.spines, points=self.spines.points[:, 1::2], normals=self.spines.normals[:, 1::2]
         )
         levels = self.sign * spines.across(
             self.pixels, np.array([-BESIDE, 0, BESIDE], np.float32) * self.unit
         )
-        return levels if self.pixels.ndim == 3 else np.stack([levels] * 3, axis=-1)
+        # With the colours last, NumPy would work on three values at a time.
+        return np.stack(list(np.moveaxis(levels, 3, 0)) if self.pixels.ndim == 3 else [levels] * 3, axis=1)
 
     @cached_property
     def added(self) -> Floats:
         """The light that the mark adds: RGB by candidates by every other sample."""
         left, crest, right = self.colours
-        return np.asarray(np.moveaxis(np.maximum(crest - np.minimum(left, right), 0) + 0.5, 2, 0))
+        return np.asarray(np.maximum(crest - np.minimum(left, right), 0) + 0.5)
 
 
 def sections_of(pixels: Pixels, grey: Pixels, marks: Marks, search: ContrastSearch) -> Sections:

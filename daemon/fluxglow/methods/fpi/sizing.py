@@ -7,7 +7,8 @@ import numpy as np
 
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.result import Box, corners_of
-from fluxglow.methods.fpi.regions import Floats, sample
+from fluxglow.methods.fpi.regions import Floats
+from fluxglow.methods.fpi.sampling import values_at
 from fluxglow.methods.fpi.strokes import Points, course, evenly, length_of
 
 TIP_LEVEL = 0.3  # an indication ends where its crest falls under this share of its median height
@@ -34,13 +35,14 @@ class Size:
 
 
 def _normals(path: Points) -> Points:
-    return np.asarray(1j * np.exp(1j * np.angle(np.gradient(path))))
+    heading = np.concatenate([path[1:], path[-1:]]) - np.concatenate([path[:1], path[:-1]])
+    return np.asarray(1j * np.exp(1j * np.angle(heading)))
 
 
 def _strip(grey: Pixels, path: Points, reach: int, sign: float) -> Floats:
     """The image straightened along `path`: a row for each point, and `reach` columns to each side."""
     places = path[:, None] + _normals(path)[:, None] * np.arange(-reach, reach + 1)
-    return sample(grey, places.real, places.imag) * np.float32(sign)
+    return values_at(grey, places) * np.float32(sign)
 
 
 def _on_crest(grey: Pixels, path: Points, reach: int, sign: float, smoothing: float) -> Points:

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.domain.frame import Pixels
-from fluxglow.methods.fpi.regions import Floats, Regions, sample
+from fluxglow.methods.fpi.regions import Floats, Regions
+from fluxglow.methods.fpi.sampling import values_at
 
 Points = NDArray[np.complex64]
 
@@ -39,16 +40,8 @@ class Spines:
     def across(self, pixels: Pixels, offsets: Floats) -> NDArray[np.float32]:
         """The image at `offsets` to the side of each sample: offsets by regions by samples."""
         # One read for each region keeps its pixels in the processor's cache.
-        x, y = (
-            (along[:, None] + aside[:, None] * offsets[:, None]).reshape(len(along), -1)
-            for along, aside in ((self.points.real, self.normals.real), (self.points.imag, self.normals.imag))
-        )
-        values = sample(pixels, x, y).reshape(len(x), len(offsets), -1, *pixels.shape[2:])
-        return np.ascontiguousarray(values.swapaxes(0, 1))
-
-
-def values_at(pixels: Pixels, points: Points) -> NDArray[np.float32]:
-    return sample(pixels, points.real, points.imag)
+        places = self.points[:, None] + self.normals[:, None] * offsets[:, None]
+        return np.ascontiguousarray(values_at(pixels, places).swapaxes(0, 1))
 
 
 def quantile(values: Floats, share: float) -> Floats:

@@ -37,7 +37,8 @@ class _Layer(NamedTuple):
 
 def _less_blue(marks: Marks, pixels: Pixels) -> Flags:
     regions = marks.regions
-    _, green, blue = pixels[regions.y * regions.cell, regions.x * regions.cell].T.astype(np.float32) + 1
+    places = (regions.y * pixels.shape[1] + regions.x) * regions.cell
+    _, green, blue = pixels.reshape(-1, 3).take(places, axis=0).T.astype(np.float32, order="C") + 1
     share = blue / (green + blue)
     least = -regions.highest(-share)
     mixed = regions.total(share * marks.contrast) / regions.total(marks.contrast) > least + TWO_COLOURS
@@ -83,8 +84,8 @@ def _regrouped(marks: Marks, layers: list[Flags], reach: int = 1) -> tuple[Marks
     """The cells of each layer as regions of their own. Also each cell's old mark, and each region's layer."""
     whole = marks.regions
     by_rows = np.argsort(whole.y << 32 | whole.x, kind="stable")
-    layer, index = np.divmod(np.flatnonzero(np.array(layers)[:, by_rows]), max(1, len(by_rows)))
-    index = by_rows[index]
+    chosen = [by_rows.compress(own[by_rows]) for own in layers]
+    layer, index = np.arange(len(layers)).repeat([len(own) for own in chosen]), np.concatenate(chosen)
     # Laid one below another, the layers are all grouped at once.
     order, sizes = group(whole.x[index], whole.y[index] + layer * (whole.y.max(initial=0) + reach + 1), reach)
     index = index[order]
