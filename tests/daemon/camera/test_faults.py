@@ -155,6 +155,16 @@ def test_setting_the_bodys_clock_costs_one_frame(eos, open_camera, tells_its_tim
     assert shoot(camera).name == "capt0030.JPG"
 
 
+def test_the_clock_of_an_idle_body_is_read_afresh(eos, open_camera, monkeypatch):
+    camera = open_camera()
+    camera.poll()
+    camera.poll()
+    assert eos["connections"] == 1
+    monkeypatch.setattr("fluxglow.sources.camera.camera.CLOCK_LIFE_S", 0)
+    camera.poll()
+    assert eos["connections"] == 2
+
+
 def test_half_a_pair_is_refused_lest_the_other_half_release_the_next_part(eos, open_camera):
     eos.change(pair_gap_s=3600)
     with pytest.raises(CameraError, match="only half"):
@@ -230,6 +240,11 @@ def test_a_setting_that_reads_back_but_did_not_take_shows_in_the_frame(
     assert f"taken at {message}" in shoot(camera).doubt.text
     eos.change(ignores=[])
     assert shoot(camera).doubt is None
+
+
+def test_a_frame_that_does_not_record_a_setting_is_in_doubt(eos, open_camera):
+    eos.change(ignores=["aperture"], values={"aperture": "implicit auto"})  # as when a lens loses contact
+    assert "does not record, not the f/8" in shoot(open_camera(settings={"aperture": "8"})).doubt.text
 
 
 def test_bracketing_and_the_automatic_picture_style_are_switched_off_unless_asked_for(eos, open_camera):

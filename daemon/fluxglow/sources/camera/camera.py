@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fluxglow.domain.cause import Cause
-from fluxglow.imaging.exposure import departures, read_exposure, read_time
+from fluxglow.imaging.exposure import departures, read_exposure, read_time, spell
 from fluxglow.sources.camera.clock import BodyClock, Reading
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.camera.faults import CameraError, SetUpError
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 POWER_CYCLE_DEADLINE_S = 60
 POWER_CYCLE_PAUSE_S = 300  # a camera that is simply unplugged must not wear its relay out
+CLOCK_LIFE_S = 7200  # with no frame to follow its drift by, the body's clock may be 0.7 s out by then
 
 
 class PartGoneError(CameraError):
@@ -48,17 +49,19 @@ class Camera:
         self._config, self._home, self._prefer_raw = config, home, prefer_raw
         self._process: CameraProcess | None = None
         self._power_cycled = -float("inf")
+        self._checks_clock = config.check_clock and not config.virtual_dir
         self._clock: BodyClock | None = None
         self._exposed_between = 0.0, 0.0
         self._shot_failed = False
         self._quiet_s = config.late_frame_s
+        self._asked = exposure_of(config.wanted)
+        self._exposing_s = 2 * self._asked.get("shutter_s", 0)  # with noise reduction's dark frame
 
     @property
     def longest_call_s(self) -> float:
         """No method takes longer than this."""
-        return (
-            10 * (max(self._config.deadline_s, START_S) + self._config.late_frame_s) + POWER_CYCLE_DEADLINE_S
-        )
+        one_call_s = max(self._config.deadline_s, START_S) + self._config.late_frame_s + self._exposing_s
+        return 10 * one_call_s + POWER_CYCLE_DEADLINE_S
 
     @property
     def battery_low(self) -> bool:
@@ -66,6 +69,8 @@ class Camera:
 
     def poll(self) -> None:
         """Connect if need be. Call it every few seconds, or the body goes to sleep."""
+        if self._clock and time.monotonic() > self._clock.as_of + CLOCK_LIFE_S:
+            self.close()  # only a new connection reads the clock
         self._with_recovery("poll", lambda: True)
 
     def expose(self, part_there: Callable[[], bool]) -> None:
@@ -79,22 +84,30 @@ class Camera:
                 raise CameraError("no frame was exposed")
             call = "download raw" if self._prefer_raw() else "download jpeg"
             answer, data = self._process.call(call, 2 * self._quiet_s)
-            if self._config.check_clock and not self._config.virtual_dir:
+            if self._checks_clock:
                 self._require_fresh(data)
         except CameraError:
             self._shot_failed = True  # more frames may be on their way
             self.close()
             raise
-        # Reading a setting back reads the driver's own note of it. Only the frame tells what the body did.
-        asked = {setting: (value, value) for setting, value in exposure_of(self._config.wanted).items()}
-        if departure := next(departures(read_exposure(data), asked), None):
+        if doubt := self._wrong_exposure(data):
             self.close()  # a new connection reads the settings afresh
-        return Photograph(answer["name"], data, WRONG_EXPOSURE(**departure) if departure else None)
+        return Photograph(answer["name"], data, doubt)
 
     def close(self) -> None:
         if self._process:
             self._process.close()
-        self._process = None
+        self._process = self._clock = None
+
+    def _wrong_exposure(self, frame: bytes) -> Cause | None:
+        """Reading a setting back reads the driver's note of it. Only the frame tells what the body did."""
+        taken = read_exposure(frame)
+        for setting, value in self._asked.items():
+            if departure := next(departures(taken, {setting: (value, value)}), None):
+                return WRONG_EXPOSURE(**departure)
+            if setting not in taken and not self._config.virtual_dir:
+                return WRONG_EXPOSURE(taken="a setting that it does not record", meant=spell(setting, value))
+        return None
 
     def _require_fresh(self, frame: bytes) -> None:
         """Silence after a frame is no proof, since the true one may be later still."""
@@ -113,14 +126,15 @@ class Camera:
             self._process = CameraProcess(self._config, self._home)
             answer = self._process.call("connect")[0]
             self.state = answer["state"]
-            self._clock = BodyClock(Reading(*answer["clock"])) if answer["clock"] else None
+            if answer["clock"] and self._checks_clock:
+                self._clock = BodyClock(Reading(*answer["clock"]))
         if self._shot_failed:
             self._process.call("settle", self._quiet_s)
             self._shot_failed = False
         if not part_there():
             raise PartGoneError("the part was released before the camera could take it")
         self._shot_failed = call == "expose"
-        answer = self._process.call(call)[0]
+        answer = self._process.call(call, self._exposing_s)[0]
         self.state |= answer["state"]
         self._quiet_s = answer["quiet_s"]
         self._exposed_between = answer.get("exposed_between", self._exposed_between)

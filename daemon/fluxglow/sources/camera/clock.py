@@ -30,16 +30,16 @@ class BodyClock:
     """Each reading that agrees with those before it narrows what is known, and so follows the drift."""
 
     def __init__(self, first: Reading) -> None:
-        self._leads_s, self._as_of = first.leads_s, first.before
+        self._leads_s, self.as_of = first.leads_s, first.before
 
     def error_s(self, reading: Reading) -> float:
         """How far a reading is out of step: 0 if it may be in step, and negative if it is too early."""
-        drift_s = DRIFT * (reading.before - self._as_of)
+        drift_s = DRIFT * (reading.before - self.as_of)
         least, most = self._leads_s[0] - drift_s, self._leads_s[1] + drift_s
         low, high = reading.leads_s
         zones_s = ZONE_S * round((low - least) / ZONE_S)
         low, high = low - zones_s, high - zones_s
         if high < least or low > most:
             return (low + high - least - most) / 2
-        self._leads_s, self._as_of = (max(low, least), min(high, most)), reading.before
+        self._leads_s, self.as_of = (max(low, least), min(high, most)), reading.before
         return 0
