@@ -23,8 +23,11 @@ from fluxglow.imaging.orientation import exif_orientation
 
 PNM_HEADER = rb"P([2356])" + rb"(?:\s|#[^\r\n]*+)++(\d{1,9})" * 3 + rb"\s"
 _MARKER = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])")  # of a segment that has a length
-_JFIF, _ICC_PROFILE, _START_OF_SCAN = 0xE0, 0xE2, 0xDA
+_START_OF_SCAN, _FIRST_NOTE = 0xDA, 0xE0
+# Of the notes in a header, only these bear on the pixels: whole JFIF and Adobe ones, and the EXIF.
+_NEEDED_NOTE = re.compile(rb"\xff(\xe0..JFIF\0.{9}|\xee..Adobe.{6}[\0-\2]|\xe1..Exif\0)", re.DOTALL)
 _SEQUENTIAL = {0xC0, 0xC1}
+_FRAME_HEADERS = {*_SEQUENTIAL, 0xC2, 0xC3}
 _WHOLE_SPECTRUM = b"\0\x3f\0"  # the only scan parameters that a sequential JPEG can mean
 _MAX_SEGMENTS = 4096
 
@@ -40,10 +43,13 @@ def _with_tidy_header(data: bytes) -> bytes:
         if kind == _START_OF_SCAN:
             scan = segment[:-3] + _WHOLE_SPECTRUM if sequential else segment
             return b"".join([*segments, scan, memoryview(data)[at:]])
-        if kind == _JFIF and segment.startswith(b"JFIF\0", 4):
+        if segment.startswith(b"JFIF\0", 4):
             segment = segment[:9] + b"\1" + segment[10:]  # the only major version that there is
         sequential |= kind in _SEQUENTIAL
-        segments += [segment] * (kind != _ICC_PROFILE)
+        if kind in _FRAME_HEADERS and (bits := segment[4]) != 8:
+            raise UnusableImageError(f"the JPEG has {bits} bits a level; save it as PNG or TIFF")
+        if kind < _FIRST_NOTE or _NEEDED_NOTE.match(segment):
+            segments.append(segment)
     raise ValueError("it has no picture after its header")
 
 
@@ -124,7 +130,7 @@ def read_pnm(data: bytes) -> tuple[Pixels, int]:
     shape = (height, width, 3) if kind in (3, 6) else (height, width)
     sample, body = np.dtype(">u2" if top > 255 else "u1"), data[header.end() :]
     if kind in (2, 3):
-        values = np.fromstring(body, np.int32, sep=" ")
+        values = np.fromstring(re.sub(rb"#[^\r\n]*", b"", body), np.int32, sep=" ")
     else:
         body = body.removeprefix(b"\n") if data[2] == data[header.end() - 1] == ord("\r") else body
         values = np.frombuffer(body, sample, len(body) // sample.itemsize)

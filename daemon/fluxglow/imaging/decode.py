@@ -53,12 +53,12 @@ SUFFIXES = PHOTOGRAPH_SUFFIXES | {".npy", ".csv", ".tsv", ".txt", ".lvm"}
 
 # How each kind of file begins.
 _SIGNATURES = {
-    "JPEG": rb"\xff\xd8\xff",
+    "JPEG": rb"\xff\xd8\0*\xff",
     "PNG": rb"\x89PNG",
     "NumPy": rb"\x93NUMPY",
     "RAW": rb"IIR[OS]|IIU\0|FUJIFILM|.{4}ftypcrx|.{6}HEAPCCDR",
     "TIFF": rb"II[*+]\0|MM\0[*+]",
-    "PNM": PNM_HEADER,
+    "PGM or PPM": PNM_HEADER,
     "GIF": rb"GIF8[79]a",
     "WebP": rb"RIFF.{4}WEBP",
 }
@@ -68,6 +68,7 @@ _UNREAD = {
     "a MATLAB, HDF5 or TDMS file; export the scan as CSV or .npy": rb"MATLAB \d.\d MAT|\x89HDF|TDSm",
     "HEIC, AVIF or a video; save it as JPEG, PNG or TIFF": rb".{4}ftyp",
     "JPEG 2000 or JPEG XL; save it as PNG or TIFF": rb"\0\0\0\x0c(?:jP|JXL)|\xff\x4f\xff\x51|\xff\x0a",
+    "PBM, PAM, PFM, OpenEXR or FITS; save it as PNG or TIFF": rb"P[147Ff][\r\n]|P[14] \d+ |v/1\x01|SIMPLE  =",
     "DICOM or DICONDE; export its image as PNG or TIFF": rb".{128}DICM",
     "a PDF document, not an image": rb"%PDF",
     "XML, SVG or HTML text, not an image": rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|svg|html|!DOCTYPE)",
@@ -78,7 +79,7 @@ _PICTURES: dict[str, Callable[[bytes], tuple[Pixels, int]]] = {
     "PNG": read_png,
     "TIFF": read_tiff,
     "BMP": read_bmp,
-    "PNM": read_pnm,
+    "PGM or PPM": read_pnm,
     "GIF": read_gif,
     "WebP": read_webp,
 }

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice, takewhile
@@ -20,6 +21,7 @@ MAX_SIDE = 200_000  # lines, or numbers on a line
 _TITLE_ROWS = 200
 _PROBES = 500  # cells or characters, from which the layout is judged
 _REMARK = re.compile(r"""[\s"]*#(?!N/A|[A-Z/0]+[!?])""")  # but not a spreadsheet's #DIV/0!
+_LAST_WORDS = re.compile(r"\W*(end|eof)(?![^\W_])\D*", re.IGNORECASE)
 _MOST_AXES = 3  # such as a count, a time and a position
 _MIN_AXIS = 4  # fewer values may be evenly spaced by chance
 _MIN_CLOCK = 16  # or may rise by chance
@@ -70,6 +72,8 @@ def _lines(data: bytes, skip: int) -> list[_Line]:
     if not kept:
         raise UnusableImageError(_NO_GRID)
     separator = _separator(kept[(len(kept) - 1) * 3 // 4][1])
+    if len(kept) > 1 and _LAST_WORDS.fullmatch(kept[-1][1][:_PROBES]):
+        del kept[-1]
     return [_Line(number, text, separator) for number, text in kept]
 
 
@@ -129,25 +133,42 @@ def _split_head(lines: list[_Line], usual: list[str]) -> tuple[list[str], list[_
 
 def _headed_readings(heading: list[str], width: int) -> list[int] | None:
     """Readings have numbered headings, as `Hall_1` and `Hall_2`. A time, an angle or a comment has not."""
-    heading = [""] * (len(heading) == width - 1) + heading
     if len(heading) not in (width, width + 1):  # a last column, of comments, may be empty
         return None
     stems = [re.sub(r"[\W\d_]+", "", cell) if cell else None for cell in heading[:width]]
-    numbered = [stem for stem, cell in zip(stems, heading, strict=False) if re.search(r"\d", cell)]
-    known = set(numbered)
-    enough = len(numbered) >= max(_MIN_AXIS, width // 2 - 1)
-    return [at for at, stem in enumerate(stems) if stem in known] if enough else None
+    numbered = Counter(stem for stem, cell in zip(stems, heading, strict=False) if re.search(r"\d", cell))
+    if numbered.total() < max(_MIN_AXIS, width // 2 - 1):
+        return None
+    # Beside a long series, a `Temp1` or an `Encoder2` is no reading.
+    series = {stem for stem, count in numbered.items() if count > max(numbered.values()) / _MIN_AXIS}
+    return [at for at, stem in enumerate(stems) if stem in series]
+
+
+def _check_order(headings: list[str]) -> None:
+    """A spreadsheet sorts `Hall_10` before `Hall_2`, which would part a flaw's signal."""
+    places = [list(map(float, re.findall(r"-?\d+(?:\.\d+)?", cell.replace(",", ".")))) for cell in headings]
+    places = [place for place in places if place]
+    one_series = len({re.sub(r"[\W\d_]+", "", cell) for cell in headings}) == 1
+    if one_series and sorted(places) not in (places, places[::-1]):
+        raise UnusableImageError(
+            "the grid's numbered columns are out of order; sort them by number, "
+            "or train with skip_columns in dataset.toml to take them as they stand"
+        )
 
 
 def _reading_columns(heading: list[str], body: list[_Line], width: int, skip: int | None) -> Sequence[int]:
+    heading = [""] * (len(heading) == width - 1) + heading
     headed = _headed_readings(heading, width)
     if skip is not None:
         return range(skip, headed[-1] + 1 if headed else width)
+    if headed:
+        _check_order([heading[at] for at in headed])
+        return headed
     leading = zip(
         *(line.cells()[:_MOST_AXES] for line in body[1 :: 1 + len(body) // _MIN_CLOCK]), strict=False
     )
     named = takewhile(lambda column: all(_is_name(cell) or not cell for cell in column), leading)
-    return headed or range(len(list(named)), width)
+    return range(len(list(named)), width)
 
 
 def _readings(body: list[_Line], columns: Sequence[int], widths: range) -> Iterator[tuple[_Line, list[str]]]:
@@ -155,6 +176,10 @@ def _readings(body: list[_Line], columns: Sequence[int], widths: range) -> Itera
         cells = line.cells()
         if len(cells) not in widths:
             cut = "; is the file cut short?" if line is body[-1] and len(cells) < widths[0] else ""
+            if not cut and _is_name(cells[0]) and not _is_name(body[0].cells()[0]):
+                raise UnusableImageError(
+                    f"line {line.number} of the grid is text; save each scan by itself, under one header"
+                )
             raise UnusableImageError(
                 f"line {line.number} of the grid has {len(cells)} cells where others have {widths[0]}{cut}"
             )
@@ -188,14 +213,26 @@ def _numbers(line: _Line, cells: list[str], mark: str) -> Pixels:
     return np.array(numbers)
 
 
+def _is_axis(values: Pixels) -> bool:
+    """Whether they count or measure position, or give an angle that starts again. No sensor gives a ramp."""
+    return _evenly_spaced(values) or (
+        len(values) >= _MIN_CLOCK and _evenly_spaced(np.unwrap(values, period=360))
+    )
+
+
+def _leading_axes(rows: Pixels) -> int:
+    """A row of one value, such as the tube's number, counts only before an axis: it may be a dead sensor."""
+    leading = list(takewhile(lambda row: _is_axis(row) or len(set(row)) == 1, rows[: _MOST_AXES + 1]))
+    axes = [at for at, row in enumerate(leading, 1) if _is_axis(row)]
+    slopes = len(axes) == len(rows[: _MOST_AXES + 1])  # as a whole field may
+    return 0 if slopes else min(max(axes, default=0), _MOST_AXES)
+
+
 def _without_axes(values: Pixels, what: str) -> Pixels:
-    """Without leading rows that count or measure position. No sensor gives an even ramp on its own."""
     # A row's first values may lie in the corner that it shares with the other axes.
     corner = _MOST_AXES if values.shape[1] >= _MIN_CLOCK else 1
-    leading = values[: _MOST_AXES + 1, corner:]
-    axes = len(list(takewhile(_evenly_spaced, leading)))
-    if axes == len(leading):  # the whole field slopes
-        return values
+    axes = _leading_axes(values[:, corner:])
+    trailing = _leading_axes(values[axes:, corner:][::-1]) if corner > 1 else 0
     rising = [
         len(row) >= _MIN_CLOCK - corner and (np.diff(row) > 0).all() for row in values[axes:][:2, corner:]
     ]
@@ -204,7 +241,7 @@ def _without_axes(values: Pixels, what: str) -> Pixels:
             f"the grid's {'next' if axes else 'first'} {what} only rises, as a time does; leave it out, "
             f"or train with skip_{what}s in dataset.toml"
         )
-    return values[axes:]
+    return values[axes : len(values) - trailing]
 
 
 def read_csv(data: bytes, layout: ScanLayout) -> Frame:

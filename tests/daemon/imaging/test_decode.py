@@ -147,6 +147,8 @@ QUIRKS = {
     "padding": JPEG.replace(b"\xff\xdb", b"\0\0\xff\xff\xdb", 1),
     "padding before the scan": JPEG[:SCAN] + bytes(7) + JPEG[SCAN:],
     "zero scan parameters": JPEG[: SCAN + 11] + bytes(3) + JPEG[SCAN + 14 :],
+    "padding at the start": JPEG[:2] + bytes(4) + JPEG[2:],
+    "broken notes": JPEG[:2] + b"\xff\xfe\0\0\xff\xee\0\7Adobe\xff\xe0\0\7JFIF\0" + JPEG[2:],
     "unknown version": JPEG.replace(b"JFIF\0\1", b"JFIF\0\2"),
     "broken EXIF": JPEG[:2] + b"\xff\xe1\0\x10Exif\0\0nonsense" + JPEG[2:],
     "broken profile": JPEG[:2] + b"\xff\xe2\0\x12ICC_PROFILE\0\5\1ab" + JPEG[2:],
