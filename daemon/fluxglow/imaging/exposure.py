@@ -31,29 +31,29 @@ _SCALES: dict[ExposureSetting, _Scale] = {
 }
 _CR3_EXIF = b"CMT2"  # the box in which a CR3 keeps its EXIF, as a small TIFF
 _HEADER_BYTES = 1 << 16
+_AUTOMATIC_PROGRAMS = range(2, 9)  # 0 is unknown, and 1 is manual
 # A setting with more values than this among the training images was automatic, and proves nothing.
 _MOST_FIXED_VALUES = 4
 
 
 def _tags(data: bytes) -> Mapping[int, Any]:
     exif = Image.Exif()
-    if data.startswith(b"ftypcrx", 4):
-        exif.load(data[:_HEADER_BYTES].partition(_CR3_EXIF)[2])
-        return dict(exif)
-    if data.startswith((b"II*\0", b"MM\0*")):  # Pillow opens no RAW file as a picture
-        exif.load(data)
-    else:
-        with Image.open(io.BytesIO(data), formats=["JPEG", "PNG"]) as image:
-            exif.load(image.info.get("exif", b""))
-    return dict(exif) | exif.get_ifd(IFD.Exif)
+    try:
+        if data.startswith(b"ftypcrx", 4):
+            exif.load(data[:_HEADER_BYTES].partition(_CR3_EXIF)[2])
+        elif data.startswith((b"II*\0", b"MM\0*")):  # Pillow opens no RAW file as a picture
+            exif.load(data)
+        else:
+            with Image.open(io.BytesIO(data), formats=["JPEG", "PNG"]) as image:
+                exif.load(image.info.get("exif", b""))
+        return dict(exif) | exif.get_ifd(IFD.Exif)
+    except Exception:  # whether the file is sound is for the decoder to say
+        return {}
 
 
 def read_exposure(data: bytes) -> Exposure:
     """As much as the file tells, which may be nothing."""
-    try:
-        tags = _tags(data)
-    except Exception:  # whether the file is sound is for the decoder to say
-        return {}
+    tags = _tags(data)
     found: Exposure = {}
     for setting, scale in _SCALES.items():
         value = tags.get(scale.tag, 0)
@@ -67,10 +67,15 @@ def read_exposure(data: bytes) -> Exposure:
 def read_time(data: bytes) -> float | None:
     """When the frame was taken, in seconds on the camera's own clock. None if the file does not tell."""
     try:
-        stamp = datetime.strptime(_tags(data)[Base.DateTimeOriginal], "%Y:%m:%d %H:%M:%S")
-    except Exception:
+        stamp = datetime.strptime(str(_tags(data).get(Base.DateTimeOriginal)), "%Y:%m:%d %H:%M:%S")
+    except ValueError:
         return None
     return stamp.replace(tzinfo=UTC).timestamp()
+
+
+def is_automatic(data: bytes) -> bool:
+    """The camera chose the exposure."""
+    return _tags(data).get(Base.ExposureProgram) in _AUTOMATIC_PROGRAMS
 
 
 def spell(setting: ExposureSetting, value: float) -> str:

@@ -247,6 +247,11 @@ def test_a_frame_that_does_not_record_a_setting_is_in_doubt(eos, open_camera):
     assert "does not record, not the f/8" in shoot(open_camera(settings={"aperture": "8"})).doubt.text
 
 
+def test_a_dial_that_only_reads_as_manual_shows_in_the_frame(eos, open_camera):
+    eos.change(ignores=["autoexposuremode"], values={"autoexposuremode": "P"})
+    assert "an automatic exposure" in shoot(open_camera()).doubt.text
+
+
 def test_bracketing_and_the_automatic_picture_style_are_switched_off_unless_asked_for(eos, open_camera):
     eos.change(values={"aeb": "+/- 1"})
     camera = open_camera()

@@ -8,7 +8,7 @@ from PIL.ExifTags import IFD, Base
 from PIL.TiffImagePlugin import IFDRational
 
 from fluxglow.imaging.decode import decode
-from fluxglow.imaging.exposure import departures, ranges_of, read_exposure, read_time
+from fluxglow.imaging.exposure import departures, is_automatic, ranges_of, read_exposure, read_time
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.sources.camera.labels import exposure_of
 from fluxglow_training.datasets.samples import MflDataset, MflSample, fingerprint
@@ -46,6 +46,7 @@ def test_a_real_eos_file(reference_data):
     data = (reference_data("camera-files") / "Canon_EOS_1000D.jpg").read_bytes()
     assert read_exposure(data) == {"iso": 100, "shutter_s": 0.004, "aperture": 5.6, "focal_mm": 34}
     assert read_time(data) == 1214933223  # 17:27:03 on 1 July 2008
+    assert is_automatic(data)
 
 
 def test_what_a_file_does_not_tell_is_left_out():

@@ -73,6 +73,7 @@ def _exif(body, stamp):
     for name, tag in tags.items():
         if body["values"].get(name, "")[:1].isdigit():
             exif.get_ifd(IFD.Exif)[tag] = (int if name == "iso" else float)(Fraction(body["values"][name]))
+    exif.get_ifd(IFD.Exif)[Base.ExposureProgram] = 1 if body["values"]["autoexposuremode"] == "Manual" else 2
     local = time.gmtime(stamp + body["clock_fast_s"] + ZONE_S)
     exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] = time.strftime("%Y:%m:%d %H:%M:%S", local)
     return b"" if body["no_exif"] else exif.tobytes()

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fluxglow.domain.cause import Cause
-from fluxglow.imaging.exposure import departures, read_exposure, read_time, spell
+from fluxglow.imaging.exposure import departures, is_automatic, read_exposure, read_time, spell
 from fluxglow.sources.camera.clock import BodyClock, Reading
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.camera.faults import CameraError, SetUpError
-from fluxglow.sources.camera.labels import battery_is_low, exposure_of
+from fluxglow.sources.camera.labels import battery_is_low, exposure_of, same_label
 from fluxglow.sources.camera.process import START_S, CameraProcess
 from fluxglow.sources.causes import WRONG_EXPOSURE
 
@@ -101,6 +101,8 @@ class Camera:
 
     def _wrong_exposure(self, frame: bytes) -> Cause | None:
         """Reading a setting back reads the driver's note of it. Only the frame tells what the body did."""
+        if same_label(self._config.wanted.get("autoexposuremode"), "Manual") and is_automatic(frame):
+            return WRONG_EXPOSURE(taken="an automatic exposure", meant="manual one")
         taken = read_exposure(frame)
         for setting, value in self._asked.items():
             if departure := next(departures(taken, {setting: (value, value)}), None):
