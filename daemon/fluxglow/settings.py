@@ -3,8 +3,10 @@
 import os
 import re
 import tomllib
+from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
 
@@ -59,19 +61,37 @@ RelativePath = Annotated[Path, BeforeValidator(_beside_file)]
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
-def describe(error: ValidationError) -> str:
-    """One line that names each wrong key."""
+def _nearly(word: str, keys: Sequence[str]) -> str | None:
+    """None for a key that is spelt rightly, but stands in the wrong table."""
+    return None if word in keys else next(iter(get_close_matches(word, keys, cutoff=0.75)), None)
+
+
+def describe(error: ValidationError, keys: Sequence[str] = ()) -> str:
+    """One line that names each wrong key. An unknown one may be a slip for one of the `keys`."""
     wording = {
         "extra_forbidden": "unknown key",
         "missing": "is required",
+        "int_type": "must be a whole number, without quotation marks",
+        "float_type": "must be a number, without quotation marks",
         "string_pattern_mismatch": "must be a plain name: letters, digits, '.', '_' and '-'",
     }
     faults = []
     for fault in error.errors()[:8]:
         where = ".".join(str(step)[:60] for step in fault["loc"])
         what = wording.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+        what = what.replace("Input should", "must")
+        if fault["type"] == "extra_forbidden" and (meant := _nearly(where.rpartition(".")[2], keys)):
+            what += f" (did you mean {meant}?)"
         faults.append(f"{where}: {what}" if where else what)
     return "; ".join(faults)
+
+
+def _keys(kind: object) -> list[str]:
+    """Those of a settings model, and of the tables inside it."""
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        fields = kind.model_fields
+        return [*fields, *(key for field in fields.values() for key in _keys(field.annotation))]
+    return [key for inner in get_args(kind) for key in _keys(inner)]
 
 
 def _lower_keys(value: Any) -> Any:
@@ -109,7 +129,7 @@ def parse_settings(data: bytes, kind: type[S], path: Path) -> S:
         table = _lower_keys(tomllib.loads(text))
         return kind.model_validate(table, context={"folder": path.absolute().parent})
     except ValidationError as error:
-        raise SettingsError(f"{path}: {describe(error)}") from None
+        raise SettingsError(f"{path}: {describe(error, _keys(kind))}") from None
     except RecursionError:
         raise SettingsError(f"{path}: is nested too deeply") from None
     except ValueError as error:

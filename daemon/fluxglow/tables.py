@@ -153,7 +153,10 @@ def _text_sheets(data: bytes, path: Path) -> Iterator[_Sheet]:
         raise DataError(f"{path}: is over the limit of {MAX_LINES} lines")
     if sum(filled.count(mark.encode()) for mark in _SEPARATORS) > MAX_CELLS:
         raise DataError(f"{path}: is over the limit of {MAX_CELLS} cells")
-    decoded = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
+    decoded = min(
+        readings, key=lambda reading: reading.encoding == "cp1252", default=None
+    )  # which fits anything
     if decoded is None:
         raise DataError(f'{path}: is not text; save it as UTF-8 (in Excel, "CSV UTF-8") or as .xlsx')
     text = io.StringIO(str(decoded).rstrip(f"{_SEPARATORS}\r\n "), newline=None).readlines()

@@ -75,7 +75,14 @@ def with_verdicts(assessment, verdict, **fields):
 def test_each_criterion_can_fail_and_what_was_not_measured_does(assessment):
     assert unmet(assessment) == []
     assert unmet(with_verdicts(assessment, "pass")) == ["Wrong passes"]
-    assert unmet(with_verdicts(assessment, "pass", allowed=True)) == ["Wrong passes"]
+    assert unmet(with_verdicts(assessment, "pass", allowed=True))[1:] == ["Wrong passes"]
+    lenient = with_verdicts(assessment, "pass", allowed=True)
+    one = next(n for n, image in enumerate(assessment.evaluation.images) if image.cracked)
+    lenient.evaluation.images[one] = replace(assessment.evaluation.images[one], verdict="review")
+    assert unmet(lenient) == ["Flaws on parts that the recipe rejects"]
+    assert unmet(lenient, min_rejectable_flaws=1) == []
+    one_part = replace(assessment, parts=dict.fromkeys(assessment.parts, "copies"))
+    assert "Sound parts" in unmet(one_part, min_sound_parts=2)
     assert unmet(with_verdicts(assessment, "review")) == ["Sound parts held up"]
     assert unmet(with_verdicts(assessment, "fail", cracked=True)) == ["Sound parts", "Sound parts held up"]
     assert unmet(assessment, max_sizing_rmse_mm={"depth": 0.001}) == ["Sizing error of depth (RMSE)"]
@@ -110,13 +117,19 @@ def test_a_plan_that_any_model_would_meet_is_refused(tmp_path, text):
         load_plan(tmp_path / "plan.toml")
 
 
+def test_a_slip_in_a_plan_is_named(tmp_path):
+    (tmp_path / "plan.toml").write_text('min_flaws = "5"\nmax_held_up_percent = 5\nmax_a9095_mm = 1')
+    with pytest.raises(SettingsError, match=r"without quotation marks.*did you mean max_a90_95_mm"):
+        load_plan(tmp_path / "plan.toml")
+
+
 def test_a_training_image_is_known_under_another_name_and_format(tmp_path, mfl_pipeline, mfl_data):
     trained = fingerprint(load_fpi(labelled(tmp_path / "train", "none", None)))
     for photo, overlap in [(cv2.resize(PHOTO[::-1], None, fx=4, fy=4), True), (np.roll(PHOTO, 9, 1), False)]:
         save(tmp_path / "b.jpg", photo)
         (tmp_path / "labels.csv").write_text("image,mask,specimen\nb.jpg,none,other")
         assert bool(list(overlaps(trained, load_fpi(tmp_path), "it"))) == overlap
-    np.save(tmp_path / "b.npy", read_frame(mfl_data / "scan001.png").pixels)
+    np.save(tmp_path / "b.npy", np.round(read_frame(mfl_data / "scan001.png").pixels.T / 64 - 512, 1))
     (tmp_path / "labels.csv").write_text("image,depth_mm\nb.npy,0")
     assert "b.npy" in next(overlaps(mfl_pipeline.model.manifest.training, load_mfl(tmp_path), "it"))
 

@@ -9,9 +9,9 @@ import typer
 from fluxglow.app.commands import new_app
 from fluxglow.errors import DataError, FluxglowError
 from fluxglow.progress import say
-from fluxglow.text import printable
+from fluxglow.text import counted, printable
 from fluxglow_training.datasets import splitting
-from fluxglow_training.datasets.audit import copied_photographs
+from fluxglow_training.datasets.audit import find_copies
 from fluxglow_training.datasets.folder import labels_file
 from fluxglow_training.datasets.importing import ImportOptions, import_folder
 from fluxglow_training.datasets.load import load
@@ -107,7 +107,7 @@ def preview(
         say(printable(str(fault)))
     if faults:
         raise DataError(
-            f"{len(faults)} images cannot be used; the others, and any RAW files, are drawn in {out}"
+            f"{counted(len(faults), 'image')} cannot be used; the others, and any RAW files, are drawn in {out}"
         )
-    copied_photographs(loaded)
+    find_copies(loaded)
     print(printable(f"Wrote *{MASK_SUFFIX} and *{OVERLAY_SUFFIX} for {len(loaded.samples)} images to {out}"))

@@ -19,7 +19,7 @@ from fluxglow.qualification import SUFFIX, Qualification, read_qualifications
 from fluxglow.text import printable
 from fluxglow_training.cli.options import Datasets, Model, command_line
 from fluxglow_training.qualification.assessment import Options, assess
-from fluxglow_training.qualification.plan import criteria, load_plan
+from fluxglow_training.qualification.plan import caveats, criteria, load_plan
 from fluxglow_training.reports.qualification import conclusion, qualification_report
 
 app = new_app()
@@ -39,14 +39,14 @@ def qualify(
 ) -> None:
     """Judge a model against a plan, and write a report and a record. Exits 1 if the model falls short."""
     planned, limits, pipeline = load_plan(plan), load_recipe(recipe), InspectionPipeline.load(model)
-    if not (approver := printable(approver.strip() or planned.approver)):
+    if not (approver := printable(" ".join((approver.strip() or planned.approver).split()))):
         raise FluxglowError(f'name the approver: put approver = "..." in {plan}, or give --approver')
     make_folder(out := out or model.parent)
     earlier = read_qualifications(out)
     assessment = assess(
         pipeline, datasets, Options(limits, challenge=planned.max_challenge_passes is not None)
     )
-    judged = list(criteria(planned, assessment))
+    judged, notes = list(criteria(planned, assessment)), list(caveats(planned, assessment, earlier))
     report = qualification_report(
         assessment,
         planned,
@@ -54,7 +54,7 @@ def qualify(
         model=model.name,
         approver=approver,
         command=command_line(),
-        earlier=earlier,
+        caveats=notes,
     ).html()
     record = Qualification(
         time=assessment.time,
@@ -73,8 +73,8 @@ def qualify(
     for path, data in ((out / f"{stem}.html", report), (out / f"{stem}{SUFFIX}", record.to_bytes())):
         write_atomic(path, data)
         say(printable(f"Wrote {path}"))
-    if assessment.simulated:
-        say(f"warning: {assessment.warnings[0]}")
+    for note in notes:
+        say(f"warning: {note}")
     if as_json:
         print(record.to_bytes().decode(), end="")
     else:

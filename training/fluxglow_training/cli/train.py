@@ -8,7 +8,7 @@ import typer
 
 from fluxglow.app.commands import new_app
 from fluxglow.errors import FluxglowError
-from fluxglow_training.datasets.audit import copied_photographs
+from fluxglow_training.datasets.audit import find_copies
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.export import write_model
 
@@ -44,7 +44,7 @@ def train(
         from fluxglow_training.fpi.train import train_fpi
 
         plates, point = load_fpi(*datasets), OperatingPoint(false_calls, detection)
-        copied_photographs(plates)
+        find_copies(plates)
         trained, simulated = train_fpi(plates, seed, paper=method == "paper", point=point), plates.simulated
         write_model(out, trained, plates, seed)
     else:

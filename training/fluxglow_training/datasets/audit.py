@@ -1,6 +1,5 @@
-"""Reading a whole data set, to learn which specimens have flaws and which share a photograph."""
+"""Reading a whole data set, to learn which specimens have flaws and which share an image."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -10,36 +9,27 @@ from scipy.cluster.hierarchy import DisjointSet
 from fluxglow.domain.frame import Pixels
 from fluxglow.progress import say, track
 from fluxglow.text import printable
-from fluxglow_training.datasets.likeness import near_copies, thumbnail
-from fluxglow_training.datasets.samples import Dataset, FpiDataset, FpiSample, Mask, MflDataset
+from fluxglow_training.datasets.likeness import near_copies
+from fluxglow_training.datasets.samples import Dataset, FpiDataset, Mask, MflDataset, Sample
 
 _PAIRS_SHOWN = 10
 _RING_PX = 5  # round a label, the surface that its crack is compared with
 _MOSTLY = 0.7  # a loose box may hold more glare than crack, so a few images prove nothing
 
 
-def copied_photographs(dataset: Dataset) -> list[tuple[FpiSample, FpiSample]]:
-    """The pairs that seem to be one photograph under two specimen names. They are pointed out as well."""
-    if not isinstance(dataset, FpiDataset):
-        return []
-    samples = dataset.samples
-    thumbnails = [thumbnail(sample.image) for sample in track(samples, "Looking for copies")]
-    found = near_copies(thumbnails, [sample.specimen for sample in samples])
+def find_copies(dataset: Dataset) -> dict[str, str]:
+    """For each specimen, a name that it shares with any that has a copy of its images. Warns of copies."""
+    samples: list[Sample] = [*dataset.samples]
+    thumbnails = [sample.thumbnail() for sample in track(samples, "Looking for copies")]
+    found = near_copies(thumbnails, [sample.specimen for sample in samples], dataset.copy_agreement)
     pairs = [(samples[first], samples[second]) for first, second in sorted({(min(p), max(p)) for p in found})]
     for first, second in pairs[:_PAIRS_SHOWN]:
         names = f"{first.image} ({first.specimen}) and {second.image} ({second.specimen})"
-        say(printable(f"warning: {names} are near-copies of one photograph; give them one specimen name"))
+        say(printable(f"warning: {names} are near-copies of one image; give them one specimen name"))
     if len(pairs) > _PAIRS_SHOWN:
         say(f"warning: and so are {len(pairs) - _PAIRS_SHOWN} more pairs")
-    return pairs
-
-
-def one_name_a_part(
-    specimens: Iterable[str], copies: Iterable[tuple[FpiSample, FpiSample]]
-) -> dict[str, str]:
-    """For each specimen, a name that it shares with those that have a copy of one of its photographs."""
-    parts = DisjointSet(specimens)
-    for first, second in copies:
+    parts = DisjointSet(sample.specimen for sample in samples)
+    for first, second in pairs:
         parts.merge(first.specimen, second.specimen)
     return {name: min(part) for part in parts.subsets() for name in part}
 
@@ -79,17 +69,16 @@ def _flawed_specimens(dataset: MflDataset) -> set[str]:
 
 @dataclass(frozen=True)
 class Audit:
-    specimens: set[str]
+    parts: dict[str, str]  # by specimen; see `find_copies`
     flawed: set[str]
-    copies: list[tuple[FpiSample, FpiSample]]
 
     def report(self) -> None:
         say(
-            f"Specimens with flaws: {len(self.flawed)}. Sound specimens: {len(self.specimens - self.flawed)}."
+            f"Specimens with flaws: {len(self.flawed)}. Sound specimens: {len(self.parts) - len(self.flawed)}."
         )
 
 
 def audit(dataset: Dataset) -> Audit:
     """Raises whatever training would raise on reading an image or its label."""
     flawed = _cracked_specimens(dataset) if isinstance(dataset, FpiDataset) else _flawed_specimens(dataset)
-    return Audit({sample.specimen for sample in dataset.samples}, flawed, copied_photographs(dataset))
+    return Audit(find_copies(dataset), flawed)

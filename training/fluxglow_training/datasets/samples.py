@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.exposure import ranges_of, read_exposure
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.model import TrainingData
-from fluxglow_training.datasets.likeness import likeness, readings_digest
+from fluxglow_training.datasets.likeness import COPIED_PHOTOGRAPH, COPIED_SCAN, Thumbnail, likeness, thumbnail
 
 Mask = NDArray[np.bool_]
 LabelKind = Literal["crack", "pit", "thinning", "flaw", "support", "sheet", "weld"]
@@ -36,6 +36,9 @@ class FpiSample:
     def read(self) -> tuple[Frame, Mask]:
         frame = read_frame(self.image)
         return frame, self.draw_mask(frame)
+
+    def thumbnail(self) -> Thumbnail:
+        return thumbnail(self.image)
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,9 @@ class MflSample:
     def read(self) -> Frame:
         return read_frame(self.image, self.layout)
 
+    def thumbnail(self) -> Thumbnail:
+        return thumbnail(self.image, self.layout)
+
     @property
     def sound(self) -> bool:
         return not self.flaws
@@ -79,6 +85,7 @@ class MflSample:
 
 @dataclass(frozen=True)
 class FpiDataset:
+    copy_agreement: ClassVar[float] = COPIED_PHOTOGRAPH
     samples: list[FpiSample]
     mm_per_px: float | None
     polarity: Literal["bright", "dark"]
@@ -88,6 +95,7 @@ class FpiDataset:
 
 @dataclass(frozen=True)
 class MflDataset:
+    copy_agreement: ClassVar[float] = COPIED_SCAN
     samples: list[MflSample]
     mm_per_px: float | None
     wall_mm: float | None
@@ -98,6 +106,7 @@ class MflDataset:
     sources: tuple[Path, ...] = ()  # each folder's table and dataset.toml
 
 
+Sample = FpiSample | MflSample
 Dataset = FpiDataset | MflDataset
 
 
@@ -112,9 +121,7 @@ def fingerprint(dataset: Dataset) -> TrainingData:
     likenesses = []
     for sample in dataset.samples:
         with suppress(UnusableImageError):  # then nothing was learnt from it
-            likenesses.append(
-                likeness(sample.image) if isinstance(sample, FpiSample) else readings_digest(sample.read())
-            )
+            likenesses.append(likeness(sample.thumbnail()))
     return TrainingData(
         sha256=hashlib.sha256("".join(images).encode()).hexdigest(),
         images=images,

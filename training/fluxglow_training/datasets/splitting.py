@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fluxglow.errors import DataError
 from fluxglow.tables import read_table
-from fluxglow_training.datasets.audit import Audit, audit, one_name_a_part
+from fluxglow_training.datasets.audit import Audit, audit
 from fluxglow_training.datasets.folder import FACTS, labels_file, require_labels
 from fluxglow_training.datasets.fpi_labels import CLEAN
 from fluxglow_training.datasets.load import load
@@ -20,7 +20,7 @@ SIDES = ("train", "test")
 def _held_out(found: Audit, share: float, seed: int) -> set[str]:
     """That share of the flawed specimens and of the sound ones, with some of each left on either side."""
     parts: dict[str, list[str]] = {}
-    for specimen, part in sorted(one_name_a_part(found.specimens, found.copies).items()):
+    for specimen, part in sorted(found.parts.items()):
         parts.setdefault(part, []).append(specimen)
     groups = list(parts.values())
     random.Random(seed).shuffle(groups)
@@ -49,7 +49,7 @@ def split(folder: Path, out: Path, share: float, seed: int) -> Iterator[str]:
     table, described = read_table(require_labels(folder), columns), files.find(FACTS)
     places = {column: table.position(column) or 0 for column in columns}
     for side in SIDES:
-        own = held if side == "test" else found.specimens - held
+        own = held if side == "test" else set(found.parts) - held
         rows, images = [], set()
         for row in table.rows:
             if specimen_of[image := files.require(row.cells["image"], "image", row.where)] in own:

@@ -14,7 +14,7 @@ from fluxglow.domain.result import timestamp
 from fluxglow.errors import DataError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import Model
-from fluxglow_training.datasets.audit import copied_photographs, one_name_a_part
+from fluxglow_training.datasets.audit import find_copies
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.datasets.samples import Dataset, FpiDataset, labelled_sha256
 from fluxglow_training.evaluation import Crack, Evaluation
@@ -45,6 +45,7 @@ class Assessment:
     model: Model
     options: Options
     dataset: Dataset
+    parts: dict[str, str]  # one name for the specimens that are one part
     data_sha256: str
     overlaps: list[str]  # with a model's training data
     misfits: list[str]  # ways in which the data, the recipe and a model do not belong together
@@ -200,8 +201,8 @@ def assess(pipeline: InspectionPipeline, folders: Sequence[Path], options: Optio
     if old:
         models = {"the new model": manifest, "the old model": old.model.manifest}
     misfits = [line for who, its in models.items() for line in mismatches(its, dataset, who)]
-    part = one_name_a_part({sample.specimen for sample in dataset.samples}, copied_photographs(dataset))
-    flaws = physical_flaws(dataset, evaluation.cracks, part)
+    parts = find_copies(dataset)
+    flaws = physical_flaws(dataset, evaluation.cracks, parts)
     challenge = None
     if options.challenge and isinstance(dataset, FpiDataset):
         challenge = _challenge(pipeline, dataset, recipe, evaluation)
@@ -210,6 +211,7 @@ def assess(pipeline: InspectionPipeline, folders: Sequence[Path], options: Optio
         pipeline.model,
         options,
         dataset,
+        parts,
         data_sha256,
         [line for who, its in models.items() for line in overlaps(its.training, dataset, who)],
         [*misfits, *(_recipe_misfits(pipeline, dataset, recipe) if recipe else ())],

@@ -6,25 +6,23 @@ from pathlib import Path
 
 from fluxglow.imaging.layout import AS_STORED
 from fluxglow.model import Manifest, TrainingData
-from fluxglow_training.datasets.likeness import copies_of, readings_digest
+from fluxglow_training.datasets.likeness import are_copies
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.samples import Dataset, FpiDataset, file_sha256
 
 
-def _saved_again(trained: TrainingData, dataset: Dataset) -> list[Path]:
-    if isinstance(dataset, FpiDataset):
-        return copies_of(trained.likenesses, [sample.image for sample in dataset.samples])
-    known = set(trained.likenesses)
-    return [sample.image for sample in dataset.samples if readings_digest(sample.read()) in known]
-
-
 def overlaps(trained: TrainingData, dataset: Dataset, who: str) -> Iterator[str]:
-    known = set(trained.images)
-    seen = {sample.image for sample in dataset.samples if file_sha256(sample.image) in known}
-    if seen := seen.union(_saved_again(trained, dataset)):
+    known, samples = set(trained.images), dataset.samples
+    copied = are_copies(
+        [sample.thumbnail() for sample in samples], trained.likenesses, dataset.copy_agreement
+    )
+    images = [sample.image for sample in samples]
+    if seen := [
+        image for image, copy in zip(images, copied, strict=True) if copy or file_sha256(image) in known
+    ]:
         yield (
-            f"The data overlaps {who}'s training set: {len(seen)} of {len(dataset.samples)} images, such as "
-            f"{min(seen).name}, are in it or are copies. Its figures flatter it; measure on other specimens."
+            f"The data overlaps {who}'s training set: {len(seen)} of {len(samples)} images, such as "
+            f"{seen[0].name}, are in it or are copies. Its figures flatter it; measure on other specimens."
         )
     # A scan with no specimen goes by its file's name, which says nothing of the part.
     named = {s.specimen for s in dataset.samples if Path(s.specimen).name != s.image.name}
@@ -36,17 +34,20 @@ def overlaps(trained: TrainingData, dataset: Dataset, who: str) -> Iterator[str]
         )
 
 
-def _trained_polarity(manifest: Manifest) -> object:
-    search = manifest.settings.get("search")
-    return search.get("polarity") if isinstance(search, dict) else None
+def _setting(manifest: Manifest, key: str) -> object:
+    """Each kind of model keeps it in a table of its own."""
+    tables = [manifest.settings, *(each for each in manifest.settings.values() if isinstance(each, dict))]
+    return next((table[key] for table in tables if key in table), None)
 
 
 def mismatches(manifest: Manifest, dataset: Dataset, who: str) -> Iterator[str]:
     facts: dict[str, tuple[object, object]] = {"mm_per_px": (dataset.mm_per_px, manifest.mm_per_px)}
     if isinstance(dataset, FpiDataset):
-        facts["polarity"] = dataset.polarity, _trained_polarity(manifest)
-    elif "wall_mm" in manifest.settings:
-        facts["wall_mm"] = dataset.wall_mm, manifest.settings["wall_mm"]
+        facts["polarity"] = dataset.polarity, _setting(manifest, "polarity")
+    else:
+        facts["wall_mm"] = dataset.wall_mm, _setting(manifest, "wall_mm")
+        if (pitch := _setting(manifest, "mm_per_sensor")) and dataset.mm_per_sensor:
+            facts["mm_per_sensor"] = dataset.mm_per_sensor, pitch
     for key, (ours, its) in facts.items():
         close = isinstance(ours, float) and isinstance(its, float) and isclose(ours, its, rel_tol=1e-3)
         if ours != its and not close:

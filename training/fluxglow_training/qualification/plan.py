@@ -2,7 +2,8 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from math import ceil
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -11,14 +12,17 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from fluxglow.errors import SettingsError
 from fluxglow.files import read_limited
-from fluxglow.qualification import Criterion
+from fluxglow.qualification import Criterion, Qualification
 from fluxglow.settings import MAX_BYTES, Strict, parse_settings
 from fluxglow_training.datasets.samples import FpiSample
 from fluxglow_training.qualification.assessment import Assessment
+from fluxglow_training.qualification.flaws import physical_flaws
 
 # Strict, so that `true` is not taken for 1.
 Count = Annotated[int, Field(ge=0, strict=True)]
 Size = Annotated[float, Field(gt=0, strict=True)]
+# Of `min_flaws`, unless the plan says otherwise. Flaws that the recipe allows cannot show a wrong pass.
+_REJECTABLE_SHARE = 0.25
 
 
 class Plan(Strict):
@@ -27,6 +31,7 @@ class Plan(Strict):
     approver: str = Field("", max_length=100)
     min_flaws: int = Field(ge=1, strict=True)
     max_held_up_percent: float = Field(ge=0, le=100, strict=True)
+    min_rejectable_flaws: int | None = Field(None, ge=1, strict=True)
     min_sound_parts: int = Field(1, ge=1, strict=True)
     max_wrong_passes: Count = 0
     max_a90_95_mm: Size | None = None
@@ -77,21 +82,29 @@ def _sound_parts(of: Assessment) -> tuple[int, list[bool]]:
     held: dict[tuple[str, int], bool] = {}
     for sample in of.dataset.samples:
         if not (outcome := outcomes[sample.image]).cracked:
-            view = sample.specimen, sample.view if isinstance(sample, FpiSample) else 1
+            part = of.parts[sample.specimen]
+            view = part, sample.view if isinstance(sample, FpiSample) else 1
             taken[view] += 1
-            inspection = sample.specimen, taken[view]
+            inspection = part, taken[view]
             held[inspection] = held.get(inspection, False) or outcome.verdict != "pass"
-    return len({specimen for specimen, _ in held}), list(held.values())
+    return len({part for part, _ in held}), list(held.values())
+
+
+def _at_least(name: str, least: int, count: int) -> Criterion:
+    return _criterion(name, f"at least {least}", str(count), count >= least)
 
 
 def _verdicts(plan: Plan, of: Assessment) -> Iterator[Criterion]:
-    flaws, (parts, held) = len(of.flaws), _sound_parts(of)
-    yield _criterion("Physical flaws", f"at least {plan.min_flaws}", str(flaws), flaws >= plan.min_flaws)
-    yield _criterion(
-        "Sound parts", f"at least {plan.min_sound_parts}", str(parts), parts >= plan.min_sound_parts
+    rejectable = {image.image: image for image in of.evaluation.images if image.cracked and not image.allowed}
+    on_rejects = physical_flaws(
+        of.dataset, (c for c in of.evaluation.cracks if c.image in rejectable), of.parts
     )
-    rejectable = [image for image in of.evaluation.images if image.cracked and not image.allowed]
-    wrong = sum(image.wrong_pass for image in rejectable)
+    parts, held = _sound_parts(of)
+    yield _at_least("Physical flaws", plan.min_flaws, len(of.flaws))
+    least = plan.min_rejectable_flaws or ceil(_REJECTABLE_SHARE * plan.min_flaws)
+    yield _at_least("Flaws on parts that the recipe rejects", least, len(on_rejects))
+    yield _at_least("Sound parts", plan.min_sound_parts, parts)
+    wrong = sum(image.wrong_pass for image in rejectable.values())
     measured = f"{wrong} of {len(rejectable)} images with a rejectable flaw"
     met = bool(rejectable) and wrong <= plan.max_wrong_passes
     yield _criterion("Wrong passes", f"at most {plan.max_wrong_passes}", measured, met)
@@ -141,3 +154,20 @@ def criteria(plan: Plan, of: Assessment) -> Iterator[Criterion]:
         drawn, passed = len(of.challenge.trials), len(of.challenge.passed)
         measured = f"{passed} of {drawn}" if drawn else f"none was drawn: {of.challenge.hindrance}"
         yield _criterion("Drawn-in cracks passed", f"at most {most}", measured, drawn > 0 and passed <= most)
+
+
+def caveats(plan: Plan, of: Assessment, earlier: Sequence[Qualification]) -> Iterator[str]:
+    """What the approver should know, though it fails no criterion."""
+    yield from of.warnings[: of.simulated]
+    ours = of.model.sha256, of.options.recipe and of.options.recipe.reference.sha256, plan.sha256
+    tried = [
+        record.time
+        for record in earlier
+        if record.data_sha256 == of.data_sha256
+        and (record.model.sha256, record.recipe.sha256, record.plan_sha256) != ours
+    ]
+    if tried:
+        yield (
+            f"This data was tried under another plan, recipe or model on {max(tried):%Y-%m-%d}. If those "
+            "results guided a change, it is no longer a fair test."
+        )

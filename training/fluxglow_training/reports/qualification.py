@@ -11,7 +11,7 @@ from fluxglow.domain.result import Verdict
 from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.picture import picture, png
 from fluxglow.model import Model
-from fluxglow.qualification import Criterion, Qualification
+from fluxglow.qualification import Criterion
 from fluxglow_training.datasets.samples import MflSample
 from fluxglow_training.evaluation import Crack, FalseCall, ImageOutcome
 from fluxglow_training.qualification.assessment import Assessment
@@ -223,26 +223,18 @@ def qualification_report(
     model: str,
     approver: str,
     command: str,
-    earlier: Sequence[Qualification],
+    caveats: Sequence[str],
 ) -> Page:
     """The first page is the one to sign."""
     report = _Report(assessment, f"Qualification of {model}")
     page = report.page
     page.verdict(conclusion(criteria, approver), all(criterion.met for criterion in criteria))
-    if assessment.simulated:
-        page.notice(assessment.warnings[0])
+    for caveat in caveats:
+        page.notice(caveat)
     rows = [(each.name, each.required, each.measured, "met" if each.met else "NOT MET") for each in criteria]
     page.table(["Criterion", "Required", "Measured", "Result"], rows)
     if plan.silent_on:
         page.text(f"The plan sets no limit on: {', '.join(plan.silent_on)}.")
-    data, its_plan = assessment.data_sha256, plan.sha256
-    if tried := [
-        record for record in earlier if record.data_sha256 == data and record.plan_sha256 != its_plan
-    ]:
-        page.notice(
-            f"This data was already tried under another plan, on {max(r.time for r in tried):%Y-%m-%d}, "
-            "so these criteria may have been written with the results in view."
-        )
     report.sources(command, plan)
     page.signatures(approver, "Date")
     report.summary()
