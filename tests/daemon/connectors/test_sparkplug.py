@@ -14,7 +14,8 @@ from fluxglow.connectors.sparkplug import connector
 from fluxglow.connectors.sparkplug.config import SparkplugConfig
 from fluxglow.connectors.sparkplug.host import PrimaryHost
 from fluxglow.domain.health import Status
-from tests.support.broker import wait_for
+from tests.daemon.console.support import Booth, post_decision
+from tests.support.broker import free_port, wait_for
 from tests.support.fixtures import ROOT
 
 TAHU = ROOT / "tests" / "support" / "tahu"
@@ -98,7 +99,8 @@ def host(broker):
 
 
 def test_a_host_follows_the_station_from_birth_to_death(station, host, mfl_model, sound_scan, flawed_scan):
-    daemon = station(mfl_model, sparkplug={"group": "Cell 4"}).start()
+    daemon = station(mfl_model, sparkplug={"group": "Cell 4"}, console={"port": free_port()})
+    booth = Booth(daemon)
     host.sees({"Station/State": "ready", "Counts/Pass": 0, "Last Part/Id": None, "System Check/State": "off"})
 
     daemon.drop("Röhre-1.png", flawed_scan)
@@ -111,6 +113,8 @@ def test_a_host_follows_the_station_from_birth_to_death(station, host, mfl_model
     host.sees({"Last Part/Id": "Röhre-1", "Last Part/Verdict": result.verdict, **sizes})
     daemon.drop("B.png", sound_scan)
     host.sees({"Last Part/Disposition": "accepted", "Counts/Pass": 1, **dict.fromkeys(sizes)})
+    post_decision(booth.client("ada"), daemon.results()[1], "reject", reason="dented")
+    host.sees({"Last Part/Disposition": "rejected", "Last Part/Verdict": "pass", "Counts/Accepted": 0})
     daemon.fill_disk()
     daemon.drop("C.png", sound_scan)
     host.sees({"Station/Ready": False, "Alarms/Codes": "storage", "Station/Fault": "storage"})
