@@ -138,3 +138,9 @@ def test_an_optional_column_under_another_name_is_not_lost(tmp_path, heading, ne
     (path := tmp_path / "t.csv").write_text(f"name,{heading}\na,1\n")
     with pytest.raises(DataError, match="name it depth_mm") if near else nullcontext():
         assert read_table(path, ["name"], ["depth_mm", "side"]).rows[0].cells["side"] == ""
+
+
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path):
+    rows = "image,specimen,kind,side,x_px,y_px,length_mm,width_mm,depth_mm\nimg/a.png,t-1,肋玻登法肋\n"
+    (path := tmp_path / "t.csv").write_text(rows + "img/b.png,t-2,pit,inner,30,2,2.5,2.125,1.799\n" * 3)
+    assert read_table(path, ["kind"]).rows[0].cells["kind"] == "肋玻登法肋"

@@ -107,7 +107,7 @@ def preview(
         say(printable(str(fault)))
     if faults:
         raise DataError(
-            f"{counted(len(faults), 'image')} cannot be used; the others, and any RAW files, are drawn in {out}"
+            f"{counted(len(faults), 'image')} cannot be used; the others, and any RAW files, are in {out}"
         )
     find_copies(loaded)
     print(printable(f"Wrote *{MASK_SUFFIX} and *{OVERLAY_SUFFIX} for {len(loaded.samples)} images to {out}"))

@@ -73,9 +73,8 @@ class Audit:
     flawed: set[str]
 
     def report(self) -> None:
-        say(
-            f"Specimens with flaws: {len(self.flawed)}. Sound specimens: {len(self.parts) - len(self.flawed)}."
-        )
+        flawed = len(self.flawed)
+        say(f"Specimens with flaws: {flawed}. Sound specimens: {len(self.parts) - flawed}.")
 
 
 def audit(dataset: Dataset) -> Audit:
