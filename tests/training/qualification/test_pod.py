@@ -63,6 +63,7 @@ def test_the_a_hat_bound_covers_the_truth_despite_censoring():
         (lambda: fit_hit_miss(SIZES, SIZES > 0), "All 120 flaws were found"),
         (lambda: fit_hit_miss(SIZES, SIZES < 0), "No flaw was found"),
         (lambda: fit_hit_miss(SIZES, SIZES > 1), "perfectly separated"),
+        (lambda: fit_hit_miss(SIZES, np.sort(SIZES)[3] != SIZES), "Only 1 of 120"),
         (lambda: fit_hit_miss(SIZES, SIZES < 1), "does not clearly rise"),
         (lambda: fit_hit_miss(SIZES, ~HITS), "does not clearly rise"),
         (lambda: fit_hit_miss(SIZES[:6], HITS[:6]), "too few"),

@@ -25,13 +25,8 @@ app = new_app()
 
 _HITS = ("hit", "found", "detected", "yes", "y", "true")
 _MISSES = ("miss", "missed", "not found", "no", "n", "false")
-_NAMES = (
-    "flaw",
-    "flaw_id",
-    "crack",
-    "crack_id",
-    "specimen",
-)  # of columns that may tell one flaw from another
+# Of columns that may tell one flaw from another.
+_NAMES = ("flaw", "flaw_id", "crack", "crack_id", "specimen")
 
 
 def _hit(row: Row, column: str) -> bool:
@@ -66,13 +61,15 @@ def _check_thresholds(decision: float | None, floor: float | None, ceiling: floa
 def _flaws(table: Table, named: str | None, rows: Sequence[tuple[float, bool, float | None]]) -> list[Flaw]:
     """One flaw's rows agree in the `named` column, or else in size and in a column such as `flaw`."""
     columns = [at for name in ([named] if named else _NAMES) if (at := table.position(name)) is not None]
-    inspections: dict[Hashable, list[tuple[float, bool, float | None]]] = {}
+    inspections: dict[tuple[Hashable, float | None], list[tuple[float, bool, float | None]]] = {}
     for row, values in zip(table.rows, rows, strict=True):
         names = tuple(folded(row.line[at]) for at in columns if at < len(row.line))
         if named and not any(names):
             raise DataError(f"{row.where}: {named} is empty")
-        key = names if named else (names, values[0]) if any(names) else row.where
+        key = names if any(names) else row.where, None if named else values[0]
         inspections.setdefault(key, []).append(values)
+    if len({names for names, _ in inspections}) < len(inspections):
+        say("note: rows of one name count as different flaws if their sizes differ; --flaw makes them one")
     return [Flaw.of(each) for each in inspections.values()]
 
 

@@ -52,6 +52,7 @@ def qualify(
         planned,
         judged,
         model=model.name,
+        part=limits.part_number,
         approver=approver,
         command=command_line(),
         caveats=notes,

@@ -154,7 +154,7 @@ def fit_pods(flaws: Sequence[Flaw], decision: float | None) -> tuple[Pod, Pod]:
     least = min((flaw.response for flaw in sized if flaw.response), default=1.0)
     pod = fit_a_hat(sizes, [flaw.response or np.nan for flaw in sized], decision or least, log_response=True)
     if pod.curve and decision is None:
-        note = "The decision threshold is the smallest size reported. Set your own with --decision."
+        note = "The decision threshold is the smallest size reported. `evaluate --decision` sets another."
         pod = replace(pod, notes=[*pod.notes, note])
     # A classifier can overlook a crack of any size, which a model of the response alone cannot express.
     missed = max((flaw.size or 0 for flaw in sized if flaw.found < 1), default=0)

@@ -40,6 +40,7 @@ _LINKS = {
     "loglog": _Curve(lambda x: -np.exp(-x), lambda x: _log_gumbel_rise(-x), stats.gumbel_r.ppf),
 }
 _ADVISED = 60
+_FEWEST_MISSES = 3  # a curve through one or two would give a smaller size than finding every flaw does
 # The handbook's cut. The one-sided 2.706, like a Wald bound, gives a smaller size and flatters the system.
 _CUT = 3.841458820694124
 _CEILING_CUT = 2.705543454095404  # one-sided at 5%, since a ceiling can only lie under 100%
@@ -129,6 +130,8 @@ def _unfit(sizes: Floats, hit: Floats) -> str | None:
             f"Hits and misses are perfectly separated (largest miss {miss:.4g}, smallest hit "
             f"{found:.4g}), so the curve's slope is unknown; add flaws near those sizes."
         )
+    if (misses := np.count_nonzero(hit < 1)) < _FEWEST_MISSES:
+        return f"Only {misses} of {hit.size} flaws were missed, which cannot fix a curve; add smaller ones."
     return None
 
 

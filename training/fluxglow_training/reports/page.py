@@ -24,6 +24,7 @@ table { border-collapse: collapse; font-size: .875em }
 th, td { padding: .25em .7em; border-bottom: 1px solid #dde; text-align: left; vertical-align: top }
 tr, figure, .notice, .verdict { break-inside: avoid }
 td.number { text-align: right; font-variant-numeric: tabular-nums }
+table:not(.wide) td:first-child:not(.number) { min-width: 9em }
 td.long { overflow-wrap: anywhere; min-width: 12em }
 figure { margin: 1em 0 } img { max-width: 100% } figcaption { font-size: .875em; color: #556 }
 .notice, .verdict { background: #fff4d6; border-left: 4px solid #d89b00; padding: .6em 1em }
@@ -36,13 +37,14 @@ figure { margin: 1em 0 } img { max-width: 100% } figcaption { font-size: .875em;
 @page { margin: 16mm; @bottom-right { content: counter(page) " / " counter(pages); font: 8pt sans-serif } }
 @media print {
   body { font-size: 10pt; max-width: none; margin: 0; padding: 0 }
-  img { max-height: 200mm; object-fit: contain }
+  img { max-height: 200mm; object-fit: contain } body > figure img { zoom: .7 }
   .scroll { overflow: visible }
   .wide { font-size: 7pt } .wide th, .wide td { padding: .2em .3em; overflow-wrap: anywhere; min-width: 0 }
   .gallery figure { width: 22.5%; margin-right: 2% }
 }
 """
 _LONG_WORD = 24  # characters; a longer one, such as a hash or a path, may be broken anywhere
+_FOOTER_LETTERS = 100
 _WIDE_TABLE = 7  # columns; more than this are printed small, to fit the paper
 
 
@@ -62,11 +64,17 @@ def _picture(png: bytes, caption: str) -> str:
     return f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'
 
 
+def _footer(title: str) -> str:
+    """The title on every printed page, so that a loose one can be traced."""
+    text = "".join(f"\\{ord(letter):06x}" for letter in title[:_FOOTER_LETTERS])
+    return f'@page {{ @bottom-left {{ content: "{text}"; font: 8pt sans-serif }} }}'
+
+
 class Page:
     """A report that prints whole on A4 and Letter. It bears the date and the software's version."""
 
     def __init__(self, title: str, written: datetime | None = None) -> None:
-        self._title = escape(title)
+        self._title, self._footer = escape(title), _footer(title)
         when = (written or datetime.now(UTC)).astimezone(UTC)
         stamp = f"Written on {when:%Y-%m-%d at %H:%M} UTC by fluxglow {version('fluxglow')}"
         self._body = [f"<h1>{self._title}</h1>", f'<p class="stamp">{stamp}</p>']
@@ -114,7 +122,7 @@ class Page:
         head = (
             '<!doctype html><html lang="en"><meta charset="utf-8">'
             '<meta name="viewport" content="width=device-width, initial-scale=1">'
-            f"<title>{self._title}</title><style>{STYLE}</style>"
+            f"<title>{self._title}</title><style>{STYLE}{self._footer}</style>"
         )
         return "\n".join([head, *self._body, "</html>"]).encode(errors="replace")
 

@@ -221,12 +221,13 @@ def qualification_report(
     criteria: Sequence[Criterion],
     *,
     model: str,
+    part: str,
     approver: str,
     command: str,
     caveats: Sequence[str],
 ) -> Page:
     """The first page is the one to sign."""
-    report = _Report(assessment, f"Qualification of {model}")
+    report = _Report(assessment, f"Qualification of {model} for {part}")
     page = report.page
     page.verdict(conclusion(criteria, approver), all(criterion.met for criterion in criteria))
     for caveat in caveats:

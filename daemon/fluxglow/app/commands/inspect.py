@@ -1,6 +1,7 @@
 """`fluxglow inspect`."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -40,9 +41,12 @@ def _images_in(folder: Path, manifest: Manifest) -> Iterator[Path]:
         path for path in files if path.suffix.lower() not in suffixes or path.name.lower() == "labels.csv"
     ]
     if len(others) == len(files):
-        raise FluxglowError(f"{folder}: holds no images")
+        hint = (
+            "; to measure a model on a data set, use `fluxglow evaluate`" * (folder / "labels.csv").exists()
+        )
+        raise FluxglowError(f"{folder}: holds no images{hint}")
     if others:
-        say(printable(f"note: {len(others)} files, such as {others[0]}, are not images and are left out"))
+        say(printable(f"note: files that are not images are left out ({len(others)}), such as {others[0]}"))
     yield from sorted(set(files).difference(others))
 
 
@@ -81,14 +85,12 @@ def inspect(
     paths = [
         path for given in images for path in (_images_in(given, manifest) if given.is_dir() else [given])
     ]
-    stems, named, all_pass = distinct_stems(paths), set(images), True
+    stems, named, verdicts = distinct_stems(paths), set(images), Counter[str]()
     for sequence, path in enumerate(track(paths, "Inspecting"), 1):
         try:
             data = read_image_bytes(path)
-            digest, finding = (
-                hashlib.sha256(data).hexdigest(),
-                pipeline.inspect(data, path.name, limits, view),
-            )
+            digest = hashlib.sha256(data).hexdigest()
+            finding = pipeline.inspect(data, path.name, limits, view)
         except UnusableImageError as error:
             data, digest, finding = b"", None, undecided(UNUSABLE_IMAGE(problem=printable(str(error))))
         if annotate:
@@ -99,5 +101,7 @@ def inspect(
             finding, station="offline", sequence=sequence, part=part, images=[image], recipe=limits
         )
         print(result.model_dump_json() if as_json else summary(result), flush=True)
-        all_pass &= result.verdict == "pass"
-    raise typer.Exit(0 if all_pass else 1)
+        verdicts[result.verdict] += 1
+    if not named.issuperset(paths):
+        say("In all: " + ", ".join(f"{verdicts[each]} {each}" for each in ("pass", "review", "fail")))
+    raise typer.Exit(0 if verdicts["pass"] == len(paths) else 1)
