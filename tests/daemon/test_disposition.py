@@ -53,6 +53,7 @@ def history(story):
         ("fail blurred accept2 pass", "accepted", "passed"),
         ("pass reject1 pass", "held", "rejected_before"),
         ("pass pass reject1", "rejected", "rejected"),
+        ("doubtful doubtful reject1", "rejected", "rejected"),
         ("pass blurred accept2 reject1", "rejected", "rejected"),
         ("pass fail accept1", "rejected", "failed"),
         ("pass check", "held", "suspect"),

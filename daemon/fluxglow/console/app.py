@@ -7,6 +7,7 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 
 from fluxglow.console import camera_pages, check_pages, login_pages, part_pages, picture_pages, station_pages
 from fluxglow.console.caller import Caller, SilentStationError
@@ -15,6 +16,7 @@ from fluxglow.console.logins import Logins
 from fluxglow.console.pictures import Pictures
 from fluxglow.console.served import Served
 from fluxglow.console.site import Site, Visit
+from fluxglow.console.templating import STATIC, STATIC_FOLDER
 from fluxglow.errors import FluxglowError
 from fluxglow.records.connection import DamagedError
 from fluxglow.records.database import Database
@@ -28,6 +30,13 @@ FAULTS = (
     OSError,
     ClientDisconnect,
 )
+
+
+class _LastingFiles(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers["Cache-Control"] = "max-age=31536000, immutable"
+        return response
 
 
 def _explained(error: Exception) -> tuple[str, int]:
@@ -62,7 +71,7 @@ def create_app(config: Served, db: Database, station: Caller) -> Guard:
     for fault in FAULTS:
         app.add_exception_handler(fault, _refuse)
     app.state.site = Site(config, db, station, logins, Pictures())
-    app.mount("/static", StaticFiles(packages=[("fluxglow.console", "static")]))
+    app.mount(STATIC, _LastingFiles(directory=STATIC_FOLDER))
     for pages in (login_pages, station_pages, check_pages, camera_pages, part_pages, picture_pages):
         app.include_router(pages.router)
     return Guard(app, config.console)

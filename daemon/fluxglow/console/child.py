@@ -1,4 +1,4 @@
-"""The console's process. `station.console_host` starts it, and it ends with the station."""
+"""The console's process. `ConsoleHost` starts it, and it ends with the station."""
 
 import asyncio
 import ctypes

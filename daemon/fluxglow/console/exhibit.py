@@ -100,9 +100,7 @@ class Exhibit:
 
         def rank(numbered: tuple[int, Indication]) -> tuple[int, int]:
             found = numbered[1]
-            return GRAVITY.index(found.verdict), rules.index(found.rule) if found.rule in rules else len(
-                rules
-            )
+            return GRAVITY.index(found.verdict), [*rules, found.rule].index(found.rule)
 
         rules = [cause.text for cause in self.result.causes]
         return sorted(enumerate(self.result.indications, 1), key=rank)

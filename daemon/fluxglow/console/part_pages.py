@@ -15,26 +15,32 @@ from fluxglow.domain.result import Result
 from fluxglow.errors import FluxglowError
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.causes import other_reasons
+from fluxglow.records.database import Database
 from fluxglow.records.decisions import decision_in_force
-from fluxglow.records.dispositions import history
+from fluxglow.records.dispositions import Entry, history
 from fluxglow.records.review import next_waiting
-from fluxglow.records.search import decisions_on, digest_of
+from fluxglow.records.search import decisions_on, digest_of, latest_run
 from fluxglow.records.system_checks import check_for
 from fluxglow.retraining.labels import NoTruthError, spots_in
 
 router = APIRouter(prefix="/parts/{key}")
 
 
+def _history_length(entries: list[Entry]) -> int:
+    return sum(1 + len(entry.decisions) + len(entry.recalls) for entry in entries)
+
+
 def _part_page(visit: Visit, template: str, part: Exhibit, **values: object) -> Response:
     db = visit.site.db
-    decisions = decisions_on(db, part.result.sequence)
+    decisions, entries = decisions_on(db, part.result.sequence), history(db, part.result)
     return visit.page(
         template,
         200,
         part=part,
         result=part.result,
         standing=Standing.of(db, part.result),
-        entries=history(db, part.result),
+        entries=entries,
+        history_length=_history_length(entries),
         decisions=decisions,
         decision=decisions[-1] if decisions else None,
         others=other_reasons(part.result),
@@ -55,6 +61,11 @@ def part_page(visit: Viewer, part: Exhibited, decided: str = "", scanned: bool =
         following=next_waiting(site.db, sequence),
         previous=Standing.of(site.db, Exhibit(site, decided).result) if decided else None,
     )
+
+
+@router.get("/standing")
+def standing(visit: Viewer, part: Exhibited) -> Response:
+    return visit.page("standing.html", standing=Standing.of(visit.site.db, part.result))
 
 
 @router.get("/record")
@@ -82,6 +93,19 @@ def _check_search(part: Exhibit, shown: list[str]) -> None:
         raise FluxglowError(f"view {unseen[0]} has not been shown; search it before you say that you have")
 
 
+def _check_intent(db: Database, result: Result, proposal: Proposal, form: dict[str, str]) -> None:
+    typed = form.get("typed", "")
+    if len(typed) > 1 and (named := latest_run(db, typed)) and named.part == typed:
+        raise FluxglowError(f"those keys spell the part {typed}, as a reader's would, so nothing was decided")
+    # An acceptance overrules all that stands against the part, so the inspector must have seen all of that.
+    now, latest = str(_history_length(history(db, result))), decision_in_force(db, result.sequence)
+    overtaken = proposal.supersedes != (latest.id if latest else None)  # the station then says by whom
+    if proposal.disposition == "accept" and form.get("history", now) != now and not overtaken:
+        raise FluxglowError(
+            "more has happened to this part since you opened it; load the page again to see that"
+        )
+
+
 @router.post("/decision")
 def decide(visit: Anyone, key: str, form: Form) -> Response:
     site, inspector = visit.site, visit.actor(form)
@@ -90,6 +114,7 @@ def decide(visit: Anyone, key: str, form: Form) -> Response:
         raise HTTPException(404, "a decision names its result by id")
     result = part.result
     proposal = proposal_from(form, result, inspector)
+    _check_intent(site.db, result, proposal, form)
     if proposal.no_other_cracks:
         _check_search(part, form.get("shown", "").split())
     site.station.call("decide", proposal.model_dump(mode="json"))

@@ -1,6 +1,8 @@
 """The pages' templates, and how they write times, places and sentences."""
 
+import hashlib
 from datetime import datetime
+from pathlib import Path
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -9,6 +11,11 @@ from fluxglow.console.views import box_round, scaled_views
 from fluxglow.domain.result import Box
 from fluxglow.domain.scene import Polygon
 from fluxglow.text import printable
+
+STATIC_FOLDER = Path(__file__).with_name("static")
+# Their address changes with their content, so browsers may keep them, and an upgrade never mixes old and new.
+_CONTENT = b"".join(path.read_bytes() for path in sorted(STATIC_FOLDER.iterdir()))
+STATIC = f"/static/{hashlib.sha256(_CONTENT).hexdigest()[:12]}"
 
 
 def _local(moment: str, form: str = "%Y-%m-%d %H:%M:%S") -> str:
@@ -38,6 +45,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+TEMPLATES.globals["static"] = STATIC
 TEMPLATES.filters |= {
     "box_round": box_round,
     "clock": _clock,

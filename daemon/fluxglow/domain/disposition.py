@@ -72,16 +72,16 @@ class DispositionChange(Message):
 
 
 def _standing_against(runs: Sequence[Run]) -> Run | None:
-    """The latest run that speaks against the part, and that no inspector has since overruled."""
-    overruled_until = 0
+    """The run with the latest word against the part that no inspector has since overruled."""
+    standing, overruled_until = {}, 0
     for run in reversed(runs):
         if run.ruling and run.ruling.accepted:
             overruled_until = max(overruled_until, run.ruling.order)
-        elif (run.ruling or run).order > overruled_until and (
+        elif (order := (run.ruling or run).order) > overruled_until and (
             run.ruling or run.verdict == "fail" or (run.verdict == "review" and run.conclusive)
         ):
-            return run
-    return None
+            standing[order] = run
+    return standing[max(standing)] if standing else None
 
 
 def objection(runs: Sequence[Run]) -> Cause | None:

@@ -9,6 +9,9 @@ from tests.daemon.console.support import PLATE, Booth, indication
 from tests.support.broker import PATIENCE_S, Mosquitto, free_port
 from tests.support.station import Daemon
 
+# Chromium would start processes for these with each window or page, at half the cost of a test.
+UNUSED = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess,RenderDocument"
+
 
 def _booth(folder, model):
     broker = Mosquitto(folder).start()
@@ -50,7 +53,7 @@ def chromium():
     program = shutil.which("chromium")
     assert program, "chromium is not installed; `make test` installs it"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=[f"--disable-features={UNUSED}"])
 
 
 @pytest.fixture

@@ -3,13 +3,14 @@
 import hashlib
 import re
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx
 import numpy as np
+import psutil
 
 from fluxglow.acceptance.causes import DOUBTFUL_INDICATION
 from fluxglow.console import users
@@ -51,11 +52,25 @@ class Booth:
         daemon.state.mkdir(exist_ok=True)
         (daemon.state / users.FILE).write_bytes(_logins())
         self.daemon = daemon if daemon.process else daemon.start()
-        self.url, self._verify = await_console(daemon), verify
+        self.url, self._verify = self._await_console(), verify
+
+    def _await_console(self):
+        """At the station's own priority, where that is allowed: at its usual one, other tests starve it."""
+        station = psutil.Process(self.daemon.process.pid)
+
+        def hurried():
+            for child in station.children():
+                with suppress(psutil.Error):
+                    child.nice(station.nice())
+            return "the console is at" in self.daemon.log
+
+        wait_for(hurried, lambda: self.daemon.log)
+        return await_console(self.daemon)
 
     def restart(self):
         self.daemon.stop()
-        await_console(self.daemon.start())
+        self.daemon.start()
+        self._await_console()
 
     def client(self, name=None):
         client = httpx.Client(base_url=self.url, timeout=PATIENCE_S, verify=self._verify, trust_env=False)

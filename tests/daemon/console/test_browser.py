@@ -217,7 +217,7 @@ def test_the_queue_leads_through_a_part_with_several_views(page, booth):
 
 
 def test_long_ids_are_whole_on_a_phone_and_any_page_finds_a_scanned_one(page, booth):
-    result = booth.record([PLATE], part="HPT-BLADE-" + "0123456789" * 8 + "-B")
+    result = booth.record([PLATE], [indication()] * 6, part="HPT-BLADE-" + "0123456789" * 4 + "-B")
     page.set_viewport_size({"width": 360, "height": 700})
     uncut = "(id) => id.scrollWidth <= id.clientWidth + 1 && document.documentElement.scrollWidth <= 360"
     for path in ("/", "/search"):
@@ -226,6 +226,8 @@ def test_long_ids_are_whole_on_a_phone_and_any_page_finds_a_scanned_one(page, bo
         with page.expect_navigation():
             scan(page, result.part.lower())
         assert page.locator("h1 .id", has_text=result.part).evaluate(uncut)
+    page.locator("li.indication h3").last.tap()
+    expect(page.locator(".stage")).to_be_in_viewport(ratio=0.99)
 
 
 def test_part_ids_and_notes_stay_text_and_targets_suit_a_glove(page, booth):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from fluxglow.console.templating import STATIC
 from fluxglow.domain.scene import Landmark, Scene
 from fluxglow.imaging.decode import decode
 from fluxglow.imaging.picture import png
@@ -107,7 +108,7 @@ def test_only_its_own_names_reach_it(anyone, host, code):
             "/parts/nothing",
             f"/parts/{'9' * 30}",
             "/nothing",
-            "/static/%2e%2e/users.py",
+            f"{STATIC}/%2e%2e/users.py",
             "/search?since=4/1/27",
         ),
         *("/search?until=9999-12-31", "/search?verdict=good", f"/search?before={2**70}", "/review?after=-1"),

@@ -48,7 +48,7 @@ export class Cards {
     this.chosen = card ?? null;
     for (const each of document.querySelectorAll(".chosen")) each.classList.remove("chosen");
     for (const each of card ? [card, ...this.shapesOf(card)] : []) each.classList.add("chosen");
-    // On a phone the list lies under the picture, which must not scroll away.
+    // On a phone the whole page would scroll, and the heading with it.
     const pane = this.list.closest(".scroll");
     if (pane.scrollHeight > pane.clientHeight) card?.scrollIntoView({ block: "nearest" });
   }

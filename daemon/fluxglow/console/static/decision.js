@@ -8,14 +8,16 @@ const FORECAST_MS = 300;
 /** The second tap of a pair lands on the next page, so its buttons wait for the picture and for a still hand. */
 export async function settleButtons(form, viewer) {
   const pair = form.querySelector(".pair");
+  const enable = () => [...pair.children].forEach((button) => (button.disabled = false));
   let timer;
   function wait() {
     clearTimeout(timer);
     timer = setTimeout(() => {
       pair.classList.remove("settling");
-      for (const button of pair.children) button.disabled = false;
+      enable();
     }, SETTLE_MS);
   }
+  if (!("keysMayFollow" in pair.dataset)) enable();
   await viewer.view?.loaded;
   pair.addEventListener("pointerdown", wait);
   wait();

@@ -3,13 +3,14 @@
 
 const PREFIX = "draft ";
 const KEPT_MS = 14 * 24 * 3600 * 1000;
-const NOT_ENTERED = ["csrf", "supersedes"];
+const NOT_ENTERED = ["csrf", "supersedes", "history", "typed"];
+const DRAWN = /^missed\d+/;
 
 const read = (key) => JSON.parse(localStorage.getItem(key));
 
 export function fill(form, cards, fields) {
   for (const [name, value] of Object.entries(fields)) {
-    if (!/^missed\d+$/.test(name)) continue;
+    if (name.match(DRAWN)?.[0] !== name) continue;
     const points = value.split(" ").map((point) => point.split(",").map(Number));
     cards.add(Number(fields[`${name}-view`]), points, name);
   }
@@ -19,30 +20,49 @@ export function fill(form, cards, fields) {
   }
 }
 
-/** Starts keeping the form, and returns the fields that were kept before, if any. */
-export function keepDraft(form) {
+/** A draft must not hide the cracks of a decision that was recorded after it was begun. */
+function withCracksOf(start, draft) {
+  const numbers = Object.keys(draft).map((name) => Number(name.match(/^missed(\d+)/)?.[1] ?? 0));
+  const renamed = (name) => name.replace(/(?<=^missed)\d+/, (number) => Number(number) + Math.max(0, ...numbers));
+  const isNew = (name) => !DRAWN.test(name) || !Object.values(draft).includes(start[name.match(DRAWN)[0]]);
+  const cracks = Object.entries(start).filter(([name, value]) => value !== "not" && isNew(name));
+  return { ...draft, ...Object.fromEntries(cracks.map(([name, value]) => [renamed(name), value])) };
+}
+
+/** Starts keeping the form. Returns the fields to begin with: those that were kept before, or else `start`. */
+export function keepDraft(form, start) {
   const key = PREFIX + form.dataset.draft;
+  const supersedes = form.elements.supersedes.value;
+  const before = []; // the draft as each change found it
   for (const old of Object.keys(localStorage)) {
     if (old.startsWith(PREFIX) && Date.now() - read(old).time > KEPT_MS) localStorage.removeItem(old);
   }
 
-  function save() {
-    const entered = [...new FormData(form)].filter(([name]) => !NOT_ENTERED.includes(name));
-    localStorage.setItem(key, JSON.stringify({ time: Date.now(), fields: Object.fromEntries(entered) }));
+  function save({ timeStamp }) {
+    const fields = Object.fromEntries([...new FormData(form)].filter(([name]) => !NOT_ENTERED.includes(name)));
+    before.push({ timeStamp, text: localStorage.getItem(key) });
+    localStorage.setItem(key, JSON.stringify({ time: Date.now(), supersedes, fields }));
   }
-  function discard() {
+  function endWith(text) {
     form.removeEventListener("input", save);
-    localStorage.removeItem(key);
+    if (text) localStorage.setItem(key, text);
+    else localStorage.removeItem(key);
   }
   form.addEventListener("input", save);
-  form.addEventListener("recorded", discard);
+  form.addEventListener("recorded", () => endWith(null));
+  // Whatever a reader's characters did, in a field or as shortcuts, is undone.
+  document.addEventListener("scanned", ({ detail: since }) => {
+    const first = before.find(({ timeStamp }) => timeStamp >= since);
+    if (first) endWith(first.text);
+  });
 
-  const kept = read(key)?.fields;
+  const kept = read(key);
   const notice = form.querySelector(".restored");
   notice.hidden = !kept;
   notice.querySelector("button").addEventListener("click", () => {
-    discard();
+    endWith(null);
     location.reload();
   });
-  return kept;
+  if (!kept) return start;
+  return kept.supersedes === supersedes ? kept.fields : withCracksOf(start, kept.fields);
 }

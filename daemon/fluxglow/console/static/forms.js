@@ -3,9 +3,12 @@
 import { parse } from "./live.js";
 
 const SILENCE = "The station does not answer. Load the page again to see whether this was recorded.";
+const PATIENCE_MS = 90_000; // longer than the console waits for the station, or for a trial shot
 
-export const post = (url, form, submitter) =>
-  fetch(url, { method: "POST", body: new URLSearchParams(new FormData(form, submitter)) });
+export function post(url, form, submitter) {
+  const body = new URLSearchParams(new FormData(form, submitter));
+  return fetch(url, { method: "POST", body, signal: AbortSignal.timeout(PATIENCE_MS) });
+}
 
 /** Why the station refused, from its answer. */
 export async function refusalIn(response) {
@@ -24,6 +27,7 @@ async function send(form, submitter) {
   fault.querySelector("span").textContent = response ? await refusalIn(response) : SILENCE;
   fault.querySelector("a").hidden = response?.status !== 403; // the way to log in again
   fault.hidden = false;
+  fault.scrollIntoView({ block: "nearest" });
   form.ariaBusy = null;
   submitter?.blur(); // or a stray Enter would send it again
 }

@@ -6,7 +6,8 @@ const PATIENCE_MS = 6000;
 export const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
 
 async function refresh() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const source = document.querySelector("main").dataset.freshFrom ?? location.href;
+  const response = await fetch(source, { signal: AbortSignal.timeout(PATIENCE_MS) });
   if (response.redirected) location.reload(); // the login has expired
   if (!response.ok) throw new Error(response.statusText);
   const page = await parse(response);

@@ -4,7 +4,7 @@ import { Cards } from "./cards.js";
 import { forecastLabel, settleButtons, trackShown } from "./decision.js";
 import { fill, keepDraft } from "./draft.js";
 import { addGestures } from "./gestures.js";
-import { onKey } from "./keys.js";
+import { entered, onKey } from "./keys.js";
 import { Pen } from "./pen.js";
 import { addRulers } from "./rulers.js";
 import { Viewer } from "./viewer.js";
@@ -93,7 +93,8 @@ onKey((key) => {
   return Boolean(action);
 });
 
-fill(form, cards, (mayDecide && keepDraft(form)) || JSON.parse(form.dataset.start));
+const start = JSON.parse(form.dataset.start);
+fill(form, cards, mayDecide ? keepDraft(form, start) : start);
 if (cards.all.length) cards.choose(cards.all[0], { frame: false });
 else viewer.next();
 if (viewer.view?.strip) cards.step(0);
@@ -103,6 +104,8 @@ if (mayDecide) {
   settleButtons(form, viewer);
   trackShown(form, viewer);
   forecastLabel(form);
+  // Keys at a person's pace may yet be a reader's. The station knows whether they spell a part's id.
+  form.addEventListener("formdata", ({ formData }) => formData.set("typed", entered));
   // A line that is still being drawn belongs to the decision, or to its draft.
   form.addEventListener("submit", () => pen.finish());
   addEventListener("pagehide", () => pen.finish());
