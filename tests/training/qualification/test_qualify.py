@@ -134,6 +134,23 @@ def test_a_training_image_is_known_under_another_name_and_format(tmp_path, mfl_p
     assert "b.npy" in next(overlaps(mfl_pipeline.model.manifest.training, load_mfl(tmp_path), "it"))
 
 
+def test_a_trimmed_copy_of_a_training_image_is_an_overlap(tmp_path):
+    photo = cv2.resize(np.random.default_rng(1).integers(0, 256, (100, 150), np.uint8), None, fx=4, fy=4)
+    trained = fingerprint(load_fpi(labelled(tmp_path / "train", "none", None, photo=photo)))
+    for again, overlap in [(photo[9:-20, 31:-4], True), (np.roll(photo, 200, 1)[9:-20, 31:-4], False)]:
+        save(tmp_path / "b.jpg", again)
+        (tmp_path / "labels.csv").write_text("image,mask,specimen\nb.jpg,none,other")
+        assert bool(list(overlaps(trained, load_fpi(tmp_path), "it"))) == overlap
+
+
+def test_a_dark_16_bit_photograph_is_known_as_a_jpeg(tmp_path, fpi_model, fpi_data):
+    cv2.imwrite(tmp_path / "b.jpg", cv2.imread(load_fpi(fpi_data).samples[1].image))
+    (tmp_path / "labels.csv").write_text("image,mask,specimen\nb.jpg,none,other")
+    assert list(
+        overlaps(InspectionPipeline.load(fpi_model).model.manifest.training, load_fpi(tmp_path), "it")
+    )
+
+
 def test_the_data_hash_changes_with_a_label(tmp_path):
     first = labelled_sha256(load_fpi(labelled(tmp_path, "m.png", WHITE)))
     assert first != labelled_sha256(load_fpi(labelled(tmp_path, "m.png", WHITE[::-1])))

@@ -82,8 +82,8 @@ class _Index:
 
     def __init__(self, images: Iterable[Path]) -> None:
         self._folders = {image: set(steps(str(image.parent))) for image in images}
-        self._parts = {name for names in self._folders.values() for name in names}
-        self._parts -= set(filter(naming.is_image_folder, self._parts))
+        every = {name for names in self._folders.values() for name in names}
+        self._parts = {name for name in every if not naming.is_image_folder(name)}
         self._by_stem: dict[str, list[Path]] = {}
         self._by_alias: dict[str, list[Path]] = {}
         for image in self._folders:
@@ -100,7 +100,7 @@ class _Index:
         hints = {*steps(str(label.parent)), *written[:-1], *re.split(r"[\W_]", folded(label.stem))}
         scores = {
             image: (len(hints & folders), image.parent == label.parent, (folded(image.name),) == written[-1:])
-            for image in self._by_stem.get(stem) or self._by_alias.get(alias, ())
+            for image in self._by_stem.get(stem) or self._by_alias.get(alias) or []
             if own <= (folders := self._folders[image])
         }
         most = max(scores.values(), default=None)

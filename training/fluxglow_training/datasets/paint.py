@@ -148,7 +148,7 @@ class Paint:
         above, below = self._neighbours
         between = np.bincount(which, (above > self._levels) & (below < self._levels)) / np.bincount(which)
         shades = np.count_nonzero(between >= _ON_A_SLOPE)
-        return shades >= min(len(levels) - 1, _MANY_SHADES)
+        return bool(shades >= min(len(levels) - 1, _MANY_SHADES))
 
     @property
     def blended(self) -> list[str]:

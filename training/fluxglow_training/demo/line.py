@@ -60,7 +60,7 @@ def _show(message: dict[str, Any], truth: str) -> None:
 
 def run_demo(folder: Path, parts: int | None) -> None:
     os.environ.setdefault("XDG_CACHE_HOME", str(folder))  # for solved fields, since the demo keeps nothing
-    say("Simulating blades and tubes, and training a small model for each...")
+    say("Simulating blades and tubes, and training a small model for each. This takes a minute or two.")
     Parallel(2)(delayed(train)(folder) for train in (train_blades, train_whole_tubes))
     rng = np.random.default_rng(1)
     scene, inbox = folder / "scene" / "blade.jpg", folder / "inbox"

@@ -212,7 +212,7 @@ def evaluation_report(assessment: Assessment, title: str, command: str) -> Page:
 def conclusion(criteria: Sequence[Criterion], approver: str) -> str:
     if unmet := sum(not criterion.met for criterion in criteria):
         return f"NOT QUALIFIED: the model falls short on {unmet} of {len(criteria)} criteria."
-    return f"QUALIFIED: the model meets all {len(criteria)} criteria. Approver: {approver}."
+    return f"QUALIFIED: the model meets all {len(criteria)} criteria. Approver: {approver}"
 
 
 def qualification_report(
