@@ -2,19 +2,20 @@
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from statistics import fmean
 
 from charset_normalizer import from_bytes
 
 from fluxglow.errors import DataError
 from fluxglow.files import read_limited
+from fluxglow.numerals import decimal_mark, to_number
 from fluxglow.spreadsheet import as_text
+from fluxglow.text import as_key
+from fluxglow.totals import Line, without_totals
 
 MAX_BYTES = 64 << 20
 MAX_LINES = 200_000
@@ -23,16 +24,7 @@ MAX_COLUMNS = 16_384  # as in Excel
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets save
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
-_LONGEST_NUMBER = 64
-_TOTALS = ("total", "totals", "grand_total", "sum", "summe", "gesamt", "totale", "totaal")
-_MEANS = ("mean", "average", "avg", "mittelwert", "moyenne", "media")
-_MOST_FOOTERS = 3
 _UNITS = ("", "mm", "px")  # a row of these may stand under the header
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")  # 1,234 may be a thousand or about one
-
-
-Line = tuple[int, list[str]]  # its number in the file, and its cells
 
 
 def count_lines(data: bytes) -> int:
@@ -47,45 +39,6 @@ def _split_rows(text: list[str], separator: str) -> Iterator[Line]:
             raise csv.Error(f"line {reader.line_num} is over the limit of {MAX_COLUMNS} columns")
         if any(trimmed := [cell.strip("\0").strip() for cell in cells]):
             yield reader.line_num, trimmed
-
-
-def decimal_mark(cells: Iterable[str], separator: str) -> str:
-    """The mark that these numbers use. Raises `ValueError` if they leave it open."""
-    certain: dict[str, str] = {}
-    doubtful: dict[str, str] = {}
-    for cell in cells:
-        if found := re.fullmatch(r"[-+\u2212\d\s.,]*([.,])\d*([eE][-+]?\d+)?", cell[:_LONGEST_NUMBER]):
-            open_to_doubt = _GROUPED.fullmatch(cell) and not ("," in cell and "." in cell)
-            (doubtful if open_to_doubt else certain).setdefault(found[1], cell)
-    if len(certain | doubtful) > 1 and not (len(certain) == 1 and separator == "," and "." in certain):
-        examples = " and ".join((doubtful | certain).values())
-        raise ValueError(f"both decimal points and decimal commas are used ({examples}); use one of them")
-    # Semicolons go with decimal commas, and other separators with points.
-    usual, other = (",", ".") if separator == ";" else (".", ",")
-    if not certain and other in doubtful:
-        whole, decimal = doubtful[other].replace(other, ""), doubtful[other].replace(other, usual)
-        raise ValueError(
-            f"{doubtful[other]} may mean {whole} or {decimal}; write the numbers in one of those ways"
-        )
-    return next(iter(certain or doubtful), ".")
-
-
-def to_number(cell: str, mark: str = ".") -> float | None:
-    """The finite number in `cell`, or None."""
-    if len(cell) > _LONGEST_NUMBER:
-        return None
-    whole, point, fraction = cell.replace("\u2212", "-").partition(mark)
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2}([.,\s]\d{3})+", whole):
-        whole = re.sub(r"[.,\s]", "", whole)
-    plain = f"{whole}.{fraction}" if point else whole
-    if (not point and "." in plain) or not _NUMBER.fullmatch(plain):
-        return None
-    return float(plain) if math.isfinite(float(plain)) else None
-
-
-def _key(name: str) -> str:
-    """`Length (mm)` names the column `length_mm`."""
-    return "_".join(re.findall(r"[^\W_]+", name.casefold()))
 
 
 def _unprotected(cell: str) -> str:
@@ -122,7 +75,7 @@ class Table:
 def _bare(row: Row, column: str) -> str:
     """Without the unit that the column's name already gives."""
     cell = row.cells[column]
-    return cell.removesuffix("mm").rstrip() if _key(column).endswith("_mm") else cell
+    return cell.removesuffix("mm").rstrip() if as_key(column).endswith("_mm") else cell
 
 
 def _number(row: Row, column: str, mark: str) -> float:
@@ -143,7 +96,7 @@ class _Sheet:
 
     def header(self, wanted: set[str]) -> tuple[int, Line]:
         """The first row that names the most of the `wanted` columns, and how many it names."""
-        named = [(len(wanted & set(map(_key, line[1]))), line) for line in self.head]
+        named = [(len(wanted & set(map(as_key, line[1]))), line) for line in self.head]
         return max(named, key=lambda each: each[0])
 
 
@@ -176,7 +129,7 @@ def _find_header(data: bytes, path: Path, columns: Sequence[str]) -> tuple[_Shee
     """The first row that names all `columns`, and its sheet."""
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError(f"{path}: is an old or password-protected Excel file; save it as plain .xlsx or CSV")
-    workbook, wanted = data.startswith(b"PK\x03\x04"), set(map(_key, columns))
+    workbook, wanted = data.startswith(b"PK\x03\x04"), set(map(as_key, columns))
     sheets = _workbook_sheets(data, path) if workbook else _text_sheets(data, path)
     heads = [(sheet, *sheet.header(wanted)) for sheet in sheets if sheet.head]
     if not heads:
@@ -186,77 +139,39 @@ def _find_header(data: bytes, path: Path, columns: Sequence[str]) -> tuple[_Shee
             f"{path}: {len(fitting)} sheets have the columns {', '.join(columns)}; hide all but one"
         )
     sheet, _, (line, cells) = max(heads, key=lambda head: (head[1], -head[2][0], len(head[2][1])))
-    if missing := [name for name in columns if _key(name) not in map(_key, cells)]:
+    if missing := [name for name in columns if as_key(name) not in map(as_key, cells)]:
         found = repr(cells)[1:-1][:300]
         raise DataError(f"{path}: has no column named {', '.join(missing)}; line {line} has {found}")
     return sheet, (line, cells)
 
 
 def _positions(header: Sequence[str], names: Sequence[str], path: Path) -> dict[str, int]:
-    keys = [_key(cell) for cell in header]
-    if twice := [name for name in names if keys.count(_key(name)) > 1]:
+    keys = [as_key(cell) for cell in header]
+    if twice := [name for name in names if keys.count(as_key(name)) > 1]:
         raise DataError(f"{path}: has two columns named {twice[0]}")
-    return {name: keys.index(_key(name)) for name in names if _key(name) in keys}
+    return {name: keys.index(as_key(name)) for name in names if as_key(name) in keys}
 
 
 def _is_near(name: str, heading: str) -> bool:
     """`Specimen ID` may be meant for `specimen`, and `Depth (in)` for `depth_mm`. `Field of view` is not."""
     other_unit = rf"|{name.removesuffix('_mm')}(_[^_]+)?" if name.endswith("_mm") else ""
-    return re.fullmatch(rf"{name}(s|id|_[^_]+)|[^_]+_{name}{other_unit}", _key(heading)) is not None
-
-
-def _loose_number(cell: str) -> float | None:
-    """Whatever its decimal mark and unit."""
-    bare = cell.removesuffix("mm").strip()
-    return to_number(bare.replace(",", ".")) or to_number(bare) or to_number(bare, ",")
-
-
-def _sums_up(last: list[str], above: list[list[str]], at: int, mean: bool) -> bool | None:
-    """Whether a cell is its column's sum or mean, as rounded. None if either holds no numbers."""
-    value = _loose_number(last[at]) if at < len(last) else None
-    numbers = [_loose_number(cells[at]) for cells in above if at < len(cells) and cells[at]]
-    known = [number for number in numbers if number is not None]
-    if value is None or len(known) < max(1, len(numbers)):
-        return None
-    rounding = 0.5 * 10 ** -len(re.sub(r"^[^.,]*[.,]?|\D+$", "", last[at]))
-    return math.isclose(value, fmean(known) if mean else sum(known), rel_tol=1e-6, abs_tol=rounding)
-
-
-def _is_footer(lines: list[Line], columns: Iterable[int], place: str) -> bool:
-    """Whether the last row sums up the others. A specimen may be called `mean`, so the word is no proof."""
-    line, last = lines[-1]
-    words = [_key(cell) for cell in last if re.search(r"\w", cell) and _loose_number(cell) is None]
-    if words and (len(words) > 1 or words[0] not in _TOTALS + _MEANS):
-        return False
-    if not words and (last[0] or not all(cells[0] for _, cells in lines[:-1])):
-        return False
-    mean = bool(words) and words[0] in _MEANS
-    above = [cells for _, cells in lines[:-1]]
-    while len(above) > 1 and _key(above[-1][0]) in _TOTALS + _MEANS:
-        above.pop()
-    proofs = [proof for at in columns if (proof := _sums_up(last, above, at, mean)) is not None]
-    if not words and proofs and all(proofs):
-        raise DataError(f"{place} {line}: has no name, and holds the sums of the rows above; delete this row")
-    return bool(words) and (all(proofs) or (not mean and any(proofs)))
+    return re.fullmatch(rf"{name}(s|id|_[^_]+)|[^_]+_{name}{other_unit}", as_key(heading)) is not None
 
 
 def _parse(data: bytes, path: Path, columns: Sequence[str], optional: Sequence[str]) -> Table:
     sheet, (header_line, header) = _find_header(data, path, columns)
     positions = _positions(header, [*columns, *optional], path)
     for name in (name for name in optional if name not in positions):
-        if near := next((cell for cell in header if _is_near(_key(name), cell)), None):
+        if near := next((cell for cell in header if _is_near(as_key(name), cell)), None):
             raise DataError(f"{path}: has a column {near!r}; if it gives the {name}, name it {name}")
     lines = [
         (line, cells)
         for line, cells in chain(sheet.head, sheet.rest)
         if line > header_line and cells != header and not (cells[0].startswith("#") and not any(cells[1:]))
     ]
-    if lines and all(_key(cell) in _UNITS for cell in lines[0][1]):
+    if lines and all(as_key(cell) in _UNITS for cell in lines[0][1]):
         del lines[0]
-    for _ in range(_MOST_FOOTERS):
-        if len(lines) > 1 and _is_footer(lines, positions.values(), sheet.place):
-            lines.pop()
-    if not lines:
+    if not (lines := without_totals(lines, positions.values(), sheet.place)):
         raise DataError(f"{path}: has a header but no rows")
     width = max(at for at, cell in enumerate(header, 1) if cell)
     rows = []

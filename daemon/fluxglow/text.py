@@ -1,4 +1,6 @@
-"""Users' text on its way to a terminal or a record."""
+"""Users' text, to be shown or compared."""
+
+import re
 
 
 def printable(text: str) -> str:
@@ -8,3 +10,8 @@ def printable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def as_key(name: str) -> str:
+    """`Length (mm)` names the column `length_mm`."""
+    return "_".join(re.findall(r"[^\W_]+", name.casefold()))

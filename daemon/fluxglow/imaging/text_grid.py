@@ -14,7 +14,8 @@ from fluxglow.domain.frame import Frame, Pixels
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.grid import as_grid
 from fluxglow.imaging.layout import ScanLayout
-from fluxglow.tables import count_lines, decimal_mark, to_number
+from fluxglow.numerals import decimal_mark, to_number
+from fluxglow.tables import count_lines
 
 MAX_TEXT_BYTES = 16 << 20
 MAX_SIDE = 200_000  # lines, or numbers on a line

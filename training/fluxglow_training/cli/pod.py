@@ -11,8 +11,9 @@ import typer
 
 from fluxglow.app.commands import new_app
 from fluxglow.errors import DataError, FluxglowError
+from fluxglow.numerals import to_number
 from fluxglow.progress import say
-from fluxglow.tables import Row, Table, read_table, to_number
+from fluxglow.tables import Row, Table, read_table
 from fluxglow_training.cli.options import AsJson, Report, command_line
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.samples import file_sha256

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from fluxglow.errors import DataError
 from fluxglow.imaging.decode import RAW_SUFFIXES
-from fluxglow.tables import Row, to_number
+from fluxglow.numerals import to_number
+from fluxglow.tables import Row
 from fluxglow.text import counted
 from fluxglow_training.datasets import label_files
 from fluxglow_training.datasets.crack_labels import choose

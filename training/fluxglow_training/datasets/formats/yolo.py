@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.errors import DataError
-from fluxglow.tables import to_number
+from fluxglow.numerals import to_number
 from fluxglow_training.datasets.shapes import Drawing, Entry, Outline, outline, pairs
 
 YoloShapes = Literal["boxes", "polygons"]
