@@ -40,12 +40,18 @@ def binned(grey: Pixels, cell: int) -> Pixels:
     return cv2.resize(grey[: height * cell, : width * cell], (width, height), interpolation=cv2.INTER_AREA)
 
 
-def top_hat(cells: Pixels, sign: float) -> Pixels:
-    """How far each cell stands out from all that is wider than a spot. In place: fresh memory is slow."""
+def background_of(cells: Pixels, sign: float) -> Pixels:
+    """All that is wider than a spot. This and `top_hat` work in place, since fresh memory is slow."""
     kernel = np.ones((SPOT_WIDTH, SPOT_WIDTH), np.uint8)
     shrink, grow = (cv2.erode, cv2.dilate) if sign > 0 else (cv2.dilate, cv2.erode)
     background = shrink(cells, kernel)
-    return cv2.absdiff(cells, grow(background, kernel, background), background)
+    return grow(background, kernel, background)
+
+
+def top_hat(cells: Pixels, sign: float) -> Pixels:
+    """How far each cell stands out from its background."""
+    background = background_of(cells, sign)
+    return cv2.absdiff(cells, background, background)
 
 
 def _spots_in_band(cells: Pixels, sign: float, top: int) -> tuple[Ints, Floats]:

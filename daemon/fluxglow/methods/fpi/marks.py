@@ -5,9 +5,9 @@ import numpy as np
 
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi.conspicuity import off_colour
-from fluxglow.methods.fpi.contrast import SPOT_WIDTH, binned, find_marks, top_hat
+from fluxglow.methods.fpi.contrast import SPOT_WIDTH, background_of, binned, find_marks, top_hat
 from fluxglow.methods.fpi.part import PlacedPart
-from fluxglow.methods.fpi.regions import CLIPPED, Regions, full_scale
+from fluxglow.methods.fpi.regions import CLIPPED, Flags, Regions, full_scale
 from fluxglow.methods.fpi.settings import LEAST_STRENGTH, ContrastSearch, Flaws, Search, sign_of
 from fluxglow.methods.fpi.strokes import Points
 
@@ -18,6 +18,25 @@ SUMMIT = 0.9  # of the highest cell within two
 LEAST_CONTRAST = 2.0  # times the search's level, for a model that does not know how bright a flaw is
 
 
+def _like_flaws(pixels: Pixels, found: Regions, sign: float, flaws: Flaws) -> Flags:
+    """Which cells add light of the flaws' colour, or are too bright to tell.
+
+    Each region is cut out by itself, which takes under half the time that the whole frame would.
+    """
+    cell, reach = found.cell, (SPOT_WIDTH - 1) * found.cell
+    levels, added = np.empty((2, len(found.x), 3))
+    for start, size, (x, y, width, height) in zip(
+        found.starts, found.sizes, found.boxes.tolist(), strict=True
+    ):
+        own, left, top = slice(start, start + size), max(0, x - reach), max(0, y - reach)
+        around = binned(pixels[top : y + height + reach, left : x + width + reach], cell)
+        places = found.y[own] - top // cell, found.x[own] - left // cell
+        levels[own], added[own] = around[places], top_hat(around, sign)[places] + 0.5
+    red, _, blue = added.T / added.sum(axis=1)
+    clipped = levels.max(axis=1) > CLIPPED * full_scale(pixels)
+    return np.asarray(clipped | (off_colour(red, blue, flaws.colour) < 1))
+
+
 def _cores(
     pixels: Pixels, cells: Pixels, search: ContrastSearch, flaws: Flaws | None, part: PlacedPart | None
 ) -> Regions:
@@ -25,18 +44,17 @@ def _cores(
     marks, sign = find_marks(cells, search), sign_of(search)
     found, heights = marks.regions, top_hat(cells, sign)
     height = heights[found.y, found.x] / full_scale(cells)
-    own = ~part.explains(found.centres) if part else np.ones(len(height), bool)
-    if flaws and pixels.ndim == 3:
-        small = binned(pixels, search.cell)
-        added = top_hat(small, sign)[found.y, found.x] + 0.5
-        red, _, blue = added.T / added.sum(axis=1)
-        clipped = small[found.y, found.x].max(axis=1) > CLIPPED * full_scale(pixels)
-        own &= clipped | (off_colour(red, blue, flaws.colour) < 1)
     # The fringe of an edge's glow may be bright, but it has no summit of its own.
     summit = (
         heights[found.y, found.x] >= SUMMIT * cv2.dilate(heights, np.ones((5, 5), np.uint8))[found.y, found.x]
     )
+    own = ~part.explains(found.centres) if part else np.ones(len(height), bool)
     bright = own & summit & (height >= flaws.faint if flaws else marks.contrast >= LEAST_CONTRAST)
+    if flaws and pixels.ndim == 3:
+        lit = found.highest(bright)
+        own[lit[found.owner]] &= _like_flaws(pixels, found.only(lit), sign, flaws)
+        bright &= own
+    own &= found.highest(bright)[found.owner]
     cores = found.regrouped(own & (height >= CORE * found.highest(height * bright)[found.owner]))
     return cores.only(cores.highest(np.isin(cores.centres, found.centres[bright])))
 
@@ -47,9 +65,9 @@ def bright_marks(
     """The cells of each, and their size. What the part's geometry explains is left out."""
     cell = min(search.cell, CELL) if isinstance(search, ContrastSearch) else CELL
     spots = ContrastSearch(route="spots", polarity=search.polarity, cell=cell, least=LEAST_STRENGTH)
-    cells, away = binned(grey, cell), cv2.MORPH_OPEN if sign_of(search) > 0 else cv2.MORPH_CLOSE
+    cells = binned(grey, cell)
     # The first search takes a wide mark for background, so the second looks at that background.
-    background = binned(cv2.morphologyEx(cells, away, np.ones((SPOT_WIDTH,) * 2, np.uint8)), WIDE)
+    background = binned(background_of(cells, sign_of(search)), WIDE)
     fine = _cores(pixels, cells, spots, flaws, part)
     wide = _cores(pixels, background, spots.model_copy(update={"cell": WIDE * cell}), flaws, part)
     taken = np.zeros(np.array(background.shape) + 1, np.uint8)

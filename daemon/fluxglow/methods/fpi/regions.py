@@ -36,7 +36,7 @@ class Regions:
 
     @cached_property
     def starts(self) -> Ints:
-        return self.sizes.cumsum() - self.sizes
+        return np.cumsum(self.sizes) - self.sizes
 
     @cached_property
     def owner(self) -> Ints:

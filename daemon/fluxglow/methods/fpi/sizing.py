@@ -34,6 +34,12 @@ class Size:
         return (1 - LENGTH_SHARE) * self.length, (1 + LENGTH_SHARE) * self.length + LENGTH_PIXELS
 
 
+def _median(values: Floats) -> Floats:
+    """Of each column. For so few values, `np.median` takes five times as long."""
+    ranked = np.sort(values, axis=0)
+    return np.asarray((ranked[(len(ranked) - 1) // 2] + ranked[len(ranked) // 2]) / 2)
+
+
 def _normals(path: Points) -> Points:
     heading = np.concatenate([path[1:], path[-1:]]) - np.concatenate([path[:1], path[:-1]])
     return np.asarray(1j * np.exp(1j * np.angle(heading)))
@@ -62,9 +68,9 @@ def _half_width(profile: Floats) -> float:
 
 
 def _outline(path: Points, width: float, shape: tuple[int, ...]) -> tuple[Box, list[tuple[int, int]]]:
-    side = _normals(path) * (width / 2 + 1.5)
-    ends = np.zeros_like(side)
-    ends[[0, -1]] = 1.5j * _normals(path)[[0, -1]] * [1, -1]
+    normals = _normals(path)
+    side, ends = normals * (width / 2 + 1.5), np.zeros(len(path), complex)
+    ends[0], ends[-1] = 1.5j * normals[0], -1.5j * normals[-1]
     ring = np.concatenate([path + ends + side, (path + ends - side)[::-1]])
     points = np.column_stack([ring.real.clip(0, shape[1] - 1), ring.imag.clip(0, shape[0] - 1)])
     whole, slack = points.round().astype(np.int32), 1.0
@@ -72,7 +78,7 @@ def _outline(path: Points, width: float, shape: tuple[int, ...]) -> tuple[Box, l
         slack *= 1.5
     x, y, across, down = cv2.boundingRect(whole)
     box = x, y, across, down
-    return box, [(int(a), int(b)) for a, b in polygon[:, 0]] if len(polygon) > 2 else corners_of(box)
+    return box, [(a, b) for a, b in polygon[:, 0].tolist()] if len(polygon) > 2 else corners_of(box)
 
 
 def measure(grey: Pixels, cells: Points, cell: int, sign: float) -> Size:
@@ -88,11 +94,11 @@ def measure(grey: Pixels, cells: Points, cell: int, sign: float) -> Size:
     path = np.concatenate([path[0] + first * beyond[::-1], path, path[-1] - last * beyond])
     reach = int(1.5 * thickness) + 6
     strip = _strip(grey, path, reach, sign)
-    crest = strip[:, reach - 1 : reach + 2].max(axis=1) - np.median(strip[:, [0, 1, -2, -1]])
-    lit = np.flatnonzero(crest >= min(TIP_LEVEL * np.median(crest[len(beyond) : -len(beyond)]), crest.max()))
+    crest = strip[:, reach - 1 : reach + 2].max(axis=1) - _median(strip[:, [0, 1, -2, -1]].ravel())
+    lit = np.flatnonzero(crest >= min(TIP_LEVEL * _median(crest[len(beyond) : -len(beyond)]), crest.max()))
     kept = slice(lit[0], lit[-1] + 1) if lit[-1] > lit[0] else slice(None)
-    path, profile = path[kept], np.median(strip[kept], axis=0)
+    path, profile = path[kept], _median(strip[kept])
     width = _half_width(profile[reach:]) + _half_width(profile[reach::-1])
     middle = complex(path[len(path) // 2])
-    middle = complex(np.clip(middle.real, 0, grey.shape[1] - 1), np.clip(middle.imag, 0, grey.shape[0] - 1))
+    middle = complex(min(max(middle.real, 0), grey.shape[1] - 1), min(max(middle.imag, 0), grey.shape[0] - 1))
     return Size(middle, max(length_of(path), width), width, *_outline(path, width, grey.shape))

@@ -75,17 +75,26 @@ def _hull(cells: Points) -> NDArray[np.int32]:
     return np.asarray(cv2.convexHull(np.column_stack([cells.real, cells.imag]).astype(np.int32)), np.int32)
 
 
+def _extended(path: Points, by: int) -> Points:
+    """With `by` more points at each end, mirrored through that end. `np.pad` takes four times as long."""
+    while by > 0:
+        count = min(by, len(path) - 1)
+        before, after = path[1 : count + 1][::-1], path[-count - 1 : -1][::-1]
+        path, by = np.concatenate([2 * path[0] - before, path, 2 * path[-1] - after]), by - count
+    return path
+
+
 def evenly(path: Points, smoothing: float) -> Points:
     """`path` at steps of about 1, smoothed over `smoothing` steps with its ends kept in place."""
-    reached = np.concatenate([[0], np.cumsum(np.abs(np.diff(path)))])
+    reached = np.concatenate([[0], np.abs(path[1:] - path[:-1]).cumsum()])
     even = np.interp(np.linspace(0, reached[-1], int(reached[-1]) + 2), reached, path)
     half = int(3 * smoothing)
     bell = np.exp(-((np.arange(-half, half + 1) / smoothing) ** 2) / 2)
-    return np.convolve(np.pad(even, half, "reflect", reflect_type="odd"), bell / bell.sum(), "valid")
+    return np.convolve(_extended(even, half), bell / bell.sum(), "valid")
 
 
 def length_of(path: Points) -> float:
-    return float(np.abs(np.diff(path)).sum())
+    return float(np.abs(path[1:] - path[:-1]).sum())
 
 
 def _ahead(others: Regions, tip: complex, heading: complex, reach: int) -> Points:
