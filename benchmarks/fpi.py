@@ -10,13 +10,15 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
-from benchmarks.measure import Row, peak_mb, side_by_side
-from fluxglow.domain.frame import Frame
+from benchmarks.measure import Row, keep_freed_memory, peak_mb, side_by_side
+from fluxglow.domain.examination import Expectation
+from fluxglow.domain.frame import Frame, Pixels
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi.settings import ContrastSearch
 
 FULL = (5472, 3648)
+ROUNDS = 15
 
 
 # Training and the peers are imported where they are used, so that the process whose memory is measured holds
@@ -80,20 +82,20 @@ def full_size_models(folder: Path) -> dict[str, Path]:
     return {suffix: folder / f"{suffix}.model" for suffix in ("tif", "jpg")}
 
 
-def _scikit_pipeline(plate) -> Callable[[], object]:
+def _scikit_pipeline(pixels: Pixels, mask: Pixels) -> Callable[[], object]:
     """The paper's threshold, `regionprops` and 100 trees, with no frame checks and no sizing."""
     from skimage.color import rgb2gray
     from skimage.measure import label, regionprops
     from sklearn.ensemble import RandomForestClassifier
 
     def regions():
-        found = regionprops(label(rgb2gray(plate.pixels) > 1000 / 65535), plate.pixels)
+        found = regionprops(label(rgb2gray(pixels) > 1000 / 65535), pixels)
         shapes = ([r.area, r.eccentricity, r.axis_major_length] for r in found)
         light = ([*r.intensity_mean, *r.intensity_std, *r.intensity_max] for r in found)
         return found, [shape + levels for shape, levels in zip(shapes, light, strict=True)]
 
     found, rows = regions()
-    forest = RandomForestClassifier(100, random_state=0).fit(rows, [plate.mask[r.slice].any() for r in found])
+    forest = RandomForestClassifier(100, random_state=0).fit(rows, [mask[r.slice].any() for r in found])
     return lambda: forest.predict_proba(regions()[1])
 
 
@@ -102,6 +104,20 @@ def _examining(pipeline: InspectionPipeline, frame: Frame) -> Callable[[], objec
     finding = pipeline.inspect_frame(frame)
     assert finding.measures, finding.reasons
     return lambda: pipeline.inspect_frame(frame)
+
+
+def _beside_scikit(work: str, model: Path, stem: Path, aim: str) -> list[Row]:
+    """For a process of its own. The peer gains most from the memory that is kept: it uses 700 MB a frame."""
+    keep_freed_memory()
+    frame, mask = read_frame(stem.with_suffix(".tif")), read_frame(stem.with_suffix(".png")).pixels
+    both = _examining(InspectionPipeline.load(model), frame), _scikit_pipeline(frame.pixels, mask)
+    elapsed = side_by_side(*both, ROUNDS)
+    cv2.setNumThreads(1)  # its idle threads spin, and that would count
+    cpu = side_by_side(*both, ROUNDS, time.process_time)
+    return [
+        Row(name, ours, "scikit-image and scikit-learn", peer, "ms", own_aim)
+        for name, (ours, peer), own_aim in ((work, elapsed, aim), (f"{work}, in CPU time", cpu, ""))
+    ]
 
 
 def _two_in_flight(model: Path, image: Path) -> float:
@@ -137,10 +153,8 @@ def _station_rows(folder: Path) -> Iterator[Row]:
     models, plate = full_size_models(folder), _part()
     pipeline = InspectionPipeline.load(models["tif"])
     usual = _examining(pipeline, Frame(plate.pixels))
-    ours, peer = side_by_side(usual, _scikit_pipeline(plate))
-    yield Row(
-        "FPI, decoded 20 MP frame to verdict", ours, "scikit-image and scikit-learn", peer, "ms", "20 or more"
-    )
+    work = "FPI, decoded 20 MP frame to verdict"
+    yield from _in_new_process(_beside_scikit, work, models["tif"], folder / "part", "20 or more")
     for suffix, name in (("jpg", "JPEG"), ("tif", "16-bit TIFF")):
         path, own = folder / f"part.{suffix}", InspectionPipeline.load(models[suffix])
         _examining(own, read_frame(path))
@@ -153,6 +167,9 @@ def _station_rows(folder: Path) -> Iterator[Row]:
         yield Row(f"FPI, peak memory, two 20 MP {name} files at once", peak, "limit", 600, "MB", "1 or more")
     ours, peer = side_by_side(_examining(pipeline, Frame(_part(3000).pixels)), usual)
     yield Row("FPI, 3,000 marks in a frame", ours, "300 marks", peer, "ms", "0.091 or more")
+    frame, pores = Frame(plate.pixels), Expectation(every_mark=True)
+    ours, peer = side_by_side(lambda: pipeline.examiner.examine(frame, pores), usual)
+    yield Row("FPI, with every mark sized, for limits on pores", ours, "cracks alone", peer, "ms", "")
     _train_for_lines(folder, folder / "lines.model")
     jpeg = folder / "part.jpg"
     lines = _examining(InspectionPipeline.load(folder / "lines.model"), read_frame(jpeg))
@@ -164,7 +181,7 @@ def _station_rows(folder: Path) -> Iterator[Row]:
     yield Row("FPI, review of a frame with 40,000 marks", ours, "a usual frame", peer, "ms", "about 1")
 
 
-def _shaped_row(folder: Path) -> Row:
+def _shaped_rows(folder: Path) -> list[Row]:
     from fluxglow_training.simulate.fpi_parts import DESIGNS, render_part
 
     def blade(seed: int, cracks: int):
@@ -178,15 +195,9 @@ def _shaped_row(folder: Path) -> Row:
     _train(folder, folder / "blade.model")
     part, pipeline = blade(100, 3), InspectionPipeline.load(folder / "blade.model")
     assert pipeline.examiner.examine(Frame(part.pixels)).pose
-    ours, peer = side_by_side(_examining(pipeline, Frame(part.pixels)), _scikit_pipeline(part))
-    return Row(
-        "FPI, 20 MP blade to verdict, with its pose",
-        ours,
-        "scikit-image and scikit-learn",
-        peer,
-        "ms",
-        "8 or more",
-    )
+    _save(part, folder / "blade")
+    work = "FPI, 20 MP blade to verdict, with its pose"
+    return _in_new_process(_beside_scikit, work, folder / "blade.model", folder / "blade", "8 or more")
 
 
 def _training_rows(folder: Path) -> Iterator[Row]:
@@ -204,5 +215,5 @@ def _training_rows(folder: Path) -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         yield from _station_rows(Path(folder))
-        yield _shaped_row(Path(folder))
+        yield from _shaped_rows(Path(folder))
         yield from _training_rows(Path(folder))
