@@ -47,6 +47,9 @@ EXPORTS = {
     "masks of one name": {"a.jpg": None, "a.png": WHITE, "b.jpg": None},
     "a folder of masks": {"images/a.png": None, "images/b.png": None, "Ground Truth/A.PNG": WHITE},
     "masks with a prefix": {"img_a.png": None, "img_b.png": None, "mask_a.png": WHITE},
+    "masks by subset": {"val_img/a.jpg": None, "test_img/b.jpg": None, "val_lab/a.png": WHITE},
+    "a folder named like masks": {"crack-seg/a.jpg": None, "crack-seg/b.jpg": None, "crack-seg/a.txt": YOLO},
+    "renamed": {"a.png": None, "b.png": None, "a.xml": voc(BOUNDS).replace("a.png", "b.png")},
     "labelme's own masks": {"a/a.png": None, "a/label.png": WHITE, "a/label_viz.png": None, "b/b.png": None},
     "cvat masks": {
         "JPEGImages/a.jpg": None,
@@ -182,9 +185,10 @@ def test_specimens_come_from_folders_or_a_pattern(tmp_path):
         ({"A/1.png": None, "B/2.png": None, "A/painted/1.png": WHITE}, "painted/1.png looks like a mask"),
         (
             {"A/1.png": None, "B/2.png": None, "via.json": {"x": {"filename": "1.png"}}},
-            "may hold their cracks",
+            "may hold the cracks",
         ),
         ({"A/1.png": None, "classes.txt": "crack", "data.yaml": "names: [lint]"}, "another file calls it"),
+        ({"A/1.png": None, "B/2.png": None, "truth/1.mat": "x"}, "1.mat may hold the cracks"),
         ({"good/1.png": None, "crack/2.png": None}, "--specimens"),
         ({"A/1.png": None, "B/2.png": None, "A/1.txt": f"{YOLO}\n1{YOLO[1:]}"}, "--crack-label 0"),
         ({"A/1.png": None, "B/2.png": None, "A/1_gt.png": WHITE[:30]}, "60x30"),

@@ -297,6 +297,10 @@ def test_a_polygon_that_looks_like_a_pose_goes_by_the_other_lines(tmp_path):
     assert mask_of(tmp_path, "a.txt", "\n".join([doubtful, *[sure] * 10]))[8, 12]
 
 
+def test_a_turned_box_is_not_taken_for_a_pose(tmp_path):
+    assert mask_of(tmp_path, "a.txt", "0 0.25 0.25 0.56 0.25 0.56 0.3 0.25 0.3")[11, 16:33].all()
+
+
 def test_a_box_round_an_outline_adds_nothing_but_a_box_of_its_own_does(tmp_path):
     line = shape("line", [[20, 10], [50, 30]])
     bounds, inside = shape("rectangle", [[19, 9], [52, 32]]), shape("rectangle", [[22, 24], [28, 28]])

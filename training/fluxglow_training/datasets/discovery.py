@@ -1,18 +1,16 @@
 """Which files of a folder are images, which are labels, and which belong together."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from fluxglow.errors import DataError
-from fluxglow.files import files_under, read_limited
-from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES, RAW_SUFFIXES, read_layers
+from fluxglow.files import files_under
+from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES, RAW_SUFFIXES
 from fluxglow.progress import say, track
 from fluxglow.text import printable
-from fluxglow_training.datasets import label_files, naming
+from fluxglow_training.datasets import contents, label_files, naming
 from fluxglow_training.datasets.folder import FACTS, LABELS
 from fluxglow_training.datasets.formats.yolo import YoloShapes
 from fluxglow_training.datasets.label_files import ForeignFileError, LabelFile
@@ -23,10 +21,6 @@ from fluxglow_training.datasets.preview import MASK_SUFFIX, OVERLAY_SUFFIX
 from fluxglow_training.datasets.shapes import Drawing
 
 _BRUSH_EXPORT = re.compile(r"task-\d+-.*-\d+")  # Label Studio's PNGs, whose names do not tell their image
-_YOLO_LINE = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\s+[\d.,e-]+){4}")
-_TABLES = (".json", ".jsonl", ".ndjson", ".xml", ".csv")  # in which another tool may keep its labels
-_NEVER_PAINTED = {".jpg", ".jpeg", *RAW_SUFFIXES}  # unless their names say so
-_FEWEST_LEVELS = 8  # of a photograph, however dark
 
 
 @dataclass
@@ -60,21 +54,9 @@ def _without_previews(files: list[Path]) -> list[Path]:
     return [path for path in files if not (path in overlays or path in masks or path.name in developed)]
 
 
-def _mostly_black(path: Path) -> bool:
-    if path.suffix.lower() in _NEVER_PAINTED:
-        return False
-    pixels = np.atleast_3d(read_layers(path).pixels)[..., :3]
-    return bool(np.count_nonzero(pixels) < pixels.size / 2)
-
-
-def _has_few_levels(path: Path) -> bool:
-    if path.suffix.lower() in _NEVER_PAINTED:
-        return False
-    return len(np.unique(read_layers(path).pixels[::8, ::8])) < _FEWEST_LEVELS
-
-
-def _starts_like_yolo(path: Path) -> bool:
-    return bool(_YOLO_LINE.match(read_limited(path, label_files.MAX_BYTES, DataError)[:200]))
+def _with_words(names: Collection[str]) -> set[str]:
+    """`train_masks` goes with `train_images`."""
+    return {*names, *(word for name in names for word in re.findall(r"[^\W_]+", name))}
 
 
 class _Index:
@@ -97,9 +79,13 @@ class _Index:
         alias = naming.as_upload(f"{stem}.png") if stem else str(label.parent / "*")
         # A label in the folder `blade-1` is not for an image that lies only in `blade-2`.
         own = self._parts.intersection(steps(str(label.parent)))
-        hints = {*steps(str(label.parent)), *written[:-1], *re.split(r"[\W_]", folded(label.stem))}
+        hints = _with_words([*steps(str(label.with_suffix(""))), *written[:-1]])
         scores = {
-            image: (len(hints & folders), image.parent == label.parent, (folded(image.name),) == written[-1:])
+            image: (
+                len(hints & _with_words(folders)),
+                image.parent == label.parent,
+                (folded(image.name),) == written[-1:],
+            )
             for image in self._by_stem.get(stem) or self._by_alias.get(alias) or []
             if own <= (folders := self._folders[image])
         }
@@ -134,7 +120,7 @@ class Discovery:
             labels = self._labels_for(path, naming.mask_stems(path, masks))
             if labels and (blanks_count or Paint(root / path).classes):
                 labels.masks.append(path)
-        others = [path for path in files if path.suffix.lower() in (*label_files.SUFFIXES, *_TABLES)]
+        others = [path for path in files if path.suffix.lower() not in PHOTOGRAPH_SUFFIXES]
         for path in track([path for path in others if not is_legend(path)], "Reading labels"):
             self._read(path)
         self._check([path for path in pictures if _BRUSH_EXPORT.fullmatch(path.stem)])
@@ -142,13 +128,26 @@ class Discovery:
     def _sorted(self, pictures: list[Path], masks: Sequence[str]) -> tuple[list[Path], list[Path]]:
         """The photographs, and the masks."""
         pictures = [p for p in pictures if not (_BRUSH_EXPORT.fullmatch(p.stem) or naming.is_illustration(p))]
-        painted = {p for p in pictures if (naming.matches(p, masks) if masks else naming.is_mask(p))}
+        painted = (
+            {path for path in pictures if naming.matches(path, masks)} if masks else self._masks(pictures)
+        )
         photographs = [path for path in pictures if path not in painted]
         painted |= self._masks_beside(photographs)
         if not photographs:
             hint = f"; if {min(painted)} is one, name the real masks with --masks" if painted else ""
             raise DataError(printable(f"{self._root}: holds no photographs{hint}"))
         return [path for path in photographs if path not in painted], sorted(painted)
+
+    def _masks(self, pictures: list[Path]) -> set[Path]:
+        """By their names. But a folder of photographs may be called `crack-seg`, or a part `GT-17`."""
+        named = {path for path in pictures if naming.is_mask(path)}
+        others = {naming.stem(path.name) for path in pictures if path not in named}
+        return {
+            path
+            for path in named
+            if others.intersection(naming.mask_stems(path, ()))
+            or contents.has_plain_ground(self._root / path)
+        }
 
     def _masks_beside(self, pictures: list[Path]) -> set[Path]:
         """Of two pictures of one name, as `001.jpg` and `001.png`, one may be the other's mask."""
@@ -157,7 +156,7 @@ class Discovery:
             namesakes.setdefault(path.with_suffix(""), []).append(path)
         masks = set()
         for group in (group for group in namesakes.values() if len(group) > 1):
-            masks |= {path for path in group if _mostly_black(self._root / path)}
+            masks |= {path for path in group if contents.mostly_black(self._root / path)}
             if len(set(group) - masks) != 1:
                 raise DataError(
                     f"{examples(group)} may be one photograph in two formats; keep the kind that the station "
@@ -178,20 +177,25 @@ class Discovery:
 
     def _read(self, path: Path) -> None:
         suffix, own_stem = path.suffix.lower(), naming.stem(path.name)
+        if suffix not in label_files.SUFFIXES:
+            self._unread.append(path)
+            return
         an_images_own = self._index.find(path, own_stem)
-        if suffix == ".txt" and not an_images_own and not _starts_like_yolo(self._root / path):
+        if suffix == ".txt" and not an_images_own and not contents.starts_like_yolo(self._root / path):
             return  # a list of images, or a readme
         try:
             entries = LabelFile(self._root / path, self.yolo).entries
         except ForeignFileError:
-            if an_images_own and suffix in label_files.SUFFIXES:
+            if an_images_own:
                 raise
             self._unread.append(path)
             return
         for written, drawing in entries:
             stems = [naming.stem(name) for name in written[-1:]]
-            if len(entries) == 1 and (drawing.shapes or not written):  # it may be renamed with its image
-                stems.append(own_stem)
+            if len(entries) == 1 and (drawing.shapes or not written):
+                stems.insert(0, own_stem)  # tools go by the file's name, which may have changed since
+            elif len(entries) == 1 and an_images_own and stems != [own_stem]:
+                continue  # it is empty, and does not tell which of two images is sound
             if labels := self._labels_for(path, stems, written, bool(drawing.shapes or drawing.fault)):
                 labels.drawings[path] = drawing
 
@@ -210,16 +214,14 @@ class Discovery:
 
     def check_unlabelled(self, images: Sequence[Path]) -> None:
         """Refuses them if they seem to have labels of an unknown kind, or in an unknown place."""
-        if painted := next((path for path in images if _has_few_levels(self._root / path)), None):
+        if painted := next((path for path in images if contents.looks_painted(self._root / path)), None):
             raise DataError(
                 printable(f"{painted} looks like a mask; name the masks with --masks, or use --skip")
             )
         stems = {naming.stem(image.name) for image in images}
-        for path in self._unread:
-            text = read_limited(self._root / path, label_files.MAX_BYTES, DataError).decode(errors="replace")
-            named = (name for name in re.findall(r'[^"\'<>,;/\\\r\n\t]+', text) if "." in name[-5:])
-            if any(Path(n).suffix.lower() in PHOTOGRAPH_SUFFIXES and naming.stem(n) in stems for n in named):
+        for path in self._unread if stems else ():
+            if not stems.isdisjoint(contents.stems_named_by(self._root / path)):
                 raise DataError(
-                    f"{examples([path])} names images that have no label, and may hold their cracks. Export "
+                    f"{examples([path])} may hold the cracks of an image that has no label. Export "
                     "them as LabelMe, CVAT, COCO, YOLO, VOC or Label Studio, or leave it out with --skip"
                 )

@@ -42,7 +42,7 @@ def _entries(path: Path, yolo_shapes: YoloShapes | None) -> list[Entry]:
         root = ElementTree.fromstring(data.lstrip())
         if root.tag in ("annotations", "annotation"):
             return read_cvat(root) if root.tag == "annotations" else read_voc(root)
-    elif suffix == ".json":
+    else:
         match fields := json.loads(data):
             case {"shapes": _}:
                 return read_labelme(fields)

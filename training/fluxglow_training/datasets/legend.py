@@ -1,6 +1,7 @@
 """The names of classes. YOLO files and masks hold only numbers or colours, which another file names."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +16,7 @@ from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.shapes import MALFORMED, fault_of
 
 CVAT_LEGEND = "labelmap.txt"
-_MAX_BYTES = 1 << 16
+_MAX_BYTES = 1 << 18
 
 Codes = Iterator[tuple[object, str]]  # a class's number or colour, and its name
 
@@ -43,7 +44,7 @@ def _cvat(text: str) -> Codes:
 
 
 def _yolo(text: str) -> Codes:
-    names = project.get("names", []) if isinstance(project := yaml.safe_load(text), dict) else []
+    names = yaml.safe_load(text)["names"] or [] if re.search(r"^names *:", text, re.MULTILINE) else []
     numbered = names.items() if isinstance(names, dict) else enumerate(names)
     return ((number, str(name)) for number, name in numbered if isinstance(name, str | int))
 
@@ -82,12 +83,12 @@ def read_legend(files: Iterable[Path]) -> Legend:
     for path in files:
         if reader := _reader(path):
             try:
-                text = read_limited(path, _MAX_BYTES, DataError).decode("utf-8-sig")
+                text = read_limited(path, _MAX_BYTES, DataError).decode("utf-8-sig", errors="replace")
                 classes = [(str(code).strip(), folded(name)) for code, name in reader(text) if name.strip()]
             except (*MALFORMED, yaml.YAMLError, csv.Error) as error:
                 raise DataError(
                     f"{path}: its class names cannot be read ({fault_of(error)}); "
-                    "save it as UTF-8, or leave it out with --skip"
+                    "mend it, or leave it out with --skip"
                 ) from None
             for code, name in classes:
                 if legend.names.setdefault(code, name) != name:

@@ -101,7 +101,7 @@ class _Report:
         self.page.text(challenge.summary[0])
         self.page.text(
             "Cracks of many kinds were drawn, one at a time, into sound images that the model passes. "
-            "Training draws such cracks too, so a pass shows a weakness, but no pass is not proof."
+            "Training draws such cracks too, so finding them all does not prove that real ones will be found."
         )
         scale = self._of.dataset.mm_per_px or 1
         self.page.gallery(

@@ -36,12 +36,17 @@ def _has_visibility_flags(rest: Numbers) -> bool:
     return len(rest) % 3 == 0 and 2 in flags and flags <= {0, 1, 2}
 
 
+def _is_outline(numbers: Numbers) -> bool:
+    """Its second corner lies beside its third, or its four corners are those of a turned box."""
+    points = pairs(numbers[: len(numbers) // 2 * 2])
+    skew = points[0] + points[2] - points[1] - points[3] if len(points) == 4 else 1
+    return bool(min(np.abs(points[2] - points[1]).max(), np.abs(skew).max()) <= _SLACK)
+
+
 def _may_be_pose(numbers: Numbers) -> bool:
     """Read as a box and key points, it makes sense: the points lie in the box and fill it, or its size,
     read as a polygon's second corner, would be a spike far from the rest."""
-    centre, extent, third = pairs(numbers[:6])
-    if np.abs(third - extent).max() <= _SLACK:  # as neighbouring corners of an outline are
-        return False
+    centre, extent = pairs(numbers[:4])
     rest, spike = numbers[4:], (np.abs(extent - centre) > extent / 2).any()
     for step in (step for step in (2, 3) if len(rest) % step <= 1 and _in_image(_corners(numbers))):
         points = rest[: len(rest) // step * step].reshape(-1, step)[:, :2]
@@ -83,7 +88,7 @@ def _shape(line: str, stated: YoloShapes | None) -> Outline:
         raise ValueError(f"{line[:40]!r} is a box that lies far outside the image; are its numbers in order?")
     if boxed:
         return Outline(label, "box", points)
-    doubtful = stated is None and (tracked or _may_be_pose(numbers))
+    doubtful = stated is None and (tracked or (_may_be_pose(numbers) and not _is_outline(numbers)))
     return replace(outline(label, "polygon", points), may_be_pose=doubtful)
 
 
