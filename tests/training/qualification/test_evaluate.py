@@ -1,6 +1,7 @@
 import json
 import shutil
 import zipfile
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -141,6 +142,8 @@ def test_scans_of_one_tube_show_one_flaw_where_their_labels_agree():
     cracks = [Crack(s.image, BOX, flaw.depth_mm, 1, True, None) for s in samples for flaw in s.flaws]
     flaws = physical_flaws(MflDataset(samples, None, None, False), cracks, {"T": "T"})
     assert [flaw.size for flaw in flaws] == [1, 1, 2]
+    unnamed = [replace(sample, specimen=sample.image.name) for sample in samples]
+    assert len(physical_flaws(MflDataset(unnamed, None, None, False), cracks, {n: n for n in "012"})) == 3
 
 
 ZONES = """part_number = "P"

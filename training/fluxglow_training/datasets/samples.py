@@ -79,6 +79,11 @@ class MflSample:
         return thumbnail(self.image, self.layout)
 
     @property
+    def unnamed(self) -> bool:
+        """It goes by its file's name, which says nothing of the part."""
+        return Path(self.specimen).name.casefold() == self.image.name.casefold()
+
+    @property
     def sound(self) -> bool:
         return not self.flaws
 

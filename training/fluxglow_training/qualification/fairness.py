@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from math import isclose
-from pathlib import Path
 
 from fluxglow.imaging.layout import AS_STORED
 from fluxglow.model import Manifest, TrainingData
 from fluxglow_training.datasets.likeness import are_copies
 from fluxglow_training.datasets.paths import folded
-from fluxglow_training.datasets.samples import Dataset, FpiDataset, file_sha256
+from fluxglow_training.datasets.samples import Dataset, FpiDataset, MflSample, file_sha256
 
 
 def overlaps(trained: TrainingData, dataset: Dataset, who: str) -> Iterator[str]:
@@ -24,8 +23,7 @@ def overlaps(trained: TrainingData, dataset: Dataset, who: str) -> Iterator[str]
             f"The data overlaps {who}'s training set: {len(seen)} of {len(samples)} images, such as "
             f"{seen[0].name}, are in it or are copies. Its figures flatter it; measure on other specimens."
         )
-    # A scan with no specimen goes by its file's name, which says nothing of the part.
-    named = {s.specimen for s in dataset.samples if Path(s.specimen).name != s.image.name}
+    named = {s.specimen for s in samples if not (isinstance(s, MflSample) and s.unnamed)}
     names = set(map(folded, trained.specimens))
     if not seen and (shared := sorted(name for name in named if folded(name) in names)):
         yield (

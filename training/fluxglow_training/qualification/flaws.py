@@ -41,19 +41,17 @@ def _matched_by_size(images: Iterable[list[Crack]]) -> list[list[Crack]]:
 def _matched_by_label(
     scans: Iterable[tuple[MflSample, list[Crack]]], part: Mapping[str, str]
 ) -> list[list[Crack]]:
-    """Scans of one specimen show the same flaw where their labels give the same kind and sizes."""
+    """Scans of one specimen show the same flaw where their labels give the same kind and sizes.
+
+    Scans that name no specimen may all be pulls of one tube.
+    """
     flaws: dict[Hashable, list[Crack]] = {}
     for sample, cracks in scans:
         alike: Counter[Hashable] = Counter()
         for label, crack in zip(sample.flaws, cracks, strict=False):
-            key = (
-                part[sample.specimen],
-                label.kind,
-                label.side,
-                label.length_mm,
-                label.width_mm,
-                label.depth_mm,
-            )
+            sizes = label.length_mm, label.width_mm, label.depth_mm
+            tube = None if sample.unnamed and any(sizes) else part[sample.specimen]
+            key = tube, label.kind, label.side, sizes
             alike[key] += 1
             flaws.setdefault((key, alike[key]), []).append(crack)
     return list(flaws.values())
