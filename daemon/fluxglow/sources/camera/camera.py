@@ -47,7 +47,9 @@ class Camera:
             )
         self.state: dict[str, str] = {}
         self._config, self._home, self._prefer_raw = config, home, prefer_raw
-        self._process: CameraProcess | None = None
+        # Started at once, so that it is up by the time that the station has loaded its model.
+        self._process: CameraProcess | None = CameraProcess(config, home)
+        self._connected = False
         self._power_cycled = -float("inf")
         self._checks_clock = config.check_clock and not config.virtual_dir
         self._clock: BodyClock | None = None
@@ -80,7 +82,7 @@ class Camera:
     def download(self) -> Photograph:
         """The frame just exposed. Never a new exposure: the part has been released."""
         try:
-            if self._process is None:
+            if not (self._process and self._connected):
                 raise CameraError("no frame was exposed")
             call = "download raw" if self._prefer_raw() else "download jpeg"
             answer, data = self._process.call(call, 2 * self._quiet_s)
@@ -97,7 +99,7 @@ class Camera:
     def close(self) -> None:
         if self._process:
             self._process.close()
-        self._process = self._clock = None
+        self._process, self._connected, self._clock = None, False, None
 
     def _wrong_exposure(self, frame: bytes) -> Cause | None:
         """Reading a setting back reads the driver's note of it. Only the frame tells what the body did."""
@@ -124,10 +126,10 @@ class Camera:
             )
 
     def _attempt(self, call: str, part_there: Callable[[], bool]) -> None:
-        if self._process is None:
-            self._process = CameraProcess(self._config, self._home)
+        self._process = self._process or CameraProcess(self._config, self._home)
+        if not self._connected:
             answer = self._process.call("connect")[0]
-            self.state = answer["state"]
+            self.state, self._connected = answer["state"], True
             if answer["clock"] and self._checks_clock:
                 self._clock = BodyClock(Reading(*answer["clock"]))
         if self._shot_failed:
