@@ -21,7 +21,7 @@ from fluxglow.methods.fpi.joining import joined, without_rings
 from fluxglow.methods.fpi.marks import bright_marks
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.probe import check_probe
-from fluxglow.methods.fpi.regions import Flags, Floats, grey_of
+from fluxglow.methods.fpi.regions import Flags, Floats, Regions, grey_of
 from fluxglow.methods.fpi.settings import GRAPH, Flaws, FpiSettings, Thresholds, sign_of
 from fluxglow.methods.fpi.sizing import measure
 from fluxglow.methods.fpi.strokes import Points
@@ -79,25 +79,36 @@ class FpiExaminer:
         # Fresh memory for a 20 MP frame would cost a tenth of the whole inspection.
         grey = grey_of(pixels, getattr(self._scratch, "grey", None))
         self._scratch.grey = None if grey is pixels else grey
-        found, measures = self._search(pixels, grey, sighting)
-        scores = self._forest.run(found.features)[:, -1].clip(0, 1) if found.count else np.empty(0)
+        found = self._search(pixels, grey, sighting)
+        # The forest runs without Python's lock, so on a second core it takes nothing from the measuring.
+        with ThreadPoolExecutor(1) as beside:
+            scoring = beside.submit(self._scores, found)
+            measures = self._measures(pixels, grey, found.regions, sighting.part)
+        scores = scoring.result()
         excess, larger = beyond_harmless(found.prominence, found.lines, thresholds, self.settings.flaws)
         called = (scores >= thresholds.review) | (excess > 0) | larger
         watched = {name: measures[name] for name in WATCHED} | {"candidates": float(found.count)}
         seen = ScoredCandidates(pixels, grey, found, scores, excess, called, watched)
         return replace(seen, doubt=self._frame_doubt(seen, sighting, measures))
 
-    def _search(
-        self, pixels: Pixels, grey: Pixels, sighting: Sighting
-    ) -> tuple[Candidates, dict[str, float]]:
-        """The candidates, and the frame's measures, which are taken meanwhile."""
+    def _search(self, pixels: Pixels, grey: Pixels, sighting: Sighting) -> Candidates:
         search, usable, part = self.settings.search, sighting.usable, sighting.part
-        with ThreadPoolExecutor(1) as beside:
-            measuring = beside.submit(measure_frame, pixels, grey, search, judged_area(grey.shape, part))
-            try:
-                return find_candidates(pixels, grey, search, part, usable.regions), measuring.result()
-            except UnusableImageError as flood:
-                raise UnusableImageError(fault_in(measuring.result(), usable.ranges) or flood.cause) from None
+        try:
+            return find_candidates(pixels, grey, search, part, usable.regions)
+        except UnusableImageError as flood:
+            measures = measure_frame(pixels, grey, search, judged_area(grey.shape, part))
+            raise UnusableImageError(fault_in(measures, usable.ranges) or flood.cause) from None
+
+    def _scores(self, found: Candidates) -> Floats:
+        return self._forest.run(found.features)[:, -1].clip(0, 1) if found.count else np.empty(0)
+
+    def _measures(
+        self, pixels: Pixels, grey: Pixels, regions: Regions, part: PlacedPart | None
+    ) -> dict[str, float]:
+        """Of the frame, and of the part if it was recognised."""
+        search = self.settings.search
+        of_frame = measure_frame(pixels, grey, search, judged_area(grey.shape, part))
+        return of_frame | (part.measures(pixels, regions, sign_of(search)) if part else {})
 
     def _frame_doubt(
         self, seen: ScoredCandidates, sighting: Sighting, measures: dict[str, float]
@@ -107,9 +118,7 @@ class FpiExaminer:
         Any other fault is raised, since then nothing that was found can be trusted.
         """
         part, ranges, regions = sighting.part, sighting.usable.ranges, seen.candidates.regions
-        of_part = part and part_fault(
-            part.measures(seen.pixels, regions, sign_of(self.settings.search)), ranges
-        )
+        of_part = part and part_fault(measures, ranges)
         of_frame = fault_in(measures, ranges)
         if of_frame and of_part and of_part.code == causes.GLOW_FAINT.code:
             of_part = None  # poor light or focus dims the glows too, and is then the cause to name
