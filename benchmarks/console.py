@@ -38,6 +38,7 @@ PAGES = {
     "search, no such part": "/search?part=XY",
     "search, a prefix that all share": "/search?part=SN",
     "search, that prefix and one day": f"/search?part=SN&since={MIDDLE}&until={MIDDLE}",
+    "search, that prefix up to a day": f"/search?part=SN&until={MIDDLE}",
     "search, a verdict": "/search?verdict=pass",
     "search, a disposition": "/search?disposition=accepted",
     "search, one day": f"/search?since={MIDDLE}&until={MIDDLE}",

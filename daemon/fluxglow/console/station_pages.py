@@ -14,8 +14,9 @@ from fluxglow.console.site import Anyone, Viewer, see_other
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.result import Verdict, timestamp
 from fluxglow.errors import FluxglowError
-from fluxglow.records.review import counts_since, shift_start, waiting
-from fluxglow.records.search import Query, count, find, latest_run
+from fluxglow.records.counts import counts_since, shift_start
+from fluxglow.records.review import waiting
+from fluxglow.records.search import Query, find, find_and_count, latest_run
 
 LATEST = 10
 PAGE = 50
@@ -65,11 +66,11 @@ def search(
 ) -> Response:
     db, days = visit.site.db, (_midnight(since, 0), _midnight(until, 1))
     query = Query(part, verdict or None, *days, disposition=disposition or None)
-    found = find(db, query, PAGE + 1, before)
+    found, total = find_and_count(db, query, PAGE + 1, before)
     asked = {"part": part, "disposition": disposition, "verdict": verdict, "since": since, "until": until}
     more = f"/search?{urlencode(asked | {'before': found[PAGE - 1].sequence})}" if len(found) > PAGE else None
     parts = visit.site.standings(found[:PAGE])
-    return visit.page("search.html", asked=asked, total=count(db, query), parts=parts, more=more)
+    return visit.page("search.html", asked=asked, total=total, parts=parts, more=more)
 
 
 @router.get("/find")

@@ -2,14 +2,16 @@
 
 import hashlib
 
-import cv2
 import numpy as np
 
 from fluxglow.domain.frame import Frame
 
+ROW_BYTES = 4096  # the pixels are laid out afresh in rows of this length, and added eight bytes at a time
+
 
 def fingerprint(frame: Frame) -> str:
     """Any change of noise shows in the sums of rows and columns, which cost far less to hash than pixels."""
-    table = np.ascontiguousarray(frame.pixels).view(np.uint8).reshape(len(frame.pixels), -1)
-    sums = (cv2.reduce(table, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S) for axis in (0, 1))
-    return hashlib.sha256(b"".join(each.tobytes() for each in sums)).hexdigest()
+    data = np.ascontiguousarray(frame.pixels).reshape(-1).view(np.uint8)
+    rows, rest = np.split(data, [len(data) - len(data) % ROW_BYTES])
+    table = rows.reshape(-1, ROW_BYTES).view(np.uint64)
+    return hashlib.sha256(table.sum(0).tobytes() + table.sum(1).tobytes() + rest.tobytes()).hexdigest()

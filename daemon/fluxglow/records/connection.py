@@ -3,8 +3,8 @@
 import errno
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ class Connection:
         self.path = path
         self._lock = threading.RLock()
         self._inodes: dict[Path, int] = {}  # of the files that it writes to
+        self.after_commit: set[Callable[[], None]] = set()  # called once, as the present transaction ends
         self._sqlite = self._connect(f"{path.absolute().as_uri()}?mode={mode}")
 
     @staticmethod
@@ -69,6 +70,9 @@ class Connection:
                 self.rows("COMMIT")
             finally:
                 self._sqlite.rollback()
+                listeners, self.after_commit = self.after_commit, set()
+        for listener in listeners:
+            listener()
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -79,8 +83,10 @@ class Connection:
     def require_in_place(self) -> None:
         """SQLite goes on writing to a file that has been deleted, and says that all is well."""
         for path, inode in self._inodes.items():
-            if not path.exists() or path.stat().st_ino != inode:
-                raise OSError(errno.ESTALE, f"{path.name} was deleted or replaced; restart the station")
+            with suppress(FileNotFoundError, NotADirectoryError):
+                if path.stat().st_ino == inode:
+                    continue
+            raise OSError(errno.ESTALE, f"{path.name} was deleted or replaced; restart the station")
 
     def close(self) -> None:
         with self._lock:

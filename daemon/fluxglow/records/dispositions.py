@@ -147,8 +147,7 @@ def clear(db: Database, clearance: Clearance) -> None:
 
 def current_disposition(db: Database, part: str) -> Disposition | None:
     """Of the latest part with that id. One that is being inspected again is held."""
-    in_hand = db.rows("SELECT part FROM parts WHERE sequence IS NULL")
-    if any(part_key(row[0]) == part_key(part) for row in in_hand):
+    if db.value("SELECT 1 FROM parts WHERE sequence IS NULL AND key = ?", part_key(part)):
         return "held"
     last = last_run(db, part)
     return disposition_at(db, last) if last else None

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from typing import Any
 
 from fluxglow.domain.events import Event, Topic
 from fluxglow.domain.result import timestamp
@@ -19,12 +20,8 @@ class StoredEvents:
         self._db = db
 
     def append(self, topic: Topic, sequence: int, payload: str) -> int:
-        number = self._db.write(
-            "INSERT INTO events (time, topic, sequence, payload) VALUES (?, ?, ?, ?) RETURNING number",
-            *(timestamp(), topic, sequence, None if topic == "result" else payload),
-        )
-        self._wake()  # a consumer shares this connection, so it reads only once the transaction has ended
-        return int(number)
+        sql = "INSERT INTO events (time, topic, sequence, payload) VALUES (?, ?, ?, ?) RETURNING number"
+        return int(self._add(sql, timestamp(), topic, sequence, None if topic == "result" else payload))
 
     def subscribe(self, consumer: str, topics: Iterable[Topic], wake: Callable[[], None]) -> None:
         self._db.write(
@@ -69,7 +66,7 @@ class StoredEvents:
 
     def replay(self, consumer: str, first: int, last: int) -> None:
         """Owe those results again, with the decisions on them and the latest disposition of their parts."""
-        self._db.write(
+        self._add(
             f"""INSERT OR IGNORE INTO owed SELECT ?1, number, ?4 FROM (
                 SELECT number FROM events WHERE sequence BETWEEN ?2 AND ?3 AND topic IN ('result', 'decision')
                 UNION SELECT (SELECT max(number) FROM events
@@ -78,7 +75,6 @@ class StoredEvents:
             ) WHERE number <= {_CURSOR}""",
             *(consumer, first, last, timestamp()),
         )
-        self._wake()
 
     def backlog(self, consumer: str) -> tuple[int, float]:
         """How many events `consumer` is owed, and for how many seconds it has been owed the oldest."""
@@ -96,6 +92,7 @@ class StoredEvents:
             (number > {_CURSOR} OR EXISTS (SELECT 1 FROM owed WHERE consumer = ?1 AND number = e.number))"""
         return any(self._db.value(sql, consumer, sequence) for consumer in self._db.consumers)
 
-    def _wake(self) -> None:
-        for wake in self._db.consumers.values():
-            wake()
+    def _add(self, sql: str, *values: object) -> Any:
+        with self._db.transaction():
+            self._db.after_commit.update(self._db.consumers.values())
+            return self._db.value(sql, *values)

@@ -34,14 +34,8 @@ def _row(db: Database, result: Result) -> list[object]:
     found, recipe = result.indications, result.recipe
     decision, fate = decision_in_force(db, result.sequence), fate_of(db, result)
     return [
-        *(
-            result.sequence,
-            result.time,
-            result.station,
-            result.part,
-            result.verdict,
-            "; ".join(result.reasons),
-        ),
+        *(result.sequence, result.time, result.station, result.part, result.verdict),
+        "; ".join(result.reasons),
         len(found),
         max((each.length_mm for each in found if each.length_mm), default=None),
         max((each.depth_mm for each in found if each.depth_mm), default=None),

@@ -34,9 +34,9 @@ def accept(db: Database, shot: Shot, plc_trigger: int | None) -> None:
     part = shot.part
     with db.transaction():
         db.write(
-            """INSERT INTO parts (id, time, part, recipe, plc_trigger) VALUES (?, ?, ?, ?, ?)
+            """INSERT INTO parts (id, time, part, recipe, plc_trigger, key) VALUES (?, ?, ?, ?, ?, ?)
             ON CONFLICT (id) DO UPDATE SET plc_trigger = coalesce(excluded.plc_trigger, plc_trigger)""",
-            *(part.id, part.time, part.part, part.recipe, plc_trigger),
+            *(part.id, part.time, part.part, part.recipe, plc_trigger, part_key(part.part)),
         )
         db.write(
             "INSERT INTO shots (ticket, part_id, view, plc_trigger, name) VALUES (?, ?, ?, ?, ?)",
@@ -60,8 +60,9 @@ def shot_for(db: Database, ticket: str) -> Shot | None:
 
 def latest_shots(db: Database, part: str) -> list[Shot]:
     """Those of the part's last result, and any that are in hand."""
-    in_hand = [shot for shot in unfinished(db) if part_key(shot.part.part) == part_key(part)]
-    return _shots(db, "id = (SELECT id FROM results WHERE sequence = ?)", last_run(db, part)) + in_hand
+    ids = """SELECT id FROM parts WHERE sequence IS NULL AND key = ?1 UNION ALL
+        SELECT id FROM results WHERE sequence = (SELECT max(sequence) FROM runs WHERE part = ?1)"""
+    return _shots(db, f"id IN ({ids})", part_key(part))
 
 
 def unfinished(db: Database) -> list[Shot]:

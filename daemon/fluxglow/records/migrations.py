@@ -132,6 +132,10 @@ MIGRATIONS = [
         JOIN events AS e USING (sequence, topic) WHERE ifnull(e.payload = o.payload, 1);
     DROP TABLE outbox;
     DROP INDEX parts_for_plc;  -- from here on, `parts.plc_trigger` is simply the part's last trigger
+    ALTER TABLE parts ADD COLUMN key TEXT;  -- its id as `part_key` folds it
+    UPDATE parts SET key = part_key(part) WHERE sequence IS NULL;
+    CREATE INDEX parts_in_hand ON parts (key) WHERE sequence IS NULL;
+    DROP INDEX parts_open;
 
     -- What is searched and counted, a row for each result. All of it follows from the other tables.
     CREATE TABLE runs (
@@ -159,7 +163,7 @@ MIGRATIONS = [
         (SELECT 1 FROM json_each(causes) WHERE json_extract(value, '$.code') = 'format_1_indication');
     CREATE INDEX runs_by_first ON runs (first);
     CREATE INDEX runs_by_part ON runs (part, time, verdict, disposition, panel);
-    CREATE INDEX runs_by_time ON runs (time, verdict, disposition, panel, latest);
+    CREATE INDEX runs_by_time ON runs (time, verdict, disposition, panel, latest, part);
     CREATE INDEX runs_by_verdict ON runs (verdict, time, disposition, panel);
     CREATE INDEX runs_by_disposition ON runs (disposition, time, verdict, panel);
     CREATE INDEX runs_by_suspect ON runs (sequence) WHERE suspect;

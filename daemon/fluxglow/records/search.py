@@ -14,7 +14,9 @@ from fluxglow.domain.result import Result, Verdict
 from fluxglow.records.database import Database, RecordsError
 
 NEWEST_ROWS = 2000  # a search looks through these before it turns to an index
+VAGUE_ROWS = 20_000  # the start of an id that so many share narrows a search less than its dates do
 BATCH = 500
+LAST_CHARACTER = "\U0010ffff"
 _CAUSES = TypeAdapter(list[Cause])
 
 
@@ -34,7 +36,7 @@ def _conditions(query: Query) -> tuple[str, list[object]]:
     start = part_key(query.part)
     terms: list[tuple[str, object]] = [
         ("part >= ?", start),
-        ("part < ?", start and start + "\U0010ffff"),
+        ("part < ?", start and start + LAST_CHARACTER),
         ("verdict = ?", query.verdict),
         ("disposition = ?", query.disposition),
         ("time >= ?", query.since),
@@ -46,15 +48,21 @@ def _conditions(query: Query) -> tuple[str, list[object]]:
     return " AND ".join([*(term for term, _ in given), *flags]) or "1", [value for _, value in given]
 
 
-def _matching(query: Query) -> tuple[str, list[object]]:
+def _is_vague(db: Database, start: str) -> bool:
+    sql = "SELECT 1 FROM runs INDEXED BY runs_by_part WHERE part >= ?1 AND part < ?1 || ?2 LIMIT 1 OFFSET ?3"
+    return bool(db.value(sql, start, LAST_CHARACTER, VAGUE_ROWS))
+
+
+def _matching(db: Database, query: Query) -> tuple[str, list[object]]:
     where, values = _conditions(query)
+    start, dated = part_key(query.part), query.since or query.until
     # Each of these indexes covers the other conditions, so even a vague search never reads the results.
     leads = {
         "suspect": query.suspect,
-        "part": part_key(query.part),
-        "disposition": query.disposition,
-        "verdict": query.verdict,
-        "time": query.since or query.until,
+        "part": start and not (dated and _is_vague(db, start)),
+        "disposition": query.disposition and not start,
+        "verdict": query.verdict and not start,
+        "time": dated,
     }
     index = next((f"INDEXED BY runs_by_{name}" for name, given in leads.items() if given), "")
     return f"SELECT sequence FROM runs {index} WHERE {where}", values
@@ -62,11 +70,9 @@ def _matching(query: Query) -> tuple[str, list[object]]:
 
 def _result(row: sqlite3.Row) -> Result:
     result = Result.model_validate_json(row["json"])
-    return (
-        result.model_copy(update={"causes": _CAUSES.validate_json(row["causes"])})
-        if row["causes"]
-        else result
-    )
+    if migrated := row["causes"]:
+        return result.model_copy(update={"causes": _CAUSES.validate_json(migrated)})
+    return result
 
 
 def results_where(db: Database, condition: str, *values: object) -> list[Result]:
@@ -94,18 +100,20 @@ def find(db: Database, query: Query, limit: int, before: int | None = None) -> l
     found = newest(
         f"SELECT sequence FROM runs NOT INDEXED WHERE {where} AND sequence >= ?", before - NEWEST_ROWS
     )
-    return found if len(found) == limit else newest(_matching(query)[0])
+    return found if len(found) == limit else newest(_matching(db, query)[0])
 
 
-def count(db: Database, query: Query) -> int:
-    matching, values = _matching(query)
-    return int(db.value(f"SELECT count(*) FROM ({matching})", *values))
+def find_and_count(db: Database, query: Query, limit: int, before: int = 0) -> tuple[list[Result], int]:
+    """A page of `find`, and the number of all matches. Counting also shows where the newest match is."""
+    matching, values = _matching(db, query)
+    total, newest = db.rows(f"SELECT count(*), max(sequence) FROM ({matching})", *values)[0]
+    return find(db, query, min(limit, total), before or newest + 1) if total else [], total
 
 
 def every(db: Database, query: Query) -> Iterator[Result]:
     """All matches, oldest first, a few in memory at a time."""
     where, values = _conditions(query)
-    matching, _ = _matching(query)
+    matching, _ = _matching(db, query)
     at, last = db.rows(f"SELECT min(sequence), max(sequence) FROM ({matching})", *values)[0]
     page = f"""SELECT sequence FROM runs NOT INDEXED
         WHERE sequence BETWEEN ? AND ? AND {where} ORDER BY sequence LIMIT {BATCH}"""

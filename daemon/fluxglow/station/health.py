@@ -9,11 +9,9 @@ from typing import get_args
 
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.events import BROKER
-from fluxglow.domain.finding import Finding
 from fluxglow.domain.health import Alarm, Fault, Status
 from fluxglow.domain.result import Verdict, timestamp
 from fluxglow.domain.source import Source
-from fluxglow.model import Model
 from fluxglow.records.counts import tallies
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import suspect_count, suspects
@@ -21,7 +19,6 @@ from fluxglow.records.events import StoredEvents
 from fluxglow.records.search import Query, every, last_sequence
 from fluxglow.records.system_checks import last_good_check
 from fluxglow.station.alarms import MAX_PARTS, Alarms
-from fluxglow.station.drift import Drift
 from fluxglow.station.setup import Setups
 from fluxglow.station.storage import free_mb
 from fluxglow.station.system_check import Standing, SystemChecks
@@ -47,7 +44,6 @@ class StationHealth:
         self._name, self._db, self._alarms, self._stopping = name, db, alarms, stopping
         self._setups, self._checks, self._source = setups, checks, source
         self._software = version("fluxglow")
-        self._drift: dict[str, Drift] = {}  # for the model in service alone
         self._told: dict[str, object] = {}
         self._lock = threading.Lock()  # so that an older finding never overwrites a newer one
 
@@ -71,13 +67,6 @@ class StationHealth:
 
     def subscribe(self, listener: Callable[[Alarm | Status], None]) -> None:
         self._alarms.listeners.append(listener)
-
-    def follow_drift(self, model: Model, finding: Finding) -> None:
-        if model is self._setups.current.pipeline.model:
-            if model.sha256 not in self._drift:
-                self._drift = {model.sha256: Drift(model.manifest.baseline)}
-            self._drift[model.sha256].add(finding)
-            self.report("drift", self._drift[model.sha256].drifted())
 
     def beat(self, stuck: list[str]) -> Status:
         """About once a second. The watchdog and the PLC's heartbeat stop together, when `beats` does."""

@@ -35,7 +35,7 @@ class Seen:
     finding: Finding
     image: ImageRef
     path: Path | None
-    digests: tuple[str, ...] = ()  # by which the same picture would be known again
+    digests: tuple[str, ...] = ()
 
 
 @dataclass(eq=False)
@@ -57,6 +57,11 @@ class OpenPart:
     @property
     def views(self) -> int:
         return self.recipe.views if self.recipe else 1
+
+    @property
+    def pictures(self) -> dict[str, int]:
+        """The view that each digest is of."""
+        return {digest: view for view, seen in self.seen.items() for digest in seen.digests}
 
     @property
     def over(self) -> bool:

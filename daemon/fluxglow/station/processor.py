@@ -11,9 +11,10 @@ from collections.abc import Container
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
-from fluxglow.domain.finding import Finding, combine, undecided
+from fluxglow.domain.finding import combine, undecided
+from fluxglow.domain.health import Health
 from fluxglow.domain.result import ImageRef
 from fluxglow.domain.source import Acquisition, Shot, Traits
 from fluxglow.errors import UnusableImageError
@@ -21,9 +22,10 @@ from fluxglow.imaging.decode import read_image_bytes
 from fluxglow.records import journal
 from fluxglow.records.causes import is_panel
 from fluxglow.records.database import Database
-from fluxglow.station.causes import CRASHES_THE_STATION, IMAGE_LOST, REPEATED_PICTURE
-from fluxglow.station.health import StationHealth
+from fluxglow.station.causes import CRASHES_THE_STATION, IMAGE_LOST
+from fluxglow.station.drift import Drift
 from fluxglow.station.intake import Intake, OpenPart, Seen
+from fluxglow.station.repeats import Repeats, digests_of
 from fluxglow.station.shadow import Shadow
 from fluxglow.station.storage import Storage
 from fluxglow.station.verdicts import Verdicts
@@ -49,7 +51,7 @@ class Processor:
         intake: Intake,
         storage: Storage,
         verdicts: Verdicts,
-        health: StationHealth,
+        health: Health,
         shadow: Shadow,
         traits: Traits,
     ) -> None:
@@ -57,7 +59,8 @@ class Processor:
         self._health, self._shadow, self._traits = health, shadow, traits
         self._pool = ThreadPoolExecutor(2, "inspect")
         self._in_order: queue.SimpleQueue[tuple[Shot, int, Future[Seen]]] = queue.SimpleQueue()
-        self._pictures: dict[str, tuple[str, int]] = {}  # the part and view of each, until it is on record
+        self._repeats = Repeats(db, storage)
+        self._drift_of = lru_cache(1)(lambda pipeline: Drift(pipeline.model.manifest.baseline))
         self._shots = self._bytes = 0
         self._room = threading.Condition()
         self._heavy = threading.Lock()
@@ -106,7 +109,7 @@ class Processor:
             except TimeoutError:
                 if self._storage.fault:
                     still_working()
-        self._intake.part_of(shot).seen[shot.view] = self._unless_repeated(shot, seen)
+        self._intake.part_of(shot).seen[shot.view] = self._repeats.checked(shot, seen)
         self._conclude_finished()
         with self._room:
             self._shots, self._bytes = self._shots - 1, self._bytes - size
@@ -128,27 +131,7 @@ class Processor:
             )
         if shot.doubt:
             finding = finding.with_identity_doubt(shot.doubt)
-        return Seen(finding, image, path, self._digests(str(sha256), finding))
-
-    def _digests(self, sha256: str, finding: Finding) -> tuple[str, ...]:
-        if self._traits.resaved:
-            # A file that is no picture at all is refused for that, however often it comes.
-            return (sha256, finding.fingerprint) if finding.fingerprint else ()
-        return () if self._traits.virtual else (sha256,)
-
-    def _unless_repeated(self, shot: Shot, seen: Seen) -> Seen:
-        """In the order of arrival, so that it is always the later of two that is in doubt."""
-        earlier = (self._pictures.get(each) or journal.first_seen(self._db, each) for each in seen.digests)
-        first = next(filter(None, earlier), None)
-        if first is None:
-            self._pictures |= dict.fromkeys(seen.digests, (shot.part.part, shot.view))
-            return seen
-        doubt = REPEATED_PICTURE(part=first[0], first_view=first[1])
-        self._storage.retry_write(lambda: journal.note_doubt(self._db, shot, doubt))
-        known = any(cause.code == doubt.code for cause in seen.finding.causes)  # from before a restart
-        return replace(
-            seen, finding=seen.finding if known else seen.finding.with_identity_doubt(doubt), digests=()
-        )
+        return Seen(finding, image, path, digests_of(str(sha256), finding, self._traits))
 
     def _conclude_finished(self) -> None:
         for opened in self._intake.take_finished():
@@ -159,13 +142,13 @@ class Processor:
     def _conclude(self, opened: OpenPart) -> None:
         finding = combine({view: seen.finding for view, seen in sorted(opened.seen.items())}, opened.views)
         result = self._storage.retry_write(partial(self._verdicts.record, opened, finding))
-        for seen in opened.seen.values():
-            for digest in seen.digests:
-                self._pictures.pop(digest, None)
+        self._repeats.recorded(opened)
         log.info("%d %s: %s", result.sequence, printable(result.part), result.verdict)
         if is_panel(result):
             self._health.status()  # so that the PLC's fault register is right with the panel's verdict
         else:
-            self._health.follow_drift(opened.setup.pipeline.model, finding)
+            drift = self._drift_of(opened.setup.pipeline)  # which starts afresh with each change of model
+            drift.add(finding)
+            self._health.report("drift", drift.drifted())
         if opened.setup.shadow:
             self._shadow.offer(result, opened.setup.shadow)

@@ -5,6 +5,7 @@ Every change is a revision in the records, so it outlives a restart and can be u
 
 import hashlib
 import logging
+import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -51,10 +52,11 @@ class Setup:
 
 
 class Setups:
-    """`current` may be read from any thread; one thread at a time makes the changes."""
+    """May be used from any thread."""
 
     def __init__(self, config: StationTables, db: Database, alarms: Alarms) -> None:
         self._config, self._db, self._alarms = config, db, alarms
+        self._changing = threading.Lock()
         pipeline, refusal = admission.model_to_start_with(config, db)
         self._loaded = {pipeline.model.sha256: pipeline}
         self.current = Setup(pipeline, None, None, [], [])
@@ -62,24 +64,28 @@ class Setups:
         alarms.report("model", refusal)
 
     def reload(self, *, force: bool = False) -> None:
-        # A qualification that has been withdrawn is so at once, even if the reload is then refused for it.
-        self.current = replace(self.current, qualifications=self._qualifications())
-        self._take_files(self._take_configured(force=force))
-        self._alarms.report("model", None)
+        with self._changing:
+            # A qualification that has been withdrawn is so at once, even if the reload is refused for it.
+            self.current = replace(self.current, qualifications=self._qualifications())
+            self._take_files(self._take_configured(force=force))
+            self._alarms.report("model", None)
 
     def use_model(self, name: str) -> None:
-        model = self._take(self._named(name))
-        if model != self.current.pipeline.model.sha256:
-            self._change(model=model, undo=last_revision_number(self._db))
+        with self._changing:
+            model = self._take(self._named(name))
+            if model != self.current.pipeline.model.sha256:
+                self._change(model=model, undo=last_revision_number(self._db))
 
     def shadow(self, name: str | None) -> None:
-        self._change(shadow=self._take(self._named(name)) if name else None)
+        with self._changing:
+            self._change(shadow=self._take(self._named(name)) if name else None)
 
     def rollback(self) -> None:
-        if self._last.undo is None:
-            raise RefusedError("there is no earlier model or recipe to return to")
-        earlier = revision(self._db, self._last.undo)
-        self._change(model=earlier.model, recipes=earlier.recipes, undo=earlier.undo)
+        with self._changing:
+            if self._last.undo is None:
+                raise RefusedError("there is no earlier model or recipe to return to")
+            earlier = revision(self._db, self._last.undo)
+            self._change(model=earlier.model, recipes=earlier.recipes, undo=earlier.undo)
 
     @property
     def _last(self) -> SetupRevision:

@@ -45,7 +45,6 @@ class Station:
         self.stopping = stopping = threading.Event()
         self.events = StoredEvents(db)
         self._db, self._source = db, source
-        self._commanding = threading.Lock()
         alarms = Alarms(own.name)
         self._setups = setups = Setups(config, db, alarms)
         self._storage = storage = Storage(db, own.min_free_mb, alarms, stopping)
@@ -136,12 +135,6 @@ class Station:
                 add_readings(self._db, Readings(**command.model_dump(include=set(Readings.model_fields))))
             case commands.Clear():
                 dispositions.clear(self._db, command)
-            case _:
-                with self._commanding:
-                    self._change_setup(command)
-
-    def _change_setup(self, command: Command) -> None:
-        match command:
             case commands.Reload(force=force):
                 self._setups.reload(force=force)
             case commands.UseModel(name=name):

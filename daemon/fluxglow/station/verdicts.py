@@ -45,8 +45,7 @@ class Verdicts:
             }
             result = result.model_copy(update=own)
             paths = {view: each.path for view, each in seen.items() if each.path}
-            pictures = {digest: view for view, each in seen.items() for digest in each.digests}
-            journal.conclude(db, result, paths, pictures, late_view=opened.late)
+            journal.conclude(db, result, paths, opened.pictures, late_view=opened.late)
             # Scans of a flaw alone, however many, must not make a short scan usual.
             if samples and not (short and result.verdict == "fail"):
                 usual.add(result, samples)

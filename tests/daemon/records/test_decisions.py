@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from fluxglow.domain.result import timestamp
+from fluxglow.records.counts import counts_since, shift_start
 from fluxglow.records.decisions import DecisionError
 from fluxglow.records.dispositions import fate_of
 from fluxglow.records.events import StoredEvents
-from fluxglow.records.review import counts_since, next_waiting, shift_start, waiting
+from fluxglow.records.review import next_waiting, waiting
 from fluxglow.records.search import decisions_on, result_for
 from fluxglow.records.verify import faults
 from tests.daemon.console.support import indication, record, say

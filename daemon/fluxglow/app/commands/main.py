@@ -1,9 +1,10 @@
 """The `fluxglow` command. A subcommand's code loads only when it is called."""
 
+import gc
 import io
 import os
 import sys
-from importlib.metadata import entry_points, version
+from importlib.metadata import EntryPoint, entry_points, version
 from typing import Annotated
 
 import typer
@@ -48,6 +49,15 @@ def _overview() -> typer.Typer:
     return app
 
 
+def _load(command: EntryPoint) -> typer.Typer:
+    """Modules make no garbage. Searching them for it would slow the start, and later hold up a part."""
+    gc.disable()
+    app: typer.Typer = command.load()
+    gc.freeze()
+    gc.enable()
+    return app
+
+
 def _dispatch(words: list[str]) -> None:
     commands = entry_points(group="fluxglow.commands")
     if not words or words[0] not in commands.names:
@@ -55,7 +65,7 @@ def _dispatch(words: list[str]) -> None:
         return
     command = commands[words[0]]
     try:
-        command.load()(words[1:], prog_name=f"fluxglow {command.name}")
+        _load(command)(words[1:], prog_name=f"fluxglow {command.name}")
     except ModuleNotFoundError as error:
         if not command.module.startswith("fluxglow_training"):
             raise

@@ -1,5 +1,6 @@
 """Which events go to the broker next. No sockets here; the publisher tells it what happened."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fluxglow.domain.events import BROKER, Event, EventLog
@@ -73,9 +74,9 @@ class Dispatch:
 
     def take(self) -> list[Event]:
         """What to publish now. Each must be answered by `acknowledged`, or all by `disconnected`."""
-        taken = []
+        taken, pending = [], self._pending()
         while len(self._flying) < (1 if any(n <= self._careful_until for n in self._flying) else WINDOW):
-            event = next(iter(self._events.pending(BROKER, self._after, 1)), None)
+            event = next(pending, None)
             if event is None:
                 break
             self._after = event.number
@@ -92,6 +93,12 @@ class Dispatch:
                 self._flying[event.number] = event
                 taken.append(event)
         return taken
+
+    def _pending(self) -> Iterator[Event]:
+        while True:
+            yield from (batch := self._events.pending(BROKER, self._after, WINDOW))
+            if len(batch) < WINDOW:
+                return
 
     def acknowledged(self, number: int, denial: str | None) -> None:
         event = self._flying.pop(number)

@@ -33,6 +33,7 @@ TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "
 class _Sighting:
     state: tuple[int, int, int]
     since: float
+    regular: bool  # no link, pipe or device
     whole: bool | None = None  # as found once it has settled
 
 
@@ -93,9 +94,9 @@ class Inbox:
             self._dormant, self._roused = set(), now
         for path, status in self._walk(self._config.path, MAX_DEPTH):
             seen = self._sightings.get(path)
-            sightings[path] = seen = (
-                seen if seen and seen.state == _state(status) else _Sighting(_state(status), now)
-            )
+            if seen is None or seen.state != _state(status):
+                seen = _Sighting(_state(status), now, stat.S_ISREG(status.st_mode))
+            sightings[path] = seen
             if not (stat.S_ISDIR(status.st_mode) or path.name.lower().endswith(TEMPORARY)):
                 files.append((status.st_mtime_ns, path))
             elif now - seen.since > STALLED_S:
@@ -143,7 +144,7 @@ class Inbox:
     def _is_finished(self, path: Path, seen: _Sighting) -> bool:
         size, quiet_s = seen.state[0], self._looked - seen.since
         event, settled = self._last_event.get(path, 0), quiet_s > self._config.settle_s
-        if path.is_symlink() or not path.is_file():
+        if not seen.regular:
             return settled
         if event & flags.MODIFY or (event & flags.CREATE and not size):
             # Open for writing, unless a file server keeps a finished file open, or its time was set.

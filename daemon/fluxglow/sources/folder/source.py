@@ -101,11 +101,14 @@ class FolderSource:
 
     def _claims(self) -> list[Path]:
         """Those that the station does not have, oldest first."""
-        storing, dated = self._storing.copy(), []
-        for claim in (self._path / CLAIMS).glob("*/"):
-            if claim.name not in storing:
-                dated.append((claim.stat().st_mtime_ns, claim))
-        return [claim for _, claim in sorted(dated)]
+        storing = self._storing.copy()
+        with (
+            suppress(FileNotFoundError, NotADirectoryError, PermissionError),
+            os.scandir(self._path / CLAIMS) as listing,
+        ):
+            claims = [entry for entry in listing if entry.name not in storing and entry.is_dir()]
+            return [Path(entry) for entry in sorted(claims, key=lambda entry: entry.stat().st_mtime_ns)]
+        return []
 
     def _take_all(self, files: list[Path]) -> list[str]:
         """Gives the files that could not be taken, as when another host holds one open."""
