@@ -43,7 +43,7 @@ CHECK_DUE = {"system_check_overdue", "system_check_age_unknown", "records_restor
 @dataclass(frozen=True)
 class Fed:
     part: str
-    sha256: str
+    sha256: str | None  # a part that a restore holds has no picture
     verdict: str  # of its picture alone
     trick: str | None = None  # the part is cracked, and the picture is of a sound one
 
@@ -173,22 +173,27 @@ class Soak:
         self.check_system()
 
     def restore(self):
-        """Whatever came after the backup is forgotten, as it must be."""
+        """The results since the backup are lost, but not that a part failed, or that a picture was seen."""
         self.settle()
         backup, kept = self.daemon.folder / f"backup {len(self.fed)}", len(self.fed)
         assert self.daemon.records("backup", backup).returncode == 0
-        self.feed("forgotten", self.sound[0])
+        self.feed(failed := f"failed {kept}", self.cracked[0])
+        picture = self.feed("forgotten", self.sound[0])
         self.settle()
         self.forgotten |= {result.id for result in self.daemon.results()[kept:]}
         self.daemon.kill()
         assert self.daemon.records("restore", backup).returncode == 0
         del self.fed[kept:]
-        self.told_plc.pop(kept + 1, None)
+        self.told_plc = {sequence: told for sequence, told in self.told_plc.items() if sequence <= kept}
+        self.fed.append(Fed(failed, None, "review"))
         self.restart()
         self.feed(f"unchecked {kept}", self.sound[0])
         self.settle()
         assert self.daemon.results()[-1].verdict == "review"
         self.check_system()
+        self.feed(failed, self.sound[0], trick="restores")
+        if not self.plc:  # the virtual camera may repeat itself
+            self.feed(f"cracked {kept}", picture, trick="restores")
 
     def run(self, parts, kills):
         self.plant.await_one("status", state="ready")
@@ -224,7 +229,7 @@ class Soak:
         return {"megabytes": memory[len(memory) // 10 :: max(len(memory) // 5, 1)] + memory[-1:]}
 
     def audit_verdict(self, fed, result, disposition):
-        if self.plc:
+        if self.plc and fed.sha256:
             assert self.told_plc[result.sequence].verdict == result.verdict
         if fed.trick or fed.verdict != "pass":
             assert result.verdict != "pass" and disposition != "accepted", (fed, result)

@@ -1,7 +1,6 @@
 """The console's process. `ConsoleHost` starts it, and it ends with the station."""
 
 import asyncio
-import ctypes
 import socket
 import time
 from contextlib import suppress
@@ -9,6 +8,7 @@ from contextlib import suppress
 import cv2
 import uvicorn
 
+from fluxglow.allocator import give_back_large_blocks
 from fluxglow.children import link_to_station
 from fluxglow.console.app import create_app
 from fluxglow.console.caller import Caller, SilentStationError
@@ -19,7 +19,6 @@ from fluxglow.records.database import Database
 
 RETRY_S = 2
 MAX_CONNECTIONS = 200
-M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES = -3, 256 << 10
 
 
 class Server(uvicorn.Server):
@@ -58,17 +57,11 @@ def _open(config: Served, station: Caller) -> tuple[Database, socket.socket]:
         time.sleep(RETRY_S)
 
 
-def _give_back_large_blocks() -> None:
-    """Left to itself, glibc keeps the blocks that pictures are made in, for each thread that made one."""
-    with suppress(AttributeError):  # another C library
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES)
-
-
 def main() -> None:
     link = link_to_station()
     config, station = Served.model_validate_json(link.recv_bytes()), Caller(link)
     cv2.setNumThreads(1)
-    _give_back_large_blocks()
+    give_back_large_blocks()
     db, listener = _open(config, station)
     server = new_server(config, db, station)
     with suppress(SilentStationError):

@@ -47,7 +47,7 @@ class Scrape(Collector):
         yield self._by("verdict", "results_total", "Results, by the machine's verdict", status.counts)
         yield self._by("code", "causes_total", "Results that had each cause", cause_counts(self.db))
         yield self._by("disposition", "parts", "Parts, by their disposition now", status.dispositions)
-        yield self._one("suspects", "Parts that a failed system check holds", status.suspects)
+        yield self._one("suspects", "Parts that were accepted, and are now in doubt", status.suspects)
         yield self._one("decisions_total", "Inspectors' decisions", decision_count(self.db))
         yield self._one("review_queue", "Parts that wait for an inspector", queue_length(self.db))
         yield self._one("broker_connected", "1 if the broker is connected", status.broker_connected)

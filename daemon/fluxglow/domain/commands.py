@@ -72,7 +72,7 @@ class EnterReadings(_Command, Readings):
 
 
 class Clear(_Command, Clearance):
-    """Release parts that a failed system check made suspect."""
+    """Release suspect parts."""
 
     command: Literal["clear"]
 

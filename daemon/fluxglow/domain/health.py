@@ -54,7 +54,7 @@ class Status(Message):
     sequence: int = Field(description="Of the newest result; 0 if there is none")
     counts: dict[str, int] = Field(description="All results so far but the panel's, by verdict")
     dispositions: dict[str, int] = Field(default={}, description="All parts so far, by their disposition now")
-    suspects: int = Field(0, description="Parts that a failed system check holds")
+    suspects: int = Field(0, description="Parts that were accepted, and are now in doubt")
     backlog: int = Field(description="Messages that the broker has yet to acknowledge")
     backlog_age_s: float
     broker_connected: bool

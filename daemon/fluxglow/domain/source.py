@@ -21,6 +21,7 @@ class Request:
     recipe: str | int | None = None  # a part number, or the number by which a PLC knows it
     name: str = ""
     plc_trigger: int | None = None
+    waited_s: float = 0  # since its image arrived, as in a folder while the station was down
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ def _keys(value: object) -> object:
 
 
 class Clearance(Strict):
-    """A person's word that parts which a failed system check made suspect are good."""
+    """A person's word that suspect parts are good."""
 
     operator: Name
     reason: str = Field(min_length=1, max_length=2000)

@@ -29,7 +29,7 @@ class Query:
     after_sequence: int = 0
     disposition: Disposition | None = None  # the part's, now
     panels: bool = True  # include the runs of the system check's panel
-    suspect: bool = False  # only those that a failed system check holds
+    suspect: bool = False  # only those that were accepted, and are now in doubt
 
 
 def _conditions(query: Query) -> tuple[str, list[object]]:

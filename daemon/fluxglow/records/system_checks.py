@@ -30,11 +30,12 @@ def unused_readings(db: Database) -> Readings | None:
     return None
 
 
-def add_check(db: Database, check: SystemCheck) -> None:
+def add_check(db: Database, check: SystemCheck, age_s: float) -> None:
+    boot, seconds = uptime()
     db.write(
         "INSERT INTO system_checks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         *(check.sequence, check.id, check.passed, check.is_baseline, check.model_dump_json()),
-        *(*uptime(), renew_seal(db.state_dir)),
+        *(boot, seconds - age_s, renew_seal(db.state_dir)),
     )
 
 

@@ -37,11 +37,30 @@ def distinct(recipes: list[Recipe]) -> list[Recipe]:
     return recipes
 
 
+def _all_qualifications(config: StationConfig) -> list[Qualification]:
+    folders = {folder.resolve() for folder in (config.model.parent, config.models_dir) if folder}
+    return [record for folder in folders for record in read_qualifications(folder)]
+
+
 def qualifications(config: StationConfig) -> list[Qualification]:
     """Those beside the configured model, and in the models folder."""
-    folders = {folder.resolve() for folder in (config.model.parent, config.models_dir) if folder}
-    records = [record for folder in folders for record in read_qualifications(folder)]
-    return [record for record in records if config.accept_simulated or not record.simulated]
+    return [each for each in _all_qualifications(config) if config.accept_simulated or not each.simulated]
+
+
+def _why_unqualified(config: StationConfig, model: str, recipe: Recipe) -> str:
+    found = [
+        each
+        for each in _all_qualifications(config)
+        if (each.model.sha256, each.recipe.part_number) == (model, recipe.part_number)
+    ]
+    exact = [each for each in found if each.recipe.sha256 == recipe.reference.sha256]
+    if not found:
+        return "put the record from `fluxglow qualify` beside the model"
+    if not exact:
+        return "the recipe has changed since it was qualified, so run `fluxglow qualify` again"
+    if all(each.simulated for each in exact) and not config.accept_simulated:
+        return "its record is from simulated data, so qualify it on real parts"
+    return "it fell short in its latest trial"
 
 
 def require_qualified(
@@ -55,7 +74,7 @@ def require_qualified(
         if not in_force(records, model, recipe.reference.sha256):
             raise RefusedError(
                 f"model {model[:12]} has no qualification in force with recipe {recipe.part_number}; "
-                "put the record from `fluxglow qualify` beside the model"
+                + _why_unqualified(config, model, recipe)
             )
 
 

@@ -47,6 +47,7 @@ class OpenPart:
     recipe: Recipe | None
     views_now: int = 0  # more than `views` if its recipe has gained some since
     deadline: float = 0  # after this it takes no further view
+    waited_s: float = 0  # before it was accepted
     lingering: bool = False
     late: bool = False  # it has only views too many, of a part that has its result
     last_view_at: float = field(default_factory=time.monotonic)
@@ -204,7 +205,7 @@ class Intake:
         if opened and self._continues(opened, request.view, recipe):
             return opened
         part = Part(str(uuid.uuid4()), timestamp(), request.part, recipe.reference.sha256 if recipe else None)
-        opened = OpenPart(part, setup, recipe)
+        opened = OpenPart(part, setup, recipe, waited_s=request.waited_s)
         # A file has been made already, so one of a view that the recipe lacks is inspected, and cannot pass.
         if self._triggered and not 1 <= request.view <= opened.views:
             raise BadViewError(f"view {request.view} was asked for, but this part has {opened.views}")

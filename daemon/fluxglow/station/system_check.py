@@ -64,8 +64,8 @@ class SystemChecks:
             return Standing("due", causes.SYSTEM_CHECK_AGE_UNKNOWN())
         return Standing("good", id=check.id, due=timestamp(made + timedelta(hours=hours)))
 
-    def record(self, panel: Result, pipeline: InspectionPipeline) -> None:
-        """Call this in the transaction that records the panel's result."""
+    def record(self, panel: Result, pipeline: InspectionPipeline, waited_s: float) -> None:
+        """Call this in the transaction that records the panel's result. A check is as old as its image."""
         assert self._config
         db, readings = self._db, stored.unused_readings(self._db)
         baselines = stored.baselines(db)
@@ -91,13 +91,13 @@ class SystemChecks:
         check = SystemCheck(
             id=panel.id,
             sequence=panel.sequence,
-            time=panel.time,
+            time=timestamp(datetime.fromisoformat(panel.time) - timedelta(seconds=waited_s)),
             model=panel.model.sha256,
             readings=readings,
             faults=faults,
             differences=differences,
         )
-        stored.add_check(db, check)
+        stored.add_check(db, check, waited_s)
 
     def _baseline_faults(
         self, panel: Result, to_match: list[SystemCheck], pipeline: InspectionPipeline

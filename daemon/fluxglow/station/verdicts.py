@@ -50,7 +50,7 @@ class Verdicts:
             if samples and not (short and result.verdict == "fail"):
                 usual.add(result, samples)
             if panel:
-                self._checks.record(result, pipeline)
+                self._checks.record(result, pipeline, opened.waited_s)
         return result
 
     def _holds(self, opened: OpenPart, short: Cause | None) -> tuple[str | None, list[Cause]]:

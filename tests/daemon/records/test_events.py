@@ -2,14 +2,17 @@
 
 import json
 
+import pytest
+
 from fluxglow.domain.decision import Proposal
 from fluxglow.domain.events import BROKER
+from fluxglow.records import search
 from fluxglow.records.counts import cause_counts, tallies
 from fluxglow.records.decisions import decide
 from fluxglow.records.dispositions import current_disposition, history
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.review import queue_length
-from fluxglow.records.search import Query, count, latest_run, result_for
+from fluxglow.records.search import Query, find_and_count, latest_run, result_for
 from tests.daemon.console.support import indication
 
 BLURRED = {
@@ -67,8 +70,8 @@ def test_counts_search_and_the_queue_follow_the_part(db, record):
     reject(db, 4)
     counts = {"pass": 2, "review": 2, "accepted": 1, "rejected": 1, "held": 1}
     assert (tallies(db, counts), queue_length(db), cause_counts(db)) == (counts, 1, {"blur": 2})
-    assert count(db, Query(part="ÖL", disposition="accepted")) == 2
-    assert count(db, Query(verdict="pass", disposition="rejected")) == 1
+    assert find_and_count(db, Query(part="ÖL", disposition="accepted"), 1)[1] == 2
+    assert find_and_count(db, Query(verdict="pass", disposition="rejected"), 1)[1] == 1
     assert [entry.result.sequence for entry in history(db, latest_run(db, "ÖLROHR"))] == [1, 2]
     assert [current_disposition(db, part) for part in "bcd"] == ["held", "rejected", None]
 
@@ -80,3 +83,17 @@ def test_a_doubtful_indication_outlasts_a_later_pass_unless_its_image_was_bad(db
     record(part="A")
     record(part="B")
     assert [current_disposition(db, result_for(db, key).part) for key in (1, 2)] == ["held", "accepted"]
+
+
+@pytest.mark.parametrize("vague_rows", [1, 100])
+def test_a_search_by_id_and_date_is_the_same_on_either_index(db, record, monkeypatch, vague_rows):
+    monkeypatch.setattr(search, "VAGUE_ROWS", vague_rows)
+    monkeypatch.setattr(search, "NEWEST_ROWS", 1)
+    for day in range(1, 8):
+        record(time=f"2027-01-0{day}T09:30:00.000Z", part=f"{'AB'[day == 3]}{day}")
+    query = Query("a", "pass", "2027-01-02", "2027-01-06")
+    pages = [find_and_count(db, query, 2, before) for before in (0, 4)]
+    assert [([each.part for each in found], total) for found, total in pages] == [
+        (["A5", "A4"], 3),
+        (["A2"], 3),
+    ]

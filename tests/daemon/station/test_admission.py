@@ -64,13 +64,13 @@ def test_the_qualification_in_force_is_shown_recorded_and_may_be_required(
     plant.await_one("status", qualification=reference.model_dump())
 
     recipe.write_text('part_number = "T"\nrevision = "B"\n')
-    assert "no qualification in force" in plant.ask("reload")["message"]
+    assert "the recipe has changed" in plant.ask("reload")["message"]
     passed = daemon.inspect("A", sound_scan)
     assert (passed.verdict, passed.qualification) == ("pass", reference)
 
     recipe.write_text('part_number = "T"\n')
     qualify(daemon, "withdrawn", met=False)
-    assert plant.ask("reload")["state"] == "refused"
+    assert "fell short" in plant.ask("reload")["message"]
     assert [cause.code for cause in daemon.inspect("B", sound_scan).causes] == ["not_qualified"]
     (daemon.state / "qualifications" / f"{reference.id}{SUFFIX}").unlink()
     assert f"qualification {reference.id}: missing" in daemon.records("verify").stdout

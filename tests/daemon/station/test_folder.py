@@ -110,7 +110,7 @@ def test_files_in_subfolders_are_taken(station, mfl_model, sound_scan):
     for number, folder in enumerate(["2027-01-04", "2027/01/05", ".hidden"]):
         (daemon.inbox / folder).mkdir(parents=True)
         daemon.drop(f"{folder}/{number}.png", sound_scan)
-    assert [(each.part, each.verdict) for each in daemon.await_results(2)] == [("0", "pass"), ("1", "pass")]
+    assert {each.part: each.verdict for each in daemon.await_results(2)} == {"0": "pass", "1": "pass"}
     assert (daemon.inbox / ".hidden" / "2.png").exists()
 
 

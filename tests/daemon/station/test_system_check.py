@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -161,6 +162,16 @@ def test_the_baselines_own_file_makes_no_failed_check_good(checked, sound_scan, 
     daemon.inspect("PANEL", sound_scan)
     daemon.inspect("PANEL", flawed_scan.read_bytes())
     assert daemon.inspect("A", sound_scan).verdict == "review"
+
+
+def test_a_panel_that_waited_in_the_inbox_is_as_old_as_its_file(checked, sound_scan, flawed_scan):
+    daemon = checked()
+    daemon.stop()
+    daemon.drop("PANEL.png", flawed_scan)
+    daemon.drop("A.png", sound_scan)
+    daemon.config.write_text(daemon.config.read_text().replace('"PANEL"', '"PANEL", interval_hours = 3e-4'))
+    time.sleep(1.1)
+    assert "overdue" in daemon.start().await_results(3)[2].reasons[0]
 
 
 def test_a_baseline_that_shows_less_needs_a_reason(checked, plant, sound_scan, mfl_unseen):

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 
+from fluxglow.allocator import share_one_heap
 from fluxglow.app.commands import ConfigOption, new_app
 from fluxglow.app.config import load_config
 from fluxglow.app.daemon import Daemon
@@ -24,6 +25,7 @@ def run(config: ConfigOption) -> None:
     """Run a station until SIGTERM or Ctrl-C. SIGHUP takes up a changed model or recipe file."""
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("fluxglow").setLevel(logging.INFO)
+    share_one_heap()
     daemon = Daemon(load_config(config))
     _on(signal.SIGTERM, daemon.stop)
     _on(signal.SIGINT, daemon.stop)

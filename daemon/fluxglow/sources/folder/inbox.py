@@ -129,6 +129,10 @@ class Inbox:
             self._dormant.add(str(folder))
         return found
 
+    def arrival_ns(self, path: Path) -> int:
+        """Of one of `files`, by the clock of the host that keeps the folder. No copy can set it."""
+        return self._sightings[path].state[2]
+
     def is_whole(self, path: Path) -> bool:
         """Ask this just before taking one of `files`."""
         seen = self._sightings[path]

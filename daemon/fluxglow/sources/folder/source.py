@@ -135,11 +135,12 @@ class FolderSource:
                 except OSError as error:
                     left.append(f"{path.name} ({error.strerror})")
                 sync_folder(claim)
+                waited_ns = claim.stat().st_mtime_ns - self._inbox.arrival_ns(path)
                 with suppress(RefusedError):
-                    self._hand_over(claim)
+                    self._hand_over(claim, max(waited_ns / 1e9, 0))
         return left
 
-    def _hand_over(self, claim: Path) -> None:
+    def _hand_over(self, claim: Path, waited_s: float = 0) -> None:
         still_working()
         file, shot = next(claim.iterdir(), None), self._sink.shot_for(claim.name)
         if shot and claim.name in self._awaited:
@@ -156,7 +157,8 @@ class FolderSource:
             except FluxglowError:
                 self._set_aside(claim, image)
         else:
-            request = Request(claim.name, *part_and_view(file.stem, self._sink), name=printable(file.name))
+            part, view = part_and_view(file.stem, self._sink)
+            request = Request(claim.name, part, view, name=printable(file.name), waited_s=waited_s)
             self._deliver(self._sink.accept(request), claim, file)
 
     def _deliver(self, shot: Shot, claim: Path, file: Path | None) -> None:
