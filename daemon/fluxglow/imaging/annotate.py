@@ -63,7 +63,8 @@ class Canvas:
         """A line round what is marked, which leaves it to be seen. Shrinking loses no hairline."""
         size = self.pixels.shape[1::-1]
         shown = cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0
-        inner, outer = (cv2.dilate(shown.view(np.uint8), np.ones((n, n), np.uint8)) for n in (3, 5))
+        sides = _CLEARANCE + 2, _CLEARANCE + 4
+        inner, outer = (cv2.dilate(shown.view(np.uint8), np.ones((n, n), np.uint8)) for n in sides)
         self.pixels[outer > inner] = colour
 
     def caption(self, lines: Iterable[tuple[str, Colour]]) -> None:

@@ -116,9 +116,9 @@ def _verdicts(plan: Plan, of: Assessment) -> Iterator[Criterion]:
 def _detection(limit: float, unit: str, of: Assessment) -> Criterion:
     pod, own = of.hit_miss, of.evaluation.size_unit
     size = pod.a90_95 or pod.demonstrated
-    measured = (
-        f"{size:.3g} {own}{'' if pod.a90_95 else ', by a run of hits'}" if size else "the data supports none"
-    )
+    measured = f"none. {pod.why_none}"
+    if size:
+        measured = f"{size:.3g} {own}{'' if pod.a90_95 else ', by a run of hits'}"
     if own != unit:
         measured = f"the data's sizes are in {own}"
     met = own == unit and size is not None and size <= limit

@@ -11,6 +11,7 @@ Floats = NDArray[np.float64]
 
 FEWEST = 10  # flaws, for any fit at all
 RUN_OF_HITS = 29  # in so many trials with no miss, POD is over 90% at 95% confidence
+_NONE = "No a90/95: "
 _LEVELS = (0.01, 0.03, 0.06, *np.arange(1, 10) / 10, 0.94, 0.97, 0.99)
 
 
@@ -32,9 +33,16 @@ class Pod:
         keys = ("a50", "a90", "a90_95", "demonstrated", "flaws", "model", "notes")
         return {key: getattr(self, key) for key in keys}
 
+    @property
+    def why_none(self) -> str:
+        """Why there is no a90/95."""
+        told = (note.removeprefix(_NONE) for note in self.notes if note.startswith(_NONE))
+        why = next(told, self.notes[-1] if self.notes else "")
+        return why[:1].upper() + why[1:]
+
     def withheld(self, why: str) -> "Pod":
         """A curve that does not fit says nothing of where 90% is reached."""
-        return replace(self, a90=None, a90_95=None, notes=[f"No a90/95: {why}.", *self.notes])
+        return replace(self, a90=None, a90_95=None, notes=[f"{_NONE}{why}.", *self.notes])
 
     def line(self, unit: str = "") -> str:
         if not self.curve:
@@ -81,7 +89,7 @@ def conclude(
         notes.append(f"MIL-HDBK-1823A asks for at least {advised} flaws; there are {len(axis.x)}.")
     if not (supported := axis.smallest <= bound <= axis.largest):
         side = "larger" if bound > axis.largest else "smaller"
-        notes.append(f"No a90/95: the confidence bound does not reach 90% within {tested}. Add {side} flaws.")
+        notes.append(f"{_NONE}the confidence bound does not reach 90% within {tested}. Add {side} flaws.")
     if a50 < axis.smallest or a90 > axis.largest:
         notes.append(f"a50 or a90 lies outside {tested}, and is extrapolated.")
     if sizes[0.1][0] < 0:
