@@ -2,9 +2,11 @@
 
 import importlib
 import re
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 from fluxglow.domain.cause import CauseKind
 
@@ -36,3 +38,14 @@ def test_links_lead_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists(), name
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_commands_that_it_shows_have_those_options(page):
+    commands = entry_points(group="fluxglow.commands")
+    for name, rest in re.findall(r"(?:^ *|[$&] |`)fluxglow ([a-z]+)\b([^`#&|\n]*)", page.read_text(), re.M):
+        if name in commands.names:
+            command = get_command(commands[name].load())
+            parts = [command, *(c for n, c in getattr(command, "commands", {}).items() if n in rest.split())]
+            known = {option for part in parts for p in part.params for option in (*p.opts, *p.secondary_opts)}
+            assert set(re.findall(r" (--[\w-]+)", rest)) <= known | {"--help"}, f"fluxglow {name}{rest}"
