@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
+import psutil
 
-from benchmarks.measure import Row
+from benchmarks.measure import Row, peak_mb
 from fluxglow_training.demo.plc import Plc
 from fluxglow_training.simulate.fpi import render_plate
 from tests.support.broker import Mosquitto, Subscriber, free_port
@@ -56,8 +57,13 @@ def rows() -> Iterator[Row]:
                 plant.await_one("result", sequence=FRAMES)
                 ours = (time.perf_counter() - start) / FRAMES * 1000
             assert all(result.indications for result in daemon.results()), "a refused frame is quick"
+            station = psutil.Process(daemon.process.pid)
+            memory = sum(peak_mb(each.pid) for each in (station, *station.children()))
         finally:
             daemon.kill()
             broker.stop()
     work = f"Carousel, a 20 MP compressed DNG from trigger to broker ({1000 / ours:.1f} a second)"
     yield Row(work, ours, "limit", 1000 / 3, "ms", "1 or more")
+    yield Row(
+        "Carousel on compressed DNG, peak memory with the camera", memory, "limit", 600, "MB", "1 or more"
+    )

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -89,3 +90,10 @@ def test_telemetry_is_off_whatever_the_environment_says():
         subprocess.check_output([sys.executable, "-c", code], env={"ORT_DISABLE_TELEMETRY": "0"})
         == b"1 False\n"
     )
+
+
+def test_waiting_for_memory_does_not_count_as_decoding(mfl_pipeline, sound_scan, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr("fluxglow.inspection.pipeline.time", SimpleNamespace(perf_counter=lambda: clock[-1]))
+    finding = mfl_pipeline.inspect(sound_scan.read_bytes(), await_memory=lambda: clock.append(60.0))
+    assert (clock, finding.verdict, finding.timing_ms["decode"]) == ([0, 60], "pass", 0)

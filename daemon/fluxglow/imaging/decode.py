@@ -83,7 +83,6 @@ _PICTURES: dict[str, Callable[[bytes], tuple[Pixels, int]]] = {
     "GIF": read_gif,
     "WebP": read_webp,
 }
-_FRAMES: dict[str, Callable[[bytes], Frame]] = {"RAW": read_raw, "NumPy": read_npy}
 _STREAMED: dict[str, Callable[[Path], tuple[Pixels, int]]] = {"TIFF": read_tiff, "PNG": stream_png}
 _STREAMED_BYTES = 8 << 20  # a smaller file costs little memory beside its pixels
 _STRIP = 32  # rows compared at a time, so that a colour picture is told early
@@ -122,14 +121,23 @@ def _true_kind(data: bytes, name: str) -> str:
         return "RAW" if kind == "TIFF" and holds_raw(data) else kind
 
 
-def _stored(data: bytes, name: str, layout: ScanLayout = AS_STORED) -> Frame:
+def at_once() -> None:
+    """For a caller that has no need to wait for memory."""
+
+
+def _stored(
+    data: bytes, name: str, layout: ScanLayout = AS_STORED, await_memory: Callable[[], object] = at_once
+) -> Frame:
     """Upright, with every channel that the file has."""
     kind = _true_kind(data, name)
     with _reading(kind):
+        if kind == "RAW":
+            return read_raw(data, await_memory)
+        await_memory()
         if kind == "CSV":
             return read_csv(data, layout)
-        if kind in _FRAMES:
-            return _FRAMES[kind](data)
+        if kind == "NumPy":
+            return read_npy(data)
         pixels, orientation = _PICTURES[kind](data)
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[..., 0]
@@ -162,11 +170,16 @@ def _plain(pixels: Pixels) -> Pixels:
     return pixels if levels is None else levels
 
 
-def decode(data: bytes, name: str = "", layout: ScanLayout = AS_STORED) -> Frame:
-    """The pixels in `data`, or `UnusableImageError`. `name` is the file's name, a hint to its type."""
+def decode(
+    data: bytes, name: str = "", layout: ScanLayout = AS_STORED, await_memory: Callable[[], object] = at_once
+) -> Frame:
+    """The pixels in `data`, or `UnusableImageError`. `name` is the file's name, a hint to its type.
+
+    `await_memory` is called just before the pixels take up their memory, and may hold them back.
+    """
     if len(data) > MAX_BYTES:
         raise UnusableImageError(f"the file is over the limit of {MAX_BYTES >> 20} MB")
-    frame = replace(_stored(data, name, layout), exposure=read_exposure(data))
+    frame = replace(_stored(data, name, layout, await_memory), exposure=read_exposure(data))
     if frame.raw:
         return frame
     pixels = _opaque(frame.pixels)

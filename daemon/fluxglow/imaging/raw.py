@@ -1,7 +1,7 @@
 """Camera RAW to linear 16-bit RGB, at full resolution, with nothing that depends on the scene."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
@@ -111,8 +111,10 @@ def _unpacked(data: bytes, *, quick: bool) -> Iterator[tuple[rawpy.RawPy, Pixels
         raise UnusableImageError("the RAW file is cut short, damaged, or from an unknown camera") from None
 
 
-def read_raw(data: bytes) -> Frame:
+def read_raw(data: bytes, await_memory: Callable[[], object]) -> Frame:
+    """`await_memory` is called after the unpacking, which takes most of the time and little of the memory."""
     with _unpacked(data, quick=True) as (raw, sensor, orientation):
+        await_memory()
         pattern = _bayer_pattern(raw)
         pixels = _mosaic(raw, sensor, pattern).develop() if pattern else _develop_other(raw, sensor)
     return Frame(upright(pixels, orientation), raw=True, orientation=orientation)

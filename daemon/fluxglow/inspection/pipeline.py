@@ -3,7 +3,7 @@
 import logging
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -20,7 +20,7 @@ from fluxglow.domain.finding import Finding, undecided
 from fluxglow.domain.frame import Frame
 from fluxglow.domain.result import ImageRef, ModelRef, Result, timestamp
 from fluxglow.errors import ModelError, UnusableImageError
-from fluxglow.imaging.decode import decode, read_image_bytes
+from fluxglow.imaging.decode import at_once, decode, read_image_bytes
 from fluxglow.imaging.exposure import departures
 from fluxglow.inspection.fingerprint import fingerprint
 from fluxglow.model import Model, parse_model, read_model_bytes
@@ -141,10 +141,18 @@ class InspectionPipeline:
         view: int = 1,
         *,
         fingerprinted: bool = False,
+        await_memory: Callable[[], object] = at_once,
     ) -> Finding:
         start = time.perf_counter()
+
+        def wait_off_the_clock() -> None:
+            nonlocal start
+            spent = time.perf_counter() - start
+            await_memory()
+            start = time.perf_counter() - spent
+
         try:
-            frame = decode(data, name, self.model.manifest.layout)
+            frame = decode(data, name, self.model.manifest.layout, wait_off_the_clock)
         except Exception as error:
             return replace(_failure(error), timing_ms={"decode": _ms_since(start), "inspect": 0.0})
         decoding = _ms_since(start)

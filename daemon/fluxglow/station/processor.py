@@ -9,7 +9,7 @@ import queue
 import threading
 from collections.abc import Container
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -18,7 +18,7 @@ from fluxglow.domain.health import Health
 from fluxglow.domain.result import ImageRef
 from fluxglow.domain.source import Acquisition, Shot, Traits
 from fluxglow.errors import UnusableImageError
-from fluxglow.imaging.decode import read_image_bytes
+from fluxglow.imaging.decode import at_once, read_image_bytes
 from fluxglow.records import journal
 from fluxglow.records.causes import is_panel
 from fluxglow.records.database import Database
@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 MAX_SHOTS = 4
 MAX_BYTES = 64 << 20
 # A file this large that is no JPEG decodes to 16 bits, and two such frames would not fit at once.
+# The next RAW file is unpacked meanwhile.
 HEAVY_BYTES = 4 << 20
 # An image that kills its decoder must not do so at every start.
 MAX_RECOVERIES = 3
@@ -125,9 +126,15 @@ class Processor:
         if data is None or shot.doubt == CRASHES_THE_STATION():
             return Seen(undecided(shot.doubt or IMAGE_LOST()), image, path)
         opened = self._intake.part_of(shot)
-        with self._heavy if len(data) > HEAVY_BYTES and data[:2] != b"\xff\xd8" else nullcontext():
+        heavy = len(data) > HEAVY_BYTES and data[:2] != b"\xff\xd8"
+        with ExitStack() as held:
             finding = opened.setup.pipeline.inspect(
-                data, shot.name, opened.recipe, shot.view, fingerprinted=self._traits.resaved
+                data,
+                shot.name,
+                opened.recipe,
+                shot.view,
+                fingerprinted=self._traits.resaved,
+                await_memory=partial(held.enter_context, self._heavy) if heavy else at_once,
             )
         if shot.doubt:
             finding = finding.with_identity_doubt(shot.doubt)

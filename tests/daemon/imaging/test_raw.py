@@ -1,3 +1,5 @@
+import tracemalloc
+
 import cv2
 import numpy as np
 import pytest
@@ -82,3 +84,14 @@ def test_a_hairline_keeps_the_contrast_that_libraws_default_gives_it(degrees, pa
     data = dng(0.02 + glow * (0.3, 0.8, 0.1), pattern)
     ours, theirs = (pixels[line > 0, 1].mean() for pixels in (decode(data).pixels, by_libraw(data)))
     assert ours > 0.97 * theirs
+
+
+def test_raw_is_unpacked_before_it_waits_for_memory_and_developed_after():
+    data, held = dng(np.zeros((600, 900, 3)), compressed=True), []
+    tracemalloc.start()
+    try:
+        frame = decode(data, await_memory=lambda: held.append(tracemalloc.get_traced_memory()[0]))
+    finally:
+        tracemalloc.stop()
+    (waiting,) = held
+    assert frame.pixels.nbytes / 3 <= waiting < frame.pixels.nbytes

@@ -1,7 +1,7 @@
 """Finding cracks in a penetrant frame with a trained model."""
 
-import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import cv2
@@ -39,7 +39,7 @@ class ScoredCandidates:
     """Every candidate in a frame that could be searched."""
 
     pixels: Pixels
-    grey: Pixels  # good until this thread scores another frame
+    grey: Pixels
     candidates: Candidates
     scores: Floats
     excess: Floats  # of its conspicuity over the limit, as a logarithm
@@ -68,7 +68,7 @@ class FpiExaminer:
         check_probe(self.settings.search, self.settings.probe)
         self.views = Views(self.settings.views)
         self._forest = model.graph(GRAPH)
-        self._scratch = threading.local()
+        self._spare_greys: list[Pixels] = []  # fresh memory would add a tenth to the time of a 20 MP frame
         self._mm_per_px = model.manifest.mm_per_px
 
     def score(self, frame: Frame, sighting: Sighting) -> ScoredCandidates:
@@ -76,9 +76,7 @@ class FpiExaminer:
         thresholds, pixels = self.settings.thresholds, conform(frame, sighting.usable.format)
         if sighting.stranger:
             raise UnusableImageError(sighting.stranger)
-        # Fresh memory for a 20 MP frame would cost a tenth of the whole inspection.
-        grey = grey_of(pixels, getattr(self._scratch, "grey", None))
-        self._scratch.grey = None if grey is pixels else grey
+        grey = self._grey(pixels)
         found = self._search(pixels, grey, sighting)
         # The forest runs without Python's lock, so on a second core it takes nothing from the measuring.
         with ThreadPoolExecutor(1) as beside:
@@ -90,6 +88,11 @@ class FpiExaminer:
         watched = {name: measures[name] for name in WATCHED} | {"candidates": float(found.count)}
         seen = ScoredCandidates(pixels, grey, found, scores, excess, called, watched)
         return replace(seen, doubt=self._frame_doubt(seen, sighting, measures))
+
+    def _grey(self, pixels: Pixels) -> Pixels:
+        with suppress(IndexError):
+            return grey_of(pixels, self._spare_greys.pop())
+        return grey_of(pixels)
 
     def _search(self, pixels: Pixels, grey: Pixels, sighting: Sighting) -> Candidates:
         search, usable, part = self.settings.search, sighting.usable, sighting.part
@@ -146,6 +149,8 @@ class FpiExaminer:
         doubts = [seen.doubt] if seen.doubt else []
         indications = self._indications(seen, part, doubts)
         marks = self._marks(seen, part, indications, doubts) if expected.every_mark else []
+        if seen.grey is not seen.pixels:
+            self._spare_greys.append(seen.grey)
         return replace(nothing, indications=indications, doubts=doubts, measures=seen.measures, marks=marks)
 
     def _scale(self, sighting: Sighting) -> float | None:
