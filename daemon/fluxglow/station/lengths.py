@@ -1,5 +1,6 @@
 """Is the scan whole? Where no recipe gives the tube's length, the station's other scans are the witness."""
 
+from contextlib import suppress
 from statistics import median_high, median_low
 
 from fluxglow.acceptance.recipe import Recipe
@@ -8,7 +9,7 @@ from fluxglow.domain.finding import Finding
 from fluxglow.domain.result import Result
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records import scan_lengths as stored
-from fluxglow.records.database import Database
+from fluxglow.records.database import Database, RecordsError
 from fluxglow.records.dispositions import suspect
 from fluxglow.records.replay import replay
 from fluxglow.station.causes import SHORTER_THAN_USUAL
@@ -50,5 +51,6 @@ class UsualLength:
 def measure_migrated(db: Database, pipeline: InspectionPipeline) -> None:
     """Database format 1 did not record a scan's length, but it kept the scan."""
     for result in stored.unmeasured(db, USUAL_OF):
-        if (finding := replay(db, result, pipeline)) and (samples := samples_of(finding)):
-            stored.add(db, result.sequence, samples)
+        with suppress(RecordsError):  # a lost recipe must not stop the start
+            if (finding := replay(db, result, pipeline)) and (samples := samples_of(finding)):
+                stored.add(db, result.sequence, samples)

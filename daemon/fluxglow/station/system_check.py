@@ -69,14 +69,12 @@ class SystemChecks:
         assert self._config
         db, readings = self._db, stored.unused_readings(self._db)
         baselines = stored.baselines(db)
-        faults, differences = reading_faults(readings, panel.method, self._config), []
-        if not panel.measures:
-            faults.append(f"the panel's image is unusable: {panel.reasons[0]}")
-        elif doubts := list(doubts_on(db, panel.id).values()):
-            faults.append(f"the panel's image may show another part: {doubts[0].text}")
-        elif baselines:
-            differences = self._compare(panel, baselines[0], pipeline)
-        casts_doubt = bool(faults or differences)
+        spoiled = self._image_faults(panel)
+        faults = reading_faults(readings, panel.method, self._config) + spoiled
+        differences = self._compare(panel, baselines[0], pipeline) if baselines and not spoiled else []
+        if faults or differences:
+            suspect(db, {run: SUSPECT(result=run, check=panel.sequence) for run in unchecked_runs(db)})
+            add_note(db.state_dir, Note(result=panel.id, part=panel.part, views=1, failed_check=True))
         if not (readings and readings.baseline):
             faults, differences = faults + differences, []
             if not baselines:
@@ -85,9 +83,6 @@ class SystemChecks:
                 )
         elif not faults:
             faults = self._baseline_faults(panel, [] if readings.reason else baselines, pipeline)
-        if casts_doubt:
-            suspect(db, {run: SUSPECT(result=run, check=panel.sequence) for run in unchecked_runs(db)})
-            add_note(db.state_dir, Note(result=panel.id, part=panel.part, views=1, failed_check=True))
         check = SystemCheck(
             id=panel.id,
             sequence=panel.sequence,
@@ -98,6 +93,12 @@ class SystemChecks:
             differences=differences,
         )
         stored.add_check(db, check, waited_s)
+
+    def _image_faults(self, panel: Result) -> list[str]:
+        if not panel.measures:
+            return [f"the panel's image is unusable: {panel.reasons[0]}"]
+        doubts = doubts_on(self._db, panel.id).values()
+        return [f"the panel's image may show another part: {doubt.text}" for doubt in doubts]
 
     def _baseline_faults(
         self, panel: Result, to_match: list[SystemCheck], pipeline: InspectionPipeline

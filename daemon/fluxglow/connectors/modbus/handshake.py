@@ -84,8 +84,6 @@ class PlcHandshake:
         self._trigger: _Trigger | None = None
         self._shown: tuple[int, TriggeredVerdict] | None = None  # with its event's number
         self._taken: list[int] = []  # the events that the PLC has acknowledged, until the disk allows us to
-        events.subscribe(PLC, ["verdict"], wake=lambda: None)  # the PLC polls
-        self.report_backlog()
 
     def write(self, client: Client, address: int, values: list[int]) -> None:
         inputs = self._inputs

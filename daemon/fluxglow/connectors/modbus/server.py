@@ -15,7 +15,7 @@ from fluxglow.connectors.modbus.config import PlcConfig
 from fluxglow.connectors.modbus.handshake import Client, PlcHandshake
 from fluxglow.connectors.modbus.registers import ANSWER_COUNT, FROM_PLC_COUNT, TO_PLC_COUNT, Answer, ToPlc
 from fluxglow.domain.api import StationApi
-from fluxglow.domain.events import EventLog
+from fluxglow.domain.events import PLC, EventLog
 from fluxglow.errors import SettingsError
 from fluxglow.network import cannot_listen
 from fluxglow.workers import Job
@@ -23,6 +23,7 @@ from fluxglow.workers import Job
 log = logging.getLogger(__name__)
 
 REGISTER_FUNCTIONS = (3, 4, 6, 16, 23)
+STEP_S = 5
 
 # pymodbus does not tell a register's action who asked, but it runs each request as a task of its own.
 _asking: ContextVar[Client] = ContextVar("asking")
@@ -63,6 +64,8 @@ class ModbusConnector:
     def __init__(self, config: PlcConfig, station: StationApi, events: EventLog) -> None:
         self._handshake = PlcHandshake(config, station, events)
         self._loop = asyncio.new_event_loop()
+        events.subscribe(PLC, ["verdict"], self._wake)
+        self._handshake.report_backlog()
         self._server = self._loop.run_until_complete(self._listen(config))
 
     def jobs(self) -> list[Job]:
@@ -71,9 +74,13 @@ class ModbusConnector:
     def close(self) -> None:
         """Its socket stays open until the process ends, which tells the PLC as much as anything would."""
 
+    def _wake(self) -> None:
+        """The PLC polls for its verdicts. But if it has stopped, their backlog must still be seen."""
+        self._loop.call_soon_threadsafe(self._handshake.report_backlog)
+
     def _step(self) -> None:
         self._handshake.report_backlog()
-        self._loop.run_until_complete(asyncio.sleep(1))
+        self._loop.run_until_complete(asyncio.sleep(STEP_S))
 
     async def _listen(self, config: PlcConfig) -> _Server:
         outputs = ((ToPlc.READY, TO_PLC_COUNT), (Answer.DISPOSITION, ANSWER_COUNT))

@@ -44,7 +44,7 @@ class Sidecars:
         recent = [shot for part in self._owners(file) for shot in self._sink.recent_shots(part)]
         shots = [shot for shot in recent if self._accompanies(file, PurePath(shot.name))]
         namesakes = [shot for shot in shots if file.name.startswith(PurePath(shot.name).stem)]
-        return (namesakes or shots or [None])[-1]
+        return (namesakes or shots)[-1] if shots else None
 
     def _owners(self, file: Path) -> set[str]:
         """The parts that `file` might be a sidecar of: `A.svg`, `A.png.json` and `A_2.xml` may be A's."""
