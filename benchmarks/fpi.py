@@ -107,7 +107,7 @@ def _examining(pipeline: InspectionPipeline, frame: Frame) -> Callable[[], objec
 
 
 def _beside_scikit(work: str, model: Path, stem: Path, aim: str) -> list[Row]:
-    """For a process of its own. The peer gains most from the memory that is kept: it uses 700 MB a frame."""
+    """For a process of its own. The peer gains most from the memory that is kept, since it uses most."""
     keep_freed_memory()
     frame, mask = read_frame(stem.with_suffix(".tif")), read_frame(stem.with_suffix(".png")).pixels
     both = _examining(InspectionPipeline.load(model), frame), _scikit_pipeline(frame.pixels, mask)
