@@ -10,6 +10,7 @@ import numpy as np
 import typer
 from scipy.interpolate import RegularGridInterpolator
 
+from benchmarks import odd_tubes
 from benchmarks.measure import Row, side_by_side
 from fluxglow.acceptance.recipe import Limits, Recipe
 from fluxglow.domain.finding import Finding
@@ -250,6 +251,18 @@ def shapes(windows: Path, fields: Path, pulls: int = 3) -> None:
     for name in (name for name in library if name.startswith("thinning")):
         ring = np.sign(along) * np.interp(abs(along), library["along"], library[name], right=0)
         print(f"{name}:", pipeline.inspect_frame(sensed(np.tile(ring, (96, 1)), rng), recipe).verdict)
+
+
+@app.command()
+def odd(windows: Path, solved_in: Path, seed: int) -> None:
+    """Train on the slots of `mfl-field`. Inspect the flaws of `odd_tubes` against a limit of 40%."""
+    pipeline, rng = trained(load_mfl(windows)), np.random.default_rng(0)
+    recipe, window = Recipe(part_number="tube", limits=Limits(depth_percent=40)), np.arange(-48, 48) * 0.25
+    deep = [flaw for flaw in odd_tubes.library(solved_in, seed) if flaw.depth > 0.4 * simulator.WALL_MM]
+    for speed, magnet in DAYS:
+        fields = (magnet * flaw.counts(speed * window, window, rng.normal(0.5, 0.04)) for flaw in deep)
+        verdicts = Counter(pipeline.inspect_frame(sensed(field, rng), recipe).verdict for field in fields)
+        print(f"Speed {speed}, magnet {magnet}, flaws over 40%: {dict(verdicts)}")
 
 
 @app.command()
