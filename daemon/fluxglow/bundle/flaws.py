@@ -9,7 +9,7 @@ from fluxglow.domain.result import Indication
 
 # The trade reports wall loss in classes of 20%.
 CLASSES = ("under 20%", "20-39%", "40-59%", "60-79%", "80% or more")
-UNSIZED = "not sized"
+UNSIZED = "unknown"
 SAME_PLACE_MM = 15  # two pulls put one flaw this close along the tube; the probe turns, so the clock cannot
 
 
@@ -22,20 +22,26 @@ class Flaw:
     note: str
     earlier: "Flaw | None" = None
     new: bool = False  # the earlier inspection saw this tube well, and found nothing here
+    doubted: bool = False  # the model's size, which may be far out
 
     @property
     def position_mm(self) -> float | None:
         return self.found.position_mm if self.found else None
 
     @property
+    def known_loss(self) -> float | None:
+        return None if self.doubted else self.loss
+
+    @property
     def loss_class(self) -> str:
-        return UNSIZED if self.loss is None else CLASSES[min(round(self.loss) // 20, len(CLASSES) - 1)]
+        loss = self.known_loss
+        return UNSIZED if loss is None else CLASSES[min(round(loss) // 20, len(CLASSES) - 1)]
 
     @property
     def growth(self) -> float | None:
         """In per cent of the wall."""
-        before = self.earlier.loss if self.earlier else None
-        return None if self.loss is None or before is None else round(self.loss - before, 1)
+        now, before = self.known_loss, self.earlier.known_loss if self.earlier else None
+        return None if now is None or before is None else round(now - before, 1)
 
     @property
     def surely_grown(self) -> bool:
@@ -60,7 +66,9 @@ def _as_read(found: Indication) -> Flaw:
     if bounds and found.depth_mm and found.depth_percent:
         low, high = (round(each / found.depth_mm * found.depth_percent, 1) for each in bounds)
         interval = (low, high)
-    return Flaw(found, found.depth_mm, found.depth_percent, interval, found.doubt or "")
+    return Flaw(
+        found, found.depth_mm, found.depth_percent, interval, found.doubt or "", doubted=bool(found.doubt)
+    )
 
 
 def flaws_of(scan: Scan) -> list[Flaw]:

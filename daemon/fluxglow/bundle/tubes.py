@@ -26,8 +26,13 @@ class Tube:
 
     @property
     def worst(self) -> Flaw | None:
-        """A flaw of unknown depth counts only if there is no other."""
-        return max(self.flaws, key=lambda flaw: flaw.loss or 0, default=None)
+        """A flaw of unknown depth is worse than any that passes, and a rejectable one is worse still."""
+        return max(self.flaws, key=_severity, default=None)
+
+
+def _severity(flaw: Flaw) -> tuple[bool, bool, float]:
+    verdict = flaw.found.verdict if flaw.found else None
+    return verdict == "fail", verdict != "pass", flaw.loss or 0
 
 
 def _key(part: str) -> Key:

@@ -148,7 +148,7 @@ def test_the_command_writes_the_page_and_the_table(cli, tmp_path):
         ]
     assert rows == [
         ("R01C01", "60-79%", "57.0", "31.0"),
-        ("R01C01", "20-39%", "", ""),
+        ("R01C01", "unknown", "", ""),
         ("'=<b>x", "under 20%", "5.0", ""),
     ]
     page = (tmp_path / "report/bundle.html").read_text()
