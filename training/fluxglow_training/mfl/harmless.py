@@ -31,7 +31,7 @@ class _Signal:
     response: Field  # of the example
 
 
-def _example(field: Field, noise: float) -> Harmless:
+def example_of(field: Field, noise: float) -> Harmless:
     """Without the sensors' offsets, and with little of the noise."""
     levels = np.median(field, axis=1, keepdims=True)
     left, sizes, right = np.linalg.svd(field - levels + np.median(levels), full_matrices=False)
@@ -54,11 +54,11 @@ def _signals(
             start, stop = event.start - signature.half_columns, event.stop + signature.half_columns
             flawed = any(start <= (flaw.x_px or 0) < stop for flaw in sample.flaws)
             if not flawed and event.stop - event.start <= LONGEST * signature.half_columns:
-                example = _example(field := stretch.field[:, event], stretch.noise)
+                example = example_of(field := stretch.field[:, event], stretch.noise)
                 yield _Signal(sample.specimen, example, field, flaw_response(field_of(example), signature))
 
 
-def _correlation(one: Field, other: Field) -> float:
+def correlation(one: Field, other: Field) -> float:
     return best_match(one, other)[0] / float(np.linalg.norm(one) * np.linalg.norm(other))
 
 
@@ -76,8 +76,8 @@ def learn_harmless(
         known = (flaw.response for flaw in spread_over(flaws, COMPARED))
         if (
             len(kept) < KEPT
-            and any(_correlation(other, signal.response) > ALIKE for other in others)
-            and all(_correlation(flaw, signal.response) < FLAW_LIKE for flaw in known)
+            and any(correlation(other, signal.response) > ALIKE for other in others)
+            and all(correlation(flaw, signal.response) < FLAW_LIKE for flaw in known)
             and (not kept or explain(signal.field, [*map(field_of, kept)], signature, detection) is None)
         ):
             kept.append(signal.example)

@@ -1,6 +1,8 @@
 """Signals that training showed on sound wall. One is cleared only if taking it away leaves nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -34,7 +36,7 @@ def field_of(example: Harmless) -> Field:
     return np.asarray(np.array(example.across).T @ np.array(example.along), np.float32)
 
 
-def _placed(example: Field, down: int, right: int, columns: int) -> Field:
+def shifted(example: Field, down: int, right: int, columns: int) -> Field:
     """Past its ends, an example keeps its last readings."""
     source = np.clip(np.arange(columns) - right, 0, example.shape[1] - 1)
     return np.ascontiguousarray(np.roll(example, down, axis=0)[:, source])
@@ -64,9 +66,10 @@ def _variations(placed: Field) -> Field:
     return np.array([placed, along, across, np.gradient(along, axis=1), bend], np.float32)
 
 
-def _fit(response: Field, placed: Field, signature: Signature) -> Fit:
+def fitted(response: Field, placed: Field, respond: Callable[[Field], Field]) -> Fit:
+    """The example, moved and broadened a little, whose response comes nearest to this one."""
     fields = _variations(placed)
-    basis: Floats = np.array([flaw_response(field, signature).ravel() for field in fields], np.float64)
+    basis: Floats = np.array([respond(field).ravel() for field in fields], np.float64)
     weights = np.linalg.lstsq(basis @ basis.T, basis @ response.ravel(), rcond=1e-8)[0]
     gain = np.clip(weights[0], *GAIN)
     weights = np.array([gain, *np.clip(weights[1:], -gain * NUDGE, gain * NUDGE)])
@@ -78,11 +81,12 @@ def explain(field: Field, examples: list[Field], signature: Signature, detection
     """The harmless signals in `field`, which is one event, if they are all that it holds."""
     left, harmless = flaw_response(field, signature), np.zeros_like(field)
     limit = detection.threshold + min(ALLOWED * float(np.abs(left).max()), detection.harmless_leftover)
-    responses = [flaw_response(example, signature) for example in examples]
+    respond = partial(flaw_response, signature=signature)
+    responses = [respond(example) for example in examples]
     for _ in range(TOGETHER):
         places = sorted(((*_best_place(left, each), n) for n, each in enumerate(responses)), reverse=True)
         fits = [
-            _fit(left, _placed(examples[n], down, right, field.shape[1]), signature)
+            fitted(left, shifted(examples[n], down, right, field.shape[1]), respond)
             for _, down, right, n in places[:TRIED]
         ]
         best = min(fits, key=lambda fit: float(np.sum(fit.left**2)))

@@ -70,12 +70,40 @@ def test_a_pit_reads_the_same_at_a_landmark_as_in_free_span(inspect, at):
     assert found.depth_percent == pytest.approx(free.depth_percent, abs=4)
 
 
+@pytest.mark.parametrize("at", [5, 1494])
+def test_a_flaw_whose_signal_the_tubes_end_cuts_is_in_doubt(inspect, at):
+    found = inspect(scan(pit(at, 0.15))).indications
+    assert "the tube's end cuts its signal" in {each.doubt for each in found}
+
+
+@pytest.mark.parametrize(("at", "kind", "span"), [(100, "sheet", 30), (550, "support", 100)])
+def test_a_landmark_that_thinning_swamps_is_found_and_taken_away(inspect, at, kind, span):
+    (free,), finding = (
+        inspect(scan(thinning(780, 0.5, span))).indications,
+        inspect(scan(thinning(at, 0.5, span))),
+    )
+    (found,), marks = finding.indications, finding.scenes[0].landmarks
+    assert (found.doubt, found.amplitude) == (None, pytest.approx(free.amplitude, rel=0.15))
+    assert [mark.kind for mark in marks if abs(mark.position_mm - at) < span] == [kind]
+
+
+def test_a_shallow_flaw_does_not_stand_in_for_a_missing_support(inspect):
+    finding = inspect(scan(pit(1000, 0.1), landmarks=(100, 550, 1400)))
+    assert [each.doubt for each in finding.indications] == [
+        "it hides a sheet or support, whose signal could not be taken away"
+    ]
+
+
+def test_a_weld_beside_a_support_passes(inspect):
+    assert inspect(scan(Feature("weld", tubes.WELD, 568))).verdict == "pass"
+
+
 def test_a_bad_day_is_corrected_and_never_passes_a_deep_flaw(inspect):
     (usual,) = inspect(scan(pit(780, 0.55))).indications
     for day in BY_HAND:
         finding = inspect(scan(pit(780, 0.55), day=day))
         assert finding.verdict != "pass"
-        assert finding.indications[0].depth_percent == pytest.approx(usual.depth_percent, abs=8)
+        assert finding.indications[0].depth_percent == pytest.approx(55, abs=10)
         assert finding.indications[0].amplitude == pytest.approx(
             usual.amplitude * day.gain * day.magnet, rel=0.15
         )
@@ -87,6 +115,7 @@ def test_a_bad_day_is_corrected_and_never_passes_a_deep_flaw(inspect):
         Feature("crack", Shape("thumbnail", 3, 0.05, 0.5 * WALL), 700, 31.6),
         Feature("crack", Shape("slot", 6, 0.08, 0.5 * WALL, "inner"), 1003, 5),
         Feature("crack", Shape("slot", math.inf, 0.1, 0.5 * WALL), 550),
+        Feature("crack", Shape("pointed crack", 8, 0.015, 0.5 * WALL), 700, 9),
         Feature("crack", Shape("slot", 30, 0.2, 0.5 * WALL), 700, 3),
         Feature("pit", Shape("cone", 1.5, 1.5, 0.55 * WALL), 700, 4.5),
         Feature("thinning", Shape("slot", math.inf, 12, 0.5 * WALL), 550),
@@ -94,6 +123,8 @@ def test_a_bad_day_is_corrected_and_never_passes_a_deep_flaw(inspect):
         Feature("thinning", Shape("gradual", 18, 80, 0.5 * WALL), 780, 9),
         thinning(780, 0.5, 40),
         thinning(780, 0.5, 600),
+        thinning(750, 0.5, 750),
+        thinning(550, 0.5, 30),
         thinning(130, 0.5, 120),
     ],
     ids=lambda flaw: f"{flaw.shape.floor} {flaw.shape.length}x{flaw.shape.width}",
@@ -140,7 +171,7 @@ def test_a_deep_pinhole_is_not_lost_beside_a_shallow_pit(inspect, apart, sensor)
         ({"route": lambda mm: mm[mm < 1450]}, "tube_end_missing"),
         ({"route": lambda mm: mm[mm > 3]}, "tube_end_missing"),
         ({"route": lambda mm: np.minimum(mm, 700)}, "tube_end_missing"),
-        ({"route": lambda mm: mm[(mm < 700) | (mm > 725)]}, "tube_layout_mismatch"),
+        ({"route": lambda mm: mm[(mm < 700) | (mm > 714)]}, "tube_layout_mismatch"),
         ({"route": lambda mm: mm[(mm < 700) | (mm > 800)], "day": BY_HAND[2]}, "tube_layout_mismatch"),
         ({"route": lambda mm: np.sort([*mm, *[700] * 300])}, "tube_layout_mismatch"),
         ({"landmarks": (100, 550, 1400)}, "tube_layout_mismatch"),
@@ -205,6 +236,15 @@ def test_a_flaw_under_a_dead_sensor_is_listed_in_doubt(inspect):
     grid = scan(pit(300, 0.3))
     grid[8] = 32768
     assert {found.doubt for found in inspect(grid).indications} == {"a sensor over it is dead or stuck"}
+
+
+def test_a_size_in_doubt_has_wide_intervals_and_no_bound(inspect):
+    grid = scan(pit(300, 0.3))
+    (sure,) = inspect(grid).indications
+    grid[14] = 32768
+    (doubted,) = inspect(grid).indications
+    assert np.ptp(doubted.intervals_mm.depth) > 1.4 * np.ptp(sure.intervals_mm.depth)
+    assert doubted.worst_depth_mm == WALL
 
 
 def test_a_flat_array_cannot_size_what_runs_past_its_edge(inspect, tube_pipeline, monkeypatch):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
+from fluxglow.domain.frame import Frame
 from fluxglow.errors import DataError
 from fluxglow.imaging.picture import png
 from fluxglow.inspection.pipeline import InspectionPipeline
@@ -14,6 +15,7 @@ from fluxglow_training.datasets.samples import MflLabel
 from fluxglow_training.export import pack
 from fluxglow_training.mfl.train import train_mfl
 from fluxglow_training.mfl.tube.probe import is_whole_tubes
+from fluxglow_training.mfl.tube.shapes import Shape
 from fluxglow_training.simulate import tubes
 
 
@@ -102,6 +104,30 @@ def test_a_flaw_that_nobody_labelled_is_named_and_not_learnt_as_sound(unsized):
     flawed = [replace(sample, flaws=()) for sample in unsized.samples if sample.flaws]
     trained = train_mfl(replace(unsized, samples=flawed), 0, paper=False)
     assert trained.validation["unlabelled_signals"] == sum(len(sample.flaws) for sample in unsized.samples)
+
+
+def dented(grid, column=1500, sensor=5.0, height=1500):
+    """One hump, which no loss of metal gives."""
+    rows, columns = np.ogrid[: len(grid), : grid.shape[1]]
+    hump = height * np.exp(-(((columns - column) / 14) ** 2) - ((rows - sensor) / 2.5) ** 2)
+    return np.clip(grid + hump, 0, 65535).astype(np.uint16)
+
+
+def test_a_signal_that_sound_tubes_show_is_cleared_and_a_flaw_with_it_is_not(unsized, tmp_path):
+    rng = np.random.default_rng(0)
+    dataset = rewritten(unsized, tmp_path, lambda grid: dented(grid, 800, rng.uniform(8, 24)))
+    trained, extra = outcomes(dataset)
+    assert (any(extra), trained.validation["unlabelled_signals"]) == (False, 0)
+    pipeline = InspectionPipeline(parse_model(pack(trained, dataset, 0)))
+
+    def verdict(*flaws, day=tubes.USUAL_DAY, height=1200):
+        places = tubes.pull(rng, day)
+        grid = tubes.render(rng, [*flaws, *tubes.landmarks()], places, day)
+        return pipeline.inspect_frame(Frame(dented(grid, np.searchsorted(places, 700), 12.4, height))).verdict
+
+    pinhole = tubes.Feature("pit", Shape("flat pit", 1, 1, 0.4 * tubes.WALL_MM), 700, 12)
+    assert [verdict(), verdict(day=tubes.Day(1.1, 0, 0.8))] == ["pass", "pass"]
+    assert [verdict(pinhole), verdict(height=3000), verdict(height=-1200)] == ["review"] * 3
 
 
 @pytest.mark.parametrize("key", ["mm_per_px", "wall_mm"])

@@ -22,7 +22,7 @@ from fluxglow_training.mfl.tube.solver import Floats
 # The parts that a correction may use: the networks' estimates and the signal's shape, and not the pull.
 USED = [*range(len(WEIGHTS)), *range(len(WEIGHTS) + CONTEXT, len(WEIGHTS) + CONTEXT + SHAPE_AXES)]
 RIDGE = 12.0  # flaws' worth of belief that no part needs correcting
-COVERAGE = 0.92  # that is asked of the labelled flaws: those in service are more varied
+COVERAGE = 0.9
 FEWEST_TO_NARROW, NARROWEST = 30, 0.75  # flaws, and a factor on the intervals
 HALF_TRUSTED = 6  # flaws: with so few, one odd error would set the width of every interval
 FEWEST_SPECIMENS = 5  # with fewer, each flaw is held out and not each specimen

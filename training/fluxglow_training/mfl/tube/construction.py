@@ -65,7 +65,10 @@ def _thresholds(fields: Iterable[tuple[Floats, Mask]]) -> list[float]:
 def learn_local_background(scans: list[tuple[MflSample, Scan]], probe: Probe) -> Background:
     leak = _leak(scans, probe)
     fields = (
-        (without_leak(scan, probe, leak) * probe.noise / scan.noise, sound_columns(sample, scan, probe))
+        (
+            without_leak(scan.local, scan.ring, probe, leak) * probe.noise / scan.noise,
+            sound_columns(sample, scan, probe),
+        )
         for sample, scan in scans
     )
     return Background(local=_thresholds(fields), leak=leak)

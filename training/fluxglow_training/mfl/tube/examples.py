@@ -34,11 +34,14 @@ SPEED_SPREAD = 0.12
 STEP_ERRORS, GAIN_ERRORS, NOISES = (SPEED_ERROR, 0.09), (GAIN_ERROR, 0.15), (0.8, 1.7)
 STEADY_SHARE = 0.35  # of pulls, in which the speed and gain are known as well as they can be
 SENSOR_GAIN_ERROR = 0.004  # after the landmarks have shown each sensor's
-LONG = 80  # walls: past this, thinning's signal depends ever more on what lies round the tube
+LONG = 250  # walls: past this, thinning's signal depends ever more on what lies round the tube
 SUPPORT_SHARE = 0.3  # of flaws, which lie at a landmark
 # What the solver gets wrong, against its misfit to the labelled flaws: sizes along the tube, the height of
 # the whole signal, and that of each response.
 STRETCH_ERROR, HEIGHT_ERROR, RESPONSE_ERROR = 0.5, 0.6, 0.15
+# Of a ring's error in height, in each response. With less, the sizer tells the side of long thinning, and so
+# its depth, from differences of shape that no solver gets right.
+OWN_SHARE = 0.35
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,8 @@ def _read(shape: Shape, field: Leakage, given: Conditions, rng: np.random.Genera
         LIFT_OFF_STEP * round(rng.normal(0, LIFT_OFF_SPREAD) / LIFT_OFF_STEP)
     )
     if measured := (_ring if shape.is_ring else _local)(field, step, height, lift_off, given, pull, rng):
-        errors = rng.normal(1, RESPONSE_ERROR * given.misfit, len(measured.responses))
+        spread = max(RESPONSE_ERROR * given.misfit, OWN_SHARE * own_error)
+        errors = rng.normal(1, spread, len(measured.responses))
         return replace(measured, responses=measured.responses * errors)
     return None
 

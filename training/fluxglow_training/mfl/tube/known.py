@@ -4,11 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fluxglow.methods.mfl.tube.features import Measured, local_filters, window_at
+from fluxglow.methods.mfl.tube.features import LOPSIDED, Measured, local_filters, window_at
+from fluxglow.methods.mfl.tube.harmless import Excerpt, excerpt
 from fluxglow.methods.mfl.tube.scan import Floats, Scan
 from fluxglow.methods.mfl.tube.search import Signal
+from fluxglow.methods.mfl.tube.settings import Background
 from fluxglow.methods.mfl.tube.witness import Testimony
 from fluxglow_training.datasets.samples import MflLabel, MflSample
+from fluxglow_training.mfl.tube.construction import sound_columns
 from fluxglow_training.mfl.tube.probe import in_scan
 
 NEAR = 4  # walls, beyond half its width: how far from its label a flaw's signal may be centred
@@ -23,6 +26,17 @@ class Known:
     measured: Measured
     window: Floats  # the sensors round a local flaw, at the usual gain
     offsets_mm: Floats  # of its columns from the flaw's centre
+    excerpt: Excerpt
+
+
+@dataclass(frozen=True, eq=False)
+class Stray:
+    """A signal that has no label."""
+
+    sample: MflSample
+    ring: bool
+    excerpt: Excerpt
+    may_be_flaw: bool  # it is like metal loss, or may belong to a labelled flaw
 
 
 def _signal_of(label: MflLabel, signals: list[Signal], pull: Testimony) -> Signal | None:
@@ -51,16 +65,26 @@ def _identity(sample: MflSample, label: MflLabel, scan: Scan) -> tuple[object, .
     return sample.specimen, *described(label), alike.index(label)
 
 
-def _known(sample: MflSample, label: MflLabel, signal: Signal, pull: Testimony) -> Known:
+def _known(
+    sample: MflSample, label: MflLabel, signal: Signal, pull: Testimony, background: Background
+) -> Known:
     seen, ring = pull.seen, signal in pull.seen.rings
     measured = pull.measure_ring(signal) if ring else pull.measure_local(signal)
     window, first = window_at(
         seen.scan.local, measured.column, local_filters(pull.probe, measured.pull.step_mm)[1]
     )
     offsets = (first + np.arange(window.shape[1]) - measured.column) * measured.pull.step_mm
-    return Known(
-        sample, label, _identity(sample, label, seen.scan), ring, measured, window / seen.gain, offsets
-    )
+    identity, own = _identity(sample, label, seen.scan), excerpt(signal, pull, background)
+    return Known(sample, label, identity, ring, measured, window / seen.gain, offsets, own)
+
+
+def _stray(sample: MflSample, signal: Signal, pull: Testimony, background: Background) -> Stray:
+    ring = signal in pull.seen.rings
+    measured = pull.measure_ring(signal) if ring else pull.measure_local(signal)
+    sound = sound_columns(sample, pull.seen.scan, pull.probe)
+    like_loss = signal.response > 0 and measured.lopsided <= LOPSIDED
+    may_be_flaw = like_loss or not sound.take(round(signal.column), mode="clip")
+    return Stray(sample, ring, excerpt(signal, pull, background), may_be_flaw)
 
 
 @dataclass
@@ -69,10 +93,10 @@ class Tally:
 
     known: list[Known] = field(default_factory=list)
     missed: list[MflSample] = field(default_factory=list)  # once for each labelled flaw that shows no signal
-    unlabelled: list[MflSample] = field(default_factory=list)  # once for each signal that has no label
+    unlabelled: list[Stray] = field(default_factory=list)
     doubted: dict[MflSample, str] = field(default_factory=dict)  # scans that a station would not pass
 
-    def add(self, sample: MflSample, pull: Testimony) -> None:
+    def add(self, sample: MflSample, pull: Testimony, background: Background) -> None:
         if doubts := [*pull.out_of_range, *pull.incomplete]:
             self.doubted[sample] = doubts[0].text
         if pull.out_of_range or pull.seen.scan.faults:
@@ -81,7 +105,7 @@ class Tally:
         for label in sample.flaws:
             if signal := _signal_of(in_scan(label, pull.seen.scan), signals, pull):
                 signals.remove(signal)
-                self.known.append(_known(sample, label, signal, pull))
+                self.known.append(_known(sample, label, signal, pull, background))
             else:
                 self.missed.append(sample)
-        self.unlabelled += [sample] * len(signals)
+        self.unlabelled += [_stray(sample, signal, pull, background) for signal in signals]

@@ -38,21 +38,23 @@ class Family(NamedTuple):
 
 LOCAL = (
     Family(
-        0.44,
+        0.352,
         {"slot": 0.46, "thumbnail": 0.4, "pointed crack": 0.07, "v-notch": 0.07},
         (0.6, 5.5),
         (0.017, 0.7),
     ),
-    Family(0.04, {"slot": 0.5, "thumbnail": 0.5}, (5, 15), (0.017, 0.7)),  # cracks that run far round
+    Family(0.032, {"slot": 0.5, "thumbnail": 0.5}, (5, 15), (0.017, 0.7)),  # cracks that run far round
     Family(
-        0.46,
+        0.368,
         {"flat pit": 0.4, "dish": 0.27, "round pit": 0.2, "cone": 0.08, "pit in a pit": 0.05},
         (0.4, 4.4),
         (0.72, 1.4),
         True,
     ),
-    Family(0.03, {"slot": 0.3, "thumbnail": 0.3, "dish": 0.4}, (1.5, 8), (0.7, 6)),  # wear
-    Family(0.03, {"slot": 0.5, "round pit": 0.5}, (0.2, 1.2), (1, 4)),  # grooves along the tube
+    Family(0.024, {"slot": 0.3, "thumbnail": 0.3, "dish": 0.4}, (1.5, 8), (0.7, 6)),  # wide notches
+    Family(0.024, {"slot": 0.5, "round pit": 0.5}, (0.2, 1.2), (1, 4)),  # grooves along the tube
+    Family(0.08, {"slot": 0.5, "thumbnail": 0.3, "flat pit": 0.2}, (0.7, 3.5), (0.35, 2.5), True),  # pockets
+    Family(0.12, {"thumbnail": 0.35, "slot": 0.15, "dish": 0.35, "flat pit": 0.15}, (2, 9), (2.5, 9)),  # wear
 )
 RINGS = (
     Family(0.3, {"slot": 0.6, "v-notch": 0.15, "bead": 0.25}, None, (0.02, 8)),

@@ -34,9 +34,9 @@ class Effort:
     epochs: int
 
 
-THOROUGH = Effort(shapes=1200, rings=300, pulls=16, refinement=1.0, calibration_flaws=12, epochs=50)
+THOROUGH = Effort(shapes=1500, rings=700, pulls=16, refinement=1.0, calibration_flaws=12, epochs=80)
 # For the demo and the tests. Its intervals are much wider.
-QUICK = Effort(shapes=130, rings=36, pulls=14, refinement=0.5, calibration_flaws=4, epochs=40)
+QUICK = Effort(shapes=150, rings=36, pulls=14, refinement=0.5, calibration_flaws=4, epochs=40)
 
 
 @dataclass(frozen=True)

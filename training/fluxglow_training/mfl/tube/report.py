@@ -7,17 +7,19 @@ from fluxglow.methods.mfl.tube.settings import TubeSettings
 from fluxglow.text import printable
 from fluxglow_training.mfl.figures import sizing_line
 from fluxglow_training.mfl.remarks import FEW, NAMED, named
+from fluxglow_training.mfl.tube.harmless import Learnt
 from fluxglow_training.mfl.tube.known import Tally
 from fluxglow_training.mfl.tube.physics import WHAT, Sizing
 
 DEEP = 0.4  # of the wall: where tubes are usually plugged
 
 
-def validation(tally: Tally, sizing: Sizing | str) -> dict[str, Any]:
+def validation(tally: Tally, harmless: Learnt, sizing: Sizing | str) -> dict[str, Any]:
     counts = {
         "flaws": len({each.identity for each in tally.known}),
         "missed": len(tally.missed),
-        "unlabelled_signals": len(tally.unlabelled),
+        "unlabelled_signals": len(harmless.left),
+        "harmless_signals": len(harmless.cleared),
         "physics_assisted": isinstance(sizing, Sizing),
     }
     return counts if isinstance(sizing, str) else counts | sizing.checks["local"].figures
@@ -51,11 +53,12 @@ def _on_faint(sizing: Sizing, wall: float) -> Iterator[str]:
             f"WARNING: {len(local)} solved cracks and pits over {DEEP:.0%} deep are lost in the background. "
             f"The longest is {max(shape.length for shape in local):.1f} mm."
         )
-    if rings := [shape.width for shape in deep if shape.is_ring]:
-        yield f"Thinning of {DEEP:.0%} may go unseen if it is spread over {min(rings):.0f} mm or more."
+    longest = max(shape.width for shape in sizing.solved)
+    unseen = min((shape.width for shape in deep if shape.is_ring), default=longest)
+    yield f"Thinning of {DEEP:.0%} may go unseen if it is spread over {unseen:.0f} mm or more."
 
 
-def summary(settings: TubeSettings, tally: Tally, sizing: Sizing | str) -> Iterator[str]:
+def summary(settings: TubeSettings, tally: Tally, harmless: Learnt, sizing: Sizing | str) -> Iterator[str]:
     kinds = ", ".join(f"{kind}s" for kind in settings.templates)
     yield f"These scans show whole tubes, read by {settings.probe.sensors} sensors."
     yield f"Landmarks learnt: {kinds}."
@@ -70,8 +73,13 @@ def summary(settings: TubeSettings, tally: Tally, sizing: Sizing | str) -> Itera
         yield from _on_faint(sizing, settings.probe.unit_mm)
     if tally.missed:
         yield f"WARNING: {len(tally.missed)} labelled flaws show no signal: {named(tally.missed)}"
-    if tally.unlabelled:
-        yield f"Signals with no label: {len(tally.unlabelled)}, in {named(tally.unlabelled)}"
+    if harmless.cleared:
+        yield f"Signals learnt as harmless: {len(harmless.cleared)}, in {named(harmless.cleared)}"
+    if harmless.left:
+        yield (
+            f"Signals with no label: {len(harmless.left)}, in {named(harmless.left)}. They look like flaws, "
+            "or no other tube shows their like, so they are not learnt as harmless."
+        )
     for sample, cause in list(tally.doubted.items())[:NAMED]:
         yield printable(f"A station would not pass {sample.image.name}: {cause}")
     if len(tally.doubted) > NAMED:

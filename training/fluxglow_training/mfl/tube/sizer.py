@@ -25,7 +25,7 @@ from fluxglow_training.mfl.tube.shapes import Shape
 from fluxglow_training.mfl.tube.solver import Floats
 
 FOLDS = 3
-LAYERS = (96, 96)
+LAYERS, DECAY = (96, 64, 64), 0.04
 SCHEDULE = ((4e-3, 0.5), (1.2e-3, 0.3), (3e-4, 0.2))  # learning rates, and their shares of the epochs
 WEIGHTS = np.array([8, 1.5, 0.7, 1, 1])  # of the targets in the networks' loss: depth matters most
 SIZES = 3  # the targets that have intervals
@@ -108,7 +108,7 @@ def _whitening(features: Floats) -> Floats:
 
 
 def _network(rows: Floats, wanted: Floats, epochs: int, seed: int) -> MLPRegressor:
-    network = MLPRegressor(hidden_layer_sizes=LAYERS, activation="tanh", alpha=0.01, random_state=seed)
+    network = MLPRegressor(hidden_layer_sizes=LAYERS, activation="tanh", alpha=DECAY, random_state=seed)
     network.set_params(batch_size=min(128, len(rows)), warm_start=True, n_iter_no_change=epochs)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for rate, share in SCHEDULE:

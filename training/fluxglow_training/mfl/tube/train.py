@@ -6,7 +6,7 @@ from fluxglow.errors import DataError
 from fluxglow.methods.mfl.tube.reference import reference_values
 from fluxglow.methods.mfl.tube.separation import patterns_of, separate
 from fluxglow.methods.mfl.tube.settings import VARIANT, Probe, TubeSettings
-from fluxglow.methods.mfl.tube.witness import testify
+from fluxglow.methods.mfl.tube.witness import read_tube
 from fluxglow.progress import track
 from fluxglow_training.datasets.samples import MflDataset
 from fluxglow_training.export import Trained
@@ -16,6 +16,7 @@ from fluxglow_training.mfl.tube.construction import (
     learn_local_background,
     learn_ring_background,
 )
+from fluxglow_training.mfl.tube.harmless import learn_harmless
 from fluxglow_training.mfl.tube.known import Tally
 from fluxglow_training.mfl.tube.physics import THOROUGH, Effort, Sizing, learn_sizing
 from fluxglow_training.mfl.tube.probe import learn_probe, scans, some
@@ -56,8 +57,9 @@ def train_tubes(dataset: MflDataset, seed: int, effort: Effort = THOROUGH) -> Tr
         settings = _sound_tube(dataset, probe)
         patterns = patterns_of(settings.templates)
         for sample, scan in track(scans(dataset.samples, probe), "Measuring signals", len(dataset.samples)):
-            seen = separate(scan, probe, patterns, settings.background)
-            tally.add(sample, testify(seen, probe, settings.layouts))
+            tally.add(sample, read_tube(scan, settings, patterns), settings.background)
+        harmless = learn_harmless(tally)
+        settings = settings.model_copy(update={"harmless": harmless.examples})
         sizing = learn_sizing(tally.known, settings, effort, seed)
     if isinstance(sizing, Sizing):
         settings = settings.model_copy(update={"domains": sizing.domains, "physics": sizing.physics})
@@ -66,6 +68,6 @@ def train_tubes(dataset: MflDataset, seed: int, effort: Effort = THOROUGH) -> Tr
         settings,
         sizing.graphs if isinstance(sizing, Sizing) else {},
         BASELINE,
-        report.validation(tally, sizing),
-        list(report.summary(settings, tally, sizing)),
+        report.validation(tally, harmless, sizing),
+        list(report.summary(settings, tally, harmless, sizing)),
     )

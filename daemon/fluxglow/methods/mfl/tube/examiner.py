@@ -9,19 +9,23 @@ from fluxglow.domain.frame import Frame, PixelFormat
 from fluxglow.domain.result import Indication, Intervals, Kind
 from fluxglow.domain.scene import Landmark, Scene
 from fluxglow.errors import ModelError
+from fluxglow.methods.mfl.harmless import field_of
 from fluxglow.methods.mfl.placing import place, scene_of
 from fluxglow.methods.mfl.tube.features import WINDOW, Measured, offsets_round
+from fluxglow.methods.mfl.tube.harmless import excerpt, is_harmless
 from fluxglow.methods.mfl.tube.reference import reference_values
 from fluxglow.methods.mfl.tube.scan import prepare
 from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
-from fluxglow.methods.mfl.tube.separation import patterns_of, separate
+from fluxglow.methods.mfl.tube.separation import patterns_of
 from fluxglow.methods.mfl.tube.settings import TubeSettings
 from fluxglow.methods.mfl.tube.sizing import SURELY_DEEP, Estimate, GraphName, Span, distance
-from fluxglow.methods.mfl.tube.witness import Testimony, testify
+from fluxglow.methods.mfl.tube.witness import Testimony, read_tube
 from fluxglow.model import Model
 
 REFERENCE_TOLERANCE = 0.01
-LONGEST_LOCAL = 3.0  # walls: the scale of a signal that is thinning on one side, and no crack or pit
+LONGEST_LOCAL = 4.0  # walls: the scale of a signal that is too long for the local sizer's filters
+WIDEST_PIT = 4.5  # walls: a wider flaw is thinning
+END_WALLS = 2.0  # that must lie between a flaw's lobes and the tube's end
 NEIGHBOUR = 0.1  # of a signal: another this strong within its window spoils its size
 NEARBY = 0.25  # of the sensors: those to either side of a flaw that its size rests on
 UNSIZED_ROWS = 3.0
@@ -51,10 +55,8 @@ class TubeExaminer:
 
     def examine(self, frame: Frame, expected: Expectation = ANY_PART) -> Examination:
         probe = self._probe
-        seen = separate(prepare(frame, probe), probe, self._patterns, self.settings.background)
-        pull = testify(seen, probe, self.settings.layouts, expected.tube)
-        rings = [self._flaw("ring", signal, pull) for signal in seen.rings[:MOST_SIGNALS]]
-        local = [self._flaw("local", signal, pull) for signal in seen.local[:MOST_SIGNALS]]
+        pull = read_tube(prepare(frame, probe), self.settings, self._patterns, expected.tube)
+        seen, rings, local = pull.seen, self._flaws("ring", pull), self._flaws("local", pull)
         flaws = [*rings, *(_in_thinning(flaw, rings) for flaw in local)]
         flaws.sort(key=lambda flaw: flaw.measured.column)
         step = probe.mm_per_column * pull.speed
@@ -62,6 +64,13 @@ class TubeExaminer:
         scene = scene.model_copy(update={"landmarks": _landmarks(pull)})
         indications = [self._indication(flaw, pull, scene) for flaw in flaws]
         return Examination(indications, scene, [*pull.out_of_range, *pull.incomplete], pull.measures)
+
+    def _flaws(self, graph: GraphName, pull: Testimony) -> list[_Flaw]:
+        signals = (pull.seen.rings if graph == "ring" else pull.seen.local)[:MOST_SIGNALS]
+        if examples := [field_of(example) for example in self.settings.harmless.get(graph, [])]:
+            background = self.settings.background
+            signals = [each for each in signals if not is_harmless(excerpt(each, pull, background), examples)]
+        return [self._flaw(graph, signal, pull) for signal in signals]
 
     def _flaw(self, graph: GraphName, signal: Signal, pull: Testimony) -> _Flaw:
         flaw = _Flaw(
@@ -71,13 +80,15 @@ class TubeExaminer:
             return replace(flaw, doubt="the signal is not that of a flaw or of a known landmark")
         if flaw.graph not in self._graphs:
             return replace(flaw, doubt="the model does not size")
-        estimate = Estimate.of(self._graphs[flaw.graph].run(flaw.measured.features[None])[0])
+        estimate = Estimate.of(
+            self._graphs[flaw.graph].run(flaw.measured.features[None])[0], self._probe.unit_mm
+        )
         if pull.out_of_range:
-            return replace(flaw, estimate=estimate, doubt="the probe's gain or speed is in doubt")
+            return replace(flaw, estimate=estimate.doubted(), doubt="the probe's gain or speed is in doubt")
         doubt = self._spoiled(flaw, pull) or self._unfamiliar(flaw)
         if doubt and flaw.measured.amplitude > self.settings.domains[flaw.graph].strongest_shallow:
             return replace(flaw, estimate=estimate.at_least(SURELY_DEEP))
-        return replace(flaw, estimate=estimate, doubt=doubt)
+        return replace(flaw, estimate=estimate.doubted() if doubt else estimate, doubt=doubt)
 
     def _spoiled(self, flaw: _Flaw, pull: Testimony) -> str | None:
         """By what lies round it."""
@@ -85,6 +96,11 @@ class TubeExaminer:
         reach = max(WINDOW * probe.unit_px, OWN * signal.scale)
         columns = slice(max(0, int(signal.column - reach)), int(signal.column + reach) + 1)
         faults = pull.seen.scan.faults
+        if any(first < columns.stop and last > columns.start for first, last in pull.track.unseen):
+            return "it hides a sheet or support, whose signal could not be taken away"
+        inside, clear = pull.seen.scan.inside, END_WALLS * probe.unit_px + 2 * signal.scale
+        if not inside.start + clear < signal.column < inside.stop - clear:
+            return "the tube's end cuts its signal"
         if flaw.graph == "ring" and not probe.wraps:
             return "it spans the array, so its extent is not known"
         if flaw.graph == "ring":
@@ -118,6 +134,8 @@ class TubeExaminer:
             return "thinning"
         if flaw.estimate is None:
             return "flaw"
+        if flaw.estimate.width.value > WIDEST_PIT * self._probe.unit_mm:
+            return "thinning"
         return "crack" if flaw.estimate.pit < 0.5 else "pit" if flaw.graph == "local" else "thinning"
 
     def _indication(self, flaw: _Flaw, pull: Testimony, scene: Scene) -> Indication:

@@ -9,9 +9,9 @@ import numpy as np
 from fluxglow.methods.mfl.tube.scan import Floats
 from fluxglow.methods.mfl.tube.settings import Probe
 
-LOCAL_SCALES = np.array([0.14, 0.21, 0.32, 0.48, 0.72, 1.1, 1.65])  # of the filters, in walls
+LOCAL_SCALES = np.array([0.14, 0.21, 0.32, 0.48, 0.72, 1.1, 1.65, 2.5])  # of the filters, in walls
 FINEST = 0.7  # columns: no filter is narrower
-WINDOW = 6.0  # walls to either side of a local flaw
+WINDOW = 8.0  # walls to either side of a local flaw
 SINGLES = (0, 1, -1, 2, -2)  # the sensors nearest to it; those further round are pooled
 POOL_GROWTH = 1.4
 RING_SCALES = np.array([0.25, 0.4, 0.63, 1, 1.5, 2.2])  # against the scale that fits a ring best
@@ -127,13 +127,19 @@ def local_filters(probe: Probe, step_mm: float) -> tuple[Floats, int]:
     return np.maximum(LOCAL_SCALES * unit, FINEST), max(8, round(WINDOW * unit))
 
 
-def measure_local(field: Floats, column: float, sensor: int, probe: Probe, pull: Pull) -> Measured:
+def measure_local(
+    field: Floats, column: float, sensor: int, probe: Probe, pull: Pull, inside: slice = slice(None)
+) -> Measured:
+    """Columns that are not `inside` the tube are filled from the other lobe, which mirrors theirs."""
     scales, reach = local_filters(probe, pull.step_mm)
     window, first = window_at(field, column, reach)
     window /= pull.gain
     rough = from_far_side(window, offsets_round(sensor, probe))
     centre = mirror_centre(rough[sensor], reach / WINDOW)
     offsets = np.arange(window.shape[1]) - centre
+    start, stop, _ = inside.indices(field.shape[1])
+    lost = np.flatnonzero((first + centre + offsets < start - 0.5) | (first + centre + offsets > stop - 0.5))
+    window[:, lost] = -window[:, np.clip(round(2 * centre) - lost, 0, len(offsets) - 1)]
     filters = odd_filters(offsets, scales)
     middle = _middle_sensor(rough @ filters[len(filters) // 2], sensor, probe)
     # Mirrored so that the flaw always lies between the middle sensor and the next.

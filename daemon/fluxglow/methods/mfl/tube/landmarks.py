@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fluxglow.domain.scene import LandmarkKind
 from fluxglow.methods.mfl.tube.scan import End, Floats
@@ -16,6 +18,7 @@ SPEED_STEP = 1.13  # between the speeds that are tried
 ITERATIONS, SETTLED = 5, 1e-3
 POINTS = 12  # across half a landmark, in the first look
 END_FLANK = (0.04, 0.9)  # the part of an end that is fitted, as shares of its height: not railed, not faint
+RECOGNISED = 0.5  # of a landmark's bends, which must show through a flaw's signal
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,29 @@ def find_landmarks(
             taken[core] = True
             kept.append(fit)
     return sorted(kept, key=lambda fit: fit.column)
+
+
+def _bends(line: Floats, lag: int) -> Floats:
+    return np.convolve(line, np.repeat([1, -2, 1], lag), "same")
+
+
+def find_under_flaw(
+    ring: Floats, patterns: list[Pattern], within: tuple[float, float], speed: float, gain: float, lag: int
+) -> Sighting | None:
+    """A landmark that a flaw's signal swamps, by the bends that it gives the ring over `lag` columns.
+
+    Thinning is too smooth to hide those, and a crack too narrow to hide them all.
+    """
+    fits = []
+    for pattern, tried in product(patterns, speed * SPEED_STEP ** np.linspace(-1, 1, 9)):
+        reach = round(pattern.half_width / tried)
+        own = _bends(gain * pattern.at(np.arange(-2 * reach, 2 * reach + 1) * tried), lag)[reach:-reach]
+        first, last = round(within[0]), round(within[1])
+        near = _bends(ring.take(np.arange(first - 2 * reach, last + 2 * reach + 1), mode="clip"), lag)
+        misses = np.abs(sliding_window_view(near[reach:-reach], len(own)) - own)
+        shown = np.maximum(np.abs(own) - misses, 0).sum(axis=1) / np.abs(own).sum()
+        fits.append(Sighting(pattern, first + int(shown.argmax()), tried, gain, float(shown.max())))
+    return max((fit for fit in fits if fit.likeness > RECOGNISED), key=lambda fit: fit.likeness, default=None)
 
 
 def fit_end(ring: Floats, pattern: Pattern, end: End, speeds: tuple[float, float]) -> Sighting:

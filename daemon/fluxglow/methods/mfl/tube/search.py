@@ -34,7 +34,7 @@ def responses(field: Floats) -> list[Floats]:
     """The filter's answer at each scale. Each has half the columns of the last."""
     levels: list[Floats] = []
     field = field.astype(np.float32, copy=False)
-    while field.shape[1] >= KERNEL.size:
+    while field.shape[1] >= 2 * FINEST:
         levels.append(np.asarray(cv2.filter2D(field, -1, KERNEL, borderType=cv2.BORDER_CONSTANT)))
         even = field.shape[1] // 2 * 2
         field = np.asarray(cv2.resize(field[:, :even], (even // 2, len(field)), interpolation=cv2.INTER_AREA))
@@ -44,6 +44,12 @@ def responses(field: Floats) -> list[Floats]:
 def white_noise(noise: float, scales: int) -> Floats:
     """The standard deviation of each scale's response to that much noise."""
     return np.asarray(noise * np.linalg.norm(KERNEL) / np.sqrt(2) ** np.arange(scales))
+
+
+def thresholds_for(noise: float, least: Floats, scales: int) -> Floats:
+    """Each scale must reach its `least`, however low the noise. The last of those serves all coarser."""
+    floor = least.take(np.arange(scales), mode="clip")
+    return np.asarray(np.maximum(DEVIATIONS * white_noise(noise, scales), floor))
 
 
 def _columns(level: Floats | int, index: Floats | int) -> Floats:
@@ -80,13 +86,9 @@ def _own(levels: list[Floats], signal: Signal, wraps: bool) -> Floats:
 
 
 def find_signals(field: Floats, noise: float, least: Floats, wraps: bool) -> list[Signal]:
-    """The strongest first, and one more than `MOST_SIGNALS` at most.
-
-    `least` is a response that each scale must reach, however low the noise. Its last serves all coarser.
-    """
+    """The strongest first, and one more than `MOST_SIGNALS` at most."""
     levels = responses(field)
-    white = white_noise(noise, len(levels))
-    thresholds = np.maximum(DEVIATIONS * white, least[np.minimum(np.arange(len(levels)), len(least) - 1)])
+    white, thresholds = white_noise(noise, len(levels)), thresholds_for(noise, least, len(levels))
     peaks = _peaks(levels, thresholds)
     level, sensor = peaks[:2].astype(int)
     column, response = peaks[2:]

@@ -1,12 +1,22 @@
 """One scan, taken apart: its landmarks, what they witness of the pull, and the signals that remain."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import cv2
 import numpy as np
 
 from fluxglow.domain.scene import LandmarkKind
-from fluxglow.methods.mfl.tube.landmarks import CORE, Pattern, Sighting, any_weld, find_landmarks, fit_end
+from fluxglow.methods.mfl.tube.landmarks import (
+    CORE,
+    Pattern,
+    Sighting,
+    any_weld,
+    find_landmarks,
+    find_under_flaw,
+    fit_end,
+)
 from fluxglow.methods.mfl.tube.scan import Floats, Scan
 from fluxglow.methods.mfl.tube.search import FINEST, Signal, find_signals
 from fluxglow.methods.mfl.tube.settings import Background, Probe, Template
@@ -18,13 +28,20 @@ WELD_WIDTHS = (0.4, 2.5)  # against the pattern's, as speeds
 FAINTEST = 0.2  # of a landmark in training
 FAINTEST_WELD = 8  # times the noise of the ring
 OWN_GAIN = 1.25  # a factor: past it, what a landmark lacks or adds is left in the signal as a flaw
+SHOULDER = 2.0  # times the usual gain: what looks like so strong a plate is the shoulder of a flaw's signal
 DISTURBED = 0.05  # a landmark under a flaw's signal of this share of its own is a poor witness
 SPILL = 3.0  # a flaw's signal on the far side of the tube, at most, against its mean size round the tube
 SPILL_WALLS = 3.0  # over which that falls to half
 TAIL_SCATTER = 0.3  # of a landmark's tail, which is learnt less well than its lobes
 WELD_TAIL, WELD_TAIL_WALLS = 0.04, 13  # of its height, and over which that falls to half
 LEFT_SHARE, LEFT_WALLS = 0.005, 20  # the height and length of what taking a landmark away may leave
+WELD_SHARE, WELD_ALONE = 0.3, 4  # of the strongest signal within so many of its half widths: a weld's least
+BEND_WALLS = 0.7  # over which a landmark's edge turns the ring
+ROUNDS = 3  # of fitting a plate and the weld beside it, each without the other
 MOST_SCALES = 24
+
+Patterns = dict[LandmarkKind, Pattern]
+Columns = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -40,7 +57,7 @@ class SeparatedScan:
     residue: Floats  # the ring without the landmarks or that
 
 
-def patterns_of(templates: dict[LandmarkKind, Template]) -> dict[LandmarkKind, Pattern]:
+def patterns_of(templates: dict[LandmarkKind, Template]) -> Patterns:
     return {kind: Pattern(kind, np.array(each.values), each.scatter) for kind, each in templates.items()}
 
 
@@ -60,15 +77,17 @@ def envelope(values: Floats, columns: float) -> Floats:
     return np.asarray(cv2.dilate(np.abs(values)[None], np.ones((1, 2 * round(columns) + 1)))[0])
 
 
-def without_leak(scan: Scan, probe: Probe, leak: float) -> Floats:
+def without_leak(local: Floats, ring: Floats, probe: Probe, leak: float) -> Floats:
     """The local signal, less what a probe off the tube's axis makes of a landmark."""
-    return shrunk(scan.local, leak * envelope(scan.ring, probe.unit_px))
+    return shrunk(local, leak * envelope(ring, probe.unit_px))
 
 
 def find_local(scan: Scan, probe: Probe, background: Background) -> list[Signal]:
     # The gain is not known yet, and the noise follows it well enough to set a threshold.
     least = scan.noise / probe.noise * np.array(background.local or [0])
-    return find_signals(without_leak(scan, probe, background.leak), scan.noise, least, probe.wraps)
+    return find_signals(
+        without_leak(scan.local, scan.ring, probe, background.leak), scan.noise, least, probe.wraps
+    )
 
 
 def _far_side(signal: Signal, probe: Probe) -> Floats:
@@ -172,7 +191,7 @@ def _explains(plate: Sighting, ring: Floats, spill: Floats) -> bool:
     return bool(after @ after <= before @ before)
 
 
-def tallest_plate(patterns: dict[LandmarkKind, Pattern]) -> float:
+def tallest_plate(patterns: Patterns) -> float:
     heights = (pattern.height for kind, pattern in patterns.items() if kind in PLATES)
     return max(heights, default=CORE * patterns["end"].height)
 
@@ -185,40 +204,82 @@ def faintest_rings(background: Background, tallest: float, probe: Probe) -> Floa
     return np.asarray(np.maximum(learnt, left))
 
 
-def separate(
-    scan: Scan, probe: Probe, patterns: dict[LandmarkKind, Pattern], background: Background
-) -> SeparatedScan:
-    local = find_local(scan, probe, background)
-    quiet, spill = quiet_ring(scan, probe, local)
+@dataclass(frozen=True)
+class _Plates:
+    ends: list[Sighting]
+    seen: list[Sighting]
+    witnesses: list[Sighting]
+    gain: float
+    speed: float
 
+    @property
+    def bounded(self) -> list[Sighting]:
+        limits = self.gain / OWN_GAIN, self.gain * OWN_GAIN
+        return [replace(each, gain=float(np.clip(each.gain, *limits))) for each in self.seen]
+
+
+def _find_plates(
+    ring: Floats, spill: Floats, scan: Scan, probe: Probe, patterns: Patterns, unseen: Sequence[Columns]
+) -> _Plates:
     def ends_in(ring: Floats) -> list[Sighting]:
         fits = (fit_end(ring, patterns["end"], end, SPEEDS) for end in (scan.start, scan.finish) if end)
         return [fit for fit in fits if fit.gain > 0]
 
-    ends = ends_in(quiet)
+    ends = ends_in(ring)
     speed = float(np.mean([end.speed for end in ends])) if ends else 1.0
     speeds = (speed / SPEED_SPREAD, speed * SPEED_SPREAD) if ends else SPEEDS
     kinds = [pattern for pattern in patterns.values() if pattern.kind in PLATES]
-    plates = find_landmarks(_without_ends(quiet, ends, scan), kinds, speeds, FAINTEST)
-    ends = ends_in(_without(quiet, plates))
+    plates = find_landmarks(_without_ends(ring, ends, scan), kinds, speeds, FAINTEST)
+    plates = [each for each in plates if each.gain < SHOULDER * np.median([other.gain for other in plates])]
+    ends = ends_in(_without(ring, plates))
     witnesses = _witnesses(plates, ends, spill)
     gain = float(np.median([witness.gain for witness in witnesses])) if witnesses else 1.0
-    plates = [each for each in plates if each in witnesses or _explains(each, quiet, spill)]
-    bounded = [
-        replace(each, gain=float(np.clip(each.gain, gain / OWN_GAIN, gain * OWN_GAIN))) for each in plates
-    ]
-    ring = _without_ends(_without(quiet, bounded), ends, scan)
-    allowance = spill + _scatter(ends + bounded, len(ring), probe)
+    plates = [each for each in plates if each in witnesses or _explains(each, ring, spill)]
+    for within in unseen:
+        usual = float(np.median([witness.speed for witness in witnesses] or [speed]))
+        lag = max(1, round(BEND_WALLS * probe.unit_px))
+        if plate := find_under_flaw(_without(ring, plates), kinds, within, usual, gain, lag):
+            plates.append(plate)
+    return _Plates(ends, plates, witnesses, gain, speed)
 
-    ring_noise = scan.noise / np.sqrt(probe.sensors)
-    weld = patterns.get("weld") or any_weld(probe.unit_px, probe.end_height)
+
+def _find_welds(ring: Floats, allowance: Floats, noise: float, weld: Pattern, speed: float) -> list[Sighting]:
     widths = (speed * WELD_WIDTHS[0], speed * WELD_WIDTHS[1])
-    welds = find_landmarks(ring, [weld], widths, FAINTEST_WELD * ring_noise / weld.height)
-    welds = [each for each in welds if each.gain * weld.height > allowance[round(each.column)]]
-    allowance += _scatter(welds, len(ring), probe) + _weld_tails(welds, len(ring), probe)
 
+    def stands_out(each: Sighting) -> bool:
+        """The flank of thinning's signal has ripples that look like faint welds."""
+        at, reach = round(each.column), WELD_ALONE * weld.half_width
+        around = np.abs(ring[max(0, at - reach) : at + reach]).max()
+        return bool(each.gain * weld.height > max(allowance[at], WELD_SHARE * around))
+
+    return list(filter(stands_out, find_landmarks(ring, [weld], widths, FAINTEST_WELD * noise / weld.height)))
+
+
+def separate(
+    scan: Scan, probe: Probe, patterns: Patterns, background: Background, unseen: Sequence[Columns] = ()
+) -> SeparatedScan:
+    """`unseen` is where the layout has a sheet or support that an earlier look did not find."""
+    local = find_local(scan, probe, background)
+    quiet, spill = quiet_ring(scan, probe, local)
+    noise = scan.noise / np.sqrt(probe.sensors)
+    weld = patterns.get("weld") or any_weld(probe.unit_px, probe.end_height)
+    welds: list[Sighting] = []
+    for _ in range(ROUNDS):
+        plates = _find_plates(_without(quiet, welds), spill, scan, probe, patterns, unseen)
+        ring = _without_ends(_without(quiet, plates.bounded), plates.ends, scan)
+        allowance = spill + _scatter(plates.ends + plates.bounded, len(ring), probe)
+        welds = _find_welds(ring, allowance, noise, weld, plates.speed)
+        if not any(_touch(one, other) for one, other in product(welds, plates.seen)):
+            break
+    allowance += _scatter(welds, len(ring), probe) + _weld_tails(welds, len(ring), probe)
     residue = _bridged(_without(ring, welds), allowance, scan, probe)
-    least = gain * faintest_rings(background, tallest_plate(patterns), probe)
-    rings = find_signals(residue[None], ring_noise, least, wraps=False)
-    landmarks = sorted(plates + welds, key=lambda each: each.column)
-    return SeparatedScan(scan, ends, landmarks, witnesses, gain, local, rings, allowance, residue)
+    least = plates.gain * faintest_rings(background, tallest_plate(patterns), probe)
+    rings = find_signals(residue[None], noise, least, wraps=False)
+    landmarks = sorted(plates.seen + welds, key=lambda each: each.column)
+    return SeparatedScan(
+        scan, plates.ends, landmarks, plates.witnesses, plates.gain, local, rings, allowance, residue
+    )
+
+
+def _touch(one: Sighting, other: Sighting) -> bool:
+    return abs(one.column - other.column) < one.pattern.half_width + other.pattern.half_width

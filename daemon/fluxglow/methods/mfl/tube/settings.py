@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from fluxglow.domain.scene import LandmarkKind
+from fluxglow.methods.mfl.settings import Harmless
 from fluxglow.settings import Strict
 
 VARIANT = "tube"  # in the manifest
@@ -86,5 +87,6 @@ class TubeSettings(Strict):
     layouts: list[Layout]
     domains: dict[Literal["local", "ring"], TrainingDomain]  # by graph; none if the model does not size
     physics: Physics | None
+    harmless: dict[Literal["local", "ring"], list[Harmless]] = {}  # at the usual speed and gain
     reference: list[float] = []  # from `reference.reference_values`
     wall_mm: float | None

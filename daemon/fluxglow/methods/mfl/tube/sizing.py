@@ -16,6 +16,11 @@ ANSWERS = (
     *("worst_depth", "inner", "pit"),
 )
 SURELY_DEEP = 0.5  # of the wall
+IN_DOUBT = 2.0  # a factor on the intervals of a signal that is not one that they were learnt from
+TAIL = 0.5  # of the interval's upper half: the least that the worst depth lies beyond it
+# In walls. A crack leaks less the tighter it is, without limit, and the tightest that are solved are about
+# half this wide. A signal that may be from one of those may be from one that is tighter and far deeper.
+TIGHT, TIGHT_POWER = 0.028, 4
 SURE = 0.8  # of the side
 
 
@@ -24,6 +29,10 @@ class Span:
     value: float
     low: float
     high: float
+
+    def widened(self, factor: float, least: float, most: float) -> "Span":
+        low, high = (self.value + factor * (end - self.value) for end in (self.low, self.high))
+        return Span(self.value, max(low, min(least, self.low)), min(high, most))
 
 
 @dataclass(frozen=True)
@@ -36,18 +45,26 @@ class Estimate:
     pit: float  # and that it is no crack
 
     @classmethod
-    def of(cls, answer: Floats) -> "Estimate":
+    def of(cls, answer: Floats, wall_mm: float) -> "Estimate":
         def span(value: float, low: float, high: float) -> Span:
             return Span(value, min(low, value), max(high, value))
 
         depth = span(*np.clip(answer[:3], 0.01, 1).tolist())
         length, width = (span(*np.exp(np.clip(answer[at : at + 3], -9, 9)).tolist()) for at in (3, 6))
         worst, inner, pit = np.clip(answer[9:], 0, 1).tolist()
-        return cls(depth, length, width, max(worst, depth.high), inner, pit)
+        worst = max(worst, depth.high + TAIL * (depth.high - depth.value))
+        worst *= 1 + (TIGHT * wall_mm / width.low) ** TIGHT_POWER
+        return cls(depth, length, width, min(worst, 1), inner, pit)
 
     def at_least(self, depth: float) -> "Estimate":
         """For a signal whose strength alone is to be trusted."""
         return replace(self, depth=Span(max(self.depth.value, depth), depth, 1), worst_depth=1)
+
+    def doubted(self) -> "Estimate":
+        length, width = (each.widened(IN_DOUBT, each.low / 2, np.inf) for each in (self.length, self.width))
+        return replace(
+            self, depth=self.depth.widened(IN_DOUBT, 0, 1), length=length, width=width, worst_depth=1
+        )
 
     def within(self, thinning: "Estimate") -> "Estimate":
         """A flaw in a thinned wall. It may lie where the thinning is deepest, or at its edge."""

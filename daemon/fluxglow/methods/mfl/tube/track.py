@@ -14,6 +14,9 @@ SPEED_ERROR = 0.005  # of a speed read from a landmark
 # How far a landmark may lie from its place: by the drawing's tolerance, by the error in the scale, and by
 # a share for each share by which the speed is seen to wander. Past the most, a skipped stretch could hide.
 PLACE_MM, SCALE_SHARE, PER_WANDER, MOST_SHARE = 4.0, 0.03, 3.0, 0.14
+# A steady pull is held closer. With its scale taken from the layout, each gap must be within this many mm,
+# and a share that grows as fast as this with any wander.
+STEADY_PLACE_MM, STEADY_PER_WANDER = 8.0, 8.0
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Track:
     blind: Floats  # 0 where a landmark shows the speed, up to 1 far from any
     wander: float  # of the speed, as a share
     mm: Floats  # of each column, from the first or, once it is known, from the tube's start
+    unseen: tuple[tuple[float, float], ...] = ()  # columns between which a flaw hides a layout's landmark
 
     def position(self, column: float) -> float:
         at = int(np.clip(column, 0, len(self.mm) - 2))
@@ -82,6 +86,16 @@ def _pinned(track: Track, pins: list[tuple[float, float]]) -> Track:
     )
 
 
+def _odd_gap(track: Track, pins: list[tuple[float, float]]) -> Departure | None:
+    """A short skip shortens one gap alone, where an error in the scale changes them all alike."""
+    drawn, seen = np.diff([(mm, track.position(column)) for column, mm in pins], axis=0).T
+    scale = np.quantile(seen / drawn, 0.5, weights=drawn, method="inverted_cdf")
+    share = STEADY_PER_WANDER * max(track.wander - SPEED_ERROR, 0)
+    excess = np.abs(seen - scale * drawn) - STEADY_PLACE_MM - share * drawn
+    at = int(excess.argmax())
+    return Departure(pins[at][1], pins[at + 1][1]) if excess[at] > 0 else None
+
+
 def _walk(
     track: Track,
     ends: tuple[float, float],
@@ -93,7 +107,7 @@ def _walk(
     places = np.array([track.position(mark.column) for mark in marks])
     required = np.array([mark.required and bool(layout.landmarks_mm) for mark in marks], bool)
     covered = np.array([[track.position(column) for column in span] for span in hidden]).reshape(-1, 2)
-    pins = [(ends[0], 0.0)]
+    pins, unseen = [(ends[0], 0.0)], []
     for wanted in (*layout.landmarks_mm, layout.length_mm):
         last, last_mm = track.position(pins[-1][0]), pins[-1][1]
         expected, room = last + wanted - last_mm, PLACE_MM + share * (wanted - last_mm)
@@ -110,7 +124,10 @@ def _walk(
             or not ((covered[:, 0] < expected + room) & (covered[:, 1] > expected - room)).any()
         ):
             return Departure(last_mm, wanted)
-    return _pinned(track, pins)
+        else:
+            first, final = np.searchsorted(track.mm, (expected - room, expected + room)).tolist()
+            unseen.append((first, final))
+    return _odd_gap(track, pins) or replace(_pinned(track, pins), unseen=tuple(unseen))
 
 
 def match(

@@ -9,15 +9,15 @@ from fluxglow.domain.cause import Cause
 from fluxglow.domain.examination import TubeLayout
 from fluxglow.methods.mfl.tube import causes
 from fluxglow.methods.mfl.tube.features import Measured, Pull, measure_local, measure_ring
-from fluxglow.methods.mfl.tube.scan import Fault
+from fluxglow.methods.mfl.tube.scan import Fault, Scan
 from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
-from fluxglow.methods.mfl.tube.separation import SeparatedScan
-from fluxglow.methods.mfl.tube.settings import Layout, Probe
+from fluxglow.methods.mfl.tube.separation import Patterns, SeparatedScan, separate
+from fluxglow.methods.mfl.tube.settings import Layout, Probe, TubeSettings
 from fluxglow.methods.mfl.tube.track import Departure, Mark, Track, follow, match
 
 # Against training. Inside these a pull is corrected, and outside them it cannot pass.
 GAIN_RANGE = (0.4, 2.0)
-MAGNET_RANGE = (0.6, 1.5)  # the gain of the landmarks over that of the noise
+MAGNET_RANGE = (0.65, 1.5)  # the gain of the landmarks over that of the noise
 SPEED_RANGE = (0.65, 1.5)
 UNSTEADY = 1.3  # a factor, between one landmark's gain and the scan's
 GAIN_ERROR = 0.015  # at best
@@ -49,10 +49,8 @@ class Testimony:
         return Pull(*step, self.seen.gain, float(np.hypot(self.gain_error, error)), noise)
 
     def measure_local(self, signal: Signal) -> Measured:
-        scan = self.seen.scan
-        return measure_local(
-            scan.local, signal.column, signal.sensor, self.probe, self._pull(signal, scan.noise)
-        )
+        scan, pull = self.seen.scan, self._pull(signal, self.seen.scan.noise)
+        return measure_local(scan.local, signal.column, signal.sensor, self.probe, pull, scan.inside)
 
     def measure_ring(self, signal: Signal) -> Measured:
         """What was put down to landmarks under it may be its own."""
@@ -146,3 +144,14 @@ def testify(
         list(_out_of_range(seen, magnet, list(speeds.values()))),
         incomplete,
     )
+
+
+def read_tube(
+    scan: Scan, settings: TubeSettings, patterns: Patterns, expected: TubeLayout | None = None
+) -> Testimony:
+    """With a second look wherever the layout has a landmark that a flaw hides."""
+    probe, background, layouts = settings.probe, settings.background, settings.layouts
+    pull = testify(separate(scan, probe, patterns, background), probe, layouts, expected)
+    if unseen := pull.track.unseen:
+        return testify(separate(scan, probe, patterns, background, unseen), probe, layouts, expected)
+    return pull
