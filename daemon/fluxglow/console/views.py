@@ -58,7 +58,7 @@ class View:
         return [(0, start - first * pitch), *known, (self.width, stop + (self.width - last) * pitch)]
 
     def position(self, column: int) -> str:
-        return f"{np.interp(column, *np.transpose(self.along)):.0f} {'mm' if self.scene.mm_per_px else 'px'}"
+        return f"{np.interp(column, *np.transpose(self.along)):z.0f} {'mm' if self.scene.mm_per_px else 'px'}"
 
     def hidden_by_rings(self, found: Indication) -> bool:
         """A landmark is so near that its signal would hide the flaw's. Thinning's own signal is a ring."""
