@@ -10,6 +10,7 @@ from fluxglow.domain.result import Indication
 # The trade reports wall loss in classes of 20%.
 CLASSES = ("under 20%", "20-39%", "40-59%", "60-79%", "80% or more")
 UNSIZED = "unknown"
+AT_LANDMARK_MM = 25  # from its centre: a flaw this near lies under a plate, or at its edge
 SAME_PLACE_MM = 15  # two pulls put one flaw this close along the tube; the probe turns, so the clock cannot
 
 
@@ -23,6 +24,7 @@ class Flaw:
     earlier: "Flaw | None" = None
     new: bool = False  # the earlier inspection saw this tube well, and found nothing here
     doubted: bool = False  # the model's size, which may be far out
+    landmark: str = ""  # that it lies at, such as "support 2"
 
     @property
     def position_mm(self) -> float | None:
@@ -71,6 +73,16 @@ def _as_read(found: Indication) -> Flaw:
     )
 
 
+def _landmark_at(scan: Scan, position_mm: float | None) -> str:
+    """Each kind is numbered from the tube's start."""
+    marks = sorted((each.position_mm, each.kind) for scene in scan.scenes for each in scene.landmarks)
+    if position_mm is None or not marks:
+        return ""
+    mm, kind = min(marks, key=lambda mark: abs(mark[0] - position_mm))
+    number = [at for at, other in marks if other == kind].index(mm) + 1
+    return f"{kind} {number}" if abs(mm - position_mm) <= AT_LANDMARK_MM else ""
+
+
 def flaws_of(scan: Scan) -> list[Flaw]:
     """From the tube's start. An inspector's word goes before the model's."""
     decision, wall_mm = scan.decision, _wall_mm(scan)
@@ -85,6 +97,7 @@ def flaws_of(scan: Scan) -> list[Flaw]:
     for drawn in decision.missed if decision else []:
         depth_mm = drawn.measured.depth_mm if drawn.measured else None
         flaws.append(_measured(None, depth_mm, wall_mm, "found by the inspector"))
+    flaws = [replace(flaw, landmark=_landmark_at(scan, flaw.position_mm)) for flaw in flaws]
     return sorted(flaws, key=lambda flaw: (flaw.position_mm is None, flaw.position_mm or 0))
 
 

@@ -15,7 +15,7 @@ from fluxglow.spreadsheet import write_csv
 COLUMNS = (
     *("tube", "row", "column", "action", "kind", "side", "position_mm", "clock_deg", "length_mm", "width_mm"),
     *("depth_mm", "wall_loss_percent", "wall_loss_low", "wall_loss_high", "class", "verdict"),
-    *("earlier_percent", "growth_percent", "new", "note", "part", "time", "result"),
+    *("earlier_percent", "growth_percent", "new", "landmark", "note", "part", "time", "result"),
 )
 _OF_INDICATION = ("kind", "side", "position_mm", "clock_deg", "length_mm", "width_mm")
 _PAGES = Environment(
@@ -30,7 +30,8 @@ def _row(tube: Tube, flaw: Flaw) -> list[object]:
         *(getattr(flaw.found, name, None) for name in _OF_INDICATION),
         *(flaw.depth_mm, flaw.loss, *(flaw.interval or (None, None)), flaw.loss_class),
         flaw.found and flaw.found.verdict,
-        *(flaw.earlier and flaw.earlier.loss, flaw.growth, "yes" if flaw.new else None, flaw.note),
+        *(flaw.earlier and flaw.earlier.loss, flaw.growth, "yes" if flaw.new else None),
+        *(flaw.landmark, flaw.note),
         *(tube.scan.part, tube.scan.time, tube.scan.id),
     ]
 

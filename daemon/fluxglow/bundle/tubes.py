@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from fluxglow.acceptance.causes import REJECTABLE_INDICATION
 from fluxglow.bundle.flaws import Flaw, compared, flaws_of
 from fluxglow.bundle.scans import Action, Scan
 from fluxglow.bundle.sheet import Place, gaps, parse_id
@@ -69,7 +70,8 @@ def _why(scan: Scan) -> str:
         return f"{decision.disposition}ed by {decision.inspector}" + (
             f": {decision.note}" * bool(decision.note)
         )
-    return "; ".join(scan.reasons)
+    rejections = [cause.text for cause in scan.causes if cause.code == REJECTABLE_INDICATION.code]
+    return "; ".join(rejections or scan.reasons)
 
 
 def _scanned(key: Key, scans: list[Scan], earlier: Scan | None) -> Tube:

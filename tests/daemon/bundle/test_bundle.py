@@ -127,6 +127,14 @@ def test_a_pass_at_the_last_outage_does_not_stand_for_this_one():
     assert latest_inspection(scans, "2025-03-10") == (scans[:1], scans[1:])
 
 
+def test_a_flaw_is_named_by_its_landmark_and_a_size_in_doubt_outranks_one_that_passes():
+    marks = [{"kind": "support", "x_px": 4 * mm, "position_mm": mm} for mm in (800, 400)]
+    flaws = flaw(25, 600), flaw(8, 807, doubt="lopsided", verdict="review")
+    (tube,) = assess([scan("R1C1", *flaws, scenes=[{"size_px": (4800, 32), "landmarks": marks}])], [], None)
+    assert [each.landmark for each in tube.flaws] == ["", "support 2"]
+    assert tube.worst.loss_class == "unknown"
+
+
 def test_two_bundles_are_not_mixed():
     with pytest.raises(DataError, match="different bundles"):
         assess([scan("SG1-R1C1"), scan("SG2-R1C1")], [], None)
