@@ -72,6 +72,13 @@ def test_without_depths_or_labelled_landmarks_it_finds_and_does_not_size(unsized
     assert not any(extra)
 
 
+def test_scans_whose_landmarks_have_no_labels_may_be_added_as_an_export_gives_them(unsized):
+    bare = [replace(sample, landmarks=()) for sample in unsized.samples[2:]]
+    trained, extra = outcomes(replace(unsized, samples=[*unsized.samples[:2], *bare]))
+    assert not any(extra)
+    assert trained.settings.templates["sheet"].scatter < 0.15
+
+
 @pytest.mark.parametrize(
     ("change", "facts"),
     [

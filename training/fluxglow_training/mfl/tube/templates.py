@@ -35,6 +35,7 @@ TAIL_POWER = 3  # a tail is expected to fall as a dipole's field does
 TAIL_MEMORY = 1.5  # in the logarithm of the distance: how slowly it may depart from that
 LEAST_SCATTER: dict[LandmarkKind, float] = {"end": 0.15, "sheet": 0.08, "support": 0.08, "weld": 0.3}
 MOST_SCATTER = 0.5
+STRAY_NOISES, STRAY_WALLS = 6, 5  # the least height of a signal that is no landmark, and its reach
 
 
 @dataclass
@@ -50,6 +51,13 @@ class _Lesson:
             span = sighting.span(len(ring))
             ring[span] -= sighting.signal(span)
         return ring - np.average(ring, weights=self.weights + 1e-12)
+
+    def trusted(self, probe: Probe) -> Floats:
+        """The weights, less where the patterns so far leave a signal, such as a weld that has no label."""
+        residue, reach = self.residue(), STRAY_WALLS * probe.unit_px
+        left = envelope(smoothed(residue, probe.unit_px) * (self.weights > 0), reach)
+        allowed = STRAY_NOISES * self.scan.noise + MOST_SCATTER * envelope(self.ring - residue, probe.unit_px)
+        return np.asarray(self.weights / (1 + (left / allowed) ** 4))
 
 
 def _lobe_pairs(ring: Floats, scan: Scan, probe: Probe) -> list[tuple[float, float]]:
@@ -106,14 +114,13 @@ def _lessons(scans: list[tuple[MflSample, Scan]], probe: Probe, background: Back
         lessons.append(
             _Lesson(scan, ring, sound / (1 + probe.sensors * (spill / SPILL / scan.noise) ** 2) ** 2, [])
         )
-    labelled = {label.kind for sample, _ in scans for label in sample.landmarks if label.x_px is not None}
     for (sample, scan), lesson, guessed in zip(scans, lessons, _unlabelled(rings, probe), strict=True):
         places = [
             (cast(LandmarkKind, label.kind), at)
             for label in sample.landmarks
             if (at := in_scan(label, scan).x_px) is not None
         ]
-        near = WIDEST_PLATE * probe.unit_px / 4
+        labelled, near = {kind for kind, _ in places}, WIDEST_PLATE * probe.unit_px / 4
         places += [
             (k, at) for k, at in guessed if k not in labelled and all(abs(at - p) > near for _, p in places)
         ]
@@ -183,13 +190,13 @@ def _expected(pattern: Pattern, knots: Floats) -> Floats:
     return np.asarray(np.linalg.inv(alike) / np.outer(size, size))
 
 
-def _fitted(rough: list[Pattern], lessons: list[_Lesson]) -> dict[LandmarkKind, Pattern]:
+def _fitted(rough: list[Pattern], lessons: list[_Lesson], probe: Probe) -> dict[LandmarkKind, Pattern]:
     """All kinds at once, by least squares, since a sheet's signal and an end's overlap in every scan."""
     knots = {pattern.kind: _knots(pattern) for pattern in rough}
     normal, right = block_diag(*(_expected(each, knots[each.kind][:-1]) for each in rough)), 0.0
     for lesson in lessons:
         design = _design(lesson, knots)
-        weights = lesson.weights * len(lesson.scan.local) / lesson.scan.noise**2
+        weights = lesson.trusted(probe) * len(lesson.scan.local) / lesson.scan.noise**2
         sums, total = design.T @ weights, weights.sum() + 1e-30  # to take out the scan's own level
         normal += (design.T @ sparse.diags_array(weights) @ design).toarray() - np.outer(sums, sums) / total
         right += design.T @ (weights * lesson.ring) - sums * (weights @ lesson.ring) / total
@@ -251,20 +258,24 @@ def _scatter(kind: LandmarkKind, lessons: list[_Lesson], probe: Probe) -> float:
     return float(np.clip(MARGIN * np.quantile(shares, USUAL), LEAST_SCATTER[kind], MOST_SCATTER))
 
 
+def _adopt(patterns: dict[LandmarkKind, Pattern], lessons: list[_Lesson]) -> None:
+    for lesson in lessons:
+        lesson.sightings = [replace(each, pattern=patterns[each.pattern.kind]) for each in lesson.sightings]
+
+
 def learn_templates(
     scans: list[tuple[MflSample, Scan]], probe: Probe, background: Background
 ) -> dict[LandmarkKind, Template]:
     lessons = _lessons(scans, probe, background)
     kinds = sorted({each.pattern.kind for lesson in lessons for each in lesson.sightings})
     rough = [_first_look(kind, lessons) for kind in kinds]
+    patterns = {pattern.kind: pattern for pattern in rough}
+    _adopt(patterns, lessons)
     for round_ in range(ROUNDS):
         if round_:
             _refit(lessons)
-        patterns = _fitted(rough, lessons)
-        for lesson in lessons:
-            lesson.sightings = [
-                replace(each, pattern=patterns[each.pattern.kind]) for each in lesson.sightings
-            ]
+        patterns = _fitted(rough, lessons, probe)
+        _adopt(patterns, lessons)
     return {
         kind: Template(values=pattern.values.round(3).tolist(), scatter=_scatter(kind, lessons, probe))
         for kind, pattern in patterns.items()

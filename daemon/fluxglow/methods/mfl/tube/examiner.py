@@ -122,7 +122,7 @@ class TubeExaminer:
         if flaw.graph == "local" and flaw.signal.scale > LONGEST_LOCAL * self._probe.unit_px:
             return "thinning on one side of the tube cannot be sized"
         if flaw.measured.lopsided > domain.lopsided:
-            return "the signal is lopsided, as no single flaw that was trained on is"
+            return "the signal is lopsided, and may be from an oblique crack, tapered wear or several pits"
         if distance(domain, flaw.measured) > domain.distance:
             return "the signal's shape is unlike any that was trained on"
         return None
@@ -132,7 +132,7 @@ class TubeExaminer:
             return "flaw"
         if flaw.signal.scale > LONGEST_LOCAL * self._probe.unit_px:
             return "thinning"
-        if flaw.estimate is None:
+        if flaw.estimate is None or (flaw.graph == "local" and self._unfamiliar(flaw)):
             return "flaw"
         if flaw.estimate.width.value > WIDEST_PIT * self._probe.unit_mm:
             return "thinning"

@@ -63,7 +63,12 @@ class Estimate:
     def doubted(self) -> "Estimate":
         length, width = (each.widened(IN_DOUBT, each.low / 2, np.inf) for each in (self.length, self.width))
         return replace(
-            self, depth=self.depth.widened(IN_DOUBT, 0, 1), length=length, width=width, worst_depth=1
+            self,
+            depth=self.depth.widened(IN_DOUBT, 0, 1),
+            length=length,
+            width=width,
+            worst_depth=1,
+            inner=0.5,
         )
 
     def within(self, thinning: "Estimate") -> "Estimate":
