@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fluxglow.domain.decision import Dimensions, Proposal
 from fluxglow.domain.result import Indication, Result, corners_of
-from fluxglow.methods.mfl.causes import SIGNAL_CONTRARY, SIGNAL_UNEXPLAINED
+from fluxglow.methods.mfl.causes import FIELD_SWELL, SIGNAL_CONTRARY, SIGNAL_UNEXPLAINED
 from fluxglow.records.causes import other_causes
 
 DRAWN_WIDTH_PX = 3
@@ -32,7 +32,9 @@ class Spot:
 
 def spots_in(result: Result, decision: Proposal, view: int) -> list[Spot]:
     """All that is in the image, or `NoTruthError`."""
-    settled = UNNAMED_SIGNALS if decision.no_other_cracks else set()
+    # A support plate swells the field round its indications. With none, a swell may be gradual thinning.
+    unnamed = UNNAMED_SIGNALS | {FIELD_SWELL.code} if result.indications else UNNAMED_SIGNALS
+    settled = unnamed if decision.no_other_cracks else set()
     if any(cause.code not in settled for cause in other_causes(result, view)):
         raise NoTruthError("the image, its part or the system check was in doubt")
     spots = []

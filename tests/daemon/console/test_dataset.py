@@ -94,8 +94,9 @@ def test_a_scan_is_exported_whole_with_a_row_for_each_flaw(db, mfl_model, mfl_da
     say(db, scan(4, 100, 500, 900, columns=1000), "reject", (2, 0.2, 0.4), False, (None, None, 0.6))
     say(db, scan(5, 48, others=[SIGNAL_CONTRARY(column=40)]), "accept", False, note="a support")
     say(db, scan(6, others=[FIELD_SWELL(column=40)]), "accept", no_other_cracks=True, note="a support")
+    say(db, scan(7, 48, others=[FIELD_SWELL(column=40)]), "accept", False, no_other_cracks=True, note="plate")
     outcome = export_dataset(db, tmp_path / "out")
-    assert (outcome.images, outcome.left_out.total()) == (5, 2)
+    assert (outcome.images, outcome.left_out.total()) == (6, 2)
     scans = load_mfl(tmp_path / "out")
     assert {s.specimen: [(f.x_px, f.length_mm, f.depth_mm) for f in s.flaws] for s in scans.samples} == {
         "T0": [(48, 5, 1)],
@@ -103,6 +104,7 @@ def test_a_scan_is_exported_whole_with_a_row_for_each_flaw(db, mfl_model, mfl_da
         "T2": [],
         "T3": [],
         "T4": [(100, 2, 0.4), (900, None, 0.6)],
+        "T7": [],
     }
     assert np.array_equal(scans.samples[4].read().pixels, noise(4, 1000))
     assert load_mfl(mfl_data, tmp_path / "out").wall_mm == scans.wall_mm == 2.3

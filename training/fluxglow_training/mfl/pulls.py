@@ -19,7 +19,7 @@ def join_repeated_pulls(dataset: MflDataset) -> MflDataset:
     samples = [replace(s, specimen=first.setdefault(_flaws_of(s), s.specimen)) for s in dataset.samples]
     if joined := sum(old.specimen != new.specimen for old, new in zip(dataset.samples, samples, strict=True)):
         say(
-            f"note: {joined} scans have the same sizes as an earlier one, and count as repeated pulls of it. "
-            "If they show other flaws, add a `specimen` column"
+            f"note: scans with the same sizes as an earlier one, {joined} here, count as repeated pulls "
+            "of it. If they show other flaws, add a `specimen` column"
         )
     return replace(dataset, samples=samples)
