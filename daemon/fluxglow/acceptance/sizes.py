@@ -30,7 +30,7 @@ class Span(NamedTuple):
 
 
 def _figure(value: float) -> str:
-    return f"{round(value, 2):g}"
+    return f"{round(value, 2 if value < 10 else 1):g}"
 
 
 @dataclass(frozen=True)

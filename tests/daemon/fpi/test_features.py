@@ -163,3 +163,13 @@ def test_a_crack_under_lint_is_also_a_candidate_by_itself():
     blue = found.features[:, found.names.index("blue_share")]
     assert blue[whole] > 0.3
     assert blue[found.family == whole].min() < 0.15
+
+
+def test_the_background_beyond_an_edge_does_not_make_a_crack_as_blue_as_lint():
+    open_surface, at_edge = bare(), bare()
+    at_edge[131:] *= 0.15
+    for scene in (open_surface, at_edge):
+        stroke(scene, (100, 128), (150, 128), light=2000)
+    plain, edged = (largest(scene.astype(np.uint16), SPOTS) for scene in (open_surface, at_edge))
+    assert edged["blue_share"] > plain["blue_share"] + 0.05
+    assert 0 < edged["least_blue_share"] <= plain["least_blue_share"]

@@ -114,7 +114,7 @@ def test_an_over_washed_blade_is_held_and_a_crack_on_it_still_fails(pipeline, mo
 
     monkeypatch.setattr(marks, "ring", washed_ring)
     blade = photograph()
-    assert [cause.code for cause in pipeline.inspect_frame(Frame(blade)).causes] == ["glow_faint"]
+    assert "glow_faint" in [cause.code for cause in pipeline.inspect_frame(Frame(blade)).causes]
     assert pipeline.inspect_frame(with_marks(blade, line(400 + 160j, 45))).verdict == "fail"
 
 
@@ -158,7 +158,7 @@ def test_an_8_bit_preview_gives_the_pose_and_cannot_pass(pipeline):
     assert small.pose.matrix == pytest.approx(whole.pose.matrix, abs=1.5)
 
 
-@pytest.mark.parametrize(("bleed_out", "most"), [(False, 2), (True, 4)])
+@pytest.mark.parametrize(("bleed_out", "most"), [(False, 2), (True, 2)])
 def test_most_single_cracks_at_holes_and_edges_are_held(pipeline, bleed_out, most):
     """The model saw 16 blades, and no bled crack: a short one at an edge can pass as the edge's glow."""
     blades = (photograph(pose=None, seed=seed, cracks=1, bleed_out=bleed_out) for seed in range(16))

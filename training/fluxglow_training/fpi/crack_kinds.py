@@ -43,9 +43,9 @@ class Kind:
 
 KINDS = {
     "plain": Kind(length=None, unusual=False),
-    "bled out": Kind(widening=(1.5, 4), jag=(0.05, 0.6)),
-    "straight": Kind(length=(45, 200), jag=(0.02, 0.2), bend=(0, 0.1), widening=(0.9, 1.6)),
-    "curved": Kind(length=(45, 200), jag=(0.05, 0.45), bend=(1, 4), widening=(0.9, 1.6)),
+    "bled out": Kind(length=(30, 150), widening=(1.5, 5), jag=(0.05, 0.6)),
+    "straight": Kind(length=(35, 200), jag=(0, 0.15), bend=(0, 0.1), widening=(0.9, 1.5)),
+    "curved": Kind(length=(45, 200), jag=(0.02, 0.4), bend=(1, 4), widening=(0.9, 1.6)),
     "branched": Kind(branches=(1, 4), widening=(0.9, 1.6)),
     "dotted": Kind(length=(50, 170), dots=(8, 18), jag=(0.05, 0.45), widening=(0.9, 1.5)),
     "defocused": Kind(blur=(0.8, 1.6)),
@@ -87,7 +87,7 @@ def _course(rng: np.random.Generator, kind: Kind, length: float, unit: float) ->
 
 def _opening(rng: np.random.Generator, kind: Kind, points: int, unit: float) -> Floats:
     """How much penetrant each point of a path holds."""
-    taper = (1 - np.linspace(-0.95, 0.95, points) ** 2) ** rng.uniform(0.1 if kind.length else 0.3, 0.6)
+    taper = (1 - np.linspace(-0.95, 0.95, points) ** 2) ** rng.uniform(0.1 if kind.unusual else 0.3, 0.6)
     opening = taper * np.exp(rng.uniform(0.1, 0.5) * _wander(rng, points, unit * rng.uniform(4, 12)))
     if kind.dots:
         phase = np.arange(points) * STEP / (unit * rng.uniform(*kind.dots)) + 0.15 * _wander(rng, points, 15)
@@ -102,7 +102,7 @@ def invent(
     like = flaws.examples[rng.integers(len(flaws.examples))]
     length, height = (
         like.length_px * rng.lognormal(0, 0.3),
-        like.height * rng.lognormal(0, 0.25 if kind.unusual else 0.35),
+        like.height * rng.lognormal(0, 0.25 if kind.unusual else 0.4),
     )
     if kind.length:
         drawn = unit * np.exp(rng.uniform(*np.log(kind.length)))

@@ -22,7 +22,14 @@ HIDDEN = 1.5  # a glow this many times as bright as a crack hides it
 DARKEST = 0.92  # of the light that falls on it, which a dark crack takes
 TRIES = 12  # places for one crack
 MOSTLY_ON = 0.7  # the share of a crack that must lie on the part
-MARK_ON, AT_EDGES, MARK_GAIN = 0.7, 0.5, 0.3  # for a scattered mark; the last is a deviation of the logarithm
+MARK_ON, AT_EDGES, MARK_GAIN = (
+    0.7,
+    0.25,
+    0.3,
+)  # for a scattered mark; the last is a deviation of the logarithm
+RIM = 0.04  # of the frame's shorter side: how far inside it an unknown edge may lie
+_ROUND_ABOUT = np.add.outer([-1, 0, 1], [-1j, 0, 1j]).ravel()
+TINT, UNUSUAL_TINT = 0.05, 0.1  # the deviation of the logarithm of each colour; a thick film is yellower
 FEATHER = 4  # round a mark that is cut out, in cells
 
 
@@ -56,6 +63,17 @@ def cut_out(pixels: Pixels, cells: Points, cell: int, sign: float) -> Floats:
     return np.asarray(share * (own[..., None] if pixels.ndim == 3 else own), np.float32)
 
 
+def _sides_of(rings: list[Points]) -> tuple[Points, Points, Floats]:
+    """The start and the run of each side of the `rings`, and their chances of a crack, added up."""
+    sides = [np.roll(ring, -1) - ring for ring in rings]
+    lengths = [np.abs(own) + 1e-6 for own in sides]
+    # Holes are short, and yet as likely to crack as long edges are.
+    weights = np.sqrt([own.sum() for own in lengths])
+    weights[weights.argmax()] = max(weights.max(), weights.sum() - weights.max())
+    chances = [weight * own / own.sum() for weight, own in zip(weights, lengths, strict=True)]
+    return np.concatenate(rings), np.concatenate(sides), np.concatenate(chances).cumsum()
+
+
 class Canvas:
     """A copy of an image, into which cracks are drawn clear of each other and of its `taken` pixels."""
 
@@ -71,42 +89,35 @@ class Canvas:
     ) -> None:
         self.pixels = pixels.copy()
         self.mask: Pixels = np.zeros(taken.shape, np.uint8)
-        self._part, self._flaws, self._sign, self._unit = part, flaws, sign, unit
+        self._part, self.flaws, self._sign, self._unit = part, flaws, sign, unit
         self.scattered: list[Points] = []
         self._glaring = glaring(flaws)
         self._clearance = round(CLEARANCE * unit)
         self._taken: Pixels = np.zeros(np.array(taken.shape) // self._clearance + 1, np.uint8)
         y, x = np.divmod(np.flatnonzero(taken), taken.shape[1])
         self._take(x + 1j * y)
-        self._rings = [np.array(ring) @ np.array([1, 1j]) for ring in part.outline] if part else []
+        bottom, right = np.array(taken.shape) - 1
+        rings = part.outline if part else [[(0, 0), (0, bottom), (right, bottom), (right, 0)]]
+        self._sides = _sides_of([np.array(ring) @ np.array([1, 1j]) for ring in rings])
+        self._bounds = np.vstack(rings).min(axis=0), np.vstack(rings).max(axis=0)
 
     def _take(self, points: Points) -> None:
-        x, y = (whole(points) // self._clearance).T
-        for across, down in np.ndindex(3, 3):
-            rows, columns = self._taken.shape
-            self._taken[np.clip(y + down - 1, 0, rows - 1), np.clip(x + across - 1, 0, columns - 1)] = 1
+        cells = np.unique(whole(points) // self._clearance @ np.array([1, 1j]))
+        x, y = whole(np.add.outer(cells, _ROUND_ABOUT).ravel()).T
+        self._taken[y.clip(0, len(self._taken) - 1), x.clip(0, self._taken.shape[1] - 1)] = 1
 
     def _edge(self, rng: np.random.Generator) -> tuple[complex, complex]:
-        """A point on an edge or a hole, and the way into the part. With no part, the frame is the edge."""
-        height, width = self.mask.shape
-        inset = rng.uniform(2, 0.04 * min(height, width) + 2)
-        right, bottom = width - 1 - inset, height - 1 - inset
-        frame = np.array([inset + 1j * inset, inset + 1j * bottom, right + 1j * bottom, right + 1j * inset])
-        rings = self._rings or [frame]
-        # Holes are short, and yet as likely to crack as long edges are.
-        weights = np.sqrt([np.abs(ring - np.roll(ring, 1)).sum() + 1e-6 for ring in rings])
-        weights[weights.argmax()] = max(weights.max(), weights.sum() - weights.max())
-        ring = rings[rng.choice(len(rings), p=weights / weights.sum())]
-        sides = np.roll(ring, -1) - ring
-        side = rng.choice(len(ring), p=(np.abs(sides) + 1e-6) / (np.abs(sides) + 1e-6).sum())
+        """A point on an edge or a hole, and the way into the part."""
+        starts, sides, reached = self._sides
+        side = int(np.searchsorted(reached, rng.random() * reached[-1]))
         # OpenCV's outlines run with the part on their left.
-        return ring[side] + rng.random() * sides[side], -1j * np.exp(1j * np.angle(sides[side]))
+        inward = -1j * np.exp(1j * np.angle(sides[side]))
+        # With no outline the frame stands for one, and the surface may end some way inside it.
+        inset = 0 if self._part else rng.uniform(2, RIM * min(self.mask.shape) + 2)
+        return starts[side] + rng.random() * sides[side] + inset * inward, inward
 
     def _anywhere(self, rng: np.random.Generator) -> complex:
-        corners = (
-            np.concatenate(self._rings) if self._rings else np.array([0, complex(*self.mask.shape[::-1])])
-        )
-        return complex(*(rng.uniform(axis.min(), axis.max()) for axis in (corners.real, corners.imag)))
+        return complex(*rng.uniform(*self._bounds))
 
     def _placed(self, rng: np.random.Generator, kind: Kind, paths: list[Points]) -> list[Points] | None:
         for _ in range(TRIES):
@@ -136,7 +147,9 @@ class Canvas:
         window = self.pixels[max(0, top) : top + light.shape[0], max(0, left) : left + light.shape[1]]
         return window, light[max(0, -top) :, max(0, -left) :][: window.shape[0], : window.shape[1]]
 
-    def _paint(self, rng: np.random.Generator, window: Pixels, light: Floats, height: float) -> bool:
+    def _paint(
+        self, rng: np.random.Generator, window: Pixels, light: Floats, height: float, tint: float
+    ) -> bool:
         """False, with nothing painted, if what is there already would hide the crack."""
         before, scale = window.astype(np.float32), full_scale(self.pixels)
         grey = grey_of(before)
@@ -144,7 +157,7 @@ class Canvas:
         if (under - usual > HIDDEN * height * scale) if self._sign > 0 else (under < usual / 2):
             return False
         if before.ndim == 3:
-            colour = np.array(self._flaws.colour) * rng.lognormal(0, 0.05, 3)
+            colour = np.array(self.flaws.colour) * rng.lognormal(0, tint, 3)
             light = light[..., None] * (colour / (colour @ GREY)).astype(np.float32)
         if self._sign < 0:
             after = before * (1 - np.minimum(height * light, DARKEST))
@@ -188,12 +201,12 @@ class Canvas:
         """None if there was no room for it."""
         kind = KINDS[name]
         # An unusual kind is drawn long and bright: faint and short, it would be any harmless mark.
-        flaws = self._glaring if kind.unusual else self._flaws
+        flaws = self._glaring if kind.unusual else self.flaws
         crack, paths = invent(rng, kind, flaws, self._unit, LONGEST * max(self.mask.shape))
         if not (placed := self._placed(rng, kind, paths)):
             return None
         window, light = self._window(*light_of(rng, kind, placed, crack.width_px, self._unit))
-        if not self._paint(rng, window, light, crack.height):
+        if not self._paint(rng, window, light, crack.height, UNUSUAL_TINT if kind.unusual else TINT):
             return None
         thickness = max(2, round(crack.width_px / 2))
         cv2.polylines(self.mask, [whole(path) for path in placed], False, (1,), thickness)

@@ -10,6 +10,7 @@ import numpy as np
 from fluxglow.domain.frame import Pixels, conform
 from fluxglow.errors import UnusableImageError
 from fluxglow.methods.fpi.candidates import Candidates, find_candidates, find_regions
+from fluxglow.methods.fpi.conspicuity import conspicuity
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.regions import Floats, Ints, grey_of
 from fluxglow.methods.fpi.settings import ContrastSearch, sign_of
@@ -19,18 +20,21 @@ from fluxglow_training.fpi.crack_kinds import KINDS
 from fluxglow_training.fpi.drawing import Canvas, DrawnCrack, cut_out
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.table import RegionTable
+from fluxglow_training.fpi.thresholds import worst_lines
 from fluxglow_training.fpi.trees import Features, Labels
 from fluxglow_training.fpi.truth import Truth
 
 # Plain cracks are the hard ones to tell from harmless marks, so most are of that kind.
-SHARES = {
-    name: {"plain": 10, "from an edge": 2, "along an edge": 2, "dotted": 2}.get(name, 1) for name in KINDS
-}
+SHARES = dict.fromkeys(KINDS, 1) | {"plain": 16, "bled out": 3}
+SHARES |= dict.fromkeys(("straight", "dotted", "from an edge", "along an edge"), 2)
 # Where the outline is known, its edges and holes are where cracks are hardest to find.
-SHAPED_SHARES = SHARES | {"plain": 8, "from an edge": 7, "along an edge": 8}
-A_MEGAPIXEL, FEWEST, MOST = 200, 500, 3000  # cracks
+SHAPED_SHARES = SHARES | {"plain": 7, "from an edge": 7, "along an edge": 12}
+A_MEGAPIXEL, FEWEST, MOST = 200, 500, 4000  # cracks
 # Beside a harmless mark's weight of 1. An unusual crack yields to harmless marks that are truly like it.
-WEIGHT, UNUSUAL_WEIGHT, MARK_WEIGHT = 0.3, 0.05, 0.5
+WEIGHT, UNUSUAL_WEIGHT, MARK_WEIGHT = 0.6, 0.1, 0.5
+# But it weighs more if it outshines the harmless lines of this share of the images: a power, and its limit.
+OUTSHONE, GLARE_POWER, MOST_GLARE = 0.85, 6, 40
+MARKS_A_CRACK = 2.5  # with fewer, drawn cracks crowd out the few harmless lines that look like them
 WHOLE = 0.6  # of an unusual crack; a shorter stretch of a straight one is just like a scratch
 ROOM = 90  # the side of the square that one crack needs, in the search's unit
 LEAST_ROOM, MOST_COPIES = 3, 24  # cracks in a copy of an image, and copies
@@ -47,6 +51,12 @@ class Examples:
     image: Ints  # the index, in the table's frames, of the image that it was drawn into
     crack: Labels
     weight: Floats
+
+
+def shares_of(cracks: Ints) -> Floats:
+    """The candidates on one crack share its weight, or a tangled crack would count for several."""
+    _, which, counts = np.unique(cracks, return_inverse=True, return_counts=True)
+    return np.asarray(1 / counts[which])
 
 
 def _harmless_marks(
@@ -74,8 +84,9 @@ def _harmless_marks(
 
 
 def _examples_in(
-    canvas: Canvas, drawn: list[DrawnCrack], mask: Mask, found: Candidates, image: int
+    canvas: Canvas, drawn: list[DrawnCrack], mask: Mask, found: Candidates, image: int, *, usual: float
 ) -> Examples:
+    """`usual` is the conspicuity that harmless lines seldom exceed on the open surface."""
     truth, regions = Truth(canvas.mask > 0), found.regions
     hits, unusual = truth.hits(regions), np.zeros(len(truth.cracks) + 1, bool)
     unusual[[truth.crack_at(crack.paths[0][0]) for crack in drawn if KINDS[crack.kind].unusual]] = True
@@ -88,11 +99,14 @@ def _examples_in(
     on_labelled = mask[regions.centres.imag.astype(int), regions.centres.real.astype(int)]
     marks = regions.highest(np.isin(regions.y << 32 | regions.x, places)) & ~regions.highest(on_labelled)
     kept = cracks | (marks & ~hits.touches)
-    weights = np.where(cracks, np.where(odd, UNUSUAL_WEIGHT, WEIGHT), MARK_WEIGHT)
+    glare = np.exp(GLARE_POWER * (conspicuity(found.lines, canvas.flaws.colour)[:, 0] - usual))
+    weights = np.where(odd, UNUSUAL_WEIGHT * glare.clip(1, MOST_GLARE), WEIGHT)
+    weights[cracks] *= shares_of(hits.crack[cracks])
+    weights[~cracks] = MARK_WEIGHT
     return Examples(found.features[kept], np.full(kept.sum(), image), cracks[kept], weights[kept])
 
 
-def _drawn_into(table: RegionTable, wanted: int, seed: int, number: int) -> list[Examples]:
+def _drawn_into(table: RegionTable, usual: float, wanted: int, seed: int, number: int) -> list[Examples]:
     facts, search, rng = table.frames[number], table.search, np.random.default_rng([seed, number])
     assert isinstance(search, ContrastSearch) and table.flaws
     frame, mask = facts.sample.read()
@@ -105,11 +119,11 @@ def _drawn_into(table: RegionTable, wanted: int, seed: int, number: int) -> list
         canvas = Canvas(pixels, mask, part, table.flaws, sign=sign_of(search), unit=search.unit)
         kinds = rng.choice(list(KINDS), min(room, wanted), p=shares / shares.sum())
         drawn = [crack for name in kinds if (crack := canvas.draw(rng, str(name)))]
-        for index in rng.integers(len(cuttings), size=len(kinds)) if cuttings else ():
+        for index in rng.integers(len(cuttings), size=round(MARKS_A_CRACK * len(kinds))) if cuttings else ():
             canvas.scatter(rng, cuttings[index])
         with suppress(UnusableImageError):
             found = find_candidates(canvas.pixels, grey_of(canvas.pixels), search, part)
-            examples += [_examples_in(canvas, drawn, mask, found, number)] if found.count else []
+            examples += [_examples_in(canvas, drawn, mask, found, number, usual=usual)] if found.count else []
         wanted -= len(drawn)
         if wanted < len(kinds) / 2:
             break
@@ -120,7 +134,8 @@ def drawn_examples(table: RegionTable, seed: int) -> Examples:
     numbers = [number for number, facts in enumerate(table.frames) if facts.viewpoint is not None]
     megapixels = sum(np.prod(table.frames[number].size) for number in numbers) / 1e6
     wanted = -(-int(np.clip(A_MEGAPIXEL * megapixels, FEWEST, MOST)) // len(numbers))
-    drawn = each(partial(_drawn_into, table, wanted, seed), numbers, "Drawing cracks")
+    usual = float(np.quantile(worst_lines(table)[:, 0], OUTSHONE))
+    drawn = each(partial(_drawn_into, table, usual, wanted, seed), numbers, "Drawing cracks")
     none = Examples(table.features[:0], table.image[:0], table.label[:0], np.empty(0))
     parts = [none, *chain.from_iterable(drawn)]
     return Examples(

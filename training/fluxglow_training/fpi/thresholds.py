@@ -19,10 +19,10 @@ WEAK = 0.02  # the share of the cracks that score lower than the weak ones
 CLEARANCE = 2.5  # the threshold's odds are this many times less than a weak crack's, if that is cheap
 TOO_MANY_MISSES = 1 / 3  # to stay under this, up to `MOST` are held up
 # What nearly all the trees call a crack is never cleared, however many harmless marks scored as much.
-REVIEW_RANGE, FAIL_RANGE = (0.06, 0.85), (0.5, 0.9)
+REVIEW_RANGE, FAIL_RANGE = (0.06, 0.9), (0.5, 0.95)
 DOUBTFUL_BAND = 0.1  # `fail` lies at least this share of the way from `review` to 1
 HARMLESS_MARGIN, GUARDED_MARGIN = 1.25, 1.8  # the second where lines have a limit of their own
-CONSPICUOUS_IMAGES = 0.02  # the share of the images whose harmless lines may be over the limit
+CONSPICUOUS_IMAGES = 0.04  # the share of the images whose harmless lines may be over the limit
 CONSPICUOUS_MARGIN = 0.05
 # In steps from the median to the 85th percentile. Under Gumbel's law of extremes, these are the 98th and the
 # 99th: for the open surface, and for edges, whose glow varies more.
@@ -54,17 +54,23 @@ def harmless_limits(table: RegionTable) -> list[tuple[float, float]]:
     return limits or [(0, 0)]
 
 
-def conspicuous_limits(table: RegionTable) -> tuple[float, float] | None:
-    """What harmless lines reach in nearly every image: on the open surface, and anywhere."""
-    if not table.flaws or not isinstance(table.search, ContrastSearch):
-        return None
+def worst_lines(table: RegionTable) -> Floats:
+    """In each image, the conspicuity of the worst harmless line: on the open surface, and anywhere."""
+    assert table.flaws and isinstance(table.search, ContrastSearch)
     worst = worst_harmless(table, conspicuity(table.lines, table.flaws.colour), NO_LINE)
     # However clean the parts were, a line must be like a faint crack to count.
     faint = [
         crack.height * np.sqrt(SHORTEST * min(crack.width_px / table.search.unit, BROADEST))
         for crack in table.flaws.examples
     ]
-    worst = np.maximum(worst, np.log(np.quantile(faint, 0.25)))
+    return np.asarray(np.maximum(worst, np.log(np.quantile(faint, 0.25))))
+
+
+def conspicuous_limits(table: RegionTable) -> tuple[float, float] | None:
+    """What harmless lines reach in nearly every image."""
+    if not table.flaws or not isinstance(table.search, ContrastSearch):
+        return None
+    worst = worst_lines(table)
     # A few dozen images say little of the one in fifty, so the tail is also extrapolated from the bulk.
     middle, high, highest = np.quantile(worst, [0.5, 0.85, 1 - CONSPICUOUS_IMAGES], axis=0)
     specimens = len({frame.sample.specimen for frame in table.frames})

@@ -16,6 +16,7 @@ from fluxglow.methods.fpi.spines import quantile
 
 # Distances are in the search's unit.
 FAR = np.array([20, 28], np.float32)  # clear of the widest bleed-out
+CLOSE = np.array([-3.5, 3.5], np.float32)  # just clear of a sharp crack
 FORM_REACH = 7  # points each way from the middle of the patch in which a mark's form is measured
 FORM_FLOOR = 0.2  # of the mark's peak; what is fainter is left out of its form
 EDGE_STEP = 0.45  # with this much between the logarithms of its two sides, a mark lies on an edge
@@ -77,7 +78,11 @@ class Context:
         margin = np.minimum(
             np.minimum(points.real, width - points.real), np.minimum(points.imag, height - points.imag)
         )
-        return np.asarray((self.step > EDGE_STEP)[:, None] | (margin < SIDES[-1] * self.sections.unit))
+        # A bright glow evens out its two sides, but hardly in the colour that it lacks.
+        lacking = self.sections.added.sum(axis=2).argmin(axis=0)
+        left, _, right = np.abs(quantile(self.sections.colours, 0.5)[:, lacking, np.arange(len(points))]) + 1
+        step = np.maximum(self.step, np.abs(np.log(left / right)))
+        return np.asarray((step > EDGE_STEP)[:, None] | (margin < SIDES[-1] * self.sections.unit))
 
     def _breadth(self) -> Columns:
         scale = full_scale(self.sections.grey)
@@ -103,6 +108,25 @@ class Context:
             "log_step_in_every_colour": np.abs(np.log(left / right)).min(axis=0),
             "step_to_height": ratio(rise, self.height.mean(axis=1)),
             "log_texture_lean": np.log(across / along),
+        }
+
+    def _own_colour(self) -> Columns:
+        """At an edge or a hole the background has two colours, and one of them would tint the mark."""
+        (left, right), crest = self.sections.colours_across(CLOSE), self.sections.colours[1]
+        whole = np.maximum(crest - np.minimum(left, right), 0).sum(axis=0) + 1.5
+        least = ((crest - np.maximum(left, right)) / whole).clip(-1, 1)
+        weights = np.minimum(whole, quantile(whole, 0.6)[:, None]) ** 2
+        ridge = crest - (left + right) / 2
+        total = ridge.sum(axis=0)
+        shares = {
+            "least": (least * weights).sum(axis=2) / weights.sum(axis=1),
+            "median_least": quantile(least, 0.5),
+            "ridge": ((ridge * total).sum(axis=2) / ((total**2).sum(axis=1) + 1)).clip(-1, 1),
+        }
+        return {
+            f"{name}_{colour}_share": values[channel]
+            for name, values in shares.items()
+            for channel, colour in ((0, "red"), (2, "blue"))
         }
 
     def _form(self) -> Columns:
@@ -156,4 +180,5 @@ class Context:
 
     def describe(self) -> Columns:
         crest = waver(self.sections, self.backgrounds.max(axis=0))
-        return crest | self._breadth() | self._surroundings() | self._form() | self._geometry()
+        looks = crest | self._breadth() | self._own_colour() | self._form()
+        return looks | self._surroundings() | self._geometry()

@@ -42,17 +42,19 @@ class Sections:
         left, right = np.split(self.across(np.append(-SIDES, SIDES)), 2)
         return left, right
 
-    @cached_property
-    def colours(self) -> Floats:
-        """Beside, on and beside the crest, at every other sample: 3 by RGB by candidates by samples."""
+    def colours_across(self, offsets: Floats) -> Floats:
+        """At every other sample: offsets by RGB by candidates by samples."""
         spines = replace(
             self.spines, points=self.spines.points[:, 1::2], normals=self.spines.normals[:, 1::2]
         )
-        levels = self.sign * spines.across(
-            self.pixels, np.array([-BESIDE, 0, BESIDE], np.float32) * self.unit
-        )
+        levels = self.sign * spines.across(self.pixels, offsets * self.unit)
         # With the colours last, NumPy would work on three values at a time.
         return np.stack(list(np.moveaxis(levels, 3, 0)) if self.pixels.ndim == 3 else [levels] * 3, axis=1)
+
+    @cached_property
+    def colours(self) -> Floats:
+        """Beside, on and beside the crest."""
+        return self.colours_across(np.array([-BESIDE, 0, BESIDE], np.float32))
 
     @cached_property
     def added(self) -> Floats:
