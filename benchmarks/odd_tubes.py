@@ -20,8 +20,10 @@ from fluxglow_training.mfl.tube.solver import Floats
 
 SHARES = (0.15, 0.25, 0.35, 0.45, 0.5, 0.5, 0.55, 0.65, 0.8)  # of the wall, for each family
 SOUND = 40
+SLACK_MM = 1.5  # a call this far outside a flaw still finds it
 SENSORS, ROUND_MM, LENGTH_MM = 32, 42.1, 1200
-COLUMNS = ("image", "kind", "x_px", "y_px", "depth_mm", "side", "family", "position_mm")
+PLACE = ("x_px", "y_px", "box_width_px", "box_height_px")
+COLUMNS = ("image", "kind", *PLACE, "depth_mm", "side", "family", "position_mm")
 
 Placed = tuple[OddFlaw, float, float]  # with its mm along the tube, and its sensor
 
@@ -92,8 +94,12 @@ class Bench:
             places = places[::-1] if number % 2 else places
             (folder / name).write_bytes(png(self.tubes.scan(self.field(places, flaws), **day)))
             for flaw, at, sensor in flaws:
-                column = np.abs(places - at).argmin()
-                yield [name, flaw.kind, column, sensor, flaw.depth, flaw.side, flaw.family, at]
+                away = np.abs(places - at)
+                box = (
+                    np.sum(away < flaw.width / 2 + SLACK_MM),
+                    (flaw.length + 2 * SLACK_MM) * SENSORS / ROUND_MM,
+                )
+                yield [name, flaw.kind, away.argmin(), sensor, *box, flaw.depth, flaw.side, flaw.family, at]
             if not flaws:
                 yield [name, "sound", *[""] * (len(COLUMNS) - 2)]
 

@@ -20,7 +20,7 @@ IN_DOUBT = 2.0  # a factor on the intervals of a signal that is not one that the
 TAIL = 0.5  # of the interval's upper half: the least that the worst depth lies beyond it
 # In walls. A crack leaks less the tighter it is, without limit, and the tightest that are solved are about
 # half this wide. A signal that may be from one of those may be from one that is tighter and far deeper.
-TIGHT, TIGHT_POWER = 0.028, 4
+TIGHT, TIGHT_POWER = 0.033, 4
 SURE = 0.8  # of the side
 
 
