@@ -26,6 +26,7 @@ from fluxglow_training.mfl.tube.solver import Floats
 
 FOLDS = 3
 LAYERS, DECAY = (96, 64, 64), 0.04
+FEWEST_SHOWN = 80_000  # rows, over all epochs: with fewer, a network stops before it has learnt
 SCHEDULE = ((4e-3, 0.5), (1.2e-3, 0.3), (3e-4, 0.2))  # learning rates, and their shares of the epochs
 WEIGHTS = np.array([8, 1.5, 0.7, 1, 1])  # of the targets in the networks' loss: depth matters most
 SIZES = 3  # the targets that have intervals
@@ -108,6 +109,7 @@ def _whitening(features: Floats) -> Floats:
 
 
 def _network(rows: Floats, wanted: Floats, epochs: int, seed: int) -> MLPRegressor:
+    epochs = max(epochs, FEWEST_SHOWN // len(rows))
     network = MLPRegressor(hidden_layer_sizes=LAYERS, activation="tanh", alpha=DECAY, random_state=seed)
     network.set_params(batch_size=min(128, len(rows)), warm_start=True, n_iter_no_change=epochs)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
