@@ -22,7 +22,7 @@ BLADE = fpi_parts.DESIGNS["blade"]
 SIZE, DISTRACTORS = (640, 428), 15
 # Both are well over the recipe's limit, since a model trained in seconds has wide intervals.
 FLAWS = (
-    tubes.Feature("crack", Shape("thumbnail", 8, 0.3, 0.75 * tubes.WALL_MM), tubes.LANDMARKS_MM[1]),
+    tubes.Feature("crack", Shape("slot", 6, 0.5, 0.8 * tubes.WALL_MM), tubes.LANDMARKS_MM[1]),
     tubes.Feature("pit", Shape("round pit", 6, 6, 0.75 * tubes.WALL_MM), 780),
 )
 
