@@ -45,24 +45,26 @@ def table(fpi_data):
     return region_table(plates, paper_search(plates))
 
 
-def uses_network(table, monkeypatch, apart):
-    """Cracks lie `apart` from harmless marks along a diagonal that no single feature shows."""
+def uses_network(table, monkeypatch, like_drawn):
+    """Cracks differ in the first feature. Drawn ones also lie off a diagonal that no one feature shows."""
     rng = np.random.default_rng(0)
 
-    def rows(cracks):
-        features = rng.normal(size=(len(cracks), 12))
-        features += (apart * cracks - 0.8 * features.mean(axis=1))[:, None]
+    def rows(cracks, off_diagonal):
+        features = rng.normal(size=(len(cracks), 30))
+        features += (off_diagonal * cracks - features.mean(axis=1))[:, None]
+        features[:, 0] = rng.normal(3.0 * cracks)
         return features.astype(np.float32)
 
     cracks = np.arange(4000) % 2 == 0
-    drawn = Examples(rows(cracks), rng.integers(len(table.frames), size=4000), cracks, np.ones(4000))
+    drawn = Examples(rows(cracks, 0.2), rng.integers(len(table.frames), size=4000), cracks, np.ones(4000))
     monkeypatch.setattr(forests, "drawn_examples", lambda *_: drawn)
     monkeypatch.setattr(forests, "TREES_A_FOLD", 8)
-    return b"Relu" in forests.default_forest(replace(table, features=rows(table.label)), 0).exported.onnx
+    labelled = replace(table, features=rows(table.label, 0.2 * like_drawn))
+    return b"Relu" in forests.default_forest(labelled, 0).exported.onnx
 
 
-def test_a_network_is_kept_only_where_it_finds_more_and_enough_specimens_show_that(table, monkeypatch):
-    assert uses_network(table, monkeypatch, apart=0.4)
-    assert not uses_network(table, monkeypatch, apart=20)
+def test_a_network_is_dropped_if_it_misses_real_cracks_or_too_few_could_show_that(table, monkeypatch):
+    assert uses_network(table, monkeypatch, like_drawn=True)
+    assert not uses_network(table, monkeypatch, like_drawn=False)
     monkeypatch.setattr(forests, "NETWORK_SPECIMENS", len(table.frames))
-    assert not uses_network(table, monkeypatch, apart=0.4)
+    assert not uses_network(table, monkeypatch, like_drawn=True)

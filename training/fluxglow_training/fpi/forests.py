@@ -32,8 +32,10 @@ Lessons = tuple[Features, Labels, Floats]  # and the weight of each row
 FOLDS = 4
 PAPER_TREES = 100
 TREES_A_FOLD, SCOUTS = 48, 8
-NETWORK_SPECIMENS = 12  # with fewer that are cracked, cross-validation cannot tell whether a network helps
-GAIN = 0.05  # it must find the cracks at this share fewer false calls
+NETWORK_SPECIMENS = (
+    16  # with fewer that are cracked, cross-validation could not show that a network does harm
+)
+CHANCE = 0.1  # a network is dropped if its cracks cost this share more false calls; less than that is luck
 MOST_MARKS = 60_000  # harmless ones, of which the trees see only:
 EASY_MARKS, HARD_MARKS = 2000, 4000
 # Beside a harmless mark's weight of 1. The labelled cracks hold their share against however many are drawn.
@@ -171,7 +173,7 @@ def default_forest(table: RegionTable, seed: int) -> Forest:
     held_out = _held_out(table, folds, (grove.scores for grove in groves))
     for helped in others:
         scores = _held_out(table, folds, (grove.scores for grove in helped))
-        if scores_of(table, scores).cost_of_finding() < scores_of(table, held_out).cost_of_finding() - GAIN:
+        if scores_of(table, scores).cost_of_finding() < scores_of(table, held_out).cost_of_finding() + CHANCE:
             groves, held_out = helped, scores
     # The highest scores are the ones that decide, so the export is checked on those and on a sample.
     ranked = np.argsort(-held_out, kind="stable")

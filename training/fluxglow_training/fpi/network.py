@@ -1,7 +1,7 @@
 """Further features for the trees, which a small network works out from the measured ones.
 
 What tells a short crack from a droplet is often a ratio of several features, which takes a tree many cuts to
-follow. But a network also learns how drawn cracks differ from real ones, so it must earn its place.
+follow. But a network also learns how drawn cracks differ from real ones, so training may leave it out.
 """
 
 from dataclasses import dataclass
