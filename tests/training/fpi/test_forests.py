@@ -1,12 +1,11 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from fluxglow.model import Graph
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.fpi import forests, trees
-from fluxglow_training.fpi.examples import Examples, shares_of
+from fluxglow_training.fpi.examples import shares_of
 from fluxglow_training.fpi.froc import Scores
 from fluxglow_training.fpi.network import ADDED, learn_network, with_networks
 from fluxglow_training.fpi.search import paper_search
@@ -45,26 +44,23 @@ def table(fpi_data):
     return region_table(plates, paper_search(plates))
 
 
-def uses_network(table, monkeypatch, like_drawn):
-    """Cracks differ in the first feature. Drawn ones also lie off a diagonal that no one feature shows."""
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize(
+    ("plain", "helped", "specimens", "kept"),
+    [(1, 3, 16, True), (3, 3, 16, True), (3, 1, 16, False), (1, 3, 24, False)],
+)
+def test_a_network_is_dropped_if_it_costs_cracks_or_too_few_could_show_that(
+    table, monkeypatch, plain, helped, specimens, kept
+):
+    """`plain` and `helped` are how far the held-out cracks stand clear, without the network and with it."""
+    noise = np.random.default_rng(0).normal(size=len(table.label))
 
-    def rows(cracks, off_diagonal):
-        features = rng.normal(size=(len(cracks), 30))
-        features += (off_diagonal * cracks - features.mean(axis=1))[:, None]
-        features[:, 0] = rng.normal(3.0 * cracks)
-        return features.astype(np.float32)
+    def groves(_table, _drawn, _seed, item, *, try_network):
+        own = np.isin(table.specimen, list(item[1]))
+        rivals = [(None, plain), ("network", helped)][: 1 + try_network]
+        return [forests._Grove(name, [], expit(noise + clear * table.label)[own]) for name, clear in rivals]
 
-    cracks = np.arange(4000) % 2 == 0
-    drawn = Examples(rows(cracks, 0.2), rng.integers(len(table.frames), size=4000), cracks, np.ones(4000))
-    monkeypatch.setattr(forests, "drawn_examples", lambda *_: drawn)
-    monkeypatch.setattr(forests, "TREES_A_FOLD", 8)
-    labelled = replace(table, features=rows(table.label, 0.2 * like_drawn))
-    return b"Relu" in forests.default_forest(labelled, 0).exported.onnx
-
-
-def test_a_network_is_dropped_if_it_misses_real_cracks_or_too_few_could_show_that(table, monkeypatch):
-    assert uses_network(table, monkeypatch, like_drawn=True)
-    assert not uses_network(table, monkeypatch, like_drawn=False)
-    monkeypatch.setattr(forests, "NETWORK_SPECIMENS", len(table.frames))
-    assert not uses_network(table, monkeypatch, like_drawn=True)
+    monkeypatch.setattr(forests, "NETWORK_SPECIMENS", specimens)
+    monkeypatch.setattr(forests, "drawn_examples", lambda *_: None)
+    monkeypatch.setattr(forests, "_groves", groves)
+    monkeypatch.setattr(forests, "_exported", lambda chosen, _: {grove.network for grove in chosen})
+    assert forests.default_forest(table, 0).exported == {"network" if kept else None}

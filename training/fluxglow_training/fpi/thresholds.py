@@ -1,5 +1,6 @@
 """Where on the FROC curve a model works, and what no score may clear."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +20,7 @@ WEAK = 0.02  # the share of the cracks that score lower than the weak ones
 CLEARANCE = 2.5  # the threshold's odds are this many times less than a weak crack's, if that is cheap
 TOO_MANY_MISSES = 1 / 3  # to stay under this, up to `MOST` are held up
 # What nearly all the trees call a crack is never cleared, however many harmless marks scored as much.
-REVIEW_RANGE, FAIL_RANGE = (0.06, 0.9), (0.5, 0.95)
+REVIEW_RANGE, FAIL_RANGE = (0.06, 0.9), (0.5, 0.98)
 DOUBTFUL_BAND = 0.1  # `fail` lies at least this share of the way from `review` to 1
 HARMLESS_MARGIN, GUARDED_MARGIN = 1.25, 1.8  # the second where lines have a limit of their own
 CONSPICUOUS_IMAGES = 0.04  # the share of the images whose harmless lines may be over the limit
@@ -115,6 +116,7 @@ def choose_thresholds(table: RegionTable, held_out: Floats, point: OperatingPoin
     worst = worst_harmless(table, held_out, 0)
     review = _review(table, scores_of(table, held_out), worst, point)
     fail = max(float(np.clip(_holding_up(worst, FAILED), *FAIL_RANGE)), review + DOUBTFUL_BAND * (1 - review))
+    fail = math.ceil(100 * fail - 1e-9) / 100  # so that it is printed exactly
     return Thresholds(
         review=review, fail=fail, harmless=harmless_limits(table), conspicuous=conspicuous_limits(table)
     )

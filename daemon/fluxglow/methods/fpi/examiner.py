@@ -216,9 +216,8 @@ class FpiExaminer:
         if score >= thresholds.fail or excess > (0 if score >= thresholds.review else GLARING):
             return None
         if score >= thresholds.review:
-            # Rounded apart, so that the two never read the same.
-            shown, failing = math.floor(100 * score) / 100, math.ceil(100 * thresholds.fail) / 100
-            return f"may be a crack: it scores {shown:.2f}, and {failing:.2f} would fail the part"
+            shown = math.floor(100 * score) / 100  # rounded up, it could read as the threshold does
+            return f"may be a crack: it scores {shown:.2f}, and {thresholds.fail:.2f} would fail the part"
         if excess > 0:
             return "is a longer and brighter line than harmless marks were in the training images"
         return "is larger or stronger than any harmless mark in the training images"
