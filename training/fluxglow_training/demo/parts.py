@@ -29,7 +29,7 @@ FLAWS = (
 
 def train_blades(folder: Path) -> None:
     fpi_parts.write_parts(
-        folder / "blades", 0, 20, part="blade", size=SIZE, distractors=DISTRACTORS, jpeg=True
+        folder / "blades", 0, 24, part="blade", size=SIZE, distractors=DISTRACTORS, jpeg=True
     )
     blades = load_fpi(folder / "blades")
     write_model(folder / "fpi-1.model", train_fpi(blades, 0, paper=False), blades, 0)
