@@ -22,11 +22,9 @@ HIDDEN = 1.5  # a glow this many times as bright as a crack hides it
 DARKEST = 0.92  # of the light that falls on it, which a dark crack takes
 TRIES = 12  # places for one crack
 MOSTLY_ON = 0.7  # the share of a crack that must lie on the part
-MARK_ON, AT_EDGES, MARK_GAIN = (
-    0.7,
-    0.25,
-    0.3,
-)  # for a scattered mark; the last is a deviation of the logarithm
+MARK_ON = 0.7  # and of a scattered mark
+AT_EDGES = 0.25  # the share of scattered marks that are put on an edge or a hole
+MARK_GAIN = 0.3  # the deviation of the logarithm of a scattered mark's brightness
 RIM = 0.04  # of the frame's shorter side: how far inside it an unknown edge may lie
 _ROUND_ABOUT = np.add.outer([-1, 0, 1], [-1j, 0, 1j]).ravel()
 TINT, UNUSUAL_TINT = 0.05, 0.1  # the deviation of the logarithm of each colour; a thick film is yellower

@@ -15,8 +15,7 @@ from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.probe import take_probe
 from fluxglow.methods.fpi.regions import Floats, Ints, grey_of
 from fluxglow.methods.fpi.settings import Flaws, Search, sign_of
-from fluxglow.methods.fpi.usability import measure_frame
-from fluxglow.methods.fpi.views import judged_area
+from fluxglow.methods.fpi.views import measure_view
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.fpi.flaws import Appearance, appearances, flaws_of
 from fluxglow_training.fpi.parallel import each
@@ -123,8 +122,7 @@ def _rows_of(
     truth = Truth(mask)
     hits = truth.hits(found.regions)
     size = (pixels.shape[1], pixels.shape[0])
-    measures = measure_frame(pixels, grey, search, judged_area(grey.shape, part))
-    measures |= part.measures(pixels, found.regions, sign_of(search)) if part else {}
+    measures = measure_view(pixels, grey, search, part, found.regions)
     seen = appearances(found, hits, truth, sign_of(search))
     facts = FrameFacts(sample, size, len(truth.cracks), found.count, measures, viewpoint, cause, seen)
     image = np.full(len(found.regions), number)

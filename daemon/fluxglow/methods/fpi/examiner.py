@@ -22,12 +22,12 @@ from fluxglow.methods.fpi.joining import joined, without_rings
 from fluxglow.methods.fpi.marks import bright_marks
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.probe import check_probe
-from fluxglow.methods.fpi.regions import Flags, Floats, Regions, grey_of
+from fluxglow.methods.fpi.regions import Flags, Floats, grey_of
 from fluxglow.methods.fpi.settings import GRAPH, Flaws, FpiSettings, Thresholds, sign_of
 from fluxglow.methods.fpi.sizing import measure
 from fluxglow.methods.fpi.strokes import Points
 from fluxglow.methods.fpi.usability import fault_in, measure_frame
-from fluxglow.methods.fpi.views import Sighting, Views, judged_area
+from fluxglow.methods.fpi.views import Sighting, Views, judged_area, measure_view
 from fluxglow.model import Model
 
 MAX_CALLS, MAX_MARKS = 200, 2000  # that are sized and reported
@@ -82,7 +82,7 @@ class FpiExaminer:
         # The forest runs without Python's lock, so on a second core it takes nothing from the measuring.
         with ThreadPoolExecutor(1) as beside:
             scoring = beside.submit(self._scores, found)
-            measures = self._measures(pixels, grey, found.regions, sighting.part)
+            measures = measure_view(pixels, grey, self.settings.search, sighting.part, found.regions)
         scores = scoring.result()
         excess, larger = beyond_harmless(found.prominence, found.lines, thresholds, self.settings.flaws)
         called = (scores >= thresholds.review) | (excess > 0) | larger
@@ -105,14 +105,6 @@ class FpiExaminer:
 
     def _scores(self, found: Candidates) -> Floats:
         return self._forest.run(found.features)[:, -1].clip(0, 1) if found.count else np.empty(0)
-
-    def _measures(
-        self, pixels: Pixels, grey: Pixels, regions: Regions, part: PlacedPart | None
-    ) -> dict[str, float]:
-        """Of the frame, and of the part if it was recognised."""
-        search = self.settings.search
-        of_frame = measure_frame(pixels, grey, search, judged_area(grey.shape, part))
-        return of_frame | (part.measures(pixels, regions, sign_of(search)) if part else {})
 
     def _frame_doubt(
         self, seen: ScoredCandidates, sighting: Sighting, measures: dict[str, float]

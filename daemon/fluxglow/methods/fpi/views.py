@@ -12,8 +12,8 @@ from fluxglow.methods.fpi import causes
 from fluxglow.methods.fpi.identity import locate, stranger
 from fluxglow.methods.fpi.part import PartTemplate, PlacedPart
 from fluxglow.methods.fpi.regions import Flags, Regions
-from fluxglow.methods.fpi.settings import Usable, View
-from fluxglow.methods.fpi.usability import MARK_PATCH, other_size, takes_size, thumbnail_grid
+from fluxglow.methods.fpi.settings import Search, Usable, View, sign_of
+from fluxglow.methods.fpi.usability import MARK_PATCH, measure_frame, other_size, takes_size, thumbnail_grid
 
 
 @dataclass(frozen=True)
@@ -64,3 +64,11 @@ def judged_area(
     near[without.y * without.cell // step, without.x * without.cell // step] = 1
     clear = cv2.dilate(near, np.ones((2 * (MARK_PATCH // step) + 1,) * 2, np.uint8)) == 0
     return np.asarray(clear if area is None else area & clear)
+
+
+def measure_view(
+    pixels: Pixels, grey: Pixels, search: Search, part: PlacedPart | None, marks: Regions
+) -> dict[str, float]:
+    """Of the frame, and of the part if it was recognised. Training learns its ranges from the same."""
+    of_frame = measure_frame(pixels, grey, search, judged_area(grey.shape, part))
+    return of_frame | (part.measures(pixels, marks, sign_of(search)) if part else {})
