@@ -1,6 +1,5 @@
 """The manual names what the product has, and links to nothing that is missing."""
 
-import importlib
 import re
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -8,22 +7,19 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from fluxglow.domain.cause import CauseKind
+from tests.support.generate_docs import cause_kinds, pages
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def cause_kinds():
-    paths = (path.relative_to(ROOT / "daemon") for path in (ROOT / "daemon").rglob("causes.py"))
-    modules = (importlib.import_module(".".join(path.with_suffix("").parts)) for path in paths)
-    return {kind for module in modules for kind in vars(module).values() if isinstance(kind, CauseKind)}
+@pytest.mark.parametrize("name", pages())
+def test_the_generated_pages_are_current(name):
+    assert (ROOT / "docs" / name).read_text() == pages()[name], "run `make docs`"
 
 
-def test_every_cause_is_listed_under_a_code_of_its_own():
-    listed = re.findall(r"^\| `(\w+)` \| (.*) \|$", (ROOT / "docs/causes.md").read_text(), re.MULTILINE)
+def test_every_cause_has_a_code_of_its_own():
     kinds = cause_kinds()
-    assert set(listed) == {(kind.code, kind.meaning) for kind in kinds}
     assert len({kind.code for kind in kinds}) == len(kinds)
 
 

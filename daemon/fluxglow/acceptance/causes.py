@@ -4,23 +4,27 @@ from fluxglow.domain.cause import CauseKind
 
 REJECTABLE_INDICATION = CauseKind(
     "rejectable_indication",
+    "part",
     "{rule}",
     "An indication is over a limit of the recipe, or the part has a crack and no recipe.",
 )
 DOUBTFUL_INDICATION = CauseKind(
     "doubtful_indication",
+    "part",
     "{rule}",
     "The model is unsure of an indication or of its size, or the size may be on either side of a limit. "
     "An inspector must decide.",
 )
 POSSIBLE_PORE = CauseKind(
     "possible_pore",
+    "part",
     "{rule}",
     "A mark that is not a crack would break a limit if it were a pore, and the model cannot tell a pore from "
     "a droplet. Wipe it, and see whether it bleeds back.",
 )
 MORE_INDICATIONS = CauseKind(
     "more_indications",
+    "part",
     "and {count} more",
     "Only the eight gravest indications get a reason each. The result lists the others too.",
 )
@@ -31,32 +35,38 @@ ON_INDICATIONS = frozenset(
 
 NO_SUCH_VIEW = CauseKind(
     "no_such_view",
+    "identity",
     "the recipe has no view {view}",
     "The image was given as a view that the recipe does not have. Check the recipe's `views`.",
 )
 NO_SCALE = CauseKind(
     "no_scale",
+    "station",
     "the recipe's limits are in mm, but there is no scale; train the model with mm_per_px",
     "Limits in mm cannot be applied without a scale. Put `mm_per_px` in `dataset.toml`, and train again.",
 )
 ZONE_OUTSIDE_IMAGE = CauseKind(
     "zone_outside_image",
+    "station",
     "zone {zone} lies outside this {width}x{height} image",
     "A zone with limits was not photographed. It may have been drawn on a picture of another size.",
 )
 ZONES_CANNOT_FOLLOW = CauseKind(
     "zones_cannot_follow",
+    "station",
     "the zones cannot follow the part from {picture}: {problem}",
     "The part was not found in the recipe's `drawn_on` picture. Use a good picture of that view from the "
     "station's camera, and a model that has learnt the part's outline.",
 )
 LANDMARKS_UNKNOWN = CauseKind(
     "landmarks_unknown",
+    "station",
     "the recipe describes a tube, but this model cannot recognise its landmarks",
     "Train the model on whole tubes, or take `landmarks_mm` out of the recipe.",
 )
 SHORTER_THAN_TUBE = CauseKind(
     "shorter_than_tube",
+    "image",
     "the scan covers {scanned_mm:g} mm of a {length_mm:g} mm tube",
     "Part of the tube was not scanned, or the probe was pulled too fast. Scan it again.",
 )

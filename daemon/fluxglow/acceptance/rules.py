@@ -29,6 +29,10 @@ class _Area:
         return Ruling(ruling.verdict, f"{what}{self.place}{': ' if ruling.rule else ''}{ruling.rule}")
 
 
+def _in_doubt(found: Indication) -> bool:
+    return bool(found.doubt) or not found.certain
+
+
 def _locate(
     indications: Sequence[Indication], recipe: Recipe | None, scene: Scene, surface: Surface
 ) -> tuple[list[_Area], dict[int, str]]:
@@ -41,7 +45,7 @@ def _locate(
         inside = {index for index, how in enumerate(lies) if how == "inside"}
         if zone.limits is None:
             # Flux spreads: a signal that no one flaw explains may hide another that lies outside the area.
-            inside = {index for index in inside if not (surface.scanned and indications[index].doubt)}
+            inside = {index for index in inside if not (surface.scanned and _in_doubt(indications[index]))}
             ignored |= dict.fromkeys(inside, zone.name)
         else:
             touching = {index for index, how in enumerate(lies) if how != "outside"}
@@ -53,14 +57,13 @@ def _locate(
 
 
 def _singly(found: Indication, size: Size, area: _Area) -> Ruling:
+    """A doubt never lets an indication pass, and only a certain flaw can fail."""
+    doubted = [Ruling("review", found.doubt or "it may be no flaw")] if _in_doubt(found) else []
     if found.kind == "mark":
-        ruling = as_pore(size, area.limits)
-    elif found.doubt:
-        # Whether the model doubts the crack or its size, that size can neither clear nor condemn it.
-        ruling = Ruling("review", found.doubt)
+        sized = [as_pore(size, area.limits)]
     else:
-        ruling = by_size(size, area.limits)
-    return area.worded(size.wording(sure=not found.doubt), ruling)
+        sized = [by_size(size, area.limits)] if found.certain else []
+    return area.worded(size.wording(sure=found.certain), sternest(*doubted, *sized))
 
 
 def _together(
@@ -72,7 +75,7 @@ def _together(
     if len(judged) < 2 or not areas or not surface.mm_per_px:
         return
     layout = Layout(indications, surface)
-    sure = [index for index in judged if indications[index].kind != "mark" and not indications[index].doubt]
+    sure = [index for index in judged if indications[index].kind != "mark" and indications[index].certain]
     for area in areas:
         for members, what, ruling in (
             *groups(layout, sizes, sure, area.limits),

@@ -173,9 +173,12 @@ def as_either_kind(size: Size, limits: Limits) -> Ruling:
 
 
 def as_pore(size: Size, limits: Limits) -> Ruling:
-    """A mark that the model does not call a crack is held if it would be rejectable as a pore."""
-    if limits.rounded_mm is None or size.unit != "mm":
-        return Ruling("pass", "not a crack")
+    """A mark that the model does not call a crack is held if it would be rejectable as a pore.
+
+    As for any indication, a recipe with no `rounded_mm` allows no relevant pore.
+    """
+    if size.unit != "mm":
+        return Ruling("review", "it may be a pore, and its size in mm is not known")
     ruling = _by_kind(size.rounded_part, "rounded", limits)
     if ruling.verdict == "pass":
         return ruling

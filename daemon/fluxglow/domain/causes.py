@@ -4,22 +4,26 @@ from fluxglow.domain.cause import CauseKind
 
 UNUSABLE_IMAGE = CauseKind(
     "unusable_image",
+    "image",
     "{problem}",
     "The file cannot be read, or is not the kind of image that the model needs. Take the image again.",
 )
 UNTRAINED_EXPOSURE = CauseKind(
     "untrained_exposure",
+    "station",
     "it was taken at {taken}, but the model was trained at {meant}",
     "The image's EXIF shows a camera setting that the training images did not have, so a crack may look "
     "different. Put the setting back, or train on images taken this way.",
 )
 MISSING_VIEW = CauseKind(
     "missing_view",
+    "image",
     "no image was taken",
     "One of the views that the recipe asks for never arrived. Run the part again.",
 )
 INSPECTION_FAILED = CauseKind(
     "inspection_failed",
+    "station",
     "the inspection failed: {error}",
     "The software met an error that it did not expect. Keep the image and the log, and report it.",
 )
@@ -28,52 +32,65 @@ INSPECTION_FAILED = CauseKind(
 _RUN_AGAIN = "An inspector must decide. If ids name nests and not parts, set `station.reuse_part_ids`."
 FAILED_BEFORE = CauseKind(
     "failed_before",
+    "part",
     "this part failed before, in result {result}",
     f"A part with this id has failed, and nobody has accepted it since. {_RUN_AGAIN}",
 )
 REJECTED_BEFORE = CauseKind(
     "rejected_before",
+    "part",
     "{inspector} rejected this part before, in result {result}",
     f"An inspector has rejected a part with this id, and nobody has accepted it since. {_RUN_AGAIN}",
 )
 UNDECIDED_BEFORE = CauseKind(
     "undecided_before",
+    "part",
     "result {result} of this part has an indication that no inspector has decided",
     f"A good earlier image of a part with this id showed a doubtful indication. {_RUN_AGAIN}",
 )
 
 # Why a part has its disposition.
-PASSED = CauseKind("passed", "it passed in result {result}", "Accepted: the part's latest result is a pass.")
-FAILED = CauseKind("failed", "it failed in result {result}", "Rejected: the part's latest result is a fail.")
+PASSED = CauseKind(
+    "passed", "part", "it passed in result {result}", "Accepted: the part's latest result is a pass."
+)
+FAILED = CauseKind(
+    "failed", "part", "it failed in result {result}", "Rejected: the part's latest result is a fail."
+)
 AWAITS_INSPECTOR = CauseKind(
     "awaits_inspector",
+    "part",
     "result {result} waits for an inspector",
     "Held: the part's latest result is `review`. Decide it in the console, or run the part again.",
 )
 ACCEPTED = CauseKind(
     "accepted",
+    "part",
     "{inspector} accepted result {result}",
     "Accepted: an inspector's decision stands over the verdict.",
 )
 REJECTED = CauseKind(
     "rejected",
+    "part",
     "{inspector} rejected result {result}",
     "Rejected: an inspector's decision stands over the verdict.",
 )
 SUSPECT = CauseKind(
     "suspect",
+    "station",
     "the system check that followed result {result} was not good",
     "Held: the station may have been blind when it inspected the part. Run the part again after a good "
     "check, or have a named person clear it.",
 )
 CLEARED = CauseKind(
     "cleared",
+    "station",
     "{operator} cleared result {result}, which was suspect",
     "Accepted: the part was suspect, and a named person has answered for it.",
 )
 
 SYSTEM_CHECK_PANEL = CauseKind(
     "system_check_panel",
+    "station",
     "this is the system check's panel",
     "The known-defect panel never passes, has no disposition, and is not counted as production.",
 )

@@ -64,7 +64,11 @@ class Indication(Message):
     position_mm: float | None = Field(None, description="Along a tube, from its start")
     clock_deg: float | None = Field(None, description="Round a tube, from the first sensor")
     amplitude: float | None = Field(None, description="An MFL signal's height, with no gain taken out")
-    doubt: str | None = Field(None, description="Why the model is unsure of it, or of its size; null if sure")
+    doubt: str | None = Field(None, description="Why it cannot pass at any size, for people; null if it can")
+    certain: bool = Field(
+        default_factory=lambda given: not given.get("doubt"),
+        description="It is surely a flaw, and its intervals hold, so its size can fail the part",
+    )
     outline_px: list[tuple[int, int]] = Field(default=[], description="A polygon round it, if known")
     view: int = Field(1, description="Which of the part's images shows it, from 1")
     verdict: Verdict = Field("review", description="What the acceptance rules make of it")

@@ -7,17 +7,20 @@ from fluxglow.domain.result import Result
 
 LOST_IN_RESTORE = CauseKind(
     "lost_in_restore",
+    "part",
     "the records have been restored, and have lost that {past}",
     "The part failed, was rejected or showed an indication after the backup was made. An inspector must "
     "decide. `records restore` keeps the old database in the state folder, under `replaced-1` or the like.",
 )
 FORMAT_1_INDICATION = CauseKind(
     "format_1_indication",
+    "part",
     "{text}",
     "In records migrated from database format 1: an indication was rejectable, or could not be cleared.",
 )
 FORMAT_1_REASON = CauseKind(
     "format_1_reason",
+    "part",
     "{text}",
     "In records migrated from database format 1: any reason that was not about an indication.",
 )

@@ -63,4 +63,4 @@ def panel_faults(
 
 
 def known_defects(baseline: list[Indication]) -> list[Indication]:
-    return [indication for indication in baseline if not indication.doubt]
+    return [indication for indication in baseline if indication.certain]

@@ -7,7 +7,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from fluxglow.acceptance.geometry import Layout, Surface
 from fluxglow.domain.result import worst
-from tests.daemon.acceptance.support import judged, mark
+from tests.daemon.acceptance.support import flaw, judged, mark
 
 seeded = settings(max_examples=120, derandomize=True, deadline=None, database=None)
 
@@ -113,6 +113,35 @@ def test_a_tighter_limit_never_gives_a_better_verdict(found, limits, key):
         found, **limits | {key: max(limits[key] / 2, min(limits[key], limits.get("relevant_mm") or 0))}
     ).verdict
     assert worst([judged(found, **limits).verdict, tight]) == tight
+
+
+@searching
+@given(parts, st.sampled_from(["linear_mm", "rounded_mm"]))
+def test_a_limit_that_is_left_out_is_the_tightest(part, key):
+    found, limits, zones = part
+    without = {name: limit for name, limit in limits.items() if name != key}
+    assert no_better(judged(found, zones, **without), judged(found, zones, **limits))
+
+
+@searching
+@given(parts)
+def test_a_doubt_never_improves_the_verdict_on_a_certain_flaw(part):
+    found, limits, zones = part
+    doubted = [found[0].model_copy(update={"doubt": "it is odd"}), *found[1:]]
+    assert no_better(judged(doubted, zones, **limits), judged(found, zones, **limits))
+
+
+@seeded
+@given(
+    st.floats(0.2, 1.8),
+    st.booleans(),
+    st.sampled_from([{"linear_mm": 50}, {"depth_percent": 40}, {"depth_percent": 100}]),
+    st.sampled_from([[], [{"name": "sheet", "box_px": [0, 0, 599, 399], "ignore": True}]]),
+)
+def test_a_tube_signal_in_doubt_passes_nowhere_and_fails_only_if_it_is_certain(depth, certain, limits, zones):
+    verdict = judged([flaw(depth, doubt="it is odd", certain=certain)], zones, **limits).verdict
+    too_deep = certain and judged([flaw(depth)], **limits).verdict == "fail"
+    assert verdict == ("fail" if too_deep else "review")
 
 
 @seeded

@@ -163,7 +163,12 @@ def test_a_mark_that_would_be_rejectable_as_a_pore_gives_review():
         "0.5 mm mark: over the rounded limit of 0.25 mm if it is a pore and not a droplet"
     ]
     assert (result.verdict, result.causes[0].code, len(result.indications)) == ("review", "possible_pore", 1)
-    assert judged([droplet(0, 0, 4)], linear_mm=1).verdict == "pass"
+
+
+def test_a_recipe_that_allows_no_rounded_indication_allows_no_pore():
+    assert judged([droplet(0, 0, 16)], linear_mm=1, rounded_mm=1.5).verdict == "review"
+    assert judged([droplet(0, 0, 16)], linear_mm=1).verdict == "review"
+    assert judged([droplet(0, 0, 4)], linear_mm=1, relevant_mm=0.6).verdict == "pass"
 
 
 def test_marks_count_towards_lines_and_crowds_but_cannot_fail_a_part():

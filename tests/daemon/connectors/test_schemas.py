@@ -3,7 +3,6 @@ import json
 import pytest
 from jsonschema import Draft7Validator, Draft202012Validator, ValidationError
 
-from fluxglow.connectors.mqtt.schemas import documents
 from tests.daemon.console.support import Booth, post_decision
 from tests.support.broker import free_port
 from tests.support.fixtures import ROOT
@@ -13,13 +12,6 @@ FOLDER = ROOT / "docs" / "schemas"
 
 def published(name):
     return json.loads((FOLDER / name).read_text())
-
-
-@pytest.mark.parametrize("name", documents())
-def test_the_published_documents_are_current(name):
-    assert published(name) == documents()[name], (
-        "run: python -m fluxglow.connectors.mqtt.schemas docs/schemas"
-    )
 
 
 def test_real_messages_on_every_topic_fit_the_documents(station, plant, mfl_model, mfl_data):

@@ -1,11 +1,8 @@
 """The JSON Schema of a result, and the AsyncAPI document of the topics, made from the message classes.
 
-After a change to a message, run: python -m fluxglow.connectors.mqtt.schemas docs/schemas
+After a change to a message, run `make docs`.
 """
 
-import json
-import sys
-from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import BaseModel
@@ -87,8 +84,3 @@ def asyncapi() -> Json:
 
 def documents() -> dict[str, Json]:
     return {"result.schema.json": result_schema(), "asyncapi.json": asyncapi()}
-
-
-if __name__ == "__main__":
-    for name, document in documents().items():
-        Path(sys.argv[1], name).write_text(json.dumps(document, indent=2) + "\n")
