@@ -16,11 +16,8 @@ from fluxglow.files import read_limited
 MAX_BYTES = 1 << 20
 MAX_KEY_PARTS = 16  # tomllib's time and memory grow with the square of a dotted key's parts
 
-# Comments, and strings of each kind. One that is left open runs to the end, so the search stays linear.
-_NOT_SYNTAX = re.compile(
-    r'#[^\n]*|"""(?:\\.?|[^\\])*?(?:"{3,5}|\Z)|"(?:\\.?|[^"\\\n])*"?|' r"'''.*?(?:'{3,5}|\Z)|'[^'\n]*'?",
-    re.DOTALL,
-)
+_KEY_PART = r"""(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')"""
+_DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{MAX_KEY_PARTS}}}")
 # What is wrong with a line that is not TOML, by what it holds.
 _SLIPS = {
     "\\xa0": "it has a non-breaking space; type a plain one",
@@ -105,12 +102,6 @@ def _lower_keys(value: Any) -> Any:
     return lowered
 
 
-def _check_depth(text: str, path: Path) -> None:
-    keys_and_values = re.split(r"[\n=,\[\]{}]", _NOT_SYNTAX.sub("", text))
-    if any(each.count(".") >= MAX_KEY_PARTS for each in keys_and_values):
-        raise SettingsError(f"{path}: has a dotted key over the limit of {MAX_KEY_PARTS} parts")
-
-
 def _slip(text: str, error: ValueError) -> str:
     """The likely remedy for the line that `error` names. The line is not quoted, as it may hold a secret."""
     found = re.search(r"at line (\d+)", str(error))
@@ -124,7 +115,8 @@ def parse_settings(data: bytes, kind: type[S], path: Path) -> S:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise SettingsError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
-    _check_depth(text, path)
+    if _DEEP_KEY.search(text):
+        raise SettingsError(f"{path}: has a dotted key over the limit of {MAX_KEY_PARTS} parts")
     try:
         table = _lower_keys(tomllib.loads(text))
         return kind.model_validate(table, context={"folder": path.absolute().parent})

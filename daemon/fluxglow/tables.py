@@ -2,11 +2,13 @@
 
 import csv
 import io
+import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
+from statistics import fmean
 
 from charset_normalizer import from_bytes
 
@@ -15,30 +17,46 @@ from fluxglow.files import read_limited
 from fluxglow.numerals import decimal_mark, to_number
 from fluxglow.spreadsheet import as_text
 from fluxglow.text import as_key
-from fluxglow.totals import Line, without_totals
 
 MAX_BYTES = 64 << 20
 MAX_LINES = 200_000
 MAX_CELLS = 5_000_000
 MAX_COLUMNS = 16_384  # as in Excel
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets save
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
 _UNITS = ("", "mm", "px")  # a row of these may stand under the header
+_TOTALS = ("total", "totals", "grand_total", "sum", "summe", "gesamt", "totale", "totaal")
+_MEANS = ("mean", "average", "avg", "mittelwert", "moyenne", "media")
+_MAX_FOOTERS = 3
+
+Line = tuple[int, list[str]]  # its number in the file, and its cells
 
 
 def count_lines(data: bytes) -> int:
     return max(data.count(b"\n"), data.count(b"\r"))
 
 
-def _split_rows(text: list[str], separator: str) -> Iterator[Line]:
-    """The line number and trimmed cells of each row that is not empty. Raises `csv.Error`."""
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        if len(cells) > MAX_COLUMNS:
-            raise csv.Error(f"line {reader.line_num} is over the limit of {MAX_COLUMNS} columns")
-        if any(trimmed := [cell.strip("\0").strip() for cell in cells]):
-            yield reader.line_num, trimmed
+def decode_text(data: bytes) -> str:
+    """UTF-8, UTF-16 or Windows-1252, with every line ending as a newline. Raises `ValueError`."""
+    # Given no sample to speak of, the library goes by which encoding fits all the bytes, and not by language.
+    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, steps=1, chunk_size=1).best()
+    if text is None:
+        raise ValueError('is not text; save it as UTF-8 (in Excel, "CSV UTF-8")')
+    return io.StringIO(str(text), newline=None).read()
+
+
+def split_rows(text: str, separator: str) -> Iterator[Line]:
+    """The line number and trimmed cells of each row that is not empty. Raises `ValueError`."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if len(cells) > MAX_COLUMNS:
+                raise ValueError(f"line {reader.line_num} is over the limit of {MAX_COLUMNS} columns")
+            if any(trimmed := [cell.strip("\0").strip() for cell in cells]):
+                yield reader.line_num, trimmed
+    except csv.Error as error:
+        raise ValueError(f"is not a table ({error}); is a quotation mark left open?") from None
 
 
 def _unprotected(cell: str) -> str:
@@ -104,17 +122,11 @@ def _text_sheets(data: bytes, path: Path) -> Iterator[_Sheet]:
     filled = data.rstrip(b",;\t|\r\n \0")  # Excel may save a million empty rows
     if count_lines(filled) > MAX_LINES:
         raise DataError(f"{path}: is over the limit of {MAX_LINES} lines")
-    if sum(filled.count(mark.encode()) for mark in _SEPARATORS) > MAX_CELLS:
+    if sum(filled.count(mark.encode()) for mark in SEPARATORS) > MAX_CELLS:
         raise DataError(f"{path}: is over the limit of {MAX_CELLS} cells")
-    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
-    decoded = min(
-        readings, key=lambda reading: reading.encoding == "cp1252", default=None
-    )  # which fits anything
-    if decoded is None:
-        raise DataError(f'{path}: is not text; save it as UTF-8 (in Excel, "CSV UTF-8") or as .xlsx')
-    text = io.StringIO(str(decoded).rstrip(f"{_SEPARATORS}\r\n "), newline=None).readlines()
-    for separator in _SEPARATORS:
-        lines = _split_rows(text, separator)
+    text = decode_text(data).rstrip(f"{SEPARATORS}\n ")
+    for separator in SEPARATORS:
+        lines = split_rows(text, separator)
         yield _Sheet(f"{path}, line", separator, list(islice(lines, _TITLE_ROWS)), lines)
 
 
@@ -158,6 +170,46 @@ def _is_near(name: str, heading: str) -> bool:
     return re.fullmatch(rf"{name}(s|id|_[^_]+)|[^_]+_{name}{other_unit}", as_key(heading)) is not None
 
 
+def _figure(cell: str) -> float | None:
+    """A number with either decimal mark, for checking a total."""
+    bare = cell.removesuffix("mm").strip()
+    return to_number(bare.replace(",", ".")) or to_number(bare) or to_number(bare, ",")
+
+
+def _summarises(last: list[str], above: list[Line], at: int, mean: bool) -> bool:
+    """Whether a cell is the sum or the mean of its column, to the digits that it shows."""
+    column = [each for _, cells in above if at < len(cells) and (each := _figure(cells[at])) is not None]
+    rounding = 0.5 * 10 ** -len(re.sub(r"^[^.,]*[.,]?|\D+$", "", last[at]))
+    summary = fmean(column) if mean and column else sum(column)
+    return bool(column) and math.isclose(_figure(last[at]) or 0, summary, rel_tol=1e-6, abs_tol=rounding)
+
+
+def _footer_word(cells: list[str]) -> str | None:
+    """`total`, `mean` or the like, if that is the row's only word."""
+    words = [as_key(cell) for cell in cells if as_key(cell) and _figure(cell) is None]
+    return words[0] if len(words) == 1 and words[0] in _TOTALS + _MEANS else None
+
+
+def _without_footers(lines: list[Line], columns: Collection[int], place: str) -> list[Line]:
+    """A row of totals or means is left out if its numbers prove it one, and is refused if they do not."""
+    footers = len(list(takewhile(lambda line: _footer_word(line[1]), lines[:0:-1][:_MAX_FOOTERS])))
+    body = lines[: len(lines) - footers]
+    for line, cells in lines[len(body) :]:
+        figures = [at for at, cell in enumerate(cells) if _figure(cell) is not None]
+        if figures and not any(_summarises(cells, body, at, _footer_word(cells) in _MEANS) for at in figures):
+            raise DataError(
+                f"{place} {line}: is called {_footer_word(cells)}, but does not sum up the rows above; "
+                "delete this row, or give it another name"
+            )
+    if len(body) > 1 and not (last := body[-1][1])[0] and all(cells[0] for _, cells in body[:-1]):
+        figures = [at for at in columns if at < len(last) and _figure(last[at]) is not None]
+        if figures and all(_summarises(last, body[:-1], at, mean=False) for at in figures):
+            raise DataError(
+                f"{place} {body[-1][0]}: has no name, and holds the sums of the rows above; delete this row"
+            )
+    return body
+
+
 def _parse(data: bytes, path: Path, columns: Sequence[str], optional: Sequence[str]) -> Table:
     sheet, (header_line, header) = _find_header(data, path, columns)
     positions = _positions(header, [*columns, *optional], path)
@@ -171,7 +223,7 @@ def _parse(data: bytes, path: Path, columns: Sequence[str], optional: Sequence[s
     ]
     if lines and all(as_key(cell) in _UNITS for cell in lines[0][1]):
         del lines[0]
-    if not (lines := without_totals(lines, positions.values(), sheet.place)):
+    if not (lines := _without_footers(lines, positions.values(), sheet.place)):
         raise DataError(f"{path}: has a header but no rows")
     width = max(at for at, cell in enumerate(header, 1) if cell)
     rows = []
@@ -193,5 +245,5 @@ def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ())
     """The named columns of a CSV or .xlsx file, whatever their letter case. Other columns are left out."""
     try:
         return _parse(read_limited(path, MAX_BYTES, DataError), path, columns, optional)
-    except csv.Error as error:
-        raise DataError(f"{path}: is not a table ({error}); is a quotation mark left open?") from None
+    except ValueError as error:
+        raise DataError(f"{path}: {error}") from None

@@ -7,7 +7,7 @@ import pytest
 
 from fluxglow.errors import DataError
 from fluxglow.spreadsheet import write_csv
-from fluxglow.tables import read_table
+from fluxglow.tables import decode_text, read_table
 
 
 @pytest.fixture
@@ -67,6 +67,7 @@ def test_text_protected_from_a_spreadsheet_comes_back(tmp_path):
         ("name;length_mm\na;1.234\nb;0,5\n", "both decimal points and decimal commas"),
         (b"name,length_mm\n\x81\x8d,1\n", "UTF-8"),
         ("name,length_mm\na,1\nb,2\nc,2\nd,4\n,9\n", "line 6: has no name, and holds the sums"),
+        ("name,length_mm\na,1\nb,2\nTotal,7\n", "line 4: is called total, but does not sum up"),
     ],
 )
 def test_a_faulty_table_is_refused_by_name(read, text, cause):
@@ -84,7 +85,7 @@ def test_accents_as_windows_saves_them(tmp_path, encoding, name):
 def test_real_rows_are_not_taken_for_totals(read):
     assert len(read("name,length_mm\na,0.1\nb,0.2\nc,0.3\nd,0.4\ne,1.0\n")) == 5
     assert len(read("length_mm,name\n0.1,\n0.2,\n0.3,\n0.4,\n1.0,\n")) == 5
-    assert [name for name, _ in read("name,length_mm\nsum,1\nb,2\nmean,7\n")] == ["sum", "b", "mean"]
+    assert [name for name, _ in read("name,length_mm\nsum,1\nmean,7\nb,2\n")] == ["sum", "mean", "b"]
     assert len(read("name,length_mm,note\na,1,x\nb,3,y\nmean,2,z\n")) == 3
 
 
@@ -144,3 +145,10 @@ def test_utf_8_is_never_taken_for_another_encoding(tmp_path):
     rows = "image,specimen,kind,side,x_px,y_px,length_mm,width_mm,depth_mm\nimg/a.png,t-1,肋玻登法肋\n"
     (path := tmp_path / "t.csv").write_text(rows + "img/b.png,t-2,pit,inner,30,2,2.5,2.125,1.799\n" * 3)
     assert read_table(path, ["kind"]).rows[0].cells["kind"] == "肋玻登法肋"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("start", ["ÅÄÖ", "aÅÄÖÅÄÖ", "°±µ§", "Größe", "肋玻登法肋", "трещина"])
+def test_text_comes_back_whatever_it_starts_with(encoding, start):
+    text = f"{start};x\r\n".encode(encoding, "ignore").decode(encoding) + "a;1\r" * 200
+    assert decode_text(text.encode(encoding)) == text.replace("\r\n", "\n").replace("\r", "\n")
