@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 
 from fluxglow.domain.finding import Finding, combine
 from fluxglow.errors import ModelError, UnusableImageError
+from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import MANIFEST, parse_model
 
@@ -97,3 +99,11 @@ def test_waiting_for_memory_does_not_count_as_decoding(mfl_pipeline, sound_scan,
     monkeypatch.setattr("fluxglow.inspection.pipeline.time", SimpleNamespace(perf_counter=lambda: clock[-1]))
     finding = mfl_pipeline.inspect(sound_scan.read_bytes(), await_memory=lambda: clock.append(60.0))
     assert (clock, finding.verdict, finding.timing_ms["decode"]) == ([0, 60], "pass", 0)
+
+
+def test_a_measure_that_is_no_number_is_no_pass(mfl_pipeline, sound_scan):
+    seen = mfl_pipeline.examiner.examine(read_frame(sound_scan))
+    assert mfl_pipeline.judge(seen, None, 1).verdict == "pass"
+    finding = mfl_pipeline.judge(replace(seen, measures={"noise": float("nan"), "level": 1}), None, 1)
+    assert [cause.code for cause in finding.causes] == ["not_measured"]
+    assert (finding.verdict, finding.measures) == ("review", {"level": 1})

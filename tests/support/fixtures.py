@@ -41,9 +41,13 @@ def reference_data():
 
 @pytest.fixture(scope="session")
 def built_once(tmp_path_factory):
-    """`built_once(name, build)` calls `build(path)` once in a run, however many workers ask for it."""
+    """`built_once(name, build)` calls `build(path)` once in a run, however many workers ask for it.
+
+    With a folder in $FLUXGLOW_BUILT, what is built is kept there for later runs.
+    """
     base = tmp_path_factory.getbasetemp()
     base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    base = Path(os.environ.get("FLUXGLOW_BUILT", base))
 
     def get(name, build):
         path, done = base / name, base / f"{name}.done"

@@ -8,8 +8,9 @@ from typing import Annotated, Self
 
 import cv2
 import numpy as np
-from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
+from fluxglow.acceptance.id_pattern import checked_pattern
 from fluxglow.domain.examination import Expectation, TubeLayout
 from fluxglow.domain.result import RecipeRef, corners_of
 from fluxglow.errors import SettingsError, UnusableImageError
@@ -134,6 +135,9 @@ class Recipe(Strict):
     procedure: str = Field("", max_length=200)
     approver: str = Field("", max_length=100)
     number: int | None = Field(None, ge=1, le=65535)  # by which a PLC asks for it
+    id_pattern: Annotated[str, AfterValidator(checked_pattern)] | None = Field(
+        None, min_length=1, max_length=500
+    )
     views: int = Field(1, ge=1, le=32)
     limits: Limits = Limits()
     zones: list[Zone] = Field([], max_length=100)

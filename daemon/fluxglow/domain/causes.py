@@ -15,6 +15,12 @@ UNTRAINED_EXPOSURE = CauseKind(
     "The image's EXIF shows a camera setting that the training images did not have, so a crack may look "
     "different. Put the setting back, or train on images taken this way.",
 )
+NOT_MEASURED = CauseKind(
+    "not_measured",
+    "image",
+    "the image's {measure} could not be measured",
+    "A check had too little to measure, or gave no number, so it has not been passed. Take the image again.",
+)
 MISSING_VIEW = CauseKind(
     "missing_view",
     "image",

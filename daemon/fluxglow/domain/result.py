@@ -123,3 +123,4 @@ class Result(Message):
     qualification: QualificationRef | None = Field(None, description="In force for this model and recipe")
     system_check: str | None = Field(None, description="The id of the system check in force")
     measures: dict[str, float] = Field(default={}, description="Image statistics that are watched for drift")
+    software: str | None = Field(None, description="The version that made it; null before 0.3")

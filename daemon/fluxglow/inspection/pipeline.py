@@ -1,6 +1,7 @@
 """From a file's bytes to a verdict. Whatever goes wrong on the way, the verdict is not `pass`."""
 
 import logging
+import math
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -14,11 +15,12 @@ from fluxglow.acceptance.recipe import Drawing, Recipe
 from fluxglow.acceptance.rules import judge
 from fluxglow.acceptance.zones import place
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.causes import INSPECTION_FAILED, UNTRAINED_EXPOSURE
+from fluxglow.domain.causes import INSPECTION_FAILED, NOT_MEASURED, UNTRAINED_EXPOSURE
 from fluxglow.domain.examination import Examination, Examiner, Expectation, Pose
 from fluxglow.domain.finding import Finding, undecided
 from fluxglow.domain.frame import Frame
 from fluxglow.domain.result import ImageRef, ModelRef, Result, timestamp
+from fluxglow.domain.software import SOFTWARE
 from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.imaging.decode import at_once, decode, read_image_bytes
 from fluxglow.imaging.exposure import departures
@@ -120,7 +122,9 @@ class InspectionPipeline:
             doubts += image_misfits(recipe, scene, self._knows_landmarks)
         found = [each.model_copy(update={"view": view}) for each in (*seen.indications, *seen.marks)]
         finding = judge(found, recipe, scene, self.model.manifest.method)
-        return replace(finding, measures=seen.measures).doubted(*doubts)
+        measures = {name: value for name, value in seen.measures.items() if math.isfinite(value)}
+        doubts += [NOT_MEASURED(measure=name) for name in seen.measures if name not in measures]
+        return replace(finding, measures=measures).doubted(*doubts)
 
     def inspect_frame(self, frame: Frame, recipe: Recipe | None = None, view: int = 1) -> Finding:
         start = time.perf_counter()
@@ -195,4 +199,5 @@ class InspectionPipeline:
             images=list(images),
             recipe=recipe.reference if recipe else None,
             measures=finding.measures,
+            software=SOFTWARE,
         )

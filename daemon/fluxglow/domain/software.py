@@ -1,0 +1,5 @@
+"""Which fluxglow this is."""
+
+from importlib.metadata import version
+
+SOFTWARE = version("fluxglow")
