@@ -6,20 +6,23 @@ convex, so Newton's method with a line search converges. The steel is taken to b
 y = 0, so that a quarter of it is solved. Lengths are in mm and fields in kA/m.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.linalg import eigh
-from scipy.sparse.linalg import LinearOperator, cg, splu
+from scipy.linalg import eigh, get_lapack_funcs
+from scipy.sparse.linalg import LinearOperator, cg
 
 Floats = NDArray[np.floating[Any]]
+Operator = Callable[[Floats], Floats]
 
 SATURATION = 1600.0  # the magnetisation of carbon steel: 2 T
 STEP_TOLERANCE = 0.25  # solving a Newton step more exactly saves no steps
 MOST_STEPS = 60
+MOST_ITERATIONS = 200  # of conjugate gradients in one step. Stopping early still gives a step downhill
+SINGLE_PRECISION = 1e-3  # the least tolerance that steps in 32 bits, which are twice as quick, can reach
 
 
 @dataclass(frozen=True)
@@ -54,121 +57,144 @@ class Grid:
         return 1 + self.curvature * (self.z[1:] + self.z[:-1]) / 2
 
 
-def _slope(nodes: Floats) -> sparse.csr_array:
-    steps = np.diff(nodes)
-    return sparse.diags_array([-1 / steps, 1 / steps], offsets=[0, 1], shape=(len(steps), len(nodes))).tocsr()
-
-
-def _mean(nodes: Floats) -> sparse.csr_array:
-    return sparse.diags_array([0.5, 0.5], offsets=[0, 1], shape=(len(nodes) - 1, len(nodes))).tocsr()
-
-
-def _kron(x: sparse.sparray, y: sparse.sparray, z: sparse.sparray) -> sparse.csr_array:
-    return sparse.kron(sparse.kron(x, y, "coo"), z, "csr")
-
-
-def _line(nodes: Floats, weights: Floats | float = 1.0) -> tuple[sparse.csr_array, Floats]:
+def _line(nodes: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Floats]:
     """The stiffness and the lumped mass of one axis."""
-    cells, slope = np.diff(nodes) * weights, _slope(nodes)
-    return slope.T @ sparse.diags_array(cells) @ slope, _mean(nodes).T @ cells
+    steps = np.diff(nodes)
+    slope, cells = np.diff(np.eye(len(nodes)), axis=0) / steps[:, None], steps * weights
+    return (slope.T * cells) @ slope, np.convolve(cells, [0.5, 0.5])
 
 
-def _sound_wall(grid: Grid, layers: Floats, steel: Steel) -> LinearOperator:
+def _sound_wall(grid: Grid, layers: Floats, steel: Steel, precision: type[np.floating[Any]]) -> Operator:
     """Solves a Newton step exactly for a wall with no flaw, which makes it a good preconditioner.
 
     Such a wall is the same at every x and y, so their modes part it into one tridiagonal system each.
+    The answer is 0 at the first and last x, where the potential is fixed.
     """
     field = np.array(steel.applied)
     across = 1 + layers * steel.permeability(field)
     along = across + layers * field * steel.softening(field)
     (x_stiffness, x_mass), (y_stiffness, y_mass) = _line(grid.x), _line(grid.y)
-    x_values, x_modes = eigh(x_stiffness.toarray()[1:-1, 1:-1], np.diag(x_mass[1:-1]))
-    y_values, y_modes = eigh(y_stiffness.toarray(), np.diag(y_mass))
+    x_values, x_modes = eigh(x_stiffness[1:-1, 1:-1], np.diag(x_mass[1:-1]))
+    y_values, y_modes = eigh(y_stiffness, np.diag(y_mass))
     z_stiffness, _ = _line(grid.z, across * grid.girth)
     diagonal = (
         x_values[:, None, None] * _line(grid.z, along * grid.girth)[1]
         + y_values[:, None] * _line(grid.z, across / grid.girth)[1]
+        + z_stiffness.diagonal()
     )
-    modes = sparse.eye_array(len(x_values) * len(y_values))
-    systems = sparse.kron(modes, z_stiffness, "csc") + sparse.diags_array(diagonal.ravel())
-    factors = splu(systems.tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0, relax=1, panel_size=1)
+    beside = np.tile(np.append(z_stiffness.diagonal(1), 0), len(x_values) * len(y_values))[:-1]
+    factors = [each.astype(precision) for each in get_lapack_funcs("pttrf")(diagonal.ravel(), beside)[:2]]
+    substitute = get_lapack_funcs("pttrs", factors)
+    x, y = np.pad(x_modes, ((1, 1), (0, 0))).astype(precision), y_modes.astype(precision)
 
-    def transformed(values: Floats, x: Floats, y: Floats) -> Floats:
-        return np.asarray(y @ (x @ values.reshape(len(x), -1)).reshape(diagonal.shape)).ravel()
+    def potential_of(flux: Floats) -> Floats:
+        modes = y.T @ (x.T @ flux.astype(precision, copy=False).reshape(len(x), -1)).reshape(diagonal.shape)
+        modes = y @ substitute(*factors, modes.ravel())[0].reshape(diagonal.shape)
+        return np.asarray(x @ modes.reshape(len(x_values), -1)).ravel()
 
-    return LinearOperator(
-        systems.shape,
-        lambda flux: transformed(factors.solve(transformed(flux, x_modes.T, y_modes.T)), x_modes, y_modes),
-        dtype=np.float64,
-    )
+    return potential_of
 
 
 class _Problem:
-    """The field lives on the grid's edges. Its square in a cell is the mean over the cell's edges."""
+    """The field lives on the grid's edges. Its square in a cell is the mean over the cell's edges.
+
+    Edges and cells are stored flat, each at its first node, so that a neighbour is a fixed stride away and
+    every operation is a sum of shifted arrays. Places past the grid's last edge or cell have no weight.
+    """
 
     def __init__(self, grid: Grid, fill: Floats, steel: Steel) -> None:
-        axes, same = (grid.x, grid.y, grid.z), sparse.eye_array
-        nx, ny, nz = map(len, axes)
-        free = same(nx, format="csr")[:, 1:-1]  # the potential is 0 in the plane of symmetry, and far away
-        self.gradient = sparse.vstack(
-            [
-                _kron(_slope(grid.x) @ free, same(ny), same(nz)),
-                _kron(free, _slope(grid.y), same(nz)),
-                _kron(free, same(ny), _slope(grid.z)),
-            ],
-            "csr",
-        )
-        x, y, z = map(_mean, axes)
-        to_cells = sparse.hstack(
-            [
-                _kron(same(nx - 1), y, z),
-                _kron(x, same(ny - 1), sparse.diags_array(grid.girth**-2) @ z),
-                _kron(x, y, same(nz - 1)),
-            ],
-            "csr",
-        )
-        volumes = np.einsum("i,j,k->ijk", np.diff(grid.x), np.diff(grid.y), np.diff(grid.z) * grid.girth)
-        metal = np.flatnonzero(fill)
-        self.steel, self.to_metal, self.metal = steel, to_cells[metal], (volumes * fill).ravel()[metal]
-        self.from_metal, self.divergence = self.to_metal.T.tocsr(), self.gradient.T.tocsr()
-        self.air = to_cells.T @ volumes.ravel()
-        self.applied = steel.applied * (np.arange(len(self.air)) < (nx - 1) * ny * nz)
+        axes = grid.x, grid.y, grid.z
+        self.steel, self.strides = steel, (len(grid.y) * len(grid.z), len(grid.z), 1)
+        steps = np.array(np.meshgrid(*(np.append(np.diff(each), 0) for each in axes), indexing="ij"))
+        girth = np.resize(np.append(grid.girth, 1), steps[0].size)
+        steps = steps.reshape(3, -1)
+        volumes = steps.prod(axis=0) * girth
+        self.per_mm = np.divide(1, steps, out=np.zeros_like(steps), where=steps > 0)
+        self.shares = np.array([np.ones_like(girth), girth**-2, np.ones_like(girth)]) / 4
+        self.metal = volumes * np.pad(fill, (0, 1)).ravel()
+        self.air = self.to_edges(self.shares * volumes)
+        self.applied = steel.applied * np.eye(3, 1) * (steps > 0)
 
-    def fields(self, potential: Floats) -> tuple[Floats, Floats]:
-        """Along each edge, and its strength in each cell of metal."""
-        edges = self.applied - self.gradient @ potential
-        return edges, np.sqrt(self.to_metal @ edges**2)
+    def differences(self, nodes: Floats) -> Floats:
+        edges = np.zeros((3, len(nodes)), nodes.dtype)
+        for edge, stride in zip(edges, self.strides, strict=True):
+            np.subtract(nodes[stride:], nodes[:-stride], out=edge[:-stride])
+        return edges
 
-    def coenergy(self, potential: Floats) -> float:
-        edges, cells = self.fields(potential)
-        in_air = self.air @ (edges - self.applied) ** 2 / 2  # less a constant that would swamp it
-        return float(in_air + self.metal @ self.steel.coenergy(cells))
+    def to_nodes(self, edges: Floats) -> Floats:
+        """The transpose of `differences`."""
+        nodes = -edges.sum(axis=0)
+        for edge, stride in zip(edges, self.strides, strict=True):
+            nodes[stride:] += edge[:-stride]
+        return np.asarray(nodes)
 
-    def trust(self, before: Floats, after: Floats, trust: Floats) -> Floats:
-        """How much of each cell's saturation the last step foresaw, from 0 to 1.
+    def to_cells(self, edges: Floats) -> Floats:
+        """For each axis, the sum over a cell's four edges along it. Overwrites `edges`."""
+        for axis, edge in enumerate(edges):
+            one, other = self.strides[axis - 1], self.strides[axis - 2]
+            pairs = edge[:-one] + edge[one:]
+            np.add(pairs[:-other], pairs[other:], out=edge[: -one - other])
+        return edges
+
+    def to_edges(self, cells: Floats) -> Floats:
+        """The transpose of `to_cells`. Overwrites `cells`."""
+        for axis, cell in enumerate(cells):
+            one, other = self.strides[axis - 1], self.strides[axis - 2]
+            pairs = cell.copy()
+            pairs[one:] += cell[:-one]
+            cell[:other] = pairs[:other]
+            np.add(pairs[other:], pairs[:-other], out=cell[other:])
+        return cells
+
+    def dot(self, one: Floats, other: Floats) -> Floats:
+        """The scalar product of two fields, in each cell."""
+        return np.asarray(np.einsum("ij,ij->j", self.shares, self.to_cells(one * other)))
+
+    def field(self, potential: Floats) -> "_Field":
+        edges = self.applied - self.per_mm * self.differences(potential)
+        cells = np.where(self.metal > 0, np.sqrt(self.dot(edges, edges)), self.steel.applied)
+        in_air = np.vdot(self.air, (edges - self.applied) ** 2) / 2  # less a constant that would swamp it
+        return _Field(potential, edges, cells, float(in_air + self.metal @ self.steel.coenergy(cells)))
+
+    def trust(self, before: "_Field", after: "_Field", trust: Floats) -> Floats:
+        """How much of each cell's saturation the last step predicted, from 0 to 1.
 
         Where the field turns or nearly vanishes, Newton's steps overshoot. Counting only this share of the
         softening there is a primal-dual method, which needs half as many.
         """
-        (old_edges, old), (new_edges, new) = self.fields(before), self.fields(after)
-        along = self.to_metal @ (old_edges * new_edges) / old
+        old, new = before.cells, after.cells
+        along = self.dot(before.edges, after.edges) / old
         secant, tangent = self.steel.permeability(old), trust * self.steel.softening(old) * old
-        foreseen = secant * new + tangent * (along - old) * along / new
-        return np.asarray(np.clip(foreseen / (self.steel.permeability(new) * new), 0, 1))
+        predicted = secant * new + tangent * (along - old) * along / new
+        return np.asarray(np.clip(predicted / (self.steel.permeability(new) * new), 0, 1))
 
-    def linearised(self, potential: Floats, trust: Floats) -> tuple[Floats, LinearOperator]:
+    def linearised(
+        self, field: "_Field", trust: Floats, precision: type[np.floating[Any]]
+    ) -> tuple[Floats, Operator]:
         """The flux that is out of balance at each node, and how a change of potential moves it."""
-        edges, cells = self.fields(potential)
-        permeance = self.air + self.from_metal @ (self.metal * self.steel.permeability(cells))
-        softening = trust * self.metal * self.steel.softening(cells) / cells
+        secant = self.air + self.to_edges(self.shares * (self.metal * self.steel.permeability(field.cells)))
+        tangent = self.shares * (trust * self.metal * self.steel.softening(field.cells) / field.cells)
+        permeance, softening, along, shares = (
+            each.astype(precision)
+            for each in (secant * self.per_mm**2, tangent, field.edges * self.per_mm, self.shares)
+        )
 
         def change(step: Floats) -> Floats:
-            slope = self.gradient @ step
-            saturating = self.from_metal @ (softening * (self.to_metal @ (edges * slope)))
-            return np.asarray(self.divergence @ (permeance * slope + edges * saturating))
+            drops = self.differences(step)
+            saturation = np.einsum("ij,ij->j", shares, self.to_cells(along * drops))
+            drops *= permeance
+            drops += along * self.to_edges(softening * saturation)
+            return self.to_nodes(drops)
 
-        size = len(potential)
-        return self.divergence @ (permeance * edges), LinearOperator((size, size), change, dtype=np.float64)
+        return self.to_nodes(secant * field.edges * self.per_mm).astype(precision), change
+
+
+@dataclass(frozen=True)
+class _Field:
+    potential: Floats
+    edges: Floats  # the field along each edge
+    cells: Floats  # its strength in each cell of metal
+    coenergy: float
 
 
 def solve(grid: Grid, fill: Floats, steel: Steel, tolerance: float) -> Floats:
@@ -176,19 +202,28 @@ def solve(grid: Grid, fill: Floats, steel: Steel, tolerance: float) -> Floats:
 
     The flux that is out of balance falls to `tolerance` of what it is at the start.
     """
-    problem, preconditioner = _Problem(grid, fill, steel), _sound_wall(grid, fill[-1, -1], steel)
-    potential, first = np.zeros(preconditioner.shape[0]), None
-    trust = np.ones_like(problem.metal)
+    precision = np.float32 if tolerance >= SINGLE_PRECISION else np.float64
+    problem, preconditioner = _Problem(grid, fill, steel), _sound_wall(grid, fill[-1, -1], steel, precision)
+    field, trust, first = problem.field(np.zeros_like(problem.metal)), np.ones_like(problem.metal), 0.0
+    free = np.pad(np.ones(len(grid.x) - 2, precision), 1).repeat(problem.strides[0])
+
+    def operator(function: Operator) -> LinearOperator:
+        return LinearOperator((len(free),) * 2, function, dtype=precision)
+
     for _ in range(MOST_STEPS):
-        imbalance, stiffness = problem.linearised(potential, trust)
+        imbalance, stiffness = problem.linearised(field, trust, precision)
         size = float(np.sqrt(abs(imbalance @ preconditioner(imbalance))))
         first = first or size
         if size <= tolerance * first:
-            return np.pad(potential.reshape(-1, len(grid.y), len(grid.z)), ((1, 1), (0, 0), (0, 0)))
-        step, _ = cg(stiffness, imbalance, rtol=STEP_TOLERANCE, M=preconditioner)
-        before = problem.coenergy(potential)
-        while problem.coenergy(potential + step) > before:
+            return field.potential.reshape(len(grid.x), len(grid.y), len(grid.z))
+        step, _ = cg(
+            operator(lambda step, stiffness=stiffness: free * stiffness(step)),  # type: ignore[misc]
+            free * imbalance,
+            rtol=STEP_TOLERANCE,
+            maxiter=MOST_ITERATIONS,
+            M=operator(preconditioner),
+        )
+        while (moved := problem.field(field.potential + step)).coenergy > field.coenergy:
             step /= 2
-        trust = problem.trust(potential, potential + step, trust)
-        potential += step
+        field, trust = moved, problem.trust(field, moved, trust)
     raise ArithmeticError(f"the field did not settle in {MOST_STEPS} steps")
