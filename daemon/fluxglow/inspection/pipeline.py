@@ -38,14 +38,6 @@ def _examiner_for(model: Model) -> Examiner:
         from fluxglow.methods.fpi.examiner import FpiExaminer
 
         return FpiExaminer(model)
-    if model.manifest.variant == "tube":
-        from fluxglow.methods.mfl.tube.examiner import TubeExaminer
-
-        return TubeExaminer(model)
-    if model.manifest.variant == "finder":
-        from fluxglow.methods.mfl.finder.examiner import FinderExaminer
-
-        return FinderExaminer(model)
     from fluxglow.methods.mfl.examiner import MflExaminer
 
     return MflExaminer(model)

@@ -135,10 +135,12 @@ def test_reversed_magnetisation_does_not_pass(mfl_pipeline):
     assert "reversed" in finding.reasons[0]
 
 
-def test_a_scan_full_of_signals_is_refused(inspect):
+def test_a_scan_full_of_signals_is_held_and_lists_them_in_doubt(inspect):
     finding = inspect(*(Slot(x, y, 1, 0.1, 0.2) for x in range(8, 96, 16) for y in range(0, 96, 16)))
     assert finding.verdict == "review"
-    assert "too many" in finding.reasons[0]
+    assert "too many" in finding.reasons[-1]
+    assert finding.indications
+    assert not any(found.certain for found in finding.indications)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,15 @@
 """No faulty scan passes, or is sized with confidence, and each is told its cause."""
 
 import re
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
 from fluxglow.domain.frame import Frame
+from fluxglow.methods.mfl import quality
+from fluxglow.methods.mfl.health import health
 from fluxglow_training.simulate.mfl import ZERO, Slot, render
 
 FLAW = Slot(47, 44, 6, 0.6, 1.0)
@@ -59,6 +62,7 @@ FAULTS = {
     "loud noise": (lambda f: noise(3000), "interference"),
     "noise of the right strength": (lambda f: noise(33), "plain noise"),
 }
+SHOWS_NOTHING = ("black", "flat", "loud noise", "noise of the right strength")
 
 
 @pytest.mark.parametrize("slots", [[], [FLAW]], ids=["sound", "flawed"])
@@ -66,8 +70,38 @@ FAULTS = {
 def test_a_fault_is_reviewed_with_its_cause(mfl_pipeline, fault, slots):
     spoil, cause = FAULTS[fault]
     finding = mfl_pipeline.inspect_frame(frame(spoil(scan(slots))))
-    assert finding.verdict == "review"
+    assert finding.verdict in (("review", "fail") if slots else ("review",))
     assert cause in " ".join(finding.reasons)
+
+
+@pytest.mark.parametrize("fault", [name for name in FAULTS if name not in SHOWS_NOTHING])
+def test_a_deep_crack_is_reported_whatever_else_is_wrong(mfl_pipeline, fault):
+    crack = Slot(36, 30, 6, 0.6, 1.7)
+    finding = mfl_pipeline.inspect_frame(frame(FAULTS[fault][0](scan([crack]))))
+    found = [each for each in finding.indications if abs(each.x_px - 36) < 4 and abs(each.y_px - 30) < 4]
+    assert [each.verdict != "pass" for each in found] == [True]
+    assert not found[0].certain or found[0].depth_mm == pytest.approx(1.7, abs=0.2)
+
+
+@pytest.mark.parametrize("value", [0, 5000, -ZERO, ZERO])
+@pytest.mark.parametrize("sensor", [3, 44, 95])
+def test_a_dead_sensor_is_no_flaw_and_hides_none(mfl_pipeline, sensor, value):
+    sound, cracked = (
+        mfl_pipeline.inspect_frame(frame(put(scan(slots), sensor, value)))
+        for slots in ([], [Slot(47, 44, 6, 0.6, 1.7)])
+    )
+    assert (sound.verdict, sound.indications) == ("review", [])
+    assert [found.depth_percent for found in cracked.indications] == [pytest.approx(74, abs=8)]
+
+
+@pytest.mark.parametrize("name", quality.FAULTS)
+def test_a_statistic_that_is_nan_is_a_fault(mfl_pipeline, monkeypatch, name):
+    def unmeasured(grid):
+        seen = health(grid)
+        return replace(seen, statistics=seen.statistics | {name: seen.statistics[name] * np.nan})
+
+    monkeypatch.setattr(quality, "health", unmeasured)
+    assert mfl_pipeline.inspect_frame(frame(scan())).verdict == "review"
 
 
 @pytest.mark.parametrize(
@@ -102,11 +136,12 @@ def test_other_kinds_of_grid_are_refused(mfl_pipeline, pixels, cause):
     assert cause in finding.reasons[0]
 
 
-def test_a_clipped_signal_is_not_sized(mfl_pipeline):
+def test_a_clipped_signal_is_reported_and_may_go_through_the_wall(mfl_pipeline):
     field = scan([FLAW])
     finding = mfl_pipeline.inspect_frame(frame(field.clip(max=0.8 * field.max())))
-    assert (finding.verdict, finding.indications) == ("review", [])
-    assert "clipped" in finding.reasons[0]
+    (found,) = finding.indications
+    assert (bool(found.doubt), found.worst_depth_mm) == (True, 2.3)
+    assert ("scan_clipped", "part") in {(cause.code, cause.blames) for cause in finding.causes}
 
 
 def test_a_noisy_stretch_does_not_hide_a_flaw(mfl_pipeline):

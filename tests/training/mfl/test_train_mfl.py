@@ -144,7 +144,8 @@ def test_bad_training_scans_are_named_and_excuse_nothing(data, tmp_path):
     assert f"show no signal and pass: {second.image.name}" in summary
     assert f"labelled sound show a signal: {first.image.name}" in summary
     model = pack(trained, dataset, 0)
-    assert InspectionPipeline(parse_model(model)).inspect_file(dead.image).verdict == "review"
+    causes = InspectionPipeline(parse_model(model)).inspect_file(dead.image).causes
+    assert "sensor_stuck" in {cause.code for cause in causes}
     assert model == pack(train_mfl(dataset, 0, paper=False), dataset, 0)
 
 

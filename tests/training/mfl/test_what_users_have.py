@@ -145,7 +145,7 @@ def test_signals_on_sound_wall_are_learnt_and_raise_no_limit(taught, mfl_pipelin
     (pipeline, summary), rng = taught, np.random.default_rng(1)
     assert "examples of harmless signals" in summary
     assert "2 scans labelled sound show a signal" in summary
-    before, after = (model.examiner.settings.detection for model in (mfl_pipeline, pipeline))
+    before, after = (model.examiner.detector.settings.detection for model in (mfl_pipeline, pipeline))
     assert (after.threshold, after.swell) == pytest.approx((before.threshold, before.swell), rel=0.2)
     for _ in range(10):
         signal = plate(600, rng.uniform(100, 200)) + spike(600, rng.uniform(400, 500), rng.uniform(9, 87))

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fluxglow.errors import UnusableImageError
-from fluxglow.methods.mfl.locate import Peak, find_peaks, flaw_response, kernels, unexplained
+from fluxglow.methods.mfl.locate import Peak, find_peaks, flaw_response, kernels, most_peaks, unexplained
 from fluxglow.methods.mfl.search import RING_SWELL
 from fluxglow.methods.mfl.settings import Detection, Signature, Usable
 from fluxglow_training.datasets.samples import MflSample
@@ -81,9 +80,8 @@ def learn_detection(
     echoes, swells = [(0.0, 0.0)], defaultdict(list)
     for sample, stretch in healthy([sample for sample in samples if not sample.landmarks], usable):
         response = flaw_response(stretch.field, signature)
-        try:
-            peaks = find_peaks(response, signature, bare)
-        except UnusableImageError:
+        peaks = find_peaks(response, signature, bare)
+        if len(peaks) > most_peaks(response.shape[1]):
             continue
         left = unexplained(stretch.field[: stretch.sensors], response, peaks, signature)
         thinned = any(flaw.kind == "thinning" for flaw in sample.flaws)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.methods.mfl import features, quality
 from fluxglow.methods.mfl.glcm import Floats
-from fluxglow.methods.mfl.locate import Field, Peak, find_peaks, flaw_response
+from fluxglow.methods.mfl.locate import Field, Peak, find_peaks, flaw_response, most_peaks
 from fluxglow.methods.mfl.neighbours import isolate, neighbours_of
 from fluxglow.methods.mfl.search import Search, search
 from fluxglow.methods.mfl.settings import DIMENSIONS, Detection, Signature, Texture, Usable
@@ -135,9 +135,8 @@ def _paired(sample: MflSample, peaks: list[Peak], usable: Usable, signature: Sig
 def _lone(dataset: MflDataset, usable: Usable, signature: Signature, detection: Detection) -> Iterator[Lone]:
     for sample, stretch in healthy([sample for sample in dataset.samples if not sample.sound], usable):
         response = flaw_response(stretch.field, signature)
-        try:
-            peaks = find_peaks(response, signature, detection)
-        except UnusableImageError:
+        peaks = find_peaks(response, signature, detection)
+        if len(peaks) > most_peaks(response.shape[1]):
             continue
         found = zip(sample.flaws, _paired(sample, peaks, usable, signature).found, strict=True)
         flaws = [peaks[at] for label, at in found if at is not None and label.kind != "thinning"]
@@ -207,6 +206,8 @@ def feature_table(dataset: MflDataset) -> FeatureTable:
             if scan.doubts:
                 raise UnusableImageError(scan.doubts[0])
             seen = search(scan.stretches[0], signature, detection)
+            if seen.doubts and "column" not in seen.doubts[0].parameters:  # it concerns the whole scan
+                raise UnusableImageError(seen.doubts[0])
         except UnusableImageError as error:
             remarks.left_out[sample] = str(error)
             continue

@@ -33,8 +33,14 @@ SCAN_BLANK = CauseKind(
 SCAN_STRETCH_UNREAD = CauseKind(
     "scan_stretch_unread",
     "image",
-    "columns {first} to {last} could not be searched",
-    "A fault spoils this stretch. Flaws in the rest of the scan are reported. Scan the stretch again.",
+    "columns {first} to {last} could not be searched surely",
+    "A fault spoils this stretch. Its flaws are reported, in doubt, but a faint one may be lost. Scan again.",
+)
+CHECK_NOT_MADE = CauseKind(
+    "scan_check_not_made",
+    "image",
+    "the scan gives too little to check its {check}",
+    f"A check that cannot be made does not count as passed. {_CHECK_PROBE}",
 )
 SENSOR_RAILED = CauseKind(
     "sensor_railed",

@@ -1,90 +1,98 @@
-"""From a scan without landmarks to sized flaws."""
+"""The one path from any flux-leakage scan to its indications."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from fluxglow.domain.examination import ANY_PART, Examination, Expectation
-from fluxglow.domain.frame import Frame, PixelFormat
-from fluxglow.domain.result import Indication, Intervals, Kind
-from fluxglow.domain.scene import Scene
-from fluxglow.methods.mfl import quality
-from fluxglow.methods.mfl.bounds import worst_depth
-from fluxglow.methods.mfl.locate import Peak
-from fluxglow.methods.mfl.placing import place, scene_of
-from fluxglow.methods.mfl.reference import verify
-from fluxglow.methods.mfl.search import Search, search
-from fluxglow.methods.mfl.settings import MflSettings
-from fluxglow.methods.mfl.sizing import Sized, Sizing
+from fluxglow.domain.frame import Frame
+from fluxglow.domain.result import Indication, Intervals
+from fluxglow.methods.mfl.finder.detector import CellDetector
+from fluxglow.methods.mfl.flaw import Detector, Flaw, Span, Survey
+from fluxglow.methods.mfl.tube.detector import TubeDetector
+from fluxglow.methods.mfl.window import WindowDetector
 from fluxglow.model import Model
 
-LOBES = 4  # filter scales that a narrow flaw's signal spans along the scan
-LINEAR = 3  # a flaw over this many times longer than it is wide is a crack
+
+def _detector(model: Model) -> Detector:
+    match model.manifest.variant:
+        case "tube":
+            return TubeDetector(model)
+        case "finder":
+            return CellDetector(model)
+    return WindowDetector(model)
 
 
 class MflExaminer:
-    needs_system_check = True
-
     def __init__(self, model: Model) -> None:
-        self.settings = settings = model.settings(MflSettings)
-        verify(settings)
-        self.pixel_format = PixelFormat(channels=1, sample=settings.usable.sample)
-        self._sizing = Sizing(settings, {name: model.graph(name).run for name in settings.dimensions})
-        self._mm_per_px = model.manifest.mm_per_px
-        self._mm_per_sensor = settings.mm_per_sensor or self._mm_per_px
+        self.detector = detector = _detector(model)
+        self.pixel_format = detector.pixel_format
+        # Only landmarks show, in each scan, that the magnet worked.
+        self.needs_system_check = not detector.knows_landmarks
 
     def examine(self, frame: Frame, expected: Expectation = ANY_PART) -> Examination:
-        settings = self.settings
-        scan = quality.check(frame, settings.usable)
-        scene = scene_of(frame, scan.shape, self._mm_per_px, self._mm_per_sensor, settings.usable.wraps)
-        searches = [search(stretch, settings.signature, settings.detection) for stretch in scan.stretches]
-        indications = [self._indication(peak, seen, scene) for seen in searches for peak in seen.peaks]
-        doubts = [*scan.doubts, *(doubt for seen in searches for doubt in seen.doubts)]
-        measures = {"noise": scan.noise, "level": scan.level, "candidates": len(indications)}
-        return Examination(indications, scene, doubts, measures)
+        survey, wall = self.detector.survey(frame, expected), self.detector.wall_mm
+        flaws = [_in_thinning(flaw, survey.flaws, wall) for flaw in survey.flaws]
+        indications = [_indication(flaw, survey, wall) for flaw in flaws]
+        return Examination(indications, survey.scene, survey.causes, survey.measures)
 
-    def _greatest(self, scene: Scene) -> dict[str, float]:
-        """The greatest sizes possible: the circumference, the scan's length and the wall, where known."""
-        columns, rows = scene.size_px
-        trained = self.settings.length.trained[1] if self.settings.length else 0
-        return {
-            "length": max(rows * (self._mm_per_sensor or np.inf), trained),
-            "width": columns * (self._mm_per_px or np.inf),
-            "depth": self.settings.wall_mm or np.inf,
-        }
 
-    def _kind(self, sized: Sized) -> Kind:
-        kinds, sizes = self.settings.kinds, sized.sizes
-        if sized.doubt:
-            return "flaw"
-        if "length" not in sizes or "width" not in sizes:
-            return kinds[0] if len(kinds) == 1 else "flaw"
-        if sizes["length"] > LINEAR * sizes["width"]:
-            return "crack"
-        # A model that was shown no pit reads one as a short, wide slot, so it cannot say which this is.
-        return "pit" if "pit" in kinds else "flaw"
+def _in_thinning(flaw: Flaw, flaws: list[Flaw], wall: float | None) -> Flaw:
+    """A local flaw's signal tells of its own depth, and the wall that is lost all round adds to that.
 
-    def _indication(self, peak: Peak, seen: Search, scene: Scene) -> Indication:
-        settings, sensors = self.settings, seen.stretch.sensors
-        sized = self._sizing.size(peak, seen, self._greatest(scene))
-        length, width, depth = (sized.sizes.get(name) for name in ("length", "width", "depth"))
-        lobes = LOBES * settings.signature.scale_px
-        length_px = length / self._mm_per_sensor if length and self._mm_per_sensor else peak.extent
-        width_px = width / self._mm_per_px if width and self._mm_per_px else lobes
-        y = peak.y
-        if not scene.wraps and y > sensors - 1:  # in the rows that keep a flat array's edges apart
-            y = sensors - 1 if y < 1.5 * sensors else 0
-        worst = worst_depth(sized.sizes, sized.intervals["depth"][1], settings) if depth else None
-        return Indication(
-            **place(seen.stretch.start + peak.x, y, width_px + 2 * lobes, max(length_px, peak.extent), scene),
-            kind=self._kind(sized),
-            score=round(peak.strength / (peak.strength + settings.detection.threshold), 4),
-            length_mm=length,
-            width_mm=width,
-            depth_mm=depth,
-            intervals_mm=Intervals(**sized.intervals),
-            length_px=round(length_px, 1),
-            width_px=round(width_px, 1),
-            depth_percent=round(100 * depth / settings.wall_mm, 1) if depth and settings.wall_mm else None,
-            worst_depth_mm=worst and round(worst, 3),
-            amplitude=float(f"{sized.amplitude:.4g}"),
-            doubt=sized.doubt,
-        )
+    It may lie where the thinning is deepest, or at its edge, so the low end of its interval stays.
+    """
+    if flaw.y is None or not wall or "depth" not in flaw.sizes:
+        return flaw
+    rings = [
+        ring
+        for ring in flaws
+        if ring.y is None
+        and "depth" in ring.sizes
+        and abs(ring.x - flaw.x) < ring.extent_px[0] / 2 + flaw.box_px[0] / 4
+    ]
+    if not rings:
+        return flaw
+    own = flaw.sizes["depth"]
+    lost = np.max([(*ring.sizes["depth"], ring.worst_depth or wall) for ring in rings], axis=0)
+    value, _, high, worst = np.minimum(lost + np.array([*own, flaw.worst_depth or wall]), wall).tolist()
+    deeper = replace(flaw, sizes=flaw.sizes | {"depth": Span(value, own.low, high)}, worst_depth=worst)
+    return deeper.doubted(next((ring.doubt for ring in rings if ring.doubt), None))
+
+
+def _indication(flaw: Flaw, survey: Survey, wall: float | None) -> Indication:
+    """Its box stays inside the scan. Across the seam, it is the part on the side of the centre."""
+    columns, rows = survey.scene.size_px
+    column, row = (
+        min(max(round(flaw.x), 0), columns - 1),
+        rows // 2 if flaw.y is None else round(flaw.y) % rows,
+    )
+    along, across = (round(extent / 2) for extent in flaw.box_px)
+    left, top = max(0, column - along), max(0, row - across)
+    right, bottom = min(columns, column + along + 1), min(rows, row + across + 1)
+    sizes = {name: Span(*(round(each, 3) for each in span)) for name, span in flaw.sizes.items()}
+    length, width, depth = (
+        sizes[name].value if name in sizes else None for name in ("length", "width", "depth")
+    )
+    position = None if survey.positions is None else np.interp(flaw.x, np.arange(columns), survey.positions)
+    return Indication(
+        kind=flaw.kind,
+        x_px=column,
+        y_px=row,
+        box_px=(left, top, right - left, bottom - top),
+        score=round(flaw.score, 4),
+        length_mm=length,
+        width_mm=width,
+        depth_mm=depth,
+        intervals_mm=Intervals(**{name: span[1:] for name, span in sizes.items()}) if sizes else None,
+        length_px=round(flaw.extent_px[1], 1),
+        width_px=round(flaw.extent_px[0], 1),
+        depth_percent=round(100 * flaw.sizes["depth"].value / wall, 1) if depth and wall else None,
+        worst_depth_mm=flaw.worst_depth and round(flaw.worst_depth, 3),
+        side=flaw.side,
+        position_mm=None if position is None else round(float(position), 2),
+        clock_deg=round(360 * flaw.y / rows, 1) % 360 if survey.scene.wraps and flaw.y is not None else None,
+        amplitude=flaw.amplitude and float(f"{flaw.amplitude:.4g}"),
+        doubt=flaw.doubt,
+        certain=flaw.certain,
+    )

@@ -10,8 +10,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.errors import UnusableImageError
-from fluxglow.methods.mfl.causes import SIGNALS_TOO_MANY
 from fluxglow.methods.mfl.settings import Detection, Signature
 
 Field = NDArray[np.float32]
@@ -108,9 +106,13 @@ def _on_ridge_of(peak: Peak, response: Field, row: int, column: int, threshold: 
     return bool(response[rows, columns].min() > SADDLE * response[row, column] - threshold / 2)
 
 
+def most_peaks(columns: int) -> int:
+    return min(8 + columns // COLUMNS_A_FLAW, MAX_FLAWS)
+
+
 def find_peaks(response: Field, signature: Signature, detection: Detection) -> list[Peak]:
-    """One peak a flaw, in order along the tube."""
-    limit = min(8 + response.shape[1] // COLUMNS_A_FLAW, MAX_FLAWS)
+    """One peak a flaw, in order along the tube. The search stops at one more than `most_peaks`."""
+    limit = most_peaks(response.shape[1])
     peaks: list[Peak] = []
     for row, column in summits(response, detection.threshold):
         if not any(
@@ -122,7 +124,7 @@ def find_peaks(response: Field, signature: Signature, detection: Detection) -> l
         ):
             insort(peaks, peak_at(response, row, column))
         if len(peaks) > limit:
-            raise UnusableImageError(SIGNALS_TOO_MANY(most=limit))
+            break
     return peaks
 
 

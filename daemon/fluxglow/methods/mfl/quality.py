@@ -1,5 +1,6 @@
 """Whether a scan came whole from a healthy probe, at the scale that the model was trained on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
@@ -11,6 +12,7 @@ from fluxglow.errors import UnusableImageError
 from fluxglow.methods.mfl import causes
 from fluxglow.methods.mfl.health import STRETCH, Health, health, lies_turned
 from fluxglow.methods.mfl.locate import Field
+from fluxglow.methods.mfl.repair import Mask, filled, held
 from fluxglow.methods.mfl.settings import Usable
 
 MAX_READINGS = 12_000_000
@@ -36,8 +38,10 @@ FAULTS: dict[str, tuple[CauseKind | None, CauseKind | None]] = {
     "sensor_pattern": (causes.SCAN_PLAIN_NOISE, None),
     "texture": (causes.SCAN_PROBE_STILL, None),
 }
-# With these faults a scan cannot pass, but its flaws can still be found.
+# With these faults a scan cannot pass, but its readings need no repair.
 MILD = ("sensor_pattern", "texture")
+# These spoil some readings, which can be filled in, and leave the scale of the others as it was.
+LOCAL = ("railed", "repeats", "plateau", "dropout", "frozen", "sensor_noise", "sensor_twin", "sensor_offset")
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class Stretch:
     excess: float  # how many times noisier than usual it is at worst, if that is too noisy to pass; else 1
     gain_known: bool  # some of it has the usual noise
     usual: bool  # it has no fault at all
+    repaired: bool = False  # it has a fault that spoils its readings
 
 
 @dataclass(frozen=True)
@@ -88,20 +93,27 @@ def wrong_size(shape: tuple[int, ...], usable: Usable) -> Cause:
     )
 
 
-def grid_for(frame: Frame, usable: Usable) -> Pixels:
-    """The readings with a row for each sensor, if they may be from the model's probe."""
+def grid_for(frame: Frame, usable: Usable) -> tuple[Pixels, list[Cause]]:
+    """The readings with a row for each sensor, and a cause if they are not of the model's size."""
     if "uint8" in (frame.format.sample, usable.sample):
         frame = Frame(conform(frame, PixelFormat(channels=1, sample=usable.sample)))
     rows, columns = frame.pixels.shape[:2]
     # More rows than sensors may also be a wider probe, which the sensors' offsets tell apart.
     if frame.pixels.ndim == 2 and rows != columns == usable.sensors and lies_turned(frame.pixels):
         frame, rows, columns = Frame(frame.pixels.T), columns, rows
-    if rows < usable.sensors or columns < usable.min_columns:
-        raise UnusableImageError(wrong_size((rows, columns), usable))
+    odd = [wrong_size((rows, columns), usable)] * (rows != usable.sensors or columns < usable.min_columns)
+    if odd and (rows < MIN_SENSORS or columns < MIN_COLUMNS):
+        raise UnusableImageError(odd[0])
     grid = readings(frame)
     if grid.min() == grid.max():
         raise UnusableImageError(causes.SCAN_BLANK(value=float(grid.min())))
-    return grid.astype(np.float32) if usable.sample == "float32" else grid
+    return grid.astype(np.float32) if usable.sample == "float32" else grid, odd
+
+
+def _outside(seen: Health, usable: Usable, name: str) -> Mask:
+    """A statistic that could not be measured is NaN, which lies within no range."""
+    values, (low, high) = seen.statistics[name], usable.ranges.get(name, (-np.inf, np.inf))
+    return np.asarray(~((low <= values) & (values <= high)))
 
 
 def faults(seen: Health, usable: Usable) -> dict[str, Cause]:
@@ -109,64 +121,87 @@ def faults(seen: Health, usable: Usable) -> dict[str, Cause]:
     found = {}
     for name, kinds in FAULTS.items():
         values, (low, high) = seen.statistics[name], usable.ranges.get(name, (-np.inf, np.inf))
-        outside = (values < low) | (values > high)
-        if not outside.any():
+        if not (outside := _outside(seen, usable, name)).any():
             continue
         row, part = np.argwhere(outside)[0].tolist()
         value, others = float(values[row, part]), int(outside.any(axis=1).sum()) - 1
         sensors = f"sensor {row}" + (f" (and {others} more)" if others else "")
         which: dict[str, int | str] = {"sensor": row, "sensors": sensors} if len(values) > 1 else {}
-        if kind := kinds[value > high]:
+        if np.isnan(value):
+            found[name] = causes.CHECK_NOT_MADE(check=name.replace("_", " "))
+        elif kind := kinds[value > high]:
             found[name] = kind(value=value, low=low, high=high, column=part * seen.stretch, **which)
     return found
 
 
-def _spoiling(seen: Health, usable: Usable) -> Cause | None:
-    """The first fault that makes the readings unfit to search."""
+def worth_naming(found: dict[str, Cause]) -> list[Cause]:
+    """The likeliest cause, since one fault moves many statistics, and each that may be the part's own."""
+    return [cause for rank, cause in enumerate(found.values()) if not rank or cause.blames == "part"]
+
+
+def _spoiling(seen: Health, usable: Usable) -> dict[str, Cause]:
+    """The faults that make the readings unfit to search as they stand."""
     noise, (least, most) = seen.statistics["noise"], usable.ranges["noise"]
     searchable = least <= noise.min() and noise.max() <= SEARCHABLE * most
     mild = (*MILD, "noise") if searchable else MILD
-    return next((cause for name, cause in faults(seen, usable).items() if name not in mild), None)
+    return {name: cause for name, cause in faults(seen, usable).items() if name not in mild}
+
+
+def _bad_readings(grid: Pixels, seen: Health, usable: Usable) -> Mask:
+    bad = held(grid, int(min(usable.ranges["repeats"][1], grid.shape[1])) + 1)
+    if _outside(seen, usable, "railed").any():
+        bad |= (grid == 0) | (grid == np.iinfo(grid.dtype).max)
+    for name in ("sensor_noise", "sensor_offset"):
+        odd = _outside(seen, usable, name)
+        if odd.mean() < 1 / 2:  # or else it is the whole scan that differs, and no sensor is better
+            bad |= odd.repeat(seen.stretch, axis=1)[:, : grid.shape[1]]
+    return bad
+
+
+def repaired(grid: Pixels, seen: Health, usable: Usable) -> Field:
+    """With each faulty reading filled in from the nearest good sensors on both sides."""
+    return filled(grid.astype(np.float32), _bad_readings(grid, seen, usable), usable.wraps)
 
 
 def _stretch(grid: Pixels, start: int, seen: Health, usable: Usable) -> Stretch:
-    field = grid.astype(np.float32) - np.float32(seen.level)
+    noise, (least, most) = seen.statistics["noise"], usable.ranges["noise"]
+    spoiling, field, level = _spoiling(seen, usable), grid.astype(np.float32), seen.level
+    gain_known = bool(noise.min() <= most) and len(grid) >= usable.sensors
+    if spoiling:
+        field = repaired(grid, seen, usable)
+        level, noise = float(np.median(field)), health(field).statistics["noise"]
+        gain_known &= all(name in LOCAL for name in spoiling)
+    field -= np.float32(level)
     if not usable.wraps:
         field = np.vstack([field, np.zeros_like(field)])
-    noise, (least, most) = seen.statistics["noise"], usable.ranges["noise"]
     excess = 2 * float(noise.max()) / (max(least, 0) + most) if noise.max() > most else 1.0
     usual = len(grid) == usable.sensors and not faults(seen, usable)
-    return Stretch(start, len(grid), field, seen.noise, excess, bool(noise.min() <= most), usual)
+    return Stretch(start, len(grid), field, float(noise.mean()), excess, gain_known, usual, bool(spoiling))
 
 
-def _around_fault(grid: Pixels, usable: Usable, fault: Cause) -> Scan:
-    """What is left of a scan without the pieces that show a fault."""
+def _pieces(grid: Pixels, usable: Usable) -> Iterator[Stretch]:
+    """A faulty scan in runs of good and of spoilt columns, so that a fault leaves other sizes sure."""
     columns = grid.shape[1]
     cuts = np.linspace(0, columns, np.clip(columns // STRETCH, 1, MOST_PIECES) + 1).astype(int).tolist()
-    stretches, healths, unread = [], [], []
-    for good, run in groupby(
+    for _, run in groupby(
         pairwise(cuts), lambda piece: not _spoiling(health(grid[:, slice(*piece)]), usable)
     ):
         pieces = list(run)
-        start, stop = pieces[0][0], pieces[-1][1]
-        if good and not _spoiling(seen := health(grid[:, start:stop]), usable):
-            stretches.append(_stretch(grid[:, start:stop], start, seen, usable))
-            healths.append(seen)
-        else:
-            unread.append(causes.SCAN_STRETCH_UNREAD(first=start, last=stop - 1))
-    if not stretches:
-        raise UnusableImageError(fault)
-    return Scan((len(grid), columns), stretches, healths[0].noise, healths[0].level, [fault, *unread[:3]])
+        part = grid[:, pieces[0][0] : pieces[-1][1]]
+        yield _stretch(part, pieces[0][0], health(part), usable)
 
 
 def check(frame: Frame, usable: Usable) -> Scan:
-    """The scan, ready to search, or `UnusableImageError` if none of it can be."""
-    grid = grid_for(frame, usable)
-    seen = health(grid)
-    too_wide = [wrong_size(grid.shape, usable)] if len(grid) > usable.sensors else []
-    if fault := _spoiling(seen, usable):
-        if too_wide:
-            raise UnusableImageError(too_wide[0])
-        return _around_fault(grid, usable, fault)
-    doubts = [*too_wide, *faults(seen, usable).values()]
-    return Scan((len(grid), grid.shape[1]), [_stretch(grid, 0, seen, usable)], seen.noise, seen.level, doubts)
+    """The scan, ready to search whatever its faults, or `UnusableImageError` if it shows nothing."""
+    grid, doubts = grid_for(frame, usable)
+    seen, shape = health(grid), (len(grid), grid.shape[1])
+    if not (spoiling := _spoiling(seen, usable)):
+        doubts += faults(seen, usable).values()
+        return Scan(shape, [_stretch(grid, 0, seen, usable)], seen.noise, seen.level, doubts)
+    stretches = list(_pieces(grid, usable))
+    unread = [
+        causes.SCAN_STRETCH_UNREAD(first=each.start, last=each.start + each.field.shape[1] - 1)
+        for each in stretches
+        if each.repaired and len(stretches) > 1
+    ]
+    return Scan(shape, stretches, seen.noise, seen.level, [*doubts, *worth_naming(spoiling), *unread[:3]])

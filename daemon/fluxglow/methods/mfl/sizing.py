@@ -15,6 +15,7 @@ from fluxglow.methods.mfl.settings import MflSettings, Range, Spread, TrainingDo
 
 SMALLEST = 0.1  # no estimate is under this share of the smallest size trained on
 UNEXPLAINED = 0.3  # of the change in a size when the neighbours are taken out
+REPAIRED = 3  # a factor on the intervals, where faulty readings were filled in from their neighbours
 SWAMPED = 4  # neighbours that widen an interval this many times leave the size in doubt
 
 Regressor = Callable[[Floats], Floats]  # from rows of features to a column of sizes
@@ -35,6 +36,7 @@ class Sized:
     intervals: dict[str, Range]
     amplitude: float
     doubt: str | None
+    certain: bool  # the intervals hold, whatever the doubt
 
 
 def half_interval(spread: Spread, size: Floats, strength: Floats) -> Floats:
@@ -67,7 +69,7 @@ class Sizing:
             halves[index] = half_interval(dimension.spread, sizes[index], np.array(peak.strength))
         named = dict(zip(self._dimensions, sizes, strict=True))
         too_strong = peak.strength > settings.domain.strength[1]
-        # The wall bounds such a flaw's depth, so it needs no doubt, which would turn a `fail` into `review`.
+        # The wall bounds such a flaw's depth, so its interval holds and it can still fail.
         beyond = bool(
             settings.depth and settings.wall_mm and (too_strong or named["depth"] > settings.depth.trusted[1])
         )
@@ -84,9 +86,9 @@ class Sizing:
             return "the signal is weaker than the training range"
         if strength > domain.strength[1] and not beyond:
             return "the signal is stronger than the training range"
-        if (signal.misfit > domain.misfit).any():
+        if not (signal.misfit <= domain.misfit).all():
             return "the signal is lopsided, as no single flaw in the training range is"
-        if shape_distance(domain, signal.features[None])[0] > domain.distance:
+        if not shape_distance(domain, signal.features[None])[0] <= domain.distance:
             return "the signal's shape is outside the training range"
         for name, dimension in self._dimensions.items():
             least, most = dimension.trusted
@@ -99,7 +101,7 @@ class Sizing:
         signature, noise = self._settings.signature, seen.stretch.noise
         crowded = self._estimate(seen.field, peak, noise)
         if not (others := neighbours_of(peak, seen.peaks, signature)):
-            return crowded
+            return replace(crowded, doubt="the signal overlaps another") if peak.masked else crowded
         alone = self._estimate(*isolate(seen.field, peak, others, signature), noise)
         # The neighbours' model is not exact, so a share of what it changed widens the intervals.
         halves = np.hypot(alone.halves, UNEXPLAINED * (alone.sizes - crowded.sizes))
@@ -111,11 +113,13 @@ class Sizing:
         """No size or interval goes past the `greatest` that the part allows."""
         estimate, stretch = self._among_neighbours(peak, seen), seen.stretch
         most = np.array([greatest[name] for name in self._dimensions])
-        halves = estimate.halves * stretch.excess
+        halves = estimate.halves * stretch.excess * (REPAIRED if stretch.repaired else 1)
         low, high = estimate.sizes - halves, estimate.sizes + halves
         if estimate.beyond and self._settings.depth:
             # Depth is the last dimension. The regressor is not to be trusted past the deepest flaw it saw.
             low[-1], high[-1] = min(low[-1], self._settings.depth.trained[1] - halves[-1]), most[-1]
+        if stretch.repaired and self._settings.depth and np.isfinite(most[-1]):
+            high[-1] = most[-1]  # the readings that were lost may have been the strongest
         impossible = low > most  # such an estimate says nothing of how small the flaw may be
         spans = np.clip([np.where(impossible, 0, low), high], 0, most).T.round(3).tolist()
         doubts = (
@@ -124,9 +128,14 @@ class Sizing:
             estimate.doubt,
             "the size is more than the tube allows" if impossible.any() else None,
         )
+        bounded = (
+            "faulty readings near it were filled in" if stretch.repaired else None,
+            "the signal is stronger or deeper than the training range" if estimate.beyond else None,
+        )
         return Sized(
             dict(zip(self._dimensions, np.minimum(estimate.sizes, most).round(3).tolist(), strict=True)),
             {name: (span[0], span[1]) for name, span in zip(self._dimensions, spans, strict=True)},
             estimate.amplitude,
-            next(filter(None, doubts), None),
+            next(filter(None, (*doubts, *bounded)), None),
+            certain=not any(doubts),
         )

@@ -8,6 +8,9 @@ from fluxglow.domain.frame import Frame
 from fluxglow.errors import ModelError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.mfl.tube import features
+from fluxglow.methods.mfl.tube.scan import prepare
+from fluxglow.methods.mfl.tube.separation import patterns_of
+from fluxglow.methods.mfl.tube.witness import read_tube
 from fluxglow_training.mfl.tube.shapes import Shape
 from fluxglow_training.simulate import tubes
 from fluxglow_training.simulate.tubes import Day, Feature
@@ -57,7 +60,7 @@ def test_a_sound_tube_passes_and_its_landmarks_show_the_pull(inspect, day):
 
 
 def test_a_weld_passes_though_none_was_trained_on(inspect, tube_pipeline, monkeypatch):
-    monkeypatch.delitem(tube_pipeline.examiner._patterns, "weld")
+    monkeypatch.delitem(tube_pipeline.examiner.detector._patterns, "weld")
     finding = inspect(scan(Feature("weld", tubes.WELD, 780)))
     assert (finding.verdict, finding.indications, finding.scenes[0].landmarks[3].kind) == ("pass", [], "weld")
 
@@ -96,6 +99,21 @@ def test_a_shallow_flaw_does_not_stand_in_for_a_missing_support(inspect):
 
 def test_a_weld_beside_a_support_passes(inspect):
     assert inspect(scan(Feature("weld", tubes.WELD, 568))).verdict == "pass"
+
+
+@pytest.mark.parametrize("day", BY_HAND)
+def test_a_bad_day_is_corrected_before_any_sizer_sees_the_signal(tube_pipeline, day):
+    """No fit comes into this, so it is the same on every machine."""
+    settings = tube_pipeline.examiner.detector.settings
+
+    def measured(day):
+        prepared = prepare(Frame(scan(pit(780, 0.55), day=day)), settings.probe)
+        pull = read_tube(prepared, settings, patterns_of(settings.templates))
+        return pull.measure_local(pull.seen.local[0])
+
+    usual, bad = measured(tubes.USUAL_DAY), measured(day)
+    assert (bad.amplitude, bad.scale_mm) == pytest.approx((usual.amplitude, usual.scale_mm), rel=0.1)
+    assert np.linalg.norm(bad.shape - usual.shape) < 0.08
 
 
 def test_a_bad_day_is_corrected_and_never_passes_a_deep_flaw(inspect):
@@ -232,6 +250,49 @@ def test_a_faulty_sensor_holds_a_sound_tube_and_spoils_only_its_own_stretch(insp
     assert (found.doubt, found.depth_percent) == (None, pytest.approx(usual.depth_percent, abs=4))
 
 
+def put(grid, where, value):
+    grid[where] = value
+    return grid
+
+
+RUINED = {
+    "stopped early": lambda grid: grid[:, :1500],
+    "a scrap of a scan": lambda grid: grid[:, 1230:1420],
+    "padded with zeros": lambda grid: put(grid, np.s_[:, 1500:], 0),
+    "frozen": lambda grid: put(grid, np.s_[:, 1500:], grid[:, 1500:1501]),
+    "most sensors dead": lambda grid: put(grid, np.s_[13:], 32768),
+    "a sensor railed": lambda grid: put(grid, 9, 65535),
+    "clipped": lambda grid: grid.clip(31800, 33700),
+    "no gain": lambda grid: grid // 8,
+}
+
+
+@pytest.mark.parametrize("ruin", RUINED)
+def test_a_deep_flaw_is_reported_whatever_else_is_wrong(inspect, ruin):
+    finding = inspect(RUINED[ruin](scan(pit(300, 0.74))))
+    assert any(found.verdict != "pass" and abs(found.y_px - 8) < 3 for found in finding.indications)
+
+
+def test_a_clipped_signal_blames_the_part_and_a_railed_sensor_does_not(inspect):
+    clipped, railed = scan(pit(300, 0.9)).clip(max=36000), put(scan(), np.s_[9, 2000:2100], 65535)
+    assert ("tube_signal_clipped", "part") in {(each.code, each.blames) for each in inspect(clipped).causes}
+    assert [each.blames for each in inspect(railed).causes] == ["station"]
+
+
+@pytest.mark.parametrize("check", ["distance", "lopsided", "gains"])
+def test_a_check_that_cannot_be_made_is_not_passed(inspect, monkeypatch, check):
+    lenient = Recipe.model_validate({"part_number": "HX", "limits": {"depth_percent": 100}})
+    grid = scan(pit(300, 0.3))
+    assert inspect(grid, lenient).verdict == "pass"
+    target, answer = {
+        "distance": ("detector.distance", math.nan),
+        "lopsided": ("features._lopsided", math.nan),
+        "gains": ("scan._sensor_gains", None),
+    }[check]
+    monkeypatch.setattr(f"fluxglow.methods.mfl.tube.{target}", lambda *_: answer)
+    assert inspect(grid, lenient).verdict == "review"
+
+
 def test_a_flaw_under_a_dead_sensor_is_listed_in_doubt(inspect):
     grid = scan(pit(300, 0.3))
     grid[8] = 32768
@@ -248,8 +309,8 @@ def test_a_size_in_doubt_has_wide_intervals_and_no_bound(inspect):
 
 
 def test_a_flat_array_cannot_size_what_runs_past_its_edge(inspect, tube_pipeline, monkeypatch):
-    probe = tube_pipeline.examiner.settings.probe
-    monkeypatch.setattr(tube_pipeline.examiner, "_probe", probe.model_copy(update={"wraps": False}))
+    probe = tube_pipeline.examiner.detector.settings.probe
+    monkeypatch.setattr(tube_pipeline.examiner.detector, "_probe", probe.model_copy(update={"wraps": False}))
     found = inspect(scan(pit(300, 0.2, sensor=30.5), thinning(780, 0.15, 60))).indications
     assert len(found) >= 2
     assert all(each.doubt and each.clock_deg is None for each in found)
@@ -267,7 +328,7 @@ def test_added_metal_on_one_side_is_in_doubt(inspect):
         (np.zeros((32, 6000), np.uint16), "tube_no_readings"),
         (np.full((32, 6000), np.nan, np.float32), "tube_no_readings"),
         (np.eye(96, dtype=np.uint16), "tube_wrong_probe"),
-        (np.eye(32, 100, dtype=np.uint16), "tube_wrong_probe"),
+        (np.eye(32, 12, dtype=np.uint16), "tube_wrong_probe"),
         (np.eye(32, 6000, dtype=np.uint16), "tube_no_readings"),
     ],
 )
@@ -277,5 +338,5 @@ def test_what_is_no_scan_of_this_probe_is_refused(inspect, grid, code):
 
 def test_a_model_is_refused_by_a_version_that_computes_otherwise(tube_model, monkeypatch):
     monkeypatch.setattr(features, "LOCAL_SCALES", 1.1 * features.LOCAL_SCALES)
-    with pytest.raises(ModelError, match="reads tubes differently"):
+    with pytest.raises(ModelError, match="train the model again"):
         InspectionPipeline.load(tube_model)

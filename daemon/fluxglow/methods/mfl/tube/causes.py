@@ -66,6 +66,12 @@ SENSOR_FAULT = CauseKind(
     "That stretch was not inspected, though the rest was. Scan the tube again, and repair the probe if it "
     "recurs.",
 )
+CLIPPED = CauseKind(
+    "tube_signal_clipped",
+    "part",
+    "the signal is clipped between columns {first} and {last}",
+    "A signal is too strong for the instrument, and may be from a deep flaw. Lower the gain and scan again.",
+)
 TOO_MANY_SIGNALS = CauseKind(
     "tube_too_many_signals",
     "part",

@@ -1,7 +1,7 @@
 """From a file's readings to the two signals of a tube: what all sensors share, and what each adds."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fluxglow.domain.frame import Frame, PixelFormat, Pixels, conform
 from fluxglow.errors import UnusableImageError
+from fluxglow.methods.mfl.repair import held, repeated
 from fluxglow.methods.mfl.tube import causes
 from fluxglow.methods.mfl.tube.settings import Probe
 
@@ -18,6 +19,7 @@ Mask = NDArray[np.bool_]
 
 FEWEST_COLUMNS = 256
 MOST_READINGS = 12_000_000
+LEAST_COLUMNS = 16  # a scan that is shorter than usual is still searched, down to this
 STRETCH = 256  # columns whose noise is judged together: most of them lie outside any one flaw's signal
 MIDDLE_HALF = 0.697  # the mean of the middle half of the sizes of unit normal noise
 NOISE_RANGE = (0.45, 3.0)  # of a sensor in a stretch, against the scan's
@@ -27,6 +29,9 @@ CHANCE = 1e-11  # that a healthy sensor repeats a reading often enough to be cal
 WEAKEST_END = 0.25  # of the ends in training
 END_OPPOSITE = 0.4  # the most that the other lobe of an end may be; a flaw's two lobes are alike
 END_ALONE = 6  # widths of its lobe, within which that other lobe is looked for
+LIVE_SHARE = 0.9  # of the columns: with fewer that change, the others would move the median
+CLIPPED = 0.5  # of the rail: a signal that clips comes this near it first, and a sensor that fails does not
+AGREEING = 0.15  # a share: over a landmark, most sensors are this near their median
 STRONG = 10  # times the noise: a landmark's signal that shows each sensor's gain
 
 
@@ -40,6 +45,7 @@ class End:
 class Fault:
     problem: str
     where: Mask  # sensors x columns
+    by_part: bool = False  # a flaw may be its cause
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ class Scan:
     faults: list[Fault]
     transposed: bool
     reversed: bool
+    gains_known: bool = True  # a landmark or an end showed each sensor's gain
 
     @property
     def inside(self) -> slice:
@@ -77,8 +84,10 @@ def readings(frame: Frame) -> Pixels:
 
 
 def centred(grid: Pixels) -> Floats:
-    """Less each sensor's own zero."""
-    zero = np.median(grid[:, :: max(1, grid.shape[1] // 4096)], axis=1, keepdims=True)
+    """Less each sensor's own zero. An instrument that stops may pad the file, which shows no zero."""
+    live = np.flatnonzero((grid[:, 1:] != grid[:, :-1]).any(axis=0))
+    some = grid[:, live] if 0 < len(live) < LIVE_SHARE * grid.shape[1] else grid
+    zero = np.median(some[:, :: max(1, some.shape[1] // 4096)], axis=1, keepdims=True)
     return np.subtract(grid, zero, dtype=np.float32)
 
 
@@ -122,6 +131,7 @@ def find_ends(ring: Floats, height: float) -> tuple[End | None, End | None]:
 
 def noise_by_stretch(field: Floats) -> Floats:
     """Sensors x stretches, from second differences. The last stretch overlaps the one before."""
+    field = np.pad(field, ((0, 0), (0, max(0, STRETCH - field.shape[1]))), "reflect")
     whole = field.shape[1] // STRETCH * STRETCH
     levels = []
     for row in field:  # one at a time, which keeps a long tube within the processor's cache
@@ -132,13 +142,10 @@ def noise_by_stretch(field: Floats) -> Floats:
     return np.asarray(np.array(levels) / (MIDDLE_HALF * math.sqrt(6)))
 
 
-def _repeated(same: Mask, noise: float, step: float) -> Mask:
-    """Where readings are the `same` for longer than noise allows, given the `step` between levels."""
+def _longest_by_chance(noise: float, step: float) -> int:
+    """How often noise lets a reading repeat, given the `step` between levels."""
     once = min(0.9, max(step / (3.5 * noise), 1e-3))
-    length = math.ceil(math.log(CHANCE) / math.log(once)) | 1
-    return np.asarray(
-        cv2.morphologyEx(same.view(np.uint8), cv2.MORPH_OPEN, np.ones((1, length), np.uint8))
-    ).view(bool)
+    return math.ceil(math.log(CHANCE) / math.log(once))
 
 
 def _faults(grid: Pixels, levels: Floats, noise: float) -> tuple[list[Fault], Mask]:
@@ -149,10 +156,8 @@ def _faults(grid: Pixels, levels: Floats, noise: float) -> tuple[list[Fault], Ma
             railed |= extreme
     steps = np.diff(np.unique(grid[0, :: max(1, grid.shape[1] // 4096)]))
     step = float(steps.min()) if len(steps) else 1.0
-    same = np.pad(grid[:, 1:] == grid[:, :-1], ((0, 0), (1, 0)))
-    stuck = _repeated(same, noise, step)
-    stuck[:, :-1] |= stuck[:, 1:]
-    twin = _repeated(grid == np.roll(grid, 1, axis=0), noise, step)
+    length = _longest_by_chance(noise, step)
+    stuck, twin = held(grid, length), repeated(grid == np.roll(grid, 1, axis=0), length)
     ratio = (levels + ROUNDING * step) / (noise + ROUNDING * step)
 
     def by_column(stretches: Mask) -> Mask:
@@ -166,13 +171,27 @@ def _faults(grid: Pixels, levels: Floats, noise: float) -> tuple[list[Fault], Ma
     ], railed
 
 
-def _sensor_gains(field: Floats, usable: Mask, noise: float) -> Floats:
+def _clipped(field: Floats, railed: Mask) -> Mask:
+    """The railed readings that a signal led up to. They still show that it was at least so strong."""
+    clipped = np.zeros_like(railed)
+    for sensor in np.flatnonzero(railed.any(axis=1)):
+        row = field[sensor]
+        for first, stop in runs(railed[sensor]).tolist():
+            beside = row[[at for at in (first - 1, stop) if 0 <= at < len(row)]]
+            clipped[sensor, first:stop] = bool(row[first]) and (beside / row[first] > CLIPPED).any()
+    return clipped
+
+
+def _sensor_gains(field: Floats, usable: Mask, noise: float) -> Floats | None:
     """Every sensor sees the same landmarks, so their differences there are those of their gains."""
     strong = field[:, usable & (np.abs(field.mean(axis=0)) > STRONG * noise)]
     if strong.shape[1] < STRONG:
-        return np.ones(len(field), np.float32)
-    shared = np.median(strong, axis=0)
+        return None
+    live = np.abs(strong).max(axis=1) > noise
+    shared = np.median(strong[live], axis=0)
     gains = np.median(strong / np.where(shared, shared, np.inf), axis=1)
+    if not np.median(np.abs(gains[live] - 1)) < AGREEING:  # these columns show a flaw, and no landmark
+        return None
     # Then more exactly, without the columns where a flaw sets some sensors apart.
     apart = np.abs(strong - np.outer(gains, shared)).max(axis=0)
     even = apart <= max(float(np.median(apart)), 4 * noise) + 0.005 * np.abs(shared)
@@ -182,10 +201,10 @@ def _sensor_gains(field: Floats, usable: Mask, noise: float) -> Floats:
 def _upright(frame: Frame, probe: Probe) -> tuple[Pixels, bool]:
     rows, columns = frame.pixels.shape[:2]
     most = MOST_READINGS // probe.sensors
-    if probe.sensors != min(rows, columns) or not FEWEST_COLUMNS <= max(rows, columns) <= most:
+    if probe.sensors != min(rows, columns) or not LEAST_COLUMNS <= max(rows, columns) <= most:
         raise UnusableImageError(
             causes.WRONG_PROBE(
-                columns=columns, rows=rows, sensors=probe.sensors, fewest=FEWEST_COLUMNS, most=most
+                columns=columns, rows=rows, sensors=probe.sensors, fewest=LEAST_COLUMNS, most=most
             )
         )
     grid = readings(frame)
@@ -205,15 +224,19 @@ def prepare(frame: Frame, probe: Probe) -> Scan:
     field = centred(grid)
     field *= probe.polarity
     levels = noise_by_stretch(field)
-    noise = float(np.median(levels))
-    if not noise:
+    if not levels.any():
         raise UnusableImageError(causes.NO_READINGS())
+    noise = float(np.median(levels[levels > 0]))  # of the sensors that work, however few
     inside = np.zeros(grid.shape[1], bool)
     inside[_between(start, finish, len(inside))] = True
     faults, railed = _faults(grid, levels, noise)
-    gains = _sensor_gains(field, np.asarray(~railed.any(axis=0)), noise)[:, None]
-    weak = (gains < SENSOR_GAIN_RANGE[0]) | (gains > SENSOR_GAIN_RANGE[1])
     wrong = np.logical_or.reduce([fault.where for fault in faults]) & inside
+    clipped = _clipped(field, railed)
+    wrong = (wrong | (railed & inside)) & ~clipped
+    field[wrong] = 0
+    measured = _sensor_gains(field, np.asarray(~clipped.any(axis=0)), noise)
+    gains = (np.ones(len(field), np.float32) if measured is None else measured)[:, None]
+    weak = ~((SENSOR_GAIN_RANGE[0] <= gains) & (gains <= SENSOR_GAIN_RANGE[1]))
     faults.append(Fault("weak, or too strong", weak & ~wrong))
     wrong |= weak
     field /= np.where(weak, 1, gains)
@@ -222,5 +245,6 @@ def prepare(frame: Frame, probe: Probe) -> Scan:
     field -= ring
     field[wrong | ~inside] = 0
     faults = [Fault(each.problem, each.where & ~railed) for each in faults if each.where.any()]
-    faults = [Fault(each.problem, each.where & inside) for each in (*faults, Fault("railed", railed))]
-    return Scan(ring, field, noise, start, finish, [f for f in faults if f.where.any()], transposed, reverse)
+    faults += [Fault("railed", railed & ~clipped), Fault("clipped", clipped, by_part=True)]
+    faults = [replace(each, where=each.where & inside) for each in faults if (each.where & inside).any()]
+    return Scan(ring, field, noise, start, finish, faults, transposed, reverse, measured is not None)

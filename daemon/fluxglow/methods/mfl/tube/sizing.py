@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from fluxglow.methods.mfl.flaw import Span
 from fluxglow.methods.mfl.tube.features import Measured
 from fluxglow.methods.mfl.tube.scan import Floats
 from fluxglow.methods.mfl.tube.settings import TrainingDomain
@@ -22,17 +23,6 @@ TAIL = 0.5  # of the interval's upper half: the least that the worst depth lies 
 # half this wide. A signal that may be from one of those may be from one that is tighter and far deeper.
 TIGHT, TIGHT_POWER = 0.033, 4
 SURE = 0.8  # of the side
-
-
-@dataclass(frozen=True)
-class Span:
-    value: float
-    low: float
-    high: float
-
-    def widened(self, factor: float, least: float, most: float) -> "Span":
-        low, high = (self.value + factor * (end - self.value) for end in (self.low, self.high))
-        return Span(self.value, max(low, min(least, self.low)), min(high, most))
 
 
 @dataclass(frozen=True)
@@ -58,7 +48,7 @@ class Estimate:
 
     def at_least(self, depth: float) -> "Estimate":
         """For a signal whose strength alone is to be trusted."""
-        return replace(self, depth=Span(max(self.depth.value, depth), depth, 1), worst_depth=1)
+        return replace(self.doubted(), depth=Span(max(self.depth.value, depth), depth, 1))
 
     def doubted(self) -> "Estimate":
         length, width = (each.widened(IN_DOUBT, each.low / 2, np.inf) for each in (self.length, self.width))
@@ -70,17 +60,6 @@ class Estimate:
             worst_depth=1,
             inner=0.5,
         )
-
-    def within(self, thinning: "Estimate") -> "Estimate":
-        """A flaw in a thinned wall. It may lie where the thinning is deepest, or at its edge."""
-        value, high, worst = np.minimum(
-            np.add(
-                (self.depth.value, self.depth.high, self.worst_depth),
-                (thinning.depth.value, thinning.depth.high, thinning.worst_depth),
-            ),
-            1,
-        ).tolist()
-        return replace(self, depth=Span(value, self.depth.low, high), worst_depth=worst)
 
     @property
     def side(self) -> Literal["inner", "outer"] | None:

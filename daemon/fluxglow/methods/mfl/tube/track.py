@@ -93,7 +93,7 @@ def _odd_gap(track: Track, pins: list[tuple[float, float]]) -> Departure | None:
     share = STEADY_PER_WANDER * max(track.wander - SPEED_ERROR, 0)
     excess = np.abs(seen - scale * drawn) - STEADY_PLACE_MM - share * drawn
     at = int(excess.argmax())
-    return Departure(pins[at][1], pins[at + 1][1]) if excess[at] > 0 else None
+    return None if excess[at] <= 0 else Departure(pins[at][1], pins[at + 1][1])
 
 
 def _walk(

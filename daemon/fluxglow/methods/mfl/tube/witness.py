@@ -7,6 +7,7 @@ import numpy as np
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.examination import TubeLayout
+from fluxglow.methods.mfl.causes import CHECK_NOT_MADE
 from fluxglow.methods.mfl.tube import causes
 from fluxglow.methods.mfl.tube.features import Measured, Pull, measure_local, measure_ring
 from fluxglow.methods.mfl.tube.scan import Fault, Scan
@@ -84,6 +85,8 @@ def _out_of_range(seen: SeparatedScan, magnet: float, speeds: list[float]) -> It
 def _sensor_fault(fault: Fault, seen: SeparatedScan) -> Cause:
     sensors, columns = np.flatnonzero(fault.where.any(axis=1)), np.flatnonzero(fault.where.any(axis=0))
     first, last = sorted(round(seen.scan.stored_column(column)) for column in columns[[0, -1]])
+    if fault.by_part:
+        return causes.CLIPPED(first=first, last=last)
     named = f"sensor {sensors[0]}" + (f" and {len(sensors) - 1} more are" if len(sensors) > 1 else " is")
     return causes.SENSOR_FAULT(sensors=named, problem=fault.problem, first=first, last=last)
 
@@ -108,6 +111,8 @@ def testify(
     speeds = {each.column: each.speed for each in (*seen.ends, *seen.witnesses)}
     track = follow(speeds, len(scan.ring), probe.mm_per_column, scan.start.column if scan.start else 0)
     incomplete = [_sensor_fault(fault, seen) for fault in scan.faults]
+    if not scan.gains_known and seen.witnesses:
+        incomplete.append(CHECK_NOT_MADE(check="sensors' gains"))
     follows = False
     if scan.start and scan.finish:
         layouts = (

@@ -1,16 +1,16 @@
-"""From a whole tube's scan to its flaws, each placed and sized."""
+"""The detector for whole tubes: a search at every scale between landmarks, and sizers from solved fields."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fluxglow.domain.examination import ANY_PART, Examination, Expectation
+from fluxglow.domain.examination import Expectation
 from fluxglow.domain.frame import Frame, PixelFormat
-from fluxglow.domain.result import Indication, Intervals, Kind
-from fluxglow.domain.scene import Landmark, Scene
-from fluxglow.errors import ModelError
+from fluxglow.domain.result import Kind
+from fluxglow.domain.scene import Landmark
+from fluxglow.methods.mfl.flaw import Flaw, Span, Survey, scene_of
 from fluxglow.methods.mfl.harmless import field_of
-from fluxglow.methods.mfl.placing import place, scene_of
+from fluxglow.methods.mfl.reference import require_same
 from fluxglow.methods.mfl.tube.features import WINDOW, Measured, offsets_round
 from fluxglow.methods.mfl.tube.harmless import excerpt, is_harmless
 from fluxglow.methods.mfl.tube.reference import reference_values
@@ -18,7 +18,7 @@ from fluxglow.methods.mfl.tube.scan import prepare
 from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
 from fluxglow.methods.mfl.tube.separation import patterns_of
 from fluxglow.methods.mfl.tube.settings import TubeSettings
-from fluxglow.methods.mfl.tube.sizing import SURELY_DEEP, Estimate, GraphName, Span, distance
+from fluxglow.methods.mfl.tube.sizing import SURELY_DEEP, Estimate, GraphName, distance
 from fluxglow.methods.mfl.tube.witness import Testimony, read_tube
 from fluxglow.model import Model
 
@@ -33,47 +33,54 @@ ARRAY_EDGE = 1.5  # sensors
 
 
 @dataclass(frozen=True)
-class _Flaw:
+class _Sized:
     graph: GraphName
     signal: Signal
     measured: Measured
     estimate: Estimate | None = None
     doubt: str | None = None
+    surely_deep: bool = False  # its strength alone shows that, whatever the doubt
 
 
-class TubeExaminer:
-    needs_system_check = False  # each scan's landmarks show that the system worked
+class TubeDetector:
+    knows_landmarks = True
     pixel_format = PixelFormat(channels=1, sample="uint16")
 
     def __init__(self, model: Model) -> None:
         self.settings = model.settings(TubeSettings)
-        computed, stored = reference_values(), self.settings.reference
-        if len(computed) != len(stored) or not np.allclose(computed, stored, 0, REFERENCE_TOLERANCE):
-            raise ModelError("this version reads tubes differently; train the model again with this version")
+        require_same(reference_values(), self.settings.reference, "features", REFERENCE_TOLERANCE)
+        self.wall_mm = self.settings.wall_mm
         self._probe, self._patterns = self.settings.probe, patterns_of(self.settings.templates)
         self._graphs = {name: model.graph(name) for name in self.settings.domains}
 
-    def examine(self, frame: Frame, expected: Expectation = ANY_PART) -> Examination:
+    def survey(self, frame: Frame, expected: Expectation) -> Survey:
         probe = self._probe
         pull = read_tube(prepare(frame, probe), self.settings, self._patterns, expected.tube)
-        seen, rings, local = pull.seen, self._flaws("ring", pull), self._flaws("local", pull)
-        flaws = [*rings, *(_in_thinning(flaw, rings) for flaw in local)]
-        flaws.sort(key=lambda flaw: flaw.measured.column)
+        scan, sized = pull.seen.scan, [*self._flaws("ring", pull), *self._flaws("local", pull)]
+        sized.sort(key=lambda each: each.measured.column)
         step = probe.mm_per_column * pull.speed
-        scene = scene_of(frame, seen.scan.local.shape, step, probe.mm_per_sensor, probe.wraps)
-        scene = scene.model_copy(update={"landmarks": _landmarks(pull)})
-        indications = [self._indication(flaw, pull, scene) for flaw in flaws]
-        return Examination(indications, scene, [*pull.out_of_range, *pull.incomplete], pull.measures)
+        scene = scene_of(frame, scan.local.shape, step, probe.mm_per_sensor, probe.wraps)
+        first, last = sorted(
+            round(scan.stored_column(at)) for at in (scan.inside.start, scan.inside.stop - 1)
+        )
+        return Survey(
+            scene.model_copy(update={"landmarks": _landmarks(pull)}),
+            [self._placed(each, pull) for each in sized],
+            [*pull.out_of_range, *pull.incomplete],
+            pull.measures,
+            pull.track.mm[:: -1 if scan.reversed else 1] if scan.start else None,
+            (first, last + 1),
+        )
 
-    def _flaws(self, graph: GraphName, pull: Testimony) -> list[_Flaw]:
+    def _flaws(self, graph: GraphName, pull: Testimony) -> list[_Sized]:
         signals = (pull.seen.rings if graph == "ring" else pull.seen.local)[:MOST_SIGNALS]
         if examples := [field_of(example) for example in self.settings.harmless.get(graph, [])]:
             background = self.settings.background
             signals = [each for each in signals if not is_harmless(excerpt(each, pull, background), examples)]
         return [self._flaw(graph, signal, pull) for signal in signals]
 
-    def _flaw(self, graph: GraphName, signal: Signal, pull: Testimony) -> _Flaw:
-        flaw = _Flaw(
+    def _flaw(self, graph: GraphName, signal: Signal, pull: Testimony) -> _Sized:
+        flaw = _Sized(
             graph, signal, pull.measure_ring(signal) if graph == "ring" else pull.measure_local(signal)
         )
         if flaw.signal.response < 0:
@@ -87,10 +94,10 @@ class TubeExaminer:
             return replace(flaw, estimate=estimate.doubted(), doubt="the probe's gain or speed is in doubt")
         doubt = self._spoiled(flaw, pull) or self._unfamiliar(flaw)
         if doubt and flaw.measured.amplitude > self.settings.domains[flaw.graph].strongest_shallow:
-            return replace(flaw, estimate=estimate.at_least(SURELY_DEEP))
+            return replace(flaw, estimate=estimate.at_least(SURELY_DEEP), doubt=doubt, surely_deep=True)
         return replace(flaw, estimate=estimate.doubted() if doubt else estimate, doubt=doubt)
 
-    def _spoiled(self, flaw: _Flaw, pull: Testimony) -> str | None:
+    def _spoiled(self, flaw: _Sized, pull: Testimony) -> str | None:
         """By what lies round it."""
         signal, probe = flaw.signal, self._probe
         reach = max(WINDOW * probe.unit_px, OWN * signal.scale)
@@ -117,17 +124,17 @@ class TubeExaminer:
                 return "the signal overlaps another"
         return None
 
-    def _unfamiliar(self, flaw: _Flaw) -> str | None:
+    def _unfamiliar(self, flaw: _Sized) -> str | None:
         domain = self.settings.domains[flaw.graph]
         if flaw.graph == "local" and flaw.signal.scale > LONGEST_LOCAL * self._probe.unit_px:
             return "thinning on one side of the tube cannot be sized"
-        if flaw.measured.lopsided > domain.lopsided:
+        if not flaw.measured.lopsided <= domain.lopsided:
             return "the signal is lopsided, and may be from an oblique crack, tapered wear or several pits"
-        if distance(domain, flaw.measured) > domain.distance:
+        if not distance(domain, flaw.measured) <= domain.distance:
             return "the signal's shape is unlike any that was trained on"
         return None
 
-    def _kind(self, flaw: _Flaw) -> Kind:
+    def _kind(self, flaw: _Sized) -> Kind:
         if flaw.signal.response < 0:
             return "flaw"
         if flaw.signal.scale > LONGEST_LOCAL * self._probe.unit_px:
@@ -138,7 +145,7 @@ class TubeExaminer:
             return "thinning"
         return "crack" if flaw.estimate.pit < 0.5 else "pit" if flaw.graph == "local" else "thinning"
 
-    def _indication(self, flaw: _Flaw, pull: Testimony, scene: Scene) -> Indication:
+    def _placed(self, flaw: _Sized, pull: Testimony) -> Flaw:
         probe, scan, measured, estimate = self._probe, pull.seen.scan, flaw.measured, flaw.estimate
         span, step = probe.sensors * probe.mm_per_sensor, measured.pull.step_mm
         if estimate and flaw.graph == "ring":
@@ -146,50 +153,21 @@ class TubeExaminer:
         rows, columns = probe.sensors if flaw.graph == "ring" else UNSIZED_ROWS, 2 * flaw.signal.scale
         if estimate:
             rows, columns = estimate.length.value / probe.mm_per_sensor, estimate.width.value / step
-        x = scan.stored_column(measured.column)
-        y = probe.sensors // 2 if flaw.graph == "ring" else measured.sensor
-        fields = place(x, y, max(columns, 4 * flaw.signal.scale), rows + 2, scene)
-        fields["position_mm"] = round(pull.track.position(measured.column), 1) if scan.start else None
-        if flaw.graph == "ring":
-            fields["clock_deg"] = None
-        if estimate and probe.wall_mm:
-            fields |= _sizes(estimate, probe.wall_mm)
-        return Indication(
-            kind=self._kind(flaw),
-            score=round(flaw.signal.strength / (1 + flaw.signal.strength), 4),
-            length_px=round(rows, 1),
-            width_px=round(columns, 1),
-            amplitude=float(f"{np.abs(measured.responses).max() * pull.seen.gain:.4g}"),
+        found = Flaw(
+            self._kind(flaw),
+            scan.stored_column(measured.column),
+            None if flaw.graph == "ring" else measured.sensor,
+            extent_px=(columns, rows),
+            box_px=(max(columns, 4 * flaw.signal.scale), rows + 2),
+            score=flaw.signal.strength / (1 + flaw.signal.strength),
+            amplitude=float(np.abs(measured.responses).max() * pull.seen.gain),
             doubt=flaw.doubt,
-            **fields,
+            certain=flaw.surely_deep or not flaw.doubt,
         )
-
-
-def _in_thinning(flaw: _Flaw, rings: list[_Flaw]) -> _Flaw:
-    """Its signal tells of its own depth, and the wall that is lost all round adds to that."""
-    for ring in rings:
-        reach = ring.estimate.width.value / 2 if ring.estimate else 0
-        apart = abs(flaw.measured.column - ring.measured.column) * ring.measured.pull.step_mm
-        if flaw.estimate and ring.estimate and apart < reach + flaw.measured.scale_mm:
-            flaw = replace(flaw, estimate=flaw.estimate.within(ring.estimate), doubt=flaw.doubt or ring.doubt)
-    return flaw
-
-
-def _sizes(estimate: Estimate, wall_mm: float) -> dict[str, object]:
-    spans = {
-        "length": (estimate.length, 1.0),
-        "width": (estimate.width, 1.0),
-        "depth": (estimate.depth, wall_mm),
-    }
-    intervals = {
-        name: (round(span.low * unit, 3), round(span.high * unit, 3)) for name, (span, unit) in spans.items()
-    }
-    return {f"{name}_mm": round(span.value * unit, 3) for name, (span, unit) in spans.items()} | {
-        "intervals_mm": Intervals(**intervals),
-        "depth_percent": round(100 * estimate.depth.value, 1),
-        "worst_depth_mm": round(estimate.worst_depth * wall_mm, 3),
-        "side": estimate.side,
-    }
+        if not (estimate and (wall := probe.wall_mm)):
+            return found
+        sizes = {"length": estimate.length, "width": estimate.width, "depth": estimate.depth.times(wall)}
+        return replace(found, sizes=sizes, worst_depth=estimate.worst_depth * wall, side=estimate.side)
 
 
 def _landmarks(pull: Testimony) -> list[Landmark]:
