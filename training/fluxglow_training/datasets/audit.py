@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from fluxglow.domain.frame import Pixels
 from fluxglow.progress import say, track
 from fluxglow.text import printable
-from fluxglow_training.datasets.likeness import near_copies
+from fluxglow_training.datasets.copies import near_copies
 from fluxglow_training.datasets.samples import Dataset, FpiDataset, Mask, MflDataset, Sample
 
 _PAIRS_SHOWN = 10
@@ -18,19 +18,20 @@ _MOSTLY = 0.7  # a loose box may hold more glare than crack, so a few images pro
 
 
 def find_copies(dataset: Dataset) -> dict[str, str]:
-    """For each specimen, a name that it shares with any that has a copy of its images. Warns of copies."""
+    """For each specimen, a name that it shares with any that shows the same surface. Warns of those."""
     samples: list[Sample] = [*dataset.samples]
-    thumbnails = [sample.thumbnail() for sample in track(samples, "Looking for copies")]
+    thumbnails = [sample.thumbnail() for sample in track(samples, "Making thumbnails")]
     found = near_copies(thumbnails, [sample.specimen for sample in samples], dataset.copy_agreement)
-    pairs = [(samples[first], samples[second]) for first, second in sorted({(min(p), max(p)) for p in found})]
-    for first, second in pairs[:_PAIRS_SHOWN]:
-        names = f"{first.image} ({first.specimen}) and {second.image} ({second.specimen})"
-        say(printable(f"warning: {names} are near-copies of one image; give them one specimen name"))
-    if len(pairs) > _PAIRS_SHOWN:
-        say(f"warning: and so are {len(pairs) - _PAIRS_SHOWN} more pairs")
     parts = DisjointSet(sample.specimen for sample in samples)
-    for first, second in pairs:
+    for number, (pair, is_copy) in enumerate(found.items()):
+        first, second = (samples[at] for at in pair)
         parts.merge(first.specimen, second.specimen)
+        if number < _PAIRS_SHOWN:
+            names = f"{first.image} ({first.specimen}) and {second.image} ({second.specimen})"
+            what = "are near-copies of one image" if is_copy else "seem to show the same part"
+            say(printable(f"warning: {names} {what}; give them one specimen name"))
+    if len(found) > _PAIRS_SHOWN:
+        say(f"warning: and {len(found) - _PAIRS_SHOWN} more such pairs")
     return {name: min(part) for part in parts.subsets() for name in part}
 
 

@@ -1,21 +1,37 @@
 """Whether a data set is a fair test of a model: new to it, and of the kind that it was made for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import isclose
 
 from fluxglow.imaging.layout import AS_STORED
 from fluxglow.model import Manifest, TrainingData
-from fluxglow_training.datasets.likeness import are_copies
+from fluxglow.progress import say, track
+from fluxglow.text import counted, printable
+from fluxglow_training.datasets.copies import Gallery
+from fluxglow_training.datasets.likeness import kept_thumbnails, match_kept_signs
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.samples import Dataset, FpiDataset, MflSample, file_sha256
 
 
+def _copied(likenesses: Sequence[str], dataset: Dataset, who: str) -> list[bool]:
+    """Whether each image is a copy of a training image. Warns of new images of a training part."""
+    thumbnails = [sample.thumbnail() for sample in dataset.samples]
+    if not (kept := kept_thumbnails(likenesses)):
+        return match_kept_signs(thumbnails, likenesses)
+    gallery = Gallery(kept, dataset.copy_agreement)
+    matches = [gallery.matches(each) for each in track(thumbnails, "Looking for training images")]
+    copied = [any(match.is_copy for match in own) for own in matches]
+    images = [sample.image for sample in dataset.samples]
+    # Parts that were cut side by side from one stock can look like this too, so it bars nothing.
+    if again := [images[at] for at, own in enumerate(matches) if own and not copied[at]]:
+        count, example = counted(len(again), "image"), printable(again[0].name)
+        say(f"warning: {count}, such as {example}, may show parts that {who} was trained on, and flatter it")
+    return copied
+
+
 def overlaps(trained: TrainingData, dataset: Dataset, who: str) -> Iterator[str]:
     known, samples = set(trained.images), dataset.samples
-    copied = are_copies(
-        [sample.thumbnail() for sample in samples], trained.likenesses, dataset.copy_agreement
-    )
-    images = [sample.image for sample in samples]
+    copied, images = _copied(trained.likenesses, dataset, who), [sample.image for sample in samples]
     if seen := [
         image for image, copy in zip(images, copied, strict=True) if copy or file_sha256(image) in known
     ]:
