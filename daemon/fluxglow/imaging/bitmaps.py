@@ -19,6 +19,7 @@ from PIL.WebPImagePlugin import WebPImageFile
 
 from fluxglow.domain.frame import Pixels, check_size
 from fluxglow.errors import UnusableImageError
+from fluxglow.imaging.codec_warnings import codec_warnings
 from fluxglow.imaging.orientation import exif_orientation
 
 PNM_HEADER = rb"P([2356])" + rb"(?:\s|#[^\r\n]*+)++(\d{1,9})" * 3 + rb"\s"
@@ -30,6 +31,9 @@ _SEQUENTIAL = {0xC0, 0xC1}
 _FRAME_HEADERS = {*_SEQUENTIAL, 0xC2, 0xC3}
 _WHOLE_SPECTRUM = b"\0\x3f\0"  # the only scan parameters that a sequential JPEG can mean
 _MAX_SEGMENTS = 4096
+_OTHER_PROCESSES = {0xC5, 0xC6, 0xC7, 0xCB, 0xCD, 0xCE, 0xCF, 0xDE, 0xF7}  # hierarchical, and JPEG-LS
+# libpng names the chunk that it warns of. One with a small first letter, as iCCP, holds no pixels.
+_ABOUT_A_NOTE = re.compile(r"\b[a-z][a-zA-Z][A-Z][a-zA-Z]\b|Interlace handling")
 
 
 def _with_tidy_header(data: bytes) -> bytes:
@@ -45,6 +49,8 @@ def _with_tidy_header(data: bytes) -> bytes:
             return b"".join([*segments, scan, memoryview(data)[at:]])
         if segment.startswith(b"JFIF\0", 4):
             segment = segment[:9] + b"\1" + segment[10:]  # the only major version that there is
+        if kind in _OTHER_PROCESSES:
+            raise NotImplementedError("JPEG-LS or hierarchical JPEG")
         sequential |= kind in _SEQUENTIAL
         if kind in _FRAME_HEADERS and (bits := segment[4]) != 8:
             raise UnusableImageError(f"the JPEG has {bits} bits a level; save it as PNG or TIFF")
@@ -76,6 +82,8 @@ def _png_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
 
 def _png_orientation(data: bytes) -> int:
     """Refuses a file that is cut short, too large or animated."""
+    if data.startswith(b"CgBI", 12):
+        raise NotImplementedError("Apple's own kind")
     width, height = struct.unpack_from(">II", data, 16)
     check_size(height, width)
     chunks = dict(_png_chunks(data))
@@ -86,7 +94,8 @@ def _png_orientation(data: bytes) -> int:
 
 def read_png(data: bytes) -> tuple[Pixels, int]:
     orientation = _png_orientation(data)
-    return imagecodecs.png_decode(data), orientation
+    with codec_warnings(_ABOUT_A_NOTE):
+        return imagecodecs.png_decode(data), orientation
 
 
 def stream_png(path: Path) -> tuple[Pixels, int]:

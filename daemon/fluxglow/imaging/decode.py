@@ -1,6 +1,7 @@
 """Decoding, shared by training and the station. One picture gives one frame, however it was saved."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -85,6 +86,10 @@ _PICTURES: dict[str, Callable[[bytes], tuple[Pixels, int]]] = {
 }
 _STREAMED: dict[str, Callable[[Path], tuple[Pixels, int]]] = {"TIFF": read_tiff, "PNG": stream_png}
 _STREAMED_BYTES = 8 << 20  # a smaller file costs little memory beside its pixels
+# How decoders word a feature of a format that they lack.
+_UNSUPPORTED = re.compile(
+    r"^unsupported|not (supported|implemented|configured|a known)|requires the", re.IGNORECASE
+)
 _STRIP = 32  # rows compared at a time, so that a colour picture is told early
 
 
@@ -96,7 +101,7 @@ def _kind(data: bytes, name: str) -> str:
             if kind in _UNREAD:
                 raise UnusableImageError(f"the file is {kind}")
             return kind
-    if b"\0" not in data[:1024]:
+    if b"\0" not in data[:1024] or data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         return "CSV"
     if data.startswith(b"BM"):
         return "BMP"
@@ -112,7 +117,12 @@ def _reading(kind: str) -> Iterator[None]:
     except UnusableImageError:
         raise
     except Exception as error:  # each codec has errors of its own, and parsers trip over junk in many ways
-        raise UnusableImageError(f"the {kind} file is cut short or damaged ({str(error)[:100]})") from None
+        reason = str(error)[:100]
+        if isinstance(error, NotImplementedError) or _UNSUPPORTED.search(reason):
+            problem = f"this kind of {kind} file is not read ({reason}); save it as PNG"
+        else:
+            problem = f"the {kind} file is cut short or damaged ({reason})"
+        raise UnusableImageError(problem) from None
 
 
 def _true_kind(data: bytes, name: str) -> str:
@@ -223,4 +233,7 @@ def read_for_viewing(path: Path) -> Pixels | Mosaic:
 
 def read_layers(path: Path) -> Frame:
     """For masks: upright, but with colours left as they are, and alpha as a second or fourth channel."""
-    return _read(path, _stored)
+    frame = _read(path, _stored)
+    if causes := getattr(frame, "causes", ()):
+        raise UnusableImageError(f"{path}: {causes[0].text}")
+    return frame

@@ -12,7 +12,6 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from fluxglow.domain.frame import Frame, Pixels, check_size
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.bayer import PATTERNS, Mosaic
-from fluxglow.imaging.dng import split_dng
 from fluxglow.imaging.orientation import upright
 
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # by LibRaw's `flip`
@@ -66,10 +65,10 @@ def _mark_clipping(raw: rawpy.RawPy, counts: Pixels) -> None:
             band[band >= clip] = raw.white_level
 
 
-def _mosaic(raw: rawpy.RawPy, sensor: Pixels, pattern: str) -> Mosaic:
-    """Its counts are the part of `sensor` that sees light, and not a copy of it."""
+def _mosaic(raw: rawpy.RawPy, pattern: str) -> Mosaic:
+    """Its counts are the part of LibRaw's buffer that sees light, and not a copy of it."""
     sizes = raw.sizes
-    counts = sensor[sizes.top_margin :, sizes.left_margin :][: sizes.height, : sizes.width]
+    counts = raw.raw_image[sizes.top_margin :, sizes.left_margin :][: sizes.height, : sizes.width]
     black = np.array(raw.black_level_per_channel[:3], dtype=float)
     # The body's daylight balance is a constant, whereas the balance as shot may follow the scene.
     balance = np.array(raw.daylight_whitebalance[:3])
@@ -79,8 +78,7 @@ def _mosaic(raw: rawpy.RawPy, sensor: Pixels, pattern: str) -> Mosaic:
     return Mosaic(counts, pattern, black, gain)
 
 
-def _develop_other(raw: rawpy.RawPy, sensor: Pixels) -> Pixels:
-    raw.raw_image[:] = sensor
+def _develop_other(raw: rawpy.RawPy) -> Pixels:
     pixels: Pixels = raw.postprocess(
         demosaic_algorithm=rawpy.DemosaicAlgorithm.LINEAR,
         output_color=rawpy.ColorSpace.raw if raw.num_colors <= 3 else rawpy.ColorSpace.sRGB,
@@ -94,34 +92,31 @@ def _develop_other(raw: rawpy.RawPy, sensor: Pixels) -> Pixels:
 
 
 @contextmanager
-def _unpacked(data: bytes, *, quick: bool) -> Iterator[tuple[rawpy.RawPy, Pixels, int]]:
-    """With the sensor's counts, good while it is open, and the orientation. `quick` takes more memory."""
+def _unpacked(data: bytes) -> Iterator[tuple[rawpy.RawPy, int]]:
+    """With the orientation. The sensor's counts are good only while it is open."""
     try:
         with rawpy.RawPy() as raw:
             raw.open_buffer(io.BytesIO(data))
             check_size(raw.sizes.raw_height, raw.sizes.raw_width)
             _check_whole(data)
             orientation = _ORIENTATIONS[raw.sizes.flip]
-            shape = raw.sizes.raw_height, raw.sizes.raw_width
-            if split := quick and split_dng(data, shape):
-                raw.open_buffer(io.BytesIO(split[0]))
             raw.unpack()
-            yield raw, split[1] if split else raw.raw_image, orientation
+            yield raw, orientation
     except rawpy.LibRawFileUnsupportedError:
         raise UnusableImageError("the RAW file is cut short, damaged, or from an unknown camera") from None
 
 
 def read_raw(data: bytes, await_memory: Callable[[], object]) -> Frame:
     """`await_memory` is called after the unpacking, which takes most of the time and little of the memory."""
-    with _unpacked(data, quick=True) as (raw, sensor, orientation):
+    with _unpacked(data) as (raw, orientation):
         await_memory()
         pattern = _bayer_pattern(raw)
-        pixels = _mosaic(raw, sensor, pattern).develop() if pattern else _develop_other(raw, sensor)
+        pixels = _mosaic(raw, pattern).develop() if pattern else _develop_other(raw)
     return Frame(upright(pixels, orientation), raw=True, orientation=orientation)
 
 
 def read_mosaic(data: bytes) -> Mosaic | None:
     """Upright, and yet to be developed. None if the sensor has no Bayer pattern."""
-    with _unpacked(data, quick=False) as (raw, sensor, orientation):
+    with _unpacked(data) as (raw, orientation):
         pattern = _bayer_pattern(raw)
-        return _mosaic(raw, sensor, pattern).upright(orientation) if pattern else None
+        return _mosaic(raw, pattern).upright(orientation) if pattern else None

@@ -1,6 +1,7 @@
 """TIFF, through tifffile: OpenCV scrambles planar files without a word."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +12,23 @@ from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
 
 from fluxglow.domain.frame import Pixels, check_size
 from fluxglow.errors import UnusableImageError
+from fluxglow.imaging.codec_warnings import codec_warnings
 
 _MAX_PAGES = 16  # looked at in search of the one that is no thumbnail
 _BUFFER_BYTES = 4 << 20  # of compressed strips that are read at a time
 _RAW_TAGS = ("DNGVersion", "CFAPattern")
+# libtiff tells of bad data in these, where tifffile's decoders fill the gap in silence.
+_BY_LIBTIFF = {
+    COMPRESSION.LZW,
+    COMPRESSION.JPEG,
+    COMPRESSION.CCITTRLE,
+    COMPRESSION.CCITTFAX3,
+    COMPRESSION.CCITTFAX4,
+}
+# Its warnings about a writer's habits, which touch no pixel.
+_ABOUT_THE_HEADER = re.compile(
+    r"\btags?\b|directory|\bfield\b|ExtraSamples|old-style|nonstandard", re.IGNORECASE
+)
 
 
 @contextmanager
@@ -60,6 +74,35 @@ def _check_whole(page: TiffPage) -> None:
             raise ValueError("part of the picture is blank")
 
 
+def _by_libtiff(page: TiffPage, data: bytes) -> Pixels:
+    with codec_warnings(_ABOUT_THE_HEADER):
+        return np.asarray(imagecodecs.tiff_decode(data, page.treeindex[0], verbose=True)).reshape(page.shape)
+
+
+def _is_jpeg_colour(page: TiffPage) -> bool:
+    """The only YCbCr that the decoders turn into RGB."""
+    kind = page.photometric, page.compression, page.planarconfig
+    return kind == (PHOTOMETRIC.YCBCR, COMPRESSION.JPEG, PLANARCONFIG.CONTIG)
+
+
+def _suits_libtiff(page: TiffPage) -> bool:
+    plain = page.photometric != PHOTOMETRIC.YCBCR or _is_jpeg_colour(page)
+    return page.compression in _BY_LIBTIFF and page.bitspersample in (1, 8, 16) and plain
+
+
+def _has_padded_strip(page: TiffPage, data: bytes) -> bool:
+    """Some writers fill the last deflated strip to full height, which only libtiff reads."""
+    deflated = page.compression in (COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
+    if not deflated or page.is_tiled or not page.imagelength % page.rowsperstrip:
+        return False
+    full = page.nbytes // page.imagelength * page.rowsperstrip
+    strips = (
+        data[at : at + n] for at, n in zip(page.dataoffsets[::-1], page.databytecounts[::-1], strict=True)
+    )
+    # libtiff does not check the checksums of such a file, so every strip is inflated here.
+    return all(len(imagecodecs.deflate_decode(strip, out=full)) == full for strip in strips)
+
+
 def _samples(page: TiffPage, data: bytes | Path) -> Pixels:
     _check_whole(page)
     if isinstance(data, Path):
@@ -69,8 +112,8 @@ def _samples(page: TiffPage, data: bytes | Path) -> Pixels:
         stored = np.frombuffer(data, order, page.size, page.dataoffsets[0])
         # Copied only to swap or align its bytes.
         pixels = np.require(stored, page.dtype, "A").reshape(page.shape)
-    elif page.compression == COMPRESSION.LZW and page.bitspersample in (8, 16) and page.index == 0:
-        pixels = imagecodecs.tiff_decode(data).reshape(page.shape)  # libtiff's LZW is over twice as quick
+    elif _suits_libtiff(page) or _has_padded_strip(page, data):
+        pixels = _by_libtiff(page, data)
     else:
         pixels = page.asarray()
     if page.planarconfig == PLANARCONFIG.SEPARATE and pixels.ndim == 3:
@@ -91,7 +134,7 @@ def _levels(page: TiffPage, pixels: Pixels) -> Pixels:
     if kind == PHOTOMETRIC.MINISWHITE and pixels.ndim == 2 and pixels.dtype.kind == "u":
         inverted: Pixels = (2 ** max(page.bitspersample, 8) - 1) - pixels
         return inverted
-    colour = kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG)
+    colour = kind == PHOTOMETRIC.RGB or _is_jpeg_colour(page)
     if colour or (kind == PHOTOMETRIC.MINISBLACK and page.samplesperpixel <= 2):
         return pixels
     raise UnusableImageError(

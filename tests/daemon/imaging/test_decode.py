@@ -1,8 +1,10 @@
 import io
 import struct
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
+import imagecodecs
 import matplotlib
 import numpy as np
 import pytest
@@ -175,6 +177,74 @@ def test_a_compressed_tiff_with_a_blank_end_is_refused(compression, tile, blank)
     data = tiff(DEEP, compression=compression, rowsperstrip=8, tile=tile)
     with pytest.raises(UnusableImageError, match="damaged"):
         decode(data[:-blank] + bytes(blank))
+
+
+def chunk(kind, body):
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+
+def spoiled(data, junk):
+    middle = len(data) // 2
+    return data[:middle] + junk + data[middle + len(junk) :]
+
+
+PNG = saved(GREY, "png")
+WARNED_OF = {
+    "fax 4": spoiled(saved(GREY > 200, "tiff", compression="group4"), b"\0\x10\0"),
+    "fax 3": spoiled(saved(GREY > 200, "tiff", compression="group3"), b"\0\x10\0"),
+    "jpeg in tiff": spoiled(tiff(RGB, compression="jpeg"), b"\xff\xd9"),
+    "deflate": spoiled(tiff(RGB, compression="zlib"), b"x"),
+    "png with more rows than it states": PNG[:8]
+    + chunk(b"IHDR", struct.pack(">II", 56, 30) + PNG[24:29])
+    + PNG[33:],
+}
+
+
+@pytest.mark.parametrize("name", WARNED_OF)
+def test_a_decoders_warning_is_a_refusal(name):
+    with pytest.raises(UnusableImageError, match="damaged"):
+        decode(WARNED_OF[name])
+
+
+def test_a_warning_about_a_note_is_none(caplog):
+    np.testing.assert_array_equal(decode(PNG[:33] + chunk(b"iCCP", b"x\0\0junk") + PNG[33:]).pixels, GREY)
+    unsorted = bytearray(tiff(GREY, compression="lzw", description="no zero at its end", metadata=None))
+    unsorted[10:34] = unsorted[22:34] + unsorted[10:22]
+    np.testing.assert_array_equal(decode(bytes(unsorted).replace(b"end\0", b"end!")).pixels, GREY)
+    assert not [record for record in caplog.records if record.name == "imagecodecs"]
+
+
+def test_a_last_strip_that_is_padded_to_full_height_is_read():
+    strips = [zlib.compress(np.resize(GREY[top:], (16, 56)).tobytes()) for top in (0, 16, 32)]
+    data = tiff(iter(strips), shape=GREY.shape, dtype="u1", compression="zlib", rowsperstrip=16)
+    np.testing.assert_array_equal(decode(data).pixels, GREY)
+
+
+def bmp(bits, compression, extra):
+    header = struct.pack("<IiiHHI20x", 40, 4, 4, 1, bits, compression) + extra
+    return b"BM" + struct.pack("<I4xI", 78 + len(header), 14 + len(header)) + header + bytes(range(64))
+
+
+def with_compression(number):
+    data = tiff(GREY, compression="lzw")
+    return data.replace(struct.pack("<HHIH", 259, 3, 1, 5), struct.pack("<HHIH", 259, 3, 1, number))
+
+
+NOT_READ = {
+    "bit fields": bmp(32, 3, struct.pack("<III", 0xFF000000, 0xFFF, 0xFF0000)),
+    "png in a bmp": bmp(24, 5, b""),
+    "64-bit bmp": bmp(64, 0, b""),
+    "jbig": with_compression(34661),
+    "a maker's compression": with_compression(40000),
+    "jpeg-ls": imagecodecs.jpegls_encode(GREY),
+    "apple's png": PNG[:8] + chunk(b"CgBI", bytes(4)) + PNG[8:],
+}
+
+
+@pytest.mark.parametrize("name", NOT_READ)
+def test_a_kind_that_is_not_read_is_not_called_damaged(name):
+    with pytest.raises(UnusableImageError, match=r"this kind of \w+ file is not read.*save it as PNG"):
+        decode(NOT_READ[name])
 
 
 def test_a_thumbnail_page_is_no_second_page():

@@ -6,7 +6,6 @@ import pytest
 
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import decode
-from fluxglow.imaging.dng import split_dng
 from fluxglow.imaging.raw import read_mosaic
 from tests.support.dng import by_libraw, dng
 
@@ -41,12 +40,17 @@ def test_a_compressed_raw_that_is_cut_short_is_refused(padding):
         decode(data[:-3000] + bytes(padding))
 
 
+def test_a_compressed_raw_with_bad_data_inside_is_refused():
+    data = dng(np.random.default_rng(0).random((64, 96, 3)), compressed=True)
+    with pytest.raises(UnusableImageError, match="damaged"):
+        decode(data[:-3000] + b"\xff" * 8 + data[-2992:])
+
+
 @pytest.mark.parametrize("tile", [None, 32])
 @pytest.mark.parametrize("margin", [0, 16])
-def test_lossless_compression_changes_nothing_whichever_library_unpacks_it(tile, margin):
+def test_lossless_compression_changes_nothing(tile, margin):
     light = np.random.default_rng(0).random((64, 96, 3))
     data, plain = dng(light, compressed=True, tile=tile, margin=margin), decode(dng(light)).pixels
-    assert split_dng(data, (64 + 2 * margin, 96 + 2 * margin))
     np.testing.assert_array_equal(decode(data).pixels, plain)
     np.testing.assert_array_equal(read_mosaic(data).develop(), plain)
 
@@ -54,7 +58,7 @@ def test_lossless_compression_changes_nothing_whichever_library_unpacks_it(tile,
 def test_a_compressed_sensor_with_no_bayer_pattern_is_developed_whole():
     light = np.random.default_rng(0).random((64, 96, 3))
     data = dng(light, "RGBG", compressed=True)
-    assert split_dng(data, (64, 96)) and read_mosaic(data) is None
+    assert read_mosaic(data) is None
     np.testing.assert_array_equal(decode(data).pixels, decode(dng(light, "RGBG")).pixels)
 
 
@@ -94,4 +98,6 @@ def test_raw_is_unpacked_before_it_waits_for_memory_and_developed_after():
     finally:
         tracemalloc.stop()
     (waiting,) = held
-    assert frame.pixels.nbytes / 3 <= waiting < frame.pixels.nbytes
+    assert waiting < frame.pixels.nbytes / 3
+    with pytest.raises(UnusableImageError, match="damaged"):  # which only unpacking shows
+        decode(data[:-3000] + b"\xff" * 8 + data[-2992:], await_memory=pytest.fail)
