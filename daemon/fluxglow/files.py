@@ -1,6 +1,7 @@
 """Bounded reads and writes that survive a power cut."""
 
 import os
+import re
 import stat
 import uuid
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,13 @@ from typing import BinaryIO
 
 from fluxglow.errors import FluxglowError
 
-_CLUTTER = ("thumbs.db", "desktop.ini")
+# What operating systems and file servers keep for themselves: bins, snapshots, indexes and lock files.
+_CLUTTER = re.compile(r"[.~].*|(eh)?thumbs\.db|desktop\.ini", re.IGNORECASE | re.DOTALL)
+_SYSTEM_FOLDER = re.compile(
+    r"[@$].*|#\D+|__MACOSX|lost\+found|System Volume Information|DfsrPrivate|Network Trash Folder"
+    r"|Temporary Items|recycle([rd]|[ _]?bin)|trashbox",
+    re.IGNORECASE,
+)
 
 
 def read_limited(path: Path, limit: int, error: type[FluxglowError]) -> bytes:
@@ -26,8 +33,13 @@ def read_limited(path: Path, limit: int, error: type[FluxglowError]) -> bytes:
         raise error(f"{path}: cannot be read: {fault.strerror}") from None
 
 
+def is_clutter(name: str, *, folder: bool) -> bool:
+    """Servers mark their own folders, as `@Recycle` or `#snapshot`. A lot's may be called `#17`."""
+    return bool(_CLUTTER.fullmatch(name) or (folder and _SYSTEM_FOLDER.fullmatch(name)))
+
+
 def files_under(folder: Path) -> list[Path]:
-    """In order, and at any depth, but without the hidden files that Windows and macOS leave about."""
+    """In order, and at any depth, but without the clutter of operating systems and file servers."""
 
     def refuse(error: OSError) -> None:
         raise error
@@ -38,8 +50,8 @@ def files_under(folder: Path) -> list[Path]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        found += [Path(parent, name) for name in names if name[0] != "." and name.lower() not in _CLUTTER]
+        folders[:] = sorted(name for name in folders if not is_clutter(name, folder=True))
+        found += [Path(parent, name) for name in names if not is_clutter(name, folder=False)]
     return sorted(found)
 
 

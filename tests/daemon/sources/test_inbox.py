@@ -8,7 +8,10 @@ import numpy as np
 import pytest
 import tifffile
 
+from fluxglow.files import files_under
 from fluxglow.sources.folder import mount
+from fluxglow.sources.folder.config import FolderConfig
+from fluxglow.sources.folder.inbox import Inbox
 from fluxglow.sources.folder.mount import CLAIMS, Mount, UnmountedError
 from fluxglow.sources.folder.whole import looks_whole
 
@@ -61,3 +64,22 @@ def test_a_share_is_missed_even_if_files_land_on_its_mount_point(tmp_path, monke
         watched.claim()
     (share / CLAIMS).mkdir()  # as the alarm says, if this is now the right folder
     watched.claim()
+
+
+def test_a_file_servers_own_folders_are_no_parts_for_the_station_or_for_inspect(tmp_path):
+    own = [
+        "@Recycle",
+        "#snapshot/2027-01-02",
+        "#recycle",
+        "lot/@eaDir",
+        "@GMT-2027.01.02",
+        "$RECYCLE.BIN",
+        "~snapshot",
+    ]
+    parts = [tmp_path / name for name in ("#17/a.png", "#A.png", "lot/a.png")]
+    for path in [*parts, *(tmp_path / folder / "a.png" for folder in [*own, "System Volume Information"])]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(FILES["a.bmp"])
+    inbox = Inbox(FolderConfig(kind="folder", path=tmp_path))
+    assert sorted(inbox.files()) == files_under(tmp_path) == parts
+    inbox.close()

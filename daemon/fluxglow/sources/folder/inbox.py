@@ -13,6 +13,7 @@ from pathlib import Path
 
 from inotify_simple import INotify, flags
 
+from fluxglow.files import is_clutter
 from fluxglow.imaging.decode import SUFFIXES
 from fluxglow.sources.folder.config import FolderConfig
 from fluxglow.sources.folder.whole import is_sealed, looks_whole
@@ -25,12 +26,11 @@ GRACE_S = 0.015
 DORMANT_S, DORMANT_LOOK_S = 3600, 10
 MAX_DEPTH = 8  # of folders in folders
 WATCHED = flags.CREATE | flags.MODIFY | flags.CLOSE_WRITE | flags.MOVED_TO
-CLUTTER = ("thumbs.db", "ehthumbs.db", "desktop.ini", "lost+found", "$recycle.bin", "#recycle", "@eadir")
 TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
 
 
 @dataclass
-class _Sighting:
+class _WatchedFile:
     state: tuple[int, int, int]
     since: float
     regular: bool  # no link, pipe or device
@@ -45,7 +45,7 @@ class Inbox:
     def __init__(self, config: FolderConfig) -> None:
         self.strays: list[str] = []  # what has lain here for long and will never be taken
         self._config = config
-        self._sightings: dict[Path, _Sighting] = {}
+        self._watched: dict[Path, _WatchedFile] = {}
         self._folders: dict[int, Path] = {}  # by inotify's number for its watch
         self._last_event: dict[Path, int] = {}  # for files written on this host
         self._due: list[float] = []  # when to look again at files that their writers have only just left
@@ -89,20 +89,20 @@ class Inbox:
     def files(self) -> list[Path]:
         """Whole or not, oldest first. Raises `OSError` if the folder cannot be listed."""
         self._note_events(-1)
-        now, sightings, files, strays = time.monotonic(), {}, [], []
+        now, watched, files, strays = time.monotonic(), {}, [], []
         if now - self._roused > DORMANT_LOOK_S:
             self._dormant, self._roused = set(), now
         for path, status in self._walk(self._config.path, MAX_DEPTH):
-            seen = self._sightings.get(path)
+            seen = self._watched.get(path)
             if seen is None or seen.state != _state(status):
-                seen = _Sighting(_state(status), now, stat.S_ISREG(status.st_mode))
-            sightings[path] = seen
+                seen = _WatchedFile(_state(status), now, stat.S_ISREG(status.st_mode))
+            watched[path] = seen
             if not (stat.S_ISDIR(status.st_mode) or path.name.lower().endswith(TEMPORARY)):
                 files.append((status.st_mtime_ns, path))
             elif now - seen.since > STALLED_S:
                 strays.append(str(path.relative_to(self._config.path)))
-        self._sightings, self.strays, self._looked = sightings, sorted(strays), now
-        self._last_event = {path: mask for path, mask in self._last_event.items() if path in sightings}
+        self._watched, self.strays, self._looked = watched, sorted(strays), now
+        self._last_event = {path: mask for path, mask in self._last_event.items() if path in watched}
         return [path for _, path in sorted(files)]
 
     def _walk(self, folder: Path, depth: int) -> list[tuple[Path, os.stat_result]]:
@@ -115,7 +115,7 @@ class Inbox:
         found, all_dormant = [], True
         for entry in entries:
             name = entry.name.lower()
-            if name[0] in ".~" or name in CLUTTER:
+            if is_clutter(name, folder=entry.is_dir()):
                 continue
             with suppress(FileNotFoundError):
                 path, status = folder / entry.name, entry.stat(follow_symlinks=False)
@@ -131,11 +131,11 @@ class Inbox:
 
     def arrival_ns(self, path: Path) -> int:
         """Of one of `files`, by the clock of the host that keeps the folder. No copy can set it."""
-        return self._sightings[path].state[2]
+        return self._watched[path].state[2]
 
     def is_whole(self, path: Path) -> bool:
         """Ask this just before taking one of `files`."""
-        seen = self._sightings[path]
+        seen = self._watched[path]
         with suppress(FileNotFoundError):
             if _state(path.lstat()) != seen.state:
                 self._due.append(time.monotonic() + GRACE_S)
@@ -145,7 +145,7 @@ class Inbox:
                 self._due.append(seen.since + GRACE_S)
         return False
 
-    def _is_finished(self, path: Path, seen: _Sighting) -> bool:
+    def _is_finished(self, path: Path, seen: _WatchedFile) -> bool:
         size, quiet_s = seen.state[0], self._looked - seen.since
         event, settled = self._last_event.get(path, 0), quiet_s > self._config.settle_s
         if not seen.regular:
