@@ -127,3 +127,23 @@ def test_rows_of_one_flaw_count_once(tmp_path):
     (table := tmp_path / "trial.csv").write_text("\n".join(["Flaw,size,found", *rows * 3]))
     figures = json.loads(CliRunner().invoke(app, [str(table), "--size=size", "--hit=found", "--json"]).stdout)
     assert (figures["flaws"], figures["a90_95"]) == (120, pytest.approx(fit_hit_miss(SIZES, HITS).a90_95))
+
+
+def figures_of(folder, header, row):
+    """Three inspectors look at each flaw."""
+    flaws = list(enumerate(zip(SIZES, HITS, strict=True)))
+    rows = [row.format(n=n, size=size, hit=int(hit), who=who) for who in "ABC" for n, (size, hit) in flaws]
+    (table := folder / "trial.csv").write_text("\n".join([header, *rows]))
+    return json.loads(CliRunner().invoke(app, [str(table), "--size=size", "--hit=found", "--json"]).stdout)
+
+
+@pytest.mark.parametrize("name", ["{n}", "Riss {n}", "{n}.0"])
+def test_a_column_of_any_heading_is_seen_to_name_the_flaws(tmp_path, name):
+    figures = figures_of(tmp_path, "Nr,size,who,found", name + ",{size},{who},{hit}")
+    assert (figures["flaws"], figures["a90_95"]) == (120, pytest.approx(fit_hit_miss(SIZES, HITS).a90_95))
+    assert "'Nr' is taken to name the flaws" in figures["notes"][0]
+
+
+def test_rows_that_repeat_with_no_name_are_warned_of(tmp_path):
+    figures = figures_of(tmp_path, "size,inches,found", "{size},{size}1,{hit}")
+    assert (figures["flaws"], "the sizes repeat" in figures["notes"][0]) == (360, True)

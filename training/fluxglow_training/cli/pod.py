@@ -1,9 +1,11 @@
 """`fluxglow pod`."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from math import inf, isfinite
+from math import gcd, inf, isfinite
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +16,7 @@ from fluxglow.errors import DataError, FluxglowError
 from fluxglow.numerals import to_number
 from fluxglow.progress import say
 from fluxglow.tables import Row, Table, read_table
+from fluxglow.text import as_key
 from fluxglow_training.cli.options import AsJson, Report, command_line
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.samples import file_sha256
@@ -28,6 +31,8 @@ _HITS = ("hit", "found", "detected", "yes", "y", "true")
 _MISSES = ("miss", "missed", "not found", "no", "n", "false")
 # Of columns that may tell one flaw from another.
 _NAMES = ("flaw", "flaw_id", "crack", "crack_id", "specimen")
+_FEWEST_FLAWS = 10  # a column with fewer values more likely names classes of size
+_MOST_SIZES = 0.8  # an inspector may have skipped a few flaws
 
 
 def _hit(row: Row, column: str) -> bool:
@@ -59,9 +64,50 @@ def _check_thresholds(decision: float | None, floor: float | None, ceiling: floa
     return decision
 
 
-def _flaws(table: Table, named: str | None, rows: Sequence[tuple[float, bool, float | None]]) -> list[Flaw]:
-    """One flaw's rows agree in the `named` column, or else in size and in a column such as `flaw`."""
-    columns = [at for name in ([named] if named else _NAMES) if (at := table.position(name)) is not None]
+def _column(table: Table, at: int) -> list[str]:
+    return [folded(row.line[at]) if at < len(row.line) else "" for row in table.rows]
+
+
+def _names_flaws(cells: Sequence[str], sizes: Sequence[float]) -> bool:
+    """Whether these are names or serial numbers that recur, each always with the same size."""
+    measured = any(re.fullmatch(r"\d*[.,]\d*[1-9]\d*", cell) for cell in cells)
+    names, pairs = set(cells), set(zip(cells, sizes, strict=True))
+    return all(cells) and not measured and _FEWEST_FLAWS <= len(names) == len(pairs) < len(cells)
+
+
+def _repeats_sizes(cells: Sequence[str], sizes: Sequence[float]) -> bool:
+    """Whether each of its values goes with nearly all the sizes, as an inspector's name does."""
+    pairs = set(zip(cells, sizes, strict=True))
+    return len(set(cells)) > 1 and len(pairs) >= _MOST_SIZES * len(set(cells)) * len(set(sizes))
+
+
+def _flaw_columns(table: Table, sizes: Sequence[float]) -> tuple[list[int], list[str]]:
+    """The columns that tell one flaw from another, and what the user must be told of them."""
+    named = [at for name in _NAMES if (at := table.position(name)) is not None]
+    if len(set(zip(sizes, *(_column(table, at) for at in named), strict=True))) < len(sizes) and named:
+        return named, []
+    read = {table.position(name) for name in table.rows[0].cells}
+    others = {at: _column(table, at) for at in range(len(table.header)) if at not in read}
+    if any(as_key(table.header[at]) != "specimen" for at in named):
+        return named, []  # the table names its flaws, and each has one row
+    if found := [at for at, cells in others.items() if _names_flaws(cells, sizes)]:
+        at = max(found, key=lambda at: len(set(others[at])))
+        return [at], [f"The column {table.header[at]!r} is taken to name the flaws; --flaw names another."]
+    if gcd(*Counter(sizes).values()) > 1 or any(_repeats_sizes(cells, sizes) for cells in others.values()):
+        return named, [
+            "Warning: the sizes repeat, as if each flaw had several rows, and each row counts as a flaw. "
+            "If so, a90/95 is too small; name the column that tells the flaws apart with --flaw."
+        ]
+    return named, []
+
+
+def _flaws(
+    table: Table, named: str | None, rows: Sequence[tuple[float, bool, float | None]]
+) -> tuple[list[Flaw], list[str]]:
+    """With notes. One flaw's rows agree in the `named` column, or else in size and in a column of names."""
+    columns, notes = (
+        ([table.position(named) or 0], []) if named else _flaw_columns(table, [row[0] for row in rows])
+    )
     inspections: dict[tuple[Hashable, float | None], list[tuple[float, bool, float | None]]] = {}
     for row, values in zip(table.rows, rows, strict=True):
         names = tuple(folded(row.line[at]) for at in columns if at < len(row.line))
@@ -71,7 +117,9 @@ def _flaws(table: Table, named: str | None, rows: Sequence[tuple[float, bool, fl
         inspections.setdefault(key, []).append(values)
     if len({names for names, _ in inspections}) < len(inspections):
         say("note: rows of one name count as different flaws if their sizes differ; --flaw makes them one")
-    return [Flaw.of(each) for each in inspections.values()]
+    if len(inspections) < len(rows):
+        notes.append(f"The {len(rows)} rows are of {len(inspections)} flaws, and each flaw counts once.")
+    return [Flaw.of(each) for each in inspections.values()], notes
 
 
 def _write_report(
@@ -117,13 +165,15 @@ def pod(
     if hit and response is None and (decision, floor, ceiling, log_response) == (None, None, None, False):
         table = read_table(csv, [size, hit, *filter(None, [flaw])])
         rows = zip(_numbers(table, size)[0], table.rows, strict=True)
-        flaws = _flaws(table, flaw, [(length, _hit(row, hit), None) for length, row in rows])
+        flaws, notes = _flaws(table, flaw, [(length, _hit(row, hit), None) for length, row in rows])
         fitted = fit_hit_miss([f.size or 0 for f in flaws], [f.found for f in flaws], link, bool(log_size))
     elif response and hit is None:
         threshold = _check_thresholds(decision, floor, ceiling, log_response)
         table = read_table(csv, [size, response, *filter(None, [flaw])])
         readings = zip(*_numbers(table, size, response), strict=True)
-        flaws = _flaws(table, flaw, [(length, signal > threshold, signal) for length, signal in readings])
+        flaws, notes = _flaws(
+            table, flaw, [(length, signal > threshold, signal) for length, signal in readings]
+        )
         fitted = fit_a_hat(
             [each.size or 0 for each in flaws],
             [each.response or 0 for each in flaws],
@@ -135,9 +185,7 @@ def pod(
         )
     else:
         raise FluxglowError("give either --hit, or --response with --decision")
-    if len(flaws) < len(table.rows):
-        note = f"The {len(table.rows)} rows are of {len(flaws)} flaws, and each flaw counts once."
-        fitted = replace(fitted, notes=[note, *fitted.notes])
+    fitted = replace(fitted, notes=[*notes, *fitted.notes])
     summary = [f"From {fitted.flaws} flaws: {fitted.line()}", f"Model: {fitted.model}", *fitted.notes]
     print(json.dumps(fitted.figures()) if as_json else "\n".join(summary))
     if report:
