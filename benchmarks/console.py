@@ -58,8 +58,8 @@ def _fill(db: Database) -> None:
         *(RECORDS, FIRST.timestamp(), APART_S, simulated_result("line-1", 1, "pass").model_dump_json()),
     )
     db.write(
-        """INSERT INTO runs (sequence, first, part, time, verdict, panel, conclusive, disposition)
-        SELECT sequence, sequence, lower(part), time, verdict, 0, 1,
+        """INSERT INTO runs (sequence, first, part, skeleton, time, verdict, panel, conclusive, disposition)
+        SELECT sequence, sequence, lower(part), 'sn' || sequence, time, verdict, 0, 1,
         CASE verdict WHEN 'pass' THEN 'accepted' WHEN 'fail' THEN 'rejected' ELSE 'held' END FROM results"""
     )
     db.write("INSERT INTO events (time, topic, sequence) SELECT time, 'result', sequence FROM runs")

@@ -4,7 +4,7 @@
 
 The station is killed, loses its broker and its disk, has its clock set wrong, and is restored from a backup.
 Cracked parts try to pass on a sound part's picture. The last third runs without kills, in one process, so
-that a leak would show.
+that a leak would show. Then `tests.stateful` tries stories of decisions, recipes and restores in any order.
 """
 
 import argparse
@@ -30,6 +30,7 @@ from fluxglow.records.database import Database
 from fluxglow.records.dispositions import fate_of
 from fluxglow.records.verify import faults
 from fluxglow_training.demo.plc import HandshakeError, Plc
+from tests.stateful import explore
 from tests.support.broker import Mosquitto, Subscriber, free_port, listening, wait_for
 from tests.support.fixtures import run_fluxglow
 from tests.support.station import Daemon, retaken
@@ -43,7 +44,7 @@ CHECK_DUE = {"system_check_overdue", "system_check_age_unknown", "records_restor
 @dataclass(frozen=True)
 class Fed:
     part: str
-    sha256: str | None  # a part that a restore holds has no picture
+    sha256: str | None  # none for a part that a restore holds
     verdict: str  # of its picture alone
     trick: str | None = None  # the part is cracked, and the picture is of a sound one
 
@@ -178,14 +179,14 @@ class Soak:
         backup, kept = self.daemon.folder / f"backup {len(self.fed)}", len(self.fed)
         assert self.daemon.records("backup", backup).returncode == 0
         self.feed(failed := f"failed {kept}", self.cracked[0])
-        picture = self.feed("forgotten", self.sound[0])
+        picture = self.feed(f"forgotten {kept}", self.sound[0])
         self.settle()
         self.forgotten |= {result.id for result in self.daemon.results()[kept:]}
         self.daemon.kill()
         assert self.daemon.records("restore", backup).returncode == 0
         del self.fed[kept:]
         self.told_plc = {sequence: told for sequence, told in self.told_plc.items() if sequence <= kept}
-        self.fed.append(Fed(failed, None, "review"))
+        self.fed += [Fed(part, None, "review") for part in (failed, f"forgotten {kept}")]
         self.restart()
         self.feed(f"unchecked {kept}", self.sound[0])
         self.settle()
@@ -233,7 +234,10 @@ class Soak:
             assert self.told_plc[result.sequence].verdict == result.verdict
         if fed.trick or fed.verdict != "pass":
             assert result.verdict != "pass" and disposition != "accepted", (fed, result)
-        if result.verdict == "review" != fed.verdict:
+        if fed.sha256 is None:
+            assert result.causes[0].blames == ("part" if result.indications else "station")
+            assert fed.part.startswith("forgotten") or result.indications
+        elif result.verdict == "review" != fed.verdict:
             codes = {cause.code for cause in result.causes}
             # A frame that a kill has cut off is never taken again.
             assert fed.trick or codes <= CHECK_DUE or (self.plc and codes & {"image_lost", "plc_let_go"}), (
@@ -286,7 +290,7 @@ def soak(folder, model, images, *, parts, kills, seed=0, camera=False):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for option, default in {"--parts": 10_000, "--kills": 200, "--seed": 0}.items():
+    for option, default in {"--parts": 10_000, "--kills": 200, "--stories": 1000, "--seed": 0}.items():
         parser.add_argument(option, type=int, default=default)
     parser.add_argument("--camera", action="store_true", help="a PLC and the virtual camera, not a folder")
     with TemporaryDirectory() as name:
@@ -294,4 +298,13 @@ if __name__ == "__main__":
         run_fluxglow("simulate", "mfl", scratch / "scans")
         run_fluxglow("train", "mfl", scratch / "scans", "--out", scratch / "mfl.model")
         scans = sorted((scratch / "scans").glob("*.png"))
-        print(json.dumps(soak(scratch, scratch / "mfl.model", scans, **vars(parser.parse_args()))))
+        options = vars(parser.parse_args())
+        stories, model = options.pop("stories"), scratch / "mfl.model"
+        print(json.dumps(soak(scratch, model, scans, **options)), flush=True)
+        verdicts = {InspectionPipeline.load(model).inspect_file(scan).verdict: scan for scan in scans[:9]}
+        sound, cracked = verdicts["pass"], verdicts["fail"]
+        print(
+            json.dumps(
+                explore(scratch, model, sound, cracked, stories=stories, steps=60, start=options["seed"])
+            )
+        )

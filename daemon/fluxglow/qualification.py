@@ -6,16 +6,19 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import AwareDatetime, Field, ValidationError
+from pydantic import AwareDatetime, Field, JsonValue, ValidationError
 
 from fluxglow.domain.message import Message
-from fluxglow.domain.result import ModelRef, QualificationRef, RecipeRef
+from fluxglow.domain.result import Indication, ModelRef, QualificationRef, RecipeRef
 from fluxglow.errors import FluxglowError
 from fluxglow.files import read_limited
 from fluxglow.settings import describe
 
 SUFFIX = ".qualification.json"
 MAX_BYTES = 1 << 20
+GOLDEN = "golden"  # the folder beside a record that holds its golden images
+# Beside the records, this hidden folder keeps a copy of each failed one, so that deleting it undoes nothing.
+FAILURES = ".failed-qualifications"
 
 
 class QualificationError(FluxglowError):
@@ -31,10 +34,24 @@ class Criterion(Message):
     met: bool
 
 
+class GoldenImage(Message):
+    """An image of the trial, and what the qualified software found in it."""
+
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+    suffix: str = Field(pattern=r"^(\.[a-z0-9]{1,5})?$")
+    view: int
+    indications: list[Indication]
+    passed: bool
+
+    @property
+    def name(self) -> str:
+        return self.sha256 + self.suffix
+
+
 class Qualification(Message):
     """One model, with one recipe, judged on one data set against one plan."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     time: AwareDatetime
     approver: str = Field(min_length=1)
     software: str
@@ -45,6 +62,17 @@ class Qualification(Message):
     report_sha256: str
     simulated: bool  # the model was trained, or judged, on simulated data
     criteria: list[Criterion] = Field(min_length=1)
+    # Format 2 adds these.
+    follows: list[str] = []  # the earlier records of this model and recipe, by id: clocks may be wrong
+    golden: list[dict[str, JsonValue]] = []  # as written, so that no later field can change the record's id
+
+    @property
+    def golden_images(self) -> list[GoldenImage]:
+        return [GoldenImage.model_validate(each) for each in self.golden]
+
+    @property
+    def _fields(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude={"follows", "golden"} if self.format == 1 else None)
 
     @property
     def qualified(self) -> bool:
@@ -52,12 +80,12 @@ class Qualification(Message):
 
     @property
     def reference(self) -> QualificationRef:
-        fields = self.model_dump(mode="json")
+        fields = self._fields
         return QualificationRef(id=_digest(fields), approver=self.approver, time=fields["time"])
 
     def to_bytes(self) -> bytes:
         """The record's file. Its `id` shows an edit, but it is no signature: anyone can compute another."""
-        fields = self.model_dump(mode="json") | {"qualified": self.qualified, "id": self.reference.id}
+        fields = self._fields | {"qualified": self.qualified, "id": self.reference.id}
         return json.dumps(fields, indent=2, ensure_ascii=False).encode() + b"\n"
 
 
@@ -73,6 +101,7 @@ class _Seal(Message):
 def parse_qualification(data: bytes, path: Path) -> Qualification:
     try:
         record, seal = Qualification.model_validate_json(data), _Seal.model_validate_json(data)
+        record.golden_images  # noqa: B018  (it validates them)
     except ValidationError as error:
         raise QualificationError(f"{path}: is not a whole qualification record ({describe(error)})") from None
     if seal != _Seal(id=record.reference.id, qualified=record.qualified):
@@ -82,12 +111,26 @@ def parse_qualification(data: bytes, path: Path) -> Qualification:
 
 def read_qualifications(folder: Path) -> list[Qualification]:
     """Every record in `folder`. A damaged one is an error, since it may have withdrawn an earlier one."""
-    paths = sorted(path for path in folder.glob(f"*{SUFFIX}") if not path.name.startswith("."))
-    return [parse_qualification(read_limited(path, MAX_BYTES, QualificationError), path) for path in paths]
+    paths = sorted(path for each in (folder, folder / FAILURES) for path in each.glob(f"[!.]*{SUFFIX}"))
+    records = (parse_qualification(read_limited(path, MAX_BYTES, QualificationError), path) for path in paths)
+    return list({record.reference.id: record for record in records}.values())
+
+
+def records_of(
+    records: Iterable[Qualification], model_sha256: str, recipe_sha256: str
+) -> list[Qualification]:
+    return [r for r in records if (r.model.sha256, r.recipe.sha256) == (model_sha256, recipe_sha256)]
+
+
+def _is_after(success: Qualification, failure: Qualification) -> bool:
+    if success.format == failure.format == 1:
+        return success.time > failure.time
+    return failure.reference.id in success.follows
 
 
 def in_force(records: Iterable[Qualification], model_sha256: str, recipe_sha256: str) -> Qualification | None:
-    """The latest record of this very model and recipe, unless the model fell short in it."""
-    own = [r for r in records if (r.model.sha256, r.recipe.sha256) == (model_sha256, recipe_sha256)]
-    latest = max(own, key=lambda record: (record.time, not record.qualified), default=None)
-    return latest if latest and latest.qualified else None
+    """The latest success of this very model and recipe, among those known to be after its every failure."""
+    own = records_of(records, model_sha256, recipe_sha256)
+    failures = [record for record in own if not record.qualified]
+    standing = [r for r in own if r.qualified and all(_is_after(r, failure) for failure in failures)]
+    return max(standing, key=lambda record: (len(record.follows), record.time), default=None)

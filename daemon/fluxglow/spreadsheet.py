@@ -1,15 +1,25 @@
 """CSV that a spreadsheet opens without running any of it."""
 
 import csv
+import re
 from collections.abc import Iterable, Sequence
 from typing import TextIO
+
+# A spreadsheet may split a line on another separator than ours, and then ignores our quotes. So a formula is
+# defused wherever a cell could start.
+_CELL_START, _FORMULA_START = r"(?:^|(?<=[;,\t\r\n]))", r'(?=(?:[^\S\t\r\n]|")*[=+\-@])'
+_FORMULA = re.compile(rf"{_CELL_START}{_FORMULA_START}|^(?=[\t\r])")
+_DEFUSED = re.compile(rf"{_CELL_START}'{_FORMULA_START}|^'(?=[\t\r])")
 
 
 def as_text(cell: object) -> object:
     """Mark text that a spreadsheet would take for a formula. Numbers are left alone."""
-    if isinstance(cell, str) and (cell.lstrip()[:1] in tuple("=+-@") or cell[:1] in tuple("\t\r")):
-        return f"'{cell}"
-    return cell
+    return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
+
+
+def as_written(cell: str) -> str:
+    """Undoes `as_text`."""
+    return _DEFUSED.sub("", cell)
 
 
 def write_csv(

@@ -10,6 +10,8 @@ from fluxglow.errors import FluxglowError
 
 log = logging.getLogger(__name__)
 
+RETRY_S = 10  # before a job that is not vital is tried again
+
 
 class StoppingError(Exception):
     """Raised in a thread that gives up a wait because the station is stopping."""
@@ -20,7 +22,7 @@ class Job:
     name: str
     step: Callable[[], object]  # returns every few seconds, even with nothing to do
     limit_s: float = 60  # a step that takes longer is stuck
-    vital: bool = True  # if it dies or sticks, the station must be restarted; otherwise the line goes on
+    vital: bool = True  # if it dies or sticks, the station must be restarted; otherwise it is tried again
 
 
 class Worker(threading.Thread):
@@ -28,19 +30,26 @@ class Worker(threading.Thread):
         super().__init__(name=job.name, daemon=True)
         self.job = job
         self._ending = False
+        self.failure: str | None = None  # of its last step
         self.last_progress = time.monotonic()
 
     def run(self) -> None:
-        try:
-            while not self._ending:
-                self.last_progress = time.monotonic()
+        while not self._ending:
+            self.last_progress = time.monotonic()
+            try:
                 self.job.step()
-        except StoppingError:
-            pass
-        except Exception as error:
-            if not self._ending:  # otherwise what it used may simply have been closed
+                self.failure = None
+            except StoppingError:
+                return
+            except Exception as error:
+                if self._ending:  # what it used may simply have been closed
+                    return
+                self.failure = str(error) or type(error).__name__
                 is_bug = not isinstance(error, FluxglowError)
-                log.error("the %s thread has died: %s", self.name, error, exc_info=is_bug)
+                log.error("the %s thread has failed: %s", self.name, error, exc_info=is_bug)
+                if self.job.vital:
+                    return
+                time.sleep(RETRY_S)
 
     @property
     def stuck(self) -> bool:

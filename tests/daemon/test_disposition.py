@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fluxglow.domain.causes import SUSPECT
-from fluxglow.domain.disposition import Ruling, Run, Suspicion, fate, objection, part_key, suspect_run
+from fluxglow.domain.disposition import Ruling, Run, Suspicion, fate, objection, suspect_run
 
 RUNS = {
     "pass": ("pass", True),
@@ -89,7 +89,3 @@ def test_only_an_inspector_releases_a_part_that_was_rejected(first, middle, late
     for bad_news in ("fail", "reject1", "reject9"):
         runs = history(" ".join([story, bad_news, *later]))
         assert fate(runs).disposition != "accepted" and objection(runs)
-
-
-def test_an_id_is_the_same_in_any_case_and_however_its_accents_were_typed():
-    assert part_key("STRASSE-Ö1 ") == part_key("straße-o\u03081")

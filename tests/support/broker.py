@@ -13,7 +13,9 @@ from datetime import UTC, datetime, timedelta
 
 from fluxglow.connectors.mqtt.broker import new_client
 from fluxglow.connectors.mqtt.config import MqttConfig
+from fluxglow.connectors.mqtt.proof import proof_of
 
+KEY = b"0123456789abcdef" * 4  # every test station's command key
 PATIENCE_S = 60  # only a failing test waits this long
 
 
@@ -107,9 +109,11 @@ class Subscriber:
             lambda: self.heard(level, **fields), lambda: f"{level} {fields} in {self.messages[-5:]}"
         )[-1]
 
-    def send(self, command, station="line-1", retain=False, **fields):
+    def send(self, command, station="line-1", retain=False, key=KEY, **fields):
         expires = (datetime.now(UTC) + timedelta(seconds=PATIENCE_S)).isoformat()
         message = {"id": str(uuid.uuid4()), "expires": expires, "command": command} | fields
+        if key:
+            message["proof"] = proof_of(message, station, key)
         sent = self.client.publish(f"fluxglow/{station}/command", json.dumps(message), 1, retain)
         sent.wait_for_publish(PATIENCE_S)
         return message["id"]

@@ -15,12 +15,13 @@ import cv2
 import numpy as np
 import pytest
 
+from fluxglow.connectors.mqtt.proof import KEY_FILE
 from fluxglow.domain.events import BROKER
 from fluxglow.files import write_atomic
 from fluxglow.records.database import Database
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.search import Query, every
-from tests.support.broker import PATIENCE_S, Mosquitto, Subscriber, wait_for
+from tests.support.broker import KEY, PATIENCE_S, Mosquitto, Subscriber, wait_for
 from tests.support.fixtures import run_fluxglow
 
 
@@ -33,10 +34,10 @@ def _toml(value):
 _takes = itertools.count(1)
 
 
-def retaken(image):
+def retaken(image, row=0):
     """Another take of a PNG: the same but for the noise, as a second scan of one part would be."""
     pixels = cv2.imread(str(image), cv2.IMREAD_UNCHANGED)
-    pixels[0].flat[:24] ^= np.array([int(bit) for bit in f"{next(_takes):024b}"], pixels.dtype)
+    pixels[row].flat[:24] ^= np.array([int(bit) for bit in f"{next(_takes):024b}"], pixels.dtype)
     return cv2.imencode(".png", pixels)[1].tobytes()
 
 
@@ -65,7 +66,9 @@ class Daemon:
     def log(self):
         return (self.folder / "log").read_text()
 
-    def start(self, wait=True, program=(sys.executable, "-m", "fluxglow")):
+    def start(self, wait=True, program=(sys.executable, "-m", "fluxglow"), own_key=False):
+        if not (own_key or (self.state / KEY_FILE).exists()):
+            write_atomic(self.state / KEY_FILE, KEY)
         if self._skew.exists():
             program = (sys.executable, Path(__file__).with_name("skewed.py"))
         command = [*program, "run", "--config", self.config]
@@ -106,6 +109,7 @@ class Daemon:
             self._dropped.add(image)
             image = retaken(image) if again else image.read_bytes()
         (self.inbox / ".coming").write_bytes(image)
+        (self.inbox / name).parent.mkdir(parents=True, exist_ok=True)
         (self.inbox / ".coming").rename(self.inbox / name)
 
     def inspect(self, part, image):

@@ -17,7 +17,7 @@ from fluxglow.workers import Job, Worker
 log = logging.getLogger(__name__)
 
 DRAIN_S = 15  # systemd allows the stop three times this
-# Opening reads the whole database, and may migrate it. With years of results, that outlasts a usual start.
+# Opening may migrate the database. With years of results, that outlasts a usual start.
 LARGE_BYTES, OPENING_S = 256 << 20, 3600
 BEAT_S = 1
 # Until its source is up, a station beats faster, so that it says `ready` as soon as it is.
@@ -30,7 +30,6 @@ class Daemon:
         self._name = own.name
         self._lock = lock_state(own.state_dir)
         if (path := own.state_dir / DATABASE).exists() and path.stat().st_size > LARGE_BYTES:
-            log.info("verifying %s", path)
             notify(f"EXTEND_TIMEOUT_USEC={OPENING_S * 10**6}")
         self._db = Database(own.state_dir, write=True, ids_reused=own.reuse_part_ids)
         self._source = new_source(config)
@@ -65,6 +64,8 @@ class Daemon:
         while not station.stopping.is_set() and all(worker.is_alive() for worker in vital):
             starting = health.fault is Fault.SOURCE and health.beats < EAGER_BEATS
             stuck = [worker.name for worker in vital if worker.stuck]
+            failing = ", ".join(f"{each.name} ({each.failure})" for each in self._workers if each.failure)
+            health.report("failing", f"failed, and is being tried again: {failing}" if failing else None)
             status = station.beat(stuck)
             if not stuck:
                 notify(
@@ -92,5 +93,6 @@ class Daemon:
             worker.end()
         for connector in self._connectors:
             connector.close()
+        self._station.close()
         self._db.close()
         log.info("%s has stopped", self._name)

@@ -18,10 +18,10 @@ from fluxglow.errors import FluxglowError, SettingsError
 from fluxglow.files import nearest_existing
 from fluxglow.lock import is_running
 from fluxglow.network import cannot_listen
-from fluxglow.qualification import in_force
 from fluxglow.records.database import DATABASE, Database, RecordsError
 from fluxglow.records.search import Query, find, last_sequence
-from fluxglow.station.admission import model_to_start_with, qualifications, read_recipes, require_qualified
+from fluxglow.station.admission import model_to_start_with, read_recipes
+from fluxglow.station.qualifications import Qualifications
 from fluxglow.station.storage import free_mb, try_writing
 
 # A board with no clock battery wakes up before the program that it runs was written.
@@ -37,22 +37,27 @@ def _records(config: Config) -> AbstractContextManager[Database | None]:
 def _model(config: Config) -> str:
     with _records(config) as db:
         pipeline, refusal = model_to_start_with(config, db)
-    if refusal:
-        raise FluxglowError(refusal)
-    model, manifest, recipes = pipeline.model, pipeline.model.manifest, []
-    with suppress(SettingsError):  # the recipes' own trial tells of that
-        recipes = read_recipes(config.station)
-    records = qualifications(config.station)
-    require_qualified(config.station, model.sha256, recipes, records)
+        if refusal:
+            raise FluxglowError(refusal)
+        model, manifest, recipes = pipeline.model, pipeline.model.manifest, []
+        with suppress(SettingsError):  # the recipes' own trial tells of that
+            recipes = read_recipes(config.station)
+        records = Qualifications(config.station, db)
+        records.require(model.sha256, recipes)
+        standings = [(recipe, records.standing(pipeline, recipe)) for recipe in recipes]
     facts = [
         f"{manifest.mm_per_px:g} mm a pixel" if manifest.mm_per_px else "no scale, so sizes are in pixels"
     ]
     facts += ["simulated"] * manifest.simulated
-    for recipe in recipes:
+    for recipe, standing in standings:
         if causes := pipeline.misfits(recipe):
             raise FluxglowError(f"no {recipe.part_number} could pass: {causes[0].text}")
-        if record := in_force(records, model.sha256, recipe.reference.sha256):
-            facts.append(f"qualified for {recipe.part_number} by {record.approver}")
+        if not isinstance(standing, str):
+            facts.append(f"qualified for {recipe.part_number} by {standing.approver}")
+        elif config.station.assists:
+            facts.append(f"assisted for {recipe.part_number} ({standing})")
+    if config.station.assists and not recipes:
+        facts.append("assisted, since only a model with a recipe can be qualified")
     return f"{manifest.method} {model.sha256[:12]}, {', '.join(facts)}"
 
 

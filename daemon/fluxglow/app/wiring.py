@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from fluxglow.app.config import Config
 from fluxglow.connectors.mqtt.connector import MqttConnector
+from fluxglow.connectors.mqtt.proof import own_key
 from fluxglow.console.host import ConsoleHost
 from fluxglow.console.served import Served
 from fluxglow.domain.api import Connector, StationApi
@@ -35,4 +36,5 @@ def new_connectors(config: Config, station: StationApi, events: EventLog) -> Ite
 
         yield SparkplugConnector(config.sparkplug, config.mqtt, own.name, station, own.state_dir)
     # Where a PLC moves the parts, nobody else can know which one is before the camera.
-    yield MqttConnector(config.mqtt, own.name, station, events, None if config.plc else own.capture_hold_s)
+    hold_s = None if config.plc else own.capture_hold_s
+    yield MqttConnector(config.mqtt, own.name, station, events, hold_s, own_key(own.state_dir))

@@ -9,7 +9,7 @@ from fluxglow.acceptance.causes import REJECTABLE_INDICATION
 from fluxglow.bundle.flaws import Flaw, compared, flaws_of
 from fluxglow.bundle.scans import Action, Scan
 from fluxglow.bundle.sheet import Place, gaps, parse_id
-from fluxglow.domain.disposition import part_key
+from fluxglow.domain.identity import part_key
 from fluxglow.errors import DataError
 
 Key = Place | str  # a tube whose id gives no place is known by that id

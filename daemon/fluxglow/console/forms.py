@@ -56,6 +56,7 @@ def proposal_from(form: dict[str, str], result: Result, inspector: str) -> Propo
             "marks": marks,
             "missed": missed,
             "no_other_cracks": "no_other_cracks" in form,
+            "shown": form.get("overrules", "").split(),
             "note": form.get("note", "").replace("\r\n", "\n").strip(),
         }
     )

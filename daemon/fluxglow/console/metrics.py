@@ -44,6 +44,7 @@ class Scrape(Collector):
         yield InfoMetricFamily("fluxglow", "What is running", {k: str(v) for k, v in facts.items()})
         yield self._one("ready", "1 if the station takes parts", status.state == "ready")
         yield self._one("qualified", "1 if a qualification is in force", status.qualification is not None)
+        yield self._one("assisted", "1 if passes wait for an inspector, for want of one", status.assisted)
         yield self._by("verdict", "results_total", "Results, by the machine's verdict", status.counts)
         yield self._by("code", "causes_total", "Results that had each cause", cause_counts(self.db))
         yield self._by("disposition", "parts", "Parts, by their disposition now", status.dispositions)

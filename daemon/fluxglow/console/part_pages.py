@@ -18,6 +18,7 @@ from fluxglow.records.causes import other_reasons
 from fluxglow.records.database import Database
 from fluxglow.records.decisions import decision_in_force
 from fluxglow.records.dispositions import Entry, history
+from fluxglow.records.parts import to_be_shown
 from fluxglow.records.review import next_waiting
 from fluxglow.records.search import decisions_on, digest_of, latest_run
 from fluxglow.records.system_checks import check_for
@@ -58,6 +59,7 @@ def part_page(visit: Viewer, part: Exhibited, decided: str = "", scanned: bool =
         part,
         start=fields_from(latest, visit.session.user.name if visit.may_act and visit.session else None),
         keys_may_follow=bool(decided) or scanned,  # from the last page, and they must not decide this part
+        overruled=[Exhibit(site, str(each)) for each in to_be_shown(site.db, part.result)],
         following=next_waiting(site.db, sequence),
         previous=Standing.of(site.db, Exhibit(site, decided).result) if decided else None,
     )

@@ -19,6 +19,7 @@ from fluxglow.console.users import User, read_users
 from fluxglow.domain.health import Status
 from fluxglow.domain.result import Result
 from fluxglow.records.database import Database
+from fluxglow.records.facts import ASSISTED, fact
 from fluxglow.records.review import queue_length
 
 SCREEN_COOKIE_S = 400 * 24 * 3600  # the most that browsers allow; each page renews it
@@ -73,6 +74,7 @@ class Visit:
             "may_act": self.may_act,
             "has_users": bool(read_users(site.db.state_dir)),
             "waiting": queue_length(site.db) if self.may_view else None,
+            "assisted": fact(site.db, ASSISTED) if self.may_view else None,
             "has_camera": site.config.camera,
             "here": here,
         }

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fluxglow.console.views import box_round, scaled_views
 from fluxglow.domain.result import Box
 from fluxglow.domain.scene import Polygon
+from fluxglow.records.parts import name_of
 from fluxglow.text import printable
 
 STATIC_FOLDER = Path(__file__).with_name("static")
@@ -51,6 +52,7 @@ TEMPLATES.filters |= {
     "clock": _clock,
     "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
     "local": _local,
+    "named": name_of,
     "points": _points,
     "printable": printable,
     "scaled_views": scaled_views,

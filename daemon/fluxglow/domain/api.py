@@ -33,10 +33,11 @@ class StationApi(Protocol):
     def last_part(self) -> Result | None:
         """The newest result, leaving out the system check's panel."""
 
-    def disposition(self, part: str | int) -> Disposition | None:
+    def disposition(self, part: str | int, recipe: int = 0) -> Disposition | None:
         """Of the part with that id, or that a result's sequence number is of. None if there is no such part.
 
-        Asked by id, a part that is being inspected is held.
+        Asked by id, a part that is being inspected is held. So is an id whose parts differ in disposition,
+        unless a `recipe`'s number says which is meant.
         """
 
 

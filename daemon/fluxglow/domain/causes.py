@@ -40,19 +40,28 @@ FAILED_BEFORE = CauseKind(
     "failed_before",
     "part",
     "this part failed before, in result {result}",
-    f"A part with this id has failed, and nobody has accepted it since. {_RUN_AGAIN}",
+    f"This part has failed, and nobody has accepted it since. {_RUN_AGAIN}",
 )
 REJECTED_BEFORE = CauseKind(
     "rejected_before",
     "part",
     "{inspector} rejected this part before, in result {result}",
-    f"An inspector has rejected a part with this id, and nobody has accepted it since. {_RUN_AGAIN}",
+    f"An inspector has rejected this part, and nobody has accepted it since. {_RUN_AGAIN}",
 )
 UNDECIDED_BEFORE = CauseKind(
     "undecided_before",
     "part",
-    "result {result} of this part has an indication that no inspector has decided",
-    f"A good earlier image of a part with this id showed a doubtful indication. {_RUN_AGAIN}",
+    "result {result} of this part showed something that no inspector has decided",
+    f"An earlier run showed a doubtful indication, or had a cause that blames the part. {_RUN_AGAIN}",
+)
+# These repeat what an earlier run showed, and add nothing to it.
+OF_THE_PAST = frozenset(kind.code for kind in (FAILED_BEFORE, REJECTED_BEFORE, UNDECIDED_BEFORE))
+NEAR_SPELLING = CauseKind(
+    "near_spelling",
+    "identity",
+    "it may be {other}, against which result {result} stands",
+    "A part that failed or is undecided has nearly this id, or has it in another folder or with no recipe. "
+    "An inspector must say whether they are one. Give parts that share their ids a recipe each.",
 )
 
 # Why a part has its disposition.
@@ -94,6 +103,13 @@ CLEARED = CauseKind(
     "Accepted: the part was suspect, and a named person has answered for it.",
 )
 
+NOT_QUALIFIED = CauseKind(
+    "not_qualified",
+    "station",
+    "no qualification is in force for this model and recipe",
+    "The station works assisted: an inspector decides every part that would pass. To end that, run "
+    "`fluxglow qualify`, put what it writes beside the model, and send `reload`.",
+)
 SYSTEM_CHECK_PANEL = CauseKind(
     "system_check_panel",
     "station",

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, Field, TypeAdapter
+from pydantic import AwareDatetime, BeforeValidator, Field, TypeAdapter
 
-from fluxglow.domain.system_check import Clearance, Readings
+from fluxglow.domain.system_check import Clearance, Name, Readings, listed
 from fluxglow.settings import Strict
 
 # A name that is safe as a topic level, a client id, a unit's instance and a file's name.
@@ -18,6 +18,18 @@ MAX_REPLAY = 1000
 class _Command(Strict):
     id: str = Field(min_length=1, max_length=100, description="Unique; a repeated id is not obeyed again")
     expires: AwareDatetime = Field(description="After this time it is refused, and its frame is in doubt")
+    proof: str | None = Field(None, max_length=64, description="Needed if it loosens the station")
+
+    @property
+    def loosens(self) -> bool:
+        """It could release a part that is now held back."""
+        return False
+
+
+class _Loosening(_Command):
+    @property
+    def loosens(self) -> bool:
+        return True
 
 
 class Capture(_Command):
@@ -44,8 +56,12 @@ class Reload(_Command):
     command: Literal["reload"]
     force: bool = Field(False, description="Take a model that does not suit the station's latest images")
 
+    @property
+    def loosens(self) -> bool:
+        return self.force
 
-class UseModel(_Command):
+
+class UseModel(_Loosening):
     command: Literal["use_model"]
     name: str = Field(pattern=NAME, description="A file in the station's models folder")
 
@@ -55,7 +71,7 @@ class Shadow(_Command):
     name: str | None = Field(None, pattern=NAME, description="A file in the models folder; null to stop")
 
 
-class Rollback(_Command):
+class Rollback(_Loosening):
     """Undo the last change of model or recipes."""
 
     command: Literal["rollback"]
@@ -70,14 +86,35 @@ class TrialShot(_Command):
 class EnterReadings(_Command, Readings):
     command: Literal["readings"]
 
+    @property
+    def loosens(self) -> bool:
+        return self.baseline
 
-class Clear(_Command, Clearance):
+
+class Clear(_Loosening, Clearance):
     """Release suspect parts."""
 
     command: Literal["clear"]
 
 
-Command = Capture | Replay | Reload | UseModel | Shadow | Rollback | TrialShot | EnterReadings | Clear
+class Reconcile(_Loosening):
+    """A person has compared records that were put back with what the plant received."""
+
+    command: Literal["reconcile"]
+    operator: Name
+    reason: str = Field(min_length=1, max_length=2000)
+    hold: Annotated[list[Annotated[str, Field(min_length=1, max_length=255)]], BeforeValidator(listed)] = (
+        Field(
+            [],
+            max_length=1000,
+            description="The ids of the parts that were held or rejected in the lost time",
+        )
+    )
+
+
+Command = (
+    Capture | Replay | Reload | UseModel | Shadow | Rollback | TrialShot | EnterReadings | Clear | Reconcile
+)
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="command")])
 
 

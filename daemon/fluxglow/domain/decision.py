@@ -48,6 +48,7 @@ class Proposal(Message):
     marks: list[Mark] = Field(description="One for each of the result's indications, in their order")
     missed: list[MissedCrack] = Field(default=[], max_length=100)
     no_other_cracks: bool = Field(False, description="Every image was searched, and shows no other crack")
+    shown: list[int] = Field(default=[], description="Other results whose findings the inspector saw")
     note: str = Field("", max_length=2000)
 
 

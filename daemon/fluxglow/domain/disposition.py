@@ -1,6 +1,5 @@
 """What is to be done with a part, from all that is known of it."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -10,14 +9,9 @@ from pydantic import Field
 from fluxglow.domain import causes
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.message import Message
-from fluxglow.domain.result import Verdict
+from fluxglow.domain.result import Result, Verdict
 
 Disposition = Literal["accepted", "rejected", "held"]
-
-
-def part_key(part: str) -> str:
-    """Ids name one part whatever their letter case, and however their accents were typed."""
-    return unicodedata.normalize("NFC", part.strip().casefold())
 
 
 @dataclass(frozen=True)
@@ -45,7 +39,7 @@ class Run:
     sequence: int
     order: int
     verdict: Verdict
-    conclusive: bool  # false for a `review` that only a bad image or the station has caused
+    conclusive: bool  # see `is_conclusive`
     ruling: Ruling | None = None
     suspicion: Suspicion | None = None
 
@@ -64,6 +58,8 @@ class DispositionChange(Message):
     station: str
     time: str = Field(json_schema_extra={"format": "date-time"})
     part: str
+    part_number: str | None = Field(None, description="With `part` and `folder`, it names the part")
+    folder: str = ""
     disposition: Disposition
     previous: Disposition | None = Field(description="Null for the part's first")
     why: Cause
@@ -71,8 +67,20 @@ class DispositionChange(Message):
     sequence: int = Field(description="That result's")
 
 
-def _standing_against(runs: Sequence[Run]) -> Run | None:
-    """The run with the latest word against the part that no inspector has since overruled."""
+def is_conclusive(result: Result) -> bool:
+    """False for a `review` that shows nothing about the part, so that another run may settle it.
+
+    Whatever was seen counts, even in a bad image or one that may be of another part.
+    """
+    return (
+        result.verdict != "review"
+        or any(found.verdict != "pass" for found in result.indications)
+        or any(cause.blames == "part" and cause.code not in causes.OF_THE_PAST for cause in result.causes)
+    )
+
+
+def prior_findings(runs: Sequence[Run]) -> list[Run]:
+    """The runs with a word against the part that no inspector has since overruled, the latest word first."""
     standing, overruled_until = {}, 0
     for run in reversed(runs):
         if run.ruling and run.ruling.accepted:
@@ -81,12 +89,12 @@ def _standing_against(runs: Sequence[Run]) -> Run | None:
             run.ruling or run.verdict == "fail" or (run.verdict == "review" and run.conclusive)
         ):
             standing[order] = run
-    return standing[max(standing)] if standing else None
+    return [standing[order] for order in sorted(standing, reverse=True)]
 
 
 def objection(runs: Sequence[Run]) -> Cause | None:
     """Why a further run of this part cannot pass: a crack does not go away by being looked for again."""
-    run = _standing_against(runs)
+    run = next(iter(prior_findings(runs)), None)
     if run is None:
         return None
     if run.ruling:
@@ -107,7 +115,7 @@ def suspect_run(runs: Sequence[Run]) -> Run | None:
 
 def fate(runs: Sequence[Run]) -> Fate:
     """`runs` are all those of one part, oldest first."""
-    last, against = runs[-1], _standing_against(runs)
+    last, against = runs[-1], next(iter(prior_findings(runs)), None)
     if against and against.ruling and against.ruling.order > last.order:
         return Fate("rejected", causes.REJECTED(result=against.sequence, inspector=against.ruling.inspector))
     if last.verdict == "fail" and not last.ruling:

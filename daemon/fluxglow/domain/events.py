@@ -27,6 +27,7 @@ class TriggeredVerdict(Message):
     sequence: int
     verdict: Verdict
     part: str
+    address: str | None = None  # the PLC's; not known of a trigger from before database format 3
 
 
 class EventLog(Protocol):

@@ -50,8 +50,12 @@ class Status(Message):
     model: str
     shadow: str | None
     qualification: QualificationRef | None = Field(None, description="Of the model with the default recipe")
+    assisted: bool = Field(False, description="For want of a qualification, passes wait for an inspector")
+    assisted_why: str | None = Field(None, description="For people: for which parts, and how to qualify")
     simulated: bool
     sequence: int = Field(description="Of the newest result; 0 if there is none")
+    epoch: str | None = Field(None, description="As in a result")
+    epoch_start: int | None = None
     counts: dict[str, int] = Field(description="All results so far but the panel's, by verdict")
     dispositions: dict[str, int] = Field(default={}, description="All parts so far, by their disposition now")
     suspects: int = Field(0, description="Parts that were accepted, and are now in doubt")

@@ -107,13 +107,17 @@ class Result(Message):
     id: str
     station: str
     sequence: int = Field(ge=1, description="Counts a station's results from 1, with no gaps")
+    epoch: str | None = Field(None, description="Names this life of the records. A restore begins another")
+    epoch_start: int | None = Field(None, description="The first sequence number of that epoch")
     time: str = Field(json_schema_extra={"format": "date-time"})
     part: str
+    folder: str = Field("", description="The inbox's subfolder, less any that is a date or names the recipe")
     method: Method
     verdict: Verdict
     reasons: list[str]
     causes: list[Cause] = Field(default=[], description="One for each of `reasons`")
     indications: list[Indication]
+    abridged: bool = Field(False, description="To fit in a message, it lacks outlines or lesser indications")
     model: ModelRef
     simulated: bool = Field(description="The model was trained on simulated data, or the camera is virtual")
     timing_ms: dict[str, float]
@@ -124,3 +128,7 @@ class Result(Message):
     system_check: str | None = Field(None, description="The id of the system check in force")
     measures: dict[str, float] = Field(default={}, description="Image statistics that are watched for drift")
     software: str | None = Field(None, description="The version that made it; null before 0.3")
+
+    @property
+    def part_number(self) -> str | None:
+        return self.recipe.part_number if self.recipe else None

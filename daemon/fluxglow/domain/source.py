@@ -1,6 +1,6 @@
 """Where images come from: what a station asks of a source, and what it offers one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -22,6 +22,8 @@ class Request:
     name: str = ""
     plc_trigger: int | None = None
     waited_s: float = 0  # since its image arrived, as in a folder while the station was down
+    folder: str = ""  # that its file was in, below the inbox
+    plc_address: str | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Part:
     time: str
     part: str
     recipe: str | None  # its SHA-256
+    folder: str = ""  # see `Result.folder`
 
 
 @dataclass(frozen=True)
@@ -90,11 +93,11 @@ class Sink(Protocol):
     def wants_raw(self) -> bool:
         """The model in service was trained on camera RAW files."""
 
-    def views_of(self, part: str) -> int:
-        """How many views that part has, if it names no recipe."""
+    def views_of(self, part: str, folder: str) -> int:
+        """How many views the part has whose files are in that folder, below the inbox."""
 
-    def expect(self, surplus: Mapping[str, set[int]]) -> None:
-        """By part key, the views that are on their way although the recipe lacks them. Their parts wait."""
+    def expect(self, surplus: Iterable[Request]) -> None:
+        """The views that are on their way although the recipe lacks them. Their parts wait."""
 
     def refusal(self, part: str) -> str | None:
         """Why no view of that part can be accepted just now."""

@@ -41,7 +41,8 @@ class SystemCheck(Message):
         return self.passed and self.readings is not None and self.readings.baseline
 
 
-def _keys(value: object) -> object:
+def listed(value: object) -> object:
+    """A list may be typed with commas."""
     keys = value.split(",") if isinstance(value, str) else value
     return [str(key) for key in keys] if isinstance(keys, list) else keys
 
@@ -51,7 +52,7 @@ class Clearance(Strict):
 
     operator: Name
     reason: str = Field(min_length=1, max_length=2000)
-    results: Annotated[list[str], BeforeValidator(_keys)] = Field(
+    results: Annotated[list[str], BeforeValidator(listed)] = Field(
         min_length=1, max_length=1000, description="The suspect results' sequence numbers or ids"
     )
 

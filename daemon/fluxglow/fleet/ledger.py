@@ -17,13 +17,19 @@ MAX_GAPS = 200
 MAX_ALARMS = 20
 REMEMBERED_IDS = 250_000  # at least this many of the latest, and at most twice as many
 RECENT = 100
+MAX_EPOCHS = 1000
 
 
 class HeardCause(Message):
     code: str
 
 
-class HeardResult(Message):
+class InEpoch(Message):
+    epoch: str | None = Field(None, max_length=64)
+    epoch_start: int | None = Field(None, ge=1, lt=2**62)
+
+
+class HeardResult(InEpoch):
     """The fields that a watcher needs. Anyone who may publish can send anything, so each is bounded."""
 
     id: str
@@ -38,7 +44,7 @@ class HeardResult(Message):
         return any(cause.code == SYSTEM_CHECK_PANEL.code for cause in self.causes)
 
 
-class HeardStatus(Message):
+class HeardStatus(InEpoch):
     state: Literal["ready", "not_ready", "offline", "stopped"]
     time: str = Field("", max_length=40)
     sequence: int | None = Field(None, ge=0, lt=2**62)
@@ -79,6 +85,9 @@ class Gaps:
             gap = range(self.ranges.pop().start, gap.stop)
         self._keep([*self.ranges, gap])
 
+    def cut_at(self, sequence: int) -> None:
+        self._keep([gap[: max(sequence - gap.start, 0)] for gap in self.ranges])
+
     def fill(self, sequence: int) -> None:
         if sequence in self:
             halves = (
@@ -112,6 +121,8 @@ class Station:
     aging: int = 1  # what `remembered` becomes when the ledger next forgets
     latest_time: str = ""
     told: int = 0  # the sequence number in its last status
+    epochs: set[str] = field(default_factory=set)  # all that it has been heard in
+    reset_at: int = 1  # the first number that its last reset used again
 
     @property
     def gone(self) -> bool:
@@ -129,8 +140,29 @@ class Station:
     def start_again(self) -> None:
         """Its records were reset or restored, so any number may now belong to a result that we lack."""
         self.newest, self.gaps, self.told, self.latest_time = 0, Gaps(), 0, ""
-        self.first = self.remembered = self.aging = 1
+        self.first = self.remembered = self.aging = self.reset_at = 1
         self.resets += 1
+
+    def hear_epoch(self, heard: InEpoch) -> None:
+        """From the start of an epoch that is new to us, each number may belong to a result that we lack."""
+        if not (heard.epoch and heard.epoch_start) or heard.epoch in self.epochs:
+            return
+        known, start = bool(self.epochs or self.results), heard.epoch_start
+        if len(self.epochs) >= MAX_EPOCHS:
+            self.epochs.clear()
+        self.epochs.add(heard.epoch)
+        self.told = 0
+        if not known or self.newest is None:
+            return
+        if start <= self.newest:
+            self.resets, self.reset_at = self.resets + 1, start
+        # The result before it is asked for too. If that is of yet another new epoch, this happens again.
+        asked_from = max(start - 1, min(self.first, start))
+        if asked_from <= self.newest:
+            self.gaps.cut_at(asked_from)
+            self.newest, self.latest_time = asked_from - 1, ""
+            self.first, self.aging = min(self.first, asked_from), min(self.aging, asked_from)
+            self.remembered = min(self.remembered, asked_from)
 
     def set_alarm(self, code: str, message: str) -> None:
         if len(self.alarms) < MAX_ALARMS or printable(code[:40]) in self.alarms:
@@ -151,6 +183,7 @@ class Station:
         self.dispositions = {
             name: count for name, count in status.dispositions.items() if name in get_args(Disposition)
         }
+        self.hear_epoch(status)
         # A status may be overtaken by a result, and a retained one may be of any age.
         behind = status.sequence < (self.newest or 0) and status.time > self.latest_time > ""
         if behind or (status.sequence < self.told and not retained):
@@ -177,6 +210,7 @@ class Ledger:
         """Takes note of `result`. False for a duplicate."""
         key, sequence = hash((station.name, result.id)), result.sequence
         new = key not in self._ids and key not in self._older_ids
+        station.hear_epoch(result)
         station.reaches(sequence - 1)
         if new and sequence <= (station.newest or 0) and sequence not in station.gaps:
             # We have had that number: under another id, or else too long ago to know the id.

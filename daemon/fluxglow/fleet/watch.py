@@ -130,7 +130,7 @@ class Watcher:
         command = Replay(
             id=f"{self._id}-{self._asked}", expires=expires, command="replay", first=first, last=last
         )
-        self._client.publish(topic(name, "command"), command.model_dump_json(), 1)
+        self._client.publish(topic(name, "command"), command.model_dump_json(exclude_none=True), 1)
         if first in self.ledger.stations[name].gaps:
             self._tell(f"{name}: gap at {first} to {last}; asking for a replay")
 
@@ -186,7 +186,9 @@ class Watcher:
             return
         self._told[name] = state, station.alarms.copy(), station.resets
         news = [state.replace("_", " ")] * (state != was)
-        news += ["its records were reset; following them from 1"] * (station.resets != resets)
+        news += [f"its records were reset; following them from {station.reset_at}"] * (
+            station.resets != resets
+        )
         news += [f"alarm {code}: {text}" for code, text in station.alarms.items() if alarms.get(code) != text]
         news += [
             f"alarm {code} is over" for code in alarms if code not in station.alarms and not station.gone

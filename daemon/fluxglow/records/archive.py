@@ -12,6 +12,7 @@ from fluxglow.records.database import RecordsError
 Kind = Literal["model", "recipe", "drawing"]
 
 _PLACES = {"model": "models/{}.model", "recipe": "recipes/{}.toml", "drawing": "recipes/{}.picture"}
+QUALIFICATIONS = "qualifications"
 
 
 def archived(state_dir: Path, kind: Kind, sha256: str) -> Path:
@@ -53,7 +54,7 @@ def archived_recipe(state_dir: Path, sha256: str) -> Recipe:
 
 
 def _qualification(state_dir: Path, name: str) -> Path:
-    return state_dir / "qualifications" / f"{name}{SUFFIX}"
+    return state_dir / QUALIFICATIONS / f"{name}{SUFFIX}"
 
 
 def qualification_intact(state_dir: Path, name: str) -> bool:

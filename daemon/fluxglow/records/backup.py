@@ -5,13 +5,14 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from fluxglow.lock import lock_state
 from fluxglow.progress import track
 from fluxglow.records.database import DATABASE, Database, RecordsError
-from fluxglow.records.losses import Losses, drop_verdicts, make_good
-from fluxglow.records.seal import renew_seal
+from fluxglow.records.losses import find_losses
+from fluxglow.records.reconcile import hold_unknown, restore_setup
 from fluxglow.records.search import last_sequence
 
 # A file in these is never changed, so one that is already there need not be copied again.
@@ -59,27 +60,31 @@ def back_up(db: Database, out: Path) -> int:
         return last_sequence(written)
 
 
-def restore(backup: Path, state_dir: Path, *, ids_reused: bool = False) -> tuple[Path | None, Losses]:
-    """Deletes no image. Also gives the folder to which the database that was there has been moved."""
+@dataclass(frozen=True)
+class Restored:
+    aside: Path | None  # the folder to which the database that was there has been moved
+    held: list[str]  # the ids of the parts that were run, decided or recalled after the backup
+    gap: bool  # the logbook cannot tell whether there were others
+
+
+def restore(backup: Path, state_dir: Path, station: str, *, ids_reused: bool = False) -> Restored:
+    """Deletes no image. If it is cut off with the backup in place, the next start does the rest."""
     if not (backup / DATABASE).is_file() or backup.resolve() == state_dir.resolve():
         raise RecordsError(f"{backup} is not a whole backup; name a folder that `records backup` wrote")
     with lock_state(state_dir), closing(Database(backup, ids_reused=ids_reused)) as kept:
         kept.require_sound()
         _copy_files(backup, state_dir, "Restoring", again=True)
-        staging = state_dir / ".restoring"
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir()
-        kept.copy_to(staging / DATABASE)
-        with closing(Database(staging, write=True, ids_reused=ids_reused)) as staged:
-            losses = make_good(staged, state_dir)
-            drop_verdicts(staged)
-        renew_seal(state_dir)
+        staged = state_dir / f".{DATABASE}.partial"
+        staged.unlink(missing_ok=True)
+        kept.copy_to(staged)
         os.sync()
         aside = _set_aside(state_dir)
-        (staging / DATABASE).replace(state_dir / DATABASE)
-        shutil.rmtree(staging)
+        staged.replace(state_dir / DATABASE)
         os.sync()
-    return aside, losses
+        with closing(Database(state_dir, write=True, ids_reused=ids_reused)) as db, db.transaction():
+            losses = find_losses(db, restored=True)
+            restore_setup(db, losses)
+            return Restored(aside, hold_unknown(db, losses, station), losses.gap)
 
 
 def _set_aside(state_dir: Path) -> Path | None:

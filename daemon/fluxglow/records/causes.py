@@ -2,15 +2,33 @@
 
 from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.domain.cause import Cause, CauseKind
-from fluxglow.domain.causes import SYSTEM_CHECK_PANEL
+from fluxglow.domain.causes import NOT_QUALIFIED, SYSTEM_CHECK_PANEL
 from fluxglow.domain.result import Result
 
 LOST_IN_RESTORE = CauseKind(
     "lost_in_restore",
     "part",
     "the records have been restored, and have lost that {past}",
-    "The part failed, was rejected or showed an indication after the backup was made. An inspector must "
-    "decide. `records restore` keeps the old database in the state folder, under `replaced-1` or the like.",
+    "The part failed, was rejected or showed something after the backup was made. An inspector must decide.",
+)
+ACCEPTANCE_LOST = CauseKind(
+    "acceptance_lost",
+    "station",
+    "the records have been restored, and have lost that this part was accepted",
+    "Nothing is known against the part. Run it again, or have a named person clear it.",
+)
+HOLD_LOST = CauseKind(
+    "hold_lost",
+    "station",
+    "the records have been restored, and have lost why this part was held",
+    "The part was held after the backup was made. Run it again, or have an inspector decide.",
+)
+RECORDS_INCOMPLETE = CauseKind(
+    "records_incomplete",
+    "station",
+    "the records have been put back without their logbook, so this part may have failed since",
+    "Compare the records with what the plant received, and send `reconcile`. Until then every pass waits for "
+    "an inspector.",
 )
 FORMAT_1_INDICATION = CauseKind(
     "format_1_indication",
@@ -25,10 +43,13 @@ FORMAT_1_REASON = CauseKind(
     "In records migrated from database format 1: any reason that was not about an indication.",
 )
 
+# To mark the indications answers these. A want of qualification asks only that an inspector looks.
+_ANSWERED_BY_DECIDING = ON_INDICATIONS | {FORMAT_1_INDICATION.code, NOT_QUALIFIED.code}
+
 
 def _is_other(cause: Cause, view: int | None) -> bool:
     elsewhere = None not in (view, cause.view) and cause.view != view
-    return not (elsewhere or cause.code in ON_INDICATIONS or cause.code == FORMAT_1_INDICATION.code)
+    return not (elsewhere or cause.code in _ANSWERED_BY_DECIDING)
 
 
 def other_causes(result: Result, view: int | None = None) -> list[Cause]:

@@ -5,6 +5,7 @@ from fluxglow.domain.message import Message
 from fluxglow.domain.result import timestamp
 from fluxglow.errors import RefusedError
 from fluxglow.records.database import Database
+from fluxglow.records.logbook import Note
 
 
 class Recipes(Message):
@@ -45,7 +46,11 @@ def revision(db: Database, number: int) -> SetupRevision:
 
 
 def add_revision(db: Database, added: SetupRevision) -> None:
-    db.write("INSERT INTO setups (time, json) VALUES (?, ?)", timestamp(), added.model_dump_json())
+    with db.transaction():
+        db.write(
+            "INSERT INTO setups (time, json) VALUES (?, ?)", timestamp(), json := added.model_dump_json()
+        )
+        db.notes.append(Note(setup=json))
 
 
 def add_command(db: Database, command: Command) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fluxglow.errors import FluxglowError
+from fluxglow.records.logbook import Logbook, Note
 
 
 class RecordsError(FluxglowError):
@@ -26,6 +27,8 @@ class Connection:
         self._lock = threading.RLock()
         self._inodes: dict[Path, int] = {}  # of the files that it writes to
         self.after_commit: set[Callable[[], None]] = set()  # called once, as the present transaction ends
+        self.notes: list[Note] = []  # for the logbook, just before the present transaction is committed
+        self._logbook = Logbook(path.parent)
         self._sqlite = self._connect(f"{path.absolute().as_uri()}?mode={mode}")
 
     @staticmethod
@@ -67,18 +70,21 @@ class Connection:
             try:
                 yield
                 self.require_in_place()
+                if self.notes:
+                    self._write_notes()
                 self.rows("COMMIT")
             finally:
                 self._sqlite.rollback()
+                self.notes.clear()
                 listeners, self.after_commit = self.after_commit, set()
         for listener in listeners:
             listener()
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """No other thread's transaction is under way meanwhile."""
-        with self._lock:
-            yield
+    def _write_notes(self) -> None:
+        sql = """UPDATE epochs SET commits = commits + 1 WHERE number = (SELECT max(number) FROM epochs)
+            RETURNING id, commits"""
+        epoch, count = self.rows(sql)[0]
+        self._logbook.append(self.notes, (epoch, count))
 
     def require_in_place(self) -> None:
         """SQLite goes on writing to a file that has been deleted, and says that all is well."""

@@ -13,6 +13,7 @@ from fluxglow.records.runs import settle_migrated
 __all__ = ["DATABASE", "Database", "RecordsError", "chain"]
 
 DATABASE = "records.db"
+CHECKED_AT_ONCE_BYTES = 32 << 20  # which takes about a third of a second
 
 
 def chain(previous: str, json: str) -> str:
@@ -30,7 +31,7 @@ class Database(Connection):
         ids_reused: bool = False,
         steps: Sequence[str] = MIGRATIONS,
     ) -> None:
-        self.state_dir = state_dir
+        self.state_dir, self.is_writable = state_dir, write
         self.ids_reused = ids_reused  # so each result is of another part, whatever its id
         self.consumers: dict[str, Callable[[], None]] = {}  # of the event log, and how to wake each
         path = state_dir / DATABASE
@@ -58,7 +59,9 @@ class Database(Connection):
             ) from None
 
     def _open_for_writing(self, version: int, steps: Sequence[str]) -> None:
-        self.require_sound("quick_check")
+        # A migration reads it all anyway. Otherwise a large one is checked while the station runs.
+        if version < len(steps) or self.path.stat().st_size <= CHECKED_AT_ONCE_BYTES:
+            self.require_sound("quick_check")
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
             self.rows(f"PRAGMA {pragma}")
         if 0 < version < len(steps):  # the copy is the way back to the older program
@@ -93,4 +96,5 @@ class Database(Connection):
             # SQLite leaves its log while any reader is open, and would apply it to a restored database.
             with suppress(OSError, DamagedError):
                 self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._inodes = {}
         super().close()

@@ -14,7 +14,7 @@ from fluxglow.records.database import Database, RecordsError, chain
 from fluxglow.records.dispositions import reconsider
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.evidence import model_facts
-from fluxglow.records.logbook import Note, add_note
+from fluxglow.records.parts import to_be_shown
 from fluxglow.records.runs import runs_of
 from fluxglow.records.search import decisions_on, result_for
 
@@ -77,6 +77,8 @@ def _check_acceptance(db: Database, proposal: Proposal, result: Result, latest: 
     held = {number: mark.crack for number, (found, mark) in pairs if found.verdict != "pass"}
     if unmarked := [str(number) for number, crack in held.items() if crack is None]:
         raise DecisionError(f"to accept the part, first mark indication {', '.join(unmarked[:20])}")
+    if unseen := sorted(set(to_be_shown(db, result)) - set(proposal.shown)):
+        raise DecisionError(f"result {unseen[0]} stands against this part; load the page again to see it")
     if proposal.note.strip():
         return
     if any(held.values()) or proposal.missed:
@@ -116,8 +118,5 @@ def decide(db: Database, proposal: Proposal) -> Decision:
             *(result.sequence, json, chain(previous, json)),
         )
         StoredEvents(db).append("decision", result.sequence, json)
-        against = reconsider(db, result.sequence)
-        add_note(
-            db.state_dir, Note(result=result.id, part=result.part, decision=decision.id, against=against)
-        )
+        reconsider(db, result)
     return decision

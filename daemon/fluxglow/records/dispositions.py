@@ -6,15 +6,20 @@ from dataclasses import dataclass
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.decision import Decision
-from fluxglow.domain.disposition import Disposition, DispositionChange, Fate, fate, objection, part_key
+from fluxglow.domain.disposition import Disposition, DispositionChange, Fate, fate, objection, suspect_run
+from fluxglow.domain.identity import part_key
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import Result, timestamp
 from fluxglow.domain.system_check import Clearance, Cleared
 from fluxglow.errors import RefusedError
+from fluxglow.records.causes import RECORDS_INCOMPLETE
 from fluxglow.records.database import Database
+from fluxglow.records.epochs import current_epoch, open_gap
 from fluxglow.records.events import StoredEvents
+from fluxglow.records.logbook import Note
+from fluxglow.records.parts import alike
 from fluxglow.records.runs import runs_of, settle
-from fluxglow.records.search import decisions_on, last_run, result_for, results_where
+from fluxglow.records.search import decisions_on, result_for, results_where
 
 
 class Recall(Message):
@@ -40,16 +45,23 @@ def fate_of(db: Database, result: Result) -> Fate | None:
     return fate(runs) if runs else None
 
 
+class Fates:
+    """`fate_of` for a long list of results. It works out a part's once, however many runs the part has."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._known: dict[int, Fate] = {}  # by sequence number, for the runs that are yet to be asked about
+
+    def __call__(self, result: Result) -> Fate | None:
+        if result.sequence not in self._known and (runs := runs_of(self._db, result.sequence)):
+            self._known |= dict.fromkeys((run.sequence for run in runs), fate(runs))
+        return self._known.pop(result.sequence, None)
+
+
 def disposition_at(db: Database, sequence: int) -> Disposition | None:
     """Of the part that result `sequence` is a run of."""
     found: Disposition | None = db.value("SELECT disposition FROM runs WHERE sequence = ?", sequence)
     return found
-
-
-def objection_to(db: Database, part: str) -> Cause | None:
-    """What in its past keeps a new run of `part` from passing."""
-    last = None if db.ids_reused else last_run(db, part)
-    return objection(runs_of(db, last)) if last else None
 
 
 def _recalls(db: Database, sequence: int) -> list[Recall]:
@@ -64,18 +76,30 @@ def history(db: Database, result: Result) -> list[Entry]:
     return [Entry(result_for(db, each), decisions_on(db, each), _recalls(db, each)) for each in sequences]
 
 
-def reconsider(db: Database, sequence: int) -> str | None:
-    """Call this in each transaction that records something about a run. It tells of any change.
+def last_announcement(db: Database, sequence: int) -> int:
+    """The number of the last event that gave the disposition of that run's part; 0 if there is none."""
+    sql = """SELECT max(number) FROM runs CROSS JOIN events USING (sequence)
+        WHERE first = (SELECT first FROM runs WHERE sequence = ?) AND topic = 'disposition'"""
+    return int(db.value(sql, sequence) or 0)
 
-    Gives what now keeps a further run of the part from passing.
-    """
-    if not (runs := runs_of(db, sequence)):
-        return None
+
+def reconsider(db: Database, result: Result, note: Note | None = None) -> None:
+    """Call this in each transaction that records something about a run. It tells plant and logbook."""
+    if not (runs := runs_of(db, result.sequence)):
+        return
     previous = disposition_at(db, runs[0].sequence)
-    now = settle(db, runs)
-    if now.disposition != previous:
+    now, against = settle(db, runs), objection(runs)
+    # The plant's last word on the part may be from a life of the records that has been lost.
+    if now.disposition != previous or last_announcement(db, result.sequence) <= current_epoch(db).after_event:
         _announce(db, runs[-1].sequence, now, previous)
-    return against.text if (against := objection(runs)) else None
+    told = {
+        "recipe": result.recipe,
+        "folder": result.folder,
+        "against": against.text if against else None,
+        "releasable": now.disposition == "accepted"
+        or bool(runs[-1].suspicion and suspect_run(runs) is runs[-1]),
+    }
+    db.notes.append((note or Note(result=result.id, part=result.part)).model_copy(update=told))
 
 
 def _announce(db: Database, sequence: int, now: Fate, previous: Disposition | None) -> None:
@@ -85,6 +109,8 @@ def _announce(db: Database, sequence: int, now: Fate, previous: Disposition | No
         station=latest.station,
         time=timestamp(),
         part=latest.part,
+        part_number=latest.part_number,
+        folder=latest.folder,
         disposition=now.disposition,
         previous=previous,
         why=now.why,
@@ -95,18 +121,37 @@ def _announce(db: Database, sequence: int, now: Fate, previous: Disposition | No
 
 
 def announce_migrated(db: Database) -> None:
-    """Format 1 had no dispositions. Tell of those whose result or decision is owed, or whose pass is void."""
+    """Tell of each disposition that a migration has changed, and of those that format 1 would owe."""
+    changed = """SELECT sequence, previous FROM reconsidered CROSS JOIN runs USING (sequence)
+        WHERE latest AND previous != disposition ORDER BY disposition != 'accepted', sequence"""
     with db.transaction():
-        for (first,) in db.rows(
-            """SELECT DISTINCT first FROM runs AS asked WHERE NOT panel AND sequence IN (
-                SELECT sequence FROM owed CROSS JOIN events USING (number)
-                UNION SELECT sequence FROM runs INDEXED BY runs_by_disposition
-                WHERE disposition IN ('rejected', 'held') AND verdict = 'pass')
-            AND NOT EXISTS (SELECT 1 FROM runs CROSS JOIN events USING (sequence)
-                WHERE first = asked.first AND topic = 'disposition')"""
-        ):
+        for sequence, previous in db.rows(changed):
+            _announce(db, sequence, fate(runs_of(db, sequence)), previous)
+        db.write("DELETE FROM reconsidered")
+        _announce_first(
+            db,
+            """SELECT sequence FROM owed CROSS JOIN events USING (number)
+            UNION SELECT sequence FROM runs INDEXED BY runs_by_disposition
+            WHERE disposition IN ('rejected', 'held') AND verdict = 'pass'""",
+        )
+
+
+def _announce_first(db: Database, sequences: str, *values: object) -> None:
+    """Format 1 had no dispositions. Tell of those of the runs that the query `sequences` gives."""
+    for (first,) in db.rows(
+        f"SELECT DISTINCT first FROM runs WHERE NOT panel AND sequence IN ({sequences})", *values
+    ):
+        if not last_announcement(db, first):
             runs = runs_of(db, first)
             _announce(db, runs[-1].sequence, fate(runs), None)
+
+
+def replay_events(db: Database, consumer: str, first: int, last: int) -> None:
+    """Owe those results again, with the decisions on them and their parts' dispositions."""
+    with db.transaction():
+        StoredEvents(db).replay(consumer, first, last)
+        if open_gap(db) is None:
+            _announce_first(db, "SELECT sequence FROM runs WHERE sequence BETWEEN ? AND ?", first, last)
 
 
 def unchecked_runs(db: Database) -> list[int]:
@@ -115,13 +160,19 @@ def unchecked_runs(db: Database) -> list[int]:
     return [row[0] for row in db.rows(f"SELECT sequence FROM runs WHERE sequence > ({good}) AND NOT panel")]
 
 
-def suspect(db: Database, causes: Mapping[int, Cause]) -> None:
-    """Put those runs in doubt, by their sequence numbers. Each kind of cause does so only once."""
+def add_suspicion(db: Database, sequence: int, why: Cause) -> bool:
+    """Each kind of cause puts a run in doubt only once, or once for each loss of records."""
+    kind = f"{why.code} {current_epoch(db).id}" if why.code == RECORDS_INCOMPLETE.code else why.code
     sql = "INSERT OR IGNORE INTO suspicions SELECT NULL, ?, ?, max(number), ?, ? FROM events RETURNING 1"
+    return bool(db.write(sql, sequence, timestamp(), kind, why.model_dump_json()))
+
+
+def suspect(db: Database, causes: Mapping[int, Cause]) -> None:
+    """Put those runs in doubt, by their sequence numbers."""
     with db.transaction():
         for sequence, why in causes.items():
-            if db.write(sql, sequence, timestamp(), why.code, why.model_dump_json()):
-                reconsider(db, sequence)
+            if add_suspicion(db, sequence, why):
+                reconsider(db, result_for(db, sequence))
 
 
 def suspects(db: Database, limit: int, after: int = 0) -> list[Result]:
@@ -135,19 +186,35 @@ def suspect_count(db: Database) -> int:
 
 def clear(db: Database, clearance: Clearance) -> None:
     """All the named results, or none."""
-    cleared = Cleared(operator=clearance.operator, reason=clearance.reason, time=timestamp())
     with db.transaction():
         for sequence in sorted({result_for(db, key).sequence for key in clearance.results}):
             if not db.value("SELECT suspect FROM runs WHERE sequence = ?", sequence):
                 raise RefusedError(f"result {sequence} is not suspect, or no longer; nothing was cleared")
-            sql = "INSERT INTO clearances SELECT max(number), ? FROM suspicions WHERE sequence = ?"
-            db.write(sql, cleared.model_dump_json(), sequence)
-            reconsider(db, sequence)
+            clear_run(db, sequence, clearance.operator, clearance.reason)
 
 
-def current_disposition(db: Database, part: str) -> Disposition | None:
-    """Of the latest part with that id. One that is being inspected again is held."""
-    if db.value("SELECT 1 FROM parts WHERE sequence IS NULL AND key = ?", part_key(part)):
+def clear_run(db: Database, sequence: int, operator: str, reason: str) -> None:
+    sql = "INSERT INTO clearances SELECT max(number), ? FROM suspicions WHERE sequence = ?"
+    db.write(sql, Cleared(operator=operator, reason=reason, time=timestamp()).model_dump_json(), sequence)
+    reconsider(db, result_for(db, sequence))
+
+
+def vouched_disposition(db: Database, sequence: int) -> Disposition | None:
+    """As `disposition_at`, but an acceptance from before a loss of records may have been withdrawn in it."""
+    found, gap = disposition_at(db, sequence), open_gap(db)
+    stale = found == "accepted" and gap is not None and last_announcement(db, sequence) <= gap
+    return "held" if stale else found
+
+
+def current_disposition(db: Database, part: str, part_number: str | None = None) -> Disposition | None:
+    """Of the parts with that id. It is `held` if they differ, or if one is being inspected."""
+    key = part_key(part)
+    if db.value("SELECT 1 FROM parts WHERE sequence IS NULL AND key = ?", key):
         return "held"
-    last = last_run(db, part)
-    return disposition_at(db, last) if last else None
+    named = [
+        sequence
+        for other, sequence in alike(db, part)
+        if other.part == key and (part_number is None or other.part_number in ("", part_key(part_number)))
+    ]
+    found = {vouched_disposition(db, sequence) for sequence in (named[:1] if db.ids_reused else named)}
+    return "held" if len(found) > 1 else next(iter(found), None)

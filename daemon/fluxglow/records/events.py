@@ -8,6 +8,7 @@ from typing import Any
 from fluxglow.domain.events import Event, Topic
 from fluxglow.domain.result import timestamp
 from fluxglow.records.database import Database
+from fluxglow.records.epochs import open_gap
 
 # Conditions on `events AS e`, for the consumer ?1. The plus keeps SQLite on the order of the log.
 _CURSOR = "(SELECT number FROM cursors WHERE consumer = ?1)"
@@ -70,11 +71,21 @@ class StoredEvents:
             f"""INSERT OR IGNORE INTO owed SELECT ?1, number, ?4 FROM (
                 SELECT number FROM events WHERE sequence BETWEEN ?2 AND ?3 AND topic IN ('result', 'decision')
                 UNION SELECT (SELECT max(number) FROM events
-                    WHERE sequence IN ({_SAME_PART.format("asked.sequence")}) AND topic = 'disposition')
-                FROM runs AS asked WHERE asked.sequence BETWEEN ?2 AND ?3
+                    WHERE sequence IN ({_SAME_PART.format("asked.first")}) AND topic = 'disposition'
+                    AND +number > ?5)
+                FROM (SELECT DISTINCT first FROM runs WHERE sequence BETWEEN ?2 AND ?3) AS asked
             ) WHERE number <= {_CURSOR}""",
             *(consumer, first, last, timestamp()),
+            open_gap(self._db) or 0,  # the plant may have heard a later disposition than one before that
         )
+
+    def unsent_dispositions(self) -> dict[str, list[Event]]:
+        """By consumer."""
+        consumers = [row[0] for row in self._db.rows("SELECT consumer FROM cursors")]
+        return {
+            consumer: [event for event in self.pending(consumer, limit=-1) if event.topic == "disposition"]
+            for consumer in consumers
+        }
 
     def backlog(self, consumer: str) -> tuple[int, float]:
         """How many events `consumer` is owed, and for how many seconds it has been owed the oldest."""

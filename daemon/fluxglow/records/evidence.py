@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import AliasPath, Field
 
 from fluxglow.domain.message import Message
-from fluxglow.domain.result import ImageRef, Result
+from fluxglow.domain.result import ImageRef, Method, Result
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import read_image_bytes
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
@@ -21,6 +21,8 @@ from fluxglow.records.search import image_paths
 class ModelFacts(Message):
     """A few fields of a manifest. These can be read even from a model that this version would not run."""
 
+    method: Method
+    simulated: bool
     variant: str
     software: str
     mm_per_px: float | None

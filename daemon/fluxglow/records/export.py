@@ -4,35 +4,35 @@ import json
 from collections.abc import Iterable
 from typing import Any, TextIO
 
+from fluxglow.domain.disposition import Fate
 from fluxglow.domain.result import Result
 from fluxglow.records.database import Database
 from fluxglow.records.decisions import decision_in_force
-from fluxglow.records.dispositions import fate_of
+from fluxglow.records.dispositions import Fates
 from fluxglow.records.search import decisions_on
 from fluxglow.spreadsheet import write_csv
 
 COLUMNS = (
     *("sequence", "time", "station", "part", "verdict", "reasons", "indications", "longest_mm", "deepest_mm"),
     *("decision", "inspector", "decided", "recipe", "revision", "model", "system_check", "simulated", "id"),
-    *("disposition", "why", "causes", "qualification"),
+    *("disposition", "why", "causes", "qualification", "folder", "software"),
 )
 
 
-def with_disposition(db: Database, result: Result) -> dict[str, Any]:
+def with_disposition(result: Result, fate: Fate | None) -> dict[str, Any]:
     """The result, led by its part's disposition now. That is null for the panel."""
-    fate = fate_of(db, result)
     lead = {"disposition": fate and fate.disposition, "why": fate and fate.why.model_dump()}
     return lead | result.model_dump(mode="json")
 
 
-def with_decisions(db: Database, result: Result) -> dict[str, Any]:
+def with_decisions(db: Database, result: Result, fate: Fate | None) -> dict[str, Any]:
     decisions = [decision.model_dump(mode="json") for decision in decisions_on(db, result.sequence)]
-    return with_disposition(db, result) | {"decisions": decisions}
+    return with_disposition(result, fate) | {"decisions": decisions}
 
 
-def _row(db: Database, result: Result) -> list[object]:
+def _row(db: Database, result: Result, fate: Fate | None) -> list[object]:
     found, recipe = result.indications, result.recipe
-    decision, fate = decision_in_force(db, result.sequence), fate_of(db, result)
+    decision = decision_in_force(db, result.sequence)
     return [
         *(result.sequence, result.time, result.station, result.part, result.verdict),
         "; ".join(result.reasons),
@@ -45,12 +45,15 @@ def _row(db: Database, result: Result) -> list[object]:
         *((fate.disposition, fate.why.text) if fate else (None, None)),
         " ".join(cause.code for cause in result.causes),
         result.qualification.id if result.qualification else None,
+        *(result.folder, result.software),
     ]
 
 
 def export_csv(file: TextIO, db: Database, results: Iterable[Result]) -> None:
-    write_csv(file, COLUMNS, (_row(db, result) for result in results))
+    fate_of = Fates(db)
+    write_csv(file, COLUMNS, (_row(db, result, fate_of(result)) for result in results))
 
 
 def export_json(file: TextIO, db: Database, results: Iterable[Result]) -> None:
-    file.writelines(json.dumps(with_decisions(db, result)) + "\n" for result in results)
+    fate_of = Fates(db)
+    file.writelines(json.dumps(with_decisions(db, result, fate_of(result))) + "\n" for result in results)

@@ -5,17 +5,18 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.disposition import part_key
+from fluxglow.domain.disposition import is_conclusive
 from fluxglow.domain.events import TriggeredVerdict
+from fluxglow.domain.identity import Identity, part_key, skeleton
 from fluxglow.domain.result import Result
 from fluxglow.domain.source import Part, Shot
 from fluxglow.files import write_atomic
-from fluxglow.records.causes import LOST_IN_RESTORE, is_panel, other_causes
+from fluxglow.records.causes import is_panel
 from fluxglow.records.database import Database, chain
-from fluxglow.records.dispositions import reconsider
+from fluxglow.records.dispositions import add_suspicion, reconsider
 from fluxglow.records.events import StoredEvents
-from fluxglow.records.logbook import Note, add_note
-from fluxglow.records.search import last_run
+from fluxglow.records.logbook import Note
+from fluxglow.records.parts import last_run_of
 
 DIGEST_CHARS = 32  # 128 bits of a picture's hash tell it from every other
 
@@ -30,13 +31,16 @@ def sidecars_of(image: Path) -> Path:
     return image.with_name(f"{image.stem}-sidecars")
 
 
-def accept(db: Database, shot: Shot, plc_trigger: int | None) -> None:
+def accept(db: Database, shot: Shot, plc_trigger: int | None, plc_address: str | None = None) -> None:
     part = shot.part
     with db.transaction():
         db.write(
-            """INSERT INTO parts (id, time, part, recipe, plc_trigger, key) VALUES (?, ?, ?, ?, ?, ?)
-            ON CONFLICT (id) DO UPDATE SET plc_trigger = coalesce(excluded.plc_trigger, plc_trigger)""",
-            *(part.id, part.time, part.part, part.recipe, plc_trigger, part_key(part.part)),
+            """INSERT INTO parts (id, time, part, recipe, folder, plc_trigger, plc_address, key)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET
+            plc_trigger = coalesce(excluded.plc_trigger, plc_trigger),
+            plc_address = coalesce(excluded.plc_address, plc_address)""",
+            *(part.id, part.time, part.part, part.recipe, part.folder),
+            *(plc_trigger, plc_address, part_key(part.part)),
         )
         db.write(
             "INSERT INTO shots (ticket, part_id, view, plc_trigger, name) VALUES (?, ?, ?, ?, ?)",
@@ -45,10 +49,10 @@ def accept(db: Database, shot: Shot, plc_trigger: int | None) -> None:
 
 
 def _shots(db: Database, where: str, *values: object) -> list[Shot]:
-    sql = f"""SELECT id, time, part, recipe, ticket, view, name, doubt
+    sql = f"""SELECT id, time, part, recipe, folder, ticket, view, name, doubt
         FROM parts CROSS JOIN shots ON part_id = id WHERE {where} ORDER BY +shots.rowid"""
     return [
-        Shot(row[4], Part(*row[:4]), row[5], row[6], row[7] and Cause.model_validate_json(row[7]))
+        Shot(row[5], Part(*row[:5]), row[6], row[7], row[8] and Cause.model_validate_json(row[8]))
         for row in db.rows(sql, *values)
     ]
 
@@ -131,24 +135,17 @@ def first_seen(db: Database, digest: str) -> tuple[str, int] | None:
     return (found[0][0], found[0][1]) if found else None
 
 
-def _is_conclusive(result: Result) -> bool:
-    """An indication in a good image stands, even if another view or the system check was lacking."""
-    spoiled = {cause.view for cause in other_causes(result)}
-    held = [found for found in result.indications if found.verdict != "pass"]
-    lost = any(cause.code == LOST_IN_RESTORE.code for cause in result.causes)
-    return lost or result.verdict != "review" or any(found.view not in spoiled for found in held)
-
-
-def _add_run(db: Database, result: Result, *, same_part: bool) -> None:
+def _add_run(db: Database, result: Result, continues: int | None) -> None:
     panel = is_panel(result)
-    last = None if panel or not same_part else last_run(db, result.part)
+    last = None if panel else continues or last_run_of(db, Identity.of(result))
     first = db.value("SELECT first FROM runs WHERE sequence = ? AND NOT panel", last) or result.sequence
     db.write(
-        """INSERT INTO runs (sequence, first, part, time, verdict, panel, conclusive, recipe)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
-        *(result.sequence, first, part_key(result.part), result.time, result.verdict, panel),
-        _is_conclusive(result),
-        result.recipe.part_number if result.recipe else None,
+        """INSERT INTO runs
+        (sequence, first, part, skeleton, folder, time, verdict, panel, conclusive, recipe)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        *(result.sequence, first, part_key(result.part), skeleton(result.part), result.folder),
+        *(result.time, result.verdict, panel, is_conclusive(result)),
+        result.part_number,
     )
     for code in () if panel else {cause.code for cause in result.causes}:
         db.write("INSERT INTO cause_tallies VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1", code)
@@ -160,11 +157,12 @@ def conclude(
     paths: Mapping[int, Path],
     pictures: Mapping[str, int] | None = None,
     *,
-    late_view: bool = False,
+    continues: int | None = None,
+    suspicion: Cause | None = None,
 ) -> None:
     """Record a result and all that follows from it, inside the transaction that chose its sequence number.
 
-    `pictures` gives the view of each digest. A `late_view` is of the last part with that id, reused or not.
+    `pictures` gives the view of each digest. `continues` is an earlier run of the part, where ids are reused.
     """
     json, sequence = result.model_dump_json(), result.sequence
     previous = db.value("SELECT digest FROM results WHERE sequence = ?", sequence - 1) or ""
@@ -172,25 +170,27 @@ def conclude(
         "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?)",
         *(sequence, result.id, result.time, result.part, result.verdict, json, chain(previous, json)),
     )
-    trigger = db.write(
-        "UPDATE parts SET sequence = ? WHERE id = ? RETURNING plc_trigger", sequence, result.id
-    )
+    sql = "UPDATE parts SET sequence = ? WHERE id = ? RETURNING plc_trigger, plc_address"
+    trigger, address = next(iter(db.rows(sql, sequence, result.id)), (None, None))
     for view, path in paths.items():
         db.write("UPDATE shots SET path = ? WHERE part_id = ? AND view = ?", str(path), result.id, view)
-    _add_run(db, result, same_part=late_view or not db.ids_reused)
+    _add_run(db, result, continues)
     pictures = {digest[:DIGEST_CHARS]: view for digest, view in (pictures or {}).items()}
     note_pictures(db, result.part, pictures)
     events = StoredEvents(db)
     events.append("result", sequence, json)
     if trigger:
         told = TriggeredVerdict(
-            trigger_id=trigger, sequence=sequence, verdict=result.verdict, part=result.part
+            trigger_id=trigger, sequence=sequence, verdict=result.verdict, part=result.part, address=address
         )
         events.append("verdict", sequence, told.model_dump_json())
-    against = reconsider(db, sequence)
-    add_note(
-        db.state_dir,
-        Note(
-            result=result.id, part=result.part, views=len(result.images), pictures=pictures, against=against
-        ),
-    )
+    if suspicion:
+        add_suspicion(db, sequence, suspicion)
+        db.write("DELETE FROM review_queue WHERE sequence = ?", sequence)  # it waits among the suspects
+    note = Note(result=result.id, part=result.part, views=max(len(result.images), 1), pictures=pictures)
+    if is_panel(result):
+        db.notes.append(note.model_copy(update={"panel": True}))
+        return
+    if result.verdict != "pass" and is_conclusive(result):
+        note = note.model_copy(update={"finding": result, "paths": {v: str(p) for v, p in paths.items()}})
+    reconsider(db, result, note)

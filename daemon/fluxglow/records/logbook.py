@@ -6,34 +6,68 @@ does not know are all that the database has lost, however it came to be put back
 
 import mmap
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from fluxglow.domain.message import Message
+from fluxglow.domain.result import RecipeRef, Result
+from fluxglow.files import sync_folder
+from fluxglow.records.seal import Seal, new_seal, remove_other_seals
 
 LOGBOOK = "logbook"
 
 
 class Note(Message):
-    result: str  # its id
-    part: str
-    decision: str | None = None  # its id, if the note is of a decision on that result
-    views: int = 0  # how many were taken
+    """Of a part, of a change of model or recipes, or only of a start or a stop."""
+
+    commit: tuple[str, int] | None = None  # an epoch, and a count of its transactions; none before format 3
+    seal: Seal | None = None
+    result: str = ""  # the id of the part's result that has been recorded, decided or put in doubt
+    part: str = ""
+    recipe: RecipeRef | None = None
+    folder: str = ""
+    panel: bool = False  # it is the system check's, and no part
+    views: int = 0  # how many were taken, if the result is new
     pictures: dict[str, int] = {}  # the view that each digest is of
     against: str | None = None  # why no further run of the part may pass
-    failed_check: bool = False  # the part is the panel, and has put the parts before it in doubt
+    releasable: bool = False  # the part is accepted, or only suspect
+    finding: Result | None = None  # the whole of a new result that shows something about the part
+    paths: dict[int, str] = {}  # of that result's images
+    setup: str | None = None  # a `SetupRevision`
+    gap: bool = False  # notes may be missing before this one
+    # Only before format 3, when a failed check did not note each part that it put in doubt.
+    decision: str | None = None
+    failed_check: bool = False
+
+    @property
+    def is_grave(self) -> bool:
+        """To forget it could release a bad part."""
+        return not (self.views and self.against is None)
 
 
-def add_note(state_dir: Path, note: Note) -> None:
-    with (state_dir / LOGBOOK).open("ab") as file:
-        # The line break leads, so that a note which a power cut has torn does not spoil the next.
-        file.write(b"\n" + note.model_dump_json(exclude_defaults=True).encode())
-        if note.against or note.failed_check:
+class Logbook:
+    def __init__(self, state_dir: Path) -> None:
+        self._state_dir = state_dir
+        self._seal: Seal | None = None
+
+    def append(self, added: Sequence[Note], commit: tuple[str, int]) -> None:
+        """Durable on return."""
+        seal = self._seal
+        if seal is None or any(note.is_grave for note in added):
+            seal = new_seal(self._state_dir)
+        stamped = (note.model_copy(update={"commit": commit, "seal": seal}) for note in added)
+        with (self._state_dir / LOGBOOK).open("ab") as file:
+            # The line break leads, so that a note which a power cut has torn does not spoil the next.
+            file.writelines(b"\n" + note.model_dump_json(exclude_defaults=True).encode() for note in stamped)
             file.flush()
             os.fsync(file.fileno())
+        if seal != self._seal:
+            self._seal = seal
+            sync_folder(self._state_dir)  # the logbook may be new
+            remove_other_seals(self._state_dir, seal)
 
 
 def notes(state_dir: Path) -> Iterator[Note]:

@@ -5,7 +5,7 @@ import re
 import sqlite3
 
 from fluxglow.domain.causes import SUSPECT
-from fluxglow.domain.disposition import part_key
+from fluxglow.domain.identity import part_key, skeleton
 from fluxglow.records.causes import FORMAT_1_INDICATION, FORMAT_1_REASON
 
 
@@ -32,8 +32,15 @@ def _format_1_causes(result_json: str) -> str:
     return json.dumps(causes)
 
 
+def _format_2_id(part: str) -> str:
+    """Format 2 kept a file name's unseen characters as escapes, as in `SN-1\\r`."""
+    return re.sub(r"\\(xa0|xad|u20[0-6][0-9a-f]|ufeff)|(\\[rnt])+$", "", part)
+
+
 def add_functions(connection: sqlite3.Connection, *, ids_reused: bool) -> None:
     connection.create_function("part_key", 1, part_key)
+    connection.create_function("skeleton", 1, skeleton)
+    connection.create_function("format_2_id", 1, _format_2_id)
     connection.create_function("ids_reused", 0, lambda: ids_reused)
     connection.create_function("suspect", 2, lambda run, by: SUSPECT(result=run, check=by).model_dump_json())
     connection.create_function("format_1_causes", 1, _format_1_causes)
@@ -226,4 +233,56 @@ MIGRATIONS = [
         FROM runs GROUP BY substr(time, 1, 10) ORDER BY 1;
     """
     + "".join(map(_append_only, ("events", "suspicions", "clearances"))),
+    """
+    -- See `records.epochs`. A system check is in force only in its own epoch, which replaces its seal.
+    CREATE TABLE epochs (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE DEFAULT (lower(hex(randomblob(8)))),
+        start INTEGER NOT NULL, after_event INTEGER NOT NULL, commits INTEGER NOT NULL DEFAULT 0,
+        gap INTEGER NOT NULL DEFAULT 0
+    );
+    INSERT INTO epochs (start, after_event) VALUES
+        ((SELECT ifnull(max(sequence), 0) + 1 FROM results), (SELECT ifnull(max(number), 0) FROM events));
+    ALTER TABLE system_checks DROP COLUMN seal;
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
+    ALTER TABLE parts ADD COLUMN folder TEXT NOT NULL DEFAULT '';
+    ALTER TABLE parts ADD COLUMN plc_address TEXT;
+    UPDATE parts SET key = part_key(part) WHERE sequence IS NULL;
+
+    ALTER TABLE runs ADD COLUMN folder TEXT NOT NULL DEFAULT '';
+    ALTER TABLE runs ADD COLUMN skeleton TEXT;  -- of its id; see `domain.identity`
+    UPDATE runs SET part = part_key(format_2_id(part)) WHERE part != part_key(format_2_id(part));
+    UPDATE runs SET skeleton = skeleton(part);
+
+    -- The runs whose part or meaning changes, with the disposition that the plant last heard.
+    CREATE TABLE reconsidered (sequence INTEGER PRIMARY KEY, first INTEGER NOT NULL, previous TEXT);
+    -- A part is now its part number and its id.
+    INSERT INTO reconsidered SELECT sequence, own, disposition FROM (
+        SELECT sequence, first, disposition, min(sequence) OVER (PARTITION BY part, number) AS own FROM (
+            SELECT sequence, first, disposition, part, CASE WHEN min(key) OVER ids != max(key) OVER ids
+                THEN key END AS number
+            FROM (SELECT *, CASE WHEN recipe NOT NULL THEN part_key(recipe) END AS key FROM runs
+                WHERE NOT panel AND NOT ids_reused()
+                AND part IN (SELECT part FROM runs GROUP BY part HAVING count(*) > 1))
+            WINDOW ids AS (PARTITION BY part)))
+        WHERE own != first;
+    -- Whatever was seen about a part now stands. These are the causes of format 2 that blame the part.
+    CREATE TEMPORARY TABLE seen AS SELECT sequence FROM runs CROSS JOIN results USING (sequence)
+        WHERE runs.verdict = 'review' AND NOT conclusive AND NOT panel AND (
+            EXISTS (SELECT 1 FROM json_each(results.json, '$.indications')
+                WHERE json_extract(value, '$.verdict') != 'pass')
+            OR EXISTS (SELECT 1 FROM json_each(results.json, '$.causes')
+                WHERE json_extract(value, '$.code') IN (
+                'frame_flooded', 'too_many_marks', 'frame_unfamiliar', 'penetrant_pool', 'part_incomplete',
+                'part_outline', 'holes_missing', 'hole_differs', 'sensor_railed', 'scan_clipped',
+                'signals_too_many', 'signal_contrary', 'signal_unexplained', 'field_swell',
+                'tube_gain_unsteady', 'tube_too_many_signals')));
+    UPDATE runs SET conclusive = 1 WHERE sequence IN seen;
+    INSERT OR IGNORE INTO reconsidered SELECT sequence, first, disposition FROM runs WHERE first IN (
+        SELECT first FROM reconsidered UNION SELECT first FROM runs
+        WHERE sequence IN (SELECT sequence FROM reconsidered UNION SELECT sequence FROM seen));
+    DROP TABLE seen;
+    UPDATE runs SET first = (SELECT first FROM reconsidered WHERE sequence = runs.sequence),
+        disposition = NULL, latest = 1, suspect = 0 WHERE sequence IN (SELECT sequence FROM reconsidered);
+    CREATE INDEX runs_by_skeleton ON runs (skeleton) WHERE latest AND NOT panel;
+    """,
 ]

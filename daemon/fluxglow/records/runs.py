@@ -2,13 +2,16 @@
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.disposition import Fate, Ruling, Run, Suspicion, fate, suspect_run
+from fluxglow.records.causes import ACCEPTANCE_LOST
 from fluxglow.records.connection import Connection
 
 
 def runs_of(db: Connection, sequence: int) -> list[Run]:
     """All those of the part that result `sequence` is of, oldest first. None are the panel's."""
     rows = db.rows(
-        """SELECT sequence, verdict, conclusive, s.cause, s.event,
+        """SELECT sequence, conclusive, s.cause, s.event, CASE WHEN EXISTS
+                (SELECT 1 FROM suspicions WHERE sequence = runs.sequence AND code = ?2)
+                THEN 'pass' ELSE verdict END AS verdict,
             (SELECT number FROM events WHERE sequence = runs.sequence AND topic = 'result') AS recorded,
             (SELECT max(number) FROM events WHERE sequence = runs.sequence AND topic = 'decision') AS decided,
             json_extract(d.json, '$.disposition') = 'accept' AS accepted,
@@ -18,8 +21,9 @@ def runs_of(db: Connection, sequence: int) -> list[Run]:
         LEFT JOIN clearances AS c ON c.suspicion = s.number
         LEFT JOIN (SELECT number, json FROM decisions) AS d
             ON d.number = (SELECT max(number) FROM decisions WHERE sequence = runs.sequence)
-        WHERE first = (SELECT first FROM runs WHERE sequence = ?) AND NOT panel ORDER BY sequence""",
+        WHERE first = (SELECT first FROM runs WHERE sequence = ?1) AND NOT panel ORDER BY sequence""",
         sequence,
+        ACCEPTANCE_LOST.code,  # the result that stands in for a lost acceptance counts as a suspect pass
     )
     return [
         Run(
@@ -61,3 +65,10 @@ def settle_migrated(db: Connection) -> None:
             "UPDATE runs SET disposition = ? WHERE disposition IS NULL AND NOT panel AND verdict = ?",
             *(fate([Run(1, 1, verdict, conclusive=True)]).disposition, verdict),
         )
+    # A part that is held anew must wait somewhere, and a run that is no longer its part's latest must not.
+    db.write("DELETE FROM review_queue WHERE sequence IN (SELECT sequence FROM reconsidered)")
+    db.write(
+        """INSERT INTO review_queue SELECT sequence FROM reconsidered CROSS JOIN runs USING (sequence)
+        WHERE latest AND disposition = 'held' AND (verdict = 'review' AND NOT EXISTS
+            (SELECT 1 FROM decisions WHERE sequence = runs.sequence) OR NOT suspect)"""
+    )

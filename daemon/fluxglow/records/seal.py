@@ -1,23 +1,35 @@
-"""An empty file beside the database, which shows that the state folder has been restored or copied.
+"""An empty file that shows whether the state folder has been copied: no copy can keep its change time.
 
-Each system check makes it anew, and stores its change time, which no copy can keep.
+The logbook names the seal in force. It is made anew whenever there is something that must not be forgotten,
+so even a copy that skips unchanged files has to bring an old one back.
 """
 
+import uuid
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from fluxglow.files import write_atomic
 
-SEAL = "seal"
+
+class Seal(NamedTuple):
+    name: str
+    changed_ns: int
 
 
-def seal_of(state_dir: Path) -> int | None:
-    try:
-        return (state_dir / SEAL).stat().st_ctime_ns
-    except FileNotFoundError:
-        return None
+def new_seal(state_dir: Path) -> Seal:
+    path = state_dir / f"seal-{uuid.uuid4().hex[:12]}"
+    write_atomic(path, b"")
+    return Seal(path.name, path.stat().st_ctime_ns)
 
 
-def renew_seal(state_dir: Path) -> int | None:
-    """Afterwards no earlier system check is in force."""
-    write_atomic(state_dir / SEAL, b"")
-    return seal_of(state_dir)
+def remove_other_seals(state_dir: Path, seal: Seal) -> None:
+    for path in state_dir.glob("seal*"):
+        if path.name != seal.name:
+            path.unlink(missing_ok=True)
+
+
+def is_unbroken(state_dir: Path, seal: Seal) -> bool:
+    with suppress(FileNotFoundError):
+        return (state_dir / seal.name).stat().st_ctime_ns == seal.changed_ns
+    return False

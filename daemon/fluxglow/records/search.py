@@ -9,7 +9,8 @@ from pydantic import TypeAdapter
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.decision import Decision
-from fluxglow.domain.disposition import Disposition, part_key
+from fluxglow.domain.disposition import Disposition
+from fluxglow.domain.identity import part_key
 from fluxglow.domain.result import Result, Verdict
 from fluxglow.records.database import Database, RecordsError
 
@@ -142,6 +143,25 @@ def latest_run(db: Database, part: str) -> Result | None:
     """The newest result with that whole id."""
     sequence = last_run(db, part)
     return result_for(db, sequence) if sequence else None
+
+
+def qualified_results(db: Database, qualification: str, model: str, count: int) -> list[Result]:
+    """The latest so many fails and passes under that qualification, and the panel's run before the last."""
+    newest = f"""SELECT sequence FROM runs INDEXED BY runs_by_verdict WHERE verdict = ? AND NOT panel
+        ORDER BY time DESC LIMIT {VAGUE_ROWS}"""
+    under = f"sequence IN ({newest}) AND json_extract(json, '$.qualification.id') = ?"
+    found = [
+        result
+        for verdict in ("fail", "pass")
+        for result in results_where(
+            db, f"{under} ORDER BY sequence DESC LIMIT ?", verdict, qualification, count
+        )
+    ]
+    checks = "SELECT sequence FROM system_checks WHERE passed AND sequence < ?"
+    panel = (
+        f"sequence IN ({checks}) AND json_extract(json, '$.model.sha256') = ? ORDER BY sequence DESC LIMIT 1"
+    )
+    return found + results_where(db, panel, max((each.sequence for each in found), default=0), model)
 
 
 def decisions_on(db: Database, sequence: int) -> list[Decision]:

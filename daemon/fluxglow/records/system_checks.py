@@ -5,7 +5,6 @@ from datetime import timedelta
 from fluxglow.domain.result import timestamp
 from fluxglow.domain.system_check import Readings, SystemCheck
 from fluxglow.records.database import Database
-from fluxglow.records.seal import renew_seal, seal_of
 from fluxglow.records.uptime import uptime
 
 READINGS_LAST = timedelta(minutes=30)
@@ -33,22 +32,17 @@ def unused_readings(db: Database) -> Readings | None:
 def add_check(db: Database, check: SystemCheck, age_s: float) -> None:
     boot, seconds = uptime()
     db.write(
-        "INSERT INTO system_checks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO system_checks VALUES (?, ?, ?, ?, ?, ?, ?)",
         *(check.sequence, check.id, check.passed, check.is_baseline, check.model_dump_json()),
-        *(boot, seconds - age_s, renew_seal(db.state_dir)),
+        *(boot, seconds - age_s),
     )
 
 
-def is_sealed(db: Database, check: SystemCheck) -> bool:
-    """False if the records have been restored or copied since `check`, and may lack a later one."""
-    stored: int | None = db.value("SELECT seal FROM system_checks WHERE sequence = ?", check.sequence)
-    return stored == seal_of(db.state_dir)
-
-
 def uptime_since(db: Database, check: SystemCheck) -> float | None:
-    """None if the host has been restarted. 0 for a check of format 1, which has only its wall time."""
-    boot, seconds = db.rows("SELECT boot, uptime_s FROM system_checks WHERE sequence = ?", check.sequence)[0]
-    return uptime().since(boot, seconds) if boot else 0.0
+    """None if the host has been restarted."""
+    return uptime().since(
+        *db.rows("SELECT boot, uptime_s FROM system_checks WHERE sequence = ?", check.sequence)[0]
+    )
 
 
 def _newest(db: Database, limit: int, where: str, *values: object) -> list[SystemCheck]:

@@ -9,7 +9,7 @@ from fluxglow.domain.result import Result
 from fluxglow.progress import track
 from fluxglow.records.archive import Kind, archived, intact, qualification_intact
 from fluxglow.records.database import Database, chain
-from fluxglow.records.dispositions import disposition_at, fate_of
+from fluxglow.records.dispositions import Fates, disposition_at
 from fluxglow.records.search import last_sequence
 
 
@@ -52,6 +52,7 @@ def faults(db: Database) -> Iterator[str]:
         yield f"result {row[0]}: missing"
     used: set[tuple[Kind, str]] = set()
     qualifications: set[str] = set()
+    fate_of = Fates(db)
     for row in track(_walk(db, "results"), "Verifying", last_sequence(db)):
         try:
             result = Result.model_validate_json(row["json"])
@@ -60,7 +61,7 @@ def faults(db: Database) -> Iterator[str]:
             continue
         if any(row[key] != getattr(result, key) for key in ("sequence", "id", "time", "part", "verdict")):
             yield f"result {row['sequence']}: its columns disagree with its text"
-        fate = fate_of(db, result)
+        fate = fate_of(result)
         if (fate and fate.disposition) != disposition_at(db, result.sequence):
             yield f"result {result.sequence}: its disposition does not follow from its part's history"
         yield from _image_faults(db, result)

@@ -1,13 +1,13 @@
-"""Which models, recipes and qualifications a station may take into service."""
+"""Which models and recipes a station may take into service."""
 
 import hashlib
 from pathlib import Path
 
 from fluxglow.acceptance.recipe import Recipe, load_recipe
+from fluxglow.domain.identity import part_key
 from fluxglow.errors import FluxglowError, ModelError, RefusedError, SettingsError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import read_model_bytes
-from fluxglow.qualification import Qualification, in_force, read_qualifications
 from fluxglow.records.changes import last_revision_number, revision
 from fluxglow.records.database import Database
 from fluxglow.records.replay import archived_pipeline
@@ -31,51 +31,10 @@ def read_recipes(config: StationConfig) -> list[Recipe]:
 
 
 def distinct(recipes: list[Recipe]) -> list[Recipe]:
-    keys = [key for recipe in recipes for key in (recipe.part_number.casefold(), recipe.number) if key]
+    keys = [key for recipe in recipes for key in (part_key(recipe.part_number), recipe.number) if key]
     if twice := next((key for key in keys if keys.count(key) > 1), None):
         raise SettingsError(f"two recipes are for {twice}; keep one, so that a part's limits are certain")
     return recipes
-
-
-def _all_qualifications(config: StationConfig) -> list[Qualification]:
-    folders = {folder.resolve() for folder in (config.model.parent, config.models_dir) if folder}
-    return [record for folder in folders for record in read_qualifications(folder)]
-
-
-def qualifications(config: StationConfig) -> list[Qualification]:
-    """Those beside the configured model, and in the models folder."""
-    return [each for each in _all_qualifications(config) if config.accept_simulated or not each.simulated]
-
-
-def _why_unqualified(config: StationConfig, model: str, recipe: Recipe) -> str:
-    found = [
-        each
-        for each in _all_qualifications(config)
-        if (each.model.sha256, each.recipe.part_number) == (model, recipe.part_number)
-    ]
-    exact = [each for each in found if each.recipe.sha256 == recipe.reference.sha256]
-    if not found:
-        return "put the record from `fluxglow qualify` beside the model"
-    if not exact:
-        return "the recipe has changed since it was qualified, so run `fluxglow qualify` again"
-    if all(each.simulated for each in exact) and not config.accept_simulated:
-        return "its record is from simulated data, so qualify it on real parts"
-    return "it fell short in its latest trial"
-
-
-def require_qualified(
-    config: StationConfig, model: str, recipes: list[Recipe], records: list[Qualification]
-) -> None:
-    if not config.require_qualification:
-        return
-    if not recipes:
-        raise SettingsError("station.require_qualification needs a recipe: a model is qualified with one")
-    for recipe in recipes:
-        if not in_force(records, model, recipe.reference.sha256):
-            raise RefusedError(
-                f"model {model[:12]} has no qualification in force with recipe {recipe.part_number}; "
-                + _why_unqualified(config, model, recipe)
-            )
 
 
 def admit(pipeline: InspectionPipeline, config: StationTables) -> InspectionPipeline:

@@ -34,12 +34,12 @@ SHORTER_THAN_USUAL = CauseKind(
     "The scan may have stopped before a flaw. Scan the tube again. Give tubes of another length a recipe of "
     "their own, or describe them under `[tube]`.",
 )
-NOT_QUALIFIED = CauseKind(
-    "not_qualified",
-    "station",
-    "no qualification is in force for this model and recipe",
-    "The station has `require_qualification`. Run `fluxglow qualify`, put its record beside the model, and "
-    "send `reload`.",
+ID_OFF_PATTERN = CauseKind(
+    "id_off_pattern",
+    "identity",
+    "its id does not have the form {pattern}",
+    "The recipe's `id_pattern` does not allow this id, so it may be misread or mistyped. Run the part again "
+    "under its true id.",
 )
 
 _RUN_PANEL = "Nothing passes until the known-defect panel has been run, and is good."
@@ -68,7 +68,7 @@ SYSTEM_CHECK_AGE_UNKNOWN = CauseKind(
 RECORDS_RESTORED = CauseKind(
     "records_restored",
     "station",
-    "the system check is due, since the records have been restored or copied",
+    "the system check is due, since the records have been restored, copied or upgraded",
     f"They may lack a check that failed. {_RUN_PANEL}",
 )
 BEGUN_BEFORE_CHECK = CauseKind(

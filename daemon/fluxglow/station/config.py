@@ -21,7 +21,7 @@ class StationConfig(Strict):
     state_dir: RelativePath
     accept_simulated: Switch = False
     without_system_check: Switch = False  # even with a model whose images cannot show a dead system
-    require_qualification: Switch = False
+    require_qualification: Switch | None = None  # true refuses a model that has none; see `assists`
     reuse_part_ids: Switch = False  # an id names a nest or a lot, so its earlier results are of other parts
     recipe: RelativePath | None = None  # for parts that name none
     recipes_dir: RelativePath | None = None
@@ -32,6 +32,11 @@ class StationConfig(Strict):
     capture_hold_s: float = Field(3, gt=0, le=3600)
     min_free_mb: int = Field(500, ge=0)
     keep_passed_days: float | None = Field(None, gt=0, le=36500)
+
+    @property
+    def assists(self) -> bool:
+        """With no qualification in force, every pass waits for an inspector."""
+        return not self.accept_simulated if self.require_qualification is None else self.require_qualification
 
 
 class SystemCheckConfig(Strict):

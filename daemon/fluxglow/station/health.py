@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from importlib.metadata import version
 from itertools import islice
 from typing import get_args
 
@@ -11,10 +10,12 @@ from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.events import BROKER
 from fluxglow.domain.health import Alarm, Fault, Status
 from fluxglow.domain.result import Verdict, timestamp
+from fluxglow.domain.software import SOFTWARE
 from fluxglow.domain.source import Source
 from fluxglow.records.counts import tallies
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import suspect_count, suspects
+from fluxglow.records.epochs import current_epoch, open_gap
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.search import Query, every, last_sequence
 from fluxglow.records.system_checks import last_good_check
@@ -27,6 +28,10 @@ STATUS_BEATS = 10
 BACKLOG_ALARM_S = 60
 # These change all the time, so they alone do not make a status worth sending early.
 RESTLESS = {"time", "backlog", "backlog_age_s", "free_mb", "sequence", "counts", "dispositions"}
+INCOMPLETE = (
+    "the state folder has been put back or copied, so the records may lack a part's failure. Nothing is "
+    "released without an inspector. Compare them with what the plant received, and then send `reconcile`"
+)
 
 
 class StationHealth:
@@ -43,7 +48,6 @@ class StationHealth:
         self.beats = 0
         self._name, self._db, self._alarms, self._stopping = name, db, alarms, stopping
         self._setups, self._checks, self._source = setups, checks, source
-        self._software = version("fluxglow")
         self._told: dict[str, object] = {}
         self._lock = threading.Lock()  # so that an older finding never overwrites a newer one
 
@@ -53,7 +57,7 @@ class StationHealth:
         gravest_first = {
             Fault.RESULTS_WAITING: "results_waiting" in active,
             Fault.STOPPING: self._stopping.is_set() or "stuck" in active,
-            Fault.STORAGE: "storage" in active,
+            Fault.STORAGE: "storage" in active or "damaged" in active,
             Fault.SOURCE: not self._alarms.is_well(self._source.name),
             Fault.SYSTEM_CHECK: "system_check" in active,
         }
@@ -89,6 +93,7 @@ class StationHealth:
             late = age_s > BACKLOG_ALARM_S
             self.report("backlog", "results have waited over a minute for the broker" if late else None)
             self._report_check(standing)
+            self.report("records_incomplete", None if open_gap(db) is None else INCOMPLETE)
             suspect_parts = self._report_suspects()
             free, fault = 0, self.fault
             with suppress(OSError):  # the storage alarm tells of that
@@ -99,10 +104,14 @@ class StationHealth:
                 fault=fault.name.lower(),
                 time=timestamp(),
                 method=model.manifest.method,
-                software=self._software,
+                software=SOFTWARE,
                 model=model.sha256,
                 shadow=setup.shadow.model.sha256 if setup.shadow else None,
                 qualification=setup.qualification(setup.default_recipe),
+                assisted=bool(setup.assisted),
+                assisted_why=setup.assisted,
+                epoch=(epoch := current_epoch(db)).id,
+                epoch_start=epoch.start,
                 simulated=model.manifest.simulated or self._source.traits.virtual,
                 sequence=last_sequence(db),
                 counts=tallies(db, get_args(Verdict)),

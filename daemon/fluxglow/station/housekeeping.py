@@ -1,11 +1,12 @@
 """Slow chores, on a thread of their own."""
 
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 
 from fluxglow.domain.result import timestamp
-from fluxglow.records.database import Database
+from fluxglow.records.connection import DamagedError
+from fluxglow.records.database import CHECKED_AT_ONCE_BYTES, Database
 from fluxglow.records.retention import add_milestone, prune, surely_older_than
 from fluxglow.records.system_checks import last_good_check
 from fluxglow.station.alarms import Alarms
@@ -21,8 +22,11 @@ class Housekeeping:
         self._db, self._alarms, self._checked = db, alarms, config.system_check is not None
         days = config.station.keep_passed_days
         self._keep = timedelta(days=days) if days else None
+        self._verified = db.path.stat().st_size <= CHECKED_AT_ONCE_BYTES
 
     def step(self) -> None:
+        if not self._verified:
+            self._verify()
         with suppress(OSError):  # the storage alarm tells of that
             add_milestone(self._db)
         with suppress(OSError):
@@ -30,6 +34,15 @@ class Housekeeping:
                 self._prune(self._keep)
             self._sweep()
         time.sleep(min(ROUND_S, max(self._keep.total_seconds(), 1)) if self._keep else ROUND_S)
+
+    def _verify(self) -> None:
+        """On a connection of its own, so that the line goes on meanwhile."""
+        try:
+            with closing(Database(self._db.state_dir)) as reader:
+                reader.require_sound("quick_check")
+        except DamagedError as error:
+            self._alarms.report("damaged", str(error))
+        self._verified = True
 
     def _sweep(self) -> None:
         """Half-written images that a crash left, which no record refers to."""

@@ -1,23 +1,25 @@
 """Accepting parts. Once `accept` returns, the part will get exactly one result, whatever happens."""
 
+import re
 import threading
 import time
 import uuid
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from fluxglow.acceptance.recipe import Recipe
-from fluxglow.domain.disposition import part_key
 from fluxglow.domain.finding import Finding
+from fluxglow.domain.identity import Identity, part_key, visible
 from fluxglow.domain.result import ImageRef, timestamp
 from fluxglow.domain.source import Part, Request, Shot, Traits
 from fluxglow.errors import BadViewError, RefusedError
 from fluxglow.records import journal
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import Database
-from fluxglow.records.search import last_run
+from fluxglow.records.parts import alike
 from fluxglow.station.setup import Setup, Setups
 from fluxglow.station.storage import Storage
 from fluxglow.station.system_check import SystemChecks
@@ -26,6 +28,11 @@ MAX_OPEN_PARTS = 10_000  # each holds a few kB, and is looked at after every ima
 # Nobody says when a part's last file has come. So one that seems whole waits for a view too many: half as
 # long again as its views were apart, within these limits.
 LINGER_GAPS, LINGER_S, LONGEST_LINGER_S = 1.5, 1, 30
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def _identity(part: str, recipe: Recipe | None, folder: str) -> Identity:
+    return Identity.named(part, recipe.part_number if recipe else None, folder)
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,10 @@ class OpenPart:
         return self.recipe.views if self.recipe else 1
 
     @property
+    def identity(self) -> Identity:
+        return _identity(self.part.part, self.recipe, self.part.folder)
+
+    @property
     def pictures(self) -> dict[str, int]:
         """The view that each digest is of."""
         return {digest: view for view, seen in self.seen.items() for digest in seen.digests}
@@ -83,8 +94,9 @@ class Intake:
         self._db, self._setups, self._storage, self._checks = db, setups, storage, checks
         self._triggered, self._view_timeout_s, self._stopping = traits.triggered, view_timeout_s, stopping
         self._open: dict[str, OpenPart] = {}  # by result id, oldest first
-        self._newest: dict[str, OpenPart] = {}  # by part key: the only one that a further view may join
-        self._surplus: Mapping[str, set[int]] = {}
+        self._newest: dict[Identity, OpenPart] = {}  # by `_key`: the only one that a further view may join
+        self._open_ids: Counter[str] = Counter()
+        self._surplus: Mapping[Identity, set[int]] = {}
         self._lock = threading.Lock()
 
     @property
@@ -106,11 +118,28 @@ class Intake:
             opened.deadline -= max(time.time() - datetime.fromisoformat(part.time).timestamp(), 0)
         return shots
 
-    def views_of(self, part: str) -> int:
-        recipe, opened = self._setups.current.default_recipe, self._newest.get(part_key(part))
+    def _key(self, identity: Identity) -> Identity:
+        """One part at a time stands before a camera, so there a new part number ends the run of that id."""
+        return Identity(identity.part) if self._triggered else identity
+
+    def _resolve(self, request: Request, setup: Setup) -> tuple[Recipe | None, str, Identity]:
+        """The part's recipe, its `Result.folder` and its key. A subfolder that names a recipe chooses it."""
+        folders = [name for name in request.folder.split("/") if name and not _DATE.fullmatch(name)]
+        named = next((name for name in folders if setup.find(name)), None)
+        folder = "/".join(name for name in folders if name != named)
+        # The panel is judged against its baseline, so no recipe's zones may hide its defects.
+        recipe = None if self._checks.is_panel(request.part) else setup.recipe(request.recipe or named)
+        return recipe, folder, self._key(_identity(request.part, recipe, folder))
+
+    def views_of(self, part: str, folder: str) -> int:
+        recipe, _, key = self._resolve(Request("", part, folder=folder), self._setups.current)
+        opened = self._newest.get(key)
         return max(recipe.views if recipe else 1, opened.views if opened else 1)
 
-    def expect(self, surplus: Mapping[str, set[int]]) -> None:
+    def expect(self, coming: Iterable[Request]) -> None:
+        surplus = defaultdict(set)
+        for request in coming:
+            surplus[self._resolve(request, self._setups.current)[2]].add(request.view)
         with self._lock:
             self._surplus = surplus
             for key in surplus.keys() & self._newest.keys():
@@ -120,8 +149,9 @@ class Intake:
     def refusal(self, part: str) -> str | None:
         if self._stopping.is_set():
             return "the station is stopping"
-        known = part_key(part) in self._newest or self._checks.is_panel(part)
-        if len(self._open) >= MAX_OPEN_PARTS and not known:
+        if len(self._open) >= MAX_OPEN_PARTS and not (
+            self._open_ids[part_key(part)] or self._checks.is_panel(part)
+        ):
             return f"{MAX_OPEN_PARTS} parts are already waiting for their other views"
         return self._storage.fault
 
@@ -132,7 +162,7 @@ class Intake:
             opened = self._part_for(request)
             shot = Shot(request.ticket, opened.part, request.view, request.name)
             try:
-                journal.accept(self._db, shot, request.plc_trigger)
+                journal.accept(self._db, shot, request.plc_trigger, request.plc_address)
             except OSError as error:
                 self._storage.failed(error)
                 raise RefusedError(f"the station cannot record: {error.strerror}") from None
@@ -154,15 +184,20 @@ class Intake:
             ]
             for opened in finished:
                 del self._open[opened.part.id]
-                if self._newest.get(key := part_key(opened.part.part)) is opened:
+                key = self._key(opened.identity)
+                self._open_ids[key.part] -= 1
+                if not self._open_ids[key.part]:
+                    del self._open_ids[key.part]
+                if self._newest.get(key) is opened:
                     del self._newest[key]
             return finished
 
     def _add_view(self, opened: OpenPart, view: int) -> None:
-        key = part_key(opened.part.part)
+        key = self._key(opened.identity)
+        self._open_ids[key.part] += opened.part.id not in self._open
         if (earlier := self._newest.get(key, opened)) is not opened:
             earlier.deadline = 0  # so that views of two runs are never mixed
-        if self._checks.is_panel(key):
+        if self._checks.is_panel(key.part):
             for other in self._open.values():  # a whole part belongs under the check that it was taken under
                 if other.lingering:
                     other.deadline = 0
@@ -174,11 +209,11 @@ class Intake:
         self._open[opened.part.id] = self._newest[key] = opened
 
     def _start_waiting(self, opened: OpenPart) -> None:
-        key, wanted = part_key(opened.part.part), set(range(1, opened.views_now + 1))
+        key, wanted = self._key(opened.identity), set(range(1, opened.views_now + 1))
         if self._triggered or not opened.recipe or opened.views_now == 1:
             wait_s = self._view_timeout_s if opened.recipe and max(opened.accepted) < opened.views_now else 0
         else:
-            opened.late = not wanted & opened.accepted and last_run(self._db, key) is not None
+            opened.late = not wanted & opened.accepted and key in dict(alike(self._db, key.part))
             more_coming = bool(self._surplus.get(key, set()) - opened.accepted)
             opened.lingering = (opened.late or wanted <= opened.accepted) and not more_coming
             linger_s = min(max(LINGER_GAPS * opened.longest_gap_s, LINGER_S), LONGEST_LINGER_S)
@@ -199,12 +234,14 @@ class Intake:
 
     def _part_for(self, request: Request) -> OpenPart:
         setup = self._setups.current
-        # The panel is judged against its baseline, so no recipe's zones may hide its defects.
-        recipe = None if self._checks.is_panel(request.part) else setup.recipe(request.recipe)
-        opened = self._newest.get(part_key(request.part))
+        recipe, folder, key = self._resolve(request, setup)
+        if not key.part:
+            raise RefusedError("the part's id has nothing that can be seen")
+        opened = self._newest.get(key)
         if opened and self._continues(opened, request.view, recipe):
             return opened
-        part = Part(str(uuid.uuid4()), timestamp(), request.part, recipe.reference.sha256 if recipe else None)
+        sha256 = recipe.reference.sha256 if recipe else None
+        part = Part(str(uuid.uuid4()), timestamp(), visible(request.part), sha256, folder)
         opened = OpenPart(part, setup, recipe, waited_s=request.waited_s)
         # A file has been made already, so one of a view that the recipe lacks is inspected, and cannot pass.
         if self._triggered and not 1 <= request.view <= opened.views:

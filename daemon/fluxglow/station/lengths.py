@@ -1,17 +1,14 @@
 """Is the scan whole? Where no recipe gives the tube's length, the station's other scans are the witness."""
 
-from contextlib import suppress
 from statistics import median_high, median_low
 
 from fluxglow.acceptance.recipe import Recipe
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.result import Result
-from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records import scan_lengths as stored
-from fluxglow.records.database import Database, RecordsError
+from fluxglow.records.database import Database
 from fluxglow.records.dispositions import suspect
-from fluxglow.records.replay import replay
 from fluxglow.station.causes import SHORTER_THAN_USUAL
 
 USUAL_OF = 21  # the latest scans, whose median is the usual length
@@ -46,11 +43,3 @@ class UsualLength:
             for run, length in self._lengths.items():
                 if (why := _shortfall(length, median_low(lengths))) and stored.rests_on_pass(self._db, run):
                     suspect(self._db, {run: why})
-
-
-def measure_migrated(db: Database, pipeline: InspectionPipeline) -> None:
-    """Database format 1 did not record a scan's length, but it kept the scan."""
-    for result in stored.unmeasured(db, USUAL_OF):
-        with suppress(RecordsError):  # a lost recipe must not stop the start
-            if (finding := replay(db, result, pipeline)) and (samples := samples_of(finding)):
-                stored.add(db, result.sequence, samples)

@@ -55,7 +55,9 @@ class Processor:
         health: Health,
         shadow: Shadow,
         traits: Traits,
+        stopping: threading.Event,
     ) -> None:
+        self._stopping = stopping
         self._db, self._intake, self._storage, self._verdicts = db, intake, storage, verdicts
         self._health, self._shadow, self._traits = health, shadow, traits
         self._pool = ThreadPoolExecutor(2, "inspect")
@@ -67,18 +69,20 @@ class Processor:
         self._heavy = threading.Lock()
 
     def deliver(self, acquisition: Acquisition) -> None:
-        """Returns when there is room for another."""
+        """Returns when there is room for another, or the station is stopping."""
         size = len(acquisition.data or b"")
         with self._room:
             self._shots, self._bytes = self._shots + 1, self._bytes + size
             self._in_order.put((acquisition.shot, size, self._pool.submit(self._see, acquisition)))
             while not self._room.wait_for(lambda: self._shots < MAX_SHOTS and self._bytes < MAX_BYTES, 1):
+                if self._stopping.is_set():
+                    return
                 still_working()  # if the processor is stuck, its own thread shows it
 
     def recover(self, shots: list[Shot], coming: Container[str]) -> None:
         """Finish what a crash interrupted, but for the tickets that the source will yet deliver."""
         for shot in shots:
-            if shot.ticket not in coming:
+            if shot.ticket not in coming and not self._stopping.is_set():
                 self.deliver(self._recovered(shot))
 
     def _recovered(self, shot: Shot) -> Acquisition:

@@ -6,21 +6,25 @@ Every change is a revision in the records, so it outlives a restart and can be u
 import hashlib
 import logging
 import threading
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fluxglow.acceptance.recipe import Recipe
+from fluxglow.domain.identity import part_key
 from fluxglow.domain.result import QualificationRef
 from fluxglow.errors import ModelError, RefusedError, UnknownRecipeError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import read_model_bytes
-from fluxglow.qualification import Qualification, in_force
-from fluxglow.records.archive import archived_recipe, keep, keep_qualification, keep_recipe
+from fluxglow.records.archive import archived_recipe, keep, keep_recipe
 from fluxglow.records.changes import Recipes, SetupRevision, add_revision, last_revision_number, revision
 from fluxglow.records.database import Database
+from fluxglow.records.facts import ASSISTED, set_fact
 from fluxglow.station import admission
 from fluxglow.station.alarms import Alarms
 from fluxglow.station.config import StationTables
+from fluxglow.station.qualifications import HOW_TO_QUALIFY, Qualifications
 
 log = logging.getLogger(__name__)
 
@@ -31,24 +35,25 @@ class Setup:
     shadow: InspectionPipeline | None
     default_recipe: Recipe | None
     recipes: list[Recipe]
-    qualifications: list[Qualification]
+    qualifications: Mapping[str, QualificationRef] = field(default_factory=dict)  # by their recipes' hashes
+    assisted: str | None = None  # for people: which parts wait for an inspector, and how to qualify
 
     def recipe(self, wanted: str | int | None) -> Recipe | None:
         """Text is a part number. An integer is a recipe's `number`, and never taken for a part number."""
         if not wanted:
             return self.default_recipe
-        key = wanted.casefold() if isinstance(wanted, str) else wanted
-        for recipe in self.recipes:
-            if key in (recipe.number, recipe.part_number.casefold()):
-                return recipe
+        if recipe := self.find(wanted):
+            return recipe
         raise UnknownRecipeError(
             f"there is no recipe {wanted}; put it in station.recipes_dir and send `reload`"
         )
 
+    def find(self, wanted: str | int) -> Recipe | None:
+        key = part_key(wanted) if isinstance(wanted, str) else wanted
+        return next((each for each in self.recipes if key in (each.number, part_key(each.part_number))), None)
+
     def qualification(self, recipe: Recipe | None) -> QualificationRef | None:
-        model = self.pipeline.model.sha256
-        record = in_force(self.qualifications, model, recipe.reference.sha256) if recipe else None
-        return record.reference if record else None
+        return self.qualifications.get(recipe.reference.sha256) if recipe else None
 
 
 class Setups:
@@ -59,14 +64,14 @@ class Setups:
         self._changing = threading.Lock()
         pipeline, refusal = admission.model_to_start_with(config, db)
         self._loaded = {pipeline.model.sha256: pipeline}
-        self.current = Setup(pipeline, None, None, [], [])
+        self.current = Setup(pipeline, None, None, [])
         self._take_files(self._last.model_file if refusal else self._take_configured(force=True))
         alarms.report("model", refusal)
 
     def reload(self, *, force: bool = False) -> None:
         with self._changing:
             # A qualification that has been withdrawn is so at once, even if the reload is refused for it.
-            self.current = replace(self.current, qualifications=self._qualifications())
+            self._serve(self.current, self._qualifications())
             self._take_files(self._take_configured(force=force))
             self._alarms.report("model", None)
 
@@ -134,11 +139,27 @@ class Setups:
     def _pipeline(self, sha256: str) -> InspectionPipeline:
         return self._loaded.get(sha256) or admission.admit_archived(sha256, self._config)
 
-    def _qualifications(self) -> list[Qualification]:
-        records = admission.qualifications(self._config.station)
-        for record in records:
-            keep_qualification(self._db.state_dir, record)
+    def _qualifications(self) -> Qualifications:
+        records = Qualifications(self._config.station, self._db)
+        records.keep()
         return records
+
+    def _serve(self, setup: Setup, records: Qualifications, added: SetupRevision | None = None) -> None:
+        standings = [(recipe, records.standing(setup.pipeline, recipe)) for recipe in setup.recipes]
+        in_force = {r.reference.sha256: each.reference for r, each in standings if not isinstance(each, str)}
+        lacking: dict[str, list[str]] = defaultdict(list)
+        for recipe, why in standings:
+            if isinstance(why, str):
+                lacking[why].append(recipe.part_number)
+        told = [f"For {', '.join(numbers)}, {why}." for why, numbers in lacking.items()]
+        if not setup.recipes:
+            told.append(f"Set station.recipe, then {HOW_TO_QUALIFY}.")
+        assisted = " ".join(told) if told and self._config.station.assists else None
+        with self._db.transaction():
+            set_fact(self._db, ASSISTED, assisted)
+            if added:
+                add_revision(self._db, added)
+        self.current = replace(setup, qualifications=in_force, assisted=assisted)
 
     def _change(self, **changes: object) -> None:
         self._adopt(self._last.model_copy(update=changes), self._last)
@@ -148,7 +169,7 @@ class Setups:
             key: archived_recipe(self._db.state_dir, each) for key, each in wanted.recipes.hashes.items()
         }
         recipes, records = admission.distinct(list(by_key.values())), self._qualifications()
-        admission.require_qualified(self._config.station, wanted.model, recipes, records)
+        records.require(wanted.model, recipes)
         shadow = None
         try:
             if wanted.shadow and wanted.shadow != wanted.model:
@@ -156,8 +177,6 @@ class Setups:
         except ModelError as error:  # it has no say, so it may not stop a start
             log.warning("the shadow model is left out: %s", error)
         default = by_key[wanted.recipes.default] if wanted.recipes.default else None
-        setup = Setup(self._pipeline(wanted.model), shadow, default, recipes, records)
-        if wanted != last:
-            add_revision(self._db, wanted)
+        setup = Setup(self._pipeline(wanted.model), shadow, default, recipes)
+        self._serve(setup, records, wanted if wanted != last else None)
         self._loaded = {each.model.sha256: each for each in (setup.pipeline, setup.shadow) if each}
-        self.current = setup

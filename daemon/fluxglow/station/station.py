@@ -1,6 +1,8 @@
 """A station, between its source and its connectors. See `domain.api.StationApi`."""
 
 import threading
+from contextlib import suppress
+from dataclasses import replace
 
 from pydantic import JsonValue
 
@@ -10,6 +12,7 @@ from fluxglow.domain.decision import Decision, Proposal
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.events import BROKER, PLC
 from fluxglow.domain.health import Fault, Status
+from fluxglow.domain.identity import visible
 from fluxglow.domain.result import Result
 from fluxglow.domain.source import Holder, Request, Shot, Source
 from fluxglow.domain.system_check import Readings
@@ -18,7 +21,9 @@ from fluxglow.records import decisions, dispositions, journal
 from fluxglow.records.changes import add_command
 from fluxglow.records.database import Database
 from fluxglow.records.events import StoredEvents
-from fluxglow.records.losses import make_good
+from fluxglow.records.logbook import Note
+from fluxglow.records.losses import find_losses
+from fluxglow.records.reconcile import hold_unknown, reconcile, restore_setup
 from fluxglow.records.search import Query, find, last_sequence
 from fluxglow.records.system_checks import add_readings
 from fluxglow.station.alarms import Alarms
@@ -26,13 +31,13 @@ from fluxglow.station.config import StationTables
 from fluxglow.station.health import StationHealth
 from fluxglow.station.housekeeping import Housekeeping
 from fluxglow.station.intake import Intake
-from fluxglow.station.lengths import measure_migrated
 from fluxglow.station.processor import Processor
 from fluxglow.station.setup import Setups
 from fluxglow.station.shadow import Shadow
 from fluxglow.station.sink import StationSink
 from fluxglow.station.storage import Storage
 from fluxglow.station.system_check import SystemChecks
+from fluxglow.station.upgrade import upgrade
 from fluxglow.station.verdicts import Verdicts
 from fluxglow.workers import Job
 
@@ -44,15 +49,22 @@ class Station:
         own, traits = config.station, source.traits
         self.stopping = stopping = threading.Event()
         self.events = StoredEvents(db)
-        self._db, self._source = db, source
+        self._name, self._db, self._source = own.name, db, source
         alarms = Alarms(own.name)
-        self._setups = setups = Setups(config, db, alarms)
+        with db.transaction():  # so that a start which fails leaves the losses to be found again
+            losses = find_losses(db)
+            restore_setup(db, losses)
+            self._setups = setups = Setups(config, db, alarms)
+            upgrade(db, setups.current.pipeline)
+            hold_unknown(db, losses, own.name)
         self._storage = storage = Storage(db, own.min_free_mb, alarms, stopping)
         checks = SystemChecks(config.system_check, db)
         self.health = health = StationHealth(own.name, db, alarms, setups, checks, source, stopping)
         intake = Intake(db, setups, storage, checks, traits, own.view_timeout_s, stopping)
         shadow, verdicts = Shadow(db), Verdicts(own, db, checks, virtual=traits.virtual)
-        self._processor = processor = Processor(db, intake, storage, verdicts, health, shadow, traits)
+        self._processor = processor = Processor(
+            db, intake, storage, verdicts, health, shadow, traits, stopping
+        )
         self._sink = StationSink(db, setups, intake, processor, health)
         self.jobs = [
             Job("processor", processor.step, PROCESSOR_LIMIT_S),
@@ -60,16 +72,21 @@ class Station:
             Job("housekeeping", Housekeeping(config, db, alarms).step, vital=False),
         ]
         storage.look()
-        make_good(db, db.state_dir)
-        dispositions.announce_migrated(db)
-        measure_migrated(db, setups.current.pipeline)
         self._unfinished = intake.reopen()
 
     def start_source(self) -> Job:
-        """With `jobs` running: finish what a crash interrupted, and give the source's own job."""
+        """The source's own job. Its first step finishes what a crash interrupted, with `jobs` running."""
         unstored = [shot for shot in self._unfinished if not self._sink.is_stored(shot)]
-        self._processor.recover(self._unfinished, coming=self._source.recover(unstored))
-        return self._source.start(self._sink)
+        coming = self._source.recover(unstored)
+        job = self._source.start(self._sink)
+
+        def step() -> None:
+            if self._unfinished:
+                unfinished, self._unfinished = self._unfinished, []
+                self._processor.recover(unfinished, coming)
+            job.step()
+
+        return replace(job, step=step)
 
     def beat(self, stuck: list[str]) -> Status:
         self._storage.look()
@@ -79,9 +96,14 @@ class Station:
         """Wait for the results of the images in hand. With no storage, the next start gives them."""
         self._processor.wait_until_empty(0 if self._storage.fault else timeout_s)
 
+    def close(self) -> None:
+        """A note of the stop shows up any copy of the state folder that was made before it."""
+        with suppress(OSError), self._db.transaction():
+            self._db.notes.append(Note())
+
     def trigger(self, request: Request, holder: Holder) -> Shot:
         if earlier := journal.shot_for(self._db, request.ticket):
-            if (earlier.part.part, earlier.view) != (request.part, request.view):
+            if (earlier.part.part, earlier.view) != (visible(request.part), request.view):
                 raise RefusedError("this id was used for another part or view; give each command a new one")
             raise RepeatedError(earlier.part.id, in_doubt=earlier.doubt is not None)
         if request.plc_trigger:
@@ -89,7 +111,9 @@ class Station:
             waiting = [event.sequence for event in self.events.pending(PLC)]
             if shots := journal.shots_triggered_as(self._db, request.plc_trigger, waiting):
                 found = [(shot.part.part, shot.view, shot.doubt is not None) for shot in shots]
-                raise RepeatedError(shots[0].part.id, in_doubt=found == [(request.part, request.view, True)])
+                raise RepeatedError(
+                    shots[0].part.id, in_doubt=found == [(visible(request.part), request.view, True)]
+                )
         if self.health.fault is Fault.RESULTS_WAITING:
             raise RefusedError("the PLC has yet to take its verdicts")
         return self._source.trigger(request, holder)
@@ -97,10 +121,13 @@ class Station:
     def decide(self, proposal: Proposal) -> Decision:
         return decisions.decide(self._db, proposal)
 
-    def disposition(self, part: str | int) -> Disposition | None:
+    def disposition(self, part: str | int, recipe: int = 0) -> Disposition | None:
         if isinstance(part, int):
-            return dispositions.disposition_at(self._db, part)
-        return dispositions.current_disposition(self._db, part)
+            return dispositions.vouched_disposition(self._db, part)
+        if not recipe:
+            return dispositions.current_disposition(self._db, part)
+        named = self._setups.current.find(recipe)
+        return dispositions.current_disposition(self._db, part, named.part_number) if named else None
 
     def last_part(self) -> Result | None:
         return next(iter(find(self._db, Query(panels=False), 1)), None)
@@ -128,9 +155,9 @@ class Station:
                     raise RefusedError(
                         f"ask for 1 to {MAX_REPLAY} results at a time, the first before the last"
                     )
-                with self._db.transaction():
-                    self.events.replay(BROKER, first, last)
-                    dispositions.announce_migrated(self._db)
+                dispositions.replay_events(self._db, BROKER, first, last)
+            case commands.Reconcile():
+                reconcile(self._db, command, self._name)
             case commands.EnterReadings():
                 add_readings(self._db, Readings(**command.model_dump(include=set(Readings.model_fields))))
             case commands.Clear():

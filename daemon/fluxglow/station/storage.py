@@ -34,7 +34,7 @@ class Storage:
 
     @property
     def fault(self) -> str | None:
-        return self._alarms.message("storage")
+        return self._alarms.message("storage") or self._alarms.message("damaged")
 
     def failed(self, error: OSError) -> None:
         message = (
@@ -50,7 +50,7 @@ class Storage:
             if free_mb(folder) < self._min_free_mb:
                 message = f"under {self._min_free_mb} MB is free in {folder}; move old images elsewhere"
                 self._alarms.report("storage", message)
-            elif self.fault and not self._waiting:
+            elif self._alarms.message("storage") and not self._waiting:
                 try_writing(folder)
                 self._alarms.report("storage", None)
         except OSError as error:

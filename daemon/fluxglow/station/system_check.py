@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import SUSPECT
-from fluxglow.domain.disposition import part_key
+from fluxglow.domain.identity import part_key
 from fluxglow.domain.result import Indication, Result, timestamp
 from fluxglow.domain.system_check import CheckState, SystemCheck
 from fluxglow.inspection.pipeline import InspectionPipeline
@@ -13,8 +13,7 @@ from fluxglow.model import Model
 from fluxglow.records import system_checks as stored
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import suspect, unchecked_runs
-from fluxglow.records.journal import doubts_on
-from fluxglow.records.logbook import Note, add_note
+from fluxglow.records.epochs import current_epoch
 from fluxglow.records.replay import replay
 from fluxglow.records.search import result_for
 from fluxglow.station import causes
@@ -43,16 +42,14 @@ class SystemChecks:
     def standing(self, model: Model) -> Standing:
         if self._config is None:
             return Standing("off")
-        with self._db.reading():  # `record` renews the seal before it commits
-            check = stored.latest_check(self._db)
-            sealed = check and stored.is_sealed(self._db, check)
+        check = stored.latest_check(self._db)
         if check is None:
             return Standing("due", causes.NO_SYSTEM_CHECK())
         if not check.passed:
             return Standing(
                 "failed", causes.SYSTEM_CHECK_FAILED(faults="; ".join(check.faults[:FAULTS_TOLD]))
             )
-        if not sealed:
+        if check.sequence < current_epoch(self._db).start:
             return Standing("due", causes.RECORDS_RESTORED())
         if check.model != model.sha256:
             return Standing("due", causes.SYSTEM_CHECK_OF_ANOTHER_MODEL())
@@ -74,7 +71,6 @@ class SystemChecks:
         differences = self._compare(panel, baselines[0], pipeline) if baselines and not spoiled else []
         if faults or differences:
             suspect(db, {run: SUSPECT(result=run, check=panel.sequence) for run in unchecked_runs(db)})
-            add_note(db.state_dir, Note(result=panel.id, part=panel.part, views=1, failed_check=True))
         if not (readings and readings.baseline):
             faults, differences = faults + differences, []
             if not baselines:
@@ -97,8 +93,15 @@ class SystemChecks:
     def _image_faults(self, panel: Result) -> list[str]:
         if not panel.measures:
             return [f"the panel's image is unusable: {panel.reasons[0]}"]
-        doubts = doubts_on(self._db, panel.id).values()
-        return [f"the panel's image may show another part: {doubt.text}" for doubt in doubts]
+        wording = {
+            "identity": "the panel's image may show another part",
+            "station": "the station is at fault",
+        }
+        return [
+            f"{wording[cause.blames]}: {cause.text}"
+            for cause in panel.causes
+            if cause.blames in wording and cause.view is not None
+        ]
 
     def _baseline_faults(
         self, panel: Result, to_match: list[SystemCheck], pipeline: InspectionPipeline

@@ -1,13 +1,16 @@
 """From what a part's images show to its recorded result: all else that a pass needs is asked here."""
 
+from fluxglow.acceptance.id_pattern import fits
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.causes import SYSTEM_CHECK_PANEL
+from fluxglow.domain.causes import NOT_QUALIFIED, SYSTEM_CHECK_PANEL
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.result import Result
 from fluxglow.records import journal
+from fluxglow.records.causes import RECORDS_INCOMPLETE
 from fluxglow.records.database import Database
-from fluxglow.records.dispositions import objection_to
-from fluxglow.records.search import last_sequence
+from fluxglow.records.epochs import current_epoch, open_gap
+from fluxglow.records.parts import objection_to
+from fluxglow.records.search import last_run, last_sequence
 from fluxglow.station import causes
 from fluxglow.station.config import StationConfig
 from fluxglow.station.intake import OpenPart
@@ -29,8 +32,11 @@ class Verdicts:
             usual = UsualLength(db, recipe)
             short = usual.shortfall(samples) if samples else None
             check_id, holds = (None, [SYSTEM_CHECK_PANEL()]) if panel else self._holds(opened, short)
+            judged = finding.doubted(*holds)
+            if judged.verdict == "pass" and self._config.assists and not opened.setup.qualification(recipe):
+                judged = judged.doubted(NOT_QUALIFIED())
             result = pipeline.result(
-                finding.doubted(*holds),
+                judged,
                 station=self._config.name,
                 sequence=last_sequence(db) + 1,
                 part=opened.part.part,
@@ -39,13 +45,17 @@ class Verdicts:
             )
             own = {
                 "id": opened.part.id,
+                "folder": opened.part.folder,
+                "epoch": (epoch := current_epoch(db)).id,
+                "epoch_start": epoch.start,
                 "system_check": check_id,
                 "qualification": opened.setup.qualification(recipe),
                 "simulated": result.simulated or self._virtual,
             }
             result = result.model_copy(update=own)
             paths = {view: each.path for view, each in seen.items() if each.path}
-            journal.conclude(db, result, paths, opened.pictures, late_view=opened.late)
+            continues = last_run(db, result.part) if opened.late and db.ids_reused else None
+            journal.conclude(db, result, paths, opened.pictures, continues=continues)
             # Scans of a flaw alone, however many, must not make a short scan usual.
             if samples and not (short and result.verdict == "fail"):
                 usual.add(result, samples)
@@ -61,7 +71,9 @@ class Verdicts:
             check_id, holds = None, [causes.BEGUN_BEFORE_CHECK()]
         if opened.views_now > opened.views:
             holds.append(causes.RECIPE_GAINED_VIEWS(before=opened.views, now=opened.views_now))
-        if self._config.require_qualification and not opened.setup.qualification(opened.recipe):
-            holds.append(causes.NOT_QUALIFIED())
-        holds += [short, objection_to(self._db, opened.part.part)]
+        if (pattern := opened.recipe and opened.recipe.id_pattern) and not fits(pattern, opened.part.part):
+            holds.append(causes.ID_OFF_PATTERN(pattern=pattern))
+        holds += [short, objection_to(self._db, opened.identity)]
+        if open_gap(self._db) is not None:
+            holds.append(RECORDS_INCOMPLETE())
         return check_id, [cause for cause in holds if cause]

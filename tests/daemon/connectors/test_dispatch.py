@@ -9,8 +9,12 @@ from hypothesis import strategies as st
 
 from fluxglow.connectors.mqtt.dispatch import WINDOW, Dispatch
 from fluxglow.domain.events import BROKER
+from fluxglow.domain.result import Result
+from fluxglow.records import journal
 from fluxglow.records.database import Database
 from fluxglow.records.events import StoredEvents
+from fluxglow.records.search import result_for
+from tests.daemon.console.support import indication
 
 STEPS = [
     "post",
@@ -69,3 +73,23 @@ def test_no_message_is_lost_or_in_flight_twice(steps):
         dispatch.settle()
         assert accepted == set(range(1, posted + 1))
         assert events.backlog(BROKER) == (0, 0) and dispatch.failure is None
+
+
+def test_a_result_with_thousands_of_flaws_is_sent_with_its_gravest(tmp_path, result):
+    outline = [(1000 + n, 2000 + n) for n in range(12)]
+    flaws = [
+        indication(n, outline_px=outline, verdict="fail" if n == 4321 else "review") for n in range(5000)
+    ]
+    with closing(Database(tmp_path, write=True)) as db:
+        for sequence, count in enumerate((2000, 5000), 1):
+            with db.transaction():
+                journal.conclude(db, result(sequence, verdict="fail", indications=flaws[-count:]), {})
+        dispatch = Dispatch(StoredEvents(db))
+        dispatch.connected(None)
+        sent = [
+            Result.model_validate_json(event.payload) for event in dispatch.take() if event.topic == "result"
+        ]
+        assert len(result_for(db, 2).indications) == 5000
+    assert [each.abridged for each in sent] == [True, True] and dispatch.failure is None
+    assert len(sent[0].indications) == 2000 > len(sent[1].indications) / 2
+    assert [found.x_px for found in sent[1].indications if found.verdict == "fail"] == [4321]

@@ -34,6 +34,7 @@ def test_real_messages_on_every_topic_fit_the_documents(station, plant, mfl_mode
         "replay": {"first": 1, "last": 2},
         "use_model": {"name": "new.model"},
         "readings": {"operator": "ada", "uv_uw_cm2": 1200},
+        "reconcile": {"operator": "ada", "reason": "compared", "hold": ["SN-1"]},
         "clear": {"operator": "ada", "reason": "seen again", "results": ["1"]},
     }
     for command in (*commands, "reload", "shadow", "rollback", "trial_shot"):

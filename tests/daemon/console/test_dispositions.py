@@ -130,3 +130,17 @@ def test_every_part_in_records_of_format_1_can_be_shown_and_printed(station, mfl
             for source in re.findall(r'<img src="(.*?)"', page):
                 client.get(html.unescape(source)).raise_for_status()
     assert "1 suspect part" in client.get("/check").text
+
+
+def test_an_acceptance_needs_a_sight_of_what_an_earlier_run_showed(page, booth):
+    first = booth.record([PLATE], [indication()])
+    second = booth.record([PLATE], part=first.part)
+    assert "stands against" in post_decision(booth.client("ada"), second, "accept", note=".").text
+    open_part(page, booth, second)
+    earlier = page.locator(".against")
+    expect(earlier).to_contain_text(re.compile(f"result {first.sequence}.*A mark at 20", re.S))
+    page.wait_for_function("() => document.querySelector('.against img').naturalWidth > 0")
+    page.fill("[name=note]", "wiped, and it did not bleed back")
+    page.click("button[value=accept]")
+    expect(page.locator("h1 .verdict")).to_have_text("✔ ACCEPTED")
+    assert booth.decisions(second)[0].shown == [first.sequence]

@@ -115,3 +115,45 @@ def test_another_kind_of_file_is_left_alone(tmp_path, text):
     with pytest.raises(FluxglowError, match="line 1 is not a result"):
         list(ResultFile(tmp_path / "file").earlier())
     assert (tmp_path / "file").read_text() == text
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@given(
+    st.lists(st.sampled_from(["part"] * 5 + ["restore", "cut off", "back", "restart"]), max_size=60),
+    st.randoms(),
+)
+def test_whatever_is_restored_while_it_is_cut_off_it_gets_every_result(story, chance):
+    records, epoch, kept, ledger, hears = [], ("first", 1), [], Ledger(from_start=True), True
+
+    def hear(heard):
+        if ledger.is_new(ledger.station("a"), heard):
+            kept.append(heard)
+
+    def catch_up():
+        for _ in range(len(story) + 2):  # a status, and the replays that it leads to
+            station = ledger.station("a")
+            status(station, len(records), "", epoch=epoch[0], epoch_start=epoch[1])
+            for sequence in [each for gap in station.gaps.ranges for each in gap]:
+                hear(records[sequence - 1])
+
+    for step, event in enumerate(story):
+        if event == "part":
+            own = {"id": f"id {step}", "epoch": epoch[0], "epoch_start": epoch[1], "time": ""}
+            records.append(result(len(records) + 1).model_copy(update=own))
+            if hears:
+                hear(records[-1])
+        elif event == "restore":
+            del records[chance.randint(0, len(records)) :]
+            epoch = (f"epoch {step}", len(records) + 1)
+        elif event == "restart":  # the watcher does, from its file
+            ledger = Ledger(from_start=True)
+            for each in kept:
+                ledger.is_new(ledger.station("a"), each)
+        else:
+            hears = event == "back"
+            if hears and chance.random() < 0.5:
+                catch_up()
+    catch_up()
+    ids = [each.id for each in kept]
+    assert {each.id for each in records} <= set(ids) and len(ids) == len(set(ids))
+    assert ledger.station("a").gaps.count == 0

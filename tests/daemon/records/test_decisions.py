@@ -115,11 +115,13 @@ def test_a_depth_may_be_given_alone_but_no_impossible_size(db, mfl_model):
     assert say(db, result, "reject", (None, None, 1.2)).marks[0].measured.depth_mm == 1.2
 
 
-def test_accepting_a_later_run_of_a_rejected_part_needs_a_note(db, mfl_model):
+def test_accepting_a_later_run_of_a_rejected_part_needs_a_sight_of_it_and_a_note(db, mfl_model):
     first, second = (record(db, mfl_model, [IMAGE]) for _ in range(2))
     say(db, first, "reject")
+    with pytest.raises(DecisionError, match="result 1 stands against this part"):
+        say(db, second, "accept", note=".")
     with pytest.raises(DecisionError, match="ada rejected this part before"):
-        say(db, second, "accept")
+        say(db, second, "accept", shown=[1])
     assert fate_of(db, second).disposition == "rejected"
-    say(db, second, "accept", note="blended out, and seen again")
+    say(db, second, "accept", note="blended out, and seen again", shown=[1])
     assert fate_of(db, first).disposition == "accepted"

@@ -4,16 +4,19 @@ import json
 
 import pytest
 
+from fluxglow.domain.causes import OF_THE_PAST
 from fluxglow.domain.decision import Proposal
 from fluxglow.domain.events import BROKER
-from fluxglow.records import search
+from fluxglow.records import dispositions, search
 from fluxglow.records.counts import cause_counts, tallies
 from fluxglow.records.decisions import decide
 from fluxglow.records.dispositions import current_disposition, history
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.review import queue_length
-from fluxglow.records.search import Query, find_and_count, latest_run, result_for
+from fluxglow.records.runs import runs_of
+from fluxglow.records.search import Query, find_and_count, last_sequence, latest_run, result_for
 from tests.daemon.console.support import indication
+from tests.support.generate_docs import cause_kinds
 
 BLURRED = {
     "verdict": "review",
@@ -76,13 +79,38 @@ def test_counts_search_and_the_queue_follow_the_part(db, record):
     assert [current_disposition(db, part) for part in "bcd"] == ["held", "rejected", None]
 
 
-def test_a_doubtful_indication_outlasts_a_later_pass_unless_its_image_was_bad(db, record):
+def test_a_doubtful_indication_outlasts_a_later_pass_even_if_its_image_was_bad(db, record):
     overdue = {"code": "system_check_overdue", "text": "overdue"}
     record(part="A", verdict="review", indications=[indication()], reasons=["overdue"], causes=[overdue])
     record(part="B", indications=[indication()], **BLURRED)
     record(part="A")
     record(part="B")
-    assert [current_disposition(db, result_for(db, key).part) for key in (1, 2)] == ["held", "accepted"]
+    assert [current_disposition(db, result_for(db, key).part) for key in (1, 2)] == ["held", "held"]
+
+
+def test_a_clean_second_run_releases_a_part_only_if_no_cause_blamed_it(db, record):
+    for kind in cause_kinds():
+        cause = {"code": kind.code, "blames": kind.blames, "text": kind.code}
+        part = f"{last_sequence(db)}"
+        record(part=part, verdict="review", reasons=[kind.code], causes=[cause])
+        record(part=part)
+        stands = kind.blames == "part" and kind.code not in OF_THE_PAST
+        assert current_disposition(db, part) == ("held" if stands else "accepted"), kind.code
+
+
+def test_what_may_be_a_fact_about_the_part_blames_it():
+    blames = {kind.code: kind.blames for kind in cause_kinds()}
+    seen = ("penetrant_pool", "part_incomplete", "field_swell", "scan_clipped", "too_many_marks")
+    assert {blames[code] for code in seen} == {"part"}
+
+
+def test_the_fates_of_a_long_list_read_each_parts_history_once(db, record, monkeypatch):
+    for run in range(12):
+        record(part=f"SN-{run % 2}", verdict="fail" if run == 2 else "pass")
+    results, reads = list(search.every(db, Query())), []
+    expected = [dispositions.fate_of(db, each) for each in results]
+    monkeypatch.setattr(dispositions, "runs_of", lambda *given: reads.append(given) or runs_of(*given))
+    assert list(map(dispositions.Fates(db), results)) == expected and len(reads) == 2
 
 
 @pytest.mark.parametrize("vague_rows", [1, 100])

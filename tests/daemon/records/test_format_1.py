@@ -12,11 +12,14 @@ from pathlib import Path
 import pytest
 
 from fluxglow.domain.events import BROKER, PLC
+from fluxglow.domain.identity import Identity
 from fluxglow.records.causes import other_reasons
 from fluxglow.records.counts import tallies
 from fluxglow.records.database import Database
-from fluxglow.records.dispositions import fate_of, objection_to, suspects
+from fluxglow.records.dispositions import fate_of, suspects
 from fluxglow.records.events import StoredEvents
+from fluxglow.records.migrations import MIGRATIONS
+from fluxglow.records.parts import objection_to
 from fluxglow.records.review import queue_length
 from fluxglow.records.search import Query, every, image_paths, result_for
 from fluxglow.records.verify import faults
@@ -79,7 +82,7 @@ def test_it_opens_whole_and_a_reader_changes_nothing(tmp_path, write):
         assert (other_reasons(half, 1), other_reasons(half, 2)) == (["view 1: no image was taken"], [])
         export_dataset(db, tmp_path / "labelled")
     assert "Ölrohr" in (tmp_path / "labelled" / "labels.csv").read_text()
-    assert stored(state / "records.db") == (2 if write else 1, texts)
+    assert stored(state / "records.db") == (len(MIGRATIONS) if write else 1, texts)
     assert not write or stored(state / "records.db.format1") == (1, texts)
 
 
@@ -172,5 +175,5 @@ def test_an_undecided_indication_stands_whatever_else_held_its_part(tmp_path):
             json = json_insert(json, '$.reasons[#]', 'no system check has been made') WHERE sequence = 14"""
         )
     with closing(Database(state)) as db:
-        assert objection_to(db, "cracked").code == "undecided_before"
-        assert objection_to(db, "unchecked") is None
+        assert objection_to(db, Identity.of(result_for(db, 14))).code == "undecided_before"
+        assert objection_to(db, Identity.of(result_for(db, 7))) is None

@@ -1,11 +1,25 @@
 """Most camera stations here use the MFL model: it is quick, and a station treats all frames alike."""
 
+import json
+import zipfile
 from contextlib import closing
 
 import pytest
 
 from fluxglow_training.demo.plc import Plc
 from tests.support.broker import free_port
+
+
+@pytest.fixture
+def measured_model(mfl_model, tmp_path):
+    """The usual model, as if it had been trained on real scans."""
+    with zipfile.ZipFile(mfl_model) as old, zipfile.ZipFile(tmp_path / "real.model", "w") as new:
+        for name in old.namelist():
+            data = old.read(name)
+            new.writestr(
+                name, json.dumps(json.loads(data) | {"simulated": False}) if "manifest" in name else data
+            )
+    return tmp_path / "real.model"
 
 
 @pytest.fixture

@@ -171,7 +171,7 @@ def test_a_plc_may_say_that_it_reads_on_a_second_connection_and_low_byte_first(c
     daemon.start()
     with closing(Plc(port)) as writer, closing(Plc(port)) as reader:
         reader.wait("ready", lambda out: out[ToPlc.READY])
-        writer.write(FromPlc.PART, *IdFormat(low_first=True).to_registers("SN-1042"))
+        writer.write(FromPlc.PART, *IdFormat("low_first").to_registers("SN-1042"))
         writer.write(FromPlc.TRIGGER, 1, 1, 1, 0)
         out = reader.wait("result", lambda out: out[ToPlc.RESULT_VALID])
     assert (out[ToPlc.VERDICT], out[ToPlc.PART]) == (1, int.from_bytes(b"NS"))

@@ -6,6 +6,7 @@ import time
 import cv2
 import numpy as np
 import pytest
+from pymodbus.client import ModbusTcpClient
 
 from fluxglow.connectors.modbus.part_ids import to_registers
 from fluxglow.connectors.modbus.registers import FromPlc, Refusal, ToPlc
@@ -203,3 +204,96 @@ def test_the_usual_length_outlasts_a_failed_check_and_short_scans(checked, sound
         assert inspect("only its flaw", flawed_scan, 1).verdict == "fail"
     assert inspect("cut", sound_scan, 2).verdict == "pass"
     assert codes(inspect("cut too", sound_scan, 1)) == ["shorter_than_usual"]
+
+
+def dispositions(daemon):
+    return [row[0] for row in daemon.query("SELECT disposition FROM runs ORDER BY sequence")]
+
+
+def test_a_failed_part_does_not_pass_under_another_spelling(station, mfl_model, sound_scan, flawed_scan):
+    daemon = station(mfl_model).start()
+    daemon.inspect("SN-1", flawed_scan)
+    for unseen in "\r\t\xa0\u200b\ufeff":
+        again = daemon.inspect(f"SN-1{unseen}", sound_scan)
+        assert (again.part, codes(again)) == ("SN-1", ["failed_before"])
+    for spelling in ("SN-1 (2)", "SN-1 - Copy", "sn01"):
+        assert codes(daemon.inspect(spelling, sound_scan)) == ["near_spelling"]
+    assert [daemon.inspect(part, sound_scan).verdict for part in ("SN-2", "SN-2 (2)", "\u200b")] == [
+        "pass"
+    ] * 3
+
+
+def test_a_subfolder_chooses_a_recipe_or_keeps_its_parts_apart(
+    station, plant, mfl_model, sound_scan, flawed_scan
+):
+    daemon, junk = station(mfl_model, station={"recipes_dir": "recipes"}), b"\x89PNG IEND\xaeB`\x82"
+    (daemon.folder / "recipes").mkdir()
+    for number in ("PN-1", "PN-2"):
+        (daemon.folder / "recipes" / f"{number}.toml").write_text(
+            f"part_number = '{number}'\nid_pattern = '\\d+'"
+        )
+    daemon.start()
+    story = [
+        ("PN-1/0000", flawed_scan, "rejected"),
+        ("2027-01-04/pn-2/0000", sound_scan, "accepted"),
+        ("PN-2/no digits", sound_scan, "held"),
+        ("HX-A/R01C01", junk, "held"),
+        ("HX-B/R01C01", sound_scan, "accepted"),
+        ("HX-A/R01C02", flawed_scan, "rejected"),
+        ("HX-B/R01C02", sound_scan, "held"),  # nothing says that it is another tube
+        ("2027-01-04/R01C03", junk, "accepted"),
+        ("2027-01-05/R01C03", sound_scan, "accepted"),
+    ]
+    results = [daemon.inspect(name, image) for name, image, _ in story]
+    assert dispositions(daemon) == [disposition for *_, disposition in story]
+    assert [(each.part_number, each.folder) for each in results[1:4]] == [
+        ("PN-2", ""),
+        ("PN-2", ""),
+        (None, "HX-A"),
+    ]
+    assert (codes(results[2]), codes(results[6])) == (["id_off_pattern"], ["near_spelling"])
+    assert plant.await_one("disposition", part="0000", part_number="PN-2")["previous"] is None
+
+
+def test_the_plc_is_not_told_one_parts_disposition_for_anothers(carousel, flawed_scan):
+    daemon, plc = carousel(station={"recipes_dir": "recipes"})
+    (daemon.folder / "recipes").mkdir()
+    for number in (1, 2):
+        (daemon.folder / "recipes" / f"{number}.toml").write_text(
+            f'part_number = "PN-{number}"\nnumber = {number}'
+        )
+    daemon.start()
+    plc.present("0000", 1, 2)
+    plc.collect()
+    assert plc.disposition("0000") == "accepted"
+    daemon.show(flawed_scan)
+    plc.present("0000", 1, 1)
+    plc.collect()
+    answers = []
+    for recipe in range(4):
+        plc.write(FromPlc.ASKED_RECIPE, recipe)
+        answers.append(plc.disposition("0000"))
+    assert answers == ["held", "rejected", "accepted", None]
+
+
+def test_only_the_plc_that_triggered_acknowledges_a_verdict(carousel):
+    port = free_port()
+    daemon, _ = carousel(plc={"port": port})
+    daemon.start()
+    plc, panel, stranger = Plc(port), Plc(port), Plc(port)
+    stranger._client = ModbusTcpClient("127.0.0.1", port=port, source_address=("127.0.0.2", 0))
+    plc.present("A")
+    plc.wait("result", lambda out: out[ToPlc.RESULT_VALID])
+    for other in (panel, stranger):
+        other.write(FromPlc.RESULT_ACK, 1, plc.trigger_id)
+    plc.write(FromPlc.VIEW, 1)  # no write of the PLC's own takes up another's acknowledgement
+    assert plc.read()[ToPlc.RESULT_VALID]
+    daemon.kill()
+    for each in (plc, panel, stranger):
+        each.close()
+    daemon.start()
+    stranger.wait("result", lambda out: out[ToPlc.RESULT_VALID])
+    stranger.write(FromPlc.RESULT_ACK, 1, plc.trigger_id)
+    assert stranger.read()[ToPlc.RESULT_VALID] and plc.collect().part == "A"
+    plc.close()
+    stranger.close()

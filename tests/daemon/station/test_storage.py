@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from fluxglow.records.backup import back_up
-from fluxglow.records.database import Database
+from fluxglow.records.database import CHECKED_AT_ONCE_BYTES, Database
 from tests.support.broker import wait_for
 from tests.support.station import retaken
 
@@ -41,13 +41,14 @@ def test_a_backup_restores_with_its_images_and_a_check_is_then_due(checked, soun
 
     assert daemon.records("restore", backup).returncode == 0
     assert daemon.records("verify").returncode == 0
-    assert [each.part for each in daemon.results()] == ["PANEL", "A"]
+    assert [each.part for each in daemon.results()] == ["PANEL", "A", "after the backup"]
     with closing(sqlite3.connect(daemon.state / "replaced-1" / "records.db")) as replaced:
         assert replaced.execute("SELECT count(*) FROM results").fetchone() == (3,)
     daemon.start()
     assert "restored" in daemon.inspect("B", sound_scan).reasons[0]
     daemon.inspect("PANEL", flawed_scan)
     assert daemon.inspect("B", sound_scan).verdict == "pass"
+    assert [each.epoch_start for each in daemon.results()] == [1, 1, 3, 3, 3, 3]
 
 
 def test_nothing_is_published_once_the_state_folder_has_gone(station, plant, mfl_model, sound_scan):
@@ -113,9 +114,54 @@ def test_a_restore_forgets_no_fail_and_no_picture(
         shutil.copy(backup / "records.db", daemon.state)
     else:
         for _ in range(2):  # as when the wrong backup is taken first
-            assert "held for an inspector: recalled, new" in daemon.records("restore", backup).stdout
-    daemon.start().await_results(5)
+            assert "these are held: recalled, new, seen" in daemon.records("restore", backup).stdout
+    daemon.start().await_results(6)
     assert plant.await_one("disposition", part="recalled", disposition="held")
     verdicts = {part: daemon.inspect(part, sound_scan).verdict for part in ("good", "recalled", "new")}
     assert verdicts == {"good": "pass", "recalled": "review", "new": "review"}
     assert daemon.inspect("cracked", picture).causes[0].parameters["part"] == "seen"
+
+
+def test_a_state_folder_that_is_put_back_releases_nothing_until_it_is_reconciled(
+    station, plant, mfl_model, sound_scan, flawed_scan, cli
+):
+    daemon = station(mfl_model).start()
+    for part in ("good", "recalled"):
+        daemon.inspect(part, sound_scan)
+    daemon.stop()
+    shutil.copytree(daemon.state, daemon.folder / "copy")
+    daemon.start()
+    for part in ("recalled", "new"):
+        daemon.inspect(part, flawed_scan)
+    daemon.stop()
+    shutil.rmtree(daemon.state)
+    shutil.copytree(daemon.folder / "copy", daemon.state)
+    for _ in range(2):  # a restart forgives nothing
+        daemon.start()
+        assert [cause.code for cause in daemon.inspect("new", sound_scan).causes] == ["records_incomplete"]
+        daemon.stop()
+    daemon.start()
+    assert plant.await_one("alarm", code="records_incomplete", active=True)
+    assert plant.await_one("disposition", part="good", disposition="held")
+
+    fields = ["operator=ada", "reason=compared with the plant's archive", "hold=new,RECALLED"]
+    assert cli("send", "--config", daemon.config, "reconcile", *fields).returncode == 0
+    assert plant.await_one("disposition", part="good", previous="held")["why"]["code"] == "cleared"
+    assert plant.heard("disposition", part="recalled")[-1]["disposition"] == "held"
+    verdicts = {part: daemon.inspect(part, sound_scan).verdict for part in ("other", "recalled", "new")}
+    assert verdicts == {"other": "pass", "recalled": "review", "new": "review"}
+    assert daemon.records("verify").returncode == 0
+
+
+def test_a_large_database_is_checked_while_the_station_runs(station, plant, mfl_model):
+    daemon = station(mfl_model)
+    daemon.state.mkdir()
+    with closing(Database(daemon.state, write=True)) as db:
+        db.write("CREATE TABLE ballast AS SELECT zeroblob(?)", CHECKED_AT_ONCE_BYTES)
+        page = db.value("SELECT rootpage FROM sqlite_master WHERE name = 'ballast'")
+    with (daemon.state / "records.db").open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(bytes(4096))
+    daemon.start()
+    assert "restore a backup" in plant.await_one("alarm", code="damaged")["message"]
+    assert plant.await_one("status", state="not_ready", fault="storage")

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -11,14 +10,16 @@ import typer
 from fluxglow.acceptance.recipe import load_recipe
 from fluxglow.app.commands import new_app
 from fluxglow.domain.result import ModelRef
+from fluxglow.domain.software import SOFTWARE
 from fluxglow.errors import FluxglowError
 from fluxglow.files import make_folder, write_atomic
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.progress import say
-from fluxglow.qualification import SUFFIX, Qualification, read_qualifications
+from fluxglow.qualification import FAILURES, GOLDEN, SUFFIX, Qualification, read_qualifications, records_of
 from fluxglow.text import printable
 from fluxglow_training.cli.options import Datasets, Model, command_line
 from fluxglow_training.qualification.assessment import Options, assess
+from fluxglow_training.qualification.golden import golden_images
 from fluxglow_training.qualification.plan import caveats, criteria, load_plan
 from fluxglow_training.reports.qualification import conclusion, qualification_report
 
@@ -57,10 +58,11 @@ def qualify(
         command=command_line(),
         caveats=notes,
     ).html()
+    golden = golden_images(pipeline, limits, assessment.dataset) if all(c.met for c in judged) else []
     record = Qualification(
         time=assessment.time,
         approver=approver,
-        software=version("fluxglow"),
+        software=SOFTWARE,
         model=ModelRef(sha256=pipeline.model.sha256),
         recipe=limits.reference,
         data_sha256=assessment.data_sha256,
@@ -68,9 +70,17 @@ def qualify(
         report_sha256=hashlib.sha256(report).hexdigest(),
         simulated=assessment.simulated,
         criteria=judged,
+        follows=[r.reference.id for r in records_of(earlier, pipeline.model.sha256, limits.reference.sha256)],
+        golden=[image.model_dump(mode="json") for image, _ in golden],
     )
     name = re.sub(r"[^\w-]+", "_", f"{model.stem[:40]}-{limits.part_number[:40]}")
     stem = f"{name}-{record.time:%Y-%m-%d}-{record.reference.id[:8]}"
+    if not record.qualified:
+        write_atomic(out / FAILURES / f"{stem}{SUFFIX}", record.to_bytes())
+    for image, data in golden:
+        write_atomic(out / GOLDEN / image.name, data)
+    if golden:
+        say(printable(f"Wrote {len(golden)} images to {out / GOLDEN}; keep that folder beside the record"))
     for path, data in ((out / f"{stem}.html", report), (out / f"{stem}{SUFFIX}", record.to_bytes())):
         write_atomic(path, data)
         say(printable(f"Wrote {path}"))

@@ -12,10 +12,11 @@ from fluxglow.app.commands.selection import PartOption, SinceOption, UntilOption
 from fluxglow.bundle.report import flaw_table, page
 from fluxglow.bundle.scans import Scan, latest_inspection, read_scans
 from fluxglow.bundle.tubes import assess
-from fluxglow.domain.disposition import part_key
+from fluxglow.domain.identity import part_key
 from fluxglow.errors import FluxglowError
 from fluxglow.files import write_atomic
 from fluxglow.progress import track
+from fluxglow.records.dispositions import Fates
 from fluxglow.records.export import with_decisions
 from fluxglow.records.search import Query, every
 from fluxglow.tables import read_table
@@ -54,9 +55,8 @@ def bundle(
     given = [scan for path in results or [] for scan in read_scans(path)]
     if config:
         db = open_records(config)
-        given += [
-            Scan.model_validate(with_decisions(db, each)) for each in track(every(db, wanted), "Reading")
-        ]
+        results_read, fate_of = track(every(db, wanted), "Reading"), Fates(db)
+        given += [Scan.model_validate(with_decisions(db, each, fate_of(each))) for each in results_read]
     before, scans = latest_inspection(_chosen(given, wanted), moment(since))
     if not scans:
         raise FluxglowError("there are no results to report on; give a file of them, or a station's --config")

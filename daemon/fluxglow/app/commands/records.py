@@ -17,7 +17,7 @@ from fluxglow.app.commands import ConfigOption, new_app
 from fluxglow.app.commands.selection import PartOption, SinceOption, UntilOption, moment, open_records
 from fluxglow.app.config import load_config
 from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED, PASSED
-from fluxglow.domain.disposition import Disposition
+from fluxglow.domain.disposition import Disposition, Fate
 from fluxglow.domain.result import Result, Verdict
 from fluxglow.errors import FluxglowError
 from fluxglow.files import atomic_file
@@ -25,7 +25,7 @@ from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.progress import say, track
 from fluxglow.records import backup as backups
 from fluxglow.records.database import Database
-from fluxglow.records.dispositions import fate_of, history
+from fluxglow.records.dispositions import Fates, fate_of, history
 from fluxglow.records.export import export_csv, export_json, with_decisions, with_disposition
 from fluxglow.records.replay import archived_pipeline, replay
 from fluxglow.records.search import Query, digest_of, every, find, image_paths, result_for
@@ -62,13 +62,13 @@ def _since_check(db: Database, query: Query) -> Iterator[Result]:
     yield from every(db, replace(query, after_sequence=checked))
 
 
-def _line(db: Database, result: Result) -> str:
+def _line(result: Result, fate: Fate | None) -> str:
     """The part's disposition leads. Where the verdict alone does not explain it, the line ends with why."""
-    fate = fate_of(db, result)
     plain = {PASSED.code, FAILED.code, AWAITS_INSPECTOR.code}
     explained = fate and (fate.why.code not in plain or fate.why.parameters["result"] != result.sequence)
+    part = "/".join(filter(None, [result.folder, result.part]))
     return printable(
-        f"{result.sequence:>7}  {result.time}  {fate.disposition if fate else 'panel':8}  {result.part}  "
+        f"{result.sequence:>7}  {result.time}  {fate.disposition if fate else 'panel':8}  {part}  "
         + ": ".join(filter(None, [result.verdict, "; ".join(result.reasons)]))
         + (f"  [{fate.why.text}]" if fate and explained else "")
     )
@@ -93,9 +93,13 @@ def list_results(
     if latest and len(latest) > limit:
         say(f"The latest {limit}; --limit 0 lists all.")
     matches = _since_check if since_check else every
+    fates = Fates(db)
     for result in matches(db, query) if latest is None else reversed(latest[:limit]):
+        fate = fates(result)
         print(
-            json.dumps(with_disposition(db, result), separators=(",", ":")) if as_json else _line(db, result)
+            json.dumps(with_disposition(result, fate), separators=(",", ":"))
+            if as_json
+            else _line(result, fate)
         )
 
 
@@ -117,7 +121,7 @@ def show(
         ],
         "files": [str(path) for path in image_paths(db, result).values()],
     }
-    print(json.dumps(with_decisions(db, result) | extras, indent=2))
+    print(json.dumps(with_decisions(db, result, fate_of(db, result)) | extras, indent=2))
 
 
 @app.command()
@@ -183,6 +187,7 @@ def replay_results(
     query = _query(part, verdict, disposition, since, until)
     results = [result_for(db, key) for key in keys] if keys else every(db, query)
     counts: Counter[str] = Counter()
+    fates = Fates(db)
     for result in track(results, "Replaying"):
         finding = replay(db, result, other or own(result.model.sha256))
         if finding is None:
@@ -191,7 +196,10 @@ def replay_results(
             counts["same"] += 1
         else:
             counts["differ"] += 1
-            print(_line(db, result), printable(f" -> {finding.verdict}  {'; '.join(finding.reasons)}"))
+            print(
+                _line(result, fates(result)),
+                printable(f" -> {finding.verdict}  {'; '.join(finding.reasons)}"),
+            )
     print(f"{counts['same']} the same, {counts['differ']} different, {counts['gone']} with no stored image")
     raise typer.Exit(1 if counts["differ"] else 0)
 
@@ -208,7 +216,8 @@ def shadow(config: ConfigOption) -> None:
         for live, candidate, count in each.counts:
             print(f"  live {live:6}  candidate {candidate:6}  {count}")
         for sequence, verdict, reasons in each.differences:
-            print(_line(db, result_for(db, sequence)), printable(f" -> {verdict}  {'; '.join(reasons)}"))
+            result = result_for(db, sequence)
+            print(_line(result, fate_of(db, result)), printable(f" -> {verdict}  {'; '.join(reasons)}"))
 
 
 @app.command()
@@ -239,18 +248,17 @@ def restore(
     """Put a backup in place of the records of a station that is stopped. Exits 1 if it does not verify."""
     settings = load_config(config)
     own = settings.station
-    aside, losses = backups.restore(backup, own.state_dir, ids_reused=own.reuse_part_ids)
+    restored = backups.restore(backup, own.state_dir, own.name, ids_reused=own.reuse_part_ids)
     print(f"Restored {backup}.")
-    if aside:
-        print(f"The database that was there is now in {aside}.")
-    if losses.held:
+    if restored.aside:
+        print(f"The database that was there is now in {restored.aside}.")
+    if restored.held:
+        print(printable(f"For what happened to them since, these are held: {', '.join(restored.held)}"))
+    if restored.gap:
         print(
-            printable(
-                f"For what happened to them since, these are held for an inspector: {', '.join(losses.held)}"
-            )
+            "The logbook cannot tell what happened after this backup, so nothing is released without an "
+            "inspector. Compare the records with what the plant received, and then send `reconcile`."
         )
-    if not losses.all_known:
-        print("The logbook does not reach back to this backup; hold any part that was run after it was made.")
     if settings.system_check:
         print("A system check is now due: nothing passes until the panel has been run.")
     verify(config)

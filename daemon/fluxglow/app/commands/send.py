@@ -1,5 +1,6 @@
 """`fluxglow send`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,6 +9,7 @@ from pydantic import ValidationError
 from fluxglow.app.commands import ConfigOption, new_app
 from fluxglow.app.config import load_config
 from fluxglow.connectors.mqtt.broker import connected
+from fluxglow.connectors.mqtt.proof import KEY_FILE, proof_of, read_key
 from fluxglow.connectors.mqtt.request import ask
 from fluxglow.domain.commands import new_command
 from fluxglow.errors import FluxglowError
@@ -22,13 +24,17 @@ def send(
     command: Annotated[
         str,
         typer.Argument(
-            help="capture, replay, reload, use_model, shadow, rollback, readings, clear or trial_shot."
+            help="capture, replay, reload, use_model, shadow, rollback, "
+            "readings, clear, reconcile or trial_shot."
         ),
     ],
     fields: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
     timeout: Annotated[
         float, typer.Option(min=0.1, max=3600, help="Seconds until the command expires.")
     ] = 30,
+    key: Annotated[
+        Path | None, typer.Option(help="On another host, a copy of the station's command.key.")
+    ] = None,
 ) -> None:
     """Send a command to a running station, as in `send --config FILE capture part=SN-1042`.
 
@@ -44,6 +50,16 @@ def send(
         order = new_command(command, hold | given, timeout)
     except ValidationError as error:
         raise FluxglowError(describe(error)) from None
+    if order.loosens:
+        try:
+            secret = read_key(key or settings.station.state_dir / KEY_FILE)
+        except FluxglowError as error:
+            raise FluxglowError(
+                f"{error}. This command needs the key that the station makes when it first starts; send it "
+                "as the station's user, or give a copy with --key"
+            ) from None
+        proof = proof_of(order.model_dump(mode="json"), settings.station.name, secret)
+        order = order.model_copy(update={"proof": proof})
     with connected(settings.mqtt) as client:
         reply = ask(client, settings.station.name, order, timeout)
     print(reply.model_dump_json())

@@ -1,10 +1,11 @@
 """The `[plc]` table."""
 
 import ipaddress
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, IPvAnyAddress, IPvAnyNetwork, model_validator
 
+from fluxglow.connectors.modbus.part_ids import ByteOrder
 from fluxglow.network import Port
 from fluxglow.settings import AnyCase, Strict
 
@@ -13,7 +14,7 @@ class PlcConfig(Strict):
     host: IPvAnyAddress = ipaddress.ip_address("127.0.0.1")
     port: Port = 5020
     peers: list[IPvAnyNetwork] = []
-    byte_order: Annotated[Literal["high_first", "low_first"], AnyCase] = "high_first"  # in a part id
+    byte_order: Annotated[ByteOrder, AnyCase] = "high_first"  # in a part id
     siemens_string: bool = Field(
         False, strict=True
     )  # every id has that header, even where it looks like text

@@ -28,6 +28,7 @@ from fluxglow.errors import BadViewError, RefusedError, RepeatedError, UnknownRe
 log = logging.getLogger(__name__)
 
 SILENCE_S = 5  # after this long with no read, the PLC may have moved on without our knowing
+HALF_OPEN_S = 30  # a connection that is silent for this long may be that of a PLC which has since restarted
 MAX_WAITING_RESULTS = 64
 
 
@@ -37,6 +38,11 @@ class Client:
 
     address: str
     connected: bool = True
+    last_heard: float = field(default_factory=time.monotonic)
+    ack: list[int] = field(default_factory=lambda: [0, 0])  # the level and the id, as this client wrote them
+
+    def is_alive(self, within_s: float) -> bool:
+        return self.connected and time.monotonic() - self.last_heard < within_s
 
 
 @dataclass
@@ -76,13 +82,13 @@ class PlcHandshake:
 
     def __init__(self, config: PlcConfig, station: StationApi, events: EventLog) -> None:
         self._config, self._station, self._events = config, station, events
-        self._format = IdFormat(
-            config.byte_order == "low_first", SIEMENS_CHARS if config.siemens_string else None
-        )
+        self._format = IdFormat(config.byte_order, SIEMENS_CHARS if config.siemens_string else None)
         self._echo = self._format  # a result's id goes back in the form in which the last one came
         self._inputs = [0] * FROM_PLC_COUNT
         self._trigger: _Trigger | None = None
         self._shown: tuple[int, TriggeredVerdict] | None = None  # with its event's number
+        self._triggerers: dict[int, Client] = {}  # by trigger id, until its verdict is taken
+        self._acknowledger: Client | None = None  # of the last verdict
         self._taken: list[int] = []  # the events that the PLC has acknowledged, until the disk allows us to
 
     def write(self, client: Client, address: int, values: list[int]) -> None:
@@ -98,15 +104,33 @@ class PlcHandshake:
         elif trigger is None:
             self._trigger = _Trigger(client, asked)
             self._trigger.refusal = self._fire(self._trigger)
-        shown = self._shown
-        if shown and inputs[FromPlc.RESULT_ACK] and inputs[FromPlc.RESULT_ACK_ID] == shown[1].trigger_id:
-            self._taken, self._shown = [*self._taken, shown[0]], None
+        for index, register in enumerate((FromPlc.RESULT_ACK, FromPlc.RESULT_ACK_ID)):
+            if address <= register < address + len(values):
+                client.ack[index] = values[register - address]
+        self._hear(client)
+
+    def _may_acknowledge(self, client: Client, verdict: TriggeredVerdict) -> bool:
+        """Only the PLC that triggered: on that connection while it lasts, and then from the same address."""
+        own = self._triggerers.get(verdict.trigger_id)
+        if own and own.is_alive(HALF_OPEN_S) and not self._config.split_connections:
+            return client is own
+        # A PLC that is no longer in `peers` has been replaced, and its verdicts must not wait for ever.
+        return verdict.address in (None, client.address) or not self._config.admits(verdict.address or "")
+
+    def _hear(self, client: Client) -> None:
+        """An acknowledgement is a level, so it is looked at with each of the client's requests."""
+        client.last_heard = time.monotonic()
+        shown, (level, trigger_id) = self._shown, client.ack
+        if shown and level and trigger_id == shown[1].trigger_id and self._may_acknowledge(client, shown[1]):
+            self._taken, self._shown, self._acknowledger = [*self._taken, shown[0]], None, client
+            self._triggerers.pop(trigger_id, None)
             with suppress(OSError):  # at worst, it is shown again after a restart
                 self._events.ack(PLC, *self._taken)
                 self._taken.clear()
 
     def read(self, client: Client, address: int, count: int) -> list[int]:
         """All the station's registers as of one moment. `client` is about to get `count` from `address`."""
+        self._hear(client)
         waiting, health = self.report_backlog(), self._station.health
         fault = health.fault
         out: dict[int, int] = {
@@ -127,7 +151,8 @@ class PlcHandshake:
                     exposure_seen=exposed and address <= ToPlc.EXPOSURE_COMPLETE < address + count
                 )
         # A new verdict waits for the last acknowledgement to fall, so that none is acknowledged unseen.
-        if self._shown is None and waiting and not self._inputs[FromPlc.RESULT_ACK]:
+        last = self._acknowledger
+        if self._shown is None and waiting and not (last and last.is_alive(SILENCE_S) and last.ack[0]):
             self._shown = waiting[0].number, TriggeredVerdict.model_validate_json(waiting[0].payload)
         if self._shown:
             shown = self._shown[1]
@@ -139,9 +164,10 @@ class PlcHandshake:
 
     def answer(self) -> list[int]:
         """The disposition of the part that is asked about, and the id that it answers."""
-        asked, disposition = self._inputs[FromPlc.ASKED_PART :], None
+        asked, disposition = self._inputs[FromPlc.ASKED_PART :][:PART_REGISTERS], None
         with suppress(BadIdError):
-            disposition = self._station.disposition(self._format.from_registers(asked)[0])
+            part = self._format.from_registers(asked)[0]
+            disposition = self._station.disposition(part, self._inputs[FromPlc.ASKED_RECIPE])
         return [DISPOSITIONS[disposition], *asked]
 
     def report_backlog(self) -> list[Event]:
@@ -174,8 +200,10 @@ class PlcHandshake:
             return Refusal.BAD_TRIGGER_ID
         self.report_backlog()
         try:
-            request = Request(f"plc {uuid.uuid4()}", part, view or 1, recipe, plc_trigger=trigger_id)
+            ticket, address = f"plc {uuid.uuid4()}", trigger.client.address
+            request = Request(ticket, part, view or 1, recipe, plc_trigger=trigger_id, plc_address=address)
             self._station.trigger(request, trigger)
+            self._triggerers[trigger_id] = trigger.client
         except RepeatedError as earlier:
             # A trigger that was cut off is raised again. Its shot is in doubt and cannot pass, so this is
             # safe even if another part now stands there under the same ids.

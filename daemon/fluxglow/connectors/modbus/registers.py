@@ -14,6 +14,7 @@ class FromPlc(IntEnum):
     RESULT_ACK_ID = 5
     PART = 10
     ASKED_PART = 50
+    ASKED_RECIPE = 82
 
 
 class ToPlc(IntEnum):
@@ -39,7 +40,7 @@ class Answer(IntEnum):
     PART = 151
 
 
-FROM_PLC_COUNT = FromPlc.ASKED_PART + PART_REGISTERS
+FROM_PLC_COUNT = FromPlc.ASKED_RECIPE + 1
 ANSWER_COUNT = 1 + PART_REGISTERS
 TO_PLC_COUNT = ToPlc.PART + PART_REGISTERS - ToPlc.READY
 

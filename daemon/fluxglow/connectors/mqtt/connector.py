@@ -14,6 +14,7 @@ from pydantic import JsonValue, ValidationError
 from fluxglow.connectors.causes import HOLD_RAN_OUT
 from fluxglow.connectors.mqtt.config import MqttConfig
 from fluxglow.connectors.mqtt.messages import MAX_COMMAND_BYTES, Reply
+from fluxglow.connectors.mqtt.proof import is_proven
 from fluxglow.connectors.mqtt.publisher import MqttPublisher
 from fluxglow.domain.api import StationApi
 from fluxglow.domain.cause import Cause
@@ -32,6 +33,10 @@ MAX_WAITING = 32
 IDLE_S = 5
 BROKER_LIMIT_S = 120  # connecting may take several greetings, each with its own timeout
 COMMAND_LIMIT_S = 300  # a new model is verified and tried out
+UNPROVEN = (
+    "this command could release parts, so it needs proof; give it in the console, or with `fluxglow send` "
+    "and this station's command.key"
+)
 Heard = queue.Queue[tuple[Command, float]]  # each with the monotonic time at which it came
 
 
@@ -81,9 +86,11 @@ class MqttConnector:
         station: StationApi,
         events: EventLog,
         capture_hold_s: float | None,
+        key: bytes,
     ) -> None:
         """With no `capture_hold_s`, no command may fire the camera."""
         self._station, self._capture_hold_s = station, capture_hold_s
+        self._name, self._key = name, key
         # Captures have a thread of their own, so that no model swap delays one.
         self._captures: Heard = queue.Queue(MAX_WAITING)
         self._others: Heard = queue.Queue(MAX_WAITING)
@@ -113,6 +120,9 @@ class MqttConnector:
             return
         try:
             command = COMMAND.validate_json(payload)
+            if command.loosens and not is_proven(payload, self._name, self._key):
+                self._refuse(command.id, UNPROVEN)
+                return
             waiting = self._captures if isinstance(command, Capture) else self._others
             waiting.put_nowait((command, time.monotonic()))
         except ValidationError as error:

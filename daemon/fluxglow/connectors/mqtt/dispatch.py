@@ -1,14 +1,16 @@
 """Which events go to the broker next. No sockets here; the publisher tells it what happened."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from fluxglow.connectors.mqtt.abridge import abridged
 from fluxglow.domain.events import BROKER, Event, EventLog
 
 WINDOW = 10
 STRIKES = 3
 MAX_MESSAGE_BYTES = 1 << 20
 HEADER_BYTES = 128  # the topic and the packet's own fields
+ABRIDGED_BYTES = 10**6 - HEADER_BYTES  # for brokers whose megabyte is a million bytes
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,8 @@ class Dispatch:
         if self.idle:
             self._after = 0
             # One that is no longer owed, since a later disposition has replaced it, has not failed.
-            if self.failure and self.failure.event not in self._events.pending(
-                BROKER, self.failure.event.number - 1, 1
-            ):
+            number = self.failure.event.number if self.failure else 0
+            if number and number not in [e.number for e in self._events.pending(BROKER, number - 1, 1)]:
                 self.failure = None
 
     def take(self) -> list[Event]:
@@ -80,6 +81,8 @@ class Dispatch:
             if event is None:
                 break
             self._after = event.number
+            if event.topic == "result":
+                event = replace(event, payload=abridged(event.payload, ABRIDGED_BYTES))
             size = len(event.payload.encode())
             if event.number in self._accepted:
                 continue

@@ -19,7 +19,11 @@ def ask(client: Client, station: str, command: Command, timeout_s: float) -> Rep
     replies = topic(station, "reply")
     client.message_callback_add(replies, lambda _client, _data, message: heard.put(message.payload))
     subscribe(client, replies)
-    publish(client, topic(station, "command"), command.model_dump_json())
+    publish(
+        client,
+        topic(station, "command"),
+        command.model_dump_json(exclude=None if command.proof else {"proof"}),
+    )
     deadline = time.monotonic() + timeout_s
     with suppress(queue.Empty):
         while True:

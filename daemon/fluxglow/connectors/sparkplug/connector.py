@@ -82,9 +82,11 @@ class SparkplugConnector:
             try:
                 if not self._closed:
                     self._serve(self._client or self._connect())
-            except FluxglowError as error:
-                self._leave()
+            except Exception as error:
+                self._leave()  # or a host would go on showing the last values as live
                 self._station.health.report(ALARM, f"Sparkplug: {error}")
+                if not isinstance(error, FluxglowError):
+                    raise
 
     def _connect(self) -> Client:
         bd_seq = (self._bd_seq + 1) % SEQUENCE_NUMBERS
@@ -134,7 +136,7 @@ class SparkplugConnector:
 
     def _publish(self, client: Client) -> None:
         last = self._station.last_part()
-        disposition = self._station.disposition(last.part) if last else None
+        disposition = self._station.disposition(last.sequence) if last else None
         now = station_metrics(self._station.health.status(), last, disposition)
         if self._told is None or self._birth_due:
             own: Metrics = {"bdSeq": (DataType.INT64, self._bd_seq), REBIRTH: (DataType.BOOLEAN, False)}

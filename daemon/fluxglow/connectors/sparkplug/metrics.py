@@ -41,6 +41,7 @@ def station_metrics(status: Status, last: Result | None, disposition: Dispositio
         "Station/Model": (TEXT, status.model),
         "Station/Software": (TEXT, status.software),
         "Station/Simulated": (FLAG, status.simulated),
+        "Station/Assisted": (FLAG, status.assisted),
         "Alarms/Count": (COUNT, len(status.alarms)),
         "Alarms/Codes": (TEXT, ",".join(sorted(status.alarms))),
         "Alarms/Messages": (TEXT, "\n".join(status.alarms[code] for code in sorted(status.alarms))),

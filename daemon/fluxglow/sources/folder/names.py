@@ -2,29 +2,51 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
-from fluxglow.domain.disposition import part_key
-from fluxglow.domain.source import Sink
+from fluxglow.domain.identity import part_key, visible
+from fluxglow.domain.source import Request, Sink
 from fluxglow.text import printable
 
 
-def part_and_view(stem: str, sink: Sink) -> tuple[str, int]:
+class Arrival(NamedTuple):
+    request: Request  # with no ticket yet
+    path: Path
+
+
+def _shown(name: str) -> str:
+    """A name with nothing that can be seen keeps its escapes, since its part still needs a result."""
+    return printable(visible(name)) or name.encode("unicode_escape").decode().replace(" ", "\\x20")
+
+
+def folder_of(file: Path, root: Path) -> str:
+    return "/".join(map(_shown, file.parent.relative_to(root).parts))
+
+
+def part_and_view(stem: str, folder: str, sink: Sink) -> tuple[str, int]:
     """Where a part has several views, `SN-1042_2` is the second view of `SN-1042`."""
-    stem = printable(stem)
+    stem = _shown(stem)
     match = re.fullmatch(r"(.+)_(\d{1,3})", stem)
-    return (match[1], int(match[2])) if match and sink.views_of(match[1]) > 1 else (stem, 1)
+    return (match[1], int(match[2])) if match and sink.views_of(match[1], folder) > 1 else (stem, 1)
 
 
-def part_by_part(files: list[Path], sink: Sink) -> list[tuple[str, int, Path]]:
+def request_for(file: Path, root: Path, sink: Sink) -> Request:
+    """With no ticket. `root` is the inbox, or a claim."""
+    folder = folder_of(file, root)
+    return Request("", *part_and_view(file.stem, folder, sink), name=printable(file.name), folder=folder)
+
+
+def part_by_part(files: list[Path], root: Path, sink: Sink) -> list[Arrival]:
     """In their order, but with each part's views together, so that a backlog leaves no part waiting."""
-    runs: list[list[tuple[str, int, Path]]] = []
-    newest: dict[str, tuple[set[int], list[tuple[str, int, Path]]]] = {}
+    runs: list[list[Arrival]] = []
+    newest: dict[tuple[str, str], tuple[set[int], list[Arrival]]] = {}
     for path in files:
-        part, view = part_and_view(path.stem, sink)
-        views, run = newest.get(part_key(part), ({view}, []))
-        if view in views:
-            views, run = newest[part_key(part)] = set(), []
+        request = request_for(path, root, sink)
+        key = request.folder, part_key(request.part)
+        views, run = newest.get(key, ({request.view}, []))
+        if request.view in views:
+            views, run = newest[key] = set(), []
             runs.append(run)
-        views.add(view)
-        run.append((part, view, path))
+        views.add(request.view)
+        run.append(Arrival(request, path))
     return [file for run in runs for file in run]

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path, PurePath
 
 from fluxglow.domain.causes import UNUSABLE_IMAGE
-from fluxglow.domain.disposition import part_key
+from fluxglow.domain.identity import part_key
 from fluxglow.domain.source import Shot, Sink
 from fluxglow.errors import UnusableImageError
 from fluxglow.files import read_limited
@@ -31,25 +31,26 @@ class Sidecars:
         self._sink = sink
         self._is_refused = lru_cache(KEPT_ANSWERS)(self._try)
 
-    def waits_for_image(self, file: Path, of_part: Mapping[str, list[Path]]) -> bool:
+    def waits_for_image(self, file: Path, folder: str, of_part: Mapping[str, list[Path]]) -> bool:
         """A sidecar may be older than its image, but is taken after it. `of_part` is the inbox."""
-        others = [each for part in self._owners(file) for each in of_part.get(part, ())]
+        others = [each for part in self._owners(file, folder) for each in of_part.get(part, ())]
         return any(
             self._accompanies(file, each) and os.path.lexists(each) and not is_no_image(each)
             for each in others
         )
 
-    def image_of(self, file: Path) -> Shot | None:
+    def image_of(self, file: Path, folder: str) -> Shot | None:
         """The shot that `file` is a sidecar of, if it is one."""
-        recent = [shot for part in self._owners(file) for shot in self._sink.recent_shots(part)]
+        recent = [shot for part in self._owners(file, folder) for shot in self._sink.recent_shots(part)]
         shots = [shot for shot in recent if self._accompanies(file, PurePath(shot.name))]
         namesakes = [shot for shot in shots if file.name.startswith(PurePath(shot.name).stem)]
         return (namesakes or shots)[-1] if shots else None
 
-    def _owners(self, file: Path) -> set[str]:
+    def _owners(self, file: Path, folder: str) -> set[str]:
         """The parts that `file` might be a sidecar of: `A.svg`, `A.png.json` and `A_2.xml` may be A's."""
         return {
-            part_key(part_and_view(stem, self._sink)[0]) for stem in {file.stem, PurePath(file.stem).stem}
+            part_key(part_and_view(stem, folder, self._sink)[0])
+            for stem in {file.stem, PurePath(file.stem).stem}
         }
 
     def _accompanies(self, file: Path, image: PurePath) -> bool:

@@ -5,6 +5,7 @@ once the state folder holds it. So a crash at any point neither loses it nor tak
 """
 
 import os
+import shutil
 import uuid
 from collections import defaultdict
 from contextlib import suppress
@@ -13,16 +14,16 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from fluxglow.domain.disposition import part_key
+from fluxglow.domain.identity import part_key
 from fluxglow.domain.source import Acquisition, Holder, Request, Shot, Sink, Traits
 from fluxglow.errors import FluxglowError, RefusedError, UnusableImageError
-from fluxglow.files import read_limited, sync_folder
+from fluxglow.files import make_folder, read_limited, sync_folder
 from fluxglow.imaging.decode import SUFFIXES, read_image_bytes
 from fluxglow.sources.causes import UNREADABLE_FILE
 from fluxglow.sources.folder.config import FolderConfig
 from fluxglow.sources.folder.inbox import Inbox
 from fluxglow.sources.folder.mount import CLAIMS, Mount, UnmountedError
-from fluxglow.sources.folder.names import part_and_view, part_by_part
+from fluxglow.sources.folder.names import part_by_part, request_for
 from fluxglow.sources.folder.sidecars import Sidecars, is_no_image
 from fluxglow.text import printable
 from fluxglow.workers import Job, still_working
@@ -32,11 +33,14 @@ STRAYS_TOLD = 5
 MAX_SIDECAR_BYTES = 64 << 20
 
 
+def _file_in(claim: Path) -> Path | None:
+    """It lies in the same subfolders as it did in the inbox, since they may name its part."""
+    entry = next(claim.iterdir(), None)
+    return _file_in(entry) if entry and entry.is_dir() and not entry.is_symlink() else entry
+
+
 def _drop(claim: Path) -> None:
-    with suppress(OSError):  # whatever is left is known by its ticket, and dropped later
-        for file in claim.iterdir():
-            file.unlink()
-        claim.rmdir()
+    shutil.rmtree(claim, ignore_errors=True)  # whatever is left is known by its ticket, and dropped later
 
 
 class FolderSource:
@@ -112,29 +116,33 @@ class FolderSource:
 
     def _take_all(self, files: list[Path]) -> list[str]:
         """Gives the files that could not be taken, as when another host holds one open."""
-        left, in_order = [], part_by_part(files, self._sink)
-        of_part, surplus = defaultdict(list), defaultdict(set)
-        for part, view, path in in_order:
-            of_part[part_key(part)].append(path)
-            lacking = not 1 <= view <= self._sink.views_of(part)
+        left, in_order = [], part_by_part(files, self._path, self._sink)
+        of_part, surplus = defaultdict(list), []
+        for request, path in in_order:
+            of_part[part_key(request.part)].append(path)
+            lacking = not 1 <= request.view <= self._sink.views_of(request.part, request.folder)
             if lacking and path.suffix.lower() in SUFFIXES and not is_no_image(path):
-                surplus[part_key(part)].add(view)
-        self._sink.expect(dict(surplus))
+                surplus.append(request)
+        self._sink.expect(surplus)
         for claim in self._claims():
             with suppress(RefusedError):  # the claim stands, and is offered again
                 self._hand_over(claim)
-        for part, _, path in in_order:
-            if refusal := self._sink.refusal(part):
+        for request, path in in_order:
+            if refusal := self._sink.refusal(request.part):
                 if self._sink.health.fault.takes_parts:  # otherwise another alarm says why
                     left.append(f"{path.name} ({refusal})")
-            elif self._inbox.is_whole(path) and not self._sidecars.waits_for_image(path, of_part):
+            elif self._inbox.is_whole(path) and not self._sidecars.waits_for_image(
+                path, request.folder, of_part
+            ):
                 claim = self._path / CLAIMS / uuid.uuid4().hex
+                claimed = claim / path.relative_to(self._path)
                 claim.mkdir()
                 try:
-                    path.rename(claim / path.name)
+                    make_folder(claimed.parent)
+                    path.rename(claimed)
+                    sync_folder(claimed.parent)
                 except OSError as error:
                     left.append(f"{path.name} ({error.strerror})")
-                sync_folder(claim)
                 waited_ns = claim.stat().st_mtime_ns - self._inbox.arrival_ns(path)
                 with suppress(RefusedError):
                     self._hand_over(claim, max(waited_ns / 1e9, 0))
@@ -142,7 +150,7 @@ class FolderSource:
 
     def _hand_over(self, claim: Path, waited_s: float = 0) -> None:
         still_working()
-        file, shot = next(claim.iterdir(), None), self._sink.shot_for(claim.name)
+        file, shot = _file_in(claim), self._sink.shot_for(claim.name)
         if shot and claim.name in self._awaited:
             self._awaited.remove(claim.name)
             self._deliver(shot, claim, file)
@@ -150,16 +158,19 @@ class FolderSource:
             _drop(claim)
         elif shot:
             self._set_aside(claim, shot)  # it was out of reach when its part had to be given a result
-        elif image := self._sidecars.image_of(file):
-            try:
-                self._sink.attach(image, file.name, read_limited(file, MAX_SIDECAR_BYTES, FluxglowError))
-                _drop(claim)
-            except FluxglowError:
-                self._set_aside(claim, image)
         else:
-            part, view = part_and_view(file.stem, self._sink)
-            request = Request(claim.name, part, view, name=printable(file.name), waited_s=waited_s)
-            self._deliver(self._sink.accept(request), claim, file)
+            request = replace(request_for(file, claim, self._sink), ticket=claim.name, waited_s=waited_s)
+            if image := self._sidecars.image_of(file, request.folder):
+                self._attach(image, claim, file)
+            else:
+                self._deliver(self._sink.accept(request), claim, file)
+
+    def _attach(self, image: Shot, claim: Path, sidecar: Path) -> None:
+        try:
+            self._sink.attach(image, sidecar.name, read_limited(sidecar, MAX_SIDECAR_BYTES, FluxglowError))
+            _drop(claim)
+        except FluxglowError:
+            self._set_aside(claim, image)
 
     def _deliver(self, shot: Shot, claim: Path, file: Path | None) -> None:
         try:
@@ -183,6 +194,6 @@ class FolderSource:
         with suppress(OSError):
             folder = self._path / UNREAD / f"{shot.part.id}-{shot.view}"
             folder.mkdir(parents=True, exist_ok=True)
-            for file in claim.iterdir():
+            if file := _file_in(claim):
                 file.rename(folder / file.name)
-            claim.rmdir()
+            _drop(claim)

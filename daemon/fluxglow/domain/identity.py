@@ -1,0 +1,71 @@
+"""Which part an id names. A part is its part number and its id."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from fluxglow.domain.result import Result
+
+# Unicode's other default-ignorable characters: fillers and selectors that are not in a control category.
+_IGNORABLE = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0]")
+# Cyrillic and Greek letters whose capitals look Latin, and Latin letters that look like digits.
+_CONFUSABLE = str.maketrans(
+    "\u0430\u0432\u0435\u043a\u043c\u043d\u043e\u0440\u0441\u0442\u0443\u0445"
+    "\u03b1\u03b2\u03b5\u03b7\u03b9\u03ba\u03bc\u03bd\u03bf\u03c1\u03c4\u03c7oil",
+    "abekmh0pctyxabeh1kmn0ptx011",
+)
+# What file managers and people add to a name: `Copy of`, ` (2)`, ` - Copy`, ` copy 2`, or words after the
+# last digit, as in `-again`. Two letters are left alone, since they are usually part of a serial number.
+_ADDED = re.compile(
+    r"^copy (\(\d+\) )?of | ?\(\d+\)$|[\W_]+copy( \d+)?$|(?<=\d)[\W_]+[^\W\d_]{3,}(?:[\W_]+[^\W\d_]+)*$"
+)
+_SEPARATOR = re.compile(r"(?<=\d)([\W_]+)(?=\d)|[\W_]+")
+_LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
+
+
+def visible(part: str) -> str:
+    """Without what cannot be seen: control and format characters go, and any white space is one space."""
+    if not (part.isascii() and part.isprintable()):
+        part = "".join(c for c in part if c.isspace() or unicodedata.category(c) not in ("Cc", "Cf"))
+        part = _IGNORABLE.sub("", part)
+    return " ".join(part.split())
+
+
+def part_key(part: str) -> str:
+    """Ids are the same whatever their letter case, and however their accents were typed."""
+    return unicodedata.normalize("NFC", visible(part).casefold())
+
+
+def skeleton(part: str) -> str:
+    """What near spellings of an id share, as `SN-0042`, `sn 42`, `SN-O042` and `SN-0042 (2)` do.
+
+    The records store it, so a change here needs a migration.
+    """
+    text = "".join(c for c in unicodedata.normalize("NFKD", part_key(part)) if not unicodedata.combining(c))
+    while (shorter := _ADDED.sub("", text)) and shorter != text:
+        text = shorter
+    # A separator between digits stays, or tube 1-12 would be taken for tube 11-2.
+    text = _SEPARATOR.sub(lambda match: "-" if match[1] else "", text)
+    return _LEADING_ZEROS.sub("", text.translate(_CONFUSABLE))
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Runs with equal identities are of one part. Make one with `named` or `of`."""
+
+    part: str
+    part_number: str = ""  # empty for a part that was run with no recipe
+    folder: str = ""  # see `Result.folder`
+
+    @classmethod
+    def named(cls, part: str, part_number: str | None = None, folder: str = "") -> "Identity":
+        return cls(part_key(part), part_key(part_number or ""), part_key(folder))
+
+    @classmethod
+    def of(cls, result: Result) -> "Identity":
+        return cls.named(result.part, result.part_number, result.folder)
+
+    def resembles(self, other: "Identity") -> bool:
+        """They may be one part. Only a plainly different id or part number shows that they are two."""
+        numbers = {skeleton(each.part_number) for each in (self, other) if each.part_number}
+        return len(numbers) < 2 and skeleton(self.part) == skeleton(other.part)

@@ -1,0 +1,41 @@
+"""The lives of a database. A restore begins a new one, in which lost sequence numbers are used again."""
+
+from dataclasses import dataclass
+
+from fluxglow.records.connection import Connection
+
+
+@dataclass(frozen=True)
+class Epoch:
+    id: str
+    start: int  # its first sequence number
+    after_event: int  # the number of the last event before it
+    commits: int  # of transactions with notes in the logbook
+
+
+def current_epoch(db: Connection) -> Epoch:
+    sql = "SELECT id, start, after_event, commits FROM epochs ORDER BY number DESC LIMIT 1"
+    return Epoch(*db.rows(sql)[0])
+
+
+def begin_epoch(db: Connection, *, gap: bool = False) -> None:
+    """With a `gap`, nothing tells what was lost."""
+    db.write(
+        """INSERT INTO epochs (start, after_event, gap) SELECT ifnull(max(sequence), 0) + 1,
+            (SELECT ifnull(max(number), 0) FROM events), ? FROM results""",
+        gap,
+    )
+
+
+def open_gap(db: Connection) -> int | None:
+    """The number of the last event before a loss that nobody has yet reconciled, if there is one."""
+    number: int | None = db.value("SELECT max(after_event) FROM epochs WHERE gap")
+    return number
+
+
+def close_gaps(db: Connection) -> None:
+    db.write("UPDATE epochs SET gap = 0")
+
+
+def commits_by_epoch(db: Connection) -> dict[str, int]:
+    return dict(map(tuple, db.rows("SELECT id, commits FROM epochs")))

@@ -1,0 +1,381 @@
+"""A station under any order of runs, decisions, checks, changes of recipe, backups, restores and kills.
+
+The oracle knows what each image shows, and nothing of how the station works out a disposition:
+
+- a part that ever showed anything about itself is not accepted until a named person has been shown that;
+- a part that passed before a failed system check is not accepted until it is run again or answered for;
+- the last word on MQTT about each part is that of the records.
+
+The station runs in this process, on a real database and broker. A kill is an exception that nothing catches,
+raised at a chosen SQL statement.
+"""
+
+import hashlib
+import itertools
+import shutil
+import tempfile
+import uuid
+from collections import Counter, defaultdict
+from contextlib import closing, suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from fluxglow.app.config import load_config
+from fluxglow.connectors.mqtt.publisher import MqttPublisher
+from fluxglow.domain.commands import new_command
+from fluxglow.domain.decision import Proposal
+from fluxglow.domain.events import BROKER
+from fluxglow.domain.source import Acquisition, Request, Traits
+from fluxglow.errors import RefusedError
+from fluxglow.records import journal
+from fluxglow.records.backup import back_up, restore
+from fluxglow.records.database import DATABASE, Database
+from fluxglow.records.decisions import decision_in_force
+from fluxglow.records.dispositions import disposition_at, suspects
+from fluxglow.records.parts import to_be_shown
+from fluxglow.records.search import Query, every, result_for
+from fluxglow.records.verify import faults
+from fluxglow.station.station import Station
+from fluxglow.workers import Job
+from tests.support.broker import Mosquitto, Subscriber, wait_for
+from tests.support.station import Daemon
+
+PANEL, NUMBERS, IDS = "PANEL", ("PN-1", "PN-2"), ("SN-1", "SN-2")
+# What each kind of image shows of its part. The first two show nothing.
+KINDS = ("sound", "junk", "crack", "swell", "crack and dead sensor")
+parts = st.tuples(st.sampled_from(NUMBERS), st.sampled_from(IDS))
+spellings = st.sampled_from(["{}", "{}\r", "\ufeff{}", "{}\u200b", "{}\xa0"])
+# In most steps there is no kill. Otherwise it comes at this statement, or just before a commit.
+kills = st.sampled_from([None] * 100 + ["COMMIT"] * 8 + list(range(1, 46, 2)))
+
+
+class Killed(BaseException):
+    pass
+
+
+class MortalDatabase(Database):
+    dies_at = None
+
+    def rows(self, sql, *values):
+        if isinstance(self.dies_at, int):
+            self.dies_at -= 1
+        if self.dies_at == 0 or (self.dies_at == sql == "COMMIT" and self.notes):
+            self.dies_at = None
+            raise Killed
+        return super().rows(sql, *values)
+
+
+class Camera:
+    """Stands in for the hardware: it delivers the bytes that it is given."""
+
+    name, device, traits = "camera", None, Traits(triggered=True, resaved=False)
+
+    def recover(self, unfinished):
+        return set()
+
+    def start(self, sink):
+        self.sink = sink
+        return Job(self.name, lambda: None)
+
+    def take(self, request, data):
+        self.sink.deliver(Acquisition(self.sink.accept(request), data))
+
+
+def picture(kind, scans, take):
+    if kind == "junk":
+        return b"no picture %d" % take
+    pixels = scans["crack" if kind.startswith("crack") else "sound"].copy()
+    if kind == "swell":
+        along = np.linspace(-2.5, 2.5, pixels.shape[1])
+        pixels += (6 * pixels.std() * np.exp(-(along**2))).astype(pixels.dtype)
+    if kind.endswith("dead sensor"):
+        farthest = (np.abs(pixels - np.median(pixels)).max(axis=1).argmax() + len(pixels) // 2) % len(pixels)
+        pixels[farthest] = np.median(pixels)
+    pixels[1].flat[:24] ^= np.array([int(bit) for bit in f"{take:024b}"], pixels.dtype)
+    return cv2.imencode(".png", pixels)[1].tobytes()
+
+
+def key_of(result):
+    return result.part_number, result.part.upper()
+
+
+class Line(RuleBasedStateMachine):
+    def __init__(self, model, scans, plant, port, tally):
+        super().__init__()
+        self.scans, self.plant, self.tally, self.takes = scans, plant, tally, itertools.count(1)
+        self.folder = Path(tempfile.mkdtemp())
+        self.name = f"line-{uuid.uuid4().hex[:8]}"
+        own = {"name": self.name, "recipes_dir": "recipes"}
+        files = Daemon(self.folder, model, port, station=own, system_check={"panel": PANEL})
+        (self.folder / "recipes").mkdir()
+        for number in NUMBERS:
+            self.write_recipe(number)
+        self.config, self.state = load_config(files.config), files.state
+        self.state.mkdir()
+        self.backups, self.copies, self.heard = [], [], {}
+        # The oracle's own knowledge.
+        self.showing = set()  # the hashes of the images that show something about their parts
+        self.recorded = set()  # those of them that a result has had
+        self.unshown = defaultdict(set)  # by part, those that no inspector has yet been shown
+        self.needs_person = set()  # parts that were rejected, or whose findings were lost with the logbook
+        self.unchecked, self.recalled = set(), set()
+        self.forgotten = set()  # parts of which the plant knows more than the records can
+        self.checked = self.gap = False
+        self.start()
+        self.station.command(new_command("readings", {"operator": "op", "baseline": True}))
+        self.check_system(good=True, kill=None)
+
+    def write_recipe(self, number):
+        text = f'part_number = "{number}"\nrevision = "{next(self.takes)}"\n'
+        (self.folder / "recipes" / f"{number}.toml").write_text(text)
+
+    def start(self):
+        self.db, self.camera = MortalDatabase(self.state, write=True), Camera()
+        self.station = Station(self.config, self.db, self.camera)
+        self.publisher = MqttPublisher(
+            self.config.mqtt, self.name, self.station.events, self.station.health, lambda _: None
+        )
+        self.station.start_source().step()
+        self.finish()
+
+    def finish(self):
+        while journal.unfinished(self.db):
+            self.station.jobs[0].step()
+
+    def stop(self, *, clean):
+        if clean:
+            self.station.close()
+        self.station._processor._pool.shutdown()
+        self.publisher._hang_up()
+        self.db.close()
+
+    def teardown(self):
+        try:
+            self.the_broker_is_there()
+            assert list(faults(self.db)) == []
+        finally:
+            self.stop(clean=True)
+            shutil.rmtree(self.folder)
+
+    def survives(self, kill, action):
+        self.db.dies_at = kill
+        try:
+            action()
+        except Killed:
+            self.tally["kills"] += 1
+            self.stop(clean=False)
+            self.start()
+            return False
+        self.db.dies_at = None
+        return True
+
+    def results(self):
+        return list(every(self.db, Query(panels=False)))
+
+    def inspect(self, part, number, kind, kill):
+        """Gives the result of that image, or None if it was lost in a kill."""
+        data = picture(kind, self.scans, take := next(self.takes))
+        digest = hashlib.sha256(data).hexdigest()
+        if kind in KINDS[2:] and part != PANEL:
+            self.showing.add(digest)
+        request = Request(f"ticket {take}", part, recipe=number, name="scan.png")
+        self.survives(kill, lambda: (self.camera.take(request, data), self.finish()))
+        found = (each for each in every(self.db, Query()) if each.images and each.images[0].sha256 == digest)
+        return next(found, None)
+
+    @rule(part=parts, spelling=spellings, kind=st.sampled_from(["sound"] * 3 + list(KINDS)), kill=kills)
+    def run(self, part, spelling, kind, kill):
+        clean = not (self.unshown[part] or part in self.needs_person or self.gap)
+        first = not any(key_of(each)[1] == part[1] for each in self.results())
+        result = self.inspect(spelling.format(part[1].lower()), part[0], kind, kill)
+        if result:
+            self.unchecked.add(part)
+            self.recalled.discard(part)
+            self.forgotten.discard(part)
+            self.tally[f"{kind}: {result.verdict}"] += 1
+            if kind == "sound" and clean and first and self.checked:  # or holding everything would do
+                assert result.verdict == "pass", result.reasons
+
+    @rule(part=parts)
+    def run_under_a_copys_name(self, part):
+        result = self.inspect(f"{part[1]} ({next(self.takes)})", part[0], "sound", None)
+        assert result.verdict != "pass" or not self.unshown[part]
+
+    @rule(good=st.booleans(), kill=kills)
+    def check_system(self, good, kill):
+        result = self.inspect(PANEL, None, "crack" if good else "sound", kill)
+        self.checked = bool(result and good)
+        if result:
+            self.recalled |= set() if good else self.unchecked
+            self.unchecked = set()
+
+    @rule(part=parts, age=st.sampled_from([0, 0, 0, 1, 2]), accept=st.booleans(), kill=kills)
+    def decide(self, part, age, accept, kill):
+        runs = [each for each in self.results() if key_of(each) == part]
+        if not runs:
+            return
+        result = runs[max(len(runs) - 1 - age, 0)]
+        earlier, shown = decision_in_force(self.db, result.sequence), to_be_shown(self.db, result)
+        proposal = Proposal(
+            result=result.id,
+            supersedes=earlier and earlier.id,
+            inspector="ada",
+            disposition="accept" if accept else "reject",
+            marks=[{"crack": False}] * len(result.indications),
+            shown=shown,
+            note="seen",
+        )
+        if not self.survives(kill, lambda: self.station.decide(proposal)):
+            return
+        self.tally[proposal.disposition] += 1
+        self.forgotten.discard(part)
+        if accept:
+            on_the_page = [result, *(result_for(self.db, each) for each in shown)]
+            self.unshown[part] -= {image.sha256 for each in on_the_page for image in each.images}
+            self.needs_person.discard(part)
+            self.recalled.discard(part)
+        else:
+            self.needs_person.add(part)
+
+    @precondition(lambda self: suspects(self.db, 1))
+    @rule(kill=kills)
+    def clear_the_suspects(self, kill):
+        found = suspects(self.db, 99)
+        fields = {"operator": "ada", "reason": "seen", "results": [each.id for each in found]}
+        if self.survives(kill, lambda: self.station.command(new_command("clear", fields))):
+            self.recalled -= set(map(key_of, found))
+            if self.gap:  # the person who clears a part that a gap has recalled answers for it
+                self.needs_person -= set(map(key_of, found))
+
+    @rule(number=st.sampled_from(NUMBERS), withdraw=st.booleans())
+    def change_a_recipe(self, number, withdraw):
+        self.write_recipe(number)
+        self.station.command(new_command("reload", {}))
+        if withdraw:
+            self.station.command(new_command("rollback", {}))
+
+    def in_service(self):
+        return sorted(recipe.revision for recipe in self.station._setups.current.recipes)
+
+    @rule()
+    def back_up(self):
+        self.backups.append(self.folder / f"backup {next(self.takes)}")
+        back_up(self.db, self.backups[-1])
+
+    @precondition(lambda self: self.backups)
+    @rule(which=st.integers(0, 9), by_hand=st.booleans(), clean=st.booleans())
+    def restore(self, which, by_hand, clean):
+        backup, before = self.backups[which % len(self.backups)], self.in_service()
+        self.stop(clean=clean)
+        if by_hand:
+            shutil.copy(backup / DATABASE, self.state)
+        else:
+            restore(backup, self.state, self.name)
+        self.start()
+        self.checked = False
+        self.tally["restores"] += 1
+        assert self.in_service() == before
+
+    @rule()
+    def copy_the_whole_folder(self):
+        self.stop(clean=True)
+        self.copies.append(shutil.copytree(self.state, self.folder / f"copy {next(self.takes)}"))
+        self.start()
+
+    @precondition(lambda self: self.copies)
+    @rule(which=st.integers(0, 9))
+    def put_the_whole_folder_back(self, which):
+        self.the_broker_is_there()  # what nobody has heard, and no file holds, cannot be known
+        self.stop(clean=True)
+        shutil.rmtree(self.state)
+        shutil.copytree(self.copies[which % len(self.copies)], self.state)
+        self.backups = []  # they may be of the lost time, whose images have gone
+        self.start()
+        self.checked, self.gap = False, True
+        self.tally["whole folders"] += 1
+        self.forgotten |= set(self.heard)
+        self.needs_person |= {part for part, digests in self.unshown.items() if digests}
+        kept = {image.sha256 for each in self.results() for image in each.images}
+        for digests in self.unshown.values():
+            digests &= kept
+
+    @precondition(lambda self: self.gap)
+    @rule()
+    def reconcile(self):
+        fields = {"operator": "ada", "reason": "compared", "hold": [part for _, part in self.needs_person]}
+        self.station.command(new_command("reconcile", fields))
+        self.gap, self.recalled = False, set()
+        self.tally["reconciled"] += 1
+
+    @rule(first=st.integers(1, 9))
+    def a_watcher_asks_for_a_replay(self, first):
+        with suppress(RefusedError):
+            self.station.command(new_command("replay", {"first": first, "last": first + 20}))
+
+    def dispositions(self):
+        return {key_of(each): disposition_at(self.db, each.sequence) for each in self.results()}
+
+    @rule()
+    def the_broker_is_there(self):
+        def sent():
+            self.publisher.retry_now()
+            self.publisher.step()
+            return not self.station.events.pending(BROKER)
+
+        wait_for(sent)
+        marker = self.plant.send("marker", station=self.name, key=None)  # the broker keeps our order
+        wait_for(lambda: self.plant.heard("command", id=marker))
+        for told in self.plant.heard("disposition", station=self.name):
+            self.heard[told["part_number"], told["part"].upper()] = told["disposition"]
+        self.plant.messages.clear()
+        recorded = self.dispositions()
+        for part in self.heard.keys() | recorded.keys():
+            assert part in self.forgotten or self.heard.get(part) == recorded.get(part), part
+            assert self.heard.get(part) != "accepted" or not self.is_in_doubt(part), part
+
+    def is_in_doubt(self, part):
+        return self.unshown[part] or part in self.needs_person or part in self.recalled
+
+    @invariant()
+    def no_part_is_released_on_forgotten_evidence(self):
+        for result in self.results():
+            if new := {image.sha256 for image in result.images} & self.showing - self.recorded:
+                self.recorded |= new
+                self.unshown[key_of(result)] |= new
+        for part, disposition in self.dispositions().items():
+            assert disposition != "accepted" or not self.is_in_doubt(part), part
+            self.tally["accepted"] += disposition == "accepted"
+
+
+def explore(folder, model, sound, cracked, *, stories, steps, start=0):
+    """Raises with the story that goes wrong, or gives a count of what was tried."""
+    scans = {"sound": sound, "crack": cracked}
+    scans = {name: cv2.imread(str(path), cv2.IMREAD_UNCHANGED) for name, path in scans.items()}
+    broker, tally = Mosquitto(folder).start(), Counter()
+    how = settings(
+        max_examples=stories,
+        stateful_step_count=steps,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    try:
+        with closing(Subscriber(broker.port)) as plant:
+            run_state_machine_as_test(
+                seed(start)(lambda: Line(model, scans, plant, broker.port, tally)), settings=how
+            )
+    finally:
+        broker.stop()
+    return dict(tally)
