@@ -14,6 +14,7 @@ HEADINGS = {
     "domain": "Any image, and a part's history",
     "methods.fpi": "Penetrant photographs",
     "methods.mfl": "MFL scans",
+    "imaging": "MFL scans",
     "sources": "The camera, the folder and the PLC",
     "connectors": "The camera, the folder and the PLC",
     "": "The station and its records",

@@ -70,3 +70,9 @@ SHORTER_THAN_TUBE = CauseKind(
     "the scan covers {scanned_mm:g} mm of a {length_mm:g} mm tube",
     "Part of the tube was not scanned, or the probe was pulled too fast. Scan it again.",
 )
+WALL_MISMATCH = CauseKind(
+    "wall_mismatch",
+    "station",
+    "the recipe's tube has a wall of {wall_mm:g} mm, but the model was trained on {trained}",
+    "Its depths would be wrong. Train on a reference tube of this size, with wall_mm in dataset.toml.",
+)

@@ -11,6 +11,18 @@ from fluxglow.domain.result import Method
 from fluxglow.domain.scene import Scene
 
 WHOLE_TUBE = 0.99  # the least share of its length that a scan must cover; an encoder is good to about 1%
+SAME_WALL = 0.02  # a share: one gauge is written as 2.1 or 2.11 mm, and the next gauge is over 10% away
+
+
+def wall_misfits(recipe: Recipe, model_wall_mm: float | None) -> Iterator[Cause]:
+    """Signals and depths both go by the wall, so a model serves one."""
+    if (
+        recipe.tube
+        and (wall := recipe.tube.wall_mm)
+        and not abs((model_wall_mm or 0) - wall) <= SAME_WALL * wall
+    ):
+        trained = f"one of {model_wall_mm:g} mm" if model_wall_mm else "no stated wall"
+        yield causes.WALL_MISMATCH(wall_mm=wall, trained=trained)
 
 
 def model_misfits(
@@ -23,7 +35,7 @@ def model_misfits(
     in_mm = any(
         each.on_neighbours if method == "mfl" else each.needs_scale for each in recipe.limits_of(view)
     )
-    if mm_per_px is None and (in_mm or recipe.tube):
+    if mm_per_px is None and (in_mm or (recipe.tube and recipe.tube.length_mm)):
         yield causes.NO_SCALE()
     if recipe.tube and not knows_landmarks and (recipe.tube.landmarks_mm or method != "mfl"):
         yield causes.LANDMARKS_UNKNOWN()
@@ -37,7 +49,7 @@ def image_misfits(recipe: Recipe, scene: Scene, knows_landmarks: bool) -> Iterat
         if not zone.ignore and ((low >= scene.size_px).any() or (high < 0).any()):
             yield causes.ZONE_OUTSIDE_IMAGE(zone=zone.name, width=width, height=height)
     # A model that knows landmarks measures the tube by them, at whatever speed it was scanned.
-    if recipe.tube and scene.mm_per_px and not knows_landmarks:
+    if recipe.tube and recipe.tube.length_mm and scene.mm_per_px and not knows_landmarks:
         scanned = width * scene.mm_per_px
-        if scanned < WHOLE_TUBE * recipe.tube.length_mm:
+        if not scanned >= WHOLE_TUBE * recipe.tube.length_mm:
             yield causes.SHORTER_THAN_TUBE(scanned_mm=round(scanned), length_mm=recipe.tube.length_mm)

@@ -16,6 +16,7 @@ from fluxglow.domain.result import RecipeRef, corners_of
 from fluxglow.errors import SettingsError, UnusableImageError
 from fluxglow.files import read_limited
 from fluxglow.imaging.decode import read_image_bytes
+from fluxglow.imaging.layout import Columns
 from fluxglow.settings import MAX_BYTES, Strict, parse_settings
 
 # Strict, so that `true` is not taken for 1 mm.
@@ -101,11 +102,23 @@ class Zone(Strict):
 class Tube(Strict):
     """What a whole scan of the tube must show."""
 
-    length_mm: Size = Field(gt=0, le=10**6)
+    length_mm: Size | None = Field(None, gt=0, le=10**6)
     landmarks_mm: list[Size] = Field([], max_length=1000)  # the centres of its sheets and supports
+    wall_mm: Size | None = Field(None, gt=0)  # a model for another wall is refused
+    open_end: bool = False  # a leg that is scanned to `length_mm`, and has no far end
+
+    @property
+    def layout(self) -> TubeLayout | None:
+        if self.length_mm is None:
+            return None
+        return TubeLayout(self.length_mm, tuple(sorted(self.landmarks_mm)), self.open_end)
 
     @model_validator(mode="after")
     def _landmarks_lie_on_it(self) -> Self:
+        if self.length_mm is None:
+            if self.landmarks_mm or self.open_end or self.wall_mm is None:
+                raise ValueError("length_mm is missing")
+            return self
         if beyond := [place for place in self.landmarks_mm if place > self.length_mm]:
             raise ValueError(f"a landmark at {beyond[0]:g} mm lies beyond length_mm = {self.length_mm:g}")
         if len(set(self.landmarks_mm)) < len(self.landmarks_mm):
@@ -142,6 +155,7 @@ class Recipe(Strict):
     limits: Limits = Limits()
     zones: list[Zone] = Field([], max_length=100)
     tube: Tube | None = None
+    columns: Columns | None = None  # of a scan in text. It takes the place of the model's table
     drawn_on: Annotated[list[str], BeforeValidator(_listed)] = []  # by view; "" for one that has no picture
     drawn_on_sha256: dict[int, str] = {}  # by view, added on loading
 
@@ -182,8 +196,8 @@ class Recipe(Strict):
         return [self.limits, *(zone.limits for zone in self.zones_of(view) if zone.limits)]
 
     def expectation(self, view: int) -> Expectation:
-        tube = TubeLayout(self.tube.length_mm, tuple(sorted(self.tube.landmarks_mm))) if self.tube else None
-        return Expectation(view, tube, every_mark=any(each.on_pores for each in self.limits_of(view)))
+        layout, wall = (self.tube.layout, self.tube.wall_mm) if self.tube else (None, None)
+        return Expectation(view, layout, wall, every_mark=any(each.on_pores for each in self.limits_of(view)))
 
     @property
     def drawings(self) -> dict[int, Drawing]:

@@ -16,6 +16,7 @@ from fluxglow.domain.scene import Scene
 class TubeLayout:
     length_mm: float
     landmarks_mm: tuple[float, ...]  # the centres of its sheets and supports, in order
+    open_end: bool = False  # it is scanned to that length, and shows no far end
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Expectation:
 
     view: int = 1
     tube: TubeLayout | None = None
+    wall_mm: float | None = None
     every_mark: bool = False  # its limits count marks that are not cracks, so fill `Examination.marks`
 
 

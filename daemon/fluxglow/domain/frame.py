@@ -1,11 +1,12 @@
 """Decoded pixels, and exact conversion to the format that a model was trained on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fluxglow.domain.cause import Cause
 from fluxglow.errors import UnusableImageError
 from fluxglow.settings import Strict
 
@@ -14,6 +15,7 @@ ExposureSetting = Literal["iso", "shutter_s", "aperture", "focal_mm"]
 Exposure = dict[ExposureSetting, float]
 
 MAX_PIXELS = 80_000_000
+_BRIDGE = 24  # columns: a longer gap is bridged between the means of this many readings on each side
 _WIDENED = 257  # an 8-bit level saved in 16 bits is this many times larger
 
 
@@ -28,12 +30,70 @@ class PixelFormat(Strict):
 
 
 @dataclass(frozen=True)
+class Resampling:
+    """From readings as they were taken to even steps along the part."""
+
+    among: Pixels  # for each even step, its place among the readings
+    coarseness: float  # how many even steps lie between two readings where they are far apart; at least 1
+
+    def __call__(self, values: Pixels, first: int = 0) -> Pixels:
+        """By cubic convolution, along rows whose readings start at number `first`."""
+        last = values.shape[1] - 1
+        within = self.among[(self.among >= first) & (self.among < first + last + 1)] - first
+        t, at = np.modf(within)
+        weights = [-t * (1 - t) ** 2, 2 - 5 * t**2 + 3 * t**3, t + 4 * t**2 - 3 * t**3, -(t**2) * (1 - t)]
+        even = np.zeros((len(values), len(at)), np.float32)
+        for offset, weight in enumerate(weights, -1):
+            even += values.take(at.astype(int) + offset, axis=1, mode="clip") * (weight / 2).astype(
+                np.float32
+            )
+        # One reading's noise, drawn out across a long gap, would look like a broad signal.
+        before, counts = np.unique(at.astype(int), return_counts=True)
+        for reading in before[counts > _BRIDGE].tolist():
+            sides = (
+                values[:, max(reading + 1 - _BRIDGE, 0) : reading + 1],
+                values[:, reading + 1 :][:, :_BRIDGE],
+            )
+            one, other = ((side if side.size else sides[0]).mean(axis=1, keepdims=True) for side in sides)
+            gap = slice(*np.searchsorted(at, [reading, reading + 1]).tolist())
+            even[:, gap] = one + (other - one) * t[gap]
+        if values.dtype.kind == "u":
+            return even.round().clip(0, np.iinfo(values.dtype).max).astype(values.dtype)
+        return even
+
+
+@dataclass(frozen=True)
+class Channels:
+    """All else that a scan's table holds. But for `taken`, each has the columns of the frame."""
+
+    # The sensors' readings before they were resampled. Their noise shows the probe's health.
+    taken: Pixels
+    resampling: Resampling | None = None
+    columns: Pixels | None = None  # where each line of the table lies in the frame, if an encoder placed it
+    gaps: list[tuple[int, int]] = field(default_factory=list)  # first and last columns, with no reading
+    wall_mm: Pixels | None = None
+    components: dict[str, Pixels] = field(default_factory=dict)
+
+    def evenly(self, values: Pixels) -> Pixels:
+        return self.resampling(values) if self.resampling else values
+
+
+@dataclass(frozen=True)
 class Frame:
     pixels: Pixels  # height x width, or height x width x 3 in RGB order; may be read-only
     raw: bool = False
     grid: bool = False  # the pixels are numbers from a table, not levels between black and white
     orientation: int = 1  # the EXIF orientation that was applied to the stored pixels
     exposure: Exposure = field(default_factory=dict)  # as much as the file's EXIF tells
+    causes: tuple[Cause, ...] = ()  # faults of the file, which keep it from passing
+    channels: Channels | None = None
+
+    @property
+    def resampling(self) -> Resampling | None:
+        return self.channels.resampling if self.channels else None
+
+    def as_taken(self) -> "Frame":
+        return replace(self, pixels=self.channels.taken) if self.channels else self
 
     @property
     def format(self) -> PixelFormat:

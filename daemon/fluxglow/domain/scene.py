@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from fluxglow.domain.message import Message
 
@@ -43,3 +43,6 @@ class Scene(Message):
     outline_px: list[Polygon] = Field(default=[], description="The part's outline and holes, if learnt")
     zones: list[PlacedZone] = []
     landmarks: list[Landmark] = []
+    read_as: dict[str, JsonValue] | None = Field(
+        None, description="How the file's columns were read, if the recipe said so and not the model"
+    )

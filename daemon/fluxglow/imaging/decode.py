@@ -64,7 +64,6 @@ _SIGNATURES = {
     "WebP": rb"RIFF.{4}WEBP",
 }
 _UNREAD = {
-    "UTF-16 text; save the grid as UTF-8": rb"\xff\xfe|\xfe\xff",
     "a workbook or a zip archive; save the scan as CSV or .npy": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "a MATLAB, HDF5 or TDMS file; export the scan as CSV or .npy": rb"MATLAB \d.\d MAT|\x89HDF|TDSm",
     "HEIC, AVIF or a video; save it as JPEG, PNG or TIFF": rb".{4}ftyp",
@@ -234,6 +233,6 @@ def read_for_viewing(path: Path) -> Pixels | Mosaic:
 def read_layers(path: Path) -> Frame:
     """For masks: upright, but with colours left as they are, and alpha as a second or fourth channel."""
     frame = _read(path, _stored)
-    if causes := getattr(frame, "causes", ()):
-        raise UnusableImageError(f"{path}: {causes[0].text}")
+    if frame.causes:
+        raise UnusableImageError(f"{path}: {frame.causes[0].text}")
     return frame

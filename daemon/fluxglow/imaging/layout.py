@@ -2,24 +2,79 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, PositiveFloat, field_validator
 
+from fluxglow.domain.scene import Scene
 from fluxglow.settings import Strict
 
 LEVELS = 256
 ColourTable = Annotated[str, Field(pattern=f"^[0-9a-f]{{{6 * LEVELS}}}$")]  # RGB in hexadecimal, low to high
+MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4, "inch": 25.4, "ft": 304.8, "um": 0.001}
+
+
+def _name(value: object) -> object:
+    """A column with no heading goes by its number."""
+    return str(value) if type(value) is int else value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str | int) else value
+
+
+Name = Annotated[str, BeforeValidator(_name), Field(min_length=1, max_length=100)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(max_length=1000)]
+
+
+class Columns(Strict):
+    """What each column of a table is. A name may hold the wildcards `*` and `?`."""
+
+    readings: Names = ()  # the sensors that the model reads. By default, the file's one numbered series
+    position_mm: Name | None = None  # the encoder
+    wall_mm: Name | None = None  # an absolute channel, which reads the wall's thickness
+    # Each is a unit's name, or the mm in one count. By default it is the unit that the file gives, or mm.
+    position_unit: PositiveFloat | str | None = None
+    wall_unit: PositiveFloat | str | None = None
+    axial: Names = ()  # other components of the field
+    circumferential: Names = ()
+    ignore: Names = ()
+
+    @field_validator("position_unit", "wall_unit")
+    @classmethod
+    def _known(cls, unit: float | str | None) -> float | str | None:
+        if isinstance(unit, str) and unit.casefold() not in MM_PER_UNIT:
+            raise ValueError(f"write one of {', '.join(MM_PER_UNIT)}, or the mm in one count")
+        return unit.casefold() if isinstance(unit, str) else unit
+
+    @property
+    def patterns(self) -> dict[str, tuple[str, ...]]:
+        given = self.model_dump(exclude={"position_unit", "wall_unit"})
+        return {key: (each,) if isinstance(each, str) else each or () for key, each in given.items()}
 
 
 class ScanLayout(Strict):
     """Once decoded, a scan has a row for each sensor, whichever way its file lies."""
 
     sensors_in: Literal["rows", "columns"] = "rows"
-    # Of a grid in text: the leading lines and columns that are not readings. If None, headings, counts and
-    # evenly spaced positions are recognised.
+    # Of a grid in text: the leading lines and columns that are left out unread.
     skip_rows: int | None = Field(None, ge=0)
     skip_columns: int | None = Field(None, ge=0)
     # The map that its pictures are painted in. Libraries differ a little over one map, so there may be two.
     colour_tables: tuple[ColourTable, ...] = Field((), max_length=2)
+    columns: Columns | None = None
+    step_mm: float | None = Field(None, gt=0)  # to which a table with an encoder is resampled
+
+    def with_columns(self, columns: Columns | None, step_mm: float | None) -> "ScanLayout":
+        """A table that names every column leaves none to be skipped."""
+        if columns is None:
+            return self
+        step = step_mm if columns.position_mm else None
+        return self.model_copy(update={"columns": columns, "step_mm": step, "skip_columns": None})
+
+    def of(self, scene: Scene | None) -> "ScanLayout":
+        """As the image of that scene was read, since its recipe may have had columns of its own."""
+        if scene is None or scene.read_as is None:
+            return self
+        return ScanLayout.model_validate(self.model_dump() | scene.read_as)
 
 
 AS_STORED = ScanLayout()

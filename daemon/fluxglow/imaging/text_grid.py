@@ -1,32 +1,34 @@
-"""Flux-leakage scans as text: CSV and its relatives, and LabVIEW's measurement files."""
+"""Flux-leakage scans as text: CSV and its relatives, and LabVIEW's measurement files.
+
+This reads the table. What its columns are is for `[columns]` to say, and nothing that holds data is dropped.
+"""
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice, takewhile
+from dataclasses import replace
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
-from fluxglow.domain.frame import Frame, Pixels
+from fluxglow.domain.frame import Frame, Pixels, check_size
 from fluxglow.errors import UnusableImageError
-from fluxglow.imaging.grid import as_grid
+from fluxglow.imaging.columns import Table, frame_of, is_ramp
 from fluxglow.imaging.layout import ScanLayout
 from fluxglow.numerals import decimal_mark, to_number
-from fluxglow.tables import count_lines
+from fluxglow.tables import count_lines, decode_text
 
 MAX_TEXT_BYTES = 16 << 20
 MAX_SIDE = 200_000  # lines, or numbers on a line
 _TITLE_ROWS = 200
-_PROBES = 500  # cells or characters, from which the layout is judged
+_FEWEST_LINES = 3
+_PROBES = 500  # cells or characters, from which the separator and the decimal mark are judged
+_SEPARATORS = ";|\t, "  # the first wins a tie
 _REMARK = re.compile(r"""[\s"]*#(?!N/A|[A-Z/0]+[!?])""")  # but not a spreadsheet's #DIV/0!
-_LAST_WORDS = re.compile(r"\W*(end|eof)(?![^\W_])\D*", re.IGNORECASE)
-_MOST_AXES = 3  # such as a count, a time and a position
-_MIN_AXIS = 4  # fewer values may be evenly spaced by chance
-_MIN_CLOCK = 16  # or may rise by chance
-_NO_READING = ("", "nan", "na", "n/a", "inf", "-inf", "null", "none")
+_NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d+)*\.?|\.\d+)([eE][-+]?\d+)?")
+_NO_READING = re.compile(r"(nan|n/?a|-?inf|null|none|#.*)?$", re.IGNORECASE)
+_NAME = re.compile(rf"(?!{_NO_READING.pattern})[^\W\d]", re.IGNORECASE)
 _NO_GRID = "the file is neither an image nor a grid of numbers"
 
 
@@ -49,150 +51,82 @@ class _Line(NamedTuple):
         return list(map(str.strip, cells))
 
 
-def _separator(line: str) -> str:
-    line = line.strip()[:_PROBES]
-    mark = next((mark for mark in ";|" if mark in line), None)
-    if mark is None and not re.search(r"\d[ \t]+[-+]?\.?\d\S*[ \t]+[-+]?\.?\d", line):
-        mark = "," if "," in line else None
-    return mark or ("\t" if "\t" in line else " ")
+def _count_numbers(cells: list[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell[:_PROBES])) for cell in cells[:_PROBES])
 
 
-def _lines(data: bytes, skip: int) -> list[_Line]:
-    """Those that are neither empty nor remarks."""
+def _lines(data: bytes, skip: int) -> tuple[list[_Line], list[str]]:
+    """Those that are neither empty nor remarks, and the cells of one that surely holds readings."""
     if len(data) > MAX_TEXT_BYTES:
         raise UnusableImageError(f"the grid is over the limit of {MAX_TEXT_BYTES >> 20} MB of text; use .npy")
     if count_lines(data) > MAX_SIDE:
         raise UnusableImageError(f"the grid is over the limit of {MAX_SIDE} lines; use .npy")
-    # Only the numbers matter, so a title may be in any encoding.
-    texts = (line.decode("utf-8-sig", errors="replace") for line in data.replace(b"\0", b"").splitlines())
+    try:
+        texts = decode_text(data).replace("\0", "").split("\n")
+    except ValueError as error:
+        raise UnusableImageError(f"the file {error}") from None
     kept = [
         (number, text)
         for number, text in islice(enumerate(texts, 1), skip, None)
         if text.strip(' \t,;|"\x1a') and not _REMARK.match(text)
     ]
-    if not kept:
-        raise UnusableImageError(_NO_GRID)
-    separator = _separator(kept[(len(kept) - 1) * 3 // 4][1])
-    if len(kept) > 1 and _LAST_WORDS.fullmatch(kept[-1][1][:_PROBES]):
+    if kept and not re.search(r"\d|nan", kept[-1][1], re.IGNORECASE):  # such as "End of data"
         del kept[-1]
-    return [_Line(number, text, separator) for number, text in kept]
-
-
-def _is_numeric(cell: str) -> bool:
-    return to_number(cell) is not None or to_number(cell, ",") is not None
-
-
-def _is_name(cell: str) -> bool:
-    return not _is_numeric(cell) and cell.casefold() not in _NO_READING and not cell.startswith("#")
-
-
-def _is_readings(cells: list[str]) -> bool:
-    """Judged by the majority, so that a row with one bad cell is refused rather than taken for a heading."""
-    body = cells[1:_PROBES]
-    numbers = sum(map(_is_numeric, body))
-    words = sum(cell.casefold() not in _NO_READING for cell in body) - numbers
-    return numbers > words or (numbers == words == 0 and any(body))
-
-
-def _evenly_spaced(values: Pixels) -> bool:
-    if len(values) < _MIN_AXIS or not (step := (values[-1] - values[0]) / (len(values) - 1)):
-        return False
-    # Positions are often rounded, but only a long run is told from chance with that much slack.
-    slack = 0.05 if len(values) >= _MIN_CLOCK else 0.02
-    return bool(np.abs((values - values[0]) / step - np.arange(len(values))).max() <= slack)
-
-
-def _is_positions(cells: list[str], width: int) -> bool:
-    """A heading such as `sensor, 0.0, 0.5, 1.0`. The corner above the first column may be left out."""
-    names = len(list(takewhile(lambda cell: not _is_numeric(cell), cells[:_MOST_AXES])))
-    numbers = [to_number(cell.replace(",", ".")) for cell in cells[names:]]
-    return (
-        (names > 0 or len(cells) == width - 1) and None not in numbers and _evenly_spaced(np.array(numbers))
+    # The separator is the one that gives the most numbers, in a few lines well below any header.
+    late = kept[len(kept) // 2 :: max(1, len(kept) // 8)]
+    tried = [_Line(number, text, separator) for separator in _SEPARATORS for number, text in late]
+    usual = max(
+        tried,
+        key=lambda line: _count_numbers(line._replace(text=line.text[:_PROBES]).cells()[:40]),
+        default=None,
     )
+    if usual is None or not _count_numbers(usual.cells()):
+        raise UnusableImageError(_NO_GRID)
+    rows = sorted(
+        (_Line(*line, usual.separator).cells() for line in late),
+        key=lambda cells: (_count_numbers(cells), -len(cells)),
+    )
+    return [_Line(*line, usual.separator) for line in kept], rows[len(rows) // 2]
 
 
-def _split_head(lines: list[_Line], usual: list[str]) -> tuple[list[str], list[_Line]]:
-    """The columns' headings, if any, and the rows of readings below them."""
-    heading: list[str] = []
-    start = None
+def _start(lines: list[_Line], usual: list[str]) -> int:
+    """The first line of readings. Lines of numbers above the names are settings, one for each channel."""
+    start, wanted = None, _count_numbers(usual)
     for at, line in enumerate(lines[:_TITLE_ROWS]):
         cells = line.cells()
-        fact = _is_name(cells[0]) and 2 * len(cells) <= len(usual)  # such as "gain, 12"
-        if fact or not _is_readings(cells):
-            heading, start = cells, None
-        elif start is None and _is_positions(cells, len(usual)) and not _is_positions(usual, len(usual)):
-            heading = cells
-        else:
-            start = at if start is None else start
-            # Where readings have no names, named rows above a heading are settings, a value for each channel.
-            if _is_name(usual[0]) or not _is_name(cells[0]):
-                break
+        numbers = _count_numbers(cells)
+        if 2 * numbers <= wanted and not all(
+            _NUMBER.fullmatch(c) or _NO_READING.match(c) for c in cells[:_PROBES]
+        ):
+            start = None
+            continue
+        start = at if start is None else start
+        if len(cells) == len(usual) and (_NAME.match(usual[0]) or not _NAME.match(cells[0])):
+            break
     if start is None:
         raise UnusableImageError(_NO_GRID)
-    return heading, lines[start:]
+    return start
 
 
-def _headed_readings(heading: list[str], width: int) -> list[int] | None:
-    """Readings have numbered headings, as `Hall_1` and `Hall_2`. A time, an angle or a comment has not."""
-    if len(heading) not in (width, width + 1):  # a last column, of comments, may be empty
-        return None
-    stems = [re.sub(r"[\W\d_]+", "", cell) if cell else None for cell in heading[:width]]
-    numbered = Counter(stem for stem, cell in zip(stems, heading, strict=False) if re.search(r"\d", cell))
-    if numbered.total() < max(_MIN_AXIS, width // 2 - 1):
-        return None
-    # Beside a long series, a `Temp1` or an `Encoder2` is no reading.
-    series = {stem for stem, count in numbered.items() if count > max(numbered.values()) / _MIN_AXIS}
-    return [at for at, stem in enumerate(stems) if stem in series]
+def _heading(head: list[_Line], width: int) -> tuple[list[str], list[str]]:
+    """The names and the units. Names differ from one another, where units and settings repeat."""
+    rows = [cells for line in head if width - 1 <= len(cells := line.cells()) <= width + 1]
+    if not rows:
+        return [], []
+    at = max(range(len(rows)), key=lambda at: (len(set(rows[at])), at))
+    corner = [""] * (width - len(rows[at]))  # R leaves out the cell above the rows' names
+    return corner + rows[at], rows[at + 1] if at + 1 < len(rows) else []
 
 
-def _check_order(headings: list[str]) -> None:
-    """A spreadsheet sorts `Hall_10` before `Hall_2`, which would part a flaw's signal."""
-    places = [list(map(float, re.findall(r"-?\d+(?:\.\d+)?", cell.replace(",", ".")))) for cell in headings]
-    places = [place for place in places if place]
-    one_series = len({re.sub(r"[\W\d_]+", "", cell) for cell in headings}) == 1
-    if one_series and sorted(places) not in (places, places[::-1]):
-        raise UnusableImageError(
-            "the grid's numbered columns are out of order; sort them by number, "
-            "or train with skip_columns in dataset.toml to take them as they stand"
-        )
-
-
-def _reading_columns(heading: list[str], body: list[_Line], width: int, skip: int | None) -> Sequence[int]:
-    heading = [""] * (len(heading) == width - 1) + heading
-    headed = _headed_readings(heading, width)
-    if skip is not None:
-        return range(skip, headed[-1] + 1 if headed else width)
-    if headed:
-        _check_order([heading[at] for at in headed])
-        return headed
-    leading = zip(
-        *(line.cells()[:_MOST_AXES] for line in body[1 :: 1 + len(body) // _MIN_CLOCK]), strict=False
-    )
-    named = takewhile(lambda column: all(_is_name(cell) or not cell for cell in column), leading)
-    return range(len(list(named)), width)
-
-
-def _readings(body: list[_Line], columns: Sequence[int], widths: range) -> Iterator[tuple[_Line, list[str]]]:
-    for line in body:
-        cells = line.cells()
-        if len(cells) not in widths:
-            cut = "; is the file cut short?" if line is body[-1] and len(cells) < widths[0] else ""
-            if not cut and _is_name(cells[0]) and not _is_name(body[0].cells()[0]):
-                raise UnusableImageError(
-                    f"line {line.number} of the grid is text; save each scan by itself, under one header"
-                )
-            raise UnusableImageError(
-                f"line {line.number} of the grid has {len(cells)} cells where others have {widths[0]}{cut}"
-            )
-        yield line, [cells[at] for at in columns]
-
-
-def _decimal_mark(body: list[_Line], columns: Sequence[int], widths: range) -> str:
-    def marked(mark: str) -> Iterator[str]:
+def _decimal_mark(body: list[_Line]) -> str:
+    def marked(mark: str) -> list[str]:
         quoted = '"' if mark == body[0].separator else ""
-        lines = [line for line in body if mark in line.text and quoted in line.text][:_PROBES]
-        return islice(
-            (c for _, cells in _readings(lines, columns, widths) for c in cells if mark in c), _PROBES
+        lines = islice((line for line in body if mark in line.text and quoted in line.text), _PROBES)
+        return list(
+            islice(
+                (cell for line in lines for cell in line.cells() if mark in cell and _NUMBER.fullmatch(cell)),
+                _PROBES,
+            )
         )
 
     try:
@@ -201,63 +135,103 @@ def _decimal_mark(body: list[_Line], columns: Sequence[int], widths: range) -> s
         raise UnusableImageError(f"in the grid, {error}") from None
 
 
-def _numbers(line: _Line, cells: list[str], mark: str) -> Pixels:
+def _numbers(cells: list[str], mark: str) -> Pixels:
+    """NaN for each cell that is no number."""
     joined = "\0".join(cells)
     if ("," if mark == "." else ".") not in joined:
-        with suppress(ValueError):  # the slow way below reads thousands marks, and names a bad cell
+        with suppress(ValueError):  # the slow way below reads thousands marks too
             return np.array(joined.replace(",", ".").split("\0"), np.float64)
-    numbers = [to_number(cell, mark) for cell in cells]
-    if None in numbers:
-        raise UnusableImageError(
-            f"line {line.number} of the grid has {cells[numbers.index(None)][:20]!r} where a number should be"
+    return np.array([to_number(cell, mark) for cell in cells], np.float64)
+
+
+def _values(body: list[_Line], usual: list[str], widest: int) -> Pixels:
+    """A line with too few cells has lost the last of them in part, and one with too many is out of step."""
+    check_size(len(body), len(usual))
+    mark, values = _decimal_mark(body), np.full((len(body), widest), np.nan)
+    words = [at for at, cell in enumerate(usual) if not _NUMBER.fullmatch(cell)]
+    for row, line in zip(values, body, strict=True):
+        cells = line.cells()
+        cells = cells[:-1] if len(cells) < len(usual) else cells * (len(cells) <= widest)
+        for at in words:  # a column of dates or letters would send every line the slow way
+            if at < len(cells) and not _NUMBER.fullmatch(cells[at]):
+                cells[at] = "nan"
+        row[: len(cells)] = _numbers(cells, mark) if cells else []
+    values[~(np.abs(values) < np.finfo(np.float32).max)] = np.nan
+    return values
+
+
+def _problem(line: _Line, column: int, width: int, *, last: bool) -> str:
+    cells = line.cells()
+    if len(cells) == width:
+        cells.append("")
+        return f"line {line.number} of the grid has {cells[column][:20]!r} where a number should be"
+    if last and len(cells) < width:
+        advice = "; is the file cut short?"
+    else:
+        advice = "; save each scan by itself, under one header" if _NAME.match(cells[0]) else ""
+    return f"line {line.number} of the grid has {len(cells)} cells where others have {width}{advice}"
+
+
+def _is_count(values: Pixels) -> bool:
+    """0, 1, 2 or 1, 2, 3, as a spreadsheet numbers its rows. With no number left out, it tells nothing."""
+    return len(values) > 3 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _table(data: bytes, layout: ScanLayout) -> Table:
+    lines, usual = _lines(data, layout.skip_rows or 0)
+    if len(usual) == 1:
+        raise UnusableImageError("the grid has a single column; a scan needs a row or column for each sensor")
+    start = _start(lines, usual)
+    (names, units), body = _heading(lines[:start], len(usual)), lines[start:]
+    values = _values(body, usual, max(len(names), len(usual)))
+    if len(body) < _FEWEST_LINES:
+        raise UnusableImageError(f"the file has too few lines of numbers to be a scan: {len(body)}")
+    corner = body[0].cells()
+    if not names and layout.skip_rows is None:
+        numbers = _numbers(corner, ".")[0 if _NUMBER.fullmatch(corner[0]) else 1 :]
+        if _is_count(numbers) and not is_ramp(values[1, 1:]):
+            body, values = body[1:], values[1:]
+    labels = (
+        [line._replace(text=line.text[:_PROBES]).cells()[0] for line in body] if _NAME.match(usual[0]) else []
+    )
+    # Channels lie in rows if the rows have the names, or if one of the first rows is a time or a position.
+    in_rows = not names and (bool(labels) or (is_ramp(values[0, 1:]) and not is_ramp(values[1:, -1])))
+    first = layout.skip_columns
+    if first is None:
+        unnamed = not names or not names[0] or in_rows
+        claimed = (
+            layout.columns and not in_rows and any("1" in each for each in layout.columns.patterns.values())
         )
-    return np.array(numbers)
-
-
-def _is_axis(values: Pixels) -> bool:
-    """Whether they count or measure position, or give an angle that starts again. No sensor gives a ramp."""
-    return _evenly_spaced(values) or (
-        len(values) >= _MIN_CLOCK and _evenly_spaced(np.unwrap(values, period=360))
+        first = int(
+            unnamed and not claimed and (bool(labels) or _is_count(values[int(in_rows and not labels) :, 0]))
+        )
+    if in_rows:
+        names, units, kept = labels, [], list(range(len(body)))
+        channels = values[:, first:]
+    else:
+        kept = list(range(first, values.shape[1]))
+        channels = values.T[kept]
+    if not channels.size:
+        raise UnusableImageError(f"the grid has {len(usual)} columns, and none of them holds readings")
+    problems, shown = [""] * len(channels), [*usual, ""]
+    for channel in np.flatnonzero(np.isnan(channels).any(axis=1))[:_PROBES]:
+        at = int(np.isnan(channels[channel]).argmax())
+        row, column = (channel, first + at) if in_rows else (at, kept[channel])
+        problems[channel] = _problem(body[row], column, len(usual), last=row == len(body) - 1)
+    return Table(
+        [names[at] if at < len(names) and names[at] else str(at + 1) for at in kept],
+        [units[at] if at < len(units) else "" for at in kept],
+        channels,
+        problems,
+        [not (in_rows or _NUMBER.fullmatch(shown[at]) or _NO_READING.match(shown[at])) for at in kept],
+        bool(names),
+        in_rows,
     )
 
 
-def _leading_axes(rows: Pixels) -> int:
-    """A row of one value, such as the tube's number, counts only before an axis: it may be a dead sensor."""
-    leading = list(takewhile(lambda row: _is_axis(row) or len(set(row)) == 1, rows[: _MOST_AXES + 1]))
-    axes = [at for at, row in enumerate(leading, 1) if _is_axis(row)]
-    slopes = len(axes) == len(rows[: _MOST_AXES + 1])  # as a whole field may
-    return 0 if slopes else min(max(axes, default=0), _MOST_AXES)
-
-
-def _without_axes(values: Pixels, what: str) -> Pixels:
-    # A row's first values may lie in the corner that it shares with the other axes.
-    corner = _MOST_AXES if values.shape[1] >= _MIN_CLOCK else 1
-    axes = _leading_axes(values[:, corner:])
-    trailing = _leading_axes(values[axes:, corner:][::-1]) if corner > 1 else 0
-    rising = [
-        len(row) >= _MIN_CLOCK - corner and (np.diff(row) > 0).all() for row in values[axes:][:2, corner:]
-    ]
-    if rising == [True, False]:
-        raise UnusableImageError(
-            f"the grid's {'next' if axes else 'first'} {what} only rises, as a time does; leave it out, "
-            f"or train with skip_{what}s in dataset.toml"
-        )
-    return values[axes : len(values) - trailing]
-
-
 def read_csv(data: bytes, layout: ScanLayout) -> Frame:
-    lines = _lines(data, layout.skip_rows or 0)
-    usual = lines[(len(lines) - 1) * 3 // 4].cells()  # well below any header, and above a cut last line
-    if len(usual) == 1 and _is_numeric(usual[0]):
-        raise UnusableImageError("the grid has a single column; a scan needs a row or column for each sensor")
-    heading, body = _split_head(lines, usual)
-    columns = _reading_columns(heading, body, len(usual), layout.skip_columns)
-    if not columns:
-        raise UnusableImageError(f"the grid has {len(usual)} columns, and none of them holds readings")
-    comments = len(heading) == len(usual) + 1 and columns[-1] < len(heading) - 1
-    widths = range(len(usual), len(usual) + 1 + comments)
-    mark = _decimal_mark(body, columns, widths)
-    values = np.array([_numbers(line, cells, mark) for line, cells in _readings(body, columns, widths)])
-    if layout.skip_rows is None:
-        values = _without_axes(values, "row")
-    return as_grid(values if layout.skip_columns is not None else _without_axes(values.T, "column").T)
+    """Lying as the file does, or with `[columns]` as `sensors_in` says, since decoding turns it by that."""
+    table = _table(data, layout)
+    frame = frame_of(table, layout)
+    turned = layout.sensors_in == "columns" if layout.columns else not table.in_rows
+    return replace(frame, pixels=np.ascontiguousarray(frame.pixels.T)) if turned else frame

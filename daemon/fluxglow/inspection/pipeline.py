@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from fluxglow.acceptance.causes import ZONES_CANNOT_FOLLOW
-from fluxglow.acceptance.fit import image_misfits, model_misfits
+from fluxglow.acceptance.fit import image_misfits, model_misfits, wall_misfits
 from fluxglow.acceptance.recipe import Drawing, Recipe
 from fluxglow.acceptance.rules import judge
 from fluxglow.acceptance.zones import place
@@ -24,11 +24,13 @@ from fluxglow.domain.software import SOFTWARE
 from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.imaging.decode import at_once, decode, read_image_bytes
 from fluxglow.imaging.exposure import departures
+from fluxglow.imaging.layout import ScanLayout
 from fluxglow.inspection.fingerprint import fingerprint
 from fluxglow.model import Model, parse_model, read_model_bytes
 
 log = logging.getLogger(__name__)
 
+OF_COLUMNS = {"columns", "step_mm", "skip_columns"}  # the keys of a layout that a recipe changes
 KEPT_POSES = 64  # of `drawn_on` pictures: all the views of the recipes that a line is likely to run in turn
 
 
@@ -84,7 +86,16 @@ class InspectionPipeline:
         return causes
 
     def _misfits(self, recipe: Recipe, view: int, mm_per_px: float | None) -> list[Cause]:
-        return list(model_misfits(recipe, view, self.model.manifest.method, mm_per_px, self._knows_landmarks))
+        manifest = self.model.manifest
+        wall = manifest.settings.get("wall_mm")
+        return [
+            *model_misfits(recipe, view, manifest.method, mm_per_px, self._knows_landmarks),
+            *wall_misfits(recipe, wall if isinstance(wall, int | float) else None),
+        ]
+
+    def layout_for(self, recipe: Recipe | None) -> ScanLayout:
+        manifest = self.model.manifest
+        return manifest.layout.with_columns(recipe.columns if recipe else None, manifest.mm_per_px)
 
     def _drawn(self, recipe: Recipe, view: int) -> Pose | Cause | None:
         drawing = recipe.drawings.get(view)
@@ -109,7 +120,12 @@ class InspectionPipeline:
                 doubts.append(drawn)
                 drawn = None
             zones = [place(zone, seen.pose, drawn) for zone in recipe.zones_of(view)]
-            scene = scene.model_copy(update={"zones": zones})
+            read_as = (
+                self.layout_for(recipe).model_dump(mode="json", include=OF_COLUMNS)
+                if recipe.columns
+                else None
+            )
+            scene = scene.model_copy(update={"zones": zones, "read_as": read_as})
             doubts += self._misfits(recipe, view, scene.mm_per_px)
             doubts += image_misfits(recipe, scene, self._knows_landmarks)
         found = [each.model_copy(update={"view": view}) for each in (*seen.indications, *seen.marks)]
@@ -126,7 +142,7 @@ class InspectionPipeline:
         except Exception as error:
             finding = _failure(error)
         unlike = departures(frame.exposure, self.model.manifest.training.exposure)
-        finding = finding.doubted(*(UNTRAINED_EXPOSURE(**each) for each in unlike))
+        finding = finding.doubted(*frame.causes, *(UNTRAINED_EXPOSURE(**each) for each in unlike))
         return replace(finding.in_view(view), timing_ms={"decode": 0.0, "inspect": _ms_since(start)})
 
     def inspect(
@@ -148,7 +164,7 @@ class InspectionPipeline:
             start = time.perf_counter() - spent
 
         try:
-            frame = decode(data, name, self.model.manifest.layout, wait_off_the_clock)
+            frame = decode(data, name, self.layout_for(recipe), wait_off_the_clock)
         except Exception as error:
             return replace(_failure(error), timing_ms={"decode": _ms_since(start), "inspect": 0.0})
         decoding = _ms_since(start)

@@ -1,4 +1,6 @@
 import io
+import re
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import decode
-from fluxglow.imaging.layout import ScanLayout
+from fluxglow.imaging.layout import Columns, ScanLayout
 
 COUNTS = np.random.default_rng(0).integers(30_000, 35_000, (20, 24)).astype(np.uint16)
 FIELD = ((COUNTS - 32768.0) / 64).astype(np.float32)
@@ -32,7 +34,7 @@ def npy(values, **options):
         ["", "\ufeff", "Tube 7, pass 2\n\n", "# gain 12\n", "sep=;\n", "gain;12\nrate,50\n"]
     ),
     header=st.sampled_from([False, True, [f"S{n}" for n in range(24)]]),
-    index=st.sampled_from([None, range(20), np.arange(20) / 4, [f"row{n}" for n in range(20)]]),
+    index=st.sampled_from([None, range(20), range(1, 21), [f"row{n}" for n in range(20)]]),
     newline=st.sampled_from(["\n", "\r\n", "\r"]),
 )
 def test_a_grid_reads_the_same_however_it_is_saved(values, style, title, header, index, newline):
@@ -40,6 +42,11 @@ def test_a_grid_reads_the_same_however_it_is_saved(values, style, title, header,
     body = table.to_csv(sep=style[0], decimal=style[1], header=header, index=index is not None)
     frame = decode((title + body + "\n").replace("\n", newline).encode())
     np.testing.assert_array_equal(frame.pixels, values, strict=True)
+    assert not frame.causes
+
+
+def test_unicode_text_from_a_spreadsheet():
+    np.testing.assert_array_equal(decode(text(COUNTS, "\t").encode("utf-16")).pixels, COUNTS)
 
 
 def test_padding_and_trailing_separators():
@@ -68,25 +75,43 @@ def spoiled(row, column, cell):
     return text(cells).encode()
 
 
-REFUSED = [
+HOLED = [
     (spoiled(0, 0, ""), "line 1 "),
+    (spoiled(0, 0, "err"), "line 1 .*'err'"),
     (spoiled(0, 3, "err"), "line 1 .*'err'"),
-    (spoiled(0, slice(None), "NaN"), "row 1, column 1"),
+    (spoiled(0, slice(None), "NaN"), "line 1 .*'NaN'"),
     (spoiled(0, slice(2, None), ""), "line 1 "),
-    (spoiled(slice(None), 0, "NaN"), "row 1, column 1"),
-    (spoiled(slice(None), 0, np.cumsum(COUNTS[:, 0])), "first column only rises"),
+    (spoiled(slice(None), 0, "NaN"), "line 1 .*'NaN'"),
     (spoiled(7, 0, "#DIV/0!"), "line 8 "),
     (spoiled(0, 0, "#N/A"), "line 1 "),
-    (b"31.639;31.761\n33.818;30.783\n", "may mean 31639 or 31,639"),
     (spoiled(4, 3, ""), "line 5 "),
+    (spoiled(14, slice(None), "NaN"), "line 15 "),
     (text(COUNTS).encode()[:-30], "line 20 .*cut short"),
-    (text(COUNTS).encode("utf-16"), "UTF-16"),
+    (npy(np.where(np.eye(20, 24) * np.arange(24) == 3, np.nan, COUNTS)), "row 4, column 4"),
+]
+
+
+@pytest.mark.parametrize(("data", "cause"), HOLED, ids=[cause for _, cause in HOLED])
+def test_a_grid_with_holes_keeps_its_other_readings_and_names_the_first(data, cause):
+    frame = decode(data)
+    assert [each.code for each in frame.causes] == ["readings_missing"]
+    assert re.search(cause, frame.causes[0].text)
+    np.testing.assert_array_equal(frame.pixels[8:14, 4:], COUNTS[8:14, 4:])
+
+
+def test_two_scans_in_one_file_are_named():
+    (cause,) = decode(f"{text(COUNTS)}Pass,2\n{text(COUNTS)}".encode()).causes
+    assert re.search("line 21 .*under one header", cause.text)
+
+
+REFUSED = [
+    (b"31.639;31.761\n33.818;30.783\n", "may mean 31639 or 31,639"),
     ((",".join(sorted(f"S{n}" for n in range(24))) + "\n" + text(COUNTS)).encode(), "out of order"),
-    (f"{text(COUNTS)}Pass,2\n{text(COUNTS)}".encode(), "line 21 .*under one header"),
     (npy(COUNTS)[:-2], "cut short"),
     (npy(np.array([[print]]), allow_pickle=True), "not a 2-D grid"),
     (npy(np.zeros((4, 4, 3))), "not a 2-D grid"),
     (npy(np.full((4, 4), 1e300)), "no finite number"),
+    (npy(np.full((4, 4), np.nan)), "no finite number"),
 ]
 
 
@@ -116,24 +141,38 @@ def labview(x_values):
 AXES = {
     "count and angle": text(with_columns(COUNT, ANGLE)),
     "headed": ",".join(["time", "angle", *NAMES]) + "\n" + text(with_columns(CLOCK, ANGLE % 360)),
-    "positions": ",".join(["sensor", "angle", *map(str, np.arange(24) / 2)])
-    + "\n"
-    + text(with_columns(COUNT, ANGLE)),
+    "positions": ",".join(["sensor", *map(str, np.arange(24) / 2)]) + "\n" + text(with_columns(COUNT)),
     "settings": "Gain" + ",12" * 24 + "\n" + ",".join(["t", *NAMES]) + "\n" + text(with_columns(COUNT)),
     "date and time": text(with_columns(["2027-01-04"] * 20, [f"09:30:{n:02}" for n in COUNT])),
     "last column": ",".join([*NAMES, "temperature"]) + "\n" + text(np.column_stack([COUNTS, CLOCK])),
-    "tube and wrapping angle": text(with_columns([7] * 20, ANGLE % 360)),
+    "wrapping angle": text(with_columns(ANGLE % 360)),
     "angle last": text(np.column_stack([COUNTS, ANGLE])),
     "numbered encoder": ",".join(["Encoder1", *NAMES]) + "\n" + text(with_columns(CLOCK)),
-    "last words": text(COUNTS) + "*** End of data ***\n",
+    "clock": text(with_columns(CLOCK)),
     "labview": labview(COUNT / 1000),
-    "labview without times": labview([""] * 20),
 }
 
 
 @pytest.mark.parametrize("kind", AXES)
-def test_headers_and_axes_are_no_readings(kind):
-    np.testing.assert_array_equal(decode(AXES[kind].encode()).pixels, COUNTS, strict=True)
+def test_another_column_is_no_sensor_and_is_not_dropped_until_the_offered_table_says_so(kind):
+    frame = decode(AXES[kind].encode())
+    np.testing.assert_array_equal(frame.pixels, COUNTS, strict=True)
+    (cause,) = frame.causes
+    offered = tomllib.loads(cause.text[cause.text.index("columns = ") :])["columns"]
+    if "position_mm" in offered:
+        offered["ignore"] = [*offered.get("ignore", []), offered.pop("position_mm")]
+    explained = decode(AXES[kind].encode(), layout=ScanLayout(columns=Columns.model_validate(offered)))
+    np.testing.assert_array_equal(explained.pixels, COUNTS if kind == "positions" else COUNTS.T, strict=True)
+    assert (cause.code, explained.causes) == ("columns_unexplained", ())
+
+
+@pytest.mark.parametrize(
+    "data", [text(COUNTS) + "*** End of data ***\n", labview([""] * 20).replace("first pass", "")]
+)
+def test_what_holds_no_data_needs_no_explaining(data):
+    frame = decode(data.encode())
+    np.testing.assert_array_equal(frame.pixels, COUNTS, strict=True)
+    assert not frame.causes
 
 
 def test_a_stated_layout_is_followed():

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, Self, TypeVar
 
-from pydantic import AliasChoices, Field, field_validator
+from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from fluxglow.errors import DataError
-from fluxglow.imaging.layout import ScanLayout
+from fluxglow.imaging.layout import Columns, ScanLayout
 from fluxglow.progress import say
 from fluxglow.settings import AnyCase, Strict, read_settings
 from fluxglow.tables import Table, read_table
@@ -46,6 +46,7 @@ class MflFacts(Facts):
     sensors_in: Annotated[Literal["rows", "columns"] | None, AnyCase] = None
     skip_rows: int | None = Field(None, ge=0)
     skip_columns: int | None = Field(None, ge=0)
+    columns: Columns | None = None
     colour_map: str | list[str] | None = Field(
         None, validation_alias=AliasChoices("colour_map", "color_map", "colormap")
     )
@@ -64,7 +65,13 @@ class MflFacts(Facts):
             skip_rows=self.skip_rows,
             skip_columns=self.skip_columns,
             colour_tables=colour_tables(self.colour_map) if self.colour_map else (),
-        )
+        ).with_columns(self.columns, self.mm_per_px)
+
+    @model_validator(mode="after")
+    def _columns_are_stated_once(self) -> Self:
+        if self.columns and self.skip_columns is not None:
+            raise ValueError("skip_columns cannot go with [columns]; name those columns under ignore")
+        return self
 
     @property
     def sensor_pitch(self) -> float | None:

@@ -1,16 +1,21 @@
 """Reading data set folders. Whatever can be checked without decoding an image is checked here."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fluxglow.errors import DataError
+import numpy as np
+
+from fluxglow.errors import DataError, UnusableImageError
+from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.progress import say
 from fluxglow.tables import Row, read_table
 from fluxglow.text import counted, printable
 from fluxglow_training.datasets import fpi_labels, mfl_labels
 from fluxglow_training.datasets.folder import Folder, FpiFacts, MflFacts, require_labels
+from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.samples import Dataset, FpiDataset, FpiSample, MflDataset, MflLabel, MflSample
 from fluxglow_training.datasets.specimens import unite_specimens
 
@@ -38,6 +43,26 @@ def _fpi_samples(folder: Folder[FpiFacts]) -> list[FpiSample]:
     return samples
 
 
+def _resampled(labels: list[MflLabel], image: Path, layout: ScanLayout) -> list[MflLabel]:
+    """A label counts the lines of its file, and an encoder moves those to other columns of the scan."""
+    if not (layout.columns and layout.columns.position_mm and any(each.x_px is not None for each in labels)):
+        return labels
+    try:
+        channels = read_frame(image, layout).channels
+    except UnusableImageError:  # whatever needs the scan will say so
+        return labels
+    if channels is None or channels.columns is None:
+        return labels
+    lines, columns = np.arange(len(channels.columns)), channels.columns
+
+    def moved(label: MflLabel, x: float) -> MflLabel:
+        half = (label.box_width_px or 0) / 2
+        first, centre, last = np.interp([x - half, x, x + half], lines, columns).tolist()
+        return replace(label, x_px=centre, box_width_px=label.box_width_px and abs(last - first))
+
+    return [label if label.x_px is None else moved(label, label.x_px) for label in labels]
+
+
 def _mfl_samples(folder: Folder[MflFacts], unstated: ScanLayout) -> list[MflSample]:
     table, named = folder.table, any(row.cells["specimen"] for row in folder.table.rows)
     scans: dict[Path, list[tuple[Row, MflLabel | None]]] = {}
@@ -50,6 +75,7 @@ def _mfl_samples(folder: Folder[MflFacts], unstated: ScanLayout) -> list[MflSamp
     samples, layout = [], folder.facts.layout(unstated)
     for image, rows in scans.items():
         labels = mfl_labels.of_one_scan(rows, layout.sensors_in == "columns")
+        labels = _resampled(labels, image, layout)
         flaws = tuple(label for label in labels if not label.is_landmark)
         landmarks = tuple(label for label in labels if label.is_landmark)
         names = (
@@ -57,7 +83,8 @@ def _mfl_samples(folder: Folder[MflFacts], unstated: ScanLayout) -> list[MflSamp
             if named
             else [rows[0][0].cells["image"].replace("\\", "/")]
         )
-        samples += [MflSample(image, name, flaws, landmarks, layout) for name in dict.fromkeys(names)]
+        spellings = {folded(name): name for name in reversed(names)}
+        samples += [MflSample(image, name, flaws, landmarks, layout) for name in reversed(spellings.values())]
     sound = sum(sample.sound for sample in samples)
     _report(folder, samples, [f"{len(samples) - sound} flawed", f"{sound} sound"])
     return samples

@@ -19,6 +19,8 @@ from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.model import TrainingData
 from fluxglow_training.datasets.likeness import COPIED_PHOTOGRAPH, COPIED_SCAN, Thumbnail, likeness, thumbnail
 
+MOST_LIKENESSES = 5000  # of up to 10 KB each, so that a model stays under its limit of size
+
 Mask = NDArray[np.bool_]
 LabelKind = Literal["crack", "pit", "thinning", "flaw", "support", "sheet", "weld"]
 
@@ -124,7 +126,7 @@ def fingerprint(dataset: Dataset) -> TrainingData:
     """Names the data that a model was trained on."""
     images = sorted(file_sha256(sample.image) for sample in dataset.samples)
     likenesses = []
-    for sample in dataset.samples:
+    for sample in dataset.samples[:: 1 + len(dataset.samples) // MOST_LIKENESSES]:
         with suppress(UnusableImageError):  # then nothing was learnt from it
             likenesses.append(likeness(sample.thumbnail()))
     return TrainingData(

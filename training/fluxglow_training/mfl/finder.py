@@ -212,7 +212,7 @@ def _threshold(true: Floats, false: Floats, scans: int) -> float:
     return float(np.clip(max(affordable, needed), LEAST_SCORE, 1))
 
 
-def train_finder(dataset: MflDataset, seed: int, why_unsized: str) -> Trained:
+def train_finder(dataset: MflDataset, seed: int) -> Trained:
     if (count := sum(len(sample.flaws) for sample in dataset.samples)) < MIN_FLAWS:
         raise DataError(f"too few flaws: {count}; a model needs at least {MIN_FLAWS}, counting each pull")
     usable, cells, rng = learn_usable(dataset, TAIL), _cells(dataset), np.random.default_rng(seed)
@@ -242,12 +242,12 @@ def train_finder(dataset: MflDataset, seed: int, why_unsized: str) -> Trained:
     )
     rows = np.vstack([rows for rows, _ in spread_over(examples, MIN_FLAWS)]).astype(np.float64)
     graph = OnColumns(_fit(examples, seed), range(rows.shape[1])).export(rows)
-    healths = [health(quality.readings(sample.read())) for sample in dataset.samples]
+    healths = [health(quality.readings(sample.read().as_taken())) for sample in dataset.samples]
     measures = {"noise": [h.noise for h in healths], "level": [h.level for h in healths]}
     measures["candidates"] = [len(sample.flaws) for sample in dataset.samples]
     faulty = sum(bool(quality.faults(each, usable)) for each in healths)
     summary = [
-        f"This model finds flaws and does not size them: {why_unsized}.",
+        "This model finds flaws and does not size them: the labels give no sizes.",
         f"In {FOLDS}-fold cross-validation by {'specimen' if by_specimen else 'stretch'} it finds "
         f"{found:.1%} of {count} flaws, with {rate:.2f} false calls a scan.",
         "Those scans also chose its threshold; evaluate it on others.",

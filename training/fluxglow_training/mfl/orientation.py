@@ -45,7 +45,8 @@ def oriented(dataset: MflDataset) -> MflDataset:
     """The data set, with each of its folders turned if its scans show that it must be."""
     roots = {source.parent for source in dataset.sources}
     folders: dict[Path | None, list[MflSample]] = defaultdict(list)
-    for sample in (sample for sample in dataset.samples if sample.layout.sensors_in == "rows"):
+    unstated = (s for s in dataset.samples if s.layout.sensors_in == "rows" and not s.layout.columns)
+    for sample in unstated:
         folders[next((root for root in sample.image.parents if root in roots), None)].append(sample)
     turned = {sample for samples in folders.values() if _lie_turned(samples) for sample in samples}
     if not turned:

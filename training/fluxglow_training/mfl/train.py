@@ -10,6 +10,8 @@ from xgboost import XGBRegressor
 
 from fluxglow.domain.result import Kind
 from fluxglow.errors import DataError
+from fluxglow.imaging.causes import COLUMNS_UNEXPLAINED
+from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES
 from fluxglow.methods.mfl import features, glcm
 from fluxglow.methods.mfl.glcm import Floats
 from fluxglow.methods.mfl.reference import reference_values, sizing_values
@@ -211,30 +213,44 @@ def _paper_learner(dimension: str, seed: int) -> Learner:
     )
 
 
-def _table_to_size(dataset: MflDataset) -> FeatureTable | str:
-    """The table, or why a model that only finds flaws is all that these scans allow."""
+def _check_files(dataset: MflDataset) -> list[str]:
+    """A fault in a file stops training. Columns that nobody has explained are left out, with a warning."""
+    unexplained = []
+    for sample in dataset.samples:
+        if sample.image.suffix.lower() in PHOTOGRAPH_SUFFIXES:
+            continue
+        for cause in sample.read().causes:
+            if cause.code != COLUMNS_UNEXPLAINED.code:
+                raise DataError(f"{sample.image}: {cause.text}")
+            unexplained.append(f"WARNING: a station would hold scans like {sample.image.name}: {cause.text}")
+    return unexplained[:1]
+
+
+def _train(dataset: MflDataset, seed: int, *, paper: bool) -> Trained:
+    """The scans and the labels decide the kind of model. An error in them never does."""
+    if not paper and is_whole_tubes(dataset):
+        return train_tubes(dataset, seed)
     flaws = labelled(dataset)
-    if flaws and not any(np.isfinite(flaw.size(name)) for flaw in flaws for name in DIMENSIONS):
-        return "the labels give no sizes"
-    if not any(flaw.label.x_px is not None for flaw in flaws):
-        return feature_table(dataset)
+    if not paper and flaws and not any(np.isfinite(flaw.size(name)) for flaw in flaws for name in DIMENSIONS):
+        return train_finder(dataset, seed)
+    advice = "; to find flaws without sizing them, leave the sizes out of labels.csv"
+    located = any(flaw.label.x_px is not None for flaw in flaws)
     try:
         table = feature_table(dataset)
     except DataError as error:
-        return str(error)
-    if len(table.flaws) < LEAST_CLEAR * len(flaws) or len(table.remarks.missed) > MOST_MISSED * len(flaws):
-        return (
-            f"only {len(table.flaws)} of {len(flaws)} flaws stand clear enough of the background to be sized"
+        raise DataError(f"{error}{advice * located}") from None
+    if located and (
+        len(table.flaws) < LEAST_CLEAR * len(flaws) or len(table.remarks.missed) > MOST_MISSED * len(flaws)
+    ):
+        raise DataError(
+            f"only {len(table.flaws)} of {len(flaws)} flaws stand clear enough of the background "
+            f"to be sized{advice}"
         )
-    return table
+    learners = {name: _paper_learner(name, seed) if paper else boosted(seed) for name in DIMENSIONS}
+    return train_from(table, learners, seed, "paper" if paper else "default")
 
 
 def train_mfl(dataset: MflDataset, seed: int, *, paper: bool) -> Trained:
-    dataset = join_repeated_pulls(dataset)
-    if not paper and is_whole_tubes(dataset):
-        return train_tubes(dataset, seed)
-    table = feature_table(dataset) if paper else _table_to_size(dataset)
-    if isinstance(table, str):
-        return train_finder(dataset, seed, table)
-    learners = {name: _paper_learner(name, seed) if paper else boosted(seed) for name in DIMENSIONS}
-    return train_from(table, learners, seed, "paper" if paper else "default")
+    remarks = _check_files(dataset)
+    trained = _train(join_repeated_pulls(dataset), seed, paper=paper)
+    return replace(trained, summary=[*trained.summary, *remarks])

@@ -52,7 +52,7 @@ def _read(samples: list[MflSample]) -> Iterator[_Scan]:
             grid = quality.readings(frame)
         except UnusableImageError as error:
             raise DataError(f"{sample.image}: {error}") from None
-        seen = health(grid)
+        seen = health(frame.as_taken().pixels if frame.resampling else grid)
         extremes = {name: (float(v.min()), float(v.max())) for name, v in seen.statistics.items()}
         reach = max(float(grid.max()) - seen.level, seen.level - float(grid.min()))
         yield _Scan(frame.format.sample, grid.shape, reach, extremes)

@@ -178,3 +178,9 @@ FIELD_SWELL = CauseKind(
     "the field strays from its zero level near column {column}: wall loss, or drift",
     "Gradual thinning gives a slow swell that this model cannot size. Measure the wall by other means.",
 )
+WALL_IMPLAUSIBLE = CauseKind(
+    "wall_implausible",
+    "station",
+    "the wall channel reads {read_mm:.3g} mm, but the wall is {wall_mm:g} mm",
+    "The channel is dead or in another unit, or the tube is of another size. Check wall_unit in [columns].",
+)

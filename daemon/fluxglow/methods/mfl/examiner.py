@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from fluxglow.domain.examination import ANY_PART, Examination, Expectation
-from fluxglow.domain.frame import Frame
+from fluxglow.domain.frame import Channels, Frame, Pixels
 from fluxglow.domain.result import Indication, Intervals
+from fluxglow.methods.mfl.channels import only_in, wall_loss
 from fluxglow.methods.mfl.finder.detector import CellDetector
 from fluxglow.methods.mfl.flaw import Detector, Flaw, Span, Survey
 from fluxglow.methods.mfl.tube.detector import TubeDetector
@@ -32,9 +33,28 @@ class MflExaminer:
 
     def examine(self, frame: Frame, expected: Expectation = ANY_PART) -> Examination:
         survey, wall = self.detector.survey(frame, expected), self.detector.wall_mm
+        if frame.channels:
+            wall = wall or expected.wall_mm
+            survey = _with_channels(survey, frame.pixels, frame.channels, wall)
         flaws = [_in_thinning(flaw, survey.flaws, wall) for flaw in survey.flaws]
         indications = [_indication(flaw, survey, wall) for flaw in flaws]
         return Examination(indications, survey.scene, survey.causes, survey.measures)
+
+
+def _with_channels(survey: Survey, readings: Pixels, channels: Channels, wall: float | None) -> Survey:
+    """What the rest of the instrument's file adds, whichever detector read the sensors."""
+    flaws = [
+        replace(flaw.doubted("the encoder shows that some of its readings were lost"), certain=False)
+        if any(first - flaw.box_px[0] < flaw.x < last + flaw.box_px[0] for first, last in channels.gaps)
+        else flaw
+        for flaw in survey.flaws
+    ]
+    thinning, causes = ([], []) if channels.wall_mm is None else wall_loss(channels.wall_mm, survey, wall)
+    others = [flaw for name, each in channels.components.items() for flaw in only_in(name, each, readings)]
+    first, stop = survey.inside or (0, readings.shape[1])
+    others = [flaw for flaw in others if first <= flaw.x < stop]
+    flaws = sorted([*flaws, *thinning, *others], key=lambda flaw: flaw.x)
+    return replace(survey, flaws=flaws, causes=[*survey.causes, *causes])
 
 
 def _in_thinning(flaw: Flaw, flaws: list[Flaw], wall: float | None) -> Flaw:

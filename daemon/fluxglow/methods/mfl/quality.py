@@ -1,7 +1,7 @@
 """Whether a scan came whole from a healthy probe, at the scale that the model was trained on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -94,14 +94,17 @@ def wrong_size(shape: tuple[int, ...], usable: Usable) -> Cause:
 
 
 def grid_for(frame: Frame, usable: Usable) -> tuple[Pixels, list[Cause]]:
-    """The readings with a row for each sensor, and a cause if they are not of the model's size."""
+    """The readings as taken, with a row for each sensor, and a cause if they are not of the model's size."""
+    frame = frame.as_taken()
     if "uint8" in (frame.format.sample, usable.sample):
-        frame = Frame(conform(frame, PixelFormat(channels=1, sample=usable.sample)))
+        frame = replace(frame, pixels=conform(frame, PixelFormat(channels=1, sample=usable.sample)))
     rows, columns = frame.pixels.shape[:2]
     # More rows than sensors may also be a wider probe, which the sensors' offsets tell apart.
-    if frame.pixels.ndim == 2 and rows != columns == usable.sensors and lies_turned(frame.pixels):
+    may_be_turned = not frame.channels and frame.pixels.ndim == 2 and rows != columns == usable.sensors
+    if may_be_turned and lies_turned(frame.pixels):
         frame, rows, columns = Frame(frame.pixels.T), columns, rows
-    odd = [wrong_size((rows, columns), usable)] * (rows != usable.sensors or columns < usable.min_columns)
+    steps = len(frame.resampling.among) if frame.resampling else columns
+    odd = [wrong_size((rows, steps), usable)] * (rows != usable.sensors or steps < usable.min_columns)
     if odd and (rows < MIN_SENSORS or columns < MIN_COLUMNS):
         raise UnusableImageError(odd[0])
     grid = readings(frame)
@@ -191,8 +194,7 @@ def _pieces(grid: Pixels, usable: Usable) -> Iterator[Stretch]:
         yield _stretch(part, pieces[0][0], health(part), usable)
 
 
-def check(frame: Frame, usable: Usable) -> Scan:
-    """The scan, ready to search whatever its faults, or `UnusableImageError` if it shows nothing."""
+def _as_taken(frame: Frame, usable: Usable) -> Scan:
     grid, doubts = grid_for(frame, usable)
     seen, shape = health(grid), (len(grid), grid.shape[1])
     if not (spoiling := _spoiling(seen, usable)):
@@ -205,3 +207,21 @@ def check(frame: Frame, usable: Usable) -> Scan:
         if each.repaired and len(stretches) > 1
     ]
     return Scan(shape, stretches, seen.noise, seen.level, [*doubts, *worth_naming(spoiling), *unread[:3]])
+
+
+def check(frame: Frame, usable: Usable) -> Scan:
+    """The scan, ready to search whatever its faults, or `UnusableImageError` if it shows nothing."""
+    scan, evenly = _as_taken(frame, usable), frame.resampling
+    if not evenly:
+        return scan
+    stretches = [
+        replace(
+            each,
+            start=int(np.searchsorted(evenly.among, each.start)),
+            field=field,
+            excess=each.excess * evenly.coarseness**0.5,  # a filter averages fewer readings
+        )
+        for each in scan.stretches
+        if (field := evenly(each.field, each.start)).shape[1] >= MIN_COLUMNS
+    ]
+    return replace(scan, shape=(scan.shape[0], len(evenly.among)), stretches=stretches)

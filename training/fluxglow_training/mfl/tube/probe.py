@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from fluxglow.errors import DataError, UnusableImageError
+from fluxglow.methods.mfl.tube.fins import find_fins
 from fluxglow.methods.mfl.tube.scan import (
     FEWEST_COLUMNS,
     Scan,
@@ -54,6 +55,8 @@ def _glance(sample: MflSample) -> _Glance | None:
     if max(grid.shape) < FEWEST_COLUMNS:
         return None
     field = centred(np.ascontiguousarray(grid.T if grid.shape[0] > grid.shape[1] else grid))
+    if fins := find_fins(field):
+        field -= fins.ripple
     ring, noise = field.mean(axis=0), float(np.median(noise_by_stretch(field)))
     height = float(np.abs(ring).max())
     start, finish = find_ends(ring, height)
@@ -122,9 +125,16 @@ def learn_probe(dataset: MflDataset) -> Probe:
             "mm_per_sensor": dataset.mm_per_sensor,
             "wall_mm": dataset.wall_mm,
             "polarity": 1,
+            "removes_fins": True,
             "start_sign": mode(glance.start_sign for glance in glances),
             "end_height": median(glance.end_height for glance in glances),
             "noise": median(glance.noise for glance in glances),
         }
     )
-    return probe.model_copy(update={"polarity": _polarity(dataset, probe)})
+    seen = [scan for _, scan in scans(some(dataset.samples, GLANCES), probe)]
+    learnt = {
+        "polarity": _polarity(dataset, probe),
+        "noise": median(scan.noise / scan.sparseness for scan in seen),
+        "finned": sum(scan.fins is not None for scan in seen) > len(seen) / 2,
+    }
+    return probe.model_copy(update=learnt)

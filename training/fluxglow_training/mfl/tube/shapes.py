@@ -33,6 +33,13 @@ FLOORS: dict[str, Floor] = {
     "pit in a pit": lambda along, round_: np.maximum(
         0.4 * _dome(np.hypot(along, round_)), np.hypot(along, round_) < 0.35
     ),
+    "lens crack": lambda along, round_: _dome(round_) ** 2 + 0 * along,
+    "cusped crack": lambda along, round_: _ramp(round_) ** 1.7 + 0 * along,
+    "crack in a crack": lambda along, round_: (
+        np.maximum(0.5 * _dome(round_), _dome(round_ / 0.35)) + 0 * along
+    ),
+    "twin crack": lambda along, round_: _dome(2.1 * (round_ - 0.52)) + 0 * along,
+    "cusped pit": lambda along, round_: _ramp(np.hypot(along, round_)) ** 1.3,
     "gradual": lambda along, round_: np.cos(np.pi / 2 * along) ** 2 + 0 * round_,
     "tapered": lambda along, round_: _ramp(along, 0.5) + 0 * round_,
     "bead": lambda along, round_: _dome(along) ** 2 + 0 * round_,

@@ -32,7 +32,9 @@ class CellDetector:
         seen = health(grid)
         faults = quality.faults(seen, usable)
         doubts += quality.worth_naming(faults)
-        maps = Maps.of(in_cells(quality.repaired(grid, seen, usable) if faults else grid, cells), cells.wraps)
+        grid = quality.repaired(grid, seen, usable) if faults else grid
+        grid = frame.resampling(grid) if frame.resampling else grid
+        maps = Maps.of(in_cells(grid, cells), cells.wraps)
         found = spots(maps, grid.shape, self._graph.run, cells, settings.limits, settings.threshold)
         if len(found) > MAX_FLAWS:
             doubts.append(causes.SIGNALS_TOO_MANY(most=MAX_FLAWS))

@@ -21,6 +21,13 @@ END_MISSING = CauseKind(
     "The scan began late or stopped early, or the probe stuck. Scan the whole tube again, and report it as "
     "restricted if the probe cannot pass.",
 )
+RESTRICTED = CauseKind(
+    "restricted",
+    "part",
+    "the tube is restricted: {seen_mm} of its {length_mm} mm were seen",
+    "The probe did not reach the far end, so the tube may be blocked. Pull it again, or report it as "
+    "restricted. If it is a leg of a U-tube, give the recipe's [tube] open_end = true.",
+)
 NO_TUBE = CauseKind(
     "tube_not_seen",
     "image",

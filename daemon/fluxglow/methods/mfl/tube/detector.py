@@ -64,11 +64,11 @@ class TubeDetector:
             round(scan.stored_column(at)) for at in (scan.inside.start, scan.inside.stop - 1)
         )
         return Survey(
-            scene.model_copy(update={"landmarks": _landmarks(pull)}),
+            scene.model_copy(update={"landmarks": _landmarks(pull) if pull.placed else []}),
             [self._placed(each, pull) for each in sized],
             [*pull.out_of_range, *pull.incomplete],
             pull.measures,
-            pull.track.mm[:: -1 if scan.reversed else 1] if scan.start else None,
+            pull.track.mm[:: -1 if scan.reversed else 1] if pull.placed else None,
             (first, last + 1),
         )
 
@@ -108,6 +108,12 @@ class TubeDetector:
         inside, clear = pull.seen.scan.inside, END_WALLS * probe.unit_px + 2 * signal.scale
         if not inside.start + clear < signal.column < inside.stop - clear:
             return "the tube's end cuts its signal"
+        if (fins := pull.seen.scan.fins) is not None:
+            height, error = fins[:, columns].max(axis=1)
+            if not probe.finned and height > pull.seen.scan.noise / 2:
+                return "it lies under fins, and the model was trained on plain tubes"
+            if flaw.graph == "ring" and error > NEIGHBOUR * signal.response:
+                return "its signal cannot be told exactly from that of the fins"
         if flaw.graph == "ring" and not probe.wraps:
             return "it spans the array, so its extent is not known"
         if flaw.graph == "ring":

@@ -1,6 +1,7 @@
 """From a file's readings to the two signals of a tube: what all sensors share, and what each adds."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,10 +9,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.domain.frame import Frame, PixelFormat, Pixels, conform
+from fluxglow.domain.frame import Frame, PixelFormat, Pixels, Resampling, conform
 from fluxglow.errors import UnusableImageError
 from fluxglow.methods.mfl.repair import held, repeated
 from fluxglow.methods.mfl.tube import causes
+from fluxglow.methods.mfl.tube.fins import find_fins
 from fluxglow.methods.mfl.tube.settings import Probe
 
 Floats = NDArray[np.floating[Any]]
@@ -61,6 +63,9 @@ class Scan:
     transposed: bool
     reversed: bool
     gains_known: bool = True  # a landmark or an end showed each sensor's gain
+    # A filter averages fewer readings where they were taken far apart, so `noise` is this many times theirs.
+    sparseness: float = 1.0
+    fins: Floats | None = None  # the height of their ripple in each column, and the error in taking it away
 
     @property
     def inside(self) -> slice:
@@ -122,8 +127,11 @@ def find_ends(ring: Floats, height: float) -> tuple[End | None, End | None]:
     start = _end(ring, *lobes[0])
     finish = _end(ring[::-1], *(len(ring) - lobes[-1][::-1]))
     finish = finish and End(last - finish.column, last - finish.inside)
-    if start and finish and ring[round(start.column)] * ring[round(finish.column)] < 0:
-        return start, finish
+    if start and finish and (ratio := -ring[round(start.column)] / ring[round(finish.column)]) > 0:
+        if END_OPPOSITE < ratio < 1 / END_OPPOSITE:
+            return start, finish
+        # The weaker is a sheet's lobe, in a scan that lacks that end.
+        start, finish = (start, None) if ratio > 1 else (None, finish)
     if start and start.column < last / 2:
         return start, None
     return None, finish if finish and finish.column > last / 2 else None
@@ -201,17 +209,54 @@ def _sensor_gains(field: Floats, usable: Mask, noise: float) -> Floats | None:
 def _upright(frame: Frame, probe: Probe) -> tuple[Pixels, bool]:
     rows, columns = frame.pixels.shape[:2]
     most = MOST_READINGS // probe.sensors
-    if probe.sensors != min(rows, columns) or not LEAST_COLUMNS <= max(rows, columns) <= most:
+    transposed = rows != probe.sensors and not frame.channels
+    sensors, steps = (columns, rows) if transposed else (rows, columns)
+    if sensors != probe.sensors or not LEAST_COLUMNS <= steps <= most:
         raise UnusableImageError(
             causes.WRONG_PROBE(
                 columns=columns, rows=rows, sensors=probe.sensors, fewest=LEAST_COLUMNS, most=most
             )
         )
     grid = readings(frame)
-    return (grid.T if rows > columns else grid), rows > columns
+    return (grid.T if transposed else grid), transposed
+
+
+def _evenly(scan: Scan, resampling: Resampling) -> Scan:
+    among = len(scan.ring) - 1 - resampling.among[::-1] if scan.reversed else resampling.among
+    evenly, nearest, every = (
+        replace(resampling, among=among),
+        among.round().astype(int),
+        np.arange(len(among)),
+    )
+
+    def moved(end: End | None, inwards: Callable[[float], int]) -> End | None:
+        return end and End(
+            float(np.interp(end.column, among, every)), inwards(np.interp(end.inside, among, every))
+        )
+
+    sparseness = math.sqrt(resampling.coarseness)
+    return replace(
+        scan,
+        ring=evenly(scan.ring[None])[0],
+        local=evenly(scan.local),
+        noise=scan.noise * sparseness,
+        start=moved(scan.start, math.ceil),
+        finish=moved(scan.finish, math.floor),
+        faults=[
+            replace(each, where=where) for each in scan.faults if (where := each.where[:, nearest]).any()
+        ],
+        sparseness=sparseness,
+        fins=None if scan.fins is None else scan.fins[:, nearest],
+    )
 
 
 def prepare(frame: Frame, probe: Probe) -> Scan:
+    """The probe's health is judged on the readings as they were taken, since resampling smooths noise."""
+    scan = _as_taken(frame.as_taken(), probe)
+    return _evenly(scan, frame.resampling) if frame.resampling else scan
+
+
+def _as_taken(frame: Frame, probe: Probe) -> Scan:
     grid, transposed = _upright(frame, probe)
     ring = centred(grid.mean(axis=0, dtype=np.float32)[None])[0]
     start, finish = find_ends(ring, probe.end_height)
@@ -223,6 +268,8 @@ def prepare(frame: Frame, probe: Probe) -> Scan:
     grid = np.ascontiguousarray(grid)
     field = centred(grid)
     field *= probe.polarity
+    if fins := find_fins(field) if probe.removes_fins else None:
+        field -= fins.ripple
     levels = noise_by_stretch(field)
     if not levels.any():
         raise UnusableImageError(causes.NO_READINGS())
@@ -247,4 +294,7 @@ def prepare(frame: Frame, probe: Probe) -> Scan:
     faults = [Fault(each.problem, each.where & ~railed) for each in faults if each.where.any()]
     faults += [Fault("railed", railed & ~clipped), Fault("clipped", clipped, by_part=True)]
     faults = [replace(each, where=each.where & inside) for each in faults if (each.where & inside).any()]
-    return Scan(ring, field, noise, start, finish, faults, transposed, reverse, measured is not None)
+    ripple = np.array([fins.height, fins.error]) if fins else None
+    return Scan(
+        ring, field, noise, start, finish, faults, transposed, reverse, measured is not None, fins=ripple
+    )

@@ -39,6 +39,8 @@ WELD_SHARE, WELD_ALONE = 0.3, 4  # of the strongest signal within so many of its
 BEND_WALLS = 0.7  # over which a landmark's edge turns the ring
 ROUNDS = 3  # of fitting a plate and the weld beside it, each without the other
 MOST_SCALES = 24
+FIN_SHARE = 0.1  # of the tallest plate: the most that is put down to fins. A deep crack all round gives more
+FIN_NOISES = 3  # deviations of the noise of the ring, which show in the error of any fin
 
 Patterns = dict[LandmarkKind, Pattern]
 Columns = tuple[float, float]
@@ -262,12 +264,14 @@ def separate(
     local = find_local(scan, probe, background)
     quiet, spill = quiet_ring(scan, probe, local)
     noise = scan.noise / np.sqrt(probe.sensors)
+    fins = 0 if scan.fins is None else np.minimum(scan.fins[1], FIN_SHARE * tallest_plate(patterns))
+    fins = np.where(fins > FIN_NOISES * noise, fins, 0)
     weld = patterns.get("weld") or any_weld(probe.unit_px, probe.end_height)
     welds: list[Sighting] = []
     for _ in range(ROUNDS):
         plates = _find_plates(_without(quiet, welds), spill, scan, probe, patterns, unseen)
         ring = _without_ends(_without(quiet, plates.bounded), plates.ends, scan)
-        allowance = spill + _scatter(plates.ends + plates.bounded, len(ring), probe)
+        allowance = spill + fins + _scatter(plates.ends + plates.bounded, len(ring), probe)
         welds = _find_welds(ring, allowance, noise, weld, plates.speed)
         if not any(_touch(one, other) for one, other in product(welds, plates.seen)):
             break

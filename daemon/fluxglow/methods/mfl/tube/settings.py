@@ -27,6 +27,8 @@ class Probe(Strict):
     start_sign: Literal[1, -1]  # of the tube's first end, in the file
     end_height: float = Field(gt=0)
     noise: float = Field(gt=0)
+    removes_fins: bool = False  # models of format 2 and before do not
+    finned: bool = False  # the training tubes had fins, so flaws under fins can be sized
 
     @property
     def unit_mm(self) -> float:

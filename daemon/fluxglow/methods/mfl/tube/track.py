@@ -17,6 +17,7 @@ PLACE_MM, SCALE_SHARE, PER_WANDER, MOST_SHARE = 4.0, 0.03, 3.0, 0.14
 # A steady pull is held closer. With its scale taken from the layout, each gap must be within this many mm,
 # and a share that grows as fast as this with any wander.
 STEADY_PLACE_MM, STEADY_PER_WANDER = 8.0, 8.0
+CUT_MM = 40.0  # a sheet or support whose centre is this near to where a scan stops cannot be recognised
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,14 @@ class Track:
     wander: float  # of the speed, as a share
     mm: Floats  # of each column, from the first or, once it is known, from the tube's start
     unseen: tuple[tuple[float, float], ...] = ()  # columns between which a flaw hides a layout's landmark
+    seen_mm: float = 0.0  # how much of a layout the scan shows, from the end at which it begins
+    seen_error_mm: float = 0.0
+
+    def flipped(self) -> "Track":
+        """With its columns counted from the other end."""
+        last = len(self.mm) - 1
+        unseen = tuple((last - stop, last - first) for first, stop in self.unseen)
+        return replace(self, step=self.step[::-1], blind=self.blind[::-1], mm=self.mm[::-1], unseen=unseen)
 
     def position(self, column: float) -> float:
         at = int(np.clip(column, 0, len(self.mm) - 2))
@@ -49,6 +58,7 @@ class Mark:
 class Departure:
     from_mm: float
     to_mm: float
+    last: bool = False  # no landmark was seen after it, as when the probe has stuck
 
 
 def follow(speeds: dict[float, float], columns: int, mm_per_column: float, origin: float) -> Track:
@@ -96,55 +106,86 @@ def _odd_gap(track: Track, pins: list[tuple[float, float]]) -> Departure | None:
     return None if excess[at] <= 0 else Departure(pins[at][1], pins[at + 1][1])
 
 
-def _walk(
-    track: Track,
-    ends: tuple[float, float],
-    marks: Sequence[Mark],
-    hidden: Sequence[tuple[float, float]],
-    layout: TubeLayout,
-) -> Track | Departure:
+@dataclass(frozen=True)
+class Evidence:
+    """What a scan shows of the tube's construction, in columns."""
+
+    start: float
+    stop: float  # the far end, or else the scan's last column
+    far_end: bool
+    marks: Sequence[Mark]
+    hidden: Sequence[tuple[float, float]]  # spans in which a flaw's signal could hide a landmark
+
+    def flipped(self, columns: int) -> "Evidence":
+        last = columns - 1
+        marks = [replace(mark, column=last - mark.column) for mark in self.marks]
+        hidden = [(last - stop, last - first) for first, stop in self.hidden]
+        return Evidence(last - self.stop, last - self.start, self.far_end, marks, hidden)
+
+
+def _walk(track: Track, seen: Evidence, layout: TubeLayout) -> Track | Departure:
+    """From landmark to landmark, until the layout or the scan ends."""
     share = min(SCALE_SHARE + PER_WANDER * track.wander, MOST_SHARE)
-    places = np.array([track.position(mark.column) for mark in marks])
-    required = np.array([mark.required and bool(layout.landmarks_mm) for mark in marks], bool)
-    covered = np.array([[track.position(column) for column in span] for span in hidden]).reshape(-1, 2)
-    pins, unseen = [(ends[0], 0.0)], []
-    for wanted in (*layout.landmarks_mm, layout.length_mm):
+    places, stop = np.array([track.position(mark.column) for mark in seen.marks]), track.position(seen.stop)
+    required = np.array([mark.required and bool(layout.landmarks_mm) for mark in seen.marks], bool)
+    covered = np.array([[track.position(column) for column in span] for span in seen.hidden]).reshape(-1, 2)
+    closed = seen.far_end and not layout.open_end
+    pins, unseen, most = [(seen.start, 0.0)], [], layout.length_mm
+    for number, wanted in enumerate((*layout.landmarks_mm, layout.length_mm)):
         last, last_mm = track.position(pins[-1][0]), pins[-1][1]
         expected, room = last + wanted - last_mm, PLACE_MM + share * (wanted - last_mm)
-        if wanted == layout.length_mm:
-            column = ends[1]
-        else:
-            column = marks[int(np.abs(places - expected).argmin())].column if marks else np.inf
-        if column > pins[-1][0] and column < np.inf and abs(track.position(column) - expected) <= room:
-            if (required & (places > last) & (places < track.position(column))).any():
-                return Departure(last_mm, wanted)
+        is_end, ahead = number == len(layout.landmarks_mm), required & (places > last)
+        departure = Departure(last_mm, wanted, last=not ahead.any())
+        if is_end and not closed:
+            # A leg's scan may run on as far as it likes. Any other tube's would have shown its far end.
+            if (ahead & (places < expected - room)).any() or (stop > expected + room and not layout.open_end):
+                return departure
+            break
+        nearest = seen.marks[int(np.abs(places - expected).argmin())].column if seen.marks else np.inf
+        column = seen.stop if is_end else nearest
+        if pins[-1][0] < column < np.inf and abs(track.position(column) - expected) <= room:
+            if (ahead & (places < track.position(column))).any():
+                return departure
             pins.append((column, wanted))
-        elif (
-            wanted == layout.length_mm
-            or not ((covered[:, 0] < expected + room) & (covered[:, 1] > expected - room)).any()
-        ):
-            return Departure(last_mm, wanted)
+        elif not closed and stop < expected + room + CUT_MM and not ahead.any():
+            most = wanted - 2 * PLACE_MM  # the scan has not shown that it came so far
+            break
+        elif is_end or not ((covered[:, 0] < expected + room) & (covered[:, 1] > expected - room)).any():
+            return departure
         else:
             first, final = np.searchsorted(track.mm, (expected - room, expected + room)).tolist()
             unseen.append((first, final))
-    return _odd_gap(track, pins) or replace(_pinned(track, pins), unseen=tuple(unseen))
+    if len(pins) > 1 and (odd := _odd_gap(track, pins)):
+        return odd
+    beyond = stop - track.position(pins[-1][0])
+    return replace(
+        _pinned(track, pins) if len(pins) > 1 else track,
+        unseen=tuple(unseen),
+        seen_mm=min(pins[-1][1] + beyond, most),
+        seen_error_mm=PLACE_MM + min(track.wander, SCALE_SHARE) * beyond if most == layout.length_mm else 0,
+    )
 
 
-def match(
-    track: Track,
-    ends: tuple[float, float],
-    marks: Sequence[Mark],
-    hidden: Sequence[tuple[float, float]],
-    layout: TubeLayout,
-) -> Track | Departure:
-    """The track that passes each landmark at its place, from either end, or where none does.
-
-    A landmark is excused where it would be `hidden` by a flaw's signal, which are spans of columns.
-    """
-    forwards = _walk(track, ends, marks, hidden, layout)
-    if isinstance(forwards, Track):
+def match(track: Track, seen: Evidence, layout: TubeLayout) -> Track | Departure:
+    """The track that passes each landmark at its place, from either end, or where none does."""
+    forwards = _walk(track, seen, layout)
+    if isinstance(forwards, Track) or layout.open_end:
         return forwards
-    length = layout.length_mm
-    mirrored = TubeLayout(length, tuple(length - mm for mm in reversed(layout.landmarks_mm)))
-    backwards = _walk(track, ends, marks, hidden, mirrored)
-    return replace(backwards, mm=length - backwards.mm) if isinstance(backwards, Track) else forwards
+    backwards = _walk(track, seen, _mirrored(layout))
+    return (
+        replace(backwards, mm=layout.length_mm - backwards.mm) if isinstance(backwards, Track) else forwards
+    )
+
+
+def _mirrored(layout: TubeLayout) -> TubeLayout:
+    return replace(layout, landmarks_mm=tuple(layout.length_mm - mm for mm in reversed(layout.landmarks_mm)))
+
+
+def match_from_last(track: Track, seen: Evidence, layout: TubeLayout) -> Track | Departure:
+    """For a scan that shows an end only where it stops. A leg has but one end, so that is its start."""
+    back = replace(track.flipped(), mm=track.position(seen.stop) - track.mm[::-1])
+    own = layout if layout.open_end else _mirrored(layout)
+    matched = match(back, seen.flipped(len(track.mm)), own)
+    if isinstance(matched, Departure):
+        return matched
+    return replace(matched, mm=matched.mm if layout.open_end else layout.length_mm - matched.mm).flipped()

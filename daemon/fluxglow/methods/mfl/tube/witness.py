@@ -14,7 +14,7 @@ from fluxglow.methods.mfl.tube.scan import Fault, Scan
 from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
 from fluxglow.methods.mfl.tube.separation import Patterns, SeparatedScan, separate
 from fluxglow.methods.mfl.tube.settings import Layout, Probe, TubeSettings
-from fluxglow.methods.mfl.tube.track import Departure, Mark, Track, follow, match
+from fluxglow.methods.mfl.tube.track import Departure, Evidence, Mark, Track, follow, match, match_from_last
 
 # Against training. Inside these a pull is corrected, and outside them it cannot pass.
 GAIN_RANGE = (0.4, 2.0)
@@ -32,7 +32,8 @@ class Testimony:
     seen: SeparatedScan
     probe: Probe
     track: Track
-    follows_layout: bool
+    follows_layout: bool  # over the whole of it
+    placed: bool  # the track counts from the tube's start
     magnet: float
     speed: float
     gain_error: float
@@ -91,16 +92,40 @@ def _sensor_fault(fault: Fault, seen: SeparatedScan) -> Cause:
     return causes.SENSOR_FAULT(sensors=named, problem=fault.problem, first=first, last=last)
 
 
-def _along(seen: SeparatedScan, track: Track, layouts: list[TubeLayout]) -> Track | Departure:
+def _along(
+    seen: SeparatedScan, track: Track, layouts: list[TubeLayout]
+) -> tuple[Track | Departure, TubeLayout]:
     """The track through the first of `layouts` that fits, or else how far the best of them does."""
-    assert seen.scan.start and seen.scan.finish
-    ends = seen.scan.start.column, seen.scan.finish.column
-    marks = [Mark(each.column, each in seen.witnesses) for each in seen.landmarks]
-    hidden = [(s.column - OWN * s.scale, s.column + OWN * s.scale) for s in (*seen.local, *seen.rings)]
-    matches = [match(track, ends, marks, hidden, layout) for layout in layouts]
-    fitting = (each for each in matches if isinstance(each, Track))
-    departures = (each for each in matches if isinstance(each, Departure))
-    return next(fitting, None) or max(departures, key=lambda each: each.from_mm, default=Departure(0, 0))
+    start, finish = seen.scan.start, seen.scan.finish
+    evidence = Evidence(
+        start.column if start else 0,
+        finish.column if finish else len(track.mm) - 1,
+        bool(start and finish),
+        [Mark(each.column, each in seen.witnesses) for each in seen.landmarks],
+        [(s.column - OWN * s.scale, s.column + OWN * s.scale) for s in (*seen.local, *seen.rings)],
+    )
+    matches = [((match if start else match_from_last)(track, evidence, each), each) for each in layouts]
+    return max(
+        matches,
+        key=lambda each: np.inf if isinstance(each[0], Track) else each[0].from_mm,
+        default=(Departure(0, 0), TubeLayout(0, ())),
+    )
+
+
+def _coverage(scan: Scan, matched: Track | Departure, layout: TubeLayout, source: str) -> Iterator[Cause]:
+    """Why the scan does not show the whole of `layout`. It shows at least one end."""
+    seen_mm = round(matched.seen_mm if isinstance(matched, Track) else matched.from_mm)
+    restricted = causes.RESTRICTED(seen_mm=seen_mm, length_mm=round(layout.length_mm))
+    if not layout.open_end and not (scan.start and scan.finish):
+        if scan.start:
+            yield restricted
+        yield causes.END_MISSING(end="far end" if scan.start else "first end", seen_mm=seen_mm)
+    elif isinstance(matched, Departure):
+        if layout.open_end and matched.last:
+            yield restricted
+        yield causes.LAYOUT_MISMATCH(source=source, from_mm=matched.from_mm, to_mm=matched.to_mm)
+    elif not matched.seen_mm + matched.seen_error_mm >= layout.length_mm:
+        yield restricted
 
 
 def testify(
@@ -113,24 +138,21 @@ def testify(
     incomplete = [_sensor_fault(fault, seen) for fault in scan.faults]
     if not scan.gains_known and seen.witnesses:
         incomplete.append(CHECK_NOT_MADE(check="sensors' gains"))
-    follows = False
-    if scan.start and scan.finish:
+    follows, placed = False, bool(scan.start)
+    if scan.start or scan.finish:
         layouts = (
             [expected] if expected else [TubeLayout(t.length_mm, tuple(t.landmarks_mm)) for t in trained]
         )
-        if isinstance(matched := _along(seen, track, layouts), Track):
-            track, follows = matched, True
-        else:
-            source = "the recipe's tube" if expected else "the tubes that were trained on"
-            incomplete.append(
-                causes.LAYOUT_MISMATCH(source=source, from_mm=matched.from_mm, to_mm=matched.to_mm)
-            )
+        matched, layout = _along(seen, track, layouts)
+        source = "the recipe's tube" if expected else "the tubes that were trained on"
+        incomplete += (unseen := list(_coverage(scan, matched, layout, source)))
+        if isinstance(matched, Track):
+            track, follows, placed = matched, not unseen, True
     elif seen.witnesses:
-        missing = "far end" if scan.start else "first end" if scan.finish else "ends"
-        incomplete.append(causes.END_MISSING(end=missing))
+        incomplete.append(causes.END_MISSING(end="ends", seen_mm=0))
     if max(len(seen.local), len(seen.rings)) > MOST_SIGNALS:
         incomplete.append(causes.TOO_MANY_SIGNALS(count=MOST_SIGNALS))
-    magnet = seen.gain * probe.noise / scan.noise
+    magnet = seen.gain * probe.noise * scan.sparseness / scan.noise
     logs = np.log([witness.gain for witness in seen.witnesses] or [1])
     errors = [
         GAIN_ERROR,
@@ -143,6 +165,7 @@ def testify(
         probe,
         track,
         follows,
+        placed,
         magnet,
         float(track.step.mean() / probe.mm_per_column),
         float(np.linalg.norm(errors)),
