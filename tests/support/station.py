@@ -42,7 +42,10 @@ def retaken(image, row=0):
 
 
 class Daemon:
-    """`tables` add to, or override, a folder station named line-1. None gives a key its own default."""
+    """`tables` add to, or override, a folder station named line-1. None gives a key its own default.
+
+    With no `port`, it has no broker.
+    """
 
     def __init__(self, folder, model, port, environment=None, **tables):
         folder.mkdir(exist_ok=True)
@@ -60,6 +63,8 @@ class Daemon:
             "source": given if given.get("kind") == "camera" else source | given,
             "mqtt": {"port": port} | tables.get("mqtt", {}),
         }
+        if port is None:
+            del tables["mqtt"]
         self.config.write_text("".join(f"{name} = {_toml(table)}\n" for name, table in tables.items()))
 
     @property

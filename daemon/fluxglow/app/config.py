@@ -23,13 +23,15 @@ def _lower_kind(table: object) -> object:
 
 class Config(StationTables):
     source: Annotated[FolderConfig | CameraConfig, Field(discriminator="kind"), BeforeValidator(_lower_kind)]
-    mqtt: MqttConfig
+    mqtt: MqttConfig | None = None
     plc: PlcConfig | None = None
     sparkplug: SparkplugConfig | None = None
     console: ConsoleConfig | None = None
 
     @model_validator(mode="after")
     def _coherent(self, info: ValidationInfo) -> Self:
+        if self.sparkplug and not self.mqtt:
+            raise ValueError("[sparkplug] needs the broker that an [mqtt] table names")
         if not isinstance(self.source, FolderConfig):
             return self
         if self.plc:

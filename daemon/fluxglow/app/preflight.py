@@ -82,6 +82,8 @@ def _database(config: Config) -> str:
 
 
 def _broker(config: Config) -> str:
+    if not config.mqtt:
+        return "none, since there is no [mqtt] table; results stay in this station's records"
     name = config.station.name
     with connected(config.mqtt) as client:
         hello = Reply(id=None, state="done", message="fluxglow check")

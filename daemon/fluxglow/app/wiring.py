@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from fluxglow.app.config import Config
 from fluxglow.connectors.mqtt.connector import MqttConnector
+from fluxglow.connectors.mqtt.desk import CommandDesk
+from fluxglow.connectors.mqtt.local import LocalConnector
 from fluxglow.connectors.mqtt.proof import own_key
 from fluxglow.console.host import ConsoleHost
 from fluxglow.console.served import Served
@@ -31,10 +33,14 @@ def new_connectors(config: Config, station: StationApi, events: EventLog) -> Ite
         from fluxglow.connectors.modbus.server import ModbusConnector  # slow to import
 
         yield ModbusConnector(config.plc, station, events)
-    if config.sparkplug:
+    if config.sparkplug and config.mqtt:
         from fluxglow.connectors.sparkplug.connector import SparkplugConnector  # slow to import
 
         yield SparkplugConnector(config.sparkplug, config.mqtt, own.name, station, own.state_dir)
     # Where a PLC moves the parts, nobody else can know which one is before the camera.
     hold_s = None if config.plc else own.capture_hold_s
-    yield MqttConnector(config.mqtt, own.name, station, events, hold_s, own_key(own.state_dir))
+    desk = CommandDesk(own.name, station, hold_s, own_key(own.state_dir))
+    if config.mqtt:
+        yield MqttConnector(config.mqtt, own.name, station, events, desk)
+    else:
+        yield LocalConnector(own.state_dir, desk)

@@ -44,3 +44,6 @@ class EventLog(Protocol):
 
     def ack(self, consumer: str, *numbers: int) -> None:
         """In any order. An event that is passed over stays pending."""
+
+    def backlog(self, consumer: str) -> tuple[int, float]:
+        """How many events `consumer` is owed, and for how many seconds it has been owed the oldest."""

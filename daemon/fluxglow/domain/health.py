@@ -1,6 +1,7 @@
 """How a station is. The PLC, the broker, the console, Prometheus and the watchdog all read this one state."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal, Protocol
 
@@ -61,6 +62,7 @@ class Status(Message):
     suspects: int = Field(0, description="Parts that were accepted, and are now in doubt")
     backlog: int = Field(description="Messages that the broker has yet to acknowledge")
     backlog_age_s: float
+    has_broker: bool = True
     broker_connected: bool
     free_mb: int
     camera: dict[str, str] | None = Field(description="Model, serial number and battery; null for a folder")
@@ -68,6 +70,15 @@ class Status(Message):
     check_cause: Cause | None = Field(None, description="Why nothing passes, if the check is due or failed")
     check_due: str | None = Field(None, description="When the check in force runs out")
     alarms: dict[str, str] = Field(description="The active alarms' messages, by code")
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """How results are getting to the plant."""
+
+    connected: bool | None = None  # None if nothing carries them there
+    backlog: int = 0
+    age_s: float = 0
 
 
 class Health(Protocol):
@@ -87,6 +98,9 @@ class Health(Protocol):
 
     def report(self, code: str, message: str | None, parts: Sequence[str] = ()) -> None:
         """Raise or reword an alarm or, with no message, end it."""
+
+    def follow_delivery(self, look: Callable[[], Delivery]) -> None:
+        """Called by the connector that carries results to the plant. `look` is asked for each status."""
 
     def subscribe(self, listener: Callable[[Alarm | Status], None]) -> None:
         """`listener` hears each change, on the thread that made it, and so must only queue it."""

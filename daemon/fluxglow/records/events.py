@@ -79,6 +79,11 @@ class StoredEvents:
             open_gap(self._db) or 0,  # the plant may have heard a later disposition than one before that
         )
 
+    def consumers_of(self, topic: Topic) -> list[str]:
+        """Among those of the running station."""
+        sql = "SELECT consumer FROM cursors, json_each(topics) WHERE value = ?"
+        return [row[0] for row in self._db.rows(sql, topic) if row[0] in self._db.consumers]
+
     def unsent_dispositions(self) -> dict[str, list[Event]]:
         """By consumer."""
         consumers = [row[0] for row in self._db.rows("SELECT consumer FROM cursors")]

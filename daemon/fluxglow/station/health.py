@@ -7,8 +7,7 @@ from itertools import islice
 from typing import get_args
 
 from fluxglow.domain.disposition import Disposition
-from fluxglow.domain.events import BROKER
-from fluxglow.domain.health import Alarm, Fault, Status
+from fluxglow.domain.health import Alarm, Delivery, Fault, Status
 from fluxglow.domain.result import Verdict, timestamp
 from fluxglow.domain.software import SOFTWARE
 from fluxglow.domain.source import Source
@@ -16,7 +15,6 @@ from fluxglow.records.counts import tallies
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import suspect_count, suspects
 from fluxglow.records.epochs import current_epoch, open_gap
-from fluxglow.records.events import StoredEvents
 from fluxglow.records.search import Query, every, last_sequence
 from fluxglow.records.system_checks import last_good_check
 from fluxglow.station.alarms import MAX_PARTS, Alarms
@@ -25,7 +23,6 @@ from fluxglow.station.storage import free_mb
 from fluxglow.station.system_check import Standing, SystemChecks
 
 STATUS_BEATS = 10
-BACKLOG_ALARM_S = 60
 # These change all the time, so they alone do not make a status worth sending early.
 RESTLESS = {"time", "backlog", "backlog_age_s", "free_mb", "sequence", "counts", "dispositions"}
 INCOMPLETE = (
@@ -48,6 +45,7 @@ class StationHealth:
         self.beats = 0
         self._name, self._db, self._alarms, self._stopping = name, db, alarms, stopping
         self._setups, self._checks, self._source = setups, checks, source
+        self._delivery: Callable[[], Delivery] = Delivery
         self._told: dict[str, object] = {}
         self._lock = threading.Lock()  # so that an older finding never overwrites a newer one
 
@@ -69,11 +67,14 @@ class StationHealth:
     def report(self, code: str, message: str | None, parts: Sequence[str] = ()) -> None:
         self._alarms.report(code, message, parts)
 
+    def follow_delivery(self, look: Callable[[], Delivery]) -> None:
+        self._delivery = look
+
     def subscribe(self, listener: Callable[[Alarm | Status], None]) -> None:
         self._alarms.listeners.append(listener)
 
     def beat(self, stuck: list[str]) -> Status:
-        """About once a second. The watchdog and the PLC's heartbeat stop together, when `beats` does."""
+        """About once a second. The watchdog and all heartbeats stop together, when `beats` does."""
         self.report("stuck", f"no progress in: {', '.join(stuck)}; restart the station" if stuck else None)
         status = self.status()
         steady = status.model_dump(exclude=RESTLESS)
@@ -89,9 +90,7 @@ class StationHealth:
         with self._lock:
             db, setup = self._db, self._setups.current
             model, standing = setup.pipeline.model, self._checks.standing(setup.pipeline.model)
-            backlog, age_s = StoredEvents(db).backlog(BROKER)
-            late = age_s > BACKLOG_ALARM_S
-            self.report("backlog", "results have waited over a minute for the broker" if late else None)
+            delivery = self._delivery()
             self._report_check(standing)
             self.report("records_incomplete", None if open_gap(db) is None else INCOMPLETE)
             suspect_parts = self._report_suspects()
@@ -117,9 +116,10 @@ class StationHealth:
                 counts=tallies(db, get_args(Verdict)),
                 dispositions=tallies(db, get_args(Disposition)),
                 suspects=suspect_parts,
-                backlog=backlog,
-                backlog_age_s=round(age_s, 1),
-                broker_connected=self._alarms.is_well("broker"),
+                backlog=delivery.backlog,
+                backlog_age_s=round(delivery.age_s, 1),
+                has_broker=delivery.connected is not None,
+                broker_connected=bool(delivery.connected),
                 free_mb=free,
                 camera=self._source.device,
                 system_check=standing.state,

@@ -10,7 +10,6 @@ from fluxglow.domain import commands
 from fluxglow.domain.commands import MAX_REPLAY, Command
 from fluxglow.domain.decision import Decision, Proposal
 from fluxglow.domain.disposition import Disposition
-from fluxglow.domain.events import BROKER, PLC
 from fluxglow.domain.health import Fault, Status
 from fluxglow.domain.identity import visible
 from fluxglow.domain.result import Result
@@ -107,15 +106,16 @@ class Station:
                 raise RefusedError("this id was used for another part or view; give each command a new one")
             raise RepeatedError(earlier.part.id, in_doubt=earlier.doubt is not None)
         if request.plc_trigger:
-            # A trigger's id is in use until the PLC has taken its verdict.
-            waiting = [event.sequence for event in self.events.pending(PLC)]
+            # A trigger's id is in use until its verdict has been taken.
+            takers = self.events.consumers_of("verdict")
+            waiting = [event.sequence for taker in takers for event in self.events.pending(taker)]
             if shots := journal.shots_triggered_as(self._db, request.plc_trigger, waiting):
                 found = [(shot.part.part, shot.view, shot.doubt is not None) for shot in shots]
                 raise RepeatedError(
                     shots[0].part.id, in_doubt=found == [(visible(request.part), request.view, True)]
                 )
         if self.health.fault is Fault.RESULTS_WAITING:
-            raise RefusedError("the PLC has yet to take its verdicts")
+            raise RefusedError("too many verdicts have yet to be acknowledged")
         return self._source.trigger(request, holder)
 
     def decide(self, proposal: Proposal) -> Decision:
@@ -155,7 +155,10 @@ class Station:
                     raise RefusedError(
                         f"ask for 1 to {MAX_REPLAY} results at a time, the first before the last"
                     )
-                dispositions.replay_events(self._db, BROKER, first, last)
+                if not (consumers := self.events.consumers_of("result")):
+                    raise RefusedError("this station has no broker; use `fluxglow records export`")
+                for consumer in consumers:
+                    dispositions.replay_events(self._db, consumer, first, last)
             case commands.Reconcile():
                 reconcile(self._db, command, self._name)
             case commands.EnterReadings():

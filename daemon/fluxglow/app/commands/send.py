@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from fluxglow.app.commands import ConfigOption, new_app
 from fluxglow.app.config import load_config
 from fluxglow.connectors.mqtt.broker import connected
+from fluxglow.connectors.mqtt.local import ask_locally
 from fluxglow.connectors.mqtt.proof import KEY_FILE, proof_of, read_key
 from fluxglow.connectors.mqtt.request import ask
 from fluxglow.domain.commands import new_command
@@ -50,7 +51,7 @@ def send(
         order = new_command(command, hold | given, timeout)
     except ValidationError as error:
         raise FluxglowError(describe(error)) from None
-    if order.loosens:
+    if order.loosens or not settings.mqtt:
         try:
             secret = read_key(key or settings.station.state_dir / KEY_FILE)
         except FluxglowError as error:
@@ -60,7 +61,10 @@ def send(
             ) from None
         proof = proof_of(order.model_dump(mode="json"), settings.station.name, secret)
         order = order.model_copy(update={"proof": proof})
-    with connected(settings.mqtt) as client:
-        reply = ask(client, settings.station.name, order, timeout)
+    if settings.mqtt:
+        with connected(settings.mqtt) as client:
+            reply = ask(client, settings.station.name, order, timeout)
+    else:
+        reply = ask_locally(settings.station.state_dir, order, timeout)
     print(reply.model_dump_json())
     raise typer.Exit(0 if reply.state == "done" else 1)

@@ -34,8 +34,11 @@ LOGGED_TABLE_S = 10
 
 def _broker(config: Path | None, **options: object) -> MqttConfig:
     given = {name: value for name, value in options.items() if value not in (None, False)}
+    table = load_config(config).mqtt if config else MqttConfig()
+    if table is None:
+        raise FluxglowError(f"{config} has no [mqtt] table, so that station has no broker to watch")
     try:
-        return MqttConfig.model_validate((load_config(config).mqtt.model_dump() if config else {}) | given)
+        return MqttConfig.model_validate(table.model_dump() | given)
     except ValidationError as error:
         raise FluxglowError(
             f"{describe(error)}. As options, these are --tls, --allow-plaintext and so on"

@@ -22,12 +22,13 @@ from fluxglow.connectors.mqtt.dispatch import Dispatch
 from fluxglow.connectors.mqtt.faults import unreachable
 from fluxglow.connectors.mqtt.messages import Offline, topic
 from fluxglow.domain.events import BROKER, EventLog
-from fluxglow.domain.health import Alarm, Health, Status
+from fluxglow.domain.health import Alarm, Delivery, Health, Status
 from fluxglow.domain.message import Message
 from fluxglow.errors import FluxglowError
 
 log = logging.getLogger(__name__)
 
+BACKLOG_ALARM_S = 60
 RETRY_S = 10
 FORGIVE_S = 300
 MAX_INCOMING_BYTES = 1 << 16
@@ -48,7 +49,7 @@ class MqttPublisher:
         """`hear` is given each command on paho's thread, and must only queue it."""
         new_client(config)  # a bad certificate or password file stops the start, and is not retried for ever
         self._config, self._station, self._health, self._hear = config, station, health, hear
-        self._dispatch = Dispatch(events)
+        self._events, self._dispatch = events, Dispatch(events)
         self._actions: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._client: Client | None = None
         self._refused: Session | None = None  # while it has no subscription to the commands
@@ -58,6 +59,7 @@ class MqttPublisher:
         self._connect_at = self._retry_at = self._forgive_at = 0.0
         events.subscribe(BROKER, ("result", "decision", "disposition"), self.wake)
         health.subscribe(self._tell)
+        health.follow_delivery(self._delivery)
 
     def wake(self) -> None:
         self._actions.put(lambda: None)
@@ -122,6 +124,12 @@ class MqttPublisher:
         self._tell(self._health.status())
         for alarm in self._health.alarms():
             self._tell(alarm)
+
+    def _delivery(self) -> Delivery:
+        backlog, age_s = self._events.backlog(BROKER)
+        late = age_s > BACKLOG_ALARM_S
+        self._health.report("backlog", "results have waited over a minute for the broker" if late else None)
+        return Delivery(self._client is not None, backlog, age_s)
 
     def _tell(self, news: Alarm | Status) -> None:
         self.say("alarm" if isinstance(news, Alarm) else "status", news)
