@@ -1,8 +1,9 @@
 """Pseudo-colour pictures back to their levels. Greying one would fold high and low fields together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -24,38 +25,60 @@ def _packed(rgb: Pixels) -> NDArray[np.int32]:
     return wide[..., 0] << 16 | wide[..., 1] << 8 | wide[..., 2]
 
 
-def _tables() -> list[Pixels]:
+def _tables() -> list[tuple[str, Pixels]]:
     ramp = np.arange(256, dtype=np.uint8)
-    ours = [cv2.applyColorMap(ramp, getattr(cv2, f"COLORMAP_{name}"))[..., ::-1] for name in _OPENCV_MAPS]
+    opencv = [
+        (name, cv2.applyColorMap(ramp, getattr(cv2, f"COLORMAP_{name}"))[..., ::-1]) for name in _OPENCV_MAPS
+    ]
     lines = files(__package__).joinpath("matplotlib_maps.txt").read_text().splitlines()
-    theirs = [np.frombuffer(bytes.fromhex(line.split()[1]), np.uint8) for line in lines if line[0] != "#"]
-    return [table.reshape(256, 3) for table in ours + theirs]
+    pairs = (line.split() for line in lines if line[0] != "#")
+    matplotlib = [(name, np.frombuffer(bytes.fromhex(table), np.uint8)) for name, table in pairs]
+    return [(name.lower(), table.reshape(256, 3)) for name, table in opencv + matplotlib]
+
+
+class _ColourMap(NamedTuple):
+    name: str
+    colours: NDArray[np.int32]  # packed and sorted
+    levels: NDArray[np.uint8]  # a colour that several levels share has the middle one
+
+    def look_up(self, packed: Pixels) -> Pixels | None:
+        at = np.minimum(np.searchsorted(self.colours, packed), len(self.colours) - 1)
+        return self.levels[at] if np.array_equal(self.colours[at], packed) else None
 
 
 @cache
-def _maps() -> list[tuple[NDArray[np.int32], NDArray[np.uint8]]]:
-    """Each map's colours, sorted, and their levels. A colour shared by several levels gets the middle."""
+def _maps() -> list[_ColourMap]:
     maps = []
-    for table in _tables():
+    for name, table in _tables():
         colours, first, count = np.unique(_packed(table), return_index=True, return_counts=True)
-        maps.append((colours, (first + (count - 1) // 2).astype(np.uint8)))
+        maps.append(_ColourMap(name, colours, (first + (count - 1) // 2).astype(np.uint8)))
     return maps
 
 
-def _look_up(packed: Pixels, colours: NDArray[np.int32], levels: NDArray[np.uint8]) -> Pixels | None:
-    at = np.minimum(np.searchsorted(colours, packed), len(colours) - 1)
-    return levels[at] if np.array_equal(colours[at], packed) else None
+def _exact_readings(rgb: Pixels) -> dict[str, Pixels]:
+    """By the name of each known map that has every colour of `rgb`. A photograph fails on a few probes."""
+    flat = rgb.reshape(-1, 3)
+    probes = _packed(flat[:: max(1, len(flat) // _PROBES)])
+    likely = [each for each in _maps()[::-1] if each.look_up(probes) is not None]
+    return {each.name: levels for each in likely if (levels := each.look_up(_packed(rgb))) is not None}
+
+
+def map_name(pictures: Iterable[Pixels]) -> str | None:
+    """That of the one known map in which all the pictures are exactly painted."""
+    names = {each.name for each in _maps()}
+    for pixels in pictures:
+        coloured = pixels.ndim == 3 and pixels.shape[2] >= 3 and pixels.dtype == np.uint8
+        if not (names := names.intersection(_exact_readings(pixels[..., :3]) if coloured else ())):
+            break
+    return names.pop() if len(names) == 1 else None
 
 
 def invert(rgb: Pixels) -> Pixels | None:
-    """The 8-bit levels, if every pixel of `rgb` is exactly a colour of one known map."""
-    flat = rgb.reshape(-1, 3)
-    probes = _packed(flat[:: max(1, len(flat) // _PROBES)])
-    likely = [each for each in _maps() if _look_up(probes, *each) is not None]
-    if not likely:
-        return None
-    packed = _packed(rgb)
-    readings = [levels for each in likely if (levels := _look_up(packed, *each)) is not None]
+    """The 8-bit levels, if every pixel of `rgb` is exactly a colour of one known map.
+
+    Released models that were trained on such pictures state no map, and depend on this.
+    """
+    readings = list(_exact_readings(rgb).values())[::-1]
     if any(cv2.absdiff(readings[0], other).max() > _SAME_LEVEL for other in readings[1:]):
         raise UnusableImageError("the picture's few colours fit several colour maps; save it as grey")
     return readings[0] if readings else None

@@ -42,16 +42,20 @@ def import_(
         typer.Option("--unlabelled", "--unlabeled", help="What to do with images that have no label."),
     ] = "refuse",
     sound: Annotated[
-        list[str] | None, typer.Option(metavar="PATTERN", help="Folders or files that are known to be sound.")
+        list[str] | None, typer.Option(metavar="PATTERN", help="Folders, files or tags of sound images.")
     ] = None,
     skip: Annotated[
         list[str] | None, typer.Option(metavar="PATTERN", help="Folders or files to leave out.")
     ] = None,
     masks: Annotated[
-        list[str] | None, typer.Option(metavar="PATTERN", help="The masks, if their names do not say so.")
+        list[str] | None, typer.Option(metavar="PATTERN", help="The masks, as 'truth/*' or '{image}-red'.")
     ] = None,
     crack_label: Annotated[
         list[str] | None, typer.Option(metavar="LABEL", help="A label, class or colour that means a crack.")
+    ] = None,
+    other_label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="A label that is named like a crack, but is none."),
     ] = None,
     mm_per_px: Annotated[float | None, typer.Option(help="The scale, from `fluxglow scale`.")] = None,
     polarity: Annotated[
@@ -69,7 +73,15 @@ def import_(
     if method == "mfl" and polarity:
         raise FluxglowError("--polarity is for photographs, and not for --method mfl")
     options = ImportOptions(
-        method, specimens, unlabelled, sound or (), skip or (), masks or (), crack_label or (), yolo_shapes
+        method,
+        specimens,
+        unlabelled,
+        sound or (),
+        skip or (),
+        masks or (),
+        crack_label or (),
+        yolo_shapes,
+        other_label or (),
     )
     facts = {"mm_per_px": mm_per_px, "polarity": polarity}
     import_folder(folder, out or folder, options, facts)

@@ -1,6 +1,7 @@
 """Reading a whole data set, to learn which specimens have flaws and which share an image."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -17,8 +18,8 @@ _RING_PX = 5  # round a label, the surface that its crack is compared with
 _MOSTLY = 0.7  # a loose box may hold more glare than crack, so a few images prove nothing
 
 
-def find_copies(dataset: Dataset) -> dict[str, str]:
-    """For each specimen, a name that it shares with any that shows the same surface. Warns of those."""
+def _find_copies(dataset: Dataset) -> tuple[dict[str, str], list[tuple[Path, Path]]]:
+    """What `find_copies` gives, and the pairs of images that are copies."""
     samples: list[Sample] = [*dataset.samples]
     thumbnails = [sample.thumbnail() for sample in track(samples, "Making thumbnails")]
     found = near_copies(thumbnails, [sample.specimen for sample in samples], dataset.copy_agreement)
@@ -32,7 +33,15 @@ def find_copies(dataset: Dataset) -> dict[str, str]:
             say(printable(f"warning: {names} {what}; give them one specimen name"))
     if len(found) > _PAIRS_SHOWN:
         say(f"warning: and {len(found) - _PAIRS_SHOWN} more such pairs")
-    return {name: min(part) for part in parts.subsets() for name in part}
+    copies = [
+        (samples[first].image, samples[second].image) for (first, second), copy in found.items() if copy
+    ]
+    return {name: min(part) for part in parts.subsets() for name in part}, copies
+
+
+def find_copies(dataset: Dataset) -> dict[str, str]:
+    """For each specimen, a name that it shares with any that shows the same surface. Warns of those."""
+    return _find_copies(dataset)[0]
 
 
 def _contrast(pixels: Pixels, mask: Mask) -> float:
@@ -46,32 +55,34 @@ def _contrast(pixels: Pixels, mask: Mask) -> float:
     return float(np.percentile(pixels[mask], [2, 98]).mean() - np.median(pixels[ring]))
 
 
-def _cracked_specimens(dataset: FpiDataset) -> set[str]:
-    cracked, against = [], 0
+def _cracked_images(dataset: FpiDataset) -> tuple[set[Path], str | None]:
+    """With the polarity that most of their cracks have, if that is not the data set's."""
+    against = {}
     for sample in track(dataset.samples, "Reading images"):
         frame, mask = sample.read()
         if mask.any():
-            cracked.append(sample.specimen)
-            against += (_contrast(frame.pixels, mask) > 0) != (dataset.polarity == "bright")
-    if against > _MOSTLY * len(cracked):
-        other = "dark" if dataset.polarity == "bright" else "bright"
-        say(
-            f"warning: the cracks are {other} in {against} of {len(cracked)} images, "
-            f'but the polarity is {dataset.polarity}; put polarity = "{other}" in dataset.toml'
-        )
-    return set(cracked)
+            against[sample.image] = (_contrast(frame.pixels, mask) > 0) != (dataset.polarity == "bright")
+    other = "dark" if dataset.polarity == "bright" else "bright"
+    return set(against), other if sum(against.values()) > _MOSTLY * len(against) else None
 
 
-def _flawed_specimens(dataset: MflDataset) -> set[str]:
+def _flawed_scans(dataset: MflDataset) -> tuple[set[Path], None]:
     for sample in track(dataset.samples, "Reading scans"):
         sample.read()
-    return {sample.specimen for sample in dataset.samples if not sample.sound}
+    return {sample.image for sample in dataset.samples if not sample.sound}, None
 
 
 @dataclass(frozen=True)
 class Audit:
     parts: dict[str, str]  # by specimen; see `find_copies`
-    flawed: set[str]
+    copies: list[tuple[Path, Path]]
+    flawed: set[str]  # specimens
+    flawed_images: set[Path]
+    other_polarity: str | None
+
+    def warn_of_polarity(self) -> None:
+        if other := self.other_polarity:
+            say(f'warning: the cracks are {other} in most images; put polarity = "{other}" in dataset.toml')
 
     def report(self) -> None:
         flawed = len(self.flawed)
@@ -80,5 +91,6 @@ class Audit:
 
 def audit(dataset: Dataset) -> Audit:
     """Raises whatever training would raise on reading an image or its label."""
-    flawed = _cracked_specimens(dataset) if isinstance(dataset, FpiDataset) else _flawed_specimens(dataset)
-    return Audit(find_copies(dataset), flawed)
+    images, polarity = _cracked_images(dataset) if isinstance(dataset, FpiDataset) else _flawed_scans(dataset)
+    flawed = {sample.specimen for sample in dataset.samples if sample.image in images}
+    return Audit(*_find_copies(dataset), flawed, images, polarity)

@@ -1,7 +1,8 @@
 """What a file seems to hold, where its name leaves that open."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Set
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,23 @@ import numpy as np
 from fluxglow.domain.frame import Pixels
 from fluxglow.errors import DataError
 from fluxglow.files import read_limited
-from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES, RAW_SUFFIXES, read_layers
-from fluxglow_training.datasets import label_files, naming
+from fluxglow.imaging.decode import RAW_SUFFIXES, read_layers
+from fluxglow.tables import decode_text, read_table
+from fluxglow_training.datasets import naming
+from fluxglow_training.datasets.folder import FACTS, LABELS
+from fluxglow_training.datasets.paths import folded
 
-_YOLO_LINE = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\s+[\d.,e-]+){4}")
-_TABLES = (".json", ".jsonl", ".ndjson", ".xml", ".csv")  # in which another tool may keep its labels
+_YOLO_LINE = re.compile(r"\s*\d[\d.e+]*(\s+[\d.,e+-]+){4}")
 _NEVER_PAINTED = {".jpg", ".jpeg", *RAW_SUFFIXES}  # unless their names say so
 _FEWEST_LEVELS = 8  # of a photograph, however dark
+_MAX_TEXT_BYTES = 64 << 20
+# Prose, code and settings, which hold no labels unless they name an image.
+_PROSE = ("", ".txt", ".md", ".rst", ".bib", ".cff", ".py", ".sh", ".yaml", ".yml", ".data", ".cfg", ".ini")
+# What exports and published sets bring along: papers of their own, and what a trainer has cached.
+_COMPANION = re.compile(r"(readme|licen[cs]e|copying|citation)[^/]*|notes\.json|[^/]*\.cache")
+_SUBSET_LIST = re.compile(
+    r"(train|val|valid|validation|test|trainval|default|all)(ing|\d{4}|[-_]?list)?\.txt"
+)
 
 
 def _levels(path: Path) -> Pixels:
@@ -33,17 +44,42 @@ def mostly_black(path: Path) -> bool:
 
 
 def looks_painted(path: Path) -> bool:
-    return mostly_black(path) and 1 < len(np.unique(_levels(path))) < _FEWEST_LEVELS
+    if path.suffix.lower() in _NEVER_PAINTED:
+        return False
+    counts = np.unique(_levels(path), return_counts=True)[1]
+    return bool(1 < len(counts) < _FEWEST_LEVELS and counts[[0, -1]].max() > counts.sum() / 2)
+
+
+def _text(path: Path) -> str | None:
+    with suppress(ValueError, DataError):
+        text = decode_text(read_limited(path, _MAX_TEXT_BYTES, DataError))
+        return None if "\0" in text else text
+    return None
 
 
 def starts_like_yolo(path: Path) -> bool:
-    return bool(_YOLO_LINE.match(read_limited(path, label_files.MAX_BYTES, DataError)[:200]))
+    return bool(_YOLO_LINE.match((_text(path) or "")[:200]))
 
 
-def stems_named_by(path: Path) -> Iterator[str]:
-    """Its own, and those of the images that it lists."""
-    yield naming.stem(path.name)
-    if path.suffix.lower() in _TABLES:
-        text = read_limited(path, label_files.MAX_BYTES, DataError).decode(errors="replace").lower()
-        cells = set(re.split(r"""["'<>,;/\\\r\n\t]""", text))
-        yield from (naming.stem(cell) for cell in cells if cell.endswith(tuple(PHOTOGRAPH_SUFFIXES)))
+def stems_named_by(path: Path, stems: Set[str]) -> set[str]:
+    """Those of the images' `stems` that its own name or its text has, as in `17`, `17.jpg` or `17.jpg_1`."""
+    text = f"{path.name}\n{_text(path) or ''}".casefold()
+    cells = set(re.split(r"""["'<>,;:=|/\\\n\t\[\]()]""", text))
+    words = {folded(word) for cell in cells for word in (cell, *cell.split())}
+    cut = {word[: mark.start()] for word in words for mark in re.finditer(r"[-_.#]", word[:200])}
+    return (words | cut) & stems
+
+
+def holds_no_labels(path: Path, stems: Set[str]) -> bool:
+    """For a file that is no image, legend or label. `stems` are those of the images."""
+    name = folded(path.name)
+    if name == FACTS or _COMPANION.fullmatch(name):
+        return True
+    if name in LABELS:  # an earlier import's table only points at files that are read here
+        with suppress(DataError):
+            return read_table(path, ["image", "specimen"]).header[1] in ("mask", "specimen")
+    if naming.stem(name) in stems or path.suffix.lower() not in _PROSE or (text := _text(path)) is None:
+        return False
+    if _SUBSET_LIST.fullmatch(name):  # with a number after each name, it would give their classes
+        return not re.search(r"\S[ \t,;]+-?[\d.]+ *$", text, re.MULTILINE)
+    return not stems_named_by(path, stems)

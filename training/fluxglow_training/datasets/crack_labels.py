@@ -1,9 +1,11 @@
 """Which of the marks in a data set's label files are cracks."""
 
 import re
+import shlex
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from fluxglow.errors import DataError
@@ -11,6 +13,8 @@ from fluxglow.progress import say, track
 from fluxglow.text import counted, printable
 from fluxglow_training.datasets.paint import Paint, PaintClass
 from fluxglow_training.datasets.paths import folded
+from fluxglow_training.datasets.shapes import Drawing
+from fluxglow_training.datasets.words import says_sound
 
 EVERY_LABEL = "*"  # in crack_labels
 _WHITE = ("255", "65535")
@@ -22,18 +26,80 @@ class UnchosenLabelsError(DataError):
 
     def __init__(self, place: Path, what: str, labels: Iterable[str]) -> None:
         self.what, self.labels = f"{place}: {what}", sorted(labels)[:_SHOWN]
-        example = likeliest(self.labels)
-        written = example if example.isdigit() else f'"{example}"'
-        super().__init__(
-            printable(
-                f"{self.what} ({', '.join(self.labels)}); say which are cracks in dataset.toml, "
-                f"as in crack_labels = [{written}] if that is the one"
+        written = ", ".join(each if each.isdigit() else f'"{each}"' for each in _suggested(self.labels))
+        remedy = f"say which are cracks in dataset.toml, as in crack_labels = [{written}] if that is right"
+        super().__init__(printable(f"{self.what} ({', '.join(self.labels)}); {remedy}"))
+
+    def for_import(self, names: Mapping[str, str]) -> str:
+        """With the classes' `names`, and options in place of dataset.toml."""
+        labels = [names.get(label, label) for label in self.labels]
+        options = " ".join(f"--crack-label {shlex.quote(each)}" for each in _suggested(labels))
+        remedy = f"say which are cracks, as in {options} if that is right. All others count as sound surface"
+        return printable(f"{self.what} ({', '.join(labels)}); {remedy}")
+
+
+def _suggested(labels: Collection[str]) -> list[str]:
+    """All that are named like cracks, or else one as an example of the form."""
+    return _crack_like(labels) or [
+        min((each for each in labels if not says_sound(each)), key=len, default="NAME")
+    ]
+
+
+def _crack_like(labels: Iterable[str]) -> list[str]:
+    return [label for label in labels if "crack" in label and not says_sound(label)]
+
+
+def _labels(drawings: Iterable[Drawing]) -> set[str]:
+    return {folded(shape.label) for drawing in drawings for shape in drawing.shapes}
+
+
+def only_label(folder: Path, drawings: Collection[Drawing], names: Mapping[str, str]) -> str | None:
+    """The label of all the shapes, if nothing speaks against taking it for the cracks'."""
+    if len(labels := _labels(drawings)) != 1:
+        return None
+    (label,) = labels
+    name, attributes = names.get(label, label), {each for drawing in drawings for each in drawing.attributes}
+    if says_sound(name) or (_crack_like(names.values()) and not _crack_like([name])):
+        raise UnchosenLabelsError(folder, "the shapes' one label does not seem to mean a crack", labels)
+    for attribute in sorted(
+        {key for key, value in attributes if _crack_like([value.casefold()]) or says_sound(value)}
+    ):
+        if len(values := sorted(value for key, value in attributes if key == attribute)) > 1:
+            raise DataError(
+                printable(
+                    f"{folder}: the shapes labelled {name} differ in their attribute {attribute} "
+                    f"({', '.join(values[:_SHOWN])}), which is not read. Give each kind a label of its own; "
+                    f"or, only if they are all cracks, add --crack-label {shlex.quote(name)}"
+                )
             )
+    return label
+
+
+def check_choice(
+    folder: Path,
+    drawings: Iterable[Drawing],
+    names: Mapping[str, str],
+    cracks: Iterable[str],
+    others: Iterable[str],
+) -> None:
+    """Refuses a choice that leaves out a label such as `cracks`, `crack_2` or `crak`."""
+    chosen = set(map(folded, cracks))
+    for label in sorted(_labels(drawings) - chosen if EVERY_LABEL not in chosen else ()):
+        name = names.get(label, label)
+        words = [each for each in chosen if not re.fullmatch(r"\d+|#\w+", each)]
+        alike = (
+            _crack_like([name])
+            or any(word in name for word in words)
+            or get_close_matches(name, words, cutoff=0.8)
         )
-
-
-def likeliest(labels: Collection[str]) -> str:
-    return min(labels, key=lambda label: ("crack" not in label, len(label), label))
+        if alike and not says_sound(name) and name not in map(folded, others):
+            quoted = shlex.quote(name)
+            raise DataError(
+                printable(
+                    f"{folder}: the shapes labelled {name} would count as sound surface. "
+                    f"Add --crack-label {quoted}; or, only if they are no cracks, --other-label {quoted}"
+                )
+            )
 
 
 def _codes(classes: Iterable[PaintClass]) -> set[str]:

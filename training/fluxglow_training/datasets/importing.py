@@ -1,38 +1,43 @@
-"""Making a data set of a folder as a labelling tool left it. No image is copied or changed."""
+"""Making a data set of a folder as a labelling tool left it. No image is copied or changed.
+
+Whatever has to be worked out is worked out here, once. It is printed, and written to labels.csv and
+dataset.toml, by which everything later reads the data set.
+"""
 
 import json
-import re
-import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from fluxglow.domain.result import Method
 from fluxglow.errors import DataError
-from fluxglow.files import distinct_stems
+from fluxglow.files import write_atomic
+from fluxglow.imaging.decode import read_layers
+from fluxglow.imaging.pseudocolour import map_name
 from fluxglow.progress import say, track
 from fluxglow.settings import read_settings
-from fluxglow.text import printable
+from fluxglow.text import counted, printable
 from fluxglow_training.datasets import fpi_labels
-from fluxglow_training.datasets.audit import audit
-from fluxglow_training.datasets.crack_labels import UnchosenLabelsError, likeliest
-from fluxglow_training.datasets.discovery import Discovery, Labels, examples
-from fluxglow_training.datasets.folder import FACTS, FpiFacts, MflFacts, labels_file
-from fluxglow_training.datasets.formats.yolo import YoloShapes
+from fluxglow_training.datasets.audit import Audit, audit
+from fluxglow_training.datasets.crack_labels import UnchosenLabelsError, check_choice, only_label
+from fluxglow_training.datasets.discovery import Discovery, examples
+from fluxglow_training.datasets.evidence import Selection, Unlabelled, select, settle_unlabelled
+from fluxglow_training.datasets.folder import FACTS, LABELS, FpiFacts, MflFacts, labels_file
+from fluxglow_training.datasets.formats.yolo import YoloShapes, has_polygons
 from fluxglow_training.datasets.load import load
-from fluxglow_training.datasets.naming import is_sorting_folder, matches, original
 from fluxglow_training.datasets.paths import Finder
 from fluxglow_training.datasets.scan_marks import kinds_by_label, scan_marks
-from fluxglow_training.datasets.shapes import PARTIAL_EXPORT
+from fluxglow_training.datasets.shapes import Drawing
+from fluxglow_training.datasets.specimen_names import Names, name_specimens
 from fluxglow_training.datasets.writing import path_from, write_dataset
 
-Unlabelled = Literal["refuse", "skip", "sound"]
 Rows = Sequence[Mapping[str, object]]
-Names = dict[Path, dict[str, str]]  # each image's specimen, and its view and site if those are told
 
 _MFL_COLUMNS = ("image", "specimen", "kind", "x_px", "y_px", "box_width_px", "box_height_px")
+_READ = ("photograph", "mask", "label file")  # the roles of files that are too many to name
 
 
 @dataclass(frozen=True)
@@ -45,138 +50,175 @@ class ImportOptions:
     masks: Sequence[str] = ()
     crack_labels: Sequence[str] = ()
     yolo_shapes: YoloShapes | None = None
+    other_labels: Sequence[str] = ()  # which are no cracks, whatever their names suggest
 
 
-def _by_folder(images: Collection[Path]) -> Names:
-    """The outermost that tells images apart, so that `blade-1/front` and `blade-1/back` are one part."""
-    own = {image: [name for name in image.parent.parts if not is_sorting_folder(name)] for image in images}
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*own.values(), strict=False))))
-    if loose := [image for image in images if len(own[image]) == shared]:
-        raise DataError(
-            f"{loose[0]} is not in a folder of its own part. Say which images show one part, with "
-            "--specimens '{specimen}_*' or the like, or with --specimens image if each shows another part"
-        )
-    return {image: {"specimen": own[image][shared]} for image in images}
+def _drawings(found: Discovery, chosen: Selection) -> list[Drawing]:
+    return [drawing for image in chosen.labels for drawing in found.images[image].drawings.values()]
 
 
-def _names(images: Collection[Path], specimens: str) -> Names:
-    if specimens.lower() in ("folder", "folders"):
-        return _by_folder(images)
-    if specimens.lower() in ("image", "images"):
-        stems = distinct_stems(list(set(map(original, images))))
-        return {image: {"specimen": stems[original(image)]} for image in images}
-    if specimens.count("{specimen}") != 1 or max(map(specimens.count, ("{view}", "{site}"))) > 1:
-        raise DataError("--specimens is folder, image, or a pattern with {specimen} in it, as '{specimen}_*'")
-    wildcards = {
-        "{specimen}": "(?P<specimen>[^/]+?)",
-        "{site}": "(?P<site>[^/]+?)",
-        "{view}": r"(?P<view>\d+)",
-        "*": "[^/]*",
-        "?": "[^/]",
-    }
-    pieces = re.split(r"(\{specimen\}|\{site\}|\{view\}|\*|\?)", specimens.replace("\\", "/"))
-    pattern = re.compile("(.*/)?" + "".join(wildcards.get(p, re.escape(p)) for p in pieces), re.IGNORECASE)
-    names = {}
-    for image in images:
-        path = image.with_name(original(image).name)
-        if not (found := pattern.fullmatch(str(path.with_suffix(""))) or pattern.fullmatch(str(path))):
-            raise DataError(f"{image} does not fit --specimens {specimens!r}; leave it out with --skip")
-        names[image] = found.groupdict()
-    return names
+def _account(found: Discovery, chosen: Selection) -> None:
+    """Prints what became of every file, tag and attribute."""
+    roles = Counter(found.roles.values())
+    say(f"Read {', '.join(counted(roles[role], role) for role in _READ if roles[role])}.")
+    for role in (role for role in roles if role not in _READ):
+        say(f"{'Skipped' if role == 'skipped' else f'Taken as {role}s'}: {examples(found.with_role(role))}")
+    drawings = _drawings(found, chosen)
+    if tags := Counter(tag[:40] for drawing in drawings for tag in drawing.tags):
+        say(f"Tags: {examples(f'{tag} ({count})' for tag, count in tags.most_common())}")
+    if names := sorted({name for drawing in drawings for name, _ in drawing.attributes}):
+        say(f"These attributes of shapes are not read: {examples(names)}")
+    if count := sum(drawing.by_model and drawing.marked for drawing in drawings):
+        say(f"warning: the shapes on {counted(count, 'image')} are a model's, and may not have been checked")
 
 
-def _labelled(found: Discovery, options: ImportOptions) -> dict[Path, Labels]:
-    """Those that have marks, or that somebody has called sound."""
-    images = found.images
-    silent = [
-        image
-        for image, labels in images.items()
-        if not (labels.marked or labels.called_sound or matches(image, options.sound))
-    ]
-    found.check_unlabelled(silent)
-    if any(drawing.blank == "partial" for image in silent for drawing in images[image].drawings.values()):
-        say(f"warning: {PARTIAL_EXPORT}, so an image with no label may be cracked. Export it as JSON")
-    if silent and options.unlabelled == "refuse":
-        raise DataError(
-            f"{len(silent)} of {len(images)} images have no label, or an empty one that does not show that "
-            f"anybody looked: {examples(silent)}. If they are all known to be sound, add --unlabelled sound; "
-            "name the sound ones with --sound, as in --sound good; or leave them out with --unlabelled skip"
-        )
-    if silent:
-        done = "taken as sound" if options.unlabelled == "sound" else "left out"
-        say(f"Images with no label are {done} ({len(silent)}): {examples(silent)}")
-    left_out = set(silent if options.unlabelled == "skip" else ())
-    if len(left_out) == len(images):
-        raise DataError("no image has a label")
-    return {image: labels for image, labels in images.items() if image not in left_out}
-
-
-def _fpi_rows(root: Path, out: Path, images: dict[Path, Labels], names: Names) -> Rows:
+def _fpi_rows(root: Path, out: Path, chosen: Selection, names: Names) -> Rows:
     return [
         {"image": path_from(out, root / image), "mask": mask} | names[image]
-        for image, labels in images.items()
-        for mask in [path_from(out, root / file) for file in labels.marked] or [fpi_labels.CLEAN]
+        for image, files in chosen.labels.items()
+        for mask in [path_from(out, root / file) for file in files] or [fpi_labels.CLEAN]
     ]
 
 
-def _mfl_rows(
-    root: Path, out: Path, images: dict[Path, Labels], names: Names, kinds: Mapping[str, str]
-) -> Rows:
+def _fpi_facts(
+    found: Discovery, chosen: Selection, cracks: Sequence[str], others: Sequence[str]
+) -> dict[str, Any]:
+    """What the labels show of themselves. `cracks` are the labels that the user has chosen."""
+    drawings, facts = _drawings(found, chosen), dict[str, Any]()
+    if cracks:
+        check_choice(found.root, drawings, found.legend.names, cracks, others)
+    else:
+        label = only_label(found.root, drawings, found.legend.names)
+        # A number would also choose among the classes of masks.
+        if label and not found.with_role("mask"):
+            facts["crack_labels"] = found.legend.with_codes([found.legend.names.get(label, label)])
+    if found.yolo or has_polygons(drawings):
+        facts["yolo_shapes"] = found.yolo or "polygons"
+    return facts
+
+
+def _mfl_rows(found: Discovery, out: Path, chosen: Selection, names: Names, cracks: Sequence[str]) -> Rows:
+    images = {image: found.images[image] for image in chosen.labels}
+    kinds = kinds_by_label(found.root, images, found.legend, cracks)
     return [
-        dict(zip(_MFL_COLUMNS, (path_from(out, root / image), names[image]["specimen"], *mark), strict=True))
+        dict(
+            zip(
+                _MFL_COLUMNS,
+                (path_from(out, found.root / image), names[image]["specimen"], *mark),
+                strict=True,
+            )
+        )
         for image, labels in track(images.items(), "Reading scans")
-        for mark in list(scan_marks(root, image, labels, kinds)) or [("none", "", "", "", "")]
+        for mark in list(scan_marks(found.root, image, labels, kinds)) or [("none", "", "", "", "")]
     ]
 
 
-def _facts(root: Path, out: Path, method: Method) -> tuple[Path | None, dict[str, Any]]:
-    """The dataset.toml that the new data set has or inherits, and what it states."""
-    if (path := Finder(out).find(FACTS) or Finder(root).find(FACTS)) is None:
-        return None, {}
-    return path, read_settings(path, FpiFacts if method == "fpi" else MflFacts).model_dump(exclude_unset=True)
+def _mfl_facts(root: Path, chosen: Selection) -> dict[str, Any]:
+    name = map_name(read_layers(root / image).pixels for image in chosen.labels)
+    return {"colour_map": name} if name else {}
 
 
-def _write(out: Path, rows: Rows, facts: dict[str, Any]) -> None:
-    """Write it and read it all back, as training would. If that fails, nothing is left."""
-    text = "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in facts.items())
-    written = write_dataset(out, list(rows[0]), [list(row.values()) for row in rows], text.encode())
+def _lines(facts: Mapping[str, Any]) -> list[str]:
+    return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in facts.items()]
+
+
+def _add_facts(path: Path, facts: Mapping[str, Any], below: bytes) -> None:
+    """At the top, since a key that follows a table belongs to it."""
+    if text := "".join(f"{line}\n" for line in _lines(facts)).encode() + below.removeprefix(b"\xef\xbb\xbf"):
+        write_atomic(path, text)
+
+
+@contextmanager
+def _all_or_nothing(out: Path, described: Path) -> Iterator[None]:
+    before = described.read_bytes() if described.exists() else None
+    made = [folder for folder in (out, *out.parents) if not folder.exists()]
     try:
-        audit(load(out)).report()
+        yield
     except BaseException:
-        for path in written:
-            path.unlink()
+        (out / LABELS[0]).unlink(missing_ok=True)
+        if before is None:
+            described.unlink(missing_ok=True)
+        else:
+            write_atomic(described, before)
+        for folder in filter(Path.exists, made):
+            folder.rmdir()
         raise
 
 
+def _check_copies(checked: Audit, root: Path, chosen: Selection) -> None:
+    """An overlay or a reduced copy of a cracked part has no label of its own."""
+    sound = {(root / image).resolve() for image in chosen.stated_sound}
+    for pair in checked.copies:
+        for cracked, other in (pair, pair[::-1]):
+            if cracked in checked.flawed_images and other.resolve() in sound:
+                raise DataError(
+                    printable(
+                        f"{other} is a copy of the cracked {cracked}, and is not sound; use --skip for it"
+                    )
+                )
+
+
+def _import(
+    root: Path,
+    out: Path,
+    options: ImportOptions,
+    given: dict[str, Any],
+    found: Discovery,
+    stated: dict[str, Any],
+) -> None:
+    cracks = found.legend.with_codes(options.crack_labels) or list(map(str, stated.get("crack_labels", ())))
+    chosen = select(found, options.unlabelled, options.sound, cracks)
+    names = name_specimens(chosen.labels, options.specimens)
+    settle_unlabelled(found, chosen.unlabelled, options.unlabelled)
+    if options.method == "fpi":
+        rows, inferred = (
+            _fpi_rows(root, out, chosen, names),
+            _fpi_facts(found, chosen, cracks, options.other_labels),
+        )
+        given = given | {"crack_labels": options.crack_labels and cracks, "yolo_shapes": options.yolo_shapes}
+    else:
+        rows, inferred = _mfl_rows(found, out, chosen, names, options.crack_labels), _mfl_facts(root, chosen)
+    given = {key: value for key, value in given.items() if value}
+    inherited, described = _facts_file(root, out), Finder(out).find(FACTS) or out / FACTS
+    if clash := {key: value for key, value in given.items() if stated.get(key, value) != value}:
+        raise DataError(f"{inherited}: exists already, so put {_lines(clash)[0]} in it")
+    added = {key: value for key, value in (inferred | given).items() if key not in stated}
+    below = inherited.read_bytes() if inherited else b""
+    _account(found, chosen)
+    with _all_or_nothing(out, described):
+        _add_facts(described, added, below)
+        write_dataset(out, list(rows[0]), [list(row.values()) for row in rows], b"")
+        checked = audit(load(out))  # which reads it all back, as training would
+        _check_copies(checked, root, chosen)
+        if checked.other_polarity and "polarity" not in stated | added:
+            added["polarity"] = checked.other_polarity
+            _add_facts(described, added, below)
+        else:
+            checked.warn_of_polarity()
+    checked.report()
+    if worked_out := _lines({key: value for key, value in added.items() if key not in given}):
+        say(printable(f"From the labels and images, import put {' and '.join(worked_out)} in {described}"))
+    if "mm_per_px" not in stated | added:
+        say(f"note: sizes will be in pixels until you put mm_per_px in {printable(str(described))}")
+
+
+def _facts_file(root: Path, out: Path) -> Path | None:
+    """The dataset.toml that the new data set has or inherits."""
+    return Finder(out).find(FACTS) or Finder(root).find(FACTS)
+
+
 def import_folder(root: Path, out: Path, options: ImportOptions, given: dict[str, Any]) -> None:
-    """Write a labels.csv in `out`, and a dataset.toml with the `given` facts, if all labels can be read."""
+    """Write a labels.csv in `out`, and a dataset.toml with the `given` facts, if all files can be placed."""
     if not root.is_dir():
         raise DataError(f"{root}: is not a folder")
     if existing := labels_file(out):
-        raise DataError(f"{existing}: exists already; delete it, or name another folder with --out")
-    described, stated = _facts(root, out, options.method)
-    found = Discovery(root, options.masks, options.skip, options.yolo_shapes or stated.get("yolo_shapes"))
-    images = _labelled(found, options)
-    names, cracks = _names(images, options.specimens), found.legend.with_codes(options.crack_labels)
-    if options.method == "fpi":
-        given = given | {"crack_labels": cracks, "yolo_shapes": found.yolo}
-    facts = stated | {key: value for key, value in given.items() if value}
-    if Finder(out).find(FACTS) and facts != stated:
-        key = next(key for key in facts if facts[key] != stated.get(key))
-        raise DataError(f"{described}: exists already, so put {key} = {json.dumps(facts[key])} in it")
-    try:
-        if options.method == "fpi":
-            _write(out, _fpi_rows(root, out, images, names), facts)
-        else:
-            kinds = kinds_by_label(root, images, found.legend, options.crack_labels)
-            _write(out, _mfl_rows(root, out, images, names, kinds), facts)
-    except UnchosenLabelsError as error:
-        labels = [found.legend.names.get(label, label) for label in error.labels]
         raise DataError(
-            printable(
-                f"{error.what} ({', '.join(labels)}); say which are cracks, "
-                f"as in --crack-label {shlex.quote(likeliest(labels))} if that is the one"
-            )
-        ) from None
-    if "mm_per_px" not in facts:
-        say(f"note: sizes will be in pixels until you put mm_per_px in {printable(str(out / FACTS))}")
+            f"{existing}: exists already; name another folder with --out, or delete it if import wrote it"
+        )
+    described, kind = _facts_file(root, out), FpiFacts if options.method == "fpi" else MflFacts
+    stated = read_settings(described, kind).model_dump(exclude_unset=True) if described else {}
+    found = Discovery(root, options.masks, options.skip, options.yolo_shapes or stated.get("yolo_shapes"))
+    try:
+        _import(root, out, options, given, found, stated)
+    except UnchosenLabelsError as error:
+        raise DataError(error.for_import(found.legend.names)) from None

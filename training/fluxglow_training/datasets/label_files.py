@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 from fluxglow.errors import DataError
 from fluxglow.files import read_limited
+from fluxglow.tables import decode_text
 from fluxglow_training.datasets.formats.coco import read_coco
 from fluxglow_training.datasets.formats.cvat import read_cvat
 from fluxglow_training.datasets.formats.label_studio import read_label_studio
@@ -35,13 +36,15 @@ def _entries(path: Path, yolo_shapes: YoloShapes | None) -> list[Entry]:
     suffix = path.suffix.lower()
     data = read_limited(path, MAX_YOLO_BYTES if suffix == ".txt" else MAX_BYTES, DataError)
     if suffix == ".txt":
-        return read_yolo(data.decode("utf-8-sig"), yolo_shapes, _beside_label_studio_notes(path))
+        return read_yolo(decode_text(data), yolo_shapes, _beside_label_studio_notes(path))
     if suffix == ".xml":
         if b"<!ENTITY" in data.replace(b"\0", b""):
             raise ValueError("it defines XML entities")
         root = ElementTree.fromstring(data.lstrip())
-        if root.tag in ("annotations", "annotation"):
-            return read_cvat(root) if root.tag == "annotations" else read_voc(root)
+        if root.tag == "annotations":
+            return read_cvat(root)
+        if root.tag == "annotation":
+            return read_voc(root)
     else:
         match fields := json.loads(data):
             case {"shapes": _}:
@@ -52,10 +55,12 @@ def _entries(path: Path, yolo_shapes: YoloShapes | None) -> list[Entry]:
                 return read_label_studio(fields)
             case {"data": _, "annotations": _}:
                 return read_label_studio([fields])
+            case {"task": {"data": _}, "result": _}:  # one annotation, as it is kept in cloud storage
+                return read_label_studio([fields["task"] | {"annotations": [fields]}])
     raise ForeignFileError(f"{path}: is not from LabelMe, CVAT, COCO, Pascal VOC or Label Studio")
 
 
-def _shared_ending(first: Name, second: Name) -> int:
+def shared_ending(first: Name, second: Name) -> int:
     """How alike two paths end, whatever their suffixes. Tools record paths from other roots."""
     folders = sum(first[-count:-1] == second[-count:-1] for count in range(2, len(second) + 1))
     return 2 * folders + (first[-1:] == second[-1:])
@@ -85,10 +90,10 @@ class LabelFile:
             # A file of this image's own may have been renamed with it. But an empty one that names another
             # image is no proof that this one is clean.
             name, drawing = self.entries[0]
-            if not name or (drawing.shapes and stem(self.path.name) == stem(wanted[-1])):
+            if not name or (drawing.marked and stem(self.path.name) == stem(wanted[-1])):
                 return [((), drawing)]
-        best = max((_shared_ending(name, wanted) for name, _ in alike), default=0)
-        return [entry for entry in alike if _shared_ending(entry[0], wanted) == best]
+        best = max((shared_ending(name, wanted) for name, _ in alike), default=0)
+        return [entry for entry in alike if shared_ending(entry[0], wanted) == best]
 
     def drawing(self, image: str, where: str) -> Drawing:
         wanted = steps(image)

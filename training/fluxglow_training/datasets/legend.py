@@ -1,6 +1,5 @@
 """The names of classes. YOLO files and masks hold only numbers or colours, which another file names."""
 
-import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,11 +10,12 @@ import yaml
 
 from fluxglow.errors import DataError
 from fluxglow.files import read_limited
+from fluxglow.tables import decode_text, split_rows
 from fluxglow_training.datasets.paint import colour_name
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.shapes import MALFORMED, fault_of
 
-CVAT_LEGEND = "labelmap.txt"
+CVAT_LEGENDS = ("labelmap.txt", "label_colors.txt")
 _MAX_BYTES = 1 << 18
 
 Codes = Iterator[tuple[object, str]]  # a class's number or colour, and its name
@@ -26,9 +26,8 @@ def _one_a_line(text: str) -> Codes:
 
 
 def _roboflow(text: str) -> Codes:
-    header, *rows = csv.reader(text.strip().splitlines())
-    if header[0] == "Pixel Value":  # else the file classifies whole images
-        yield from ((number, name) for number, name in rows)
+    if text.startswith("Pixel Value"):  # else the file classifies whole images
+        yield from ((number, name) for _, (number, name) in list(split_rows(text, ","))[1:])
 
 
 def _voc_colour(number: int) -> list[int]:
@@ -43,6 +42,12 @@ def _cvat(text: str) -> Codes:
         yield from ((number, name), (colour_name(np.array(list(map(int, colour)), np.uint8)), name))
 
 
+def _camvid(text: str) -> Codes:
+    for line in filter(str.strip, text.splitlines()):
+        *colour, name = line.split(maxsplit=3)
+        yield colour_name(np.array(list(map(int, colour)), np.uint8)), name
+
+
 def _yolo(text: str) -> Codes:
     names = yaml.safe_load(text)["names"] or [] if re.search(r"^names *:", text, re.MULTILINE) else []
     numbered = names.items() if isinstance(names, dict) else enumerate(names)
@@ -54,7 +59,10 @@ _READERS: dict[str, Callable[[str], Codes]] = {
     "obj.names": _one_a_line,
     "class_names.txt": _one_a_line,
     "_classes.csv": _roboflow,
-    CVAT_LEGEND: _cvat,
+    "label_names.txt": _one_a_line,
+    "_darknet.labels": _one_a_line,
+    "labelmap.txt": _cvat,
+    "label_colors.txt": _camvid,
     ".yaml": _yolo,
     ".yml": _yolo,
 }
@@ -64,18 +72,19 @@ def _reader(path: Path) -> Callable[[str], Codes] | None:
     return _READERS.get(folded(path.name)) or _READERS.get(path.suffix.lower())
 
 
-def is_legend(path: Path) -> bool:
-    return _reader(path) is not None
-
-
 @dataclass
 class Legend:
     names: dict[str, str] = field(default_factory=dict)  # by class number or colour
     poses: bool = False  # its YOLO lines have key points
+    files: list[Path] = field(default_factory=list)  # those that name any class
 
     def with_codes(self, labels: Sequence[str]) -> list[str]:
         """These labels, and the numbers and colours of the classes that have them as names."""
-        return [*labels, *(code for code, name in self.names.items() if name in map(folded, labels))]
+        return list(
+            dict.fromkeys(
+                [*labels, *(code for code, name in self.names.items() if name in map(folded, labels))]
+            )
+        )
 
 
 def read_legend(files: Iterable[Path]) -> Legend:
@@ -83,9 +92,9 @@ def read_legend(files: Iterable[Path]) -> Legend:
     for path in files:
         if reader := _reader(path):
             try:
-                text = read_limited(path, _MAX_BYTES, DataError).decode("utf-8-sig", errors="replace")
+                text = decode_text(read_limited(path, _MAX_BYTES, DataError))
                 classes = [(str(code).strip(), folded(name)) for code, name in reader(text) if name.strip()]
-            except (*MALFORMED, yaml.YAMLError, csv.Error) as error:
+            except (*MALFORMED, yaml.YAMLError) as error:
                 raise DataError(
                     f"{path}: its class names cannot be read ({fault_of(error)}); "
                     "mend it, or leave it out with --skip"
@@ -97,4 +106,5 @@ def read_legend(files: Iterable[Path]) -> Legend:
                         "import each export by itself, or leave the wrong file out with --skip"
                     )
             legend.poses |= "kpt_shape" in text
+            legend.files += [path] if classes else []
     return legend

@@ -84,10 +84,22 @@ class DrawnLabel:
         return upright(canvas, turn or 1).view(np.bool_)
 
     def _draw(self, canvas: NDArray[np.uint8], scale: tuple[int, int], shapes: Sequence[Shape]) -> None:
-        if lost := [shape for shape in shapes if not shape.draw(canvas, scale)]:
-            raise DataError(
-                f"{self.path}: a shape labelled {lost[0].label!r} is empty or lies outside its image"
-            )
+        for shape in shapes:
+            over = self.drawing.cut_outs.get(shape)
+            layer = np.zeros_like(canvas) if over else canvas
+            if not shape.draw(layer, scale):
+                raise DataError(
+                    f"{self.path}: a shape labelled {shape.label!r} is empty or lies outside its image"
+                )
+            if over:
+                ground = np.zeros_like(canvas)
+                for each in over:
+                    each.draw(ground, scale)
+                if not (left := layer > ground).any():
+                    raise DataError(
+                        f"{self.path}: a shape labelled {shape.label!r} lies wholly under a background"
+                    )
+                canvas |= left
 
 
 def united(painted: Sequence[PaintedLabel], drawn: Sequence[DrawnLabel], frame: Frame) -> Mask:

@@ -10,35 +10,70 @@ from fluxglow_training.datasets.paths import folded, steps
 
 Name = tuple[str, ...]  # a path's steps
 
+_IMAGE = "{image}"  # in a pattern for masks
 _MASK_WORDS = r"(masks?|labels?|lab|gt|(ground[-_ ]?)?truth|ann|annot?|annotations?|seg|segmentation)"
 _MASK_IN_NAME = re.compile(rf"[-_. ]{_MASK_WORDS}([-_ ]?\d+)?$|^{_MASK_WORDS}([-_ ]|$)")
 _MASK_FOLDER = re.compile(rf"(.*[-_ ])?{_MASK_WORDS}([-_ ].*)?|segmentationclass(png)?|.*annot")
 _IMAGE_WORDS = r"(jpeg)?(images?|imgs?|photos?|photographs|pictures)"
 _IMAGE_IN_NAME = re.compile(rf"[-_. ]{_IMAGE_WORDS}$|^{_IMAGE_WORDS}[-_ ]")
 _IMAGE_FOLDER = re.compile(rf"(.*[-_ ])?{_IMAGE_WORDS}")
-# Folders that sort images by what they are for or what they show, and not by the part.
+# Folders that have a number or a short code, as a part's has, but that sort images in another way.
 _SORTING_FOLDER = re.compile(
-    rf"{_IMAGE_WORDS}|(train|val|valid|validation|test)(ing|\d{{4}})?|default|obj_\w+_data"
-    r"|good|bad|n?ok|ng|sound|(no[-_ ]?|un)?crack(s|ed)?|defect(s|ive)?|positive|negative"
+    rf"({_IMAGE_WORDS}|train|val|valid|validation|test|cam|camera|view|class|fold|split|(sub)?set|voc)"
+    r"[-_ ]?\d*|ok|ng|io"
 )
 # What LabelMe and CVAT export beside the masks: the same marks by instance, and pictures of them.
-_ILLUSTRATION = re.compile(r"(.*/)?((segmentationobject\w*|\w*visuali[sz]ation)/.*|label_viz\.\w+)")
+_ILLUSTRATION = re.compile(
+    r"(.*/)?((segmentationobject\w*|segmentationclassnpy|\w*visuali[sz]ation)/.*|label_viz\.\w+)"
+)
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # which Label Studio puts before a file's name
-_ROBOFLOW_SUFFIX = re.compile(r"(_(jpe?g|png|bmp|tiff?))?\.rf\.[0-9a-z]{20,32}$", re.IGNORECASE)
+_ROBOFLOW_SUFFIX = re.compile(r"(([-_.](jpe?g|png|bmp|tiff?))?[-_.]rf[-_.][0-9a-z]{20,32})+$", re.IGNORECASE)
 
 
 def matches(relative: Path, patterns: Iterable[str]) -> bool:
     """Whether a pattern such as `good`, `good/*` or `*.jpg` fits the file, or a folder that it is in."""
     name = f"/{folded(relative.as_posix())}/"
-    return any(fnmatch(name, f"*/{'/'.join(steps(pattern))}/*") for pattern in patterns)
+    return any(
+        _image_pattern(pattern).fullmatch(name)
+        if _IMAGE in pattern
+        else fnmatch(name, f"*/{'/'.join(steps(pattern))}/*")
+        for pattern in patterns
+    )
+
+
+def _image_pattern(pattern: str) -> re.Pattern[str]:
+    wildcards = {_IMAGE: "([^/]+?)", "*": "[^/]*", "?": "[^/]"}
+    pieces = re.split(r"(\{image\}|\*|\?)", "/".join(steps(pattern)))
+    return re.compile(rf".*/{''.join(wildcards.get(each, re.escape(each)) for each in pieces)}(?:\.\w+)?/")
+
+
+def stated_image(mask: Path, patterns: Iterable[str]) -> str | None:
+    """The stem that a pattern such as `masks/{image}/*` gives for the mask's image."""
+    fits = (
+        _image_pattern(each).fullmatch(f"/{folded(mask.as_posix())}/") for each in patterns if _IMAGE in each
+    )
+    return next((stem(f"{fit[1]}.png") for fit in fits if fit), None)
 
 
 def is_image_folder(name: str) -> bool:
     return bool(_IMAGE_FOLDER.fullmatch(name))
 
 
-def is_sorting_folder(name: str) -> bool:
-    return bool(_SORTING_FOLDER.fullmatch(folded(name)))
+def may_name_a_part(folder: str) -> bool:
+    """A part has a serial number or a code. A plain word, as `good`, `Anomaly` or `front`, sorts images."""
+    name = folded(folder)
+    return bool(
+        re.search(r"\d|\b[a-z]$|^[a-z]{2}$", name.replace("_", "-"))
+    ) and not _SORTING_FOLDER.fullmatch(name)
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in PHOTOGRAPH_SUFFIXES
+
+
+def is_photograph(relative: Path) -> bool:
+    """As far as its name tells."""
+    return is_picture(relative) and not is_mask(relative)
 
 
 def is_illustration(relative: Path) -> bool:
@@ -89,7 +124,10 @@ def as_upload(name: str) -> str:
 
 
 def original(image: Path) -> Path:
-    """Roboflow exports turned and tinted copies of `17.jpg`, each as `17_jpg.rf.<hash>.jpg`."""
+    """Roboflow exports turned and tinted copies of `17.jpg`, each as `17_jpg.rf.<hash>.jpg`.
+
+    A copy that is uploaded and exported again gains the ending once more.
+    """
     if not _ROBOFLOW_SUFFIX.search(image.stem):
         return image
     return Path(_ROBOFLOW_SUFFIX.sub("", image.stem) + image.suffix)

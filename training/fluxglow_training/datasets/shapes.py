@@ -1,7 +1,6 @@
 """Drawn labels, whichever tool drew them."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -12,23 +11,23 @@ from numpy.typing import ArrayLike, NDArray
 
 from fluxglow.domain.frame import MAX_PIXELS
 from fluxglow.errors import UnusableImageError
+from fluxglow_training.datasets.words import is_background, says_cracked, says_sound
 
 LINE_PX = 3  # a polyline has no width of its own
 PARTIAL_EXPORT = "Label Studio leaves brush strokes out of COCO and YOLO, and all but boxes out of VOC"
+GEOMETRY_ATTRIBUTES = ("rotation", "occluded", "track_id", "keyframe")  # which CVAT gives every shape
 _FAR = 1e6
 _SNUG_PX = 4  # by which a box may be larger than the outline that it was made from
-_SOUND = re.compile(r"sound|good|ok|clean|none|pass(ed)?|accept(ed)?|(no|not|non|un) ?(crack|defect|flaw)\w*")
-_CRACKED = re.compile(
-    r"(.* )?(crack(s|ed)?|defect(s|ive)?|flaw(s|ed)?)|bad|n ?ok|not ok|ng|fail(ed)?|reject(ed)?"
-)
 # What a file of the wrong shape makes its reader raise.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, SyntaxError)
 
+Blank = Literal["sound", "unproven", "unlabelled", "partial"]
 Kind = Literal["polygon", "box", "line", "dots"]
 _KINDS: dict[str, Kind] = {
     "polygon": "polygon",
     "oriented_rectangle": "polygon",
     "rotation": "polygon",
+    "quadrilateral": "polygon",
     "rectangle": "box",
     "line": "line",
     "linestrip": "line",
@@ -122,19 +121,39 @@ class Drawing:
     fractions: bool = False  # coordinates run from 0 to 1
     # What it shows when there are no shapes. Most tools export a sound image and one that nobody opened
     # alike ("unproven"). Some tell that nobody labelled it, and some exports leave shapes out ("partial").
-    blank: Literal["sound", "unproven", "unlabelled", "partial"] = "unproven"
-    tagged_cracked: bool = False
+    blank: Blank = "unproven"
     fault: str | None = None  # why it cannot be used; the file's other images still can
+    tags: list[str] = field(default_factory=list)  # labels on the image as a whole
+    attributes: set[tuple[str, str]] = field(default_factory=set)  # of its shapes: names and values
+    by_model: bool = False  # a model drew all the shapes, and nothing shows that anybody checked them
+    unread: str | None = None  # marks that are no label, such as "a draft"
+    cut_outs: dict[Shape, list[Shape]] = field(default_factory=dict)  # the background that lies over a shape
 
-    def tag(self, tags: Iterable[str]) -> None:
-        """Take note of labels on the image as a whole."""
-        for tag in (re.sub(r"[-_\s]+", " ", str(tag)).strip().casefold() for tag in tags):
-            if _SOUND.fullmatch(tag):
-                self.blank = "sound"
-            elif _CRACKED.fullmatch(tag):
-                self.tagged_cracked = True
-            elif self.blank == "sound":  # it may be the plant's own word for a crack
-                self.blank = "unproven"
+    @property
+    def tagged_cracked(self) -> bool:
+        return any(map(says_cracked, self.tags))
+
+    @property
+    def unknown_tags(self) -> list[str]:
+        return [tag for tag in self.tags if not (says_sound(tag) or says_cracked(tag))]
+
+    @property
+    def marked(self) -> bool:
+        return bool(self.shapes or self.fault or self.tagged_cracked)
+
+    def tag(self, tags: Iterable[object]) -> None:
+        self.tags += filter(None, (str(tag).strip() for tag in tags))
+        if any(map(says_sound, self.tags)):
+            self.blank = "sound"
+
+    def cut_out_background(self, layers: Sequence[float]) -> None:
+        """A shape labelled `background` erases what lies under it. `layers` has each shape's height."""
+        placed = list(zip(self.shapes, layers, strict=False))
+        ground = [(shape, layer) for shape, layer in placed if is_background(shape.label)]
+        if ground and not self.fault:
+            self.shapes = [shape for shape in self.shapes if not is_background(shape.label)]
+            self.cut_outs = {shape: [over for over, top in ground if top > layer] for shape, layer in placed}
+            self.blank = self.blank if self.by_model else "sound"
 
     @contextmanager
     def reading(self, place: str) -> Iterator[list[Shape]]:

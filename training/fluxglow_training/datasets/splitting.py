@@ -44,6 +44,7 @@ def split(folder: Path, out: Path, share: float, seed: int) -> Iterator[str]:
         raise DataError(f"{existing}: exists already; delete it, or name another folder with --out")
     dataset, files = load(folder), Finder(folder)
     found = audit(dataset)
+    found.warn_of_polarity()
     held, specimen_of = _held_out(found, share, seed), {s.image: s.specimen for s in dataset.samples}
     columns = ["image", "mask"] if isinstance(dataset, FpiDataset) else ["image"]
     table, described = read_table(require_labels(folder), columns), files.find(FACTS)

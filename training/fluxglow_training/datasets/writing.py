@@ -17,8 +17,8 @@ def path_from(folder: Path, file: Path) -> str:
 
 def write_dataset(
     out: Path, header: Sequence[str], rows: Sequence[Sequence[object]], facts: bytes, separator: str = ","
-) -> list[Path]:
-    """Gives the files that were written. A dataset.toml that is there already is kept."""
+) -> None:
+    """A dataset.toml that is there already is kept."""
     table = io.StringIO()
     write_csv(table, header, rows, separator)
     files = {out / FACTS: facts} if facts and not Finder(out).find(FACTS) else {}
@@ -26,4 +26,3 @@ def write_dataset(
     files[out / LABELS[0]] = table.getvalue().encode("utf-8-sig")
     for path, data in files.items():
         write_atomic(path, data)
-    return list(files)

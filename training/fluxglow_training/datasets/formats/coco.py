@@ -4,7 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from fluxglow_training.datasets.shapes import Drawing, Entry, Runs, Shape, box, outline, size_of
+from fluxglow_training.datasets.shapes import (
+    GEOMETRY_ATTRIBUTES,
+    Drawing,
+    Entry,
+    Runs,
+    Shape,
+    box,
+    outline,
+    size_of,
+)
 
 
 def _counts(text: str) -> list[int]:
@@ -73,6 +82,11 @@ def read_coco(fields: dict[str, Any]) -> list[Entry]:
             raise ValueError(f"{place} is for image {note['image_id']!r}, which is not listed")
         drawing = entries[str(note["image_id"])][1]
         with drawing.reading(place) as shapes:
-            kind = str(note["category_id"])
+            kind, first = str(note["category_id"]), not shapes
             shapes += _shapes(note, names.get(kind, kind), drawing.size)
+            drawing.by_model = "score" in note and (drawing.by_model or first)
+            named = note["attributes"].items() if isinstance(note.get("attributes"), dict) else ()
+            drawing.attributes |= {
+                (name, str(value)) for name, value in named if name not in GEOMETRY_ATTRIBUTES
+            }
     return list(entries.values())

@@ -15,6 +15,7 @@ from fluxglow_training.datasets.shapes import (
     size_of,
     turned,
 )
+from fluxglow_training.datasets.words import says_sound
 
 
 def _shape(element: Element) -> Shape:
@@ -34,15 +35,42 @@ def _shape(element: Element) -> Shape:
     return outline(label, element.tag, points)
 
 
+def _attributes(element: Element) -> set[tuple[str, str]]:
+    return {(each.get("name", ""), (each.text or "").strip()) for each in element.findall("attribute")}
+
+
+def _tags(tag: Element) -> list[str]:
+    """Its label, its ticked attributes, and the values of the others. A model's tag can only raise doubt."""
+    values = [
+        name if value == "true" else value for name, value in sorted(_attributes(tag)) if value != "false"
+    ]
+    return [
+        each
+        for each in (tag.attrib["label"], *values)
+        if not (tag.get("source") == "auto" and says_sound(each))
+    ]
+
+
+def _drawing(image: Element) -> Drawing:
+    drawing = Drawing(size_of(image.get("height"), image.get("width")))
+    drawing.tag(each for tag in image.findall("tag") for each in _tags(tag))
+    elements = [each for each in image if each.tag != "tag"]
+    for number, element in enumerate(elements, 1):
+        with drawing.reading(f"shape {number}") as shapes:
+            shapes.append(_shape(element))
+        drawing.attributes |= _attributes(element)
+    drawing.by_model = {each.get("source") for each in elements} == {"auto"}
+    drawing.cut_out_background([float(each.get("z_order", 0)) for each in elements])
+    return drawing
+
+
 def read_cvat(root: Element) -> list[Entry]:
     if root.find("track") is not None:
         raise ValueError('it has video tracks; export it as "CVAT for images"')
-    entries = []
-    for image in root.findall("image"):
-        drawing = Drawing(size_of(image.get("height"), image.get("width")))
-        drawing.tag(tag.attrib["label"] for tag in image.findall("tag"))
-        for number, element in enumerate((each for each in image if each.tag != "tag"), 1):
-            with drawing.reading(f"shape {number}") as shapes:
-                shapes.append(_shape(element))
-        entries.append((image.attrib["name"], drawing))
-    return entries
+    if other := next((each.tag for each in root if each.tag not in ("version", "meta", "image")), None):
+        raise ValueError(f'it has <{other}>, which "CVAT for images" has not')
+    # A project's export has a folder of images for each subset.
+    return [
+        ("/".join(filter(None, (image.get("subset"), image.attrib["name"]))), _drawing(image))
+        for image in root.findall("image")
+    ]

@@ -2,12 +2,15 @@
 
 import io
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 
+from fluxglow_training.datasets.naming import is_picture
 from fluxglow_training.datasets.shapes import (
+    Blank,
     Drawing,
     Entry,
     Runs,
@@ -73,12 +76,22 @@ def _shape(kind: str, label: str, value: dict[str, Any], size: tuple[int, int]) 
     return outline(label, kind, pairs(value.get("points", [])) * size[::-1] / 100)
 
 
+def _tags(kind: str, value: dict[str, Any]) -> list[object]:
+    """What was chosen or typed, in any kind of field."""
+    if kind == "taxonomy":
+        return [path[-1] for path in value["taxonomy"]]
+    if kind in ("rating", "number"):
+        return [f"{kind} {value.get(kind)}"]
+    typed = value.get("text", []) if kind == "textarea" else []
+    return [*value.get("choices", []), *([typed] if isinstance(typed, str) else typed)]
+
+
 def _add(drawing: Drawing, results: list[dict[str, Any]]) -> None:
     # A region that was drawn with a plain tool has its label in a second result of the same id.
     labels = {each.get("id"): each["value"]["labels"] for each in results if each.get("type") == "labels"}
     for result in results:
         kind, value = result["type"], result.get("value", {})
-        drawing.tag(value.get("choices", []))
+        drawing.tag(_tags(kind, value))
         if kind not in _NO_SHAPE:
             with drawing.reading(f"region {result.get('id', '')}") as shapes:
                 if (size := size_of(result["original_height"], result["original_width"])) is None:
@@ -88,15 +101,56 @@ def _add(drawing: Drawing, results: list[dict[str, Any]]) -> None:
                     shapes.append(_shape(kind.removesuffix("labels"), str(label), value, size))
 
 
+def _address(value: object) -> str:
+    return unquote(str(value).rpartition("?d=")[2].partition("?")[0])
+
+
+def _images(data: dict[str, Any]) -> dict[tuple[str, int], str]:
+    """The task's images, by their field and their place in it. A field may list several."""
+    every = {
+        (key, at): _address(each)
+        for key, value in data.items()
+        for at, each in enumerate(value if isinstance(value, list) else [value])
+    }
+    pictures = {place: address for place, address in every.items() if is_picture(Path(address))}
+    # A field may repeat the image's name, without its folder, for the annotator to read.
+    shown = {place: address for place, address in pictures.items() if "/" in address.replace("\\", "/")}
+    return shown or pictures or {("image", 0): _address(data.get("image") or next(iter(data.values()), ""))}
+
+
+def _place(result: dict[str, Any], places: list[tuple[str, int]]) -> tuple[str, int] | None:
+    """Which image a result is on. The export names the control that showed it, and not always its field."""
+    fields = {key for key, _ in places}
+    named = str(result.get("source", "")).removeprefix("$") or result.get("to_name", "")
+    place = places[0][0] if len(fields) == 1 else named, result.get("item_index") or 0
+    return places[0] if len(places) == 1 else place if place in places else None
+
+
+def _entries(task: dict[str, Any]) -> list[Entry]:
+    images, annotations = _images(task["data"]), task.get("annotations") or task.get("completions") or []
+    submitted = [each for each in annotations if not (each.get("was_cancelled") or each.get("skipped"))]
+    # Of several images, the annotator may have opened only one.
+    blank: Blank = "unlabelled" if not submitted else "sound" if len(images) == 1 else "unproven"
+    drawings = {place: Drawing(None, blank=blank) for place in images}
+    for results in (annotation["result"] for annotation in submitted):
+        places = [_place(result, list(images)) for result in results]
+        for place, drawing in drawings.items():
+            _add(drawing, [result for result, own in zip(results, places, strict=True) if own == place])
+            if any(
+                own is None and each["type"] != "relation" for each, own in zip(results, places, strict=True)
+            ):
+                drawing.fault = (
+                    f"task {task.get('id', '')} shows several images, and not which its marks are on; "
+                    "give each Image tag the name of its field, or give each image a task of its own"
+                )
+    others = [*annotations, *(task.get("drafts") or ()), *(task.get("predictions") or ())]
+    if not submitted and any(not isinstance(each, dict) or each.get("result") for each in others):
+        for drawing in drawings.values():
+            drawing.unread = "a draft or a prediction that nobody has submitted"
+    return [(address, drawings[place]) for place, address in images.items()]
+
+
 def read_label_studio(tasks: list[dict[str, Any]]) -> list[Entry]:
-    entries = []
-    for task in tasks:
-        if "data" not in task:
-            raise ValueError("it may be Label Studio's JSON-MIN; export the project as JSON")
-        submitted = [each for each in task.get("annotations", []) if not each.get("was_cancelled")]
-        drawing = Drawing(None, blank="sound" if submitted else "unlabelled")
-        for annotation in submitted:
-            _add(drawing, annotation["result"])
-        address = str(task["data"].get("image") or next(iter(task["data"].values()), ""))
-        entries.append((unquote(address.rpartition("?d=")[2].partition("?")[0]), drawing))
-    return entries
+    if any("data" not in task for task in tasks):
+        raise ValueError("it may be Label Studio's JSON-MIN; export the project as JSON")
+    return [entry for task in tasks for entry in _entries(task)]

@@ -1,4 +1,4 @@
-"""LabelMe's JSON, a file for each image."""
+"""LabelMe's JSON, a file for each image, as X-AnyLabeling and others write it too."""
 
 import base64
 from typing import Any
@@ -7,6 +7,19 @@ import numpy as np
 
 from fluxglow.imaging.decode import decode
 from fluxglow_training.datasets.shapes import Drawing, Entry, Runs, Shape, ellipse, outline, pairs, size_of
+
+_OWN_KEYS = {
+    "version",
+    "flags",
+    "shapes",
+    "imagePath",
+    "imageData",
+    "imageHeight",
+    "imageWidth",
+    "lineColor",
+    "fillColor",
+}
+_REMARKS = ("description", "text")  # on the whole image, in X-AnyLabeling and AnyLabeling
 
 
 def _shape(shape: dict[str, Any]) -> Shape:
@@ -25,10 +38,26 @@ def _shape(shape: dict[str, Any]) -> Shape:
 
 
 def read_labelme(fields: dict[str, Any]) -> list[Entry]:
-    # LabelMe writes no file for an image that nobody opened.
-    drawing = Drawing(size_of(fields.get("imageHeight"), fields.get("imageWidth")), blank="sound")
+    drawing = Drawing(size_of(fields.get("imageHeight"), fields.get("imageWidth")))
+    # LabelMe writes a file only when somebody saves it. Other programs add keys of their own, and some write
+    # a file for every image that a model has run on.
+    checked = fields.get("checked") is True
+    drawing.blank = "sound" if checked or _OWN_KEYS.issuperset(fields) else "unlabelled"
     drawing.tag(flag for flag, on in (fields.get("flags") or {}).items() if on)
+    drawing.tag(fields[key] for key in _REMARKS if fields.get(key))
+    drawing.tag(
+        key
+        for key, value in fields.items()
+        if key not in _OWN_KEYS and value and isinstance(value, list | dict)
+    )
     for number, shape in enumerate(fields["shapes"], 1):
         with drawing.reading(f"shape {number}") as shapes:
             shapes.append(_shape(shape))
+            drawing.attributes |= {
+                (name, str(value)) for name, value in (shape.get("attributes") or {}).items()
+            }
+            drawing.attributes |= {("flags", flag) for flag, on in (shape.get("flags") or {}).items() if on}
+    if drawing.shapes and not drawing.fault:
+        drawing.by_model = not checked and all(shape.get("score") is not None for shape in fields["shapes"])
+    drawing.cut_out_background(range(len(drawing.shapes)))
     return [(fields.get("imagePath") or "", drawing)]

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from math import degrees
 from xml.etree.ElementTree import Element
 
-from fluxglow_training.datasets.shapes import Drawing, Entry, Shape, box, outline, size_of
+from fluxglow_training.datasets.shapes import (
+    GEOMETRY_ATTRIBUTES,
+    Drawing,
+    Entry,
+    Shape,
+    box,
+    outline,
+    size_of,
+)
 
 _OUTLINES = {"polygon": "polygon", "segmentation": "polygon", "polyline": "line", "line": "line"}
 _ANGLES = ("angle", "rotation", "theta")
@@ -61,8 +69,16 @@ def read_voc(root: Element) -> list[Entry]:
     drawing = Drawing(size_of(root.findtext("size/height"), root.findtext("size/width")))
     if root.findtext("owner/name") == "Label Studio":
         drawing.blank = "partial"
+    elif root.get("verified") == "yes":  # LabelImg's mark that somebody has looked
+        drawing.blank = "sound"
+    if root.findtext("segmented") == "1":
+        drawing.unread = "word of a mask that is not here"
     for number, item in enumerate(root.iter("object"), 1):
         if item.findtext("deleted") != "1":
             with drawing.reading(f"object {number}") as shapes:
                 shapes += _shapes(item)
+            named = (
+                (each.findtext("name", ""), each.findtext("value", "")) for each in item.iter("attribute")
+            )
+            drawing.attributes |= {each for each in named if each[0] not in GEOMETRY_ATTRIBUTES}
     return [(root.findtext("filename", "").strip(), drawing)]

@@ -103,14 +103,23 @@ def read_yolo(text: str, stated: YoloShapes | None, from_label_studio: bool) -> 
     return [("", drawing)]
 
 
+def _polygons(drawing: Drawing) -> list[Outline]:
+    return [
+        each
+        for each in drawing.shapes
+        if drawing.fractions and isinstance(each, Outline) and each.kind != "box"
+    ]
+
+
+def has_polygons(drawings: Iterable[Drawing]) -> bool:
+    """Whether there are any, and too few of them could be poses for that to be in doubt."""
+    doubts = [shape.may_be_pose for drawing in drawings for shape in _polygons(drawing)]
+    return bool(doubts) and sum(doubts) <= _POSES_BY_CHANCE * len(doubts)
+
+
 def check_not_poses(drawings: Iterable[tuple[Path, Drawing]]) -> None:
     """A project has polygons or poses, so a doubtful line is a polygon if nearly all the others must be."""
-    outlines = [
-        (path, shape)
-        for path, drawing in drawings
-        for shape in drawing.shapes
-        if drawing.fractions and isinstance(shape, Outline) and shape.kind != "box"
-    ]
+    outlines = [(path, shape) for path, drawing in drawings for shape in _polygons(drawing)]
     doubtful = [path for path, shape in outlines if shape.may_be_pose]
     if len(doubtful) > _POSES_BY_CHANCE * len(outlines):
         raise DataError(
