@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 from fluxglow.errors import DataError
 from fluxglow.files import read_limited
 from fluxglow.numerals import decimal_mark, to_number
-from fluxglow.spreadsheet import as_text
+from fluxglow.spreadsheet import as_written
 from fluxglow.text import as_key
 
 MAX_BYTES = 64 << 20
@@ -57,11 +57,6 @@ def split_rows(text: str, separator: str) -> Iterator[Line]:
                 yield reader.line_num, trimmed
     except csv.Error as error:
         raise ValueError(f"is not a table ({error}); is a quotation mark left open?") from None
-
-
-def _unprotected(cell: str) -> str:
-    """Without the apostrophe by which `write_csv` keeps text from being run as a formula."""
-    return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
 
 
 @dataclass(frozen=True)
@@ -236,7 +231,7 @@ def _parse(data: bytes, path: Path, columns: Sequence[str], optional: Sequence[s
             )
         if any("\n" in cells[at] for at in positions.values() if at < len(cells)):
             raise DataError(f"{where}: a cell runs over several lines; is a quotation mark left open?")
-        given = {name: _unprotected(cells[at]) for name, at in positions.items() if at < len(cells)}
+        given = {name: as_written(cells[at]) for name, at in positions.items() if at < len(cells)}
         rows.append(Row(where, dict.fromkeys([*columns, *optional], "") | given, tuple(cells[:width])))
     return Table(path, sheet.separator, rows, tuple(header[:width]))
 

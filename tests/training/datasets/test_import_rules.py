@@ -83,6 +83,9 @@ def test_what_a_program_wrote_is_no_such_evidence(tmp_path, files):
         ({"Anomaly/c.png": None}, [], "lies in the folder Anomaly"),
         ({"t.csv": "id,runs\nb.png_1,3 1"}, ["--skip", "t.csv"], r"t\.csv is skipped.*b\.png"),
         ({"b_mask.png": WHITE}, ["--skip", "*_mask.png"], "b_mask.png is skipped"),
+        ({"masks/0b.png": WHITE}, ["--skip", "masks"], "an image of another name"),
+        ({"c_cracked.png": None}, [], "is named as cracked"),
+        ({"a.json": labelme(shape("polygon", BOX, score=0.9))}, [], "a model drew all the shapes"),
     ],
 )
 def test_images_are_not_called_sound_wholesale_against_a_sign_of_a_crack(tmp_path, files, options, cause):
@@ -228,7 +231,7 @@ def test_masks_that_may_go_by_name_or_by_folder_need_a_pattern(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "folders", [("Normal", "Anomaly"), ("gut", "Riss"), ("良品", "不良"), ("cam1", "cam2")]
+    "folders", [("Normal", "Anomaly"), ("gut", "Riss"), ("良品", "不良"), ("UD", "CD"), ("cam1", "cam2")]
 )
 def test_folders_that_sort_images_are_no_parts(tmp_path, folders):
     sound, flawed = folders
@@ -313,3 +316,36 @@ def test_the_colour_map_of_pictures_of_scans_is_written(tmp_path):
     )
     assert (tmp_path / "dataset.toml").read_text() == 'colour_map = "jet"\n'
     np.testing.assert_array_equal(load_mfl(tmp_path).samples[0].read().pixels, levels)
+
+
+@pytest.mark.parametrize(
+    ("cracks", "others"),
+    [
+        ("masks/a.png", "part_masks/a.png"),
+        ("gt/crack/a.png", "gt/scratch/a.png"),
+        ("gt/crack/a.png", "gt/dent/b.png"),
+    ],
+)
+def test_masks_of_other_things_are_not_taken_for_cracks(tmp_path, cracks, others):
+    files = {"a.png": None, "b.png": None, cracks: WHITE, others: LOWER}
+    with pytest.raises(DataError, match="may mark different things"):
+        run(tmp_path, files, "--unlabelled", "skip")
+    run(tmp_path, files, "--unlabelled", "skip", "--skip", others)
+    assert cracked(tmp_path) == {"a": True}
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (blank(flags={"Riss": True}) | {"b_mask.png": 0 * WHITE}, "the tag 'Riss', but no crack is drawn"),
+        (blank(flags={"NOK": True}) | {"b_mask.png": 0 * WHITE}, "the tag 'NOK', but no crack is drawn"),
+        ({"s.json": [studio(("labels", RECTANGLE[1]), image="b.png")]}, "a label, but no known shape"),
+        (
+            blank() | {"train/c.png": None, "labels/train/c.txt": "", "labels/val/c.txt": YOLO},
+            "no image.*val/c",
+        ),
+    ],
+)
+def test_a_mark_that_would_be_lost_or_misplaced_is_refused(tmp_path, files, cause):
+    with pytest.raises(DataError, match=cause):
+        run(tmp_path, PAIR | files)

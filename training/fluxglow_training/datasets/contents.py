@@ -61,6 +61,11 @@ def starts_like_yolo(path: Path) -> bool:
     return bool(_YOLO_LINE.match((_text(path) or "")[:200]))
 
 
+def holds_shapes(path: Path) -> bool:
+    """Whether it looks like one image's YOLO, LabelMe or VOC file, with something drawn."""
+    return starts_like_yolo(path) or bool(re.search(r'"shapes":\s*\[\s*\{|<object>', _text(path) or ""))
+
+
 def stems_named_by(path: Path, stems: Set[str]) -> set[str]:
     """Those of the images' `stems` that its own name or its text has, as in `17`, `17.jpg` or `17.jpg_1`."""
     text = f"{path.name}\n{_text(path) or ''}".casefold()

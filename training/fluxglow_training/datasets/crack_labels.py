@@ -14,7 +14,7 @@ from fluxglow.text import counted, printable
 from fluxglow_training.datasets.paint import Paint, PaintClass
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.shapes import Drawing
-from fluxglow_training.datasets.words import says_sound
+from fluxglow_training.datasets.words import says_of_cracks, says_sound
 
 EVERY_LABEL = "*"  # in crack_labels
 _WHITE = ("255", "65535")
@@ -46,7 +46,7 @@ def _suggested(labels: Collection[str]) -> list[str]:
 
 
 def _crack_like(labels: Iterable[str]) -> list[str]:
-    return [label for label in labels if "crack" in label and not says_sound(label)]
+    return list(filter(says_of_cracks, labels))
 
 
 def _labels(drawings: Iterable[Drawing]) -> set[str]:
@@ -59,11 +59,9 @@ def only_label(folder: Path, drawings: Collection[Drawing], names: Mapping[str, 
         return None
     (label,) = labels
     name, attributes = names.get(label, label), {each for drawing in drawings for each in drawing.attributes}
-    if says_sound(name) or (_crack_like(names.values()) and not _crack_like([name])):
+    if says_sound(name) or (_crack_like(names.values()) and not says_of_cracks(name)):
         raise UnchosenLabelsError(folder, "the shapes' one label does not seem to mean a crack", labels)
-    for attribute in sorted(
-        {key for key, value in attributes if _crack_like([value.casefold()]) or says_sound(value)}
-    ):
+    for attribute in sorted({key for key, value in attributes if says_of_cracks(value) or says_sound(value)}):
         if len(values := sorted(value for key, value in attributes if key == attribute)) > 1:
             raise DataError(
                 printable(
@@ -88,7 +86,7 @@ def check_choice(
         name = names.get(label, label)
         words = [each for each in chosen if not re.fullmatch(r"\d+|#\w+", each)]
         alike = (
-            _crack_like([name])
+            says_of_cracks(name)
             or any(word in name for word in words)
             or get_close_matches(name, words, cutoff=0.8)
         )

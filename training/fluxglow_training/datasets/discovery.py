@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from fluxglow_training.datasets import contents, label_files, naming
 from fluxglow_training.datasets.formats.yolo import YoloShapes
 from fluxglow_training.datasets.label_files import ForeignFileError, LabelFile, shared_ending
 from fluxglow_training.datasets.legend import CVAT_LEGENDS, read_legend
-from fluxglow_training.datasets.matching import ImageIndex
+from fluxglow_training.datasets.matching import ImageIndex, check_one_kind
 from fluxglow_training.datasets.paint import Paint
 from fluxglow_training.datasets.paths import steps
 from fluxglow_training.datasets.preview import MASK_SUFFIX, OVERLAY_SUFFIX
@@ -138,6 +139,9 @@ class Discovery:
             labels = self._labels_of(image, mask, str(mask), marked=True)
             if labels and (blanks_count or Paint(self.root / mask).classes):
                 labels.masks.append(mask)
+        if not patterns:
+            images = {mask: image for image, labels in self.images.items() for mask in labels.masks}
+            check_one_kind(images, lambda mask: bool(Paint(self.root / mask).classes))
 
     def _read(self, path: Path) -> None:
         suffix, own_stem = path.suffix.lower(), naming.stem(path.name)
@@ -176,7 +180,20 @@ class Discovery:
         self._orphans += [_entry_name(path, name) for name, d in claims if d.marked and d is not best[0]]
         return best[0]
 
+    def image_of(self, label: Path) -> Path | None:
+        """The image, skipped or not, that a label file or mask is named for."""
+        with suppress(DataError):
+            return self._index.find(label, naming.mask_stems(label, ()))
+        return None
+
     def _check(self, brushed: list[Path]) -> None:
+        for image, labels in self.images.items():
+            # An image that has labels in its own subset is not the one that another subset's labels mean.
+            subsets = {path: naming.subset(path) for path in (*labels.masks, *labels.drawings)}
+            if (own := naming.subset(image)) and own in subsets.values():
+                self._orphans += [
+                    f"{path} ({image.name})" for path, of in subsets.items() if of not in (own, None)
+                ]
         if self._orphans:
             raise DataError(
                 f"these labels have no image, and their cracks would be lost: {examples(self._orphans)}. "

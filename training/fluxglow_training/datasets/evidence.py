@@ -1,7 +1,7 @@
 """Which imported images are marked, and which are sound. Sound needs evidence that somebody looked."""
 
 import shlex
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -14,7 +14,7 @@ from fluxglow_training.datasets.crack_labels import EVERY_LABEL
 from fluxglow_training.datasets.discovery import Discovery, Labels, examples
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.shapes import PARTIAL_EXPORT, Drawing
-from fluxglow_training.datasets.words import says_cracked, says_sound
+from fluxglow_training.datasets.words import name_says_cracked, says_cracked, says_sound
 
 Unlabelled = Literal["refuse", "skip", "sound"]
 
@@ -82,14 +82,19 @@ def _example(silent: Sequence[Path]) -> str:
     return printable(f", as in --sound {shlex.quote(folder)}") if folder else ""
 
 
-def _doubts(found: Discovery, silent: Sequence[Path]) -> Iterator[str]:
-    """The signs that images without a label are cracked."""
+def _doubts_in_names(found: Discovery, silent: Sequence[Path]) -> Iterator[str]:
+    """A word that every image's path has, as the data set's own name may, tells nothing."""
     shared = set.intersection(*(set(image.parent.parts) for image in found.images))
+    names_tell = not all(name_says_cracked(image.stem) for image in found.images)
     for image in silent:
         if folder := next((name for name in set(image.parent.parts) - shared if says_cracked(name)), None):
             yield f"{image} lies in the folder {folder}"
-        if label := found.set_aside.get(image):
-            yield f"{label} may hold the cracks of {image}, and not of the skipped image of that name"
+        if names_tell and name_says_cracked(image.stem):
+            yield f"{image} is named as cracked"
+
+
+def _doubts_in_labels(found: Discovery, silent: Sequence[Path]) -> Iterator[str]:
+    for image in silent:
         for path, drawing in found.images[image].drawings.items():
             if drawing.unknown_tags:
                 yield f"{path} gives {image} the tag {drawing.unknown_tags[0][:40]!r}, which may mean a crack"
@@ -97,16 +102,42 @@ def _doubts(found: Discovery, silent: Sequence[Path]) -> Iterator[str]:
                 yield f"{path} has {drawing.unread} for {image}"
             if drawing.blank == "partial":
                 yield f"{PARTIAL_EXPORT}, so {image} may be cracked; export it as JSON"
+    drawn = [each for labels in found.images.values() for each in labels.drawings.values() if each.marked]
+    if drawn and all(each.by_model for each in drawn):
+        yield "a model drew all the shapes, and may have missed a crack"
+
+
+def _doubts_in_skipped(found: Discovery, silent: Sequence[Path]) -> Iterator[str]:
     stems = {naming.stem(image.name): image for image in silent}
-    for path in found.with_role("skipped"):
-        if not naming.is_photograph(path) and (named := _named_by(found.root, path, stems.keys())):
+    for image in (image for image in silent if image in found.set_aside):
+        yield f"{found.set_aside[image]} may be for {image}, and not for the skipped image of that name"
+    for path in (path for path in found.with_role("skipped") if not naming.is_photograph(path)):
+        if naming.is_picture(path) or contents.holds_shapes(found.root / path):
+            if (owner := found.image_of(path)) is None or owner in silent:
+                yield f"{path} is skipped, but may hold the cracks of {owner or 'an image of another name'}"
+        elif named := contents.stems_named_by(found.root / path, stems.keys()):
             yield f"{path} is skipped, but may hold the cracks of {stems[min(named)]}"
 
 
-def _named_by(root: Path, path: Path, stems: Collection[str]) -> set[str]:
-    if naming.is_picture(path):
-        return set(naming.mask_stems(path, ())).intersection(stems)
-    return contents.stems_named_by(root / path, set(stems))
+def _doubts(found: Discovery, silent: Sequence[Path]) -> Iterator[str]:
+    """The signs that images without a label are cracked."""
+    for source in (_doubts_in_labels, _doubts_in_skipped, _doubts_in_names):
+        yield from source(found, silent)
+
+
+def check_tags(found: Discovery, uncracked: Iterable[Path], sound: Sequence[str]) -> None:
+    """A blank mask, or a shape of another class, does not outweigh a tag that may mean a crack."""
+    for image in (image for image in uncracked if not naming.matches(image, sound)):
+        for path, drawing in found.images[image].drawings.items():
+            for tag in (
+                tag for tag in drawing.tags if not says_sound(tag) and folded(tag) not in map(folded, sound)
+            ):
+                raise DataError(
+                    printable(
+                        f"{path} gives {image} the tag {tag[:40]!r}, but no crack is drawn on it. Draw it; "
+                        f"or, only if the tag does not mean a crack, add --sound {shlex.quote(tag[:200])}"
+                    )
+                )
 
 
 def _first_doubt(found: Discovery, silent: Sequence[Path]) -> str:

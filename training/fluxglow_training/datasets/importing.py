@@ -24,7 +24,7 @@ from fluxglow_training.datasets import fpi_labels
 from fluxglow_training.datasets.audit import Audit, audit
 from fluxglow_training.datasets.crack_labels import UnchosenLabelsError, check_choice, only_label
 from fluxglow_training.datasets.discovery import Discovery, examples
-from fluxglow_training.datasets.evidence import Selection, Unlabelled, select, settle_unlabelled
+from fluxglow_training.datasets.evidence import Selection, Unlabelled, check_tags, select, settle_unlabelled
 from fluxglow_training.datasets.folder import FACTS, LABELS, FpiFacts, MflFacts, labels_file
 from fluxglow_training.datasets.formats.yolo import YoloShapes, has_polygons
 from fluxglow_training.datasets.load import load
@@ -190,6 +190,10 @@ def _import(
         write_dataset(out, list(rows[0]), [list(row.values()) for row in rows], b"")
         checked = audit(load(out))  # which reads it all back, as training would
         _check_copies(checked, root, chosen)
+        flawed = {image.resolve() for image in checked.flawed_images}
+        check_tags(
+            found, (each for each in chosen.labels if (root / each).resolve() not in flawed), options.sound
+        )
         if checked.other_polarity and "polarity" not in stated | added:
             added["polarity"] = checked.other_polarity
             _add_facts(described, added, below)

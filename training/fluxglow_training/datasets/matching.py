@@ -1,13 +1,14 @@
 """Which image a label is for."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from fluxglow.errors import DataError
 from fluxglow.text import printable
 from fluxglow_training.datasets import naming
 from fluxglow_training.datasets.paths import folded, steps
+from fluxglow_training.datasets.words import says_of_cracks
 
 
 def _with_words(names: Collection[str]) -> set[str]:
@@ -105,3 +106,30 @@ def _count_up(masks: Iterable[Path]) -> bool:
     for mask in masks:
         numbers.setdefault(mask.parent, []).append(int(mask.stem) if mask.stem.isdecimal() else -1)
     return all(min(own) in (0, 1) and max(own) - min(own) + 1 == len(own) for own in numbers.values())
+
+
+def _kind_of_mask(mask: Path, image: Path) -> str:
+    """What its path says beyond its image's name, but for numbers and codes, which only count masks."""
+    stem = rf"(?<![^\W_]){re.escape(naming.stem(image.name))}(?![^\W_])"
+    text = re.sub(stem, "", folded(mask.with_suffix("").as_posix()))
+    return " ".join(filter(str.isalpha, re.findall(r"[^\W_]+", text)))
+
+
+def check_one_kind(images: Mapping[Path, Path], is_marked: Callable[[Path], bool]) -> None:
+    """Masks of the whole part, or of other flaws, must not count as cracks. `images` has each mask's."""
+    kinds = {mask: _kind_of_mask(mask, image) for mask, image in images.items()}
+    first: dict[Path, Path] = {}
+    pairs = [(first.setdefault(image, mask), mask) for mask, image in images.items()]
+    # Where some masks are said to be of cracks, the others are of something else.
+    if cracks := next(
+        (mask for mask, kind in kinds.items() if says_of_cracks(kind) and is_marked(mask)), None
+    ):
+        pairs += [(cracks, mask) for mask, kind in kinds.items() if not says_of_cracks(kind)]
+    unlike = (pair for pair in pairs if kinds[pair[0]] != kinds[pair[1]] and all(map(is_marked, pair[::-1])))
+    if pair := next(unlike, None):
+        raise DataError(
+            printable(
+                f"{pair[0]} and {pair[1]} may mark different things. Name all the masks of cracks with "
+                "--masks, and leave the others out with --skip"
+            )
+        )

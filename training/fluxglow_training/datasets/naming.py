@@ -17,10 +17,10 @@ _MASK_FOLDER = re.compile(rf"(.*[-_ ])?{_MASK_WORDS}([-_ ].*)?|segmentationclass
 _IMAGE_WORDS = r"(jpeg)?(images?|imgs?|photos?|photographs|pictures)"
 _IMAGE_IN_NAME = re.compile(rf"[-_. ]{_IMAGE_WORDS}$|^{_IMAGE_WORDS}[-_ ]")
 _IMAGE_FOLDER = re.compile(rf"(.*[-_ ])?{_IMAGE_WORDS}")
-# Folders that have a number or a short code, as a part's has, but that sort images in another way.
+# Folders that have a number or a letter, as a part's has, but that sort images in another way.
 _SORTING_FOLDER = re.compile(
     rf"({_IMAGE_WORDS}|train|val|valid|validation|test|cam|camera|view|class|fold|split|(sub)?set|voc)"
-    r"[-_ ]?\d*|ok|ng|io"
+    r"[-_ ]?\d*"
 )
 # What LabelMe and CVAT export beside the masks: the same marks by instance, and pictures of them.
 _ILLUSTRATION = re.compile(
@@ -60,11 +60,15 @@ def is_image_folder(name: str) -> bool:
 
 
 def may_name_a_part(folder: str) -> bool:
-    """A part has a serial number or a code. A plain word, as `good`, `Anomaly` or `front`, sorts images."""
+    """A part has a serial number or a letter. A plain word, as `good`, `Anomaly` or `front`, sorts images."""
     name = folded(folder)
-    return bool(
-        re.search(r"\d|\b[a-z]$|^[a-z]{2}$", name.replace("_", "-"))
-    ) and not _SORTING_FOLDER.fullmatch(name)
+    return bool(re.search(r"\d|\b[a-z]$", name.replace("_", "-"))) and not _SORTING_FOLDER.fullmatch(name)
+
+
+def subset(path: Path) -> str | None:
+    """`train`, `val` or `test`, if the path names just one of them."""
+    named = set(re.findall(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])", folded(str(path))))
+    return named.pop() if len(named) == 1 else None
 
 
 def is_picture(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """What a tag, a class or a folder's name says of a part."""
 
 import re
+from itertools import pairwise
 
 _FLAW = r"(crack|defect|flaw|anomal|damage|fault)"
 _SOUND = re.compile(
@@ -23,6 +24,18 @@ def says_sound(text: str) -> bool:
 
 def says_cracked(text: str) -> bool:
     return bool(_CRACKED.fullmatch(_plain(text))) and not says_sound(text)
+
+
+def name_says_cracked(name: str) -> bool:
+    """As `blade_17_cracked` does, and `blade_17_no_crack` does not."""
+    words = _plain(name).split()
+    pairs = map(" ".join, pairwise(words))
+    return any(map(says_cracked, words)) and not any(map(says_sound, pairs))
+
+
+def says_of_cracks(text: str) -> bool:
+    """As `hairline crack` does, and `no_crack` does not."""
+    return "crack" in text.casefold() and not says_sound(text)
 
 
 def is_background(label: str) -> bool:

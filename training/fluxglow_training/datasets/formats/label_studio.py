@@ -89,8 +89,11 @@ def _tags(kind: str, value: dict[str, Any]) -> list[object]:
 def _add(drawing: Drawing, results: list[dict[str, Any]]) -> None:
     # A region that was drawn with a plain tool has its label in a second result of the same id.
     labels = {each.get("id"): each["value"]["labels"] for each in results if each.get("type") == "labels"}
+    regions = {each.get("id") for each in results if each["type"] not in _NO_SHAPE}
     for result in results:
         kind, value = result["type"], result.get("value", {})
+        if kind == "labels" and result.get("id") not in regions:
+            drawing.fault = drawing.fault or f"region {result.get('id', '')} has a label, but no known shape"
         drawing.tag(_tags(kind, value))
         if kind not in _NO_SHAPE:
             with drawing.reading(f"region {result.get('id', '')}") as shapes:

@@ -100,6 +100,11 @@ def read_yolo(text: str, stated: YoloShapes | None, from_label_studio: bool) -> 
                 shapes.append(_shape(line, stated))
         if drawing.fault:
             break
+    # A detector writes its confidence after each box or polygon.
+    counts = {
+        len(line.split()) % 2 for line in text.splitlines() if line.strip() and not line.startswith("#")
+    }
+    drawing.by_model = counts == {0} and stated != "boxes"
     return [("", drawing)]
 
 
