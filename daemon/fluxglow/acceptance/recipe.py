@@ -148,6 +148,7 @@ class Recipe(Strict):
     procedure: str = Field("", max_length=200)
     approver: str = Field("", max_length=100)
     number: int | None = Field(None, ge=1, le=65535)  # by which a PLC asks for it
+    model: str | None = Field(None, min_length=1, max_length=255)  # this part number's, beside the recipe
     id_pattern: Annotated[str, AfterValidator(checked_pattern)] | None = Field(
         None, min_length=1, max_length=500
     )
@@ -189,6 +190,10 @@ class Recipe(Strict):
                     )
         return self
 
+    def model_beside(self, path: Path) -> Path | None:
+        """Its own model's file, given its own."""
+        return path.parent / self.model.replace("\\", "/") if self.model else None
+
     def zones_of(self, view: int) -> list[Zone]:
         return [zone for zone in self.zones if (zone.view or 1) == view]
 
@@ -227,7 +232,11 @@ def _read_drawing(recipe: Path, name: str) -> bytes:
 
 def load_recipe(path: Path, picture_by_hash: Callable[[str], bytes] | None = None) -> Recipe:
     """`drawn_on` names pictures beside the file, unless it is a kept copy and they are found by hash."""
-    data = read_limited(path, MAX_BYTES, SettingsError)
+    return parse_recipe(read_limited(path, MAX_BYTES, SettingsError), path, picture_by_hash)
+
+
+def parse_recipe(data: bytes, path: Path, picture_by_hash: Callable[[str], bytes] | None = None) -> Recipe:
+    """As if `data` stood in the file `path`."""
     recipe = parse_settings(data, Recipe, path)
     pinned = recipe.drawn_on_sha256
     drawings = {

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from paho.mqtt.client import MQTTv5
 
+from fluxglow.acceptance.recipe import Recipe
 from fluxglow.app.config import Config
 from fluxglow.app.wiring import new_source
 from fluxglow.connectors.mqtt.broker import connected, publish, subscribe
@@ -16,12 +17,15 @@ from fluxglow.console.listener import check_certificate
 from fluxglow.domain.result import timestamp
 from fluxglow.errors import FluxglowError, SettingsError
 from fluxglow.files import nearest_existing
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.lock import is_running
+from fluxglow.model import read_model_bytes
 from fluxglow.network import cannot_listen
 from fluxglow.records.database import DATABASE, Database, RecordsError
 from fluxglow.records.search import Query, find, last_sequence
-from fluxglow.station.admission import model_to_start_with, read_recipes
+from fluxglow.station.admission import admit_file, model_to_start_with
 from fluxglow.station.qualifications import Qualifications
+from fluxglow.station.recipe_files import read_recipes
 from fluxglow.station.storage import free_mb, try_writing
 
 # A board with no clock battery wakes up before the program that it runs was written.
@@ -34,38 +38,54 @@ def _records(config: Config) -> AbstractContextManager[Database | None]:
     return closing(Database(state_dir)) if (state_dir / DATABASE).exists() else nullcontext()
 
 
+def _suitability(
+    config: Config, pipeline: InspectionPipeline, recipe: Recipe, records: Qualifications
+) -> str:
+    """Empty if there is nothing to tell."""
+    if causes := pipeline.misfits(recipe):
+        raise FluxglowError(f"no {recipe.part_number} could pass: {causes[0].text}")
+    records.require(pipeline.model.sha256, recipe)
+    standing = records.standing(pipeline.model.sha256, recipe, lambda _: pipeline)
+    if not isinstance(standing, str):
+        return f"qualified for {recipe.part_number} by {standing.approver}"
+    return f"assisted for {recipe.part_number} ({standing})" if config.station.assists else ""
+
+
 def _model(config: Config) -> str:
+    own, files = config.station, []
+    with suppress(SettingsError):  # the recipes' own trial tells of that
+        files = read_recipes(own)
     with _records(config) as db:
         pipeline, refusal = model_to_start_with(config, db)
         if refusal:
             raise FluxglowError(refusal)
-        model, manifest, recipes = pipeline.model, pipeline.model.manifest, []
-        with suppress(SettingsError):  # the recipes' own trial tells of that
-            recipes = read_recipes(config.station)
-        records = Qualifications(config.station, db)
-        records.require(model.sha256, recipes)
-        standings = [(recipe, records.standing(pipeline, recipe)) for recipe in recipes]
-    facts = [
-        f"{manifest.mm_per_px:g} mm a pixel" if manifest.mm_per_px else "no scale, so sizes are in pixels"
-    ]
-    facts += ["simulated"] * manifest.simulated
-    for recipe, standing in standings:
-        if causes := pipeline.misfits(recipe):
-            raise FluxglowError(f"no {recipe.part_number} could pass: {causes[0].text}")
-        if not isinstance(standing, str):
-            facts.append(f"qualified for {recipe.part_number} by {standing.approver}")
-        elif config.station.assists:
-            facts.append(f"assisted for {recipe.part_number} ({standing})")
-    if config.station.assists and not recipes:
+        if pipeline is None:
+            return "none but the recipes' own"
+        records, shared = Qualifications(own, db), [each.recipe for each in files if not each.recipe.model]
+        facts = [_suitability(config, pipeline, recipe, records) for recipe in shared]
+    if own.require_qualification and not (own.recipe or own.recipes_dir):
+        raise FluxglowError("station.require_qualification needs a recipe: a model is qualified with one")
+    if own.assists and not files:
         facts.append("assisted, since only a model with a recipe can be qualified")
-    return f"{manifest.method} {model.sha256[:12]}, {', '.join(facts)}"
+    manifest = pipeline.model.manifest
+    scale = f"{manifest.mm_per_px:g} mm a pixel" if manifest.mm_per_px else "no scale, so sizes are in pixels"
+    told = filter(None, [scale, "simulated" * manifest.simulated, *facts])
+    return f"{manifest.method} {pipeline.model.sha256[:12]}, {', '.join(told)}"
 
 
 def _recipes(config: Config) -> str:
-    return (
-        ", ".join(r.part_number for r in read_recipes(config.station))
-        or "none, so every crack fails its part"
-    )
+    told = []
+    with _records(config) as db:
+        for file in read_recipes(config.station):
+            if file.fault:
+                raise FluxglowError(file.fault)
+            facts = [] if config.station.model or file.recipe.model else ["no model yet"]
+            if path := file.recipe.model_beside(file.path):
+                pipeline = admit_file(read_model_bytes(path), path, config)
+                suits = _suitability(config, pipeline, file.recipe, Qualifications(config.station, db))
+                facts = [f"model {pipeline.model.sha256[:12]}", *filter(None, [suits])]
+            told.append(file.recipe.part_number + (f" ({', '.join(facts)})" if facts else ""))
+    return ", ".join(told) or "none, so every crack fails its part"
 
 
 def _source(config: Config) -> str:

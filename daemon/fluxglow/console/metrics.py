@@ -74,7 +74,7 @@ class Scrape(Collector):
         yield self._by(
             "measure", "measure", f"Each median image statistic, and the review rate, {over}", measures
         )
-        baseline = model_facts(self.db.state_dir, self.status.model).baseline
+        baseline = model_facts(self.db.state_dir, self.status.model).baseline if self.status.model else {}
         for index, end in enumerate(("low", "high")):
             usual = {name: span[index] for name, span in baseline.items()}
             yield self._by("measure", f"measure_{end}", f"The {end} end of its range in training", usual)

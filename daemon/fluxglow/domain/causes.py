@@ -103,6 +103,13 @@ CLEARED = CauseKind(
     "Accepted: the part was suspect, and a named person has answered for it.",
 )
 
+NO_MODEL_YET = CauseKind(
+    "no_model",
+    "station",
+    "there is no model for this part yet",
+    "The picture is kept for training, and an inspector must decide the part. If the part number has a "
+    "model, the part was not given its recipe.",
+)
 NOT_QUALIFIED = CauseKind(
     "not_qualified",
     "station",

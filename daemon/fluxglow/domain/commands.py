@@ -61,20 +61,28 @@ class Reload(_Command):
         return self.force
 
 
+PartNumber = Annotated[
+    str | None, Field(min_length=1, max_length=100, description="For this part number alone")
+]
+
+
 class UseModel(_Loosening):
     command: Literal["use_model"]
     name: str = Field(pattern=NAME, description="A file in the station's models folder")
+    recipe: PartNumber = None
 
 
 class Shadow(_Command):
     command: Literal["shadow"]
     name: str | None = Field(None, pattern=NAME, description="A file in the models folder; null to stop")
+    recipe: PartNumber = None
 
 
 class Rollback(_Loosening):
     """Undo the last change of model or recipes."""
 
     command: Literal["rollback"]
+    recipe: PartNumber = None
 
 
 class TrialShot(_Command):

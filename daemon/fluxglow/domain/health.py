@@ -39,6 +39,16 @@ class Alarm(Message):
     parts: list[str] = Field(default=[], description="The first 100 parts that it concerns")
 
 
+class RecipeStatus(Message):
+    """What serves one part number."""
+
+    revision: str
+    model: str = Field(description="Empty while it has none")
+    shadow: str | None
+    qualification: QualificationRef | None
+    fault: str | None = Field(description="What is wrong with its files. Its parts are held meanwhile")
+
+
 class Status(Message):
     """Retained. Sent when it changes, and every 10 seconds."""
 
@@ -48,8 +58,9 @@ class Status(Message):
     time: str
     method: Method
     software: str
-    model: str
+    model: str = Field(description="For parts that name no recipe, or else the first recipe's; empty if none")
     shadow: str | None
+    recipes: dict[str, RecipeStatus] = Field(default={}, description="By part number")
     qualification: QualificationRef | None = Field(None, description="Of the model with the default recipe")
     assisted: bool = Field(False, description="For want of a qualification, passes wait for an inspector")
     assisted_why: str | None = Field(None, description="For people: for which parts, and how to qualify")

@@ -15,6 +15,7 @@ Method = Literal["fpi", "mfl"]
 Kind = Literal["crack", "pit", "thinning", "flaw", "mark"]
 Side = Literal["inner", "outer"]
 Box = tuple[int, int, int, int]  # x, y, width, height
+NO_MODEL = ""  # in the place of a model's hash
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -76,7 +77,7 @@ class Indication(Message):
 
 
 class ModelRef(Message):
-    sha256: str
+    sha256: str = Field(description="Empty if no model judged it, as for a penetrant panel")
 
 
 class RecipeRef(Message):

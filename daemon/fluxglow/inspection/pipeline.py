@@ -3,8 +3,7 @@
 import logging
 import math
 import time
-import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -19,8 +18,6 @@ from fluxglow.domain.causes import INSPECTION_FAILED, NOT_MEASURED, UNTRAINED_EX
 from fluxglow.domain.examination import Examination, Examiner, Expectation, Pose
 from fluxglow.domain.finding import Finding, undecided
 from fluxglow.domain.frame import Frame
-from fluxglow.domain.result import ImageRef, ModelRef, Result, timestamp
-from fluxglow.domain.software import SOFTWARE
 from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.imaging.decode import at_once, decode, read_image_bytes
 from fluxglow.imaging.exposure import departures
@@ -45,7 +42,7 @@ def _examiner_for(model: Model) -> Examiner:
     return MflExaminer(model)
 
 
-def _failure(error: Exception) -> Finding:
+def failure(error: Exception) -> Finding:
     if isinstance(error, UnusableImageError):
         return undecided(error.cause)
     log.error("inspection failed", exc_info=error)
@@ -140,7 +137,7 @@ class InspectionPipeline:
             seen = self.examiner.examine(frame, recipe.expectation(view) if recipe else Expectation(view))
             finding = self.judge(seen, recipe, view)
         except Exception as error:
-            finding = _failure(error)
+            finding = failure(error)
         unlike = departures(frame.exposure, self.model.manifest.training.exposure)
         finding = finding.doubted(*frame.causes, *(UNTRAINED_EXPOSURE(**each) for each in unlike))
         return replace(finding.in_view(view), timing_ms={"decode": 0.0, "inspect": _ms_since(start)})
@@ -166,7 +163,7 @@ class InspectionPipeline:
         try:
             frame = decode(data, name, self.layout_for(recipe), wait_off_the_clock)
         except Exception as error:
-            return replace(_failure(error), timing_ms={"decode": _ms_since(start), "inspect": 0.0})
+            return replace(failure(error), timing_ms={"decode": _ms_since(start), "inspect": 0.0})
         decoding = _ms_since(start)
         finding = self.inspect_frame(frame, recipe, view)
         timing_ms = finding.timing_ms | {"decode": decoding}
@@ -177,35 +174,3 @@ class InspectionPipeline:
             return self.inspect(read_image_bytes(path), path.name, recipe, view)
         except UnusableImageError as error:
             return undecided(error.cause)
-
-    def result(
-        self,
-        finding: Finding,
-        *,
-        station: str,
-        sequence: int,
-        part: str,
-        images: Sequence[ImageRef],
-        recipe: Recipe | None,
-    ) -> Result:
-        manifest = self.model.manifest
-        return Result(
-            id=str(uuid.uuid4()),
-            station=station,
-            sequence=sequence,
-            time=timestamp(),
-            part=part,
-            method=manifest.method,
-            verdict=finding.verdict,
-            reasons=finding.reasons,
-            causes=finding.causes,
-            scenes=finding.scenes,
-            indications=finding.indications,
-            model=ModelRef(sha256=self.model.sha256),
-            simulated=manifest.simulated,
-            timing_ms=finding.timing_ms,
-            images=list(images),
-            recipe=recipe.reference if recipe else None,
-            measures=finding.measures,
-            software=SOFTWARE,
-        )

@@ -2,7 +2,7 @@
 
 from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.domain.cause import Cause, CauseKind
-from fluxglow.domain.causes import NOT_QUALIFIED, SYSTEM_CHECK_PANEL
+from fluxglow.domain.causes import NO_MODEL_YET, NOT_QUALIFIED, SYSTEM_CHECK_PANEL
 from fluxglow.domain.result import Result
 
 LOST_IN_RESTORE = CauseKind(
@@ -43,8 +43,8 @@ FORMAT_1_REASON = CauseKind(
     "In records migrated from database format 1: any reason that was not about an indication.",
 )
 
-# To mark the indications answers these. A want of qualification asks only that an inspector looks.
-_ANSWERED_BY_DECIDING = ON_INDICATIONS | {FORMAT_1_INDICATION.code, NOT_QUALIFIED.code}
+# To mark the indications answers these. With no model or qualification, an inspector need only look.
+_ANSWERED_BY_DECIDING = ON_INDICATIONS | {FORMAT_1_INDICATION.code, NOT_QUALIFIED.code, NO_MODEL_YET.code}
 
 
 def _is_other(cause: Cause, view: int | None) -> bool:

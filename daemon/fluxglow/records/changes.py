@@ -9,31 +9,60 @@ from fluxglow.records.logbook import Note
 
 
 class Recipes(Message):
+    """All are by part number, as `part_key` folds it."""
+
     default: str | None  # a key of `hashes`
-    hashes: dict[str, str]  # by part number, in lower case
+    hashes: dict[str, str]
+    models: dict[str, str] = {}  # of those that have a model of their own
+
+    def of(self, key: str) -> tuple[str | None, str | None]:
+        return self.hashes.get(key), self.models.get(key)
+
+    def differing(self, other: "Recipes") -> set[str]:
+        return {key for key in self.hashes | other.hashes if self.of(key) != other.of(key)}
 
     def updated(self, before: "Recipes", now: "Recipes") -> "Recipes":
         """With each change between two readings of the files, and no other: a rollback stands."""
-        changed = {key for key in before.hashes | now.hashes if before.hashes.get(key) != now.hashes.get(key)}
-        hashes = {key: sha256 for key, sha256 in self.hashes.items() if key not in changed}
-        hashes |= {key: sha256 for key, sha256 in now.hashes.items() if key in changed}
+        hashes, models = (
+            _updated(self.hashes, before.hashes, now.hashes),
+            _updated(self.models, before.models, now.models),
+        )
         default = self.default if before.default == now.default else now.default
         default = default if default in hashes else now.default
         if default and default not in hashes:
             hashes[default] = now.hashes[default]
-        return Recipes(default=default, hashes=hashes)
+        return Recipes(
+            default=default, hashes=hashes, models={k: v for k, v in models.items() if k in hashes}
+        )
+
+    def with_one(self, key: str, recipe: str | None, model: str | None) -> "Recipes":
+        hashes, models = (
+            {name: sha256 for name, sha256 in (table | {key: own}).items() if sha256}
+            for table, own in ((self.hashes, recipe), (self.models, model))
+        )
+        return Recipes(default=self.default if self.default in hashes else None, hashes=hashes, models=models)
+
+
+def _updated(current: dict[str, str], before: dict[str, str], now: dict[str, str]) -> dict[str, str]:
+    changed = {key for key in before | now if before.get(key) != now.get(key)}
+    kept = {key: sha256 for key, sha256 in current.items() if key not in changed}
+    return kept | {key: sha256 for key, sha256 in now.items() if key in changed}
 
 
 class SetupRevision(Message):
-    """The model and recipes in service, by their hashes."""
+    """The models and recipes in service, by their hashes."""
 
-    model: str
+    model: str  # for the parts whose recipe names none; it may be `NO_MODEL`
     recipes: Recipes
     shadow: str | None = None
+    shadows: dict[str, str] = {}  # of part numbers' own models
     undo: int | None = None  # the number of the revision that a rollback returns to
+    undos: dict[str, int] = {}  # the same, for a rollback of one part number
     # The configured files as last read. Only a change in them overrides a swap or a rollback.
     model_file: str
     recipe_files: Recipes
+    file_keys: dict[str, str] = {}  # the part number that each file was last seen to be for, by its name
+    by: str | None = None  # who made the change, if it was made in the console
 
 
 def last_revision_number(db: Database) -> int | None:
@@ -43,6 +72,11 @@ def last_revision_number(db: Database) -> int | None:
 
 def revision(db: Database, number: int) -> SetupRevision:
     return SetupRevision.model_validate_json(db.value("SELECT json FROM setups WHERE number = ?", number))
+
+
+def last_revision(db: Database) -> SetupRevision | None:
+    number = last_revision_number(db)
+    return revision(db, number) if number else None
 
 
 def add_revision(db: Database, added: SetupRevision) -> None:

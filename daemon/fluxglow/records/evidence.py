@@ -32,7 +32,7 @@ class ModelFacts(Message):
     wall_mm: float | None = Field(None, validation_alias=AliasPath("settings", "wall_mm"))
 
 
-@lru_cache(16)
+@lru_cache(256)
 def model_facts(state_dir: Path, sha256: str) -> ModelFacts:
     with zipfile.ZipFile(verified(state_dir, "model", sha256)) as archive:
         return ModelFacts.model_validate_json(archive.read(MANIFEST))

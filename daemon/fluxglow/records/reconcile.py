@@ -15,13 +15,13 @@ from fluxglow.domain.commands import Reconcile
 from fluxglow.domain.events import PLC
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.identity import Identity, part_key, visible
-from fluxglow.domain.result import ModelRef, Result, timestamp
-from fluxglow.domain.software import SOFTWARE
+from fluxglow.domain.result import Result, timestamp
 from fluxglow.domain.source import Part, Shot
 from fluxglow.errors import RefusedError
+from fluxglow.inspection.results import Judge, result_of
 from fluxglow.records import journal
 from fluxglow.records.causes import ACCEPTANCE_LOST, HOLD_LOST, LOST_IN_RESTORE, RECORDS_INCOMPLETE
-from fluxglow.records.changes import SetupRevision, add_revision, last_revision_number, revision
+from fluxglow.records.changes import SetupRevision, add_revision, last_revision
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import clear_run, last_announcement, suspect, unchecked_runs
 from fluxglow.records.epochs import begin_epoch, close_gaps, current_epoch, open_gap
@@ -41,7 +41,9 @@ def restore_setup(db: Database, losses: Losses) -> None:
     """The model and recipes stay as they last were. The revisions that a rollback would need are lost."""
     setups = [note.setup for note in losses.notes if note.setup]
     if setups and losses.put_back:
-        add_revision(db, SetupRevision.model_validate_json(setups[-1]).model_copy(update={"undo": None}))
+        add_revision(
+            db, SetupRevision.model_validate_json(setups[-1]).model_copy(update={"undo": None, "undos": {}})
+        )
 
 
 def hold_unknown(db: Database, losses: Losses, station: str) -> list[str]:
@@ -127,25 +129,14 @@ def _stand_in(db: Database, note: Note, why: Cause, station: str, continues: int
 
 def _nothing_seen(db: Database, note: Note, continues: int | None) -> Result:
     """A result with no image, for the caller to give a number and a cause."""
-    model = revision(db, last_revision_number(db) or 0).model
-    facts = model_facts(db.state_dir, model)
+    setup = last_revision(db)
+    models = filter(None, [setup.model, *setup.recipes.models.values()] if setup else [])
+    facts = next((model_facts(db.state_dir, model) for model in models), None)
     # A note of format 2 does not give the part number, but a result that the database has does.
     known = result_for(db, continues) if continues else None
-    return Result(
-        **dict.fromkeys(("id", "station", "time"), ""),
-        sequence=1,
-        part=note.part,
-        folder=note.folder,
-        method=facts.method,
-        verdict="review",
-        reasons=[],
-        indications=[],
-        model=ModelRef(sha256=model),
-        simulated=facts.simulated,
-        timing_ms={},
-        recipe=known.recipe if known else note.recipe,
-        software=SOFTWARE,
-    )
+    judge = Judge(facts.method, simulated=facts.simulated) if facts else Judge("fpi")
+    blank = result_of(Finding("review", []), judge, station="", sequence=1, part=note.part)
+    return blank.model_copy(update={"folder": note.folder, "recipe": known.recipe if known else note.recipe})
 
 
 def _recall(db: Database, unsent: set[int]) -> None:

@@ -72,5 +72,11 @@ def last_good_check(db: Database) -> SystemCheck | None:
     return _last(db, "passed")
 
 
+def first_good_check_after(db: Database, baseline: SystemCheck) -> SystemCheck | None:
+    """Unless that began another baseline."""
+    first = "SELECT min(sequence) FROM system_checks WHERE passed AND sequence > ?"
+    return _last(db, f"sequence = ({first}) AND NOT baseline", baseline.sequence)
+
+
 def check_for(db: Database, check_id: str) -> SystemCheck | None:
     return _last(db, "id = ?", check_id)

@@ -65,7 +65,8 @@ def faults(db: Database) -> Iterator[str]:
         if (fate and fate.disposition) != disposition_at(db, result.sequence):
             yield f"result {result.sequence}: its disposition does not follow from its part's history"
         yield from _image_faults(db, result)
-        used.add(("model", result.model.sha256))
+        if result.model.sha256:
+            used.add(("model", result.model.sha256))
         if result.recipe:
             used.add(("recipe", result.recipe.sha256))
         if result.qualification:

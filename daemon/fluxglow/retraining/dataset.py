@@ -10,6 +10,7 @@ import numpy as np
 
 from fluxglow.domain.decision import Decision
 from fluxglow.domain.frame import Pixels
+from fluxglow.domain.identity import part_key
 from fluxglow.domain.result import ImageRef, Result
 from fluxglow.domain.scene import Scene
 from fluxglow.errors import UnusableImageError
@@ -18,6 +19,7 @@ from fluxglow.imaging.decode import decode
 from fluxglow.imaging.layout import AS_STORED
 from fluxglow.imaging.picture import png
 from fluxglow.progress import track
+from fluxglow.records.changes import last_revision
 from fluxglow.records.database import Database, RecordsError
 from fluxglow.records.decisions import decisions_in_force
 from fluxglow.records.evidence import image_path, model_facts, verified_bytes
@@ -84,22 +86,23 @@ class _Writer:
             raise NoTruthError("the same image has a later decision")
         self._met.add(image.sha256)
         spots = spots_in(result, decision, image.view)
-        facts = model_facts(self._db.state_dir, result.model.sha256)
+        facts = model_facts(self._db.state_dir, result.model.sha256) if result.model.sha256 else None
         scene = next((scene for scene in result.scenes if scene.view == image.view), None)
-        stated = facts.model_dump(include={"mm_per_px", "polarity", "wall_mm"})
+        stated = facts.model_dump(include={"mm_per_px", "polarity", "wall_mm"}) if facts else {}
+        layout = (facts.layout if facts else AS_STORED).of(scene)
         kind = result.method, stated | (_probe(scene) if result.method == "mfl" else {})
-        if kind != (self._kind or kind):
+        if self._kind and kind != self._kind and (facts or result.method != self._kind[0]):
             raise NoTruthError(
                 "its method, scale, polarity, probe or wall differs from the latest decisions'"
             )
         name = f"images/{result.sequence:07}-{image.view}{path.suffix}"
         data = verified_bytes(path, image)
-        pixels = decode(data, image.name, facts.layout).pixels
+        pixels = decode(data, image.name, layout).pixels
         if result.method == "fpi":
             labels = [[*self._plate(name, data, pixels, spots), image.view]]
         else:
             turned = scene is not None and scene.transposed
-            if turned or facts.layout != AS_STORED:  # the labels' places are in the scan as it was read
+            if turned or layout != AS_STORED:  # the labels' places are in the scan as it was read
                 name = _save_readings(
                     self._out, name.removesuffix(path.suffix), pixels.T if turned else pixels
                 )
@@ -107,9 +110,9 @@ class _Writer:
                 _save(self._out, name, data)
             flaws = [_flaw(spot) for spot in spots if spot.crack] or [[0] * len(SIZES) + [""] * len(PLACE)]
             labels = [[name, *flaw] for flaw in flaws]
-        specimen = printable(result.part).strip() or result.id
+        specimen = printable("/".join(filter(None, [result.folder, result.part]))).strip() or result.id
         self.rows += [[*label, specimen, result.id, decision.inspector, decision.time] for label in labels]
-        self._kind, self._simulated = kind, self._simulated or result.simulated
+        self._kind, self._simulated = self._kind or kind, self._simulated or result.simulated
 
     def _plate(self, name: str, data: bytes, pixels: Pixels, spots: list[Spot]) -> Row:
         if not any(spot.crack for spot in spots):
@@ -136,13 +139,25 @@ class _Writer:
         write_atomic(self._out / "labels.csv", table.getvalue().encode("utf-8-sig"))
 
 
-def export_dataset(db: Database, out: Path) -> Outcome:
+def _decided(db: Database, part_number: str | None) -> list[tuple[Result, Decision]]:
+    """A part number that has a model of its own is trained by itself."""
+    every = [(result_for(db, decision.sequence), decision) for decision in decisions_in_force(db)]
+    if part_number:
+        return [pair for pair in every if part_key(pair[0].part_number or "") == part_key(part_number)]
+    numbers, setup = {part_key(result.part_number or "") for result, _ in every}, last_revision(db)
+    if len(numbers) > 1 and setup and (not setup.model or numbers & setup.recipes.models.keys()):
+        raise RecordsError(
+            "the decisions are on part numbers with models of their own; choose one with --recipe"
+        )
+    return every
+
+
+def export_dataset(db: Database, out: Path, part_number: str | None = None) -> Outcome:
     """Write every image whose truth an inspector has given. If there is none, nothing is written."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise RecordsError(f"{out} is in use; name a new or empty folder")
     writer, outcome = _Writer(db, out), Outcome()
-    for decision in track(decisions_in_force(db), "Exporting"):
-        result = result_for(db, decision.sequence)
+    for result, decision in track(_decided(db, part_number), "Exporting"):
         for image in result.images:
             try:
                 writer.add(result, decision, image)

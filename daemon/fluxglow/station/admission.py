@@ -1,40 +1,34 @@
-"""Which models and recipes a station may take into service."""
+"""Which models a station may take into service."""
 
 import hashlib
+from itertools import islice
 from pathlib import Path
 
-from fluxglow.acceptance.recipe import Recipe, load_recipe
-from fluxglow.domain.identity import part_key
-from fluxglow.errors import FluxglowError, ModelError, RefusedError, SettingsError
+from fluxglow.errors import FluxglowError, ModelError, RefusedError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.model import read_model_bytes
-from fluxglow.records.changes import last_revision_number, revision
+from fluxglow.records.archive import archived_recipe
+from fluxglow.records.changes import last_revision
 from fluxglow.records.database import Database
+from fluxglow.records.evidence import model_facts
 from fluxglow.records.replay import archived_pipeline
 from fluxglow.records.search import Query, find, image_paths
-from fluxglow.station.config import StationConfig, StationTables
+from fluxglow.station.config import StationTables
 
 # A new model is tried on this many usable images, from among this many of the latest results.
-TRIAL_IMAGES, TRIAL_RESULTS = 3, 20
+TRIAL_IMAGES, TRIAL_RESULTS = 3, 200
 
 
-def read_recipes(config: StationConfig) -> list[Recipe]:
-    """The configured recipes, the default one first."""
-    paths = [config.recipe] if config.recipe else []
-    if config.recipes_dir:
-        if not config.recipes_dir.is_dir():
-            raise SettingsError(f"station.recipes_dir: {config.recipes_dir} is not a folder")
-        paths += sorted(
-            p for p in config.recipes_dir.iterdir() if p.suffix.lower() == ".toml" and p.name[0] != "."
+class NoSystemCheckError(ModelError):
+    """The model is sound, and the station's configuration is at fault."""
+
+
+def require_system_check(config: StationTables) -> None:
+    if not (config.system_check or config.station.without_system_check or config.station.accept_simulated):
+        raise NoSystemCheckError(
+            "with this model, a dead system gives an image like a sound part's; add a [system_check] table, "
+            "or accept that risk with without_system_check = true under [station]"
         )
-    return distinct(list({recipe.source: recipe for recipe in map(load_recipe, paths)}.values()))
-
-
-def distinct(recipes: list[Recipe]) -> list[Recipe]:
-    keys = [key for recipe in recipes for key in (part_key(recipe.part_number), recipe.number) if key]
-    if twice := next((key for key in keys if keys.count(key) > 1), None):
-        raise SettingsError(f"two recipes are for {twice}; keep one, so that a part's limits are certain")
-    return recipes
 
 
 def admit(pipeline: InspectionPipeline, config: StationTables) -> InspectionPipeline:
@@ -46,32 +40,34 @@ def admit(pipeline: InspectionPipeline, config: StationTables) -> InspectionPipe
             "the model was trained on simulated data; train on real parts, "
             "or for a trial set accept_simulated = true under [station]"
         )
-    if pipeline.examiner.needs_system_check and not (config.system_check or own.without_system_check):
-        raise ModelError(
-            "with this model, a dead system gives an image like a sound part's; add a [system_check] table, "
-            "or accept that risk with without_system_check = true under [station]"
-        )
+    if pipeline.model.manifest.method == "fpi" or pipeline.examiner.needs_system_check:
+        require_system_check(config)
     return pipeline
 
 
 def admit_archived(sha256: str, config: StationTables) -> InspectionPipeline:
     try:
         return admit(archived_pipeline(config.station.state_dir, sha256), config)
+    except NoSystemCheckError:
+        raise
     except FluxglowError as error:
-        raise ModelError(f"model {sha256[:12]}: {error}. A new file at station.model replaces it") from None
+        raise ModelError(f"model {sha256[:12]}: {error}. A new model file replaces it") from None
 
 
-def try_out(candidate: InspectionPipeline, live: InspectionPipeline, db: Database) -> None:
-    """A model that can use none of the latest good images would stop the line."""
+def try_out(candidate: InspectionPipeline, live: str, db: Database) -> None:
+    """A model that can use none of the `live` one's latest good images would stop the line."""
     remedy = "if the station itself has been changed, reload with force=true"
-    method = live.model.manifest.method
+    method = model_facts(db.state_dir, live).method
     if candidate.model.manifest.method != method:
         raise RefusedError(f"the model is not for {method.upper()}, as this station is; {remedy}")
-    usable = [result for result in find(db, Query(), TRIAL_RESULTS) if result.measures]
-    paths = [path for result in usable for path in image_paths(db, result).values()]
+    usable = [
+        each for each in find(db, Query(), TRIAL_RESULTS) if each.measures and each.model.sha256 == live
+    ]
+    images = ((each, *image) for each in usable for image in image_paths(db, each).items())
     reasons = []
-    for path in paths[:TRIAL_IMAGES]:
-        finding = candidate.inspect_file(path)
+    for result, view, path in islice(images, TRIAL_IMAGES):
+        recipe = archived_recipe(db.state_dir, result.recipe.sha256) if result.recipe else None
+        finding = candidate.inspect_file(path, recipe, view)
         if finding.measures:
             return
         reasons = finding.reasons
@@ -83,13 +79,16 @@ def admit_file(data: bytes, path: Path, config: StationTables) -> InspectionPipe
     return admit(InspectionPipeline.parse(data, path), config)
 
 
-def model_to_start_with(config: StationTables, db: Database | None) -> tuple[InspectionPipeline, str | None]:
+def model_to_start_with(
+    config: StationTables, db: Database | None
+) -> tuple[InspectionPipeline | None, str | None]:
     """Also why the configured file is refused, if it is: a start takes no file that `reload` would not."""
-    path = config.station.model
+    if (path := config.station.model) is None:
+        return None, None
     data = read_model_bytes(path)
     sha256 = hashlib.sha256(data).hexdigest()
-    last = revision(db, number) if db and (number := last_revision_number(db)) else None
-    if not (db and last) or last.model == sha256:
+    last = last_revision(db) if db else None
+    if not (db and last and last.model) or last.model == sha256:
         return admit_file(data, path, config), None
     if last.model_file == sha256:  # a command has put another in its place
         return admit_archived(last.model, config), None
@@ -99,7 +98,7 @@ def model_to_start_with(config: StationTables, db: Database | None) -> tuple[Ins
         return admit_file(data, path, config), None
     try:
         candidate = admit_file(data, path, config)
-        try_out(candidate, live, db)
+        try_out(candidate, last.model, db)
     except (ModelError, RefusedError) as error:
         return live, f"{path.name} is refused, and model {last.model[:12]} stays in service: {error}"
     return candidate, None

@@ -34,6 +34,12 @@ SHORTER_THAN_USUAL = CauseKind(
     "The scan may have stopped before a flaw. Scan the tube again. Give tubes of another length a recipe of "
     "their own, or describe them under `[tube]`.",
 )
+RECIPE_BROKEN = CauseKind(
+    "recipe_broken",
+    "station",
+    "its recipe or model cannot be used: {problem}",
+    "Only this part number is held. Mend the file, send `reload`, and run the part again.",
+)
 ID_OFF_PATTERN = CauseKind(
     "id_off_pattern",
     "identity",

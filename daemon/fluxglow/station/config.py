@@ -1,8 +1,8 @@
 """The `[station]` and `[system_check]` tables."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from fluxglow.domain.commands import NAME
 from fluxglow.domain.result import Method
@@ -17,7 +17,7 @@ Switch = Annotated[bool, Field(strict=True)]
 
 class StationConfig(Strict):
     name: str = Field(pattern=NAME)
-    model: RelativePath
+    model: RelativePath | None = None  # for the parts whose recipe names none
     state_dir: RelativePath
     accept_simulated: Switch = False
     without_system_check: Switch = False  # even with a model whose images cannot show a dead system
@@ -32,6 +32,13 @@ class StationConfig(Strict):
     capture_hold_s: float = Field(3, gt=0, le=3600)
     min_free_mb: int = Field(500, ge=0)
     keep_passed_days: float | None = Field(None, gt=0, le=36500)
+    models_in_memory: int = Field(12, ge=2, le=1000)  # any other is loaded when its part comes
+
+    @model_validator(mode="after")
+    def _can_get_a_model(self) -> Self:
+        if not (self.model or self.recipe or self.recipes_dir):
+            raise ValueError("give a model, or recipes that name their own")
+        return self
 
     @property
     def assists(self) -> bool:
@@ -45,6 +52,8 @@ class SystemCheckConfig(Strict):
     size_tolerance: float = Field(0.3, gt=0, lt=1)
     # The sizes that a model clears allow for a loss of this much signal, and no more.
     amplitude_tolerance: float = Field(AMPLITUDE_TOLERANCE, gt=0, le=AMPLITUDE_TOLERANCE)
+    # For a penetrant panel, in linear light. Two good runs of one panel differ by up to a fifth.
+    brightness_tolerance: float = Field(0.35, gt=0, le=0.5)
     position_px: float = Field(100, gt=0)
     min_uv_uw_cm2: float = Field(1000, gt=0)
     max_ambient_lux: float = Field(20, gt=0)

@@ -2,9 +2,13 @@
 
 import math
 from collections import deque
+from contextlib import suppress
+from pathlib import Path
 from statistics import median
 
 from fluxglow.domain.finding import Finding
+from fluxglow.records.database import RecordsError
+from fluxglow.records.evidence import model_facts
 
 WINDOW = 50
 FEWEST = 20
@@ -37,4 +41,25 @@ class Drift:
                 notes.append(f"the review rate is over {usual:.0%}")
         if not notes:
             return None
-        return f"unlike the training data, {' and '.join(notes)}; check the process, or retrain"
+        return f"unlike the training data, {' and '.join(notes)}"
+
+
+class Drifts:
+    """Follows each part number by itself. One starts afresh with each change of its model."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._state_dir = state_dir
+        self._followed: dict[str | None, tuple[str, Drift]] = {}
+        self._notes: dict[str | None, str | None] = {}
+
+    def add(self, part_number: str | None, model: str, finding: Finding) -> str | None:
+        """Gives the alarm's message."""
+        if part_number not in self._followed or self._followed[part_number][0] != model:
+            with suppress(RecordsError):  # the part has been held for its lost model
+                self._followed[part_number] = model, Drift(model_facts(self._state_dir, model).baseline)
+        if part_number in self._followed:
+            drift = self._followed[part_number][1]
+            drift.add(finding)
+            self._notes[part_number] = drift.drifted()
+        told = [f"{number}: {note}" if number else note for number, note in self._notes.items() if note]
+        return f"{'; '.join(told)}; check the process, or retrain" if told else None

@@ -89,7 +89,7 @@ class StationHealth:
         """Also brings up to date the alarms that follow from the records."""
         with self._lock:
             db, setup = self._db, self._setups.current
-            model, standing = setup.pipeline.model, self._checks.standing(setup.pipeline.model)
+            lead, standing = setup.lead, self._checks.standing(setup.method, setup.lead.model)
             delivery = self._delivery()
             self._report_check(standing)
             self.report("records_incomplete", None if open_gap(db) is None else INCOMPLETE)
@@ -102,16 +102,18 @@ class StationHealth:
                 state="ready" if fault.takes_parts else "not_ready",
                 fault=fault.name.lower(),
                 time=timestamp(),
-                method=model.manifest.method,
+                method=setup.method,
                 software=SOFTWARE,
-                model=model.sha256,
-                shadow=setup.shadow.model.sha256 if setup.shadow else None,
-                qualification=setup.qualification(setup.default_recipe),
+                model=lead.model,
+                shadow=lead.shadow,
+                recipes={recipe.part_number: setup.service(recipe).status for recipe in setup.recipes},
+                qualification=setup.service(setup.recipe(None)).qualification,
                 assisted=bool(setup.assisted),
                 assisted_why=setup.assisted,
                 epoch=(epoch := current_epoch(db)).id,
                 epoch_start=epoch.start,
-                simulated=model.manifest.simulated or self._source.traits.virtual,
+                simulated=any(each.simulated for each in (lead, *setup.services.values()))
+                or self._source.traits.virtual,
                 sequence=last_sequence(db),
                 counts=tallies(db, get_args(Verdict)),
                 dispositions=tallies(db, get_args(Disposition)),

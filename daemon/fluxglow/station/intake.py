@@ -13,14 +13,15 @@ from pathlib import Path
 from fluxglow.acceptance.recipe import Recipe
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.identity import Identity, part_key, visible
-from fluxglow.domain.result import ImageRef, timestamp
+from fluxglow.domain.result import NO_MODEL, ImageRef, Method, timestamp
 from fluxglow.domain.source import Part, Request, Shot, Traits
 from fluxglow.errors import BadViewError, RefusedError
 from fluxglow.records import journal
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import Database
 from fluxglow.records.parts import alike
-from fluxglow.station.setup import Setup, Setups
+from fluxglow.station.in_service import Service, Setup
+from fluxglow.station.setup import Setups
 from fluxglow.station.storage import Storage
 from fluxglow.station.system_check import SystemChecks
 
@@ -50,8 +51,8 @@ class OpenPart:
     """A part keeps the recipe that it started with and, unless the station restarts, the model."""
 
     part: Part
-    setup: Setup
-    recipe: Recipe | None
+    method: Method
+    service: Service
     views_now: int = 0  # more than `views` if its recipe has gained some since
     deadline: float = 0  # after this it takes no further view
     waited_s: float = 0  # before it was accepted
@@ -61,6 +62,10 @@ class OpenPart:
     longest_gap_s: float = 0  # between its views
     accepted: set[int] = field(default_factory=set)
     seen: dict[int, Seen] = field(default_factory=dict)
+
+    @property
+    def recipe(self) -> Recipe | None:
+        return self.service.recipe
 
     @property
     def views(self) -> int:
@@ -113,10 +118,25 @@ class Intake:
         for shot in shots:
             part = shot.part
             recipe = archived_recipe(self._db.state_dir, part.recipe) if part.recipe else None
-            opened = self._open.get(part.id) or OpenPart(part, self._setups.current, recipe)
+            opened = self._open.get(part.id) or self._new_part(part, self._setups.current, recipe)
             self._add_view(opened, shot.view)
             opened.deadline -= max(time.time() - datetime.fromisoformat(part.time).timestamp(), 0)
         return shots
+
+    def _new_part(
+        self, part: Part, setup: Setup, recipe: Recipe | None, request: Request | None = None
+    ) -> OpenPart:
+        service = setup.service(recipe)
+        if self._checks.is_panel(part.part):
+            # A penetrant panel needs no model. A reference tube is read by that of the recipe which it names.
+            named = request and (request.recipe or self._named_folder(request, setup))
+            chosen = setup.service(setup.recipe(named)) if named and setup.method == "mfl" else setup.lead
+            service = Service(None, chosen.model if setup.method == "mfl" else NO_MODEL, chosen.simulated)
+        return OpenPart(part, setup.method, service, waited_s=request.waited_s if request else 0)
+
+    @staticmethod
+    def _named_folder(request: Request, setup: Setup) -> str | None:
+        return next((name for name in request.folder.split("/") if setup.find(name)), None)
 
     def _key(self, identity: Identity) -> Identity:
         """One part at a time stands before a camera, so there a new part number ends the run of that id."""
@@ -124,9 +144,10 @@ class Intake:
 
     def _resolve(self, request: Request, setup: Setup) -> tuple[Recipe | None, str, Identity]:
         """The part's recipe, its `Result.folder` and its key. A subfolder that names a recipe chooses it."""
-        folders = [name for name in request.folder.split("/") if name and not _DATE.fullmatch(name)]
-        named = next((name for name in folders if setup.find(name)), None)
-        folder = "/".join(name for name in folders if name != named)
+        named = self._named_folder(request, setup)
+        folder = "/".join(
+            name for name in request.folder.split("/") if name != named and not _DATE.fullmatch(name)
+        )
         # The panel is judged against its baseline, so no recipe's zones may hide its defects.
         recipe = None if self._checks.is_panel(request.part) else setup.recipe(request.recipe or named)
         return recipe, folder, self._key(_identity(request.part, recipe, folder))
@@ -242,7 +263,7 @@ class Intake:
             return opened
         sha256 = recipe.reference.sha256 if recipe else None
         part = Part(str(uuid.uuid4()), timestamp(), visible(request.part), sha256, folder)
-        opened = OpenPart(part, setup, recipe, waited_s=request.waited_s)
+        opened = self._new_part(part, setup, recipe, request)
         # A file has been made already, so one of a view that the recipe lacks is inspected, and cannot pass.
         if self._triggered and not 1 <= request.view <= opened.views:
             raise BadViewError(f"view {request.view} was asked for, but this part has {opened.views}")

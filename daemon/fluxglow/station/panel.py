@@ -5,10 +5,15 @@ from collections.abc import Iterator
 
 from fluxglow.domain.result import Indication, Method
 from fluxglow.domain.system_check import Readings
+from fluxglow.methods.fpi.panel import PanelPicture, changes
 from fluxglow.station.config import SystemCheckConfig
 
 # A new baseline may lose this share of a tolerance unexplained, which is about the scatter of one run.
 BASELINE_SHARE = 1 / 3
+# Ratios to the baseline: what is fainter has gone, and what is brighter shows another exposure or process.
+LOST, BRIGHTEST = 0.1, 2
+STRONG = 0.25  # of the strongest line's height; on simulated panels, dirt is seldom as bright
+CONFIRMED = 0.75  # of its baseline brightness and length
 
 
 def reading_faults(readings: Readings | None, method: Method, limits: SystemCheckConfig) -> list[str]:
@@ -59,6 +64,40 @@ def panel_faults(
             for name, ratio, tolerance in _changes(match, known, limits)
             if not 1 - loss_share * tolerance <= ratio <= 1 + tolerance
         ]
+    return faults
+
+
+def picture_faults(
+    baseline: PanelPicture,
+    now: PanelPicture,
+    again: PanelPicture | None,
+    limits: SystemCheckConfig,
+    loss_share: float = 1,
+) -> list[str]:
+    """Each of a penetrant panel's defects must be as bright and as long as in the baseline picture.
+
+    A faint line may be that day's dirt, so it counts only if a second good run, `again`, has shown it too.
+    """
+    if baseline.size_px != now.size_px:
+        return ["the panel's picture is of another size than the baseline's"]
+    if not (found := changes(baseline, now, limits.position_px)):
+        return ["the baseline's picture shows no line; make a new one, and give that as its reason"]
+    faults, strong = [], STRONG * found[0].defect.height
+    confirmed = changes(baseline, again, limits.position_px) if again else [None] * len(found)
+    for each, second in zip(found, confirmed, strict=True):
+        if each.defect.height < strong and not (
+            second and min(second.brightness, second.length) >= CONFIRMED
+        ):
+            continue
+        where = "the panel's defect at ({}, {})".format(*each.defect.centre_px)
+        if each.brightness < LOST:
+            faults.append(f"{where} was not found")
+        elif not 1 - loss_share * limits.brightness_tolerance <= each.brightness <= BRIGHTEST:
+            faults.append(f"{where} shows {each.brightness:.0%} of its baseline brightness")
+        elif not each.length >= 1 - loss_share * limits.size_tolerance:
+            faults.append(f"{where} shows {each.length:.0%} of its baseline length")
+    if not now.level <= BRIGHTEST * baseline.level + now.grain:
+        faults.append("the panel's background is over twice as bright as the baseline's; check the wash")
     return faults
 
 

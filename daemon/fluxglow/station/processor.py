@@ -11,7 +11,7 @@ from collections.abc import Container
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 
 from fluxglow.domain.finding import combine, undecided
 from fluxglow.domain.health import Health
@@ -23,7 +23,8 @@ from fluxglow.records import journal
 from fluxglow.records.causes import is_panel
 from fluxglow.records.database import Database
 from fluxglow.station.causes import CRASHES_THE_STATION, IMAGE_LOST
-from fluxglow.station.drift import Drift
+from fluxglow.station.drift import Drifts
+from fluxglow.station.inspector import Inspector
 from fluxglow.station.intake import Intake, OpenPart, Seen
 from fluxglow.station.repeats import Repeats, digests_of
 from fluxglow.station.shadow import Shadow
@@ -50,6 +51,7 @@ class Processor:
         self,
         db: Database,
         intake: Intake,
+        inspector: Inspector,
         storage: Storage,
         verdicts: Verdicts,
         health: Health,
@@ -57,13 +59,13 @@ class Processor:
         traits: Traits,
         stopping: threading.Event,
     ) -> None:
-        self._stopping = stopping
+        self._inspector, self._stopping = inspector, stopping
         self._db, self._intake, self._storage, self._verdicts = db, intake, storage, verdicts
         self._health, self._shadow, self._traits = health, shadow, traits
         self._pool = ThreadPoolExecutor(2, "inspect")
         self._in_order: queue.SimpleQueue[tuple[Shot, int, Future[Seen]]] = queue.SimpleQueue()
         self._repeats = Repeats(db, storage)
-        self._drift_of = lru_cache(1)(lambda pipeline: Drift(pipeline.model.manifest.baseline))
+        self._drifts = Drifts(db.state_dir)
         self._shots = self._bytes = 0
         self._room = threading.Condition()
         self._heavy = threading.Lock()
@@ -132,14 +134,8 @@ class Processor:
         opened = self._intake.part_of(shot)
         heavy = len(data) > HEAVY_BYTES and data[:2] != b"\xff\xd8"
         with ExitStack() as held:
-            finding = opened.setup.pipeline.inspect(
-                data,
-                shot.name,
-                opened.recipe,
-                shot.view,
-                fingerprinted=self._traits.resaved,
-                await_memory=partial(held.enter_context, self._heavy) if heavy else at_once,
-            )
+            await_memory = partial(held.enter_context, self._heavy) if heavy else at_once
+            finding = self._inspector.inspect(opened, shot, data, await_memory)
         if shot.doubt:
             finding = finding.with_identity_doubt(shot.doubt)
         return Seen(finding, image, path, digests_of(str(sha256), finding, self._traits))
@@ -157,9 +153,7 @@ class Processor:
         log.info("%d %s: %s", result.sequence, printable(result.part), result.verdict)
         if is_panel(result):
             self._health.status()  # so that the PLC's fault register is right with the panel's verdict
-        else:
-            drift = self._drift_of(opened.setup.pipeline)  # which starts afresh with each change of model
-            drift.add(finding)
-            self._health.report("drift", drift.drifted())
-        if opened.setup.shadow:
-            self._shadow.offer(result, opened.setup.shadow)
+        elif opened.service.model:
+            self._health.report("drift", self._drifts.add(result.part_number, opened.service.model, finding))
+        if opened.service.shadow:
+            self._shadow.offer(result, opened.service.shadow)

@@ -1,12 +1,12 @@
 """Which qualification is in force for a model and a recipe, or why there is none."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from fluxglow.acceptance.recipe import Recipe
 from fluxglow.domain.software import SOFTWARE
-from fluxglow.errors import RefusedError, SettingsError, UnusableImageError
+from fluxglow.errors import RefusedError, UnusableImageError
 from fluxglow.files import write_atomic
 from fluxglow.imaging.decode import read_image_bytes
 from fluxglow.inspection.golden import difference, software_digest
@@ -37,7 +37,9 @@ class Qualifications:
     def __init__(self, config: StationConfig, db: Database | None) -> None:
         self._config, self._db = config, db
         self._archive = config.state_dir / QUALIFICATIONS
-        self._folders = sorted({each.resolve() for each in (config.model.parent, config.models_dir) if each})
+        beside = [each.parent for each in (config.model, config.recipe) if each]
+        folders = (*beside, config.models_dir, config.recipes_dir)
+        self._folders = sorted({each.resolve() for each in folders if each})
         self._given = [record for folder in self._folders for record in read_qualifications(folder)]
         # A success counts only while its file is there. A failure counts once the station has seen it.
         self._all = self._given + [each for each in read_qualifications(self._archive) if not each.qualified]
@@ -63,27 +65,23 @@ class Qualifications:
             return "the recipe has changed since it was qualified, so run `fluxglow qualify` again"
         return HOW_TO_QUALIFY
 
-    def require(self, model: str, recipes: list[Recipe]) -> None:
+    def require(self, model: str, recipe: Recipe) -> None:
         """Raises if the configuration says that a model must have a record, and it has none."""
-        if not self._config.require_qualification:
-            return
-        if not recipes:
-            raise SettingsError("station.require_qualification needs a recipe: a model is qualified with one")
-        for recipe in recipes:
-            if isinstance(why := self._recorded(model, recipe), str):
-                raise RefusedError(
-                    f"model {model[:12]} has no qualification in force with recipe {recipe.part_number}; "
-                    + why
-                )
+        if self._config.require_qualification and isinstance(why := self._recorded(model, recipe), str):
+            raise RefusedError(
+                f"model {model[:12]} has no qualification in force with recipe {recipe.part_number}; {why}"
+            )
 
-    def standing(self, pipeline: InspectionPipeline, recipe: Recipe) -> Qualification | str:
-        """The record in force, or what to do for want of one."""
-        record, db = self._recorded(pipeline.model.sha256, recipe), self._db
+    def standing(
+        self, model: str, recipe: Recipe, load: Callable[[str], InspectionPipeline]
+    ) -> Qualification | str:
+        """The record in force, or what to do for want of one. The model is loaded only to be tried."""
+        record, db = self._recorded(model, recipe), self._db
         if isinstance(record, str):
             return record
         name = f"golden {record.reference.id}"
         if not db or fact(db, name) != software_digest():
-            if lapse := self._lapse(record, pipeline, recipe):
+            if lapse := self._lapse(record, load(model), recipe):
                 return f"it was qualified on fluxglow {record.software}, and {lapse}; qualify it again"
             if db and db.is_writable:
                 set_fact(db, name, software_digest())

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from fluxglow.domain.result import Result
 from fluxglow.errors import FluxglowError
-from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records.database import Database
 from fluxglow.records.replay import replay
 from fluxglow.records.shadows import add_shadow
+from fluxglow.station.models import Models
 
 log = logging.getLogger(__name__)
 
@@ -17,11 +17,11 @@ MAX_WAITING = 1000
 
 
 class Shadow:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-        self._waiting: queue.Queue[tuple[Result, InspectionPipeline]] = queue.Queue(MAX_WAITING)
+    def __init__(self, db: Database, models: Models) -> None:
+        self._db, self._models = db, models
+        self._waiting: queue.Queue[tuple[Result, str]] = queue.Queue(MAX_WAITING)
 
-    def offer(self, result: Result, candidate: InspectionPipeline) -> None:
+    def offer(self, result: Result, candidate: str) -> None:
         with suppress(queue.Full):  # a slow candidate misses parts; it never holds the line up
             self._waiting.put_nowait((result, candidate))
 
@@ -31,7 +31,7 @@ class Shadow:
         except queue.Empty:
             return
         try:
-            if finding := replay(self._db, result, candidate):
-                add_shadow(self._db, candidate.model.sha256, result.sequence, finding)
+            if finding := replay(self._db, result, self._models.get(candidate)):
+                add_shadow(self._db, candidate, result.sequence, finding)
         except (FluxglowError, OSError) as error:
             log.warning("the shadow model skipped result %d: %s", result.sequence, error)

@@ -1,11 +1,14 @@
 """The station as its source sees it. See `domain.source.Sink`."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.health import Health
 from fluxglow.domain.source import Shot
+from fluxglow.errors import ModelError
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records import journal
 from fluxglow.records.database import Database
 from fluxglow.station.intake import Intake
@@ -26,11 +29,19 @@ class StationSink:
 
     @property
     def wants_raw(self) -> bool:
-        return self._setups.current.pipeline.examiner.pixel_format.raw
+        pipeline = self._lead()
+        return bool(pipeline and pipeline.examiner.pixel_format.raw)
 
     def objections(self, data: bytes, name: str) -> list[Cause]:
-        causes = self._setups.current.pipeline.inspect(data, name).causes
+        pipeline = self._lead()
+        causes = pipeline.inspect(data, name).causes if pipeline else []
         return [cause for cause in causes if cause.code not in ON_INDICATIONS]
+
+    def _lead(self) -> InspectionPipeline | None:
+        with suppress(ModelError):  # its parts are held, with that cause
+            if model := self._setups.current.lead.model:
+                return self._setups.models.get(model)
+        return None
 
     def shot_for(self, ticket: str) -> Shot | None:
         return journal.shot_for(self._db, ticket)

@@ -29,6 +29,7 @@ from fluxglow.station.alarms import Alarms
 from fluxglow.station.config import StationTables
 from fluxglow.station.health import StationHealth
 from fluxglow.station.housekeeping import Housekeeping
+from fluxglow.station.inspector import Inspector
 from fluxglow.station.intake import Intake
 from fluxglow.station.processor import Processor
 from fluxglow.station.setup import Setups
@@ -54,15 +55,16 @@ class Station:
             losses = find_losses(db)
             restore_setup(db, losses)
             self._setups = setups = Setups(config, db, alarms)
-            upgrade(db, setups.current.pipeline)
+            upgrade(db, setups)
             hold_unknown(db, losses, own.name)
         self._storage = storage = Storage(db, own.min_free_mb, alarms, stopping)
-        checks = SystemChecks(config.system_check, db)
+        checks = SystemChecks(config.system_check, db, setups)
         self.health = health = StationHealth(own.name, db, alarms, setups, checks, source, stopping)
         intake = Intake(db, setups, storage, checks, traits, own.view_timeout_s, stopping)
-        shadow, verdicts = Shadow(db), Verdicts(own, db, checks, virtual=traits.virtual)
+        inspector = Inspector(setups, checks, fingerprinted=traits.resaved)
+        shadow, verdicts = Shadow(db, setups.models), Verdicts(own, db, checks, virtual=traits.virtual)
         self._processor = processor = Processor(
-            db, intake, storage, verdicts, health, shadow, traits, stopping
+            db, intake, inspector, storage, verdicts, health, shadow, traits, stopping
         )
         self._sink = StationSink(db, setups, intake, processor, health)
         self.jobs = [
@@ -141,9 +143,11 @@ class Station:
         except OSError as error:
             raise RefusedError(f"the station cannot record: {error.strerror}") from None
         setup = self._setups.current
+        named = getattr(command, "recipe", None)
+        service = setup.service(setup.find(named)) if named else setup.lead
         return {
-            "model": setup.pipeline.model.sha256,
-            "shadow": setup.shadow.model.sha256 if setup.shadow else None,
+            "model": service.model,
+            "shadow": service.shadow,
             "recipes": [recipe.part_number for recipe in setup.recipes],
             "sequence": last_sequence(self._db),
         }
@@ -167,9 +171,9 @@ class Station:
                 dispositions.clear(self._db, command)
             case commands.Reload(force=force):
                 self._setups.reload(force=force)
-            case commands.UseModel(name=name):
-                self._setups.use_model(name)
-            case commands.Shadow(name=candidate):
-                self._setups.shadow(candidate)
+            case commands.UseModel():
+                self._setups.use_model(command.name, command.recipe)
+            case commands.Shadow():
+                self._setups.shadow(command.name, command.recipe)
             case commands.Rollback():
-                self._setups.rollback()
+                self._setups.rollback(command.recipe)

@@ -1,24 +1,28 @@
 """Without a good system check in force, nothing passes."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import SUSPECT
 from fluxglow.domain.identity import part_key
-from fluxglow.domain.result import Indication, Result, timestamp
+from fluxglow.domain.result import Indication, Method, Result, timestamp
 from fluxglow.domain.system_check import CheckState, SystemCheck
-from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.model import Model
+from fluxglow.errors import UnusableImageError
+from fluxglow.imaging.decode import decode
+from fluxglow.methods.fpi.panel import PanelPicture
 from fluxglow.records import system_checks as stored
-from fluxglow.records.database import Database
+from fluxglow.records.database import Database, RecordsError
 from fluxglow.records.dispositions import suspect, unchecked_runs
 from fluxglow.records.epochs import current_epoch
+from fluxglow.records.evidence import image_path, model_facts, verified_bytes
 from fluxglow.records.replay import replay
 from fluxglow.records.search import result_for
 from fluxglow.station import causes
 from fluxglow.station.config import SystemCheckConfig
-from fluxglow.station.panel import BASELINE_SHARE, known_defects, panel_faults, reading_faults
+from fluxglow.station.panel import BASELINE_SHARE, known_defects, panel_faults, picture_faults, reading_faults
+from fluxglow.station.setup import Setups
 
 CLOCK_STEP = timedelta(minutes=5)  # more than NTP would set a good clock back by
 FAULTS_TOLD = 5
@@ -33,13 +37,21 @@ class Standing:
 
 
 class SystemChecks:
-    def __init__(self, config: SystemCheckConfig | None, db: Database) -> None:
-        self._config, self._db = config, db
+    def __init__(self, config: SystemCheckConfig | None, db: Database, setups: Setups) -> None:
+        self._config, self._db, self._setups = config, db, setups
+
+    @property
+    def has_dark_defects(self) -> bool:
+        """The station's models look for dark cracks, so those of its panel are dark too."""
+        with suppress(RecordsError):
+            return model_facts(self._db.state_dir, self._setups.current.lead.model).polarity == "dark"
+        return False
 
     def is_panel(self, part: str) -> bool:
         return self._config is not None and part_key(part) == part_key(self._config.panel)
 
-    def standing(self, model: Model) -> Standing:
+    def standing(self, method: Method, model: str) -> Standing:
+        """A penetrant panel vouches for the process, whatever the model. A reference tube is read by one."""
         if self._config is None:
             return Standing("off")
         check = stored.latest_check(self._db)
@@ -51,24 +63,24 @@ class SystemChecks:
             )
         if check.sequence < current_epoch(self._db).start:
             return Standing("due", causes.RECORDS_RESTORED())
-        if check.model != model.sha256:
+        if method == "mfl" and check.model != model:
             return Standing("due", causes.SYSTEM_CHECK_OF_ANOTHER_MODEL())
         made, up_s = datetime.fromisoformat(check.time), stored.uptime_since(self._db, check)
-        age, hours = datetime.now(UTC) - made, self._config.interval_for(model.manifest.method)
+        age, hours = datetime.now(UTC) - made, self._config.interval_for(method)
         if max(age, timedelta(seconds=up_s or 0)) > timedelta(hours=hours):
             return Standing("due", causes.SYSTEM_CHECK_OVERDUE(hours=hours))
         if up_s is None or age < -CLOCK_STEP:
             return Standing("due", causes.SYSTEM_CHECK_AGE_UNKNOWN())
         return Standing("good", id=check.id, due=timestamp(made + timedelta(hours=hours)))
 
-    def record(self, panel: Result, pipeline: InspectionPipeline, waited_s: float) -> None:
+    def record(self, panel: Result, waited_s: float) -> None:
         """Call this in the transaction that records the panel's result. A check is as old as its image."""
         assert self._config
         db, readings = self._db, stored.unused_readings(self._db)
         baselines = stored.baselines(db)
         spoiled = self._image_faults(panel)
         faults = reading_faults(readings, panel.method, self._config) + spoiled
-        differences = self._compare(panel, baselines[0], pipeline) if baselines and not spoiled else []
+        differences = self._compare(panel, baselines[0]) if baselines and not spoiled else []
         if faults or differences:
             suspect(db, {run: SUSPECT(result=run, check=panel.sequence) for run in unchecked_runs(db)})
         if not (readings and readings.baseline):
@@ -78,7 +90,7 @@ class SystemChecks:
                     "there is no baseline; enter the readings as a baseline, and run the panel again"
                 )
         elif not faults:
-            faults = self._baseline_faults(panel, [] if readings.reason else baselines, pipeline)
+            faults = self._baseline_faults(panel, [] if readings.reason else baselines)
         check = SystemCheck(
             id=panel.id,
             sequence=panel.sequence,
@@ -103,32 +115,42 @@ class SystemChecks:
             if cause.blames in wording and cause.view is not None
         ]
 
-    def _baseline_faults(
-        self, panel: Result, to_match: list[SystemCheck], pipeline: InspectionPipeline
-    ) -> list[str]:
+    def _baseline_faults(self, panel: Result, to_match: list[SystemCheck]) -> list[str]:
         if not known_defects(panel.indications):
             return ["the panel shows no defect, so it cannot be a baseline"]
         # Also against the last one that had a reason, or small unexplained losses would add up.
         explained = [each for each in to_match if each.readings and each.readings.reason] + to_match[-1:]
         for baseline in to_match[:1] + explained[:1]:
-            if losses := self._compare(panel, baseline, pipeline, BASELINE_SHARE):
+            if losses := self._compare(panel, baseline, BASELINE_SHARE):
                 return [f"a baseline that shows less than the last needs a reason, and {losses[0]}"]
         return []
 
-    def _compare(
-        self, panel: Result, baseline: SystemCheck, pipeline: InspectionPipeline, loss_share: float = 1
-    ) -> list[str]:
+    def _compare(self, panel: Result, baseline: SystemCheck, loss_share: float = 1) -> list[str]:
         assert self._config
-        known = self._defects_of(result_for(self._db, baseline.sequence), pipeline)
-        if not known:
+        earlier = result_for(self._db, baseline.sequence)
+        if panel.method == "fpi":
+            try:
+                second = stored.first_good_check_after(self._db, baseline)
+                again = self._picture(result_for(self._db, second.sequence)) if second else None
+                return picture_faults(
+                    self._picture(earlier), self._picture(panel), again, self._config, loss_share
+                )
+            except UnusableImageError as error:
+                return [f"the baseline's picture cannot be read ({error}); make a new one, with a reason"]
+        if not (known := self._defects_of(earlier, panel.model.sha256)):
             return ["the baseline has no amplitudes; make a new one, and give that as its reason"]
         return panel_faults(panel.indications, known, self._config, loss_share)
 
-    def _defects_of(self, baseline: Result, pipeline: InspectionPipeline) -> list[Indication]:
+    def _picture(self, result: Result) -> PanelPicture:
+        image = result.images[0]
+        path = image_path(self._db, result, image)
+        return PanelPicture(decode(verified_bytes(path, image), path.name), dark=self.has_dark_defects)
+
+    def _defects_of(self, baseline: Result, model: str) -> list[Indication]:
         known = known_defects(baseline.indications)
-        if baseline.method != "mfl" or all(each.amplitude for each in known):
+        if all(each.amplitude for each in known):
             return known
         # It was recorded before results had amplitudes, but its scan is kept.
-        again = replay(self._db, baseline, pipeline)
+        again = replay(self._db, baseline, self._setups.models.get(model))
         measured = [each for each in known_defects(again.indications) if each.amplitude] if again else []
         return measured if len(measured) >= len(known) else []

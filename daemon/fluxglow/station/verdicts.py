@@ -5,6 +5,7 @@ from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import NOT_QUALIFIED, SYSTEM_CHECK_PANEL
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.result import Result
+from fluxglow.inspection.results import Judge, result_of
 from fluxglow.records import journal
 from fluxglow.records.causes import RECORDS_INCOMPLETE
 from fluxglow.records.database import Database
@@ -24,19 +25,22 @@ class Verdicts:
 
     def record(self, opened: OpenPart, finding: Finding) -> Result:
         """One transaction, which may be tried again."""
-        db, pipeline, recipe = self._db, opened.setup.pipeline, opened.recipe
+        db, service, recipe = self._db, opened.service, opened.recipe
         seen, panel = dict(sorted(opened.seen.items())), self._checks.is_panel(opened.part.part)
-        unwitnessed = pipeline.model.manifest.method == "mfl" and not (panel or (recipe and recipe.tube))
+        unwitnessed = opened.method == "mfl" and not (
+            panel or (recipe and recipe.tube and recipe.tube.length_mm)
+        )
         samples = samples_of(finding) if unwitnessed else None
         with db.transaction():
             usual = UsualLength(db, recipe)
             short = usual.shortfall(samples) if samples else None
             check_id, holds = (None, [SYSTEM_CHECK_PANEL()]) if panel else self._holds(opened, short)
             judged = finding.doubted(*holds)
-            if judged.verdict == "pass" and self._config.assists and not opened.setup.qualification(recipe):
+            if judged.verdict == "pass" and self._config.assists and not service.qualification:
                 judged = judged.doubted(NOT_QUALIFIED())
-            result = pipeline.result(
+            result = result_of(
                 judged,
+                Judge(opened.method, service.model, service.simulated or self._virtual),
                 station=self._config.name,
                 sequence=last_sequence(db) + 1,
                 part=opened.part.part,
@@ -49,8 +53,7 @@ class Verdicts:
                 "epoch": (epoch := current_epoch(db)).id,
                 "epoch_start": epoch.start,
                 "system_check": check_id,
-                "qualification": opened.setup.qualification(recipe),
-                "simulated": result.simulated or self._virtual,
+                "qualification": service.qualification,
             }
             result = result.model_copy(update=own)
             paths = {view: each.path for view, each in seen.items() if each.path}
@@ -60,12 +63,12 @@ class Verdicts:
             if samples and not (short and result.verdict == "fail"):
                 usual.add(result, samples)
             if panel:
-                self._checks.record(result, pipeline, opened.waited_s)
+                self._checks.record(result, opened.waited_s)
         return result
 
     def _holds(self, opened: OpenPart, short: Cause | None) -> tuple[str | None, list[Cause]]:
         """The id of the system check in force, and why the part cannot pass whatever its images show."""
-        standing = self._checks.standing(opened.setup.pipeline.model)
+        standing = self._checks.standing(opened.method, opened.service.model)
         check_id, holds = standing.id, [standing.cause]
         if check_id and journal.accepted_after(self._db, check_id, opened.part.id):
             check_id, holds = None, [causes.BEGUN_BEFORE_CHECK()]

@@ -11,15 +11,24 @@ from tests.support.broker import free_port
 
 
 @pytest.fixture
-def measured_model(mfl_model, tmp_path):
-    """The usual model, as if it had been trained on real scans."""
-    with zipfile.ZipFile(mfl_model) as old, zipfile.ZipFile(tmp_path / "real.model", "w") as new:
-        for name in old.namelist():
-            data = old.read(name)
-            new.writestr(
-                name, json.dumps(json.loads(data) | {"simulated": False}) if "manifest" in name else data
-            )
-    return tmp_path / "real.model"
+def measured(tmp_path):
+    """Gives a copy of a model, as if it had been trained on real images."""
+
+    def copy(model):
+        with zipfile.ZipFile(model) as old, zipfile.ZipFile(tmp_path / "real.model", "w") as new:
+            for name in old.namelist():
+                data = old.read(name)
+                new.writestr(
+                    name, json.dumps(json.loads(data) | {"simulated": False}) if "manifest" in name else data
+                )
+        return tmp_path / "real.model"
+
+    return copy
+
+
+@pytest.fixture
+def measured_model(measured, mfl_model):
+    return measured(mfl_model)
 
 
 @pytest.fixture

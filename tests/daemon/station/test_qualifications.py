@@ -20,13 +20,13 @@ from tests.support.station import Daemon
 REAL = {"accept_simulated": False, "without_system_check": True, "recipe": "tube.toml"}
 
 
-def qualify(daemon, name, *, met, simulated=True):
+def qualify(daemon, name, *, met, simulated=True, model="live.model", recipe="tube.toml"):
     record = Qualification(
         time=datetime.now(UTC),
         approver="Level 3",
         software=SOFTWARE,
-        model={"sha256": hashlib.sha256((daemon.folder / "live.model").read_bytes()).hexdigest()},
-        recipe=load_recipe(daemon.folder / "tube.toml").reference,
+        model={"sha256": hashlib.sha256((daemon.folder / model).read_bytes()).hexdigest()},
+        recipe=load_recipe(daemon.folder / recipe).reference,
         **dict.fromkeys(("data_sha256", "plan_sha256", "report_sha256"), "0"),
         simulated=simulated,
         criteria=[Criterion(name="wrong passes", required="0", measured="0" if met else "1", met=met)],
@@ -114,7 +114,9 @@ def qualified(built_once, tmp_path, mfl_model, mfl_unseen):
 
 def standing(files, pipeline):
     records = Qualifications(load_config(files.config).station, None)
-    return records.standing(pipeline, load_recipe(files.folder / "tube.toml"))
+    return records.standing(
+        pipeline.model.sha256, load_recipe(files.folder / "tube.toml"), lambda _: pipeline
+    )
 
 
 def test_deleting_a_failed_trials_record_brings_no_success_back(qualified, mfl_pipeline, mfl_unseen):

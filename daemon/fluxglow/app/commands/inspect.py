@@ -20,6 +20,7 @@ from fluxglow.imaging.annotate import annotated
 from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES, SUFFIXES, decode, read_image_bytes
 from fluxglow.imaging.picture import png
 from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.inspection.results import Judge, result_of
 from fluxglow.model import Manifest
 from fluxglow.progress import say, track
 from fluxglow.text import printable
@@ -53,7 +54,7 @@ def _images_in(folder: Path, manifest: Manifest) -> Iterator[Path]:
 def _annotate(data: bytes, name: str, finding: Finding, manifest: Manifest, out: Path) -> None:
     out.unlink(missing_ok=True)  # an earlier run's must not stand for a file that can no longer be read
     with suppress(UnusableImageError):  # the result gives that cause
-        pixels = decode(data, name, manifest.layout).pixels
+        pixels = decode(data, name, manifest.layout.of(next(iter(finding.scenes), None))).pixels
         if any(scene.transposed for scene in finding.scenes):
             pixels = pixels.swapaxes(0, 1)
         write_atomic(out, png(annotated(pixels, finding, field=manifest.method == "mfl")))
@@ -64,7 +65,9 @@ def inspect(
     images: Annotated[
         list[Path], typer.Argument(metavar="IMAGE...", help="Files, or folders of them.", readable=False)
     ],
-    model: Annotated[Path, typer.Option(help="A model from `fluxglow train`.")],
+    model: Annotated[
+        Path | None, typer.Option(help="A model from `fluxglow train`; by default the recipe's.")
+    ] = None,
     recipe: Annotated[Path | None, typer.Option(help="Acceptance limits; without, any crack fails.")] = None,
     view: Annotated[
         int, typer.Option(min=0, help="Which of the recipe's views the images show.", show_default=False)
@@ -75,8 +78,12 @@ def inspect(
     ] = None,
 ) -> None:
     """Inspect image files. Exits 0 if all pass, 1 if any does not, and 2 if it could not start."""
+    limits = load_recipe(recipe) if recipe else None
+    if not (model := model or (limits.model_beside(recipe) if limits and recipe else None)):
+        raise FluxglowError('give --model, or a --recipe that names its own, as in model = "pn1.model"')
     pipeline = InspectionPipeline.load(model)
-    manifest, limits = pipeline.model.manifest, load_recipe(recipe) if recipe else None
+    manifest = pipeline.model.manifest
+    judge = Judge(manifest.method, pipeline.model.sha256, manifest.simulated)
     if limits and (view > limits.views or (not view and limits.views > 1)):
         raise FluxglowError(f"say which view the images show, with --view from 1 to {limits.views}")
     view = view or 1
@@ -97,8 +104,8 @@ def inspect(
             _annotate(data, path.name, finding, manifest, annotate / f"{stems[path]}{ANNOTATED}")
         image = ImageRef(view=view, name=printable(str(path)), sha256=digest)
         part = printable(path.stem if path in named else stems[path])
-        result = pipeline.result(
-            finding, station="offline", sequence=sequence, part=part, images=[image], recipe=limits
+        result = result_of(
+            finding, judge, station="offline", sequence=sequence, part=part, images=[image], recipe=limits
         )
         print(result.model_dump_json() if as_json else summary(result), flush=True)
         verdicts[result.verdict] += 1

@@ -156,10 +156,12 @@ def export(
 
 @app.command()
 def dataset(
-    config: ConfigOption, out: Annotated[Path, typer.Argument(help="A new or empty folder.")]
+    config: ConfigOption,
+    out: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    recipe: Annotated[str | None, typer.Option(help="Only this part number's.")] = None,
 ) -> None:
     """Write the images that inspectors have labelled as a data set for `fluxglow train`."""
-    outcome = export_dataset(open_records(config), out)
+    outcome = export_dataset(open_records(config), out, recipe)
     for cause, count in outcome.left_out.most_common():
         print(printable(f"Left out {count}: {cause}"))
     if not outcome.images:
@@ -189,6 +191,8 @@ def replay_results(
     counts: Counter[str] = Counter()
     fates = Fates(db)
     for result in track(results, "Replaying"):
+        if not (other or result.model.sha256):
+            continue  # no model judged it
         finding = replay(db, result, other or own(result.model.sha256))
         if finding is None:
             counts["gone"] += 1

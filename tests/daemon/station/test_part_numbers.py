@@ -1,0 +1,135 @@
+"""One station, many part numbers, each with a model of its own."""
+
+import json
+import shutil
+
+import pytest
+
+from fluxglow.app.config import load_config
+from fluxglow.station.models import Models
+from tests.daemon.console.support import Booth, post_decision
+from tests.daemon.station.test_changes import sha256
+from tests.daemon.station.test_qualifications import qualify
+from tests.support.broker import free_port, wait_for
+
+
+def tagged(model, path, tag):
+    """The same model under another hash: a zip's comment."""
+    path.write_bytes(model.read_bytes()[:-2] + bytes([len(tag), 0]) + tag.encode())
+    return sha256(path)
+
+
+@pytest.fixture
+def mixed(station, mfl_model):
+    """`mixed(count)` gives a station with no model but those of PN-1, PN-2 and so on, and their hashes."""
+
+    def make(count, tables=None, **own):
+        own |= {"model": None, "recipes_dir": "recipes", "models_dir": "."}
+        daemon = station(mfl_model, station=own, **tables or {})
+        daemon.recipes = daemon.folder / "recipes"
+        daemon.recipes.mkdir()
+        hashes = {}
+        for n in range(1, count + 1):
+            (daemon.recipes / f"pn{n}.toml").write_text(f'part_number = "PN-{n}"\nmodel = "pn{n}.model"\n')
+            hashes[f"PN-{n}"] = tagged(mfl_model, daemon.recipes / f"pn{n}.model", str(n))
+        return daemon, hashes
+
+    return make
+
+
+def codes(result):
+    return [cause.code for cause in result.causes]
+
+
+def test_each_part_is_judged_by_its_own_model_in_any_order(mixed, plant, sound_scan, cli):
+    daemon, hashes = mixed(5, models_in_memory=2)
+    assert "PN-5 (model" in cli("check", "--config", daemon.config).stdout
+    daemon.start()
+    for take, n in enumerate([1, 5, 2, 4, 1, 3, 5]):
+        result = daemon.inspect(f"PN-{n}/SN-{take}", sound_scan)
+        assert (result.verdict, result.model.sha256) == ("pass", hashes[f"PN-{n}"])
+    stray = daemon.inspect("SN-9", sound_scan)
+    assert (stray.verdict, codes(stray), stray.model.sha256) == ("review", ["no_model"], "")
+    assert {key: each["model"] for key, each in plant.await_one("status")["recipes"].items()} == hashes
+    assert daemon.records("verify").returncode == 0 and "7 the same" in daemon.records("replay").stdout
+    offline = cli("inspect", sound_scan, "--recipe", daemon.recipes / "pn2.toml", "--json").stdout
+    assert json.loads(offline)["model"]["sha256"] == hashes["PN-2"]
+
+    models = Models(load_config(daemon.config))
+    for each in hashes.values():
+        models.get(each)
+    assert [bool(models.in_memory(each)) for each in hashes.values()] == [False] * 3 + [True] * 2
+
+
+def test_a_broken_recipe_holds_its_own_parts_alone(mixed, plant, sound_scan, flawed_scan, fpi_model):
+    daemon, _ = mixed(6)
+    (daemon.recipes / "pn2.model").write_bytes(b"cut short")
+    (daemon.recipes / "pn3.toml").write_text('part_number = "PN-3"\nmodle = "pn3.model"\n')
+    shutil.copy(fpi_model, daemon.recipes / "pn4.model")
+    (daemon.recipes / "PN-7.toml").write_text("no TOML at all")
+    daemon.start()
+
+    def held():
+        results = {n: daemon.inspect(f"PN-{n}/SN-1", sound_scan) for n in range(1, 8)}
+        assert all(codes(each) in ([], ["recipe_broken"]) for each in results.values())
+        return [n for n, each in results.items() if each.verdict != "pass"]
+
+    assert held() == [2, 3, 4, 7]
+    assert "modle: unknown key" in plant.await_one("alarm", code="recipes")["message"]
+    (daemon.recipes / "pn3.toml").write_text('part_number = "PN-3"\nmodel = "pn3.model"\n')
+    (daemon.recipes / "pn5.toml").write_text("part_number = PN-5")
+    (daemon.recipes / "pn6 - Copy.toml").write_text('part_number = "pn-6"\nrevision = "B"\n')
+    assert "all else has been taken up" in plant.ask("reload")["message"]
+    assert held() == [2, 4, 5, 6, 7]
+    assert daemon.inspect("PN-5/SN-2", flawed_scan).verdict == "fail"  # by the last good recipe
+
+
+def test_an_unqualified_recipe_holds_its_own_parts_alone(mixed, plant, sound_scan):
+    daemon, _ = mixed(2, require_qualification=True)
+    qualify(daemon, "recipes/pn1", met=True, model="recipes/pn1.model", recipe="recipes/pn1.toml")
+    daemon.start()
+    assert [codes(daemon.inspect(f"PN-{n}/SN-1", sound_scan)) for n in (1, 2)] == [[], ["not_qualified"]]
+    assert "For PN-2, " in plant.await_one("status", assisted=True)["assisted_why"]
+    assert "no qualification" in plant.ask("use_model", name="live.model", recipe="PN-1")["message"]
+
+
+def test_models_are_reloaded_shadowed_and_rolled_back_by_part_number(mixed, plant, mfl_model, sound_scan):
+    daemon, first = mixed(2)
+    daemon.start()
+
+    def in_service():
+        return {number: daemon.inspect(f"{number}/A", sound_scan).model.sha256 for number in first}
+
+    assert in_service() == first
+    second = {f"PN-{n}": tagged(mfl_model, daemon.recipes / f"pn{n}.model", f"new {n}") for n in (1, 2)}
+    plant.ask("reload")
+    third = tagged(mfl_model, daemon.folder / "third.model", "third")
+    assert "say which" in plant.ask("use_model", name="third.model")["message"]
+    assert plant.ask("shadow", name="third.model", recipe="pn-2")["details"]["shadow"] == third
+    assert in_service() == second
+    assert wait_for(lambda: daemon.query("SELECT model, sequence FROM shadows")) == [(third, 4)]
+
+    plant.ask("use_model", name="third.model", recipe="PN-1")
+    assert in_service() == second | {"PN-1": third}
+    for _ in range(2):
+        plant.ask("rollback", recipe="PN-1")
+    assert "no earlier" in plant.ask("rollback", recipe="PN-1")["message"]
+    daemon.kill()
+    daemon.start()
+    assert in_service() == second | {"PN-1": first["PN-1"]}
+
+
+def test_pictures_are_collected_and_exported_by_part_number(mixed, sound_scan, tmp_path):
+    daemon, _ = mixed(1, {"console": {"port": free_port()}})
+    (daemon.recipes / "new.toml").write_text('part_number = "NEW"\n')
+    booth = Booth(daemon)
+    client, results = (
+        booth.client("ada"),
+        [daemon.inspect(f"{name}/A", sound_scan) for name in ("PN-1", "NEW")],
+    )
+    assert codes(results[1]) == ["no_model"] and client.get(f"/parts/{results[1].id}").status_code == 200
+    for result in results:
+        assert post_decision(client, result, "accept", no_other_cracks="on").status_code == 303
+    assert "--recipe" in daemon.records("dataset", tmp_path / "all").stderr
+    assert "Wrote 1 images" in daemon.records("dataset", tmp_path / "new", "--recipe", "new").stdout
+    assert results[1].id in (tmp_path / "new" / "labels.csv").read_text()

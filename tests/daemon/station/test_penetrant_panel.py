@@ -1,0 +1,80 @@
+"""A penetrant panel is judged against its own baseline picture, whatever part the models know."""
+
+import cv2
+import numpy as np
+import pytest
+
+from fluxglow.domain.frame import Frame
+from fluxglow.imaging.decode import decode
+from fluxglow.imaging.picture import png
+from fluxglow.methods.fpi.panel import PanelPicture
+from fluxglow.station.config import SystemCheckConfig
+from fluxglow.station.panel import picture_faults
+from fluxglow_training.simulate.panel import render_panel
+from tests.daemon.station.test_part_numbers import codes
+
+LIMITS = SystemCheckConfig(panel="PANEL")
+
+
+def panel(day, serial=0, **options):
+    return render_panel(np.random.default_rng([serial, day]), serial=serial, **options)
+
+
+@pytest.mark.parametrize("jpeg", [False, True], ids=["linear", "JPEG"])
+@pytest.mark.parametrize(
+    ("options", "spoil", "fault"),
+    [
+        ({}, None, None),
+        ({"brightness": 0.3}, None, "of its baseline brightness"),
+        ({"cracks": 4}, None, "was not found"),
+        ({"serial": 1}, None, "was not found"),
+        ({}, lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 3), "of its baseline brightness"),
+        ({}, lambda pixels: cv2.add(pixels, np.full_like(pixels, 1500)), "check the wash"),
+        ({}, lambda pixels: pixels * 0, "was not found"),
+    ],
+    ids=["good", "dim", "a crack lost", "another panel", "defocused", "unwashed", "black"],
+)
+def test_each_defect_must_show_as_it_did(jpeg, options, spoil, fault):
+    def picture(plate):
+        return PanelPicture(decode(plate.jpeg(), "a.jpg") if jpeg else Frame(plate.pixels))
+
+    today = panel(2, **options)
+    today.pixels[:] = spoil(today.pixels) if spoil else today.pixels
+    faults = picture_faults(picture(panel(0)), picture(today), picture(panel(1)), LIMITS)
+    assert any(fault in each for each in faults) if fault else not faults, faults
+
+
+def test_one_check_serves_every_recipe_and_outlasts_a_change_of_model(
+    station, plant, blade_model, fpi_model, fpi_unseen
+):
+    own = {"recipes_dir": "recipes", "models_dir": "."}
+    daemon = station(blade_model, station=own, system_check={"panel": "PANEL"})
+    (daemon.folder / "recipes").mkdir()
+    (daemon.folder / "recipes" / "plate.toml").write_text('part_number = "PLATE"\nmodel = "plate.model"')
+    (daemon.folder / "recipes" / "plate.model").write_bytes(fpi_model.read_bytes())
+    daemon.start()
+    plant.await_one("status", state="ready")
+
+    def check(day, baseline=False, **options):
+        plant.ask("readings", operator="op", uv_uw_cm2=2400, ambient_lux=5, baseline=baseline)
+        return daemon.inspect("PANEL", png(panel(day, **options).pixels))
+
+    def blames_station(name):
+        result = daemon.inspect(name, fpi_unseen / "plate-2-003.png")
+        return [cause.code for cause in result.causes if cause.code.startswith(("system", "no_system"))]
+
+    assert blames_station("PLATE/1") == ["no_system_check"]
+    first = check(0, baseline=True)
+    assert codes(first) == ["system_check_panel"] and len(first.indications) >= 5
+    check(1)
+    assert blames_station("PLATE/2") == blames_station("3") == []
+    (daemon.folder / "recipes" / "plate.model").write_bytes(fpi_model.read_bytes()[:-2] + b"\x01\x00b")
+    assert plant.ask("reload")["state"] == "done" and blames_station("PLATE/4") == []
+    check(2, brightness=0.3)
+    assert blames_station("PLATE/5") == ["system_check_failed"]
+    assert daemon.records("verify").returncode == 0
+
+
+def test_a_penetrant_station_needs_a_system_check(station, fpi_model, measured, cli):
+    daemon = station(measured(fpi_model), station={"accept_simulated": False})
+    assert "add a [system_check] table" in cli("run", "--config", daemon.config, timeout=60).stderr
