@@ -21,10 +21,10 @@ _LONG_SIDE = range(800, 2400)  # a picture is enlarged or shrunk to lie in this
 _STRIP_HEIGHT = 256  # a scan is stretched to at least this
 _CLEARANCE = 5  # pixels between a mark and the line round it
 _LINE_HEIGHT = 20
-_MOST_LINES = 12
+_MAX_LINES = 12
 
 
-class Canvas:
+class Overlay:
     """An image at a size for looking at. Places are given in the image's own pixels."""
 
     def __init__(self, pixels: Pixels, field: bool) -> None:
@@ -77,7 +77,7 @@ class Canvas:
 
 def annotated(pixels: Pixels, finding: Finding, field: bool) -> Pixels:
     """One view, with the part's outline, zones and landmarks, its numbered indications, and the verdict."""
-    canvas = Canvas(pixels, field)
+    canvas = Overlay(pixels, field)
     for scene in finding.scenes:
         for polygon in scene.outline_px:
             canvas.polygon(polygon, _OUTLINE)
@@ -93,6 +93,6 @@ def annotated(pixels: Pixels, finding: Finding, field: bool) -> Pixels:
         lines.append((f"{number}: {found.rule}", VERDICTS[found.verdict]))
     ruled = {found.rule for found in finding.indications}
     lines[1:1] = [(reason, VERDICTS["review"]) for reason in finding.reasons if reason not in ruled]
-    more = [(f"and {len(lines) - _MOST_LINES} more", _OUTLINE)] * (len(lines) > _MOST_LINES)
-    canvas.caption([*lines[:_MOST_LINES], *more])
+    more = [(f"and {len(lines) - _MAX_LINES} more", _OUTLINE)] * (len(lines) > _MAX_LINES)
+    canvas.caption([*lines[:_MAX_LINES], *more])
     return canvas.pixels

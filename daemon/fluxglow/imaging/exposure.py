@@ -16,24 +16,24 @@ ExposureRanges = dict[ExposureSetting, tuple[float, float]]
 
 
 @dataclass(frozen=True)
-class _Scale:
+class _ExifSetting:
     tag: int
     name: str
-    slack: float  # the ratio within which two values are one setting
+    tolerance: float  # the ratio within which two values are one setting
 
 
 # A sixth of a stop is half of a dial's smallest step, and more than cameras round their figures by.
-_SCALES: dict[ExposureSetting, _Scale] = {
-    "iso": _Scale(Base.ISOSpeedRatings, "ISO", 2 ** (1 / 6)),
-    "shutter_s": _Scale(Base.ExposureTime, "shutter speed", 2 ** (1 / 6)),
-    "aperture": _Scale(Base.FNumber, "aperture", 2 ** (1 / 12)),
-    "focal_mm": _Scale(Base.FocalLength, "focal length", 1.03),  # a zoom reports whole millimetres
+_SCALES: dict[ExposureSetting, _ExifSetting] = {
+    "iso": _ExifSetting(Base.ISOSpeedRatings, "ISO", 2 ** (1 / 6)),
+    "shutter_s": _ExifSetting(Base.ExposureTime, "shutter speed", 2 ** (1 / 6)),
+    "aperture": _ExifSetting(Base.FNumber, "aperture", 2 ** (1 / 12)),
+    "focal_mm": _ExifSetting(Base.FocalLength, "focal length", 1.03),  # a zoom reports whole millimetres
 }
 _CR3_EXIF = b"CMT2"  # the box in which a CR3 keeps its EXIF, as a small TIFF
 _HEADER_BYTES = 1 << 16
 _AUTOMATIC_PROGRAMS = range(2, 9)  # 0 is unknown, and 1 is manual
 # A setting with more values than this among the training images was automatic, and proves nothing.
-_MOST_FIXED_VALUES = 4
+_MAX_FIXED_VALUES = 4
 
 
 def _tags(data: bytes) -> Mapping[int, Any]:
@@ -90,7 +90,7 @@ def ranges_of(exposures: Sequence[Exposure]) -> ExposureRanges:
     ranges: ExposureRanges = {}
     for setting in _SCALES:
         values = [each[setting] for each in exposures if setting in each]
-        if 2 * len(values) > len(exposures) and len(set(values)) <= _MOST_FIXED_VALUES:
+        if 2 * len(values) > len(exposures) and len(set(values)) <= _MAX_FIXED_VALUES:
             ranges[setting] = min(values), max(values)
     return ranges
 
@@ -99,6 +99,6 @@ def departures(taken: Exposure, meant: ExposureRanges) -> Iterator[dict[str, str
     """Each `setting` that was `taken` outside the range that was `meant`, as a cause's parameters."""
     for setting, (low, high) in meant.items():
         scale = _SCALES[setting]
-        if setting in taken and not low / scale.slack <= taken[setting] <= high * scale.slack:
+        if setting in taken and not low / scale.tolerance <= taken[setting] <= high * scale.tolerance:
             ends = dict.fromkeys(spell(setting, end) for end in (low, high))
             yield {"setting": scale.name, "taken": spell(setting, taken[setting]), "meant": " to ".join(ends)}

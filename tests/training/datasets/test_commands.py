@@ -215,3 +215,16 @@ def test_raw_files_are_labelled_on_their_previews(tmp_path):
     dataset("preview", photos, "--out", tmp_path / "seen")
     np.testing.assert_array_equal(read_frame(tmp_path / "seen/a.mask.png").pixels, WHITE)
     assert (read_frame(tmp_path / "seen/a.overlay.png").pixels == (255, 0, 255)).all(axis=2).sum() > 500
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_split_leaves_the_part_mask_to_training(tmp_path, seed):
+    rows = ["image,mask,specimen,part_mask", "a.png,m.png,a,part.png", "b.png,m.png,b,"]
+    part = np.pad(np.full((30, 50), 255, np.uint8), 5)
+    fill(
+        tmp_path,
+        {"a.png": None, "b.png": None, "m.png": WHITE, "part.png": part, "labels.csv": "\n".join(rows)},
+    )
+    dataset("split", tmp_path, "--seed", seed)
+    assert "../a.png,../m.png,a,../part.png" in (tmp_path / "train/labels.csv").read_text()
+    assert "../b.png,../m.png,b" in (tmp_path / "test/labels.csv").read_text()

@@ -15,7 +15,7 @@ from fluxglow_training.datasets.samples import Dataset, FpiDataset, Mask, MflDat
 
 _PAIRS_SHOWN = 10
 _RING_PX = 5  # round a label, the surface that its crack is compared with
-_MOSTLY = 0.7  # a loose box may hold more glare than crack, so a few images prove nothing
+_MOSTLY = 0.7  # of the cracked images must have the other polarity, since glare in a loose box can mislead
 
 
 def _find_copies(dataset: Dataset) -> tuple[dict[str, str], list[tuple[Path, Path]]]:

@@ -129,7 +129,7 @@ def _check_one_class(folder: Path, painted: dict[Path, tuple[list[PaintClass], b
 
 
 @dataclass(frozen=True)
-class Cracks:
+class CrackChoice:
     shapes: set[str]  # the labels of the shapes that are cracks
     classes: frozenset[str] | None  # of the masks, or None for all
     found: list[str]  # counts of every kind of mark, for the user to check
@@ -137,7 +137,7 @@ class Cracks:
 
 def choose(
     folder: Path, crack_labels: Iterable[object], shapes: Iterable[str], masks: Collection[Path]
-) -> Cracks:
+) -> CrackChoice:
     """`shapes` has the label of each shape."""
     stated, drawn = {folded(str(label)) for label in crack_labels}, Counter(map(folded, shapes))
     if not stated and len(drawn) > 1:
@@ -169,4 +169,4 @@ def choose(
     ]
     if blank := sum(not own for own, _ in painted.values()):
         found.append(counted(blank, "blank mask"))
-    return Cracks(cracks, chosen or None, found)
+    return CrackChoice(cracks, chosen or None, found)

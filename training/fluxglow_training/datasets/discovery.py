@@ -12,12 +12,13 @@ from fluxglow.imaging.decode import RAW_SUFFIXES
 from fluxglow.progress import track
 from fluxglow.text import printable
 from fluxglow_training.datasets import contents, label_files, naming
+from fluxglow_training.datasets.folder import FACTS
 from fluxglow_training.datasets.formats.yolo import YoloShapes
 from fluxglow_training.datasets.label_files import ForeignFileError, LabelFile, shared_ending
 from fluxglow_training.datasets.legend import CVAT_LEGENDS, read_legend
 from fluxglow_training.datasets.matching import ImageIndex, check_one_kind
 from fluxglow_training.datasets.paint import Paint
-from fluxglow_training.datasets.paths import steps
+from fluxglow_training.datasets.paths import folded, steps
 from fluxglow_training.datasets.preview import MASK_SUFFIX, OVERLAY_SUFFIX
 from fluxglow_training.datasets.shapes import Drawing
 
@@ -61,6 +62,7 @@ class Discovery:
         self._files = [path.relative_to(root) for path in files_under(root)]
         self._place(_previews(self._files), "preview")
         self._place((path for path in self._unplaced() if naming.matches(path, skip)), "skipped")
+        self._place((path for path in self._unplaced() if folded(str(path)) == FACTS), "settings file")
         self._place(filter(naming.is_illustration, self._unplaced()), "illustration")
         self.legend = read_legend(root / path for path in self._unplaced())
         self._place((path.relative_to(root) for path in self.legend.files), "legend")

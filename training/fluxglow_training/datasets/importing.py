@@ -37,7 +37,7 @@ from fluxglow_training.datasets.writing import path_from, write_dataset
 Rows = Sequence[Mapping[str, object]]
 
 _MFL_COLUMNS = ("image", "specimen", "kind", "x_px", "y_px", "box_width_px", "box_height_px")
-_READ = ("photograph", "mask", "label file")  # the roles of files that are too many to name
+_READ = ("photograph", "mask", "label file", "settings file")  # files in other roles are named
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ _LABEL_RAW = (
 
 
 def _turn(size: tuple[int, ...], frame: Frame, drawn_on: DrawnOn | None, path: Path) -> int | None:
-    """The orientation that puts a label of `size` on `frame`. None if the size fits either way."""
+    """The EXIF orientation that puts a label of `size` on `frame`. None if the size cannot tell."""
     height, width = frame.pixels.shape[:2]
     stored = (width, height) if swaps_axes(frame.orientation) else (height, width)
     if size not in ((height, width), stored):

@@ -15,8 +15,8 @@ from fluxglow.imaging.decode import read_layers
 from fluxglow_training.datasets.samples import Mask
 
 _MAX_CLASS = 32  # a level below this is a class number, not a shade
-_FEWEST_SHADES = 3  # of a soft edge. A single level beside a stronger one may be a hairline of another class
-_MANY_SHADES = 8  # so many make it soft, even if other levels are the crests of faint lines
+_MIN_SHADES = 3  # of a soft edge; one weaker level beside a stronger may be a hairline of another class
+_MANY_SHADES = 8  # a mask with this many sloping levels is soft, whatever its other levels are
 _FLAT_SPECKS = 0.1  # at most this share of a JPEG's specks lie in areas of one level
 _SAME_PAINT = 0.75  # an area that is weaker than this share of the strongest may be another class
 _EDGE_PX = 11  # a soft edge is cut at half the strongest level within this window
@@ -24,10 +24,10 @@ _ON_A_SLOPE = 0.8  # of a level's pixels, for it to be part of a soft edge
 _JPEG_RINGING = 1 / 4  # of the strongest level
 _JPEG_REACH_PX = 41  # a window that holds a whole block of 16 pixels on every side, with a margin
 _HUE_STEPS = 2  # so coarse that the shades of one colour fall together
-_BODY_PX = 20  # this many pixels of a class number, away from any stronger level, are no blur's tail
+_BODY_PX = 20  # a level that covers this many pixels away from any edge is a class, and not blur
 
 
-def _strongest(levels: Pixels, side: int) -> Pixels:
+def _dilate(levels: Pixels, side: int) -> Pixels:
     return cv2.dilate(np.ascontiguousarray(levels), np.ones((side, side), np.uint8))
 
 
@@ -89,14 +89,14 @@ class Paint:
         except UnusableImageError as error:
             raise DataError(f"mask {error}") from None
         self._path, self.orientation = path, frame.orientation
-        self._lossy, self._palette = (False, {}) if frame.grid else self._stored_as()
+        self._lossy, self._palette = (False, {}) if frame.grid else self._encoding()
         self._strength = _strength(frame.pixels, path)
         self._marked = np.asarray(self._strength > 0)
         self._levels = self._strength[self._marked]
         channels = np.atleast_3d(frame.pixels)
         self._colours = channels[self._marked][:, : 3 if channels.shape[2] >= 3 else 1]
 
-    def _stored_as(self) -> tuple[bool, dict[str, str]]:
+    def _encoding(self) -> tuple[bool, dict[str, str]]:
         """Whether it is a JPEG, and the palette index of each colour that is used."""
         try:
             with Image.open(self._path) as saved:
@@ -117,7 +117,7 @@ class Paint:
     def _neighbours(self) -> tuple[Pixels, Pixels]:
         """The strongest and the weakest level that touch each marked pixel."""
         weakest = cv2.erode(np.ascontiguousarray(self._strength), np.ones((3, 3), np.uint8))
-        return _strongest(self._strength, 3)[self._marked], weakest[self._marked]
+        return _dilate(self._strength, 3)[self._marked], weakest[self._marked]
 
     @cached_property
     def _flat(self) -> Mask:
@@ -126,24 +126,24 @@ class Paint:
         return np.asarray(above == below)
 
     @cached_property
-    def _rings(self) -> bool:
+    def _has_ringing(self) -> bool:
         """Whether it is or once was a JPEG, which scatters specks round an edge and dents the paint."""
         top = self._levels.max(initial=0)
         if self._lossy or top < _MAX_CLASS or self._levels.dtype != np.uint8:
             return self._lossy
         faint = self._levels < _MAX_CLASS
         specks, dents = self._levels[faint & (self._levels == self._neighbours[0])], self._levels > 0.9 * top
-        varied = min(len(np.unique(specks)), len(np.unique(self._levels[dents]))) >= _FEWEST_SHADES
+        varied = min(len(np.unique(specks)), len(np.unique(self._levels[dents]))) >= _MIN_SHADES
         return varied and self._flat[faint].mean() < _FLAT_SPECKS
 
     @cached_property
     def soft(self) -> bool:
-        """A shade lies between a stronger and a weaker one. A class has a body of its own."""
-        if self._rings:
+        """Whether its levels are blurred edges, which lie between a stronger and a weaker neighbour."""
+        if self._has_ringing:
             return True
         levels, which = np.unique(self._levels, return_inverse=True)
-        # Class numbers may have a void above them, at 255.
-        if len(levels) <= _FEWEST_SHADES or (levels.dtype.kind == "u" and levels[-2] < _MAX_CLASS):
+        # The highest level is left out, since masks of class numbers often use 255 for a border.
+        if len(levels) <= _MIN_SHADES or (levels.dtype.kind == "u" and levels[-2] < _MAX_CLASS):
             return False
         above, below = self._neighbours
         between = np.bincount(which, (above > self._levels) & (below < self._levels)) / np.bincount(which)
@@ -165,9 +165,9 @@ class Paint:
         if not (self.soft and self._levels.size):
             return np.ones(len(self._levels), np.bool_)
         # Against the level nearby, not the mask's highest: a blurred hairline or a second colour is fainter.
-        nearby = _strongest(self._strength, _EDGE_PX)[self._marked]
+        nearby = _dilate(self._strength, _EDGE_PX)[self._marked]
         core = np.asarray(self._levels >= nearby / 2)
-        if self._rings:
+        if self._has_ringing:
             return core & self._above_ringing()
         if self._levels.dtype.kind == "u":
             numbered = (nearby < _MAX_CLASS) | (self._flat & (self._levels < _MAX_CLASS))
@@ -181,29 +181,29 @@ class Paint:
     def _above_ringing(self) -> Mask:
         """JPEG scatters faint levels round an edge. Faint marks elsewhere are a class that would be lost."""
         floor = self._levels.max() * _JPEG_RINGING
-        apart = _strongest(self._strength, _JPEG_REACH_PX)[self._marked] < floor
+        apart = _dilate(self._strength, _JPEG_REACH_PX)[self._marked] < floor
         if self._levels.max() < _MAX_CLASS or np.count_nonzero(apart) >= _BODY_PX:
             raise DataError(f"{self._path}: JPEG has blurred its faint classes; export the mask as PNG")
         return np.asarray(self._levels >= floor)
 
     @cached_property
-    def _sorted(self) -> tuple[Pixels, Pixels]:
+    def _class_of_pixels(self) -> tuple[Pixels, Pixels]:
         """A marked pixel of each class, and each marked pixel's class."""
         if not (self.soft and self._core.any()):
             return np.unique(_packed(self._colours), return_index=True, return_inverse=True)[1:]
-        if self._rings:  # which smears colours
+        if self._has_ringing:  # which smears colours
             return self._levels.argmax(axis=0, keepdims=True), np.zeros(len(self._levels), np.intp)
         return _by_hue(self._colours, self._levels, self._core)
 
     @property
     def classes(self) -> list[PaintClass]:
         """Soft paint goes by its strongest colour."""
-        names = [colour_name(colour) for colour in self._colours[self._sorted[0]]]
+        names = [colour_name(colour) for colour in self._colours[self._class_of_pixels[0]]]
         return [PaintClass(name, self._palette.get(name)) for name in names]
 
     def mask(self, names: Set[str] | None) -> Mask:
         """The classes of these `names`, or all."""
         chosen = np.array([names is None or bool(each.names & names) for each in self.classes], np.bool_)
         mask = np.zeros_like(self._marked)
-        mask[self._marked] = self._core & chosen[self._sorted[1]]
+        mask[self._marked] = self._core & chosen[self._class_of_pixels[1]]
         return mask

@@ -9,7 +9,7 @@ from fluxglow.domain.frame import Frame
 from fluxglow.domain.result import Box
 from fluxglow.errors import DataError, FluxglowError
 from fluxglow.files import distinct_stems, files_under, write_atomic
-from fluxglow.imaging.annotate import LABEL, Canvas
+from fluxglow.imaging.annotate import LABEL, Overlay
 from fluxglow.imaging.decode import RAW_SUFFIXES, read_frame
 from fluxglow.imaging.picture import picture, png
 from fluxglow.progress import track
@@ -34,29 +34,29 @@ def _box(label: MflLabel, rows: int) -> Box | None:
     return round(label.x_px - (width - 1) / 2), top, width, height
 
 
-def _scan(sample: MflSample) -> tuple[Canvas, Mask]:
+def _scan(sample: MflSample) -> tuple[Overlay, Mask]:
     pixels = sample.read().pixels
-    canvas, mask, lines = Canvas(pixels, field=True), np.zeros(pixels.shape[:2], np.bool_), []
+    overlay, mask, lines = Overlay(pixels, field=True), np.zeros(pixels.shape[:2], np.bool_), []
     for label in (*sample.flaws, *sample.landmarks):
         sizes = {"length": label.length_mm, "width": label.width_mm, "depth": label.depth_mm}
         if given := [f"{name} {size:g} mm" for name, size in sizes.items() if size]:
             lines.append((f"{label.kind}: {', '.join(given)}", LABEL))
         if box := _box(label, len(pixels)):
-            canvas.box(box, LABEL, label.kind)
+            overlay.box(box, LABEL, label.kind)
             x, y, width, height = box
             mask[max(y, 0) : y + height, max(x, 0) : x + width] |= not label.is_landmark
-    canvas.caption([(printable(f"{sample.specimen}{': sound' * sample.sound}"), LABEL), *lines])
-    return canvas, mask
+    overlay.caption([(printable(f"{sample.specimen}{': sound' * sample.sound}"), LABEL), *lines])
+    return overlay, mask
 
 
-def _photograph(sample: FpiSample, stem: Path) -> tuple[Canvas, Mask]:
+def _photograph(sample: FpiSample, stem: Path) -> tuple[Overlay, Mask]:
     frame = read_frame(sample.image)
     if frame.raw:  # first, since labels that do not fit are to be drawn again on this
         _write_raw(frame, stem.with_name(sample.image.name))
-    canvas, mask = Canvas(frame.pixels, field=False), sample.draw_mask(frame)
-    canvas.mask(mask, LABEL)
-    canvas.caption([(printable(f"{sample.specimen}: {'cracked' if mask.any() else 'sound'}"), LABEL)])
-    return canvas, mask
+    overlay, mask = Overlay(frame.pixels, field=False), sample.draw_mask(frame)
+    overlay.mask(mask, LABEL)
+    overlay.caption([(printable(f"{sample.specimen}: {'cracked' if mask.any() else 'sound'}"), LABEL)])
+    return overlay, mask
 
 
 def preview_dataset(dataset: Dataset, out: Path) -> Iterator[FluxglowError]:
@@ -73,12 +73,12 @@ def preview_dataset(dataset: Dataset, out: Path) -> Iterator[FluxglowError]:
                 f"{out}: holds the data set's own {mask_file.name}; name another folder with --out"
             )
         try:
-            canvas, mask = _photograph(sample, mask_file) if isinstance(sample, FpiSample) else _scan(sample)
+            overlay, mask = _photograph(sample, mask_file) if isinstance(sample, FpiSample) else _scan(sample)
         except FluxglowError as error:
             yield error
         else:
             write_atomic(mask_file, png(mask * np.uint8(255)))
-            write_atomic(overlay_file, png(canvas.pixels))
+            write_atomic(overlay_file, png(overlay.pixels))
 
 
 def preview_raw_files(folder: Path, out: Path) -> int:

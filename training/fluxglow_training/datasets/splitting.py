@@ -11,13 +11,13 @@ from fluxglow_training.datasets.folder import FACTS, labels_file, require_labels
 from fluxglow_training.datasets.fpi_labels import CLEAN
 from fluxglow_training.datasets.load import load
 from fluxglow_training.datasets.paths import Finder
-from fluxglow_training.datasets.samples import FpiDataset
 from fluxglow_training.datasets.writing import path_from, write_dataset
 
 SIDES = ("train", "test")
+_PATH_COLUMNS = ("image", "mask", "part_mask")
 
 
-def _held_out(found: Audit, share: float, seed: int) -> set[str]:
+def _held_out(found: Audit, share: float, seed: int, for_training: set[str]) -> set[str]:
     """That share of the flawed specimens and of the sound ones, with some of each left on either side."""
     parts: dict[str, list[str]] = {}
     for specimen, part in sorted(found.parts.items()):
@@ -32,7 +32,8 @@ def _held_out(found: Audit, share: float, seed: int) -> set[str]:
         )
     held: set[str] = set()
     for kind in (flawed, sound):
-        held.update(*kind[: min(max(1, round(share * len(kind))), len(kind) - 1)])
+        free = [group for group in kind if for_training.isdisjoint(group)]
+        held.update(*free[: min(max(1, round(share * len(kind))), len(kind) - 1)])
     return held
 
 
@@ -45,19 +46,24 @@ def split(folder: Path, out: Path, share: float, seed: int) -> Iterator[str]:
     dataset, files = load(folder), Finder(folder)
     found = audit(dataset)
     found.warn_of_polarity()
-    held, specimen_of = _held_out(found, share, seed), {s.image: s.specimen for s in dataset.samples}
-    columns = ["image", "mask"] if isinstance(dataset, FpiDataset) else ["image"]
-    table, described = read_table(require_labels(folder), columns), files.find(FACTS)
+    specimen_of = {sample.image: sample.specimen for sample in dataset.samples}
+    table, described = read_table(require_labels(folder), ["image"]), files.find(FACTS)
+    columns = [name for name in _PATH_COLUMNS if table.position(name) is not None]
+    table = read_table(table.path, columns, ["view"] if "part_mask" in columns else [])
     places = {column: table.position(column) or 0 for column in columns}
+    # A view's part mask is drawn on one image, which training must then have.
+    outlined = {row.cells["view"]: row for row in table.rows if row.cells.get("part_mask")}.values()
+    kept = {specimen_of[files.require(row.cells["image"], "image", row.where)] for row in outlined}
+    held = _held_out(found, share, seed, kept)
     for side in SIDES:
         own = held if side == "test" else set(found.parts) - held
         rows, images = [], set()
         for row in table.rows:
             if specimen_of[image := files.require(row.cells["image"], "image", row.where)] in own:
                 cells = list(row.line)
-                for column, text in row.cells.items():
-                    if text.casefold() != CLEAN:
-                        cells[places[column]] = path_from(out / side, files.require(text, column, row.where))
+                for column, at in places.items():
+                    if (text := row.cells[column]) and text.casefold() != CLEAN:
+                        cells[at] = path_from(out / side, files.require(text, column, row.where))
                 rows.append(cells)
                 images.add(image)
         write_dataset(

@@ -37,15 +37,18 @@ def _has_visibility_flags(rest: Numbers) -> bool:
 
 
 def _is_outline(numbers: Numbers) -> bool:
-    """Its second corner lies beside its third, or its four corners are those of a turned box."""
+    """A sure polygon: its second and third points are neighbours, or its four form a parallelogram."""
     points = pairs(numbers[: len(numbers) // 2 * 2])
     skew = points[0] + points[2] - points[1] - points[3] if len(points) == 4 else 1
     return bool(min(np.abs(points[2] - points[1]).max(), np.abs(skew).max()) <= _SLACK)
 
 
 def _may_be_pose(numbers: Numbers) -> bool:
-    """Read as a box and key points, it makes sense: the points lie in the box and fill it, or its size,
-    read as a polygon's second corner, would be a spike far from the rest."""
+    """Whether the line also makes sense as a box followed by key points.
+
+    The points must lie in the box. They must also fill it, unless the box's size, read as a polygon's second
+    corner, would be a spike far from the other corners.
+    """
     centre, extent = pairs(numbers[:4])
     rest, spike = numbers[4:], (np.abs(extent - centre) > extent / 2).any()
     for step in (step for step in (2, 3) if len(rest) % step <= 1 and _in_image(_corners(numbers))):
