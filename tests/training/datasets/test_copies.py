@@ -87,3 +87,9 @@ def test_a_model_of_format_2_still_knows_its_training_images(small):
     plates = [np.uint8(128 + 20 * grain(number, 2)) for number in range(9)]
     likenesses = [signs(small(plate)) for plate in plates[:8]]
     assert match_kept_signs([small(plates[3][::-1]), small(plates[8])], likenesses) == [True, False]
+
+
+@pytest.mark.filterwarnings("error")
+def test_blank_and_tiny_images_match_nothing(small):
+    images = [np.zeros(SIZE, np.uint8), np.full(SIZE, 90, np.uint8), part(0)[:1], part(1)[:2, :2], part(2)]
+    assert not near_copies(list(map(small, images)), list("abcde"), COPIED_PHOTOGRAPH)

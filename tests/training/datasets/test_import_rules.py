@@ -72,7 +72,11 @@ def test_what_a_program_wrote_is_no_such_evidence(tmp_path, files):
         (blank(flags={"Riss": True, "ok": True}), [], "the tag 'Riss'"),
         (blank(checked=True, description="see the root"), [], "the tag 'see the root'"),
         (tagged('<tag label="ok"><attribute name="finding">Riss</attribute></tag>'), [], "the tag 'Riss'"),
-        ({"s.json": [studio(("taxonomy", {"taxonomy": [["Fehler", "Riss"]]}), image="b.png")]}, [], "'Riss'"),
+        (
+            {"s.json": [studio(("taxonomy", {"taxonomy": [["Fehler", "Riss"]]}), image="b.png")]},
+            [],
+            "'Fehler'",
+        ),
         ({"s.json": [{"data": {"image": "b.png"}, "drafts": [{"result": [{}]}]}]}, [], "a draft"),
         ({"c.json": coco(names=["b.png"]) | {"info": "Label Studio"}}, [], "leaves brush strokes out"),
         (

@@ -131,6 +131,24 @@ def test_a_polyline_or_a_collapsed_polygon_is_drawn_as_a_line(tmp_path, name, la
     assert mask[:, 15].sum() == 3
 
 
+def vector(*vertices, closed=False):
+    """Each vertex is a name, the name of its previous one, x and y."""
+    listed = [
+        {"id": own, "prevPointId": before, "x": x / 0.6, "y": y / 0.4} for own, before, x, y in vertices
+    ]
+    return [studio(("vectorlabels", {"vertices": listed, "closed": closed}))]
+
+
+def test_a_vector_follows_its_links(tmp_path):
+    fork = vector(("a", None, 5, 5), ("b", "a", 30, 5), ("c", "b", 55, 5), ("d", "b", 30, 30))
+    lines = labelme(shape("line", [[5, 5], [55, 5]]), shape("line", [[30, 5], [30, 30]]))
+    np.testing.assert_array_equal(mask_of(tmp_path, "s.json", fork), mask_of(tmp_path, "a.json", lines))
+    ring = vector(
+        ("a", None, 20, 10), ("c", "b", 49, 15), ("d", "c", 20, 15), ("b", "a", 49, 10), closed=True
+    )
+    np.testing.assert_array_equal(mask_of(tmp_path, "s.json", ring), CRACK)
+
+
 def test_a_faint_hairline_survives_beside_a_bold_crack(tmp_path):
     painted = WHITE.copy()
     painted[30, 5:55] = 255
@@ -183,6 +201,8 @@ REFUSED = [
     ("s.json", [studio(("brushlabels", {"rle": BRUSH[:-6]}))], "cut short"),
     ("s.json", [studio(("choices", {}))], "tagged as cracked"),
     ("s.json", [studio(("choices", {"choices": ["NOK"]}))], "a.png is tagged as cracked"),
+    ("s.json", [studio(("taxonomy", {"taxonomy": [["Defect", "Linear"]]}))], "is tagged as cracked"),
+    ("s.json", [studio(("vectorlabels", {"vertices": [{"isBezier": True}]}))], "Bezier"),
     ("a.json", labelme(flags={"fatigue_crack": True}), "but no crack is drawn"),
     ("a.xml", "<annotation><owner><name>Label Studio</name></owner></annotation>", "all but boxes"),
     ("a.txt", "0 0.8 0.7 0.2 0.2 0 0 0 0", "key points"),

@@ -108,12 +108,12 @@ def _doubts_in_labels(found: Discovery, silent: Sequence[Path]) -> Iterator[str]
 
 
 def _doubts_in_skipped(found: Discovery, silent: Sequence[Path]) -> Iterator[str]:
-    stems = {naming.stem(image.name): image for image in silent}
+    stems, unlabelled = {naming.stem(image.name): image for image in silent}, set(silent)
     for image in (image for image in silent if image in found.set_aside):
         yield f"{found.set_aside[image]} may be for {image}, and not for the skipped image of that name"
     for path in (path for path in found.with_role("skipped") if not naming.is_photograph(path)):
         if naming.is_picture(path) or contents.holds_shapes(found.root / path):
-            if (owner := found.image_of(path)) is None or owner in silent:
+            if (owner := found.image_of(path)) is None or owner in unlabelled:
                 yield f"{path} is skipped, but may hold the cracks of {owner or 'an image of another name'}"
         elif named := contents.stems_named_by(found.root / path, stems.keys()):
             yield f"{path} is skipped, but may hold the cracks of {stems[min(named)]}"

@@ -70,16 +70,35 @@ def _shape(kind: str, label: str, value: dict[str, Any], size: tuple[int, int]) 
         )
     if kind == "keypoint":
         return outline(label, "point", place("x", "y"))
-    if kind == "vector":
-        points = [place("x", "y", vertex) for vertex in value["vertices"]]
-        return outline(label, "polygon" if value.get("closed") else "line", points)
     return outline(label, kind, pairs(value.get("points", [])) * size[::-1] / 100)
+
+
+def _vector(label: str, value: dict[str, Any], size: tuple[int, int]) -> list[Shape]:
+    """Each vertex joins the one that it names as its previous, so a forked crack has several branches."""
+    vertices = value["vertices"]
+    if any(vertex.get("isBezier") for vertex in vertices):
+        raise ValueError("it has a Bezier curve; draw it with straight segments")
+    branches = [vertices]
+    if any(vertex.get("prevPointId") for vertex in vertices):
+        by_id, branches = {vertex["id"]: vertex for vertex in vertices}, []
+        for vertex in (each for each in vertices if each.get("prevPointId")):
+            if not branches or branches[-1][-1] is not by_id[vertex["prevPointId"]]:
+                branches.append([by_id[vertex["prevPointId"]]])
+            branches[-1].append(vertex)
+        if value.get("closed") and len(branches) > 1:  # a vertex that was put in later is listed out of turn
+            following = {each.get("prevPointId"): each for each in vertices}
+            ring = [following.get(None, vertices[0])]
+            for _ in vertices[1:]:
+                ring.append(following[ring[-1]["id"]])
+            branches = [ring]
+    kind, scale = "polygon" if value.get("closed") else "line", np.divide(size[::-1], 100)
+    return [outline(label, kind, pairs([[v["x"], v["y"]] for v in branch]) * scale) for branch in branches]
 
 
 def _tags(kind: str, value: dict[str, Any]) -> list[object]:
     """What was chosen or typed, in any kind of field."""
     if kind == "taxonomy":
-        return [path[-1] for path in value["taxonomy"]]
+        return [step for path in value["taxonomy"] for step in path]
     if kind in ("rating", "number"):
         return [f"{kind} {value.get(kind)}"]
     typed = value.get("text", []) if kind == "textarea" else []
@@ -101,7 +120,10 @@ def _add(drawing: Drawing, results: list[dict[str, Any]]) -> None:
                     raise ValueError("it gives no size for its image")
                 drawing.size = size
                 for label in value.get(kind) or labels.get(result.get("id")) or ["unnamed"]:
-                    shapes.append(_shape(kind.removesuffix("labels"), str(label), value, size))
+                    if (tool := kind.removesuffix("labels")) == "vector":
+                        shapes += _vector(str(label), value, size)
+                    else:
+                        shapes.append(_shape(tool, str(label), value, size))
 
 
 def _address(value: object) -> str:
