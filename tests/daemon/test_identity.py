@@ -4,6 +4,7 @@ import pytest
 
 from fluxglow.acceptance.id_pattern import checked_pattern, fits
 from fluxglow.domain.identity import Identity, part_key, skeleton
+from fluxglow.domain.tube_id import tube_id
 
 
 def test_an_id_is_the_same_in_any_case_and_however_its_accents_were_typed():
@@ -25,6 +26,34 @@ def test_what_cannot_be_seen_is_no_part_of_an_id(unseen):
 )
 def test_near_spellings(spelling):
     assert skeleton(spelling) == skeleton("SN-1042")
+
+
+@pytest.mark.parametrize("spelling", ["r3c7", "Row 3 Col 7", "R03C07-again", "R03C07_2", "R3-C7b", "RO3C07"])
+def test_near_spellings_of_a_tube(spelling):
+    assert skeleton(spelling) == skeleton("R03C07")
+
+
+def test_other_legs_bundles_and_serial_numbers_are_no_near_spellings():
+    ids = ["R3C7-hot", "R3C7-cold", "SG1-R3C7", "SG2-R3C7", "R3C7-0001", "R3C7-0002", "SG1-R3C17"]
+    assert len(set(map(skeleton, ids))) == len(ids)
+    assert skeleton("r03c07 cold leg again") == skeleton("R3C7-cold")
+
+
+@pytest.mark.parametrize(
+    ("path", "named"),
+    [
+        *((each, ("", (3, 12), "")) for each in ("R3-C12", "Row 3 Col 12", "r3c12_2", "Copy of R03C12 (2)")),
+        *((each, ("", (3, 12), "")) for each in ("R03C12-re-pull2", "R03C12_20270102T1015", "R03C12 rescan")),
+        *((each, ("", (3, 12), "cold")) for each in ("R3C12-cold", "cold/R3C12", "R3C12_Cold leg-again")),
+        ("SG1_R03C12_again", ("sg1", (3, 12), "")),
+        ("E-101/R03C12-B", ("e 101", (3, 12), "b")),
+        ("T-7-hot-again", ("", "t-7", "hot")),
+        *((each, ("", each.lower(), "")) for each in ("TUBE-7", "CAR3C12", "R9999C1")),
+    ],
+)
+def test_a_tube_is_read_however_it_is_typed(path, named):
+    folder, _, part = part_key(path).rpartition("/")
+    assert tube_id(part, folder) == named
 
 
 def test_other_parts_are_no_near_spellings():

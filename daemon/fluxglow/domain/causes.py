@@ -89,6 +89,18 @@ REJECTED = CauseKind(
     "{inspector} rejected result {result}",
     "Rejected: an inspector's decision stands over the verdict.",
 )
+PULL_AGAIN = CauseKind(
+    "pull_again",
+    "image",
+    "{inspector} asked for another pull in place of result {result}",
+    "Held: pull the tube again. Whatever this pull showed stands until an inspector accepts the tube.",
+)
+FOUND_RESTRICTED = CauseKind(
+    "found_restricted",
+    "part",
+    "{inspector} reported the tube as restricted in result {result}",
+    "Held: the probe cannot pass, so the tube has not been seen whole. The report lists it for the owner.",
+)
 SUSPECT = CauseKind(
     "suspect",
     "station",

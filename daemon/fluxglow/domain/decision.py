@@ -9,6 +9,9 @@ from fluxglow.domain.result import Verdict
 
 Millimetres = Annotated[float | None, Field(gt=0, le=10_000)]
 Position = Annotated[int, Field(ge=0, le=10**8)]
+# What is to become of a tube, beyond being accepted or rejected.
+Action = Literal["monitor", "pull_again", "restricted"]
+DISPOSITION_OF = {"monitor": "accept", "pull_again": "hold", "restricted": "hold"}
 
 
 class Dimensions(Message):
@@ -44,12 +47,25 @@ class Proposal(Message):
     result: str = Field(description="The id of the result that is decided")
     supersedes: str | None = Field(None, description="The id of the decision that this one replaces")
     inspector: str = Field(min_length=1, max_length=100)
-    disposition: Literal["accept", "reject"]
+    disposition: Literal["accept", "reject", "hold"] = Field(description="Only a tube's `action` holds")
+    action: Action | None = Field(None, description="A tube is accepted to `monitor`, or held for the others")
+    in_set: bool = Field(False, description="It was decided from a list of tubes, and not on its own page")
     marks: list[Mark] = Field(description="One for each of the result's indications, in their order")
     missed: list[MissedCrack] = Field(default=[], max_length=100)
     no_other_cracks: bool = Field(False, description="Every image was searched, and shows no other crack")
     shown: list[int] = Field(default=[], description="Other results whose findings the inspector saw")
     note: str = Field("", max_length=2000)
+
+    @model_validator(mode="after")
+    def _action_suits(self) -> Self:
+        if self.disposition not in ([DISPOSITION_OF[self.action]] if self.action else ["accept", "reject"]):
+            raise ValueError("`monitor` goes with `accept`, and `pull_again` or `restricted` with `hold`")
+        return self
+
+    @property
+    def outcome(self) -> str:
+        """In a word or two, for people."""
+        return self.action.replace("_", " ") if self.action else f"{self.disposition}ed"
 
 
 class Decision(Proposal):

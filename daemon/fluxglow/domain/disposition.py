@@ -42,6 +42,7 @@ class Run:
     conclusive: bool  # see `is_conclusive`
     ruling: Ruling | None = None
     suspicion: Suspicion | None = None
+    hold: Cause | None = None  # see `hold_of`. It is no `ruling`, since it answers nothing that was seen
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,12 @@ class DispositionChange(Message):
     why: Cause
     result: str = Field(description="The id of the part's latest result")
     sequence: int = Field(description="That result's")
+
+
+def hold_of(action: str | None, inspector: str, sequence: int) -> Cause | None:
+    """Why a decision with that `action` holds its tube, if it does."""
+    kind = {"pull_again": causes.PULL_AGAIN, "restricted": causes.FOUND_RESTRICTED}.get(action or "")
+    return kind(result=sequence, inspector=inspector) if kind else None
 
 
 def is_conclusive(result: Result) -> bool:
@@ -102,9 +109,16 @@ def objection(runs: Sequence[Run]) -> Cause | None:
     return (causes.FAILED_BEFORE if run.verdict == "fail" else causes.UNDECIDED_BEFORE)(result=run.sequence)
 
 
+def condemned(runs: Sequence[Run]) -> bool:
+    """A fail or a rejection stands against the part, whatever its latest run."""
+    return any(run.ruling or run.verdict == "fail" for run in prior_findings(runs))
+
+
 def suspect_run(runs: Sequence[Run]) -> Run | None:
     """The run that would release the part but for its suspicion, until a sound run follows it."""
     for run in reversed(runs):
+        if run.hold:
+            break
         if run.suspicion and (run.ruling.accepted if run.ruling else run.verdict == "pass"):
             answered = run.suspicion.cleared_by or (run.ruling and run.ruling.order > run.suspicion.order)
             return None if answered else run
@@ -118,6 +132,8 @@ def fate(runs: Sequence[Run]) -> Fate:
     last, against = runs[-1], next(iter(prior_findings(runs)), None)
     if against and against.ruling and against.ruling.order > last.order:
         return Fate("rejected", causes.REJECTED(result=against.sequence, inspector=against.ruling.inspector))
+    if last.hold:
+        return Fate("held", last.hold)
     if last.verdict == "fail" and not last.ruling:
         return Fate("rejected", causes.FAILED(result=last.sequence))
     if last.verdict == "review" and not last.ruling:

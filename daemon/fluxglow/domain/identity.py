@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 
 from fluxglow.domain.result import Result
+from fluxglow.domain.tube_id import plain_spelling
 
 # Unicode's other default-ignorable characters: fillers and selectors that are not in a control category.
 _IGNORABLE = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0]")
@@ -42,6 +43,7 @@ def skeleton(part: str) -> str:
     The records store it, so a change here needs a migration.
     """
     text = "".join(c for c in unicodedata.normalize("NFKD", part_key(part)) if not unicodedata.combining(c))
+    text = plain_spelling(text)
     while (shorter := _ADDED.sub("", text)) and shorter != text:
         text = shorter
     # A separator between digits stays, or tube 1-12 would be taken for tube 11-2.

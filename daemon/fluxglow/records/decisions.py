@@ -4,9 +4,10 @@ import math
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from fluxglow.domain.decision import Decision, Proposal
-from fluxglow.domain.disposition import objection
+from fluxglow.domain.disposition import condemned, objection, prior_findings
 from fluxglow.domain.result import Result, timestamp
 from fluxglow.errors import FluxglowError
 from fluxglow.records.causes import other_reasons
@@ -17,6 +18,7 @@ from fluxglow.records.evidence import model_facts
 from fluxglow.records.parts import to_be_shown
 from fluxglow.records.runs import runs_of
 from fluxglow.records.search import decisions_on, result_for
+from fluxglow.records.sets import kept_from_sets
 
 
 class DecisionError(FluxglowError):
@@ -35,7 +37,14 @@ def decisions_in_force(db: Database) -> Iterator[Decision]:
         yield Decision.model_validate_json(db.value("SELECT json FROM decisions WHERE number = ?", number))
 
 
+def _news(latest: Decision) -> str:
+    done = f"marked it {latest.outcome!r}" if latest.action else f"{latest.outcome} it"
+    return f"{latest.inspector} has {done}"
+
+
 def _check_fit(proposal: Proposal, result: Result) -> None:
+    if proposal.action and result.method != "mfl":
+        raise DecisionError(f"{proposal.outcome!r} is for tubes; accept or reject this part")
     if len(proposal.marks) != len(result.indications):
         raise DecisionError(f"the part has {len(result.indications)} indications; load its page again")
     views = {image.view for image in result.images if image.sha256}
@@ -75,13 +84,15 @@ def _check_acceptance(db: Database, proposal: Proposal, result: Result, latest: 
     """Accepting is the dangerous way to be wrong, so whatever held the part up needs an answer."""
     pairs = enumerate(zip(result.indications, proposal.marks, strict=True), 1)
     held = {number: mark.crack for number, (found, mark) in pairs if found.verdict != "pass"}
-    if unmarked := [str(number) for number, crack in held.items() if crack is None]:
+    unmarked = [str(number) for number, crack in held.items() if crack is None]
+    # To monitor flaws is to take them as the model gave them. That marks none, so it teaches no model.
+    if unmarked and not (proposal.in_set and proposal.action == "monitor"):
         raise DecisionError(f"to accept the part, first mark indication {', '.join(unmarked[:20])}")
     if unseen := sorted(set(to_be_shown(db, result)) - set(proposal.shown)):
         raise DecisionError(f"result {unseen[0]} stands against this part; load the page again to see it")
     if proposal.note.strip():
         return
-    if any(held.values()) or proposal.missed:
+    if any(held.values()) or proposal.missed or proposal.action:
         raise DecisionError("to accept a part with a crack, say in the note why the crack is allowed")
     if latest and latest.disposition == "reject":
         raise DecisionError("to accept a part that was rejected, say in the note why")
@@ -94,16 +105,47 @@ def _check_acceptance(db: Database, proposal: Proposal, result: Result, latest: 
         raise DecisionError(f"to accept the part, say in the note how you cleared this: {others[0]}")
 
 
+def _check_hold(db: Database, proposal: Proposal, result: Result) -> None:
+    """A hold must not take the place of anything graver, but for a fail that is to be pulled again."""
+    runs = runs_of(db, result.sequence)
+    if not runs or runs[-1].sequence != result.sequence:
+        raise DecisionError("this is not the tube's latest pull; open that one")
+    if runs[-1].ruling and not runs[-1].ruling.accepted:
+        raise DecisionError(
+            f"{runs[-1].ruling.inspector} has rejected this pull; only an acceptance undoes that"
+        )
+    unruled = [*runs[:-1], replace(runs[-1], ruling=None)]
+    if (proposal.missed or any(mark.crack for mark in proposal.marks)) and not prior_findings(unruled[-1:]):
+        raise DecisionError(
+            "a clean pull would then release the flaw that you marked; accept or reject the tube"
+        )
+    if proposal.action == "restricted" and condemned(unruled):
+        raise DecisionError(
+            "this tube has failed, which is graver than a restriction; reject it, or pull again"
+        )
+
+
+def _check_set(db: Database, proposal: Proposal, result: Result) -> None:
+    if proposal.disposition != "accept":
+        raise DecisionError("a set of tubes can only be accepted, or put on monitor")
+    if why := kept_from_sets(db, result, monitor=proposal.action == "monitor"):
+        raise DecisionError(why)
+
+
 def decide(db: Database, proposal: Proposal) -> Decision:
     """Record a decision, and what it makes of the part."""
     with db.transaction():
         result = result_for(db, proposal.result)
         latest = decision_in_force(db, result.sequence)
         if proposal.supersedes != (latest.id if latest else None):
-            news = f"{latest.inspector} has {latest.disposition}ed it" if latest else "it has changed"
+            news = _news(latest) if latest else "it has changed"
             raise DecisionError(f"since you opened this part, {news}; load the page again to see that")
         _check_fit(proposal, result)
         _check_sizes(db, proposal, result)
+        if proposal.in_set:
+            _check_set(db, proposal, result)
+        if proposal.disposition == "hold":
+            _check_hold(db, proposal, result)
         if proposal.disposition == "accept":
             _check_acceptance(db, proposal, result, latest)
         decision = Decision.model_validate(

@@ -28,6 +28,7 @@ class Recall(Message):
     time: str
     why: Cause
     cleared: Cleared | None
+    order: int  # the event log's last number at that moment
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,8 @@ def disposition_at(db: Database, sequence: int) -> Disposition | None:
     return found
 
 
-def _recalls(db: Database, sequence: int) -> list[Recall]:
-    sql = """SELECT json_object('time', time, 'why', json(cause), 'cleared', json(json))
+def recalls_of(db: Database, sequence: int) -> list[Recall]:
+    sql = """SELECT json_object('time', time, 'why', json(cause), 'cleared', json(json), 'order', event)
         FROM suspicions LEFT JOIN clearances ON suspicion = number WHERE sequence = ? ORDER BY number"""
     return [Recall.model_validate_json(row[0]) for row in db.rows(sql, sequence)]
 
@@ -73,7 +74,7 @@ def _recalls(db: Database, sequence: int) -> list[Recall]:
 def history(db: Database, result: Result) -> list[Entry]:
     """Every run of the part, oldest first."""
     sequences = [run.sequence for run in runs_of(db, result.sequence)] or [result.sequence]
-    return [Entry(result_for(db, each), decisions_on(db, each), _recalls(db, each)) for each in sequences]
+    return [Entry(result_for(db, each), decisions_on(db, each), recalls_of(db, each)) for each in sequences]
 
 
 def last_announcement(db: Database, sequence: int) -> int:

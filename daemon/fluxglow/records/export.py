@@ -10,6 +10,7 @@ from fluxglow.records.database import Database
 from fluxglow.records.decisions import decision_in_force
 from fluxglow.records.dispositions import Fates
 from fluxglow.records.search import decisions_on
+from fluxglow.records.trail import trail_of
 from fluxglow.spreadsheet import write_csv
 
 COLUMNS = (
@@ -27,7 +28,8 @@ def with_disposition(result: Result, fate: Fate | None) -> dict[str, Any]:
 
 def with_decisions(db: Database, result: Result, fate: Fate | None) -> dict[str, Any]:
     decisions = [decision.model_dump(mode="json") for decision in decisions_on(db, result.sequence)]
-    return with_disposition(result, fate) | {"decisions": decisions}
+    trail = trail_of(db, result).model_dump(mode="json")
+    return with_disposition(result, fate) | {"decisions": decisions, "trail": trail}
 
 
 def _row(db: Database, result: Result, fate: Fate | None) -> list[object]:

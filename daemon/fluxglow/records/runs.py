@@ -1,7 +1,7 @@
 """A part's runs as `domain.disposition` takes them, and the stored copy of what it makes of them."""
 
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.disposition import Fate, Ruling, Run, Suspicion, fate, suspect_run
+from fluxglow.domain.disposition import Fate, Ruling, Run, Suspicion, fate, hold_of, suspect_run
 from fluxglow.records.causes import ACCEPTANCE_LOST
 from fluxglow.records.connection import Connection
 
@@ -14,7 +14,7 @@ def runs_of(db: Connection, sequence: int) -> list[Run]:
                 THEN 'pass' ELSE verdict END AS verdict,
             (SELECT number FROM events WHERE sequence = runs.sequence AND topic = 'result') AS recorded,
             (SELECT max(number) FROM events WHERE sequence = runs.sequence AND topic = 'decision') AS decided,
-            json_extract(d.json, '$.disposition') = 'accept' AS accepted,
+            json_extract(d.json, '$.disposition') AS word, json_extract(d.json, '$.action') AS action,
             json_extract(d.json, '$.inspector') AS inspector, json_extract(c.json, '$.operator') AS cleared_by
         FROM runs LEFT JOIN (SELECT number, event, cause FROM suspicions) AS s
             ON s.number = (SELECT max(number) FROM suspicions WHERE sequence = runs.sequence)
@@ -31,9 +31,12 @@ def runs_of(db: Connection, sequence: int) -> list[Run]:
             row["recorded"],
             row["verdict"],
             bool(row["conclusive"]),
-            Ruling(bool(row["accepted"]), row["inspector"], row["decided"]) if row["decided"] else None,
+            Ruling(row["word"] == "accept", row["inspector"], row["decided"])
+            if row["word"] in ("accept", "reject")
+            else None,
             row["cause"]
             and Suspicion(Cause.model_validate_json(row["cause"]), row["event"], row["cleared_by"]),
+            hold_of(row["action"], row["inspector"], row["sequence"]),
         )
         for row in rows
     ]
