@@ -51,7 +51,8 @@ class Scrape(Collector):
         yield self._one("suspects", "Parts that were accepted, and are now in doubt", status.suspects)
         yield self._one("decisions_total", "Inspectors' decisions", decision_count(self.db))
         yield self._one("review_queue", "Parts that wait for an inspector", queue_length(self.db))
-        yield self._one("broker_connected", "1 if the broker is connected", status.broker_connected)
+        if status.has_broker:
+            yield self._one("broker_connected", "1 if the broker is connected", status.broker_connected)
         yield self._one("backlog", "Messages that the broker has yet to acknowledge", status.backlog)
         yield self._one("backlog_age_seconds", "The age of the oldest of them", status.backlog_age_s)
         yield self._one("free_bytes", "Free space for the records", status.free_mb << 20)
