@@ -68,7 +68,7 @@ def _xy(points: Points | complex) -> marks.Array:
     return np.stack([np.asarray(points).real, np.asarray(points).imag], axis=-1)
 
 
-def _body(outline: Points, holes: list[tuple[complex, float]], size: tuple[int, int]) -> NDArray[np.uint8]:
+def body_of(outline: Points, holes: list[tuple[complex, float]], size: tuple[int, int]) -> NDArray[np.uint8]:
     body, fine = np.zeros(size[::-1], np.uint8), 4  # bits after the point
     cv2.fillPoly(body, [(_xy(outline) * 2**fine).round().astype(np.int32)], (255,), cv2.LINE_AA, fine)
     for centre, radius in holes:
@@ -77,7 +77,7 @@ def _body(outline: Points, holes: list[tuple[complex, float]], size: tuple[int, 
     return body
 
 
-def _glows(
+def glows_on(
     rng: np.random.Generator, outline: Points, holes: list[tuple[complex, float]]
 ) -> list[marks.Stroke]:
     """Penetrant comes back out of every hole, and over some of the edges."""
@@ -86,7 +86,7 @@ def _glows(
     return glows + [marks.ring(rng, _xy(centre), radius + 1) for centre, radius in holes]
 
 
-def _crack(
+def crack_on(
     rng: np.random.Generator,
     place: str,
     outline: Points,
@@ -134,7 +134,7 @@ def render_part(
     )
     outline = middle + turn * design.outline
     holes = [(middle + turn * centre, size[0] * radius) for centre, radius in design.holes]
-    body, lens = _body(outline, holes, size), rng.uniform(*LENS)
+    body, lens = body_of(outline, holes, size), rng.uniform(*LENS)
     scene = washed_metal(rng, size)
     y, x = np.nonzero(body)
     for make, share in SHARES.items():
@@ -142,10 +142,10 @@ def render_part(
             marks.paint(scene, make(rng, np.array([x[index], y[index]], float)), lens)
     cover = cv2.GaussianBlur(body.astype(np.float32) / 255, (0, 0), lens)[..., None]
     scene = scene * cover + (1 - cover) * HOLDER * LAMP_LEAK
-    for glow in _glows(rng, outline, holes):
+    for glow in glows_on(rng, outline, holes):
         marks.paint(scene, glow, lens)
     first = int(rng.integers(len(PLACES)))
-    flaws = (_crack(rng, PLACES[(first + n) % len(PLACES)], outline, holes, body) for n in range(cracks))
+    flaws = (crack_on(rng, PLACES[(first + n) % len(PLACES)], outline, holes, body) for n in range(cracks))
     return finished(rng, scene, flaws, lens, bleed_out=bleed_out)
 
 
