@@ -30,7 +30,9 @@ from fluxglow.records.database import Database
 from fluxglow.records.dispositions import fate_of
 from fluxglow.records.verify import faults
 from fluxglow_training.demo.plc import HandshakeError, Plc
+from tests.soak_plant import soak_plant
 from tests.stateful import explore
+from tests.stateful_plant import explore_plant
 from tests.support.broker import Mosquitto, Subscriber, free_port, listening, wait_for
 from tests.support.fixtures import run_fluxglow
 from tests.support.station import Daemon, retaken
@@ -293,6 +295,7 @@ if __name__ == "__main__":
     for option, default in {"--parts": 10_000, "--kills": 200, "--stories": 1000, "--seed": 0}.items():
         parser.add_argument(option, type=int, default=default)
     parser.add_argument("--camera", action="store_true", help="a PLC and the virtual camera, not a folder")
+    parser.add_argument("--plant", action="store_true", help="three stations and partitions, not one station")
     with TemporaryDirectory() as name:
         scratch = Path(name)
         run_fluxglow("simulate", "mfl", scratch / "scans")
@@ -300,11 +303,13 @@ if __name__ == "__main__":
         scans = sorted((scratch / "scans").glob("*.png"))
         options = vars(parser.parse_args())
         stories, model = options.pop("stories"), scratch / "mfl.model"
-        print(json.dumps(soak(scratch, model, scans, **options)), flush=True)
         verdicts = {InspectionPipeline.load(model).inspect_file(scan).verdict: scan for scan in scans[:9]}
-        sound, cracked = verdicts["pass"], verdicts["fail"]
-        print(
-            json.dumps(
-                explore(scratch, model, sound, cracked, stories=stories, steps=60, start=options["seed"])
-            )
-        )
+        given = model, verdicts["pass"], verdicts["fail"]
+        lengths = {"stories": stories, "steps": 60, "start": options["seed"]}
+        if options.pop("plant"):
+            del options["camera"]
+            print(json.dumps(soak_plant(scratch, model, scans, **options)), flush=True)
+            print(json.dumps(explore_plant(*given, **lengths)))
+        else:
+            print(json.dumps(soak(scratch, model, scans, **options)), flush=True)
+            print(json.dumps(explore(scratch, *given, **lengths)))

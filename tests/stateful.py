@@ -358,11 +358,14 @@ class Line(RuleBasedStateMachine):
             self.tally["accepted"] += disposition == "accepted"
 
 
+def read_scans(sound, cracked):
+    scans = {"sound": sound, "crack": cracked}
+    return {name: cv2.imread(str(path), cv2.IMREAD_UNCHANGED) for name, path in scans.items()}
+
+
 def explore(folder, model, sound, cracked, *, stories, steps, start=0):
     """Raises with the story that goes wrong, or gives a count of what was tried."""
-    scans = {"sound": sound, "crack": cracked}
-    scans = {name: cv2.imread(str(path), cv2.IMREAD_UNCHANGED) for name, path in scans.items()}
-    broker, tally = Mosquitto(folder).start(), Counter()
+    scans, broker, tally = read_scans(sound, cracked), Mosquitto(folder).start(), Counter()
     how = settings(
         max_examples=stories,
         stateful_step_count=steps,

@@ -7,8 +7,10 @@ import random
 import shutil
 import socket
 import subprocess
+import threading
 import time
 import uuid
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from fluxglow.connectors.mqtt.broker import new_client
@@ -82,6 +84,46 @@ class Nats(Broker):
         base = ["server_name: test", f"listen: 127.0.0.1:{free_port()}"]
         store = f'jetstream {{ store_dir: "{self.folder / "nats"}" }}'
         return self._run("nats-server", [*base, store, f"mqtt {{ listen: 127.0.0.1:{self.port} }}", *lines])
+
+
+class Cable:
+    """Carries one station's connections to the broker, from a port of its own, until it is cut."""
+
+    def __init__(self, broker_port):
+        self.port, self._broker_port, self._ends, self._cut = free_port(), broker_port, [], False
+        self._listener = socket.create_server(("127.0.0.1", self.port))
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self):
+        while self._listener.fileno() >= 0:
+            with suppress(OSError):
+                near = self._listener.accept()[0]
+                if self._cut:
+                    near.close()
+                    continue
+                far = socket.create_connection(("127.0.0.1", self._broker_port))
+                self._ends += [near, far]
+                for ends in ((near, far), (far, near)):
+                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
+
+    def _carry(self, source, target):
+        with suppress(OSError):
+            target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while (data := source.recv(1 << 16)) and not self._cut:
+                target.sendall(data)
+        with suppress(OSError):
+            target.shutdown(socket.SHUT_RDWR)
+
+    def cut(self, cut=True):
+        self._cut = cut
+        while cut and self._ends:
+            with suppress(OSError), self._ends.pop() as end:
+                end.shutdown(socket.SHUT_RDWR)
+
+    def close(self):
+        self.cut()
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
 
 
 class Subscriber:

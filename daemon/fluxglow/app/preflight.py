@@ -13,6 +13,7 @@ from fluxglow.app.config import Config
 from fluxglow.app.wiring import new_source
 from fluxglow.connectors.mqtt.broker import connected, publish, subscribe
 from fluxglow.connectors.mqtt.messages import Reply, topic
+from fluxglow.connectors.peers.connector import try_sharing
 from fluxglow.console.listener import check_certificate
 from fluxglow.domain.result import timestamp
 from fluxglow.errors import FluxglowError, SettingsError
@@ -114,6 +115,10 @@ def _broker(config: Config) -> str:
     return "{}:{}, {}, MQTT {}".format(*config.mqtt.address, security, version)
 
 
+def _history(config: Config) -> str:
+    return try_sharing(config.mqtt, config.station.name) if config.mqtt else "this station's own"
+
+
 def _disk(config: Config) -> str:
     own = config.station
     folder = nearest_existing(own.state_dir)  # run as root, this must make no folder with the wrong owner
@@ -164,6 +169,7 @@ def trials(config: Config) -> dict[str, Callable[[Config], str]]:
         "recipes": _recipes,
         config.source.kind: _source,
         "broker": _broker,
+        "history": _history,
         "records": _database,
         "disk": _disk,
         "clock": _clock,

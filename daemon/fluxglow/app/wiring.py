@@ -7,6 +7,7 @@ from fluxglow.connectors.mqtt.connector import MqttConnector
 from fluxglow.connectors.mqtt.desk import CommandDesk
 from fluxglow.connectors.mqtt.local import LocalConnector
 from fluxglow.connectors.mqtt.proof import own_key
+from fluxglow.connectors.peers.connector import PeersConnector
 from fluxglow.console.host import ConsoleHost
 from fluxglow.console.served import Served
 from fluxglow.domain.api import Connector, StationApi
@@ -37,6 +38,8 @@ def new_connectors(config: Config, station: StationApi, events: EventLog) -> Ite
         from fluxglow.connectors.sparkplug.connector import SparkplugConnector  # slow to import
 
         yield SparkplugConnector(config.sparkplug, config.mqtt, own.name, station, own.state_dir)
+    if config.mqtt and config.mqtt.share_history:
+        yield PeersConnector(config.mqtt, own.name, station, events)
     # Where a PLC moves the parts, nobody else can know which one is before the camera.
     hold_s = None if config.plc else own.capture_hold_s
     desk = CommandDesk(own.name, station, hold_s, own_key(own.state_dir))

@@ -8,6 +8,7 @@ from fluxglow.domain.commands import Command
 from fluxglow.domain.decision import Decision, Proposal
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.health import Health
+from fluxglow.domain.history import SharedHistory
 from fluxglow.domain.result import Result
 from fluxglow.domain.source import Holder, Request, Shot
 from fluxglow.workers import Job
@@ -18,6 +19,9 @@ class StationApi(Protocol):
 
     @property
     def health(self) -> Health: ...
+
+    @property
+    def history(self) -> SharedHistory: ...
 
     def trigger(self, request: Request, holder: Holder) -> Shot:
         """Take one view of the part that `holder` holds. `RepeatedError` if it has been asked for before."""

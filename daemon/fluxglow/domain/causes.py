@@ -54,8 +54,23 @@ UNDECIDED_BEFORE = CauseKind(
     "result {result} of this part showed something that no inspector has decided",
     f"An earlier run showed a doubtful indication, or had a cause that blames the part. {_RUN_AGAIN}",
 )
+FOUND_ELSEWHERE = CauseKind(
+    "found_elsewhere",
+    "part",
+    "{station} {did} {other} in its result {there}: {why}",
+    "Another station on the broker failed or rejected the part, or saw something on it. Open that result in "
+    "that station's console. Only an inspector of this station can release the part here.",
+)
+PICTURE_ELSEWHERE = CauseKind(
+    "picture_elsewhere",
+    "identity",
+    "its very picture was also given as {other}",
+    "Held: two stations were given one picture, and neither knew at the time. Take the image again.",
+)
 # These repeat what an earlier run showed, and add nothing to it.
-OF_THE_PAST = frozenset(kind.code for kind in (FAILED_BEFORE, REJECTED_BEFORE, UNDECIDED_BEFORE))
+OF_THE_PAST = frozenset(
+    kind.code for kind in (FAILED_BEFORE, REJECTED_BEFORE, UNDECIDED_BEFORE, FOUND_ELSEWHERE)
+)
 NEAR_SPELLING = CauseKind(
     "near_spelling",
     "identity",

@@ -43,6 +43,7 @@ class Run:
     ruling: Ruling | None = None
     suspicion: Suspicion | None = None
     hold: Cause | None = None  # see `hold_of`. It is no `ruling`, since it answers nothing that was seen
+    recall: Suspicion | None = None  # the last finding of another station's that its result does not give
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,20 @@ def condemned(runs: Sequence[Run]) -> bool:
     return any(run.ruling or run.verdict == "fail" for run in prior_findings(runs))
 
 
+def standing_recall(run: Run) -> Cause | None:
+    """Unlike a suspicion, it is about the part itself. So nothing lifts it but an inspector's acceptance."""
+    return run.recall.why if run.recall and not is_answered([run], run.recall.order) else None
+
+
+def is_answered(runs: Sequence[Run], heard: int) -> bool:
+    """Has an inspector accepted a run that shows the finding which was `heard` at that place in the log?
+
+    The run that was then the latest shows it, and so does each later one until it is answered.
+    """
+    showing = runs[max(sum(run.order <= heard for run in runs) - 1, 0) :]
+    return any(run.ruling and run.ruling.accepted and run.ruling.order > heard for run in showing)
+
+
 def suspect_run(runs: Sequence[Run]) -> Run | None:
     """The run that would release the part but for its suspicion, until a sound run follows it."""
     for run in reversed(runs):
@@ -138,7 +153,7 @@ def fate(runs: Sequence[Run]) -> Fate:
         return Fate("rejected", causes.FAILED(result=last.sequence))
     if last.verdict == "review" and not last.ruling:
         return Fate("held", causes.AWAITS_INSPECTOR(result=last.sequence))
-    if earlier := objection(runs):
+    if earlier := objection(runs) or standing_recall(last):
         return Fate("held", earlier)
     if last.suspicion and suspect_run(runs):
         return Fate("held", last.suspicion.why)

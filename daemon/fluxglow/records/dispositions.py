@@ -5,9 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fluxglow.domain.cause import Cause
+from fluxglow.domain.causes import FOUND_ELSEWHERE
 from fluxglow.domain.decision import Decision
-from fluxglow.domain.disposition import Disposition, DispositionChange, Fate, fate, objection, suspect_run
-from fluxglow.domain.identity import part_key
+from fluxglow.domain.disposition import (
+    Disposition,
+    DispositionChange,
+    Fate,
+    Run,
+    fate,
+    objection,
+    suspect_run,
+)
+from fluxglow.domain.identity import Identity, part_key
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import Result, timestamp
 from fluxglow.domain.system_check import Clearance, Cleared
@@ -17,8 +26,8 @@ from fluxglow.records.database import Database
 from fluxglow.records.epochs import current_epoch, open_gap
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.logbook import Note
-from fluxglow.records.parts import alike
-from fluxglow.records.runs import runs_of, settle
+from fluxglow.records.parts import alike, found_elsewhere
+from fluxglow.records.runs import FROM_A_PEER, runs_of, settle
 from fluxglow.records.search import decisions_on, result_for, results_where
 
 
@@ -84,12 +93,25 @@ def last_announcement(db: Database, sequence: int) -> int:
     return int(db.value(sql, sequence) or 0)
 
 
+def _recall_for_peers(db: Database, result: Result, runs: list[Run]) -> bool:
+    """Have the latest run show each finding of other stations that stands. True if one is new to it."""
+    if not (found := found_elsewhere(db, Identity.of(result), runs)):
+        return False
+    latest = result_for(db, runs[-1].sequence)
+    given = [cause.parameters for cause in latest.causes]
+    return sum(add_suspicion(db, latest.sequence, why) for why in found if why.parameters not in given) > 0
+
+
 def reconsider(db: Database, result: Result, note: Note | None = None) -> None:
     """Call this in each transaction that records something about a run. It tells plant and logbook."""
     if not (runs := runs_of(db, result.sequence)):
         return
+    if recalled := _recall_for_peers(db, result, runs):
+        runs = runs_of(db, result.sequence)
     previous = disposition_at(db, runs[0].sequence)
     now, against = settle(db, runs), objection(runs)
+    if recalled and now.disposition == "held":
+        db.write("INSERT OR IGNORE INTO review_queue VALUES (?)", runs[-1].sequence)
     # The plant's last word on the part may be from a life of the records that has been lost.
     if now.disposition != previous or last_announcement(db, result.sequence) <= current_epoch(db).after_event:
         _announce(db, runs[-1].sequence, now, previous)
@@ -162,8 +184,10 @@ def unchecked_runs(db: Database) -> list[int]:
 
 
 def add_suspicion(db: Database, sequence: int, why: Cause) -> bool:
-    """Each kind of cause puts a run in doubt only once, or once for each loss of records."""
+    """Each kind of cause puts a run in doubt only once, or once for each loss or peer's finding."""
     kind = f"{why.code} {current_epoch(db).id}" if why.code == RECORDS_INCOMPLETE.code else why.code
+    if why.code == FOUND_ELSEWHERE.code:
+        kind = "peer {station} {finding}".format(**why.parameters)
     sql = "INSERT OR IGNORE INTO suspicions SELECT NULL, ?, ?, max(number), ?, ? FROM events RETURNING 1"
     return bool(db.write(sql, sequence, timestamp(), kind, why.model_dump_json()))
 
@@ -195,7 +219,8 @@ def clear(db: Database, clearance: Clearance) -> None:
 
 
 def clear_run(db: Database, sequence: int, operator: str, reason: str) -> None:
-    sql = "INSERT INTO clearances SELECT max(number), ? FROM suspicions WHERE sequence = ?"
+    sql = f"""INSERT INTO clearances SELECT max(number), ? FROM suspicions
+        WHERE sequence = ? AND NOT {FROM_A_PEER}"""
     db.write(sql, Cleared(operator=operator, reason=reason, time=timestamp()).model_dump_json(), sequence)
     reconsider(db, result_for(db, sequence))
 

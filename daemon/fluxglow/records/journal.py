@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 
+from pydantic import TypeAdapter
+
 from fluxglow.domain.cause import Cause
+from fluxglow.domain.causes import PICTURE_ELSEWHERE
 from fluxglow.domain.disposition import is_conclusive
 from fluxglow.domain.events import TriggeredVerdict
 from fluxglow.domain.identity import Identity, part_key, skeleton
@@ -19,6 +22,7 @@ from fluxglow.records.logbook import Note
 from fluxglow.records.parts import last_run_of
 
 DIGEST_CHARS = 32  # 128 bits of a picture's hash tell it from every other
+_PICTURES = TypeAdapter(dict[str, int])
 
 
 def _stem(shot: Shot) -> Path:
@@ -176,6 +180,11 @@ def conclude(
         db.write("UPDATE shots SET path = ? WHERE part_id = ? AND view = ?", str(path), result.id, view)
     _add_run(db, result, continues)
     pictures = {digest[:DIGEST_CHARS]: view for digest, view in (pictures or {}).items()}
+    db.write(
+        "UPDATE runs SET pictures = ? WHERE sequence = ?", _PICTURES.dump_json(pictures).decode(), sequence
+    )
+    # Another station may have told of a picture while this part was in hand.
+    elsewhere = next(filter(None, (first_seen(db, digest) for digest in pictures)), None)
     note_pictures(db, result.part, pictures)
     events = StoredEvents(db)
     events.append("result", sequence, json)
@@ -187,6 +196,8 @@ def conclude(
     if suspicion:
         add_suspicion(db, sequence, suspicion)
         db.write("DELETE FROM review_queue WHERE sequence = ?", sequence)  # it waits among the suspects
+    if elsewhere and not is_panel(result):
+        add_suspicion(db, sequence, PICTURE_ELSEWHERE(other=elsewhere[0]))
     note = Note(result=result.id, part=result.part, views=max(len(result.images), 1), pictures=pictures)
     if is_panel(result):
         db.notes.append(note.model_copy(update={"panel": True}))

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from fluxglow.domain.history import PeerFinding
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import RecipeRef, Result
 from fluxglow.files import sync_folder
@@ -36,6 +37,7 @@ class Note(Message):
     releasable: bool = False  # the part is accepted, or only suspect
     finding: Result | None = None  # the whole of a new result that shows something about the part
     paths: dict[int, str] = {}  # of that result's images
+    heard: tuple[str, PeerFinding] | None = None  # with the station that told it
     setup: str | None = None  # a `SetupRevision`
     gap: bool = False  # notes may be missing before this one
     # Only before format 3, when a failed check did not note each part that it put in doubt.

@@ -284,5 +284,14 @@ MIGRATIONS = [
     UPDATE runs SET first = (SELECT first FROM reconsidered WHERE sequence = runs.sequence),
         disposition = NULL, latest = 1, suspect = 0 WHERE sequence IN (SELECT sequence FROM reconsidered);
     CREATE INDEX runs_by_skeleton ON runs (skeleton) WHERE latest AND NOT panel;
+
+    -- See `records.peers`. `event` is the log's last number when the finding was heard.
+    ALTER TABLE runs ADD COLUMN pictures TEXT;  -- the view that each digest is of
+    CREATE TABLE peers (station TEXT PRIMARY KEY, cursor TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE peer_findings (
+        station TEXT NOT NULL, id TEXT NOT NULL, skeleton TEXT NOT NULL, json TEXT NOT NULL,
+        event INTEGER NOT NULL, UNIQUE (station, id)
+    );
+    CREATE INDEX peer_findings_by_skeleton ON peer_findings (skeleton);
     """,
 ]

@@ -1,13 +1,15 @@
 """Which runs are of one part, and what earlier runs have against a new one."""
 
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.causes import NEAR_SPELLING
-from fluxglow.domain.disposition import Run, objection, prior_findings
+from fluxglow.domain.causes import FOUND_ELSEWHERE, NEAR_SPELLING
+from fluxglow.domain.disposition import Run, is_answered, objection, prior_findings, standing_recall
+from fluxglow.domain.history import PeerFinding
 from fluxglow.domain.identity import Identity, skeleton
 from fluxglow.domain.result import Result
 from fluxglow.records.database import Database
 from fluxglow.records.runs import runs_of
 from fluxglow.records.search import result_for
+from fluxglow.text import printable
 
 MOST_ALIKE = 1000  # parts with one skeleton; there are more only if ids were once reused
 
@@ -37,6 +39,20 @@ def _against_look_alikes(db: Database, identity: Identity, own: list[Run]) -> li
     ]
 
 
+def found_elsewhere(db: Database, identity: Identity, own: list[Run]) -> list[Cause]:
+    """Other stations' findings that may be of this part, and that no inspector here has answered."""
+    sql = "SELECT station, json, event FROM peer_findings WHERE skeleton = ? ORDER BY rowid DESC LIMIT ?"
+    causes = []
+    for station, text, event in [] if db.ids_reused else db.rows(sql, skeleton(identity.part), MOST_ALIKE):
+        found = PeerFinding.model_validate_json(text)
+        if found.identity.resembles(identity) and not is_answered(own, event):
+            name = "/".join(filter(None, [found.folder, found.part]))
+            told = {"station": station, "did": found.kind, "why": printable(found.why), "finding": found.id}
+            other = "this part" if found.identity == identity else f"{printable(name)}, which this may be,"
+            causes.append(FOUND_ELSEWHERE(other=other, there=found.sequence, **told))
+    return causes
+
+
 def name_of(result: Result) -> str:
     """For people, with all that tells it from another part."""
     number = f" of {result.recipe.part_number}" if result.recipe else ""
@@ -51,12 +67,14 @@ def objection_to(db: Database, identity: Identity) -> Cause | None:
         return cause
     for run in _against_look_alikes(db, identity, own):
         return NEAR_SPELLING(other=name_of(result_for(db, run.sequence)), result=run.sequence)
-    return None
+    return next(iter(found_elsewhere(db, identity, own)), None)
 
 
 def to_be_shown(db: Database, result: Result) -> list[int]:
-    """The other results whose findings an acceptance of this one would overrule, the latest first."""
+    """The results whose findings an acceptance of this one would overrule, the latest first."""
     own = runs_of(db, result.sequence)
     earlier = [run for run in prior_findings(own) if run.sequence < result.sequence]
     others = _against_look_alikes(db, Identity.of(result), own) if own else []
-    return [run.sequence for run in (*earlier, *others)]
+    # A recall is shown with the result, so this proves that the inspector's page is not from before it.
+    recalled = [run for run in own if run.sequence == result.sequence and standing_recall(run)]
+    return [run.sequence for run in (*recalled, *earlier, *others)]

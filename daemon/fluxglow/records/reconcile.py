@@ -30,6 +30,7 @@ from fluxglow.records.evidence import model_facts
 from fluxglow.records.logbook import Note
 from fluxglow.records.losses import Losses, sequence_of
 from fluxglow.records.parts import alike, objection_to
+from fluxglow.records.peers import add_finding
 from fluxglow.records.search import last_sequence, result_for
 
 # Of the parts that were accepted before a gap, so many are recalled: about a day's work, which may still be
@@ -65,6 +66,9 @@ def hold_unknown(db: Database, losses: Losses, station: str) -> list[str]:
             of_part[note.result if db.ids_reused else _identity(note)].append(note)
     for lost in of_part.values():
         _hold(db, lost, station)
+    for note in losses.notes:
+        if note.heard:
+            add_finding(db, *note.heard)
     if losses.gap:
         _recall(db, {event.sequence for owed in unsent.values() for event in owed})
     for consumer, owed in unsent.items():  # sent now, these would undo what the plant heard in the lost time

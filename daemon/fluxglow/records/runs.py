@@ -5,19 +5,23 @@ from fluxglow.domain.disposition import Fate, Ruling, Run, Suspicion, fate, hold
 from fluxglow.records.causes import ACCEPTANCE_LOST
 from fluxglow.records.connection import Connection
 
+FROM_A_PEER = "code GLOB 'peer *'"  # a condition on `suspicions`
+
 
 def runs_of(db: Connection, sequence: int) -> list[Run]:
     """All those of the part that result `sequence` is of, oldest first. None are the panel's."""
     rows = db.rows(
-        """SELECT sequence, conclusive, s.cause, s.event, CASE WHEN EXISTS
+        f"""SELECT sequence, conclusive, s.cause, s.event, recall, recalled, CASE WHEN EXISTS
                 (SELECT 1 FROM suspicions WHERE sequence = runs.sequence AND code = ?2)
                 THEN 'pass' ELSE verdict END AS verdict,
             (SELECT number FROM events WHERE sequence = runs.sequence AND topic = 'result') AS recorded,
             (SELECT max(number) FROM events WHERE sequence = runs.sequence AND topic = 'decision') AS decided,
             json_extract(d.json, '$.disposition') AS word, json_extract(d.json, '$.action') AS action,
             json_extract(d.json, '$.inspector') AS inspector, json_extract(c.json, '$.operator') AS cleared_by
-        FROM runs LEFT JOIN (SELECT number, event, cause FROM suspicions) AS s
-            ON s.number = (SELECT max(number) FROM suspicions WHERE sequence = runs.sequence)
+        FROM runs LEFT JOIN (SELECT number, event, cause FROM suspicions) AS s ON s.number =
+            (SELECT max(number) FROM suspicions WHERE sequence = runs.sequence AND NOT {FROM_A_PEER})
+        LEFT JOIN (SELECT number, event AS recalled, cause AS recall FROM suspicions) AS r ON r.number =
+            (SELECT max(number) FROM suspicions WHERE sequence = runs.sequence AND {FROM_A_PEER})
         LEFT JOIN clearances AS c ON c.suspicion = s.number
         LEFT JOIN (SELECT number, json FROM decisions) AS d
             ON d.number = (SELECT max(number) FROM decisions WHERE sequence = runs.sequence)
@@ -37,6 +41,7 @@ def runs_of(db: Connection, sequence: int) -> list[Run]:
             row["cause"]
             and Suspicion(Cause.model_validate_json(row["cause"]), row["event"], row["cleared_by"]),
             hold_of(row["action"], row["inspector"], row["sequence"]),
+            recall=row["recall"] and Suspicion(Cause.model_validate_json(row["recall"]), row["recalled"]),
         )
         for row in rows
     ]

@@ -15,6 +15,7 @@ from fluxglow.records.counts import tallies
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import suspect_count, suspects
 from fluxglow.records.epochs import current_epoch, open_gap
+from fluxglow.records.peers import recalled_parts
 from fluxglow.records.search import Query, every, last_sequence
 from fluxglow.records.system_checks import last_good_check
 from fluxglow.station.alarms import MAX_PARTS, Alarms
@@ -93,6 +94,7 @@ class StationHealth:
             delivery = self._delivery()
             self._report_check(standing)
             self.report("records_incomplete", None if open_gap(db) is None else INCOMPLETE)
+            self._report_recalled()
             suspect_parts = self._report_suspects()
             free, fault = 0, self.fault
             with suppress(OSError):  # the storage alarm tells of that
@@ -136,6 +138,11 @@ class StationHealth:
             good = last_good_check(self._db)
             passed = every(self._db, Query(verdict="pass", after_sequence=good.sequence)) if good else []
             self.report("system_check", message, [result.part for result in islice(passed, MAX_PARTS)])
+
+    def _report_recalled(self) -> None:
+        parts = recalled_parts(self._db)
+        message = f"parts that were accepted, and that another station has a finding against: {len(parts)}"
+        self.report("recalled", f"{message}; fetch them, and decide" if parts else None, parts[:MAX_PARTS])
 
     def _report_suspects(self) -> int:
         count = suspect_count(self._db)

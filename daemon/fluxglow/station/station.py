@@ -22,6 +22,7 @@ from fluxglow.records.database import Database
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.logbook import Note
 from fluxglow.records.losses import find_losses
+from fluxglow.records.peers import StoredHistory
 from fluxglow.records.reconcile import hold_unknown, reconcile, restore_setup
 from fluxglow.records.search import Query, find, last_sequence
 from fluxglow.records.system_checks import add_readings
@@ -48,7 +49,7 @@ class Station:
     def __init__(self, config: StationTables, db: Database, source: Source) -> None:
         own, traits = config.station, source.traits
         self.stopping = stopping = threading.Event()
-        self.events = StoredEvents(db)
+        self.events, self.history = StoredEvents(db), StoredHistory(db)
         self._name, self._db, self._source = own.name, db, source
         alarms = Alarms(own.name)
         with db.transaction():  # so that a start which fails leaves the losses to be found again

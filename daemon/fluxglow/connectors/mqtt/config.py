@@ -21,6 +21,7 @@ class MqttConfig(Strict):
     password_file: RelativePath | None = None
     allow_plaintext: bool = False
     version: MqttVersion | None = None  # 5 if the broker has it
+    share_history: bool = Field(True, strict=True)
 
     @field_validator("host")
     @classmethod

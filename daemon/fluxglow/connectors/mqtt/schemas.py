@@ -9,10 +9,12 @@ from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from fluxglow.connectors.mqtt.messages import Offline, Reply, topic
+from fluxglow.connectors.peers.exchange import Ask
 from fluxglow.domain.commands import Command
 from fluxglow.domain.decision import Decision
 from fluxglow.domain.disposition import DispositionChange
 from fluxglow.domain.health import Alarm, Status
+from fluxglow.domain.history import HistoryPage
 from fluxglow.domain.result import Result
 
 Json = dict[str, Any]
@@ -27,6 +29,9 @@ TOPICS: dict[str, tuple[str, tuple[type[BaseModel], ...]]] = {
     "status": ("Retained, and the station's last will.", (Status, Offline)),
     "alarm": ("Not kept while the broker is away. The status lists the active ones.", (Alarm,)),
     "command": ("A retained command is ignored.", get_args(Command)),
+    "history": ("For other stations. Retained, unless it answers an `ask`.", (HistoryPage,)),
+    "findings": ("For other stations. Retained: the latest findings, with no cursors.", (HistoryPage,)),
+    "ask": ("For other stations. Asks one of them for a page of its history.", (Ask,)),
     "reply": ("Answers the command with the same id.", (Reply,)),
 }
 
@@ -56,7 +61,7 @@ def _operation(level: str) -> Json:
     return {
         "action": "receive" if level == "command" else "send",
         "channel": {"$ref": f"#/channels/{level}"},
-        "bindings": {"mqtt": {"qos": 1, "retain": level == "status"}},
+        "bindings": {"mqtt": {"qos": 1, "retain": level in ("status", "history", "findings")}},
     }
 
 
