@@ -93,6 +93,13 @@ FAMILIES: dict[str, Callable[[np.random.Generator], Outline]] = {
     "flat wear": lambda rng: _wear(rng, np.ones_like),
     "tapered wear": lambda rng: _wear(rng, lambda x: (1 + x) / 2),
 }
+# Shapes that training does solve, though on other grids: the commonest in service.
+ORDINARY: dict[str, Callable[[np.random.Generator], Outline]] = {
+    "slot": lambda rng: _crack(rng, np.ones_like),
+    "thumbnail": lambda rng: _crack(rng, lambda y: _pit(0 * y, y)),
+    "hole": lambda rng: _round(rng.uniform(1.2, 8), lambda radius: 1.0 * (radius < 1)),
+    "dish": lambda rng: _round(rng.uniform(2, 8), lambda radius: 1 - radius**2),
+}
 
 
 def _outwards(reach: float, growth: float = GROWTH) -> Floats:
@@ -150,4 +157,6 @@ def solved(family: str, outline: Outline, depth: float, side: Side) -> OddFlaw:
 
 def draw(family: str, share: float, rng: np.random.Generator) -> OddFlaw:
     """One whose depth is that `share` of the wall."""
-    return solved(family, FAMILIES[family](rng), share * WALL, "inner" if rng.random() < 0.3 else "outer")
+    return solved(
+        family, (FAMILIES | ORDINARY)[family](rng), share * WALL, "inner" if rng.random() < 0.3 else "outer"
+    )

@@ -49,10 +49,10 @@ class Bench:
         speed, gain, magnet = self.rng.uniform((0.8, 0.75, 0.7), (1.2, 1.3, 1.05))
         return self.tubes.pull(speed, 0.1), {"gain": gain, "magnet": magnet}
 
-    def field(self, places: Floats, flaws: list[Placed]) -> Floats:
+    def field(self, places: Floats, flaws: list[Placed], lift_mm: float = 0.0) -> Floats:
         things = [{"ring": kind, "position_mm": at + self.rng.normal()} for kind, at in self.landmarks]
         field: Floats = self.tubes.field(places, things)
-        lift_off = self.rng.normal(0.5, 0.04)
+        lift_off = self.rng.normal(0.5, 0.04) + lift_mm
         for flaw, at, sensor in flaws:
             round_ = ((np.arange(SENSORS) - sensor) / SENSORS + 0.5) % 1 * ROUND_MM - ROUND_MM / 2
             near = np.abs(places - at) < 40

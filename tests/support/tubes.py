@@ -1,4 +1,6 @@
-"""Simulated whole tubes, and a quickly trained model for them."""
+"""Simulated whole tubes, and models for them."""
+
+from pathlib import Path
 
 import pytest
 
@@ -38,3 +40,15 @@ def tube_pipeline(tube_model):
     from fluxglow.inspection.pipeline import InspectionPipeline
 
     return InspectionPipeline.load(tube_model)
+
+
+@pytest.fixture(scope="session")
+def stored_tube_pipeline():
+    """What `fluxglow train mfl` made of `tube_data`, once.
+
+    Training magnifies the last digits in which processors differ, so one flaw's size varies by some points
+    from fit to fit. A test of one flaw takes this model, and a test of training judges many flaws together.
+    """
+    from fluxglow.inspection.pipeline import InspectionPipeline
+
+    return InspectionPipeline.load(Path(__file__).parents[1] / "daemon/mfl/tube/stored.zip")

@@ -32,7 +32,7 @@ _HINTS = {
 
 
 @dataclass(frozen=True)
-class Table:
+class ChannelTable:
     """The channels of a file, whether it holds them in columns or in rows."""
 
     names: list[str]  # a channel that has none goes by its number, from 1
@@ -64,7 +64,7 @@ def _series(names: list[str], among: list[int]) -> dict[str, list[int]]:
     return {re.split(r"[-+]?\d|\[", names[members[0]])[0] + "*": members for members in numbered}
 
 
-def _offer(table: Table, stated: Columns, readings: list[int], others: list[int]) -> str:
+def _offer(table: ChannelTable, stated: Columns, readings: list[int], others: list[int]) -> str:
     """The `[columns]` table that would explain the `others`."""
     names, entries = table.names, stated.model_dump(exclude_defaults=True)
     series = _series(names, readings + others) if table.named else {}
@@ -106,7 +106,7 @@ def _roles(names: list[str], stated: Columns) -> dict[str, list[int]]:
     return {key: [at for at in ordered if claims[at][1] == key] for key in stated.patterns}
 
 
-def _sensors(table: Table, stated: Columns, left: list[int]) -> list[int]:
+def _sensors(table: ChannelTable, stated: Columns, left: list[int]) -> list[int]:
     """Where `readings` is not given: the one numbered series or, with no names, whatever can be a sensor."""
     if not table.named:
         unlike = [at for at in left if is_ramp(table.values[at]) or table.worded[at]]
@@ -135,7 +135,7 @@ def _check_order(names: list[str]) -> None:
         )
 
 
-def _in_mm(table: Table, at: int, values: Pixels, stated: str | float | None) -> Pixels:
+def _in_mm(table: ChannelTable, at: int, values: Pixels, stated: str | float | None) -> Pixels:
     """By the unit in `[columns]`, or else by the one that the file gives, or else in mm."""
     in_name = _UNIT.search(table.names[at])
     own = table.units[at].strip("()[] ") or (in_name[1] or in_name[2] if in_name else "mm")
@@ -148,7 +148,7 @@ def _in_mm(table: Table, at: int, values: Pixels, stated: str | float | None) ->
     return values * (MM_PER_UNIT[unit] if isinstance(unit, str) else unit)
 
 
-def _explained(table: Table, layout: ScanLayout) -> tuple[dict[str, list[int]], list[Cause]]:
+def _explained(table: ChannelTable, layout: ScanLayout) -> tuple[dict[str, list[int]], list[Cause]]:
     stated, found = layout.columns or Columns(), []
     roles = _roles(table.names, stated)
     left = sorted(set(range(len(table.names))).difference(*roles.values()))
@@ -176,7 +176,7 @@ def _explained(table: Table, layout: ScanLayout) -> tuple[dict[str, list[int]], 
     return {key: members for key, members in roles.items() if members and key != "ignore"}, found
 
 
-def frame_of(table: Table, layout: ScanLayout) -> Frame:
+def frame_of(table: ChannelTable, layout: ScanLayout) -> Frame:
     """With a row for each sensor. A column that nobody has explained is no sensor, and gives a cause."""
     roles, found = _explained(table, layout)
     problem = next(

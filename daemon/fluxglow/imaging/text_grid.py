@@ -14,7 +14,7 @@ import numpy as np
 
 from fluxglow.domain.frame import Frame, Pixels, check_size
 from fluxglow.errors import UnusableImageError
-from fluxglow.imaging.columns import Table, frame_of, is_ramp
+from fluxglow.imaging.columns import ChannelTable, frame_of, is_ramp
 from fluxglow.imaging.layout import ScanLayout
 from fluxglow.numerals import decimal_mark, to_number
 from fluxglow.tables import count_lines, decode_text
@@ -177,7 +177,7 @@ def _is_count(values: Pixels) -> bool:
     return len(values) > 3 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def _table(data: bytes, layout: ScanLayout) -> Table:
+def _table(data: bytes, layout: ScanLayout) -> ChannelTable:
     lines, usual = _lines(data, layout.skip_rows or 0)
     if len(usual) == 1:
         raise UnusableImageError("the grid has a single column; a scan needs a row or column for each sensor")
@@ -218,7 +218,7 @@ def _table(data: bytes, layout: ScanLayout) -> Table:
         at = int(np.isnan(channels[channel]).argmax())
         row, column = (channel, first + at) if in_rows else (at, kept[channel])
         problems[channel] = _problem(body[row], column, len(usual), last=row == len(body) - 1)
-    return Table(
+    return ChannelTable(
         [names[at] if at < len(names) and names[at] else str(at + 1) for at in kept],
         [units[at] if at < len(units) else "" for at in kept],
         channels,

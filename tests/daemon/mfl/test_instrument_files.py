@@ -41,8 +41,8 @@ def recipe(columns=COLUMNS):
 
 
 @pytest.fixture
-def inspect(tube_pipeline):
-    return lambda data, columns=COLUMNS: tube_pipeline.inspect(data, "scan.csv", recipe(columns))
+def inspect(stored_tube_pipeline):
+    return lambda data, columns=COLUMNS: stored_tube_pipeline.inspect(data, "scan.csv", recipe(columns))
 
 
 def jerky():
@@ -159,11 +159,12 @@ def test_a_file_that_is_cut_short_or_has_a_blank_sensor_still_shows_its_flaw(ins
         assert finding.indications[0].position_mm == pytest.approx(220, abs=2)
 
 
-def test_the_result_says_how_to_read_the_file_again(inspect, tube_pipeline):
+def test_the_result_says_how_to_read_the_file_again(inspect, stored_tube_pipeline):
     data = export(ROUTES["jerky"])
     (scene,) = inspect(data).scenes
     assert (
-        decode(data, layout=tube_pipeline.model.manifest.layout.of(scene)).pixels.shape[::-1] == scene.size_px
+        decode(data, layout=stored_tube_pipeline.model.manifest.layout.of(scene)).pixels.shape[::-1]
+        == scene.size_px
     )
 
 

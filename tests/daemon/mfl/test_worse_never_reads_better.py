@@ -53,7 +53,7 @@ def lopsided_in_window():
 
 
 @pytest.mark.parametrize(
-    ("model", "scans"), [("tube_pipeline", lopsided_in_tube), ("mfl_pipeline", lopsided_in_window)]
+    ("model", "scans"), [("stored_tube_pipeline", lopsided_in_tube), ("mfl_pipeline", lopsided_in_window)]
 )
 def test_a_doubtful_signal_never_passes_however_strong_or_spoilt(request, model, scans):
     pipeline, (sound, signal) = request.getfixturevalue(model), scans()
@@ -70,8 +70,8 @@ def test_a_doubtful_signal_never_passes_however_strong_or_spoilt(request, model,
     holds()
 
 
-def test_a_doubtful_signal_that_only_a_deep_flaw_could_give_still_fails(tube_pipeline):
+def test_a_doubtful_signal_that_only_a_deep_flaw_could_give_still_fails(stored_tube_pipeline):
     sound, signal = lopsided_in_tube()
     grid = (sound + 25 * signal).clip(0, 65535).astype(np.uint16)
-    finding = tube_pipeline.inspect_frame(Frame(grid), RECIPES[0])
+    finding = stored_tube_pipeline.inspect_frame(Frame(grid), RECIPES[0])
     assert any(each.doubt and each.verdict == "fail" for each in finding.indications)

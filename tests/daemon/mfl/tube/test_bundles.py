@@ -20,8 +20,8 @@ def recipe(**tube):
 
 
 @pytest.fixture
-def inspect(tube_pipeline):
-    return lambda grid, tube=WHOLE: tube_pipeline.inspect_frame(Frame(grid), recipe(**tube))
+def inspect(stored_tube_pipeline):
+    return lambda grid, tube=WHOLE: stored_tube_pipeline.inspect_frame(Frame(grid), recipe(**tube))
 
 
 def up_to(mm):
@@ -77,8 +77,8 @@ def test_a_late_start_is_placed_from_the_far_end_and_is_no_blockage(inspect):
     )
 
 
-def test_a_model_for_another_wall_is_refused(tube_pipeline, mfl_pipeline, inspect):
-    for pipeline in (tube_pipeline, mfl_pipeline):
+def test_a_model_for_another_wall_is_refused(stored_tube_pipeline, mfl_pipeline, inspect):
+    for pipeline in (stored_tube_pipeline, mfl_pipeline):
         assert [cause.code for cause in pipeline.misfits(recipe(wall_mm=2.77))] == ["wall_mismatch"]
         assert not pipeline.misfits(recipe(wall_mm=2.31))
     assert codes(inspect(scan(), WHOLE | {"wall_mm": 2.11})) == ["wall_mismatch"]

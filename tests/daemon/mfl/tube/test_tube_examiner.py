@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from fluxglow.acceptance.recipe import Recipe, load_recipe
+from fluxglow.acceptance.recipe import Recipe
 from fluxglow.domain.frame import Frame
 from fluxglow.errors import ModelError
 from fluxglow.inspection.pipeline import InspectionPipeline
@@ -42,9 +42,9 @@ def recipe_for(landmarks, length=tubes.LENGTH_MM):
 
 
 @pytest.fixture
-def inspect(tube_pipeline, tube_data):
-    usual = load_recipe(tube_data / "recipe.toml")
-    return lambda grid, recipe=usual: tube_pipeline.inspect_frame(Frame(grid), recipe)
+def inspect(stored_tube_pipeline):
+    usual = recipe_for(tubes.LANDMARKS_MM)
+    return lambda grid, recipe=usual: stored_tube_pipeline.inspect_frame(Frame(grid), recipe)
 
 
 @pytest.mark.parametrize("day", [tubes.USUAL_DAY, *BY_HAND])
@@ -59,8 +59,8 @@ def test_a_sound_tube_passes_and_its_landmarks_show_the_pull(inspect, day):
     assert finding.measures["speed"] == pytest.approx(day.speed, rel=0.04)
 
 
-def test_a_weld_passes_though_none_was_trained_on(inspect, tube_pipeline, monkeypatch):
-    monkeypatch.delitem(tube_pipeline.examiner.detector._patterns, "weld")
+def test_a_weld_passes_though_none_was_trained_on(inspect, stored_tube_pipeline, monkeypatch):
+    monkeypatch.delitem(stored_tube_pipeline.examiner.detector._patterns, "weld")
     finding = inspect(scan(Feature("weld", tubes.WELD, 780)))
     assert (finding.verdict, finding.indications, finding.scenes[0].landmarks[3].kind) == ("pass", [], "weld")
 
@@ -102,9 +102,9 @@ def test_a_weld_beside_a_support_passes(inspect):
 
 
 @pytest.mark.parametrize("day", BY_HAND)
-def test_a_bad_day_is_corrected_before_any_sizer_sees_the_signal(tube_pipeline, day):
+def test_a_bad_day_is_corrected_before_any_sizer_sees_the_signal(stored_tube_pipeline, day):
     """No fit comes into this, so it is the same on every machine."""
-    settings = tube_pipeline.examiner.detector.settings
+    settings = stored_tube_pipeline.examiner.detector.settings
 
     def measured(day):
         prepared = prepare(Frame(scan(pit(780, 0.55), day=day)), settings.probe)
@@ -154,6 +154,29 @@ def test_no_flaw_of_half_the_wall_passes(inspect, flaw):
         min(abs(found.position_mm - flaw.position_mm) for found in finding.indications)
         < 3 + flaw.shape.width / 2
     )
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        Shape("flat pit", 4.0, 4.0, 0.45 * WALL),
+        Shape("flat pit", 2.0, 2.0, 0.5 * WALL, "inner"),
+        Shape("slot", 6, 0.08, 0.5 * WALL, "inner"),
+        Shape("thumbnail", 6, 0.3, 0.5 * WALL),
+        Shape("slot", math.inf, 0.1, 0.5 * WALL),
+    ],
+    ids=lambda shape: f"{shape.floor} {shape.length}x{shape.width}",
+)
+def test_no_deep_flaw_passes_under_a_deposit_that_lifts_the_probe(inspect, shape):
+    places = tubes.pull(np.random.default_rng(0))
+    lifted = tubes.RIG.read(tubes._field(shape), places - 780, 8, tubes.RIG.lift_off + 1.5)
+    (found,) = inspect((scan() + lifted).round().clip(0, 65535).astype(np.uint16)).indications
+    assert found.verdict != "pass"
+
+
+def test_a_shallow_pit_passes(inspect):
+    finding = inspect(scan(pit(780, 0.18)))
+    assert (finding.verdict, len(finding.indications)) == ("pass", 1)
 
 
 def test_each_kind_is_named_and_listed_in_order(inspect):
@@ -308,9 +331,11 @@ def test_a_size_in_doubt_has_wide_intervals_and_no_bound(inspect):
     assert doubted.worst_depth_mm == WALL
 
 
-def test_a_flat_array_cannot_size_what_runs_past_its_edge(inspect, tube_pipeline, monkeypatch):
-    probe = tube_pipeline.examiner.detector.settings.probe
-    monkeypatch.setattr(tube_pipeline.examiner.detector, "_probe", probe.model_copy(update={"wraps": False}))
+def test_a_flat_array_cannot_size_what_runs_past_its_edge(inspect, stored_tube_pipeline, monkeypatch):
+    probe = stored_tube_pipeline.examiner.detector.settings.probe
+    monkeypatch.setattr(
+        stored_tube_pipeline.examiner.detector, "_probe", probe.model_copy(update={"wraps": False})
+    )
     found = inspect(scan(pit(300, 0.2, sensor=30.5), thinning(780, 0.15, 60))).indications
     assert len(found) >= 2
     assert all(each.doubt and each.clock_deg is None for each in found)
@@ -336,7 +361,7 @@ def test_what_is_no_scan_of_this_probe_is_refused(inspect, grid, code):
     assert codes(inspect(grid)) == [code]
 
 
-def test_a_model_is_refused_by_a_version_that_computes_otherwise(tube_model, monkeypatch):
+def test_a_model_is_refused_by_a_version_that_computes_otherwise(stored_tube_pipeline, monkeypatch):
     monkeypatch.setattr(features, "LOCAL_SCALES", 1.1 * features.LOCAL_SCALES)
     with pytest.raises(ModelError, match="train the model again"):
-        InspectionPipeline.load(tube_model)
+        InspectionPipeline(stored_tube_pipeline.model)

@@ -63,6 +63,19 @@ def test_evaluate_on_other_tubes(cli, tube_model, tmp_path):
     assert figures["depth"]["mae"] < 0.15 * tubes.WALL_MM
 
 
+def test_a_fresh_fit_sizes_many_flaws_alike_on_good_days_and_bad(tube_pipeline):
+    """Any one size is partly this fit's luck, but the mean of many is not."""
+    rng, said = np.random.default_rng(1), []
+    flaws = [tubes.random_flaw(rng, at) for at in (250, 400, 700, 850, 1150) * 4]
+    flaws = [flaw for flaw in flaws if flaw.kind != "thinning"]
+    for day in (tubes.USUAL_DAY, tubes.Day(1.2, 0.1, 0.75, 0.7)):
+        grids = (tubes.render(rng, [flaw, *tubes.landmarks()], tubes.pull(rng, day), day) for flaw in flaws)
+        said.append([tube_pipeline.inspect_frame(Frame(grid)).indications[0].depth_percent for grid in grids])
+    true = [100 * flaw.shape.depth / tubes.WALL_MM for flaw in flaws]
+    assert np.abs(np.subtract(said, true)).mean() < 10
+    assert abs(np.diff(said, axis=0).mean()) < 5
+
+
 def test_without_depths_or_labelled_landmarks_it_finds_and_does_not_size(unsized):
     trained, extra = outcomes(replace(unsized, samples=[replace(s, landmarks=()) for s in unsized.samples]))
     assert {"end", "sheet", "support"} <= set(trained.settings.templates)

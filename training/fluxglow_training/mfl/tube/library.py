@@ -21,7 +21,8 @@ from fluxglow_training.mfl.tube.shapes import Shape
 
 Range = tuple[float, float]
 
-DEPTHS = (0.04, 1.04)  # in walls; those past 1 go right through
+# Quantiles, and their depths in walls. Most lie where a verdict is decided; those past 1 go right through.
+DEPTHS = (0, 0.72, 1), (0.04, 0.55, 1.04)
 INNER_SHARE = 0.35
 LONGEST = 0.8  # of the circumference, for a flaw that is not a ring
 
@@ -36,6 +37,7 @@ class Family(NamedTuple):
     round: bool = False  # its widths are factors on its length
 
 
+_PEAKED = ("pointed crack", "lens crack", "cusped crack", "crack in a crack", "twin crack")
 LOCAL = (
     Family(
         0.352,
@@ -55,6 +57,10 @@ LOCAL = (
     Family(0.024, {"slot": 0.5, "round pit": 0.5}, (0.2, 1.2), (1, 4)),  # grooves along the tube
     Family(0.08, {"slot": 0.5, "thumbnail": 0.3, "flat pit": 0.2}, (0.7, 3.5), (0.35, 2.5), True),  # pockets
     Family(0.12, {"thumbnail": 0.35, "slot": 0.15, "dish": 0.35, "flat pit": 0.15}, (2, 9), (2.5, 9)),  # wear
+    Family(0.035, {"flat pit": 0.7, "round pit": 0.3}, (0.25, 0.6), (0.9, 1.1), True),  # pinholes
+    # Cracks and pits that are deep over only a part of them, as natural ones are.
+    Family(0.12, dict.fromkeys(_PEAKED, 1 / len(_PEAKED)), (1, 6), (0.017, 0.7)),
+    Family(0.03, {"cone": 0.4, "cusped pit": 0.3, "pit in a pit": 0.3}, (0.7, 4.4), (0.72, 1.4), True),
 )
 RINGS = (
     Family(0.3, {"slot": 0.6, "v-notch": 0.15, "bead": 0.25}, None, (0.02, 8)),
@@ -80,13 +86,12 @@ def draw_shapes(
                     list(family.floors)[int(np.searchsorted(np.cumsum(list(family.floors.values())), floor))],
                     round(length, 3),
                     round(_spread(family.widths, wide) * (length if family.round else wall), 3),
-                    round(
-                        min(float(np.interp(deep, (0, 1), DEPTHS)), 1 if family.lengths else 0.9) * wall, 3
-                    ),
+                    round(min(float(np.interp(deep, *DEPTHS)), 1 if family.lengths else 0.9) * wall, 3),
                     "inner" if side < INNER_SHARE else "outer",
                 )
             )
-    return drawn
+    # Shuffled, so that each batch of them is a fair sample, from which a flaw takes its neighbours.
+    return [drawn[at] for at in np.random.default_rng(seed).permutation(len(drawn))]
 
 
 def cache_folder() -> Path:

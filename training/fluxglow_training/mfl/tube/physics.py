@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from fluxglow.methods.mfl.tube.separation import faintest_rings, patterns_of, tallest_plate
 from fluxglow.methods.mfl.tube.settings import Physics, TrainingDomain, TubeSettings
 from fluxglow.methods.mfl.tube.sizing import GraphName
+from fluxglow.progress import track
 from fluxglow_training.export import Exported
 from fluxglow_training.mfl.tube.adjustment import Adjusted, adjust
 from fluxglow_training.mfl.tube.calibration import calibrate
@@ -34,9 +36,9 @@ class Effort:
     epochs: int
 
 
-THOROUGH = Effort(shapes=1500, rings=700, pulls=16, refinement=1.0, calibration_flaws=12, epochs=80)
+THOROUGH = Effort(shapes=1200, rings=360, pulls=14, refinement=1.0, calibration_flaws=8, epochs=60)
 # For the demo and the tests. Its intervals are much wider.
-QUICK = Effort(shapes=150, rings=36, pulls=14, refinement=0.5, calibration_flaws=4, epochs=40)
+QUICK = Effort(shapes=400, rings=60, pulls=8, refinement=0.625, calibration_flaws=4, epochs=40)
 
 
 @dataclass(frozen=True)
@@ -83,12 +85,19 @@ def learn_sizing(known: Sequence[Known], settings: TubeSettings, effort: Effort,
     sizing = Sizing(
         physics, fit.flaws, [shape for shapes, _ in jobs.values() for shape in shapes], [], {}, {}, {}
     )
+    solved = {}
     for name, (shapes, conditions) in jobs.items():
-        examples, faint = make_examples(shapes, conditions, seed, f"Solving the fields of {WHAT[name]}")
+        solved[name], faint = make_examples(shapes, conditions, seed, f"Solving the fields of {WHAT[name]}")
         sizing.faint.extend(faint)
+    fits = Parallel(n_jobs=-1, return_as="generator")(
+        delayed(fit_sizer)(each, wall, effort.epochs, seed) for each in solved.values()
+    )
+    for (name, examples), sizer in zip(
+        solved.items(), track(fits, "Fitting sizes", len(solved)), strict=True
+    ):
         measured = [each for each in known if each.ring == (name == "ring")]
-        sizing.checks[name] = adjust(fit_sizer(examples, wall, effort.epochs, seed), measured, wall)
-        rows = np.array([each.measured.features for each in examples[:: len(examples) // CHECKED_ROWS + 1]])
+        sizing.checks[name] = adjust(sizer, measured, wall)
+        rows = np.array([each.measured.inputs for each in examples[:: len(examples) // CHECKED_ROWS + 1]])
         sizing.graphs[name] = sizing.checks[name].sizer.export(rows)
         sizing.domains[name] = learn_domain(examples, [each.measured for each in measured], wall)
     return sizing

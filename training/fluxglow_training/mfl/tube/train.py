@@ -42,12 +42,14 @@ def _sound_tube(dataset: MflDataset, probe: Probe) -> TubeSettings:
         layouts=learn_layouts([seen for _, seen in separated], probe),
         domains={},
         physics=None,
+        sizer_kind=2,
         reference=reference_values(),
         wall_mm=dataset.wall_mm,
     )
 
 
-def train_tubes(dataset: MflDataset, seed: int, effort: Effort = THOROUGH) -> Trained:
+def fit_tubes(dataset: MflDataset, seed: int, effort: Effort = THOROUGH) -> tuple[Trained, Sizing | str]:
+    """The model, and the stages of its sizers or why it has none."""
     if dataset.wall_mm is None and any(flaw.depth_mm for sample in dataset.samples for flaw in sample.flaws):
         raise DataError(
             "these scans show whole tubes, which are sized against the wall; give wall_mm in dataset.toml"
@@ -63,7 +65,7 @@ def train_tubes(dataset: MflDataset, seed: int, effort: Effort = THOROUGH) -> Tr
         sizing = learn_sizing(tally.known, settings, effort, seed)
     if isinstance(sizing, Sizing):
         settings = settings.model_copy(update={"domains": sizing.domains, "physics": sizing.physics})
-    return Trained(
+    trained = Trained(
         VARIANT,
         settings,
         sizing.graphs if isinstance(sizing, Sizing) else {},
@@ -71,3 +73,8 @@ def train_tubes(dataset: MflDataset, seed: int, effort: Effort = THOROUGH) -> Tr
         report.validation(tally, harmless, sizing),
         list(report.summary(settings, tally, harmless, sizing)),
     )
+    return trained, sizing
+
+
+def train_tubes(dataset: MflDataset, seed: int, effort: Effort = THOROUGH) -> Trained:
+    return fit_tubes(dataset, seed, effort)[0]

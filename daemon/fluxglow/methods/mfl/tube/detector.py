@@ -18,7 +18,7 @@ from fluxglow.methods.mfl.tube.scan import prepare
 from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
 from fluxglow.methods.mfl.tube.separation import patterns_of
 from fluxglow.methods.mfl.tube.settings import TubeSettings
-from fluxglow.methods.mfl.tube.sizing import SURELY_DEEP, Estimate, GraphName, distance
+from fluxglow.methods.mfl.tube.sizing import BOUNDS, SURELY_DEEP, Estimate, GraphName, distance
 from fluxglow.methods.mfl.tube.witness import Testimony, read_tube
 from fluxglow.model import Model
 
@@ -87,9 +87,11 @@ class TubeDetector:
             return replace(flaw, doubt="the signal is not that of a flaw or of a known landmark")
         if flaw.graph not in self._graphs:
             return replace(flaw, doubt="the model does not size")
-        estimate = Estimate.of(
-            self._graphs[flaw.graph].run(flaw.measured.features[None])[0], self._probe.unit_mm
+        kind = self.settings.sizer_kind
+        answer = self._graphs[flaw.graph].run(
+            (flaw.measured.features if kind == 1 else flaw.measured.inputs)[None]
         )
+        estimate = Estimate.of(answer[0], self._probe.unit_mm, BOUNDS[kind])
         if pull.out_of_range:
             return replace(flaw, estimate=estimate.doubted(), doubt="the probe's gain or speed is in doubt")
         doubt = self._spoiled(flaw, pull) or self._unfamiliar(flaw)

@@ -18,7 +18,7 @@ RING_SCALES = np.array([0.25, 0.4, 0.63, 1, 1.5, 2.2])  # against the scale that
 RING_LADDER = 2 ** np.linspace(-1, 1, 17)  # the scales tried, against the one that found it
 RING_POINTS = 24  # readings to a scale, to which a long ring is averaged
 LOPSIDED = 0.12  # a single flaw's signal is less so than this
-CONTEXT = 6  # the features that come before those of shape
+CONTEXT = 7  # the inputs that come before those of shape
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,11 @@ class Measured:
     def features(self) -> Floats:
         context = [self.amplitude, self.scale_mm, self.noise, self.pull.step_error, self.pull.gain_error]
         return np.concatenate([np.log(context), [abs(self.sensor - round(self.sensor))], self.shape])
+
+    @property
+    def inputs(self) -> Floats:
+        """For the sizers that learnt from lopsided signals too. Earlier ones take the `features`."""
+        return np.append(np.log1p(min(self.lopsided, 2) / LOPSIDED), self.features)
 
 
 def odd_filters(offsets: Floats, scales: Floats) -> Floats:
@@ -101,7 +106,7 @@ def _pools(sensors: int) -> list[tuple[int, int]]:
     return list(pairwise(edges))
 
 
-def offsets_round(sensor: int, probe: Probe) -> Floats:
+def offsets_round(sensor: float, probe: Probe) -> Floats:
     apart, half = np.arange(probe.sensors) - sensor, probe.sensors // 2
     return np.asarray((apart + half) % probe.sensors - half if probe.wraps else apart, np.float64)
 

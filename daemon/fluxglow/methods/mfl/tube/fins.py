@@ -24,6 +24,7 @@ SPEED_SPREAD = 1.5  # a factor: how far the pitch in columns may stray from its 
 # In fins: the standard deviations of the smoothing for one fin and for the phase, and the median's length.
 ONE_FIN, PHASE_FINS, MEDIAN_FINS = 0.8, 2.5, 15
 HARMONICS = 6
+_WINDOW = np.hanning(SEGMENT).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,11 @@ def _blurred(waves: Waves, columns: float) -> Waves:
 def _frequencies(line: Waves) -> tuple[Floats, Floats]:
     """For each segment, the cycles a column of its strongest spectral line and that line's power, or 0."""
     segments = sliding_window_view(line, SEGMENT)[::HOP]
-    spectra = np.fft.fft((segments - segments.mean(axis=1, keepdims=True)) * np.hanning(SEGMENT))
+    spectra = np.fft.fft((segments - segments.mean(axis=1, keepdims=True)) * _WINDOW)
     power, bins = np.abs(spectra[:, : SEGMENT // 2]) ** 2, np.arange(FEWEST_IN_SEGMENT, SEGMENT // 2)
     edges = np.outer(bins, LONGER).astype(int) + np.array([0, 1])
     floor = np.maximum.reduceat(power, edges.ravel(), axis=1)[:, ::2]
-    floor = np.maximum(floor, 4 * np.median(power, axis=1, keepdims=True))
+    floor = np.maximum(floor, 4 * np.sort(power, axis=1)[:, SEGMENT // 4, None])
     lines = np.where(power[:, bins] > LINE * floor, power[:, bins], 0)
     best = bins[lines.argmax(axis=1), None]
     near = np.where(np.abs(bins - best) <= 1 + best // 8, power[:, bins], 0)

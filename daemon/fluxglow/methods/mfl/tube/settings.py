@@ -89,6 +89,9 @@ class TubeSettings(Strict):
     layouts: list[Layout]
     domains: dict[Literal["local", "ring"], TrainingDomain]  # by graph; none if the model does not size
     physics: Physics | None
+    # Sizers of the second kind learnt from lifted probes and lopsided signals too. Those of the first, in
+    # models of format 2, did not.
+    sizer_kind: Literal[1, 2] = 1
     harmless: dict[Literal["local", "ring"], list[Harmless]] = {}  # at the usual speed and gain
     reference: list[float] = []  # from `reference.reference_values`
     wall_mm: float | None

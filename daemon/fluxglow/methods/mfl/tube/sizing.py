@@ -1,7 +1,7 @@
 """Reading a sizer's answer, and knowing when a signal is not one that it was trained on."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,21 @@ ANSWERS = (
 )
 SURELY_DEEP = 0.5  # of the wall
 IN_DOUBT = 2.0  # a factor on the intervals of a signal that is not one that they were learnt from
-TAIL = 0.5  # of the interval's upper half: the least that the worst depth lies beyond it
-# In walls. A crack leaks less the tighter it is, without limit, and the tightest that are solved are about
-# half this wide. A signal that may be from one of those may be from one that is tighter and far deeper.
-TIGHT, TIGHT_POWER = 0.033, 4
+TIGHT_POWER = 4
 SURE = 0.8  # of the side
+
+
+class Bound(NamedTuple):
+    """What widens a sizer's worst depth, for flaws that are rare or absent among those it learnt from."""
+
+    tail: float  # of the interval's upper half: the least that the worst depth lies beyond it
+    # In walls. A crack leaks less the tighter it is, without limit, and the tightest that are solved are
+    # about half this wide. A signal that may be from one of those may be from a tighter and far deeper one.
+    tight: float
+
+
+# By the kind of sizer. Each was set on solved cracks 0.01 to 0.045 mm wide in a wall of 2.3 mm.
+BOUNDS = {1: Bound(tail=0.5, tight=0.033), 2: Bound(tail=0.3, tight=0.036)}
 
 
 @dataclass(frozen=True)
@@ -35,15 +45,15 @@ class Estimate:
     pit: float  # and that it is no crack
 
     @classmethod
-    def of(cls, answer: Floats, wall_mm: float) -> "Estimate":
+    def of(cls, answer: Floats, wall_mm: float, bound: Bound) -> "Estimate":
         def span(value: float, low: float, high: float) -> Span:
             return Span(value, min(low, value), max(high, value))
 
         depth = span(*np.clip(answer[:3], 0.01, 1).tolist())
         length, width = (span(*np.exp(np.clip(answer[at : at + 3], -9, 9)).tolist()) for at in (3, 6))
         worst, inner, pit = np.clip(answer[9:], 0, 1).tolist()
-        worst = max(worst, depth.high + TAIL * (depth.high - depth.value))
-        worst *= 1 + (TIGHT * wall_mm / width.low) ** TIGHT_POWER
+        worst = max(worst, depth.high + bound.tail * (depth.high - depth.value))
+        worst *= 1 + (bound.tight * wall_mm / width.low) ** TIGHT_POWER
         return cls(depth, length, width, min(worst, 1), inner, pit)
 
     def at_least(self, depth: float) -> "Estimate":
