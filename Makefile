@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-PACKAGES = mosquitto mosquitto-clients nats-server prometheus chromium systemd openssl git $(if $(shell command -v npm),,npm)
+PACKAGES = mosquitto mosquitto-clients nats-server postgresql prometheus chromium systemd openssl git $(if $(shell command -v npm),,npm)
 EMULATED ?= build
 RELEASED = de7b4b4
 TAHU = tests/support/tahu/node_modules

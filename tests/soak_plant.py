@@ -1,9 +1,14 @@
 """Three real stations on one broker, which are cut off and killed while wiped parts go from line to line.
 
+The archive is cut off with the first station, and must end with all their records, once.
+
 python -m tests.soak --plant --parts 3000 --kills 30
 """
 
 import random
+import sqlite3
+import subprocess
+import sys
 from collections import Counter
 from contextlib import ExitStack, closing
 
@@ -44,6 +49,20 @@ def _audit(daemons, fed, doubtful, counts):
         assert "Traceback" not in daemon.log, daemon.log
 
 
+def _audit_archive(daemons, path):
+    def archived(table):
+        with closing(sqlite3.connect(path)) as db:
+            return sorted(row[0] for row in db.execute(f"SELECT {table}"))
+
+    for table, sql in (
+        ("results", "SELECT json FROM results"),
+        ("dispositions", "SELECT payload FROM events WHERE topic = 'disposition'"),
+    ):
+        recorded = sorted(text for daemon in daemons for (text,) in daemon.query(sql))
+        wait_for(lambda: archived(f"json FROM {table} WHERE confirmed") == recorded, table)  # noqa: B023
+    assert archived("text FROM alerts") == []
+
+
 def soak_plant(folder, model, images, *, parts, kills, seed=0):
     """Raises unless, in the end, every sound part is accepted, and no cracked one is, at any station."""
     rng, pipeline, counts = random.Random(seed), InspectionPipeline.load(model), Counter()
@@ -64,6 +83,13 @@ def soak_plant(folder, model, images, *, parts, kills, seed=0):
             Daemon(folder / f"line-{n}", model, cable.port, station={"name": f"line-{n}"})
             for n, cable in enumerate(cables, 1)
         ]
+        watch = ["watch", "--port", str(cables[0].port), "--database", f"sqlite:///{folder}/plant.db"]
+        with (folder / "watch.log").open("w") as log:
+            watcher = stack.enter_context(
+                subprocess.Popen([sys.executable, "-m", "fluxglow", *watch], stdout=log)
+            )
+        stack.callback(watcher.kill)
+        wait_for(lambda: "following" in (folder / "watch.log").read_text())
         for daemon in daemons:
             stack.callback(daemon.kill)
             daemon.start()
@@ -91,4 +117,5 @@ def soak_plant(folder, model, images, *, parts, kills, seed=0):
         for cable in cables:
             cable.cut(False)
         _audit(daemons, fed, doubtful, counts)
+        _audit_archive(daemons, folder / "plant.db")
     return dict(counts)

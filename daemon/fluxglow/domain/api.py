@@ -8,7 +8,7 @@ from fluxglow.domain.commands import Command
 from fluxglow.domain.decision import Decision, Proposal
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.health import Health
-from fluxglow.domain.history import SharedHistory
+from fluxglow.domain.history import LogPage, SharedHistory
 from fluxglow.domain.result import Result
 from fluxglow.domain.source import Holder, Request, Shot
 from fluxglow.workers import Job
@@ -29,10 +29,12 @@ class StationApi(Protocol):
     def decide(self, proposal: Proposal) -> Decision: ...
 
     def command(self, command: Command) -> dict[str, JsonValue]:
-        """Any but a capture. Gives the model, shadow, recipes and sequence number that then stand.
+        """Any but `capture` and `read_log`. Gives the model, shadow, recipes and sequence that then stand.
 
         A trial shot gives its file and its measures instead.
         """
+
+    def log_page(self, after: str, most_bytes: int) -> LogPage: ...
 
     def last_part(self) -> Result | None:
         """The newest result, leaving out the system check's panel."""

@@ -50,6 +50,13 @@ class Replay(_Command):
     last: int = Field(ge=1, lt=2**62)
 
 
+class ReadLog(_Command):
+    """Give the page of the event log that follows a cursor. `fluxglow watch --database` sends this."""
+
+    command: Literal["read_log"]
+    after: str = Field("", max_length=120, description="The `upto` of the last page; empty for the first")
+
+
 class Reload(_Command):
     """Take up the configured model, recipe and qualification files, if they have changed."""
 
@@ -121,7 +128,17 @@ class Reconcile(_Loosening):
 
 
 Command = (
-    Capture | Replay | Reload | UseModel | Shadow | Rollback | TrialShot | EnterReadings | Clear | Reconcile
+    Capture
+    | Replay
+    | ReadLog
+    | Reload
+    | UseModel
+    | Shadow
+    | Rollback
+    | TrialShot
+    | EnterReadings
+    | Clear
+    | Reconcile
 )
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="command")])
 

@@ -53,12 +53,20 @@ class HistoryPage(Page):
     pictures: list[PeerPictures] = []
 
 
+class Subject(Message):
+    """The part that an entry is about. A message of an earlier version does not say all of this itself."""
+
+    identity: Identity
+    series: int = Field(0, description="Where ids are reused, the sequence number of the part's first run")
+    panel: bool = False
+
+
 class LogEntry(Message):
     topic: Literal["result", "decision", "disposition", "check"]
     text: str = Field(description="Its JSON, exactly as it was recorded")
     previous: str | None = Field(None, description="For a result or decision, the digest of the one before")
     digest: str | None = Field(None, description="The SHA-256 of `previous` and `text`")
-    series: int = Field(0, ge=0, lt=2**62, description="Where ids are reused, the part's first result")
+    subject: Subject | None = None
 
 
 class LogPage(Page):

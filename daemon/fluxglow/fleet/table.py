@@ -42,7 +42,7 @@ def _cells(watcher: Watcher, station: Station, shown: list[str]) -> list[Text]:
         Text(station.name),
         Text(state.replace("_", " "), STYLES.get(state, "bold red")),
         *(Text(str(number)) for name, number in zip(NUMBERS, numbers, strict=True) if name in shown),
-        Text(", ".join(station.alarms), "bold red"),
+        Text(", ".join(watcher.alarms_of(station)), "bold red"),
     ]
 
 
@@ -50,8 +50,10 @@ def summary(watcher: Watcher) -> Text:
     stations = watcher.ledger.stations.values()
     states = Counter(watcher.state_of(station).replace("_", " ") for station in stations)
     listed = ", ".join(f"{count} {state}" for state, count in states.most_common()) or "none heard yet"
+    lacking = "NO BROKER. " * (not watcher.connected)
+    lacking += "NO ARCHIVE. " * bool(watcher.collector and watcher.collector.fault)
     return Text(
-        f"{'' if watcher.connected else 'NO BROKER. '}Stations: {listed}. "
+        f"{lacking}Stations: {listed}. "
         f"{sum(s.results for s in stations)} results, {sum(s.gaps.count for s in stations)} missing, "
         f"{sum(s.duplicates for s in stations)} duplicates dropped, {watcher.ignored} bad messages ignored. "
         f"Rates are of the last {RECENT}."
@@ -62,7 +64,7 @@ def table(watcher: Watcher, most: int | None = None, width: int = WIDE) -> Table
     """Stations in trouble come first, so that they show on a screen too short for all."""
 
     def urgency(station: Station) -> tuple[bool, bool, str]:
-        return watcher.state_of(station) == "ready", not station.alarms, station.name
+        return watcher.state_of(station) == "ready", not watcher.alarms_of(station), station.name
 
     stations = sorted(watcher.ledger.stations.values(), key=urgency)
     shown = [name for name in NUMBERS if width >= WIDE or name not in TRAFFIC]

@@ -1,5 +1,6 @@
 """Following every station on a broker. One thread does it all, so no queue grows behind a slow disk."""
 
+import math
 import re
 import time
 import uuid
@@ -7,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
 
 from paho.mqtt.client import MQTT_ERR_SUCCESS, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
@@ -16,16 +18,22 @@ from fluxglow.connectors.mqtt.config import MqttConfig
 from fluxglow.connectors.mqtt.dispatch import MAX_MESSAGE_BYTES
 from fluxglow.connectors.mqtt.faults import BrokerError, unreachable
 from fluxglow.connectors.mqtt.messages import Reply, topic
-from fluxglow.domain.commands import NAME, Replay
+from fluxglow.domain.commands import NAME, ReadLog, Replay
+from fluxglow.domain.decision import Decision
 from fluxglow.fleet.file import ResultFile, as_line
 from fluxglow.fleet.ledger import HeardAlarm, HeardDisposition, HeardResult, HeardStatus, Ledger, Station
 from fluxglow.fleet.replays import Replays
 from fluxglow.text import printable
 
+if TYPE_CHECKING:
+    from fluxglow.fleet.archive.collector import Collector
+
 TICK_S = 0.1
 RECONNECT_S = 1
 COMMAND_LIFE = timedelta(minutes=5)  # generous, since the station's clock is not ours
-LEVELS = ("result", "status", "alarm", "reply", "disposition")
+LEVELS = ("result", "status", "alarm", "reply", "disposition", "decision")
+OPTIONAL = ("disposition", "decision")  # the status has the counts, and the archive reads the log
+NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # reading changes nothing, and a wrong clock must not prevent it
 
 
 class Watcher:
@@ -36,8 +44,9 @@ class Watcher:
         file: ResultFile | None,
         silent_after_s: float,
         tell: Callable[[str], None],
+        collector: "Collector | None" = None,
     ) -> None:
-        self.ledger = ledger
+        self.ledger, self.collector = ledger, collector
         self._tell = tell
         self.connected = False
         self.ignored = 0  # messages that no station would send
@@ -72,9 +81,22 @@ class Watcher:
                 self._ask(name, numbers)
             for station in self.ledger.stations.values():
                 self._follow(station, now)
+            self._collect(now)
 
     def close(self) -> None:
         self._client.disconnect()
+        if self.collector:
+            self.collector.keep_overheard(math.inf)
+
+    def alarms_of(self, station: Station) -> dict[str, str]:
+        """Its own, and those that the archive has about it."""
+        return station.alarms | (self.collector.alarms(station.name) if self.collector else {})
+
+    def _collect(self, now: float) -> None:
+        present = [name for name, each in self.ledger.stations.items() if self.connected and not each.gone]
+        for name, request, cursor in self.collector.due(present, now) if self.collector else ():
+            command = ReadLog(id=request, expires=NEVER, command="read_log", after=cursor)
+            self._client.publish(topic(name, "command"), command.model_dump_json(exclude_none=True), 1)
 
     def quiet_s(self, station: Station) -> float:
         return time.monotonic() - self._heard_at.get(station.name, self._started)
@@ -113,16 +135,18 @@ class Watcher:
     def _subscribed(self, reasons: list[ReasonCode]) -> None:
         for level, reason in zip(LEVELS, reasons, strict=False):
             denial = f"the broker answers: {reason}; this login may not read {topic('+', level)}"
-            if reason.is_failure and level != "disposition":
+            if reason.is_failure and level not in OPTIONAL:
                 raise BrokerError(denial)
-            if reason.is_failure:  # the status still has the counts
+            if reason.is_failure:
                 self._tell(denial)
         self.connected = True
+        if self.collector:
+            self.collector.ask_again()
         self._tell("following {}:{}".format(*self._config.address))
 
     def _published(self, reason: ReasonCode) -> None:
         if reason.is_failure:
-            self._tell(f"the broker answers: {reason}; this login may not ask for a replay")
+            self._tell(f"the broker answers: {reason}; this login may not ask for a replay or a log")
 
     def _ask(self, name: str, numbers: range) -> None:
         self._asked += 1
@@ -161,6 +185,11 @@ class Watcher:
         elif level == "status":
             status = HeardStatus.model_validate_json(payload)
             self._station(name).hear_status(status, retained=retained)
+            if self.collector and status.sequence is None:  # it has gone
+                self.collector.ask_again(name)
+        elif level == "decision":
+            Decision.model_validate_json(payload)
+            self._station(name)
         elif level == "disposition":
             change = HeardDisposition.model_validate_json(payload)
             if self.ledger.is_news(self._station(name), change):
@@ -173,6 +202,10 @@ class Watcher:
             reply = Reply.model_validate_json(payload)
             if reply.state == "refused" and (reply.id or "").startswith(self._id):
                 self._tell(f"{name}: refused a replay: {printable(reply.message[:300])}")
+            elif self.collector:
+                self.collector.answered(name, reply, time.monotonic())
+        if self.collector and level not in ("alarm", "reply"):
+            self.collector.heard(name, level, payload, time.monotonic())
 
     def _follow(self, station: Station, now: float) -> None:
         """Sample its pace, and tell what has changed."""
@@ -182,16 +215,15 @@ class Watcher:
             if not samples or now - samples[-1][0] >= 2:
                 samples.append((now, station.newest))
         was, alarms, resets = self._told.get(name, ("unknown", {}, 0))
-        if (was, alarms, resets) == (state, station.alarms, station.resets) or not self.connected:
+        active = self.alarms_of(station)
+        if (was, alarms, resets) == (state, active, station.resets) or not self.connected:
             return
-        self._told[name] = state, station.alarms.copy(), station.resets
+        self._told[name] = state, active, station.resets
         news = [state.replace("_", " ")] * (state != was)
         news += [f"its records were reset; following them from {station.reset_at}"] * (
             station.resets != resets
         )
-        news += [f"alarm {code}: {text}" for code, text in station.alarms.items() if alarms.get(code) != text]
-        news += [
-            f"alarm {code} is over" for code in alarms if code not in station.alarms and not station.gone
-        ]
+        news += [f"alarm {code}: {text}" for code, text in active.items() if alarms.get(code) != text]
+        news += [f"alarm {code} is over" for code in alarms if code not in active and not station.gone]
         for each in news:
             self._tell(f"{name}: {each}")

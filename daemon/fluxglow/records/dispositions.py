@@ -125,9 +125,8 @@ def reconsider(db: Database, result: Result, note: Note | None = None) -> None:
     db.notes.append((note or Note(result=result.id, part=result.part)).model_copy(update=told))
 
 
-def _announce(db: Database, sequence: int, now: Fate, previous: Disposition | None) -> None:
-    latest = result_for(db, sequence)
-    change = DispositionChange(
+def news_of(latest: Result, now: Fate, previous: Disposition | None) -> DispositionChange:
+    return DispositionChange(
         id=str(uuid.uuid4()),
         station=latest.station,
         time=timestamp(),
@@ -138,8 +137,12 @@ def _announce(db: Database, sequence: int, now: Fate, previous: Disposition | No
         previous=previous,
         why=now.why,
         result=latest.id,
-        sequence=sequence,
+        sequence=latest.sequence,
     )
+
+
+def _announce(db: Database, sequence: int, now: Fate, previous: Disposition | None) -> None:
+    change = news_of(result_for(db, sequence), now, previous)
     StoredEvents(db).append("disposition", sequence, change.model_dump_json())
 
 

@@ -11,6 +11,7 @@ from fluxglow.domain.commands import MAX_REPLAY, Command
 from fluxglow.domain.decision import Decision, Proposal
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.health import Fault, Status
+from fluxglow.domain.history import LogPage
 from fluxglow.domain.identity import visible
 from fluxglow.domain.result import Result
 from fluxglow.domain.source import Holder, Request, Shot, Source
@@ -20,6 +21,7 @@ from fluxglow.records import decisions, dispositions, journal
 from fluxglow.records.changes import add_command
 from fluxglow.records.database import Database
 from fluxglow.records.events import StoredEvents
+from fluxglow.records.log_pages import log_page
 from fluxglow.records.logbook import Note
 from fluxglow.records.losses import find_losses
 from fluxglow.records.peers import StoredHistory
@@ -131,6 +133,9 @@ class Station:
             return dispositions.current_disposition(self._db, part)
         named = self._setups.current.find(recipe)
         return dispositions.current_disposition(self._db, part, named.part_number) if named else None
+
+    def log_page(self, after: str, most_bytes: int) -> LogPage:
+        return log_page(self._db, after, most_bytes)
 
     def last_part(self) -> Result | None:
         return next(iter(find(self._db, Query(panels=False), 1)), None)

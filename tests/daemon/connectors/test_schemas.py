@@ -37,7 +37,7 @@ def test_real_messages_on_every_topic_fit_the_documents(station, plant, mfl_mode
         "reconcile": {"operator": "ada", "reason": "compared", "hold": ["SN-1"]},
         "clear": {"operator": "ada", "reason": "seen again", "results": ["1"]},
     }
-    for command in (*commands, "reload", "shadow", "rollback", "trial_shot"):
+    for command in (*commands, "read_log", "reload", "shadow", "rollback", "trial_shot"):
         plant.ask(command, **commands.get(command, {}))
     daemon.stop()
     plant.await_one("status", state="stopped")

@@ -29,6 +29,7 @@ SUMMARIES = {
     "camera": "List the cameras, or take a trial shot.",
     "send": "Send a command to a running station.",
     "watch": "Follow the plant's stations over MQTT.",
+    "archive": "Print results from the plant's archive.",
     "records": "List, show, export, replay and verify a station's records.",
     "bundle": "Report on a bundle of tubes, with its plugging list.",
     "users": "Manage the console's logins.",

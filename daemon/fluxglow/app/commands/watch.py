@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from pydantic import ValidationError
@@ -20,11 +20,15 @@ from fluxglow.app.config import load_config
 from fluxglow.connectors.mqtt.config import MqttConfig
 from fluxglow.domain.result import timestamp
 from fluxglow.errors import FluxglowError
+from fluxglow.extras import needing_extra
 from fluxglow.fleet.file import ResultFile
 from fluxglow.fleet.ledger import Ledger
 from fluxglow.fleet.table import summary, table
 from fluxglow.fleet.watch import Watcher
 from fluxglow.settings import describe
+
+if TYPE_CHECKING:
+    from fluxglow.fleet.archive.collector import Collector
 
 app = new_app()
 
@@ -43,6 +47,15 @@ def _broker(config: Path | None, **options: object) -> MqttConfig:
         raise FluxglowError(
             f"{describe(error)}. As options, these are --tls, --allow-plaintext and so on"
         ) from None
+
+
+def _collector(url: str, tell: Callable[[str], None], stack: ExitStack) -> "Collector":
+    with needing_extra("archive", "--database"):
+        from fluxglow.fleet.archive.collector import Collector
+        from fluxglow.fleet.archive.database import ArchiveDatabase
+        from fluxglow.fleet.archive.store import Store
+
+        return Collector(Store(stack.enter_context(closing(ArchiveDatabase(url, create=True)))), tell)
 
 
 def _follow(watcher: Watcher, seconds: float, show: Callable[[], None], every_s: float) -> None:
@@ -87,6 +100,9 @@ def watch(
     out: Annotated[
         Path | None, typer.Option("--out", "--jsonl", help="Append each result once, as JSON Lines.")
     ] = None,
+    database: Annotated[
+        str | None, typer.Option(metavar="URL", help="Keep the plant's archive, as in sqlite:///plant.db.")
+    ] = None,
     from_start: Annotated[bool, typer.Option("--from-start", help="Also fetch all earlier results.")] = False,
     silent_after: Annotated[float, typer.Option(min=0.1, help="Seconds without a message.")] = 30,
     seconds: Annotated[float | None, typer.Option(min=0, help="End after so long; else on Ctrl-C.")] = None,
@@ -109,9 +125,9 @@ def watch(
 
     with ExitStack() as stack:
         file = stack.enter_context(closing(ResultFile(out))) if out else None
-        watcher = stack.enter_context(
-            closing(Watcher(broker, Ledger(from_start=from_start), file, silent_after, tell))
-        )
+        collector = None if database is None else _collector(database, tell, stack)
+        ledger = Ledger(from_start=from_start)
+        watcher = stack.enter_context(closing(Watcher(broker, ledger, file, silent_after, tell, collector)))
 
         def print_table() -> None:
             console.print(summary(watcher), table(watcher, width=console.width))

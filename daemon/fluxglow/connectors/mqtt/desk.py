@@ -12,11 +12,12 @@ from datetime import UTC, datetime
 from pydantic import JsonValue, ValidationError
 
 from fluxglow.connectors.causes import HOLD_RAN_OUT
+from fluxglow.connectors.mqtt.log_replies import PAGE_BYTES, replies_for
 from fluxglow.connectors.mqtt.messages import MAX_COMMAND_BYTES, Reply
 from fluxglow.connectors.mqtt.proof import is_proven
 from fluxglow.domain.api import StationApi
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.commands import COMMAND, Capture, Command, Replay
+from fluxglow.domain.commands import COMMAND, Capture, Command, ReadLog, Replay
 from fluxglow.domain.result import timestamp
 from fluxglow.domain.source import Request
 from fluxglow.errors import FluxglowError, RefusedError, RepeatedError
@@ -126,11 +127,22 @@ class CommandDesk:
             if isinstance(command, Capture):
                 self._capture(command, heard, reply)
                 return
+            if isinstance(command, ReadLog):
+                self._read_log(command, reply)
+                return
             reply(Reply(id=command.id, state="done", details=self._station.command(command)))
             if isinstance(command, Replay):
                 self.after_replay()
         except FluxglowError as error:
             _refuse(reply, command.id, str(error))
+
+    def _read_log(self, command: ReadLog, reply: Answer) -> None:
+        try:
+            page = self._station.log_page(command.after, PAGE_BYTES)
+        except OSError as error:
+            raise RefusedError(f"the station cannot read its records: {error.strerror}") from None
+        for piece in replies_for(command.id, page):
+            reply(piece)
 
     def _capture(self, command: Capture, heard: float, reply: Answer) -> None:
         if self._capture_hold_s is None:

@@ -1,0 +1,1 @@
+"""The plant's archive: all that the stations have recorded, in one SQLite or PostgreSQL database."""
