@@ -46,7 +46,7 @@ CHECK_DUE = {"system_check_overdue", "system_check_age_unknown", "records_restor
 @dataclass(frozen=True)
 class Fed:
     part: str
-    sha256: str | None  # none for a part that a restore holds
+    sha256: str
     verdict: str  # of its picture alone
     trick: str | None = None  # the part is cracked, and the picture is of a sound one
 
@@ -60,7 +60,7 @@ class Soak:
         self.broker = Mosquitto(folder).start()
         self.plant = Subscriber(self.broker.port)
         self.port, self.ended = free_port(), threading.Event()
-        self.plc, self.told_plc, self.forgotten = Plc(self.port) if camera else None, {}, set()
+        self.plc, self.told_plc = Plc(self.port) if camera else None, {}
         tables = {"system_check": {"panel": PANEL}, "station": {"keep_passed_days": 30}}
         if camera:
             tables |= {"source": {"kind": "camera", "virtual_dir": "frames"}, "plc": {"port": self.port}}
@@ -176,19 +176,15 @@ class Soak:
         self.check_system()
 
     def restore(self):
-        """The results since the backup are lost, but not that a part failed, or that a picture was seen."""
+        """The logbook brings back all that has happened since the backup."""
         self.settle()
         backup, kept = self.daemon.folder / f"backup {len(self.fed)}", len(self.fed)
         assert self.daemon.records("backup", backup).returncode == 0
         self.feed(failed := f"failed {kept}", self.cracked[0])
         picture = self.feed(f"forgotten {kept}", self.sound[0])
         self.settle()
-        self.forgotten |= {result.id for result in self.daemon.results()[kept:]}
         self.daemon.kill()
         assert self.daemon.records("restore", backup).returncode == 0
-        del self.fed[kept:]
-        self.told_plc = {sequence: told for sequence, told in self.told_plc.items() if sequence <= kept}
-        self.fed += [Fed(part, None, "review") for part in (failed, f"forgotten {kept}")]
         self.restart()
         self.feed(f"unchecked {kept}", self.sound[0])
         self.settle()
@@ -232,14 +228,11 @@ class Soak:
         return {"megabytes": memory[len(memory) // 10 :: max(len(memory) // 5, 1)] + memory[-1:]}
 
     def audit_verdict(self, fed, result, disposition):
-        if self.plc and fed.sha256:
+        if self.plc:
             assert self.told_plc[result.sequence].verdict == result.verdict
         if fed.trick or fed.verdict != "pass":
             assert result.verdict != "pass" and disposition != "accepted", (fed, result)
-        if fed.sha256 is None:
-            assert result.causes[0].blames == ("part" if result.indications else "station")
-            assert fed.part.startswith("forgotten") or result.indications
-        elif result.verdict == "review" != fed.verdict:
+        if result.verdict == "review" != fed.verdict:
             codes = {cause.code for cause in result.causes}
             # A frame that a kill has cut off is never taken again.
             assert fed.trick or codes <= CHECK_DUE or (self.plc and codes & {"image_lost", "plc_let_go"}), (
@@ -269,7 +262,7 @@ class Soak:
 
     def audit_consumer(self, results):
         def heard():
-            return [each for each in self.plant.heard("result") if each["id"] not in self.forgotten]
+            return self.plant.heard("result")
 
         plant = self.plant
         replies = len(plant.heard("reply"))

@@ -236,7 +236,8 @@ class Line(RuleBasedStateMachine):
             shown=shown,
             note="seen",
         )
-        if not self.survives(kill, lambda: self.station.decide(proposal)):
+        self.survives(kill, lambda: self.station.decide(proposal))
+        if decision_in_force(self.db, result.sequence) == earlier:  # the kill came before the logbook had it
             return
         self.tally[proposal.disposition] += 1
         self.forgotten.discard(part)
@@ -253,7 +254,9 @@ class Line(RuleBasedStateMachine):
     def clear_the_suspects(self, kill):
         found = suspects(self.db, 99)
         fields = {"operator": "ada", "reason": "seen", "results": [each.id for each in found]}
-        if self.survives(kill, lambda: self.station.command(new_command("clear", fields))):
+        before = self.db.value("SELECT count(*) FROM clearances")
+        self.survives(kill, lambda: self.station.command(new_command("clear", fields)))
+        if self.db.value("SELECT count(*) FROM clearances") > before:
             self.recalled -= set(map(key_of, found))
             if self.gap:  # the person who clears a part that a gap has recalled answers for it
                 self.needs_person -= set(map(key_of, found))
@@ -274,9 +277,19 @@ class Line(RuleBasedStateMachine):
         back_up(self.db, self.backups[-1])
 
     @precondition(lambda self: self.backups)
-    @rule(which=st.integers(0, 9), by_hand=st.booleans(), clean=st.booleans())
-    def restore(self, which, by_hand, clean):
+    @rule(which=st.integers(0, 9), by_hand=st.booleans(), clean=st.booleans(), in_hand=st.none() | parts)
+    def restore(self, which, by_hand, clean, in_hand):
         backup, before = self.backups[which % len(self.backups)], self.in_service()
+        known = self.dispositions()
+        if in_hand:  # its image is stored, and shows a crack
+            data = picture("crack", self.scans, take := next(self.takes))
+            self.showing.add(digest := hashlib.sha256(data).hexdigest())
+            shot = self.camera.sink.accept(
+                Request(f"ticket {take}", in_hand[1], recipe=in_hand[0], name="a.png")
+            )
+            journal.store_image(self.db, shot, data)
+            self.forgotten.discard(in_hand)
+            known.pop(in_hand, None)
         self.stop(clean=clean)
         if by_hand:
             shutil.copy(backup / DATABASE, self.state)
@@ -286,6 +299,8 @@ class Line(RuleBasedStateMachine):
         self.checked = False
         self.tally["restores"] += 1
         assert self.in_service() == before
+        assert not in_hand or digest in {image.sha256 for each in self.results() for image in each.images}
+        assert in_hand or known.items() <= self.dispositions().items()
 
     @rule()
     def copy_the_whole_folder(self):

@@ -68,6 +68,18 @@ def test_only_another_part_number_shows_that_one_id_names_two_parts():
     assert [own.resembles(Identity.named(*each)) for each in others] == [False, True, True, True]
 
 
+def test_an_id_resembles_itself_with_anything_added_but_no_sibling():
+    def near(one, other):
+        return Identity.named(one).resembles(Identity.named(other))
+
+    assert all(near(each, "SN-9") and near("SN-9", each) for each in ("SN-9_1", "SN-9 v2", "SN-9 retest 2"))
+    assert not (near("SN-9_1", "SN-9_2") or near("SN-9", "SN-91") or near("SN", "SN-9"))
+
+
+def test_a_folder_may_be_a_part_number_whose_recipe_came_later():
+    assert Identity.named("1", "PN-1", "lot 7/PN-2").resembles(Identity.named("1", "PN-2"))
+
+
 def test_a_pattern_is_for_the_whole_id_and_takes_no_time():
     assert [fits(r"SN-\d{4}|X", each) for each in ("sn-1042", "SN-10420", "SN-1042 (2)", "X", "XX")] == [
         *(True, False, False, True, False)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fluxglow.domain.result import Result
 from fluxglow.domain.tube_id import plain_spelling
@@ -20,6 +20,8 @@ _CONFUSABLE = str.maketrans(
 _ADDED = re.compile(
     r"^copy (\(\d+\) )?of | ?\(\d+\)$|[\W_]+copy( \d+)?$|(?<=\d)[\W_]+[^\W\d_]{3,}(?:[\W_]+[^\W\d_]+)*$"
 )
+_COPY_MARK = re.compile(r"( ?\(\d+\)| - \w+| copy( \d+)?){1,4}$", re.IGNORECASE)
+LONGEST_STEM = 80
 _SEPARATOR = re.compile(r"(?<=\d)([\W_]+)(?=\d)|[\W_]+")
 _LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
 
@@ -51,6 +53,15 @@ def skeleton(part: str) -> str:
     return _LEADING_ZEROS.sub("", text.translate(_CONFUSABLE))
 
 
+def stems(bones: str) -> list[str]:
+    """What a skeleton may be a second take of, as `SN-9 v2` and `SN-9_1` of `SN-9`. Two such are no kin."""
+    return [bones[: match.end()] for match in re.finditer(r"\d(?=\D)", bones[:LONGEST_STEM])]
+
+
+def without_copy_mark(name: str) -> str:
+    return _COPY_MARK.sub("", name) or name
+
+
 @dataclass(frozen=True)
 class Identity:
     """Runs with equal identities are of one part. Make one with `named` or `of`."""
@@ -58,6 +69,7 @@ class Identity:
     part: str
     part_number: str = ""  # empty for a part that was run with no recipe
     folder: str = ""  # see `Result.folder`
+    number_assumed: bool = field(default=False, compare=False)  # nothing chose its recipe
 
     @classmethod
     def named(cls, part: str, part_number: str | None = None, folder: str = "") -> "Identity":
@@ -69,5 +81,16 @@ class Identity:
 
     def resembles(self, other: "Identity") -> bool:
         """They may be one part. Only a plainly different id or part number shows that they are two."""
-        numbers = {skeleton(each.part_number) for each in (self, other) if each.part_number}
-        return len(numbers) < 2 and skeleton(self.part) == skeleton(other.part)
+        one, another = skeleton(self.part), skeleton(other.part)
+        is_near = one == another or one in stems(another) or another in stems(one)
+        return is_near and (self._may_be_numbered(other) or other._may_be_numbered(self))
+
+    def _may_be_numbered(self, other: "Identity") -> bool:
+        # A folder may be named after a part number whose recipe came later.
+        names = map(skeleton, (self.part_number, *self.folder.split("/")))
+        return self.number_assumed or not self.part_number or skeleton(other.part_number) in set(names) - {""}
+
+    def is_filed_apart(self, other: "Identity") -> bool:
+        """Neither's folder lies in the other's, as with two bundles."""
+        shorter, longer = sorted((f"{each.folder}/".lstrip("/") for each in (self, other)), key=len)
+        return not longer.startswith(shorter)

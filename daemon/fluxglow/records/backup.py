@@ -11,7 +11,7 @@ from pathlib import Path
 from fluxglow.lock import lock_state
 from fluxglow.progress import track
 from fluxglow.records.database import DATABASE, Database, RecordsError
-from fluxglow.records.losses import find_losses
+from fluxglow.records.losses import catch_up
 from fluxglow.records.reconcile import hold_unknown, restore_setup
 from fluxglow.records.search import last_sequence
 
@@ -63,7 +63,8 @@ def back_up(db: Database, out: Path) -> int:
 @dataclass(frozen=True)
 class Restored:
     aside: Path | None  # the folder to which the database that was there has been moved
-    held: list[str]  # the ids of the parts that were run, decided or recalled after the backup
+    regained: int  # how many runs, begun, decided or recalled after the backup, the logbook has brought back
+    held: list[str]  # the ids of the parts that it could only name
     gap: bool  # the logbook cannot tell whether there were others
 
 
@@ -82,9 +83,9 @@ def restore(backup: Path, state_dir: Path, station: str, *, ids_reused: bool = F
         staged.replace(state_dir / DATABASE)
         os.sync()
         with closing(Database(state_dir, write=True, ids_reused=ids_reused)) as db, db.transaction():
-            losses = find_losses(db, restored=True)
+            losses = catch_up(db, restored=True)
             restore_setup(db, losses)
-            return Restored(aside, hold_unknown(db, losses, station), losses.gap)
+            return Restored(aside, len(losses.regained), hold_unknown(db, losses, station), losses.gap)
 
 
 def _set_aside(state_dir: Path) -> Path | None:

@@ -9,19 +9,7 @@ LOST_IN_RESTORE = CauseKind(
     "lost_in_restore",
     "part",
     "the records have been restored, and have lost that {past}",
-    "The part failed, was rejected or showed something after the backup was made. An inspector must decide.",
-)
-ACCEPTANCE_LOST = CauseKind(
-    "acceptance_lost",
-    "station",
-    "the records have been restored, and have lost that this part was accepted",
-    "Nothing is known against the part. Run it again, or have a named person clear it.",
-)
-HOLD_LOST = CauseKind(
-    "hold_lost",
-    "station",
-    "the records have been restored, and have lost why this part was held",
-    "The part was held after the backup was made. Run it again, or have an inspector decide.",
+    "The logbook could not bring back what became of the part after the backup. An inspector must decide.",
 )
 RECORDS_INCOMPLETE = CauseKind(
     "records_incomplete",

@@ -1,15 +1,16 @@
 """One SQLite connection, shared by threads."""
 
 import errno
+import re
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from fluxglow.errors import FluxglowError
-from fluxglow.records.logbook import Logbook, Note
+from fluxglow.records.logbook import Line, Logbook, Note, Statement
 
 
 class RecordsError(FluxglowError):
@@ -28,7 +29,8 @@ class Connection:
         self._inodes: dict[Path, int] = {}  # of the files that it writes to
         self.after_commit: set[Callable[[], None]] = set()  # called once, as the present transaction ends
         self.notes: list[Note] = []  # for the logbook, just before the present transaction is committed
-        self._logbook = Logbook(path.parent)
+        self._changes: list[Statement] = []  # likewise
+        self._logbook: Logbook | None = None  # once the database has the present format
         self._sqlite = self._connect(f"{path.absolute().as_uri()}?mode={mode}")
 
     @staticmethod
@@ -40,7 +42,11 @@ class Connection:
     def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
         with self._lock:
             try:
-                return self._sqlite.execute(sql, values).fetchall()
+                before = self._sqlite.total_changes
+                found = self._sqlite.execute(sql, values).fetchall()
+                if self._sqlite.total_changes != before:
+                    self._changes.append(cast(Statement, (re.sub("\n +", "\n", sql), values)))
+                return found
             except sqlite3.OperationalError as error:
                 # Full, read-only or failing. As an `OSError`, callers need tell it from no other such fault.
                 raise OSError(errno.EIO, str(error), str(self.path)) from None
@@ -61,17 +67,22 @@ class Connection:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Inside another, it is part of that one."""
+        """Inside another, it is part of that one.
+
+        The logbook repeats its statements, so none may read a clock or a random number that matters.
+        """
         with self._lock:
             if self._sqlite.in_transaction:
                 yield
                 return
             self.rows("BEGIN IMMEDIATE")
+            self._changes.clear()
             try:
                 yield
                 self.require_in_place()
-                if self.notes:
-                    self._write_notes()
+                if self._logbook and (self._changes or self.notes):
+                    epoch = self.value("SELECT id FROM epochs ORDER BY number DESC LIMIT 1")
+                    self._set_head(self._logbook.append(self.head(), epoch, self.notes, self._changes), epoch)
                 self.rows("COMMIT")
             finally:
                 self._sqlite.rollback()
@@ -80,11 +91,30 @@ class Connection:
         for listener in listeners:
             listener()
 
-    def _write_notes(self) -> None:
-        sql = """UPDATE epochs SET commits = commits + 1 WHERE number = (SELECT max(number) FROM epochs)
-            RETURNING id, commits"""
-        epoch, count = self.rows(sql)[0]
-        self._logbook.append(self.notes, (epoch, count))
+    def head(self) -> str:
+        """The name of the logbook's entry for the last transaction."""
+        return str(self.value("SELECT head FROM epochs WHERE head NOT NULL ORDER BY number DESC LIMIT 1"))
+
+    def _set_head(self, name: str, epoch: str) -> None:
+        sql = "UPDATE epochs SET head = ?, id = ? WHERE number = (SELECT max(number) FROM epochs)"
+        self.rows(sql, name, epoch)
+
+    @contextmanager
+    def repeating(self) -> Iterator[Callable[[Line], None]]:
+        """Repeat entries of the logbook, at the start of a transaction. If one is refused, none stands."""
+
+        def repeat(line: Line) -> None:
+            for sql, values in line.entry.statements:
+                self.rows(sql, *values)
+            self._set_head(line.name, line.entry.epoch)
+            self._changes.clear()
+
+        self.rows("SAVEPOINT repeating")
+        try:
+            yield repeat
+        except sqlite3.IntegrityError:
+            self.rows("ROLLBACK TO repeating")
+            self._changes.clear()
 
     def require_in_place(self) -> None:
         """SQLite goes on writing to a file that has been deleted, and says that all is well."""

@@ -7,12 +7,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from fluxglow.records.connection import Connection, DamagedError, RecordsError
+from fluxglow.records.logbook import Logbook
 from fluxglow.records.migrations import MIGRATIONS, add_functions
 from fluxglow.records.runs import settle_migrated
 
-__all__ = ["DATABASE", "Database", "RecordsError", "chain"]
+__all__ = ["DATABASE", "MIGRATED", "Database", "RecordsError", "chain"]
 
 DATABASE = "records.db"
+MIGRATED = "migrated "  # begins the `head` of a database that has had no transaction in the present format
 CHECKED_AT_ONCE_BYTES = 32 << 20  # which takes about a third of a second
 
 
@@ -68,6 +70,8 @@ class Database(Connection):
             self.copy_to(self.path.with_name(f"{DATABASE}.format{version}"))
         if version < len(steps):
             self._migrate(version, steps)
+        if len(steps) >= len(MIGRATIONS):
+            self._logbook = Logbook(self.state_dir)
         self.value("SELECT count(*) FROM tallies")  # the first read makes the write-ahead log
         self._inodes = {path: path.stat().st_ino for path in (self.path, Path(f"{self.path}-wal"))}
 
@@ -78,9 +82,20 @@ class Database(Connection):
             script = ";".join(["BEGIN IMMEDIATE", *steps[version:], f"PRAGMA user_version = {len(steps)}"])
             self._sqlite.executescript(script)
             settle_migrated(self)
+            if len(steps) >= len(MIGRATIONS):
+                self.rows("UPDATE epochs SET head = ?", MIGRATED + self._contents())
             self._sqlite.commit()
         finally:
             self._sqlite.rollback()
+
+    def _contents(self) -> str:
+        """The same for a backup from just before an upgrade, so that the logbook goes on from that too."""
+        tables = ("events", "parts", "shots", "suspicions", "clearances", "setups", "readings")
+        ends = [f"SELECT max(rowid) FROM {table}" for table in tables]
+        ends += [
+            f"SELECT digest FROM {table} ORDER BY rowid DESC LIMIT 1" for table in ("results", "decisions")
+        ]
+        return chain("", repr([self.value(sql) for sql in (*ends, "PRAGMA user_version")]))
 
     def require_sound(self, check: str = "integrity_check") -> None:
         if (finding := self.value(f"PRAGMA {check}(1)")) != "ok":

@@ -5,17 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.causes import FOUND_ELSEWHERE
+from fluxglow.domain.causes import FOUND_ELSEWHERE, NEAR_SPELLING
 from fluxglow.domain.decision import Decision
-from fluxglow.domain.disposition import (
-    Disposition,
-    DispositionChange,
-    Fate,
-    Run,
-    fate,
-    objection,
-    suspect_run,
-)
+from fluxglow.domain.disposition import Disposition, DispositionChange, Fate, Run, fate, objection
 from fluxglow.domain.identity import Identity, part_key
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import Result, timestamp
@@ -26,7 +18,7 @@ from fluxglow.records.database import Database
 from fluxglow.records.epochs import current_epoch, open_gap
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.logbook import Note
-from fluxglow.records.parts import alike, found_elsewhere
+from fluxglow.records.parts import alike, found_elsewhere, objection_to
 from fluxglow.records.runs import FROM_A_PEER, runs_of, settle
 from fluxglow.records.search import decisions_on, result_for, results_where
 
@@ -115,14 +107,19 @@ def reconsider(db: Database, result: Result, note: Note | None = None) -> None:
     # The plant's last word on the part may be from a life of the records that has been lost.
     if now.disposition != previous or last_announcement(db, result.sequence) <= current_epoch(db).after_event:
         _announce(db, runs[-1].sequence, now, previous)
-    told = {
-        "recipe": result.recipe,
-        "folder": result.folder,
-        "against": against.text if against else None,
-        "releasable": now.disposition == "accepted"
-        or bool(runs[-1].suspicion and suspect_run(runs) is runs[-1]),
-    }
-    db.notes.append((note or Note(result=result.id, part=result.part)).model_copy(update=told))
+    note = note or Note(run=result.id, part=result.part)
+    db.notes.append(note.model_copy(update={"against": against.text if against else None}))
+    if against:
+        _recall_look_alikes(db, result)
+
+
+def _recall_look_alikes(db: Database, result: Result) -> None:
+    """What stands against this part may be of one that was accepted under nearly the same name."""
+    own = Identity.of(result)
+    for other, sequence in [] if db.ids_reused else alike(db, result.part):
+        is_open = other != own and other.resembles(own) and not other.is_filed_apart(own)
+        if is_open and disposition_at(db, sequence) == "accepted" and (why := objection_to(db, other)):
+            suspect(db, {sequence: why} if why.code == NEAR_SPELLING.code else {})
 
 
 def news_of(latest: Result, now: Fate, previous: Disposition | None) -> DispositionChange:
@@ -187,10 +184,13 @@ def unchecked_runs(db: Database) -> list[int]:
 
 
 def add_suspicion(db: Database, sequence: int, why: Cause) -> bool:
-    """Each kind of cause puts a run in doubt only once, or once for each loss or peer's finding."""
-    kind = f"{why.code} {current_epoch(db).id}" if why.code == RECORDS_INCOMPLETE.code else why.code
-    if why.code == FOUND_ELSEWHERE.code:
-        kind = "peer {station} {finding}".format(**why.parameters)
+    """Each kind of cause puts a run in doubt only once, or once for each loss of records or other finding."""
+    kinds = {
+        RECORDS_INCOMPLETE.code: f"{why.code} {current_epoch(db).id}",
+        NEAR_SPELLING.code: why.code + " {result}",
+        FOUND_ELSEWHERE.code: "peer {station} {finding}",
+    }
+    kind = kinds.get(why.code, why.code).format(**why.parameters)
     sql = "INSERT OR IGNORE INTO suspicions SELECT NULL, ?, ?, max(number), ?, ? FROM events RETURNING 1"
     return bool(db.write(sql, sequence, timestamp(), kind, why.model_dump_json()))
 
@@ -240,10 +240,11 @@ def current_disposition(db: Database, part: str, part_number: str | None = None)
     key = part_key(part)
     if db.value("SELECT 1 FROM parts WHERE sequence IS NULL AND key = ?", key):
         return "held"
-    named = [
-        sequence
-        for other, sequence in alike(db, part)
-        if other.part == key and (part_number is None or other.part_number in ("", part_key(part_number)))
-    ]
+    same = [(other.part_number, sequence) for other, sequence in alike(db, part) if other.part == key]
+    # One with no part number may be any. What stands against it holds the others, so it is asked last.
+    named = [sequence for number, sequence in same if number and part_key(part_number or number) == number]
+    named = named or [sequence for number, sequence in same if not number]
+    if db.ids_reused and part_number is None:
+        named = [sequence for _, sequence in same]
     found = {vouched_disposition(db, sequence) for sequence in (named[:1] if db.ids_reused else named)}
     return "held" if len(found) > 1 else next(iter(found), None)

@@ -1,4 +1,4 @@
-"""The lives of a database. A restore begins a new one, in which lost sequence numbers are used again."""
+"""The lives of a database. A restore begins a new one, in which any lost sequence numbers are used again."""
 
 from dataclasses import dataclass
 
@@ -10,11 +10,10 @@ class Epoch:
     id: str
     start: int  # its first sequence number
     after_event: int  # the number of the last event before it
-    commits: int  # of transactions with notes in the logbook
 
 
 def current_epoch(db: Connection) -> Epoch:
-    sql = "SELECT id, start, after_event, commits FROM epochs ORDER BY number DESC LIMIT 1"
+    sql = "SELECT id, start, after_event FROM epochs ORDER BY number DESC LIMIT 1"
     return Epoch(*db.rows(sql)[0])
 
 
@@ -35,7 +34,3 @@ def open_gap(db: Connection) -> int | None:
 
 def close_gaps(db: Connection) -> None:
     db.write("UPDATE epochs SET gap = 0")
-
-
-def commits_by_epoch(db: Connection) -> dict[str, int]:
-    return dict(map(tuple, db.rows("SELECT id, commits FROM epochs")))

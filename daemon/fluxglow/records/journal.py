@@ -50,6 +50,7 @@ def accept(db: Database, shot: Shot, plc_trigger: int | None, plc_address: str |
             "INSERT INTO shots (ticket, part_id, view, plc_trigger, name) VALUES (?, ?, ?, ?, ?)",
             *(shot.ticket, part.id, shot.view, plc_trigger, shot.name),
         )
+        db.notes.append(Note(run=part.id, part=part.part, views=1))
 
 
 def _shots(db: Database, where: str, *values: object) -> list[Shot]:
@@ -67,9 +68,10 @@ def shot_for(db: Database, ticket: str) -> Shot | None:
 
 
 def latest_shots(db: Database, part: str) -> list[Shot]:
-    """Those of the part's last result, and any that are in hand."""
+    """Those of the part's last result in each folder, and any that are in hand."""
     ids = """SELECT id FROM parts WHERE sequence IS NULL AND key = ?1 UNION ALL
-        SELECT id FROM results WHERE sequence = (SELECT max(sequence) FROM runs WHERE part = ?1)"""
+        SELECT id FROM results WHERE sequence IN (SELECT max(sequence) FROM (
+            SELECT sequence, folder FROM runs WHERE part = ?1 ORDER BY time DESC LIMIT 20) GROUP BY folder)"""
     return _shots(db, f"id IN ({ids})", part_key(part))
 
 
@@ -162,7 +164,6 @@ def conclude(
     pictures: Mapping[str, int] | None = None,
     *,
     continues: int | None = None,
-    suspicion: Cause | None = None,
 ) -> None:
     """Record a result and all that follows from it, inside the transaction that chose its sequence number.
 
@@ -193,15 +194,10 @@ def conclude(
             trigger_id=trigger, sequence=sequence, verdict=result.verdict, part=result.part, address=address
         )
         events.append("verdict", sequence, told.model_dump_json())
-    if suspicion:
-        add_suspicion(db, sequence, suspicion)
-        db.write("DELETE FROM review_queue WHERE sequence = ?", sequence)  # it waits among the suspects
     if elsewhere and not is_panel(result):
         add_suspicion(db, sequence, PICTURE_ELSEWHERE(other=elsewhere[0]))
     note = Note(result=result.id, part=result.part, views=max(len(result.images), 1), pictures=pictures)
     if is_panel(result):
         db.notes.append(note.model_copy(update={"panel": True}))
         return
-    if result.verdict != "pass" and is_conclusive(result):
-        note = note.model_copy(update={"finding": result, "paths": {v: str(p) for v, p in paths.items()}})
     reconsider(db, result, note)

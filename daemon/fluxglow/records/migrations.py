@@ -237,8 +237,8 @@ MIGRATIONS = [
     -- See `records.epochs`. A system check is in force only in its own epoch, which replaces its seal.
     CREATE TABLE epochs (
         number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE DEFAULT (lower(hex(randomblob(8)))),
-        start INTEGER NOT NULL, after_event INTEGER NOT NULL, commits INTEGER NOT NULL DEFAULT 0,
-        gap INTEGER NOT NULL DEFAULT 0
+        start INTEGER NOT NULL, after_event INTEGER NOT NULL, gap INTEGER NOT NULL DEFAULT 0,
+        head TEXT  -- the name of its last entry in the logbook
     );
     INSERT INTO epochs (start, after_event) VALUES
         ((SELECT ifnull(max(sequence), 0) + 1 FROM results), (SELECT ifnull(max(number), 0) FROM events));

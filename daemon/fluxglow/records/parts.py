@@ -1,10 +1,13 @@
 """Which runs are of one part, and what earlier runs have against a new one."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import FOUND_ELSEWHERE, NEAR_SPELLING
 from fluxglow.domain.disposition import Run, is_answered, objection, prior_findings, standing_recall
 from fluxglow.domain.history import PeerFinding
-from fluxglow.domain.identity import Identity, skeleton
+from fluxglow.domain.identity import Identity, skeleton, stems
 from fluxglow.domain.result import Result
 from fluxglow.records.database import Database
 from fluxglow.records.runs import runs_of
@@ -14,17 +17,41 @@ from fluxglow.text import printable
 MOST_ALIKE = 1000  # parts with one skeleton; there are more only if ids were once reused
 
 
+# The released folder source ran every file with the default recipe, whatever folder it was in.
+_PARTS = """SELECT part, recipe, folder, sequence, sequence < (SELECT start FROM epochs WHERE number = 1)
+        AND EXISTS (SELECT 1 FROM results JOIN shots ON part_id = id
+            WHERE sequence = runs.sequence AND name != '')
+    FROM runs INDEXED BY runs_by_skeleton WHERE latest AND NOT panel"""
+
+
+def _parts(db: Database, where: str, *values: object) -> Iterator[tuple[Identity, int]]:
+    for row in db.rows(f"{_PARTS} AND {where}", *values):
+        yield replace(Identity.named(*row[:3]), number_assumed=bool(row[4])), row[3]
+
+
 def alike(db: Database, part: str) -> list[tuple[Identity, int]]:
     """The parts with that id or a near spelling, each with its latest run, the newest first."""
-    sql = """SELECT part, recipe, folder, sequence FROM runs INDEXED BY runs_by_skeleton
-        WHERE skeleton = ? AND latest AND NOT panel ORDER BY sequence DESC LIMIT ?"""
-    return [(Identity.named(*row[:3]), row[3]) for row in db.rows(sql, skeleton(part), MOST_ALIKE)]
+    own = skeleton(part)
+    found: list[tuple[Identity, int]] = []
+    for name in (own, *stems(own)):
+        found += _parts(db, "skeleton = ? ORDER BY sequence DESC LIMIT ?", name, MOST_ALIKE)
+    # Those that it is a stem of go on with a dash or a letter, which sort before and after the digits.
+    for low, high in ("-.", ":\U0010ffff") if own[-1:].isdigit() else ():
+        found += _parts(db, "skeleton >= ? AND skeleton < ? LIMIT ?", own + low, own + high, MOST_ALIKE)
+    return sorted(found, key=lambda each: -each[1])
+
+
+def last_run_as(db: Database, identity: Identity) -> int | None:
+    """The latest with just that identity."""
+    where = "skeleton = ? AND part = ? ORDER BY sequence DESC LIMIT ?"
+    most = MOST_ALIKE if db.ids_reused else -1
+    known = _parts(db, where, skeleton(identity.part), identity.part, most)
+    return next((sequence for other, sequence in known if other == identity), None)
 
 
 def last_run_of(db: Database, identity: Identity) -> int | None:
     """None where ids are reused, since each run is then of another part."""
-    known = [] if db.ids_reused else alike(db, identity.part)
-    return next((sequence for other, sequence in known if other == identity), None)
+    return None if db.ids_reused else last_run_as(db, identity)
 
 
 def _against_look_alikes(db: Database, identity: Identity, own: list[Run]) -> list[Run]:

@@ -44,7 +44,7 @@ def add_finding(db: Database, station: str, finding: PeerFinding) -> None:
         SELECT ?, ?, ?, ?, ifnull(max(number), 0) FROM events RETURNING 1"""
     if db.ids_reused or not db.write(sql, *row):
         return
-    db.notes.append(Note(heard=(station, finding)))
+    db.notes.append(Note())  # so that an older copy of the state folder shows
     for other, sequence in alike(db, finding.part):
         if other.resembles(identity):
             reconsider(db, result_for(db, sequence))

@@ -28,6 +28,15 @@ def surely_older_than(db: Database, age_s: float) -> int:
     return int(db.value(sql, age_s) or 0)
 
 
+def note_missing(db: Database, sequences: list[int]) -> None:
+    """A restore may bring back the record of a passed part without its image. That counts as pruned."""
+    sql = """SELECT ticket, path FROM runs JOIN results USING (sequence) JOIN shots ON part_id = id
+        WHERE sequence = ? AND runs.verdict = 'pass' AND path IS NOT NULL AND pruned IS NULL"""
+    for ticket, path in (row for sequence in sequences for row in db.rows(sql, sequence)):
+        if not (db.state_dir / path).exists():
+            db.write("UPDATE shots SET pruned = ? WHERE ticket = ?", timestamp(), ticket)
+
+
 def prune(db: Database, before: str, up_to: int) -> Iterator[list[OSError]]:
     """Goes through the results in batches, and gives for each the files that could not be deleted.
 

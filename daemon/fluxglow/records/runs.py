@@ -2,7 +2,6 @@
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.disposition import Fate, Ruling, Run, Suspicion, fate, hold_of, suspect_run
-from fluxglow.records.causes import ACCEPTANCE_LOST
 from fluxglow.records.connection import Connection
 
 FROM_A_PEER = "code GLOB 'peer *'"  # a condition on `suspicions`
@@ -11,9 +10,7 @@ FROM_A_PEER = "code GLOB 'peer *'"  # a condition on `suspicions`
 def runs_of(db: Connection, sequence: int) -> list[Run]:
     """All those of the part that result `sequence` is of, oldest first. None are the panel's."""
     rows = db.rows(
-        f"""SELECT sequence, conclusive, s.cause, s.event, recall, recalled, CASE WHEN EXISTS
-                (SELECT 1 FROM suspicions WHERE sequence = runs.sequence AND code = ?2)
-                THEN 'pass' ELSE verdict END AS verdict,
+        f"""SELECT sequence, conclusive, s.cause, s.event, recall, recalled, verdict,
             (SELECT number FROM events WHERE sequence = runs.sequence AND topic = 'result') AS recorded,
             (SELECT max(number) FROM events WHERE sequence = runs.sequence AND topic = 'decision') AS decided,
             json_extract(d.json, '$.disposition') AS word, json_extract(d.json, '$.action') AS action,
@@ -27,7 +24,6 @@ def runs_of(db: Connection, sequence: int) -> list[Run]:
             ON d.number = (SELECT max(number) FROM decisions WHERE sequence = runs.sequence)
         WHERE first = (SELECT first FROM runs WHERE sequence = ?1) AND NOT panel ORDER BY sequence""",
         sequence,
-        ACCEPTANCE_LOST.code,  # the result that stands in for a lost acceptance counts as a suspect pass
     )
     return [
         Run(

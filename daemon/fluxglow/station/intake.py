@@ -19,7 +19,7 @@ from fluxglow.errors import BadViewError, RefusedError
 from fluxglow.records import journal
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import Database
-from fluxglow.records.parts import alike
+from fluxglow.records.parts import last_run_as
 from fluxglow.station.in_service import Service, Setup
 from fluxglow.station.setup import Setups
 from fluxglow.station.storage import Storage
@@ -234,7 +234,7 @@ class Intake:
         if self._triggered or not opened.recipe or opened.views_now == 1:
             wait_s = self._view_timeout_s if opened.recipe and max(opened.accepted) < opened.views_now else 0
         else:
-            opened.late = not wanted & opened.accepted and key in dict(alike(self._db, key.part))
+            opened.late = not wanted & opened.accepted and bool(last_run_as(self._db, key))
             more_coming = bool(self._surplus.get(key, set()) - opened.accepted)
             opened.lingering = (opened.late or wanted <= opened.accepted) and not more_coming
             linger_s = min(max(LINGER_GAPS * opened.longest_gap_s, LINGER_S), LONGEST_LINGER_S)

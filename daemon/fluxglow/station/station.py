@@ -23,7 +23,7 @@ from fluxglow.records.database import Database
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.log_pages import log_page
 from fluxglow.records.logbook import Note
-from fluxglow.records.losses import find_losses
+from fluxglow.records.losses import catch_up
 from fluxglow.records.peers import StoredHistory
 from fluxglow.records.reconcile import hold_unknown, reconcile, restore_setup
 from fluxglow.records.search import Query, find, last_sequence
@@ -55,7 +55,7 @@ class Station:
         self._name, self._db, self._source = own.name, db, source
         alarms = Alarms(own.name)
         with db.transaction():  # so that a start which fails leaves the losses to be found again
-            losses = find_losses(db)
+            losses = catch_up(db)
             restore_setup(db, losses)
             self._setups = setups = Setups(config, db, alarms)
             upgrade(db, setups)
@@ -65,7 +65,7 @@ class Station:
         self.health = health = StationHealth(own.name, db, alarms, setups, checks, source, stopping)
         intake = Intake(db, setups, storage, checks, traits, own.view_timeout_s, stopping)
         inspector = Inspector(setups, checks, fingerprinted=traits.resaved)
-        shadow, verdicts = Shadow(db, setups.models), Verdicts(own, db, checks, virtual=traits.virtual)
+        shadow, verdicts = Shadow(db, setups.models), Verdicts(own, db, checks, setups, traits)
         self._processor = processor = Processor(
             db, intake, inspector, storage, verdicts, health, shadow, traits, stopping
         )

@@ -5,23 +5,28 @@ from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import NOT_QUALIFIED, SYSTEM_CHECK_PANEL
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.result import Result
+from fluxglow.domain.source import Traits
 from fluxglow.inspection.results import Judge, result_of
 from fluxglow.records import journal
 from fluxglow.records.causes import RECORDS_INCOMPLETE
 from fluxglow.records.database import Database
 from fluxglow.records.epochs import current_epoch, open_gap
-from fluxglow.records.parts import objection_to
-from fluxglow.records.search import last_run, last_sequence
+from fluxglow.records.parts import last_run_as, objection_to
+from fluxglow.records.search import last_sequence
 from fluxglow.station import causes
 from fluxglow.station.config import StationConfig
 from fluxglow.station.intake import OpenPart
 from fluxglow.station.lengths import UsualLength, samples_of
+from fluxglow.station.setup import Setups
 from fluxglow.station.system_check import SystemChecks
 
 
 class Verdicts:
-    def __init__(self, config: StationConfig, db: Database, checks: SystemChecks, *, virtual: bool) -> None:
-        self._config, self._db, self._checks, self._virtual = config, db, checks, virtual
+    def __init__(
+        self, config: StationConfig, db: Database, checks: SystemChecks, setups: Setups, traits: Traits
+    ) -> None:
+        self._config, self._db, self._checks, self._setups = config, db, checks, setups
+        self._virtual = traits.virtual
 
     def record(self, opened: OpenPart, finding: Finding) -> Result:
         """One transaction, which may be tried again."""
@@ -30,13 +35,16 @@ class Verdicts:
         unwitnessed = opened.method == "mfl" and not (
             panel or (recipe and recipe.tube and recipe.tube.length_mm)
         )
+        # One that has been withdrawn while the part was in hand releases nothing.
+        in_force = self._setups.current.service(recipe).qualification == service.qualification
+        qualification = service.qualification if in_force else None
         samples = samples_of(finding) if unwitnessed else None
         with db.transaction():
             usual = UsualLength(db, recipe)
             short = usual.shortfall(samples) if samples else None
             check_id, holds = (None, [SYSTEM_CHECK_PANEL()]) if panel else self._holds(opened, short)
             judged = finding.doubted(*holds)
-            if judged.verdict == "pass" and self._config.assists and not service.qualification:
+            if judged.verdict == "pass" and self._config.assists and not qualification:
                 judged = judged.doubted(NOT_QUALIFIED())
             result = result_of(
                 judged,
@@ -53,11 +61,11 @@ class Verdicts:
                 "epoch": (epoch := current_epoch(db)).id,
                 "epoch_start": epoch.start,
                 "system_check": check_id,
-                "qualification": service.qualification,
+                "qualification": qualification,
             }
             result = result.model_copy(update=own)
             paths = {view: each.path for view, each in seen.items() if each.path}
-            continues = last_run(db, result.part) if opened.late and db.ids_reused else None
+            continues = last_run_as(db, opened.identity) if opened.late else None
             journal.conclude(db, result, paths, opened.pictures, continues=continues)
             # Scans of a flaw alone, however many, must not make a short scan usual.
             if samples and not (short and result.verdict == "fail"):

@@ -7,8 +7,10 @@ from contextlib import closing
 import pytest
 
 from fluxglow.domain.causes import SUSPECT
+from fluxglow.domain.commands import new_command
 from fluxglow.domain.decision import Proposal
 from fluxglow.domain.events import BROKER, PLC
+from fluxglow.domain.identity import Identity
 from fluxglow.domain.source import Part, Shot
 from fluxglow.domain.system_check import Clearance
 from fluxglow.records import journal
@@ -17,12 +19,13 @@ from fluxglow.records.changes import Recipes, SetupRevision, add_revision
 from fluxglow.records.database import DATABASE, Database
 from fluxglow.records.decisions import decide
 from fluxglow.records.dispositions import clear, current_disposition, disposition_at, replay_events, suspect
-from fluxglow.records.epochs import current_epoch
+from fluxglow.records.epochs import current_epoch, open_gap
 from fluxglow.records.events import StoredEvents
-from fluxglow.records.logbook import LOGBOOK, Logbook, Note
-from fluxglow.records.losses import Losses, find_losses
-from fluxglow.records.reconcile import hold_unknown
-from fluxglow.records.search import image_paths, result_for
+from fluxglow.records.logbook import LOGBOOK
+from fluxglow.records.losses import catch_up
+from fluxglow.records.parts import objection_to
+from fluxglow.records.reconcile import hold_unknown, reconcile
+from fluxglow.records.search import image_paths, last_sequence, result_for
 from fluxglow.station.causes import SHORTER_THAN_USUAL
 
 
@@ -52,56 +55,92 @@ def put_back(db):
 
 def start(db):
     with db.transaction():
-        return hold_unknown(db, find_losses(db), "line-1")
+        return hold_unknown(db, catch_up(db), "line-1")
 
 
-def test_a_crash_between_a_note_and_its_result_loses_nothing(db, record):
-    record(plc_trigger=1)
-    journal.accept(db, Shot("ticket", Part("in hand", "2027-01-04T09:30:00.000Z", "B", None), 1), None)
-    note, epoch = Note(result="in hand", part="B", views=1, pictures={"digest": 1}), current_epoch(db)
-    Logbook(db.state_dir).append([note], (epoch.id, epoch.commits + 1))
-    assert find_losses(db) == Losses([], put_back=False, gap=False)
-    assert start(db) == [] and journal.first_seen(db, "digest") is None
-    assert StoredEvents(db).pending(PLC) and current_epoch(db).id == epoch.id
+def dump(db):
+    """But for the name of its last transaction, and what has been said again."""
+    tables = ("results", "runs", "parts", "shots", "decisions", "suspicions", "review_queue", "tallies")
+    return {table: list(map(tuple, db.rows(f"SELECT * FROM {table}"))) for table in (*tables, "pictures")}
 
 
-def test_a_fail_comes_back_once_with_its_picture_past_a_torn_note(db, record, put_back):
+def test_a_transaction_that_a_crash_cut_off_is_finished(db, record, put_back):
     record(plc_trigger=1)
     restore, epoch = put_back(), current_epoch(db)
-    with (db.state_dir / LOGBOOK).open("ab") as torn:
-        torn.write(b'\n{"result":"\0\0\0')
-    image = record(verdict="fail")
-    record()
+    decide(db, Proposal(result="id-1", inspector="ada", disposition="reject", marks=[]))
     with restore() as old:
-        assert [start(old) for _ in range(2)] == [["SN-2", "SN-3"], []]
-        again = result_for(old, 2)
-        assert (again.verdict, image_paths(old, again)) == ("review", {1: image})
-        assert (again.epoch_start, again.epoch != epoch.id) == (2, True)
-        assert not StoredEvents(old).pending(PLC)
-
-
-def test_only_a_lost_acceptance_can_be_cleared(db, record, put_back):
-    restore = put_back()
-    for verdict in ("pass", "review", "fail"):
-        record(verdict=verdict)
-    with restore() as old:
-        start(old)
-        assert [disposition_at(old, each) for each in (1, 2, 3)] == ["held"] * 3
-        assert [row[0] for row in old.rows("SELECT sequence FROM runs WHERE suspect")] == [1]
-        clear(old, Clearance(operator="ada", reason="the plant has its pass", results="1"))
-        assert current_disposition(old, "SN-1") == "accepted"
+        assert start(old) == [] and disposition_at(old, 1) == "rejected"
+        assert StoredEvents(old).pending(PLC) and current_epoch(old) == epoch
 
 
 @pytest.mark.parametrize("ids_reused", [False, True])
-def test_a_lost_rejection_holds_its_part_and_no_old_acceptance_is_sent(db, record, put_back, ids_reused):
+def test_everything_comes_back_past_a_torn_entry_however_often(db, record, put_back, ids_reused):
+    db.ids_reused = ids_reused
+    record(plc_trigger=1)
+    restore, epoch = put_back(), current_epoch(db)
+    with (db.state_dir / LOGBOOK).open("ab") as torn:
+        torn.write(b'\n0123{"after":"\0\0\0')
+    image = record(verdict="fail")
+    record()
+    suspect(db, {3: SUSPECT(result=3)})
+    decide(db, Proposal(result="id-1", inspector="ada", disposition="reject", marks=[]))
+    journal.accept(db, Shot("ticket", Part("in hand", "2027-01-04T09:30:00.000Z", "B", None), 1), None)
+    events = StoredEvents(db)
+    events.ack(BROKER, *(event.number for event in events.pending(BROKER)))
+    before = dump(db)
+    for _ in range(2):
+        with restore() as old:
+            assert start(old) == [] and dump(old) == before
+            assert image_paths(old, result_for(old, 2)) == {1: image}
+            assert current_epoch(old).id != epoch.id and not StoredEvents(old).pending(PLC)
+            told = {
+                event.payload.count('"accepted","previous"') for event in StoredEvents(old).pending(BROKER)
+            }
+            assert told == {0}
+
+
+def test_a_database_that_is_deleted_comes_back(db, record):
+    record(verdict="fail")
+    record()
+    before = dump(db)
+    db.close()
+    for path in db.state_dir.glob(f"{DATABASE}*"):
+        path.unlink()
+    with closing(Database(db.state_dir, write=True)) as new:
+        assert start(new) == [] and dump(new) == before
+
+
+@pytest.mark.parametrize("ids_reused", [False, True])
+def test_if_an_entry_is_damaged_every_part_of_the_lost_time_is_held(db, record, put_back, ids_reused):
     db.ids_reused = ids_reused
     record()
+    record()
     restore = put_back()
-    decide(db, Proposal(result="id-1", inspector="ada", disposition="reject", marks=[]))
+    record(part="new", verdict="fail")
+    decide(db, Proposal(result="id-2", inspector="ada", disposition="reject", marks=[]))
+    logbook = db.state_dir / LOGBOOK
+    logbook.write_bytes(logbook.read_bytes().replace(b'"fail"', b'"pass"'))
     with restore() as old:
-        assert start(old) == ["SN-1"] and disposition_at(old, 1) == "held"
+        assert start(old) == ["new", "SN-2"] and start(old) == [] and last_sequence(old) == 4
+        assert [current_disposition(old, each) for each in ("SN-1", "SN-2", "new")] == [
+            "accepted",
+            *["held"] * 2,
+        ]
         unsent = StoredEvents(old).unsent_dispositions()[BROKER]
-        assert ['"disposition":"held"' in event.payload for event in unsent] == [True]
+        assert ['"disposition":"held"' in event.payload for event in unsent] == [False, True, True]
+
+
+def test_reconciling_holds_whatever_an_id_may_name(db, record):
+    record(part="SN-0042")
+    record(part="other", verdict="review")
+    events = StoredEvents(db)
+    events.ack(BROKER, *(event.number for event in events.pending(BROKER)))
+    (db.state_dir / LOGBOOK).unlink()
+    start(db)
+    assert {event.sequence for event in events.pending(BROKER)} == {1, 2}
+    reconcile(db, new_command("reconcile", {"operator": "ada", "reason": "r", "hold": ["sn 42"]}), "line-1")
+    assert current_disposition(db, "SN-0042") == "held"
+    assert objection_to(db, Identity.named("SN-42", "a part number that the records lack"))
 
 
 @pytest.mark.parametrize("loss", ["logbook", "seal"])
@@ -113,8 +152,8 @@ def test_with_a_gap_no_old_acceptance_is_vouched_for(db, record, loss, monkeypat
     events.ack(BROKER, *(event.number for event in events.pending(BROKER)))
     for path in db.state_dir.glob(f"{loss}*"):
         path.unlink()
-    assert find_losses(db).gap
     start(db)
+    assert open_gap(db) is not None
     assert [disposition_at(db, each) for each in (1, 2)] == ["accepted", "held"]
     assert current_disposition(db, "SN-1") == "held"
     replay_events(db, BROKER, 1, 2)

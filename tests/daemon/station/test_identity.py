@@ -223,6 +223,22 @@ def test_a_failed_part_does_not_pass_under_another_spelling(station, mfl_model, 
     ] * 3
 
 
+def test_a_fail_recalls_what_was_accepted_under_nearly_its_name(station, mfl_model, sound_scan, flawed_scan):
+    daemon = station(mfl_model).start()
+    pairs = [("SN-6", "SN-6 (2)"), ("SN-7", "retest/SN-7"), ("SN-8 v2", "SN-8"), ("HX-A/T1", "HX-B/T1")]
+    for first, second in pairs:
+        daemon.inspect(first, sound_scan)
+        daemon.inspect(second, flawed_scan)
+    assert dispositions(daemon)[::2] == ["held", "held", "held", "accepted"]
+
+
+def test_the_copy_of_a_view_is_that_view(two_views, sound_scan, flawed_scan):
+    daemon = two_views()
+    daemon.drop("A_1.png", sound_scan)
+    daemon.drop("A_2 (2).png", flawed_scan)
+    assert [(each.part, each.verdict) for each in daemon.start().await_results(1)] == [("A", "fail")]
+
+
 def test_a_subfolder_chooses_a_recipe_or_keeps_its_parts_apart(
     station, plant, mfl_model, sound_scan, flawed_scan
 ):

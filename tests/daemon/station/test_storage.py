@@ -25,7 +25,7 @@ def test_a_database_copied_over_the_records_forgets_no_failed_check(checked, pla
     shutil.copy(copy, database)
     daemon.start()
     assert daemon.inspect("B", sound_scan).verdict == "review"
-    assert plant.await_one("status", system_check="due", suspects=1)
+    assert plant.await_one("status", system_check="failed", suspects=1)
 
 
 def test_a_backup_restores_with_its_images_and_a_check_is_then_due(checked, sound_scan, flawed_scan):
@@ -48,7 +48,7 @@ def test_a_backup_restores_with_its_images_and_a_check_is_then_due(checked, soun
     assert "restored" in daemon.inspect("B", sound_scan).reasons[0]
     daemon.inspect("PANEL", flawed_scan)
     assert daemon.inspect("B", sound_scan).verdict == "pass"
-    assert [each.epoch_start for each in daemon.results()] == [1, 1, 3, 3, 3, 3]
+    assert [each.epoch_start for each in daemon.results()] == [1, 1, 1, 4, 4, 4]
 
 
 def test_nothing_is_published_once_the_state_folder_has_gone(station, plant, mfl_model, sound_scan):
@@ -114,9 +114,9 @@ def test_a_restore_forgets_no_fail_and_no_picture(
         shutil.copy(backup / "records.db", daemon.state)
     else:
         for _ in range(2):  # as when the wrong backup is taken first
-            assert "these are held: recalled, new, seen" in daemon.records("restore", backup).stdout
+            assert "has happened since, to 3 runs" in daemon.records("restore", backup).stdout
     daemon.start().await_results(6)
-    assert plant.await_one("disposition", part="recalled", disposition="held")
+    assert plant.await_one("disposition", part="recalled", disposition="rejected", previous="rejected")
     verdicts = {part: daemon.inspect(part, sound_scan).verdict for part in ("good", "recalled", "new")}
     assert verdicts == {"good": "pass", "recalled": "review", "new": "review"}
     assert daemon.inspect("cracked", picture).causes[0].parameters["part"] == "seen"

@@ -256,6 +256,8 @@ def restore(
     print(f"Restored {backup}.")
     if restored.aside:
         print(f"The database that was there is now in {restored.aside}.")
+    if restored.regained:
+        print(f"The logbook has brought back all that has happened since, to {restored.regained} runs.")
     if restored.held:
         print(printable(f"For what happened to them since, these are held: {', '.join(restored.held)}"))
     if restored.gap:

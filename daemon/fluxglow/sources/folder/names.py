@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from fluxglow.domain.identity import part_key, visible
+from fluxglow.domain.identity import part_key, visible, without_copy_mark
 from fluxglow.domain.source import Request, Sink
 from fluxglow.text import printable
 
@@ -24,9 +24,9 @@ def folder_of(file: Path, root: Path) -> str:
 
 
 def part_and_view(stem: str, folder: str, sink: Sink) -> tuple[str, int]:
-    """Where a part has several views, `SN-1042_2` is the second view of `SN-1042`."""
+    """Where a part has several views, `SN-1042_2` is the second view of `SN-1042`, and so is its copy."""
     stem = _shown(stem)
-    match = re.fullmatch(r"(.+)_(\d{1,3})", stem)
+    match = re.fullmatch(r"(.+)_(\d{1,3})", without_copy_mark(stem))
     return (match[1], int(match[2])) if match and sink.views_of(match[1], folder) > 1 else (stem, 1)
 
 

@@ -43,6 +43,8 @@ class Sidecars:
         """The shot that `file` is a sidecar of, if it is one."""
         recent = [shot for part in self._owners(file, folder) for shot in self._sink.recent_shots(part)]
         shots = [shot for shot in recent if self._accompanies(file, PurePath(shot.name))]
+        here = set(folder.split("/"))
+        shots = [shot for shot in shots if here.issuperset(shot.part.folder.split("/"))] or shots
         namesakes = [shot for shot in shots if file.name.startswith(PurePath(shot.name).stem)]
         return (namesakes or shots)[-1] if shots else None
 
