@@ -309,8 +309,8 @@ class Line(RuleBasedStateMachine):
         self.start()
 
     @precondition(lambda self: self.copies)
-    @rule(which=st.integers(0, 9))
-    def put_the_whole_folder_back(self, which):
+    @rule(which=st.integers(0, 9), reconciled=st.booleans())
+    def put_the_whole_folder_back(self, which, reconciled):
         self.the_broker_is_there()  # what nobody has heard, and no file holds, cannot be known
         self.stop(clean=True)
         shutil.rmtree(self.state)
@@ -324,6 +324,8 @@ class Line(RuleBasedStateMachine):
         kept = {image.sha256 for each in self.results() for image in each.images}
         for digests in self.unshown.values():
             digests &= kept
+        if reconciled:
+            self.reconcile()
 
     @precondition(lambda self: self.gap)
     @rule()
