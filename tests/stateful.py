@@ -55,6 +55,7 @@ PANEL, NUMBERS, IDS = "PANEL", ("PN-1", "PN-2"), ("SN-1", "SN-2")
 # What each kind of image shows of its part. The first two show nothing.
 KINDS = ("sound", "junk", "crack", "swell", "crack and dead sensor")
 parts = st.tuples(st.sampled_from(NUMBERS), st.sampled_from(IDS))
+kinds = st.sampled_from(["sound"] * 3 + list(KINDS))
 spellings = st.sampled_from(["{}", "{}\r", "\ufeff{}", "{}\u200b", "{}\xa0"])
 # In most steps there is no kill. Otherwise it comes at this statement, or just before a commit.
 kills = st.sampled_from([None] * 100 + ["COMMIT"] * 8 + list(range(1, 46, 2)))
@@ -194,8 +195,14 @@ class Line(RuleBasedStateMachine):
         found = (each for each in every(self.db, Query()) if each.images and each.images[0].sha256 == digest)
         return next(found, None)
 
-    @rule(part=parts, spelling=spellings, kind=st.sampled_from(["sound"] * 3 + list(KINDS)), kill=kills)
-    def run(self, part, spelling, kind, kill):
+    @rule(
+        part=parts,
+        spelling=spellings,
+        kind=kinds,
+        kill=kills,
+        accept=st.sampled_from([None, None, True, False]),
+    )
+    def run(self, part, spelling, kind, kill, accept):
         clean = not (self.unshown[part] or part in self.needs_person or self.gap)
         first = not any(key_of(each)[1] == part[1] for each in self.results())
         result = self.inspect(spelling.format(part[1].lower()), part[0], kind, kill)
@@ -206,6 +213,9 @@ class Line(RuleBasedStateMachine):
             self.tally[f"{kind}: {result.verdict}"] += 1
             if kind == "sound" and clean and first and self.checked:  # or holding everything would do
                 assert result.verdict == "pass", result.reasons
+        if accept is not None:
+            self.no_part_is_released_on_forgotten_evidence()
+            self.decide(part, 0, accept, None)
 
     @rule(part=parts)
     def run_under_a_copys_name(self, part):
