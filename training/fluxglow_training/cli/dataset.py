@@ -73,18 +73,19 @@ def import_(
     if method == "mfl" and polarity:
         raise FluxglowError("--polarity is for photographs, and not for --method mfl")
     options = ImportOptions(
-        method,
-        specimens,
-        unlabelled,
-        sound or (),
-        skip or (),
-        masks or (),
-        crack_label or (),
-        yolo_shapes,
-        other_label or (),
+        method=method,
+        specimens=specimens,
+        unlabelled=unlabelled,
+        sound=sound or (),
+        skip=skip or (),
+        masks=masks or (),
+        crack_labels=crack_label or (),
+        yolo_shapes=yolo_shapes,
+        other_labels=other_label or (),
+        mm_per_px=mm_per_px,
+        polarity=polarity,
     )
-    facts = {"mm_per_px": mm_per_px, "polarity": polarity}
-    import_folder(folder, out or folder, options, facts)
+    import_folder(folder, out or folder, options)
     print(printable(f"Wrote {labels_file(out or folder)}"))
 
 

@@ -4,35 +4,30 @@ Whatever has to be worked out is worked out here, once. It is printed, and writt
 dataset.toml, by which everything later reads the data set.
 """
 
-import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fluxglow.domain.result import Method
 from fluxglow.errors import DataError
-from fluxglow.files import write_atomic
 from fluxglow.imaging.decode import read_layers
 from fluxglow.imaging.pseudocolour import map_name
 from fluxglow.progress import say, track
-from fluxglow.settings import read_settings
 from fluxglow.text import counted, printable
 from fluxglow_training.datasets import fpi_labels
 from fluxglow_training.datasets.audit import Audit, audit
 from fluxglow_training.datasets.crack_labels import UnchosenLabelsError, check_choice, only_label
 from fluxglow_training.datasets.discovery import Discovery, examples
 from fluxglow_training.datasets.evidence import Selection, Unlabelled, check_tags, select, settle_unlabelled
-from fluxglow_training.datasets.folder import FACTS, LABELS, FpiFacts, MflFacts, labels_file
+from fluxglow_training.datasets.folder import FpiFacts, MflFacts, labels_file
 from fluxglow_training.datasets.formats.yolo import YoloShapes, has_polygons
 from fluxglow_training.datasets.load import load
-from fluxglow_training.datasets.paths import Finder
 from fluxglow_training.datasets.scan_marks import kinds_by_label, scan_marks
 from fluxglow_training.datasets.shapes import Drawing
 from fluxglow_training.datasets.specimen_names import Names, name_specimens
-from fluxglow_training.datasets.writing import path_from, write_dataset
+from fluxglow_training.datasets.writing import NewFacts, all_or_nothing, path_from, write_dataset
 
 Rows = Sequence[Mapping[str, object]]
 
@@ -51,6 +46,8 @@ class ImportOptions:
     crack_labels: Sequence[str] = ()
     yolo_shapes: YoloShapes | None = None
     other_labels: Sequence[str] = ()  # which are no cracks, whatever their names suggest
+    mm_per_px: float | None = None
+    polarity: str | None = None
 
 
 def _drawings(found: Discovery, chosen: Selection) -> list[Drawing]:
@@ -72,11 +69,11 @@ def _account(found: Discovery, chosen: Selection) -> None:
         say(f"warning: the shapes on {counted(count, 'image')} are a model's, and may not have been checked")
 
 
-def _fpi_rows(root: Path, out: Path, chosen: Selection, names: Names) -> Rows:
+def _fpi_rows(found: Discovery, out: Path, chosen: Selection, names: Names) -> Rows:
     return [
-        {"image": path_from(out, root / image), "mask": mask} | names[image]
+        {"image": path_from(out, found.root / image), "mask": mask} | names[image]
         for image, files in chosen.labels.items()
-        for mask in [path_from(out, root / file) for file in files] or [fpi_labels.CLEAN]
+        for mask in [path_from(out, found.root / file) for file in files] or [fpi_labels.CLEAN]
     ]
 
 
@@ -118,33 +115,6 @@ def _mfl_facts(root: Path, chosen: Selection) -> dict[str, Any]:
     return {"colour_map": name} if name else {}
 
 
-def _lines(facts: Mapping[str, Any]) -> list[str]:
-    return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in facts.items()]
-
-
-def _add_facts(path: Path, facts: Mapping[str, Any], below: bytes) -> None:
-    """At the top, since a key that follows a table belongs to it."""
-    if text := "".join(f"{line}\n" for line in _lines(facts)).encode() + below.removeprefix(b"\xef\xbb\xbf"):
-        write_atomic(path, text)
-
-
-@contextmanager
-def _all_or_nothing(out: Path, described: Path) -> Iterator[None]:
-    before = described.read_bytes() if described.exists() else None
-    made = [folder for folder in (out, *out.parents) if not folder.exists()]
-    try:
-        yield
-    except BaseException:
-        (out / LABELS[0]).unlink(missing_ok=True)
-        if before is None:
-            described.unlink(missing_ok=True)
-        else:
-            write_atomic(described, before)
-        for folder in filter(Path.exists, made):
-            folder.rmdir()
-        raise
-
-
 def _check_copies(checked: Audit, root: Path, chosen: Selection) -> None:
     """An overlay or a reduced copy of a cracked part has no label of its own."""
     sound = {(root / image).resolve() for image in chosen.stated_sound}
@@ -158,71 +128,61 @@ def _check_copies(checked: Audit, root: Path, chosen: Selection) -> None:
                 )
 
 
-def _import(
-    root: Path,
-    out: Path,
-    options: ImportOptions,
-    given: dict[str, Any],
-    found: Discovery,
-    stated: dict[str, Any],
-) -> None:
-    cracks = found.legend.with_codes(options.crack_labels) or list(map(str, stated.get("crack_labels", ())))
+def _check(found: Discovery, out: Path, chosen: Selection, sound: Sequence[str]) -> Audit:
+    """Reads the new data set back, as training would."""
+    checked = audit(load(out))
+    _check_copies(checked, found.root, chosen)
+    flawed = {image.resolve() for image in checked.flawed_images}
+    check_tags(found, (each for each in chosen.labels if (found.root / each).resolve() not in flawed), sound)
+    return checked
+
+
+def _rows_and_facts(
+    found: Discovery, out: Path, options: ImportOptions, facts: NewFacts
+) -> tuple[Selection, Rows]:
+    """Also gives `facts` what the options say and what the labels show."""
+    given = found.legend.with_codes(options.crack_labels)
+    cracks = given or list(map(str, facts.stated.get("crack_labels", ())))
     chosen = select(found, options.unlabelled, options.sound, cracks)
     names = name_specimens(chosen.labels, options.specimens)
     settle_unlabelled(found, chosen.unlabelled, options.unlabelled)
-    if options.method == "fpi":
-        rows, inferred = (
-            _fpi_rows(root, out, chosen, names),
-            _fpi_facts(found, chosen, cracks, options.other_labels),
-        )
-        given = given | {"crack_labels": options.crack_labels and cracks, "yolo_shapes": options.yolo_shapes}
-    else:
-        rows, inferred = _mfl_rows(found, out, chosen, names, options.crack_labels), _mfl_facts(root, chosen)
-    given = {key: value for key, value in given.items() if value}
-    inherited, described = _facts_file(root, out), Finder(out).find(FACTS) or out / FACTS
-    if clash := {key: value for key, value in given.items() if stated.get(key, value) != value}:
-        raise DataError(f"{inherited}: exists already, so put {_lines(clash)[0]} in it")
-    added = {key: value for key, value in (inferred | given).items() if key not in stated}
-    below = inherited.read_bytes() if inherited else b""
+    facts.give(mm_per_px=options.mm_per_px)
+    if options.method == "mfl":
+        facts.infer(_mfl_facts(found.root, chosen))
+        return chosen, _mfl_rows(found, out, chosen, names, options.crack_labels)
+    facts.give(polarity=options.polarity, crack_labels=given, yolo_shapes=options.yolo_shapes)
+    facts.infer(_fpi_facts(found, chosen, cracks, options.other_labels))
+    return chosen, _fpi_rows(found, out, chosen, names)
+
+
+def _import(out: Path, options: ImportOptions, facts: NewFacts, found: Discovery) -> None:
+    chosen, rows = _rows_and_facts(found, out, options, facts)
     _account(found, chosen)
-    with _all_or_nothing(out, described):
-        _add_facts(described, added, below)
+    with all_or_nothing(out, facts.path):
+        facts.write()
         write_dataset(out, list(rows[0]), [list(row.values()) for row in rows], b"")
-        checked = audit(load(out))  # which reads it all back, as training would
-        _check_copies(checked, root, chosen)
-        flawed = {image.resolve() for image in checked.flawed_images}
-        check_tags(
-            found, (each for each in chosen.labels if (root / each).resolve() not in flawed), options.sound
-        )
-        if checked.other_polarity and "polarity" not in stated | added:
-            added["polarity"] = checked.other_polarity
-            _add_facts(described, added, below)
+        checked = _check(found, out, chosen, options.sound)
+        if checked.other_polarity and "polarity" not in facts:
+            facts.infer({"polarity": checked.other_polarity})
+            facts.write()
         else:
             checked.warn_of_polarity()
     checked.report()
-    if worked_out := _lines({key: value for key, value in added.items() if key not in given}):
-        say(printable(f"From the labels and images, import put {' and '.join(worked_out)} in {described}"))
-    if "mm_per_px" not in stated | added:
-        say(f"note: sizes will be in pixels until you put mm_per_px in {printable(str(described))}")
+    facts.report()
 
 
-def _facts_file(root: Path, out: Path) -> Path | None:
-    """The dataset.toml that the new data set has or inherits."""
-    return Finder(out).find(FACTS) or Finder(root).find(FACTS)
-
-
-def import_folder(root: Path, out: Path, options: ImportOptions, given: dict[str, Any]) -> None:
-    """Write a labels.csv in `out`, and a dataset.toml with the `given` facts, if all files can be placed."""
+def import_folder(root: Path, out: Path, options: ImportOptions) -> None:
+    """Write a labels.csv and a dataset.toml in `out`, if all the files in `root` can be placed."""
     if not root.is_dir():
         raise DataError(f"{root}: is not a folder")
     if existing := labels_file(out):
         raise DataError(
             f"{existing}: exists already; name another folder with --out, or delete it if import wrote it"
         )
-    described, kind = _facts_file(root, out), FpiFacts if options.method == "fpi" else MflFacts
-    stated = read_settings(described, kind).model_dump(exclude_unset=True) if described else {}
-    found = Discovery(root, options.masks, options.skip, options.yolo_shapes or stated.get("yolo_shapes"))
+    facts = NewFacts(root, out, FpiFacts if options.method == "fpi" else MflFacts)
+    yolo = options.yolo_shapes or facts.stated.get("yolo_shapes")
+    found = Discovery(root, options.masks, options.skip, yolo)
     try:
-        _import(root, out, options, given, found, stated)
+        _import(out, options, facts, found)
     except UnchosenLabelsError as error:
         raise DataError(error.for_import(found.legend.names)) from None
