@@ -7,7 +7,7 @@ RELEASED = de7b4b4
 TAHU = tests/support/tahu/node_modules
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test test-vm test-arm lint pytest benchmark packages
+.PHONY: demo test test-vm test-arm lint pytest benchmark scoreboard docs packages
 
 demo: $(VENV)/.demo
 	$(BIN)/fluxglow demo $(if $(PARTS),--parts $(PARTS))
@@ -39,6 +39,13 @@ test-arm: packages $(VENV)/.test
 
 benchmark: packages $(VENV)/.test $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# ONLY takes the options of `python -m scoreboard --help`, such as ONLY="--sets cells --seeds 1".
+scoreboard: $(VENV)/.training
+	OMP_NUM_THREADS=1 $(BIN)/python -m scoreboard $(ONLY)
+
+docs: $(VENV)/.test
+	$(BIN)/python -m tests.support.generate_docs
 
 packages:
 	@missing=$$(for name in $(PACKAGES); do dpkg -s $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \

@@ -1,4 +1,4 @@
-"""Penetrant inspection on simulated 20 MP frames, with the default model."""
+"""Penetrant inspection on simulated 20 MP frames, with no network unless a row says so."""
 
 import multiprocessing
 import time
@@ -11,11 +11,13 @@ import cv2
 import numpy as np
 
 from benchmarks.measure import Row, keep_freed_memory, peak_mb, side_by_side
+from fluxglow.cores import on_all_cores
 from fluxglow.domain.examination import Expectation
 from fluxglow.domain.frame import Frame, Pixels
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.methods.fpi.settings import ContrastSearch
+from fluxglow.methods.fpi.network import STRIDE, Windows
+from fluxglow.methods.fpi.settings import NETWORK_GRAPH
 
 FULL = (5472, 3648)
 ROUNDS = 15
@@ -41,29 +43,14 @@ def _save(plate, stem: Path) -> None:
     cv2.imwrite(str(stem.with_suffix(".png")), plate.mask * np.uint8(255))
 
 
-def _train(folder: Path, out: Path) -> None:
+def _train(folder: Path, out: Path, *, network: bool = False) -> None:
     from fluxglow_training.datasets.load import load_fpi
     from fluxglow_training.export import write_model
+    from fluxglow_training.fpi.backbone import DEFAULT_BACKBONE, load_backbone
     from fluxglow_training.fpi.train import train_fpi
 
-    plates = load_fpi(folder)
-    write_model(out, train_fpi(plates, 0, paper=False), plates, 0)
-
-
-def _train_for_lines(folder: Path, out: Path) -> None:
-    """With the search that a rough surface would get."""
-    from fluxglow_training.datasets.load import load_fpi
-    from fluxglow_training.export import write_model
-    from fluxglow_training.fpi.assemble import assemble
-    from fluxglow_training.fpi.forests import default_forest
-    from fluxglow_training.fpi.table import region_table
-
-    plates = load_fpi(folder)
-    table = region_table(
-        plates, ContrastSearch(route="lines", polarity="bright", cell=2, least=1.5, revision=2)
-    )
-    forest = default_forest(table, 0)
-    write_model(out, assemble("default", table, forest.exported, forest.held_out), plates, 0)
+    plates, backbone = load_fpi(folder), load_backbone(DEFAULT_BACKBONE) if network else None
+    write_model(out, train_fpi(plates, 0, paper=False, backbone=backbone), plates, 0)
 
 
 def _label(folder: Path, suffix: str, count: int) -> None:
@@ -149,6 +136,30 @@ def _flooded(plate) -> Frame:
     return Frame(pixels)
 
 
+def _network_rows(folder: Path) -> Iterator[Row]:
+    _label(folder, "tif", 6)
+    _train(folder, model := folder / "network.model", network=True)
+    work = "FPI with the network, decoded 20 MP frame to verdict"
+    yield from _in_new_process(_beside_scikit, work, model, folder / "part", "2 or more")
+    pipeline, frame = InspectionPipeline.load(model), read_frame(folder / "part.tif")
+    # In tiles, as the whole would take gigabytes.
+    size, grid = (FULL[1] // STRIDE // 4, FULL[0] // STRIDE // 12), (FULL[1] // STRIDE, FULL[0] // STRIDE)
+    whole, network = (
+        Windows(np.array(list(np.ndindex(4, 12))) * size, size, grid, STRIDE),
+        pipeline.model.graph(NETWORK_GRAPH),
+    )
+    ours, peer = side_by_side(
+        _examining(pipeline, frame),
+        lambda: on_all_cores(network.answer, list(whole.cut(frame.pixels)[:, None])),
+        2,
+    )
+    yield Row(work, ours, "the network on the whole frame", peer, "ms", "10 or more")
+    peak = _in_new_process(_two_in_flight, model, folder / "part.tif")
+    yield Row(
+        "FPI with the network, peak memory, two 20 MP files at once", peak, "limit", 800, "MB", "1 or more"
+    )
+
+
 def _station_rows(folder: Path) -> Iterator[Row]:
     models, plate = full_size_models(folder), _part()
     pipeline = InspectionPipeline.load(models["tif"])
@@ -170,11 +181,7 @@ def _station_rows(folder: Path) -> Iterator[Row]:
     frame, pores = Frame(plate.pixels), Expectation(every_mark=True)
     ours, peer = side_by_side(lambda: pipeline.examiner.examine(frame, pores), usual)
     yield Row("FPI, with every mark sized, for limits on pores", ours, "cracks alone", peer, "ms", "")
-    _train_for_lines(folder, folder / "lines.model")
-    jpeg = folder / "part.jpg"
-    lines = _examining(InspectionPipeline.load(folder / "lines.model"), read_frame(jpeg))
-    ours, peer = side_by_side(lines, lambda: cv2.imread(str(jpeg)))
-    yield Row("FPI, the same frame by `lines`", ours, "cv2.imread of its JPEG", peer, "ms", "0.33 or more")
+    yield from _network_rows(folder)
     flood = _flooded(plate)
     assert "flooded" in pipeline.inspect_frame(flood).reasons[0]
     ours, peer = side_by_side(lambda: pipeline.inspect_frame(flood), usual)

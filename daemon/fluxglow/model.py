@@ -20,7 +20,7 @@ from fluxglow.imaging.exposure import ExposureRanges
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.settings import Strict, describe
 
-FORMAT = 2  # that is written; every earlier one is read
+FORMAT = 3  # that is written; every earlier one is read
 MANIFEST = "manifest.json"
 MAX_BYTES = 256 << 20  # packed and unpacked
 
@@ -66,23 +66,29 @@ class Graph:
         import onnxruntime  # here, since it would cost the console 16 MB to read a manifest
 
         options = onnxruntime.SessionOptions()
-        # The graphs are small, and a spinning thread pool would take a core from decoding.
+        # A spinning thread pool would take a core from decoding.
         options.intra_op_num_threads = 1
+        options.enable_mem_pattern = False  # it would keep a plan of memory for each size of input
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
         self._input = self._session.get_inputs()[0].name
         self._output = self._session.get_outputs()[-1].name
 
-    def run(self, rows: ArrayLike) -> NDArray[np.float64]:
-        """One row of answers for each of `rows`, which must not be empty."""
-        batch = np.ascontiguousarray(rows, dtype=np.float32)
+    def answer(self, inputs: ArrayLike) -> NDArray[np.float32]:
+        """As the graph shapes it. `inputs` must not be empty."""
+        batch = np.ascontiguousarray(inputs, dtype=np.float32)
         # A tree ensemble gives a normal-looking answer for NaN.
         if not np.isfinite(batch).all():
             raise UnusableImageError("a feature of the image is not a finite number")
-        answer = np.asarray(self._session.run([self._output], {self._input: batch})[0], dtype=np.float64)
+        answer = np.asarray(self._session.run([self._output], {self._input: batch})[0])
         if not np.isfinite(answer).all():
             raise UnusableImageError("the model's answer is not a finite number")
-        return answer.reshape(len(batch), -1)
+        return answer
+
+    def run(self, rows: ArrayLike) -> NDArray[np.float64]:
+        """One row of answers for each of `rows`."""
+        answer = self.answer(rows)
+        return answer.astype(np.float64).reshape(len(answer), -1)
 
     def mismatch(self, rows: ArrayLike, expected: ArrayLike) -> float:
         """The largest error against `expected`: absolute, or relative where a value is above 1."""

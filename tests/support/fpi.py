@@ -1,5 +1,7 @@
 """Small simulated penetrant data sets and models."""
 
+import cv2
+import numpy as np
 import pytest
 
 SMALL = {"size": (512, 384), "distractors": 30}
@@ -46,3 +48,19 @@ def blade_model(built_once):
 
     blades = built_once("blades", lambda path: write_parts(path, 1, 16, part="blade", **BLADES))
     return built_once("blade.model", lambda path: _train(blades, path))
+
+
+def speckled(folder, seed, cracked):
+    """A faint dark line on a rough grey background, in a crop whose height varies."""
+    from fluxglow_training.datasets.samples import FpiSample
+
+    rng = np.random.default_rng(seed)
+    shape = (300 + int(rng.integers(8)), 240)
+    mask = np.zeros(shape, np.uint8)
+    if cracked:
+        turns = rng.uniform(0, np.pi) + np.cumsum(rng.normal(0, 0.1, 30))
+        path = np.cumsum(5 * np.column_stack([np.cos(turns), np.sin(turns)]), axis=0)
+        cv2.polylines(mask, [(path - path.mean(axis=0) + (120, 150)).astype(np.int32)], False, 1, 2)
+    grey = 170 + cv2.GaussianBlur(rng.normal(0, 70, shape) - 50.0 * mask, (0, 0), 1.5)
+    cv2.imwrite(str(folder / f"{seed}.png"), grey.clip(0, 255).astype(np.uint8))
+    return FpiSample(folder / f"{seed}.png", str(seed), lambda _: mask > 0)

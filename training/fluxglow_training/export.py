@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from fluxglow.errors import ModelError
 from fluxglow.files import write_atomic
 from fluxglow.imaging.layout import AS_STORED
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.model import MANIFEST, CheckVectors, Graph, Manifest, parse_model
+from fluxglow.model import MANIFEST, CheckVectors, Graph, Manifest, TrainingData, parse_model
 from fluxglow_training.datasets.samples import FpiDataset, MflDataset, fingerprint
 
 CHECK_ROWS = 16
@@ -60,7 +60,18 @@ class Trained:
     summary: list[str]  # what to expect of the model, in lines for the person who trained it
 
 
-def pack(trained: Trained, dataset: FpiDataset | MflDataset, seed: int) -> bytes:
+def _training_data(dataset: FpiDataset | MflDataset, panels: FpiDataset | None) -> TrainingData:
+    """Panels are named too, so that no trial counts them. Their exposure says nothing of the parts'."""
+    own = fingerprint(dataset)
+    if not (panels and isinstance(dataset, FpiDataset)):
+        return own
+    both = fingerprint(replace(dataset, samples=dataset.samples + panels.samples))
+    return both.model_copy(update={"exposure": own.exposure})
+
+
+def pack(
+    trained: Trained, dataset: FpiDataset | MflDataset, seed: int, panels: FpiDataset | None = None
+) -> bytes:
     """The model file's bytes, which a station is known to open."""
     manifest = Manifest(
         method="fpi" if isinstance(dataset, FpiDataset) else "mfl",
@@ -71,7 +82,7 @@ def pack(trained: Trained, dataset: FpiDataset | MflDataset, seed: int) -> bytes
         mm_per_px=dataset.mm_per_px,
         layout=AS_STORED if isinstance(dataset, FpiDataset) else dataset.layout,
         settings=trained.settings.model_dump(mode="json"),
-        training=fingerprint(dataset),
+        training=_training_data(dataset, panels),
         baseline=trained.baseline,
         validation=trained.validation,
         checks={name: graph.check for name, graph in trained.graphs.items()},
@@ -86,5 +97,11 @@ def pack(trained: Trained, dataset: FpiDataset | MflDataset, seed: int) -> bytes
     return buffer.getvalue()
 
 
-def write_model(path: Path, trained: Trained, dataset: FpiDataset | MflDataset, seed: int) -> None:
-    write_atomic(path, pack(trained, dataset, seed))
+def write_model(
+    path: Path,
+    trained: Trained,
+    dataset: FpiDataset | MflDataset,
+    seed: int,
+    panels: FpiDataset | None = None,
+) -> None:
+    write_atomic(path, pack(trained, dataset, seed, panels))

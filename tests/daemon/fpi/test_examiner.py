@@ -5,14 +5,26 @@ import cv2
 import numpy as np
 import pytest
 
+from fluxglow.acceptance.recipe import load_recipe
 from fluxglow.domain.frame import Frame
 from fluxglow.errors import ModelError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.methods.fpi import candidates, contrast, examiner, probe, sections, sizing, strokes, usability
+from fluxglow.methods.fpi import (
+    candidates,
+    contrast,
+    examiner,
+    probe,
+    sections,
+    sizing,
+    strokes,
+    usability,
+    views,
+)
 from fluxglow.methods.fpi.examiner import FpiExaminer
 from fluxglow.methods.fpi.settings import ContrastSearch, PaperSearch
 from fluxglow_training.simulate import fpi_marks as marks
+from fluxglow_training.simulate.fpi import render_plate
 from fluxglow_training.simulate.fpi_faults import FAULTS
 
 CAUSES = {
@@ -77,6 +89,28 @@ def test_an_indication_beyond_all_in_training_does_not_pass(pipeline, good, leng
     assert pipeline.inspect_frame(with_stroke(good, length, light, spread, zigzag)).verdict != "pass"
 
 
+def with_blob(pixels, radius, light):
+    scene = pixels.astype(np.float32)
+    marks.paint(scene, marks.Drop(np.array([256.0, 192]), (radius, radius), 0, light, marks.PENETRANT), 0.9)
+    return Frame(scene.clip(0, 65535).astype(np.uint16))
+
+
+def test_a_limit_on_pores_passes_smears_and_holds_a_pore(pipeline, good, tmp_path):
+    (tmp_path / "recipe.toml").write_text('part_number = "P"\n[limits]\nlinear_mm = 0\nrounded_mm = 0.6\n')
+    recipe, rng = load_recipe(tmp_path / "recipe.toml"), np.random.default_rng(0)
+    plates = [Frame(render_plate(rng, cracks=0, size=(512, 384), distractors=30).pixels) for _ in range(20)]
+    codes = [{cause.code for cause in pipeline.inspect_frame(plate, recipe).causes} for plate in plates]
+    assert sum("possible_pore" in own for own in codes) <= 2
+    assert all(
+        pipeline.inspect_frame(with_blob(good, 18, light), recipe).verdict != "pass" for light in (3000, 9000)
+    )
+
+
+@pytest.mark.parametrize("radius", [20, 35, 50])
+def test_a_blob_unlike_any_harmless_mark_is_held_with_no_limit_on_pores(pipeline, good, radius):
+    assert pipeline.inspect_frame(with_blob(good, radius, 8000)).verdict != "pass"
+
+
 def test_doubt_marks_the_review_band(pipeline, frames):
     fail = pipeline.examiner.settings.thresholds.fail
     found = [each for frame in frames for each in pipeline.examiner.examine(frame).indications]
@@ -88,7 +122,24 @@ def test_doubt_marks_the_review_band(pipeline, frames):
 def test_a_spoiled_frame_goes_to_review_with_its_cause(pipeline, good, fault):
     finding = pipeline.inspect_frame(Frame(FAULTS[fault](good)))
     assert finding.verdict == "review"
-    assert any(cause in finding.reasons[0] for cause in CAUSES.get(fault, "the frame").split("|"))
+    of_frame = next(each.text for each in finding.causes if not each.code.endswith("indication"))
+    assert any(cause in of_frame for cause in CAUSES.get(fault, "the frame").split("|"))
+
+
+def test_a_plain_crack_is_listed_in_a_frame_that_is_too_dim_to_be_trusted(pipeline, good):
+    finding = pipeline.inspect_frame(Frame(with_stroke(good, 100, 40_000).pixels // 3))
+    assert finding.verdict == "review"
+    assert [cause.code for cause in finding.causes] == ["doubtful_indication", "frame_lighting"]
+    assert [(crack.certain, round(crack.length_mm)) for crack in finding.indications] == [(False, 2)]
+
+
+@pytest.mark.parametrize("name", usability.CHECKS)
+def test_a_check_of_the_frame_that_gets_no_number_is_not_passed(pipeline, good, monkeypatch, name):
+    measure = views.measure_frame
+    for module in (views, examiner):
+        monkeypatch.setattr(module, "measure_frame", lambda *given: measure(*given) | {name: np.nan})
+    (cause,) = pipeline.inspect_frame(Frame(good)).causes
+    assert (cause.code, cause.parameters) == ("check_not_made", {"measure": name})
 
 
 def test_the_tip_of_a_part_is_no_blank_line():
@@ -105,7 +156,7 @@ def test_a_flood_is_refused_before_any_features(pipeline, good, monkeypatch):
     pixels = good.copy()
     for down, across in np.ndindex(2, 2):
         pixels[down::10, across::10] += np.array([300, 700, 80], np.uint16)
-    monkeypatch.setattr(examiner, "fault_in", lambda *_: None)
+    monkeypatch.setattr(examiner, "faults_in", lambda *_: [])
     monkeypatch.delattr(candidates, "sections_of")
     assert "flooded" in pipeline.inspect_frame(Frame(pixels)).reasons[0]
 
@@ -156,6 +207,11 @@ SEARCHES = [
         for route, cells in (("spots", (1, 2, 4, 8)), ("lines", (1, 2, 4)))
         for cell in cells
         for revision in (1, 2)
+        for polarity in ("bright", "dark")
+    ),
+    *(
+        ContrastSearch(route="both", polarity=polarity, cell=cell, least=50, revision=3)
+        for cell in (2, 4, 8)
         for polarity in ("bright", "dark")
     ),
 ]

@@ -12,6 +12,8 @@ from fluxglow.domain.frame import Frame
 from fluxglow.errors import ModelError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi.examiner import FpiExaminer
+from fluxglow.methods.fpi.identity import PART_CHECKS
+from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow_training.simulate import fpi_marks as marks
 from fluxglow_training.simulate.fpi_faults import FAULTS
 from fluxglow_training.simulate.fpi_parts import DESIGNS, render_part
@@ -116,6 +118,21 @@ def test_an_over_washed_blade_is_held_and_a_crack_on_it_still_fails(pipeline, mo
     blade = photograph()
     assert "glow_faint" in [cause.code for cause in pipeline.inspect_frame(Frame(blade)).causes]
     assert pipeline.inspect_frame(with_marks(blade, line(400 + 160j, 45))).verdict == "fail"
+
+
+def test_a_missing_piece_is_named_though_the_part_is_turned_too(pipeline):
+    causes = pipeline.inspect_frame(Frame(photograph(clipped(0.25), (0, 0, 20)))).causes
+    assert {"part_turned": "image", "part_incomplete": "part"}.items() <= {
+        c.code: c.blames for c in causes
+    }.items()
+
+
+@pytest.mark.parametrize(("name", "value"), [*((name, np.nan) for name in PART_CHECKS), ("edge_width", 0.0)])
+def test_a_check_of_the_part_with_nothing_to_measure_is_not_passed(pipeline, monkeypatch, name, value):
+    measures = PlacedPart.measures
+    monkeypatch.setattr(PlacedPart, "measures", lambda *given: measures(*given) | {name: value})
+    (cause,) = pipeline.inspect_frame(Frame(photograph())).causes
+    assert (cause.code, cause.parameters) == ("check_not_made", {"measure": name})
 
 
 def test_an_empty_fixture_shows_no_part(pipeline):

@@ -4,15 +4,19 @@ A forest's score may dip as a crack grows. These hold for cracks that are plain 
 conspicuity takes over from the score.
 """
 
+import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fluxglow.domain.frame import Frame
 from fluxglow.domain.result import worst
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.methods.fpi.candidates import find_candidates
+from fluxglow.methods.fpi.indications import LONGEST_RING, Sizer
+from fluxglow.methods.fpi.settings import ContrastSearch
 from fluxglow_training.simulate import fpi_marks as marks
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
@@ -71,8 +75,46 @@ def test_a_longer_or_brighter_crack_never_improves_a_verdict(
 
 def test_a_forest_that_clears_everything_cannot_clear_a_long_bright_line(fpi_model, plates, monkeypatch):
     pipeline = InspectionPipeline.load(fpi_model)
-    monkeypatch.setattr(pipeline.examiner._forest, "run", lambda rows: np.zeros((len(rows), 1)))
+    monkeypatch.setattr(pipeline.examiner.detector, "scores", lambda found: np.zeros(len(found.features)))
     assert pipeline.inspect_frame(Frame(plates[3])).verdict == "pass"
     for spread in (0.8, 2.5, 4):
         cracked = with_crack(plates[3], seed=1, length=110, light=12_000, spread=spread, zigzag=0.4)
         assert pipeline.inspect_frame(Frame(cracked)).verdict != "pass"
+
+
+@pytest.fixture(scope="module", params=[2, 3], ids=["format 2", "format 3"])
+def along_a_glow(request):
+    """Sizes a crack that runs `along` a usual glow, and then `away` from it."""
+    search = ContrastSearch(route="spots", polarity="bright", cell=2, least=1.5, revision=request.param)
+
+    class Part:
+        def glow_at(self, points):
+            return (np.abs(points.imag - 40) < 8) * 1.0
+
+        def explains(self, points):
+            return self.glow_at(points) > 0
+
+    def size(along, away):
+        grey = np.full((200, 320), 300, np.uint16)
+        corners = np.array([(280 - along, 40), (280, 40), (280, 40 + away)])
+        grey = cv2.GaussianBlur(cv2.polylines(grey, [corners], False, 9000, 2), (0, 0), 1)
+        found = find_candidates(grey, grey, search)
+        called = np.arange(len(found.family)) == found.regions.sizes.argmax()
+        sizer = Sizer(grey, search, Part())
+        ((size, _),) = sizer.indications(found, called * 1.0, called, np.flatnonzero(called))
+        return size
+
+    return request.param, size
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.integers(20, 200), st.integers(0, 60), st.integers(0, 40), st.integers(0, 40))
+@example(195, 22, 0, 12)
+def test_a_crack_along_a_usual_glow_never_reads_shorter_for_growing(along_a_glow, along, away, more, further):
+    revision, size = along_a_glow
+    before, after = size(along, away), size(along + more, away + further)
+    slack = 8  # pixels: a corner is cut, and the glow's rim is counted in whole cells
+    assert after.crack_length[1] >= max(before.crack_length[1] - slack, along + more + away + further - slack)
+    # An earlier model takes a short stretch on the glow for the ring round a hole, as it always did.
+    if revision > 2 or along > LONGEST_RING + 2 * slack:
+        assert after.length >= before.length - slack

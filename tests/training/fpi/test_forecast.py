@@ -1,6 +1,6 @@
 """What `train` says of a model, the choice of its operating point, and the challenge."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -15,8 +15,8 @@ from fluxglow_training.fpi.crack_kinds import KINDS
 from fluxglow_training.fpi.forecast import forecast, upper_bound
 from fluxglow_training.fpi.forests import Forest
 from fluxglow_training.fpi.froc import scores_of
-from fluxglow_training.fpi.table import region_table
-from fluxglow_training.fpi.thresholds import OperatingPoint, choose_thresholds
+from fluxglow_training.fpi.table import Rows, region_table
+from fluxglow_training.fpi.thresholds import OperatingPoint, choose_limits
 
 SEARCH = ContrastSearch(route="spots", polarity="bright", cell=2, least=1.5, revision=2)
 
@@ -41,8 +41,8 @@ def test_the_bound_counts_specimens_and_not_cracks():
 
 def test_the_forecast_is_for_a_part_with_one_crack(table):
     first_cracks_only = np.where(table.crack == 0, 0.99, 0.01)
-    thresholds = choose_thresholds(table, first_cracks_only, OperatingPoint(false_calls=0))
-    figures = forecast(table, first_cracks_only, thresholds)
+    limits = choose_limits(table, first_cracks_only, OperatingPoint(false_calls=0))
+    figures = forecast(table, first_cracks_only, limits)
     assert figures["wrong_passes"] <= 1
     assert 0.4 < figures["one_crack_passes"] < figures["one_crack_passes_bound"]
 
@@ -50,32 +50,67 @@ def test_the_forecast_is_for_a_part_with_one_crack(table):
 def test_the_forecast_counts_frames_that_the_checks_would_refuse(table, scores):
     dim = [replace(frame, measures=frame.measures | {"brightness": 1e-4}) for frame in table.frames[:1]]
     odd = replace(table, frames=dim + table.frames[1:])
-    thresholds = choose_thresholds(table, scores, OperatingPoint())
-    before, after = (forecast(each, scores, thresholds)["frames_refused"] for each in (table, odd))
+    before, after = (
+        forecast(each, scores, choose_limits(each, scores, OperatingPoint()))["frames_refused"]
+        for each in (table, odd)
+    )
     assert after == pytest.approx(before + 1 / len(table.frames))
+
+
+def repeated(table, parts, views):
+    """Sound parts whose images are all like the table's first, with one harmless mark each."""
+    first, row = table.frames[0], np.flatnonzero(~table.touches)[:1].repeat(parts * views)
+    samples = [replace(first.sample, specimen=str(n // views), view=n % views + 1) for n in range(len(row))]
+    rows = {field.name: getattr(table, field.name)[row] for field in fields(Rows)}
+    frames = [replace(first, sample=sample, cracks=0) for sample in samples]
+    return replace(table, **rows | {"image": np.arange(len(row))}, frames=frames)
+
+
+@pytest.mark.parametrize(("views", "rate"), [(1, 0.12), (6, 0.12), (6, 0.3)])
+def test_a_good_part_is_held_at_the_target_rate_however_many_views_it_has(table, views, rate):
+    parts = repeated(table, 100, views)
+    scores = np.random.default_rng(0).permutation(np.linspace(0, 0.9, len(parts.image)))
+    limits = choose_limits(parts, scores, OperatingPoint(review_rate=rate))
+    assert 1 - (limits.thresholds.review / 0.9) ** views == pytest.approx(rate, abs=0.015)
+    figures = forecast(parts, scores, limits)
+    assert (
+        figures["good_parts_held_up"] == (scores.reshape(-1, views) >= limits.thresholds.review).any(1).mean()
+    )
+
+
+def test_only_a_check_that_refuses_too_many_good_parts_is_widened(table):
+    parts, scores = repeated(table, 30, 1), np.linspace(0, 0.9, 30)
+    assert not choose_limits(parts, scores, OperatingPoint()).widening
+    first = parts.frames[0]
+    parts.frames[0] = replace(
+        first, measures=first.measures | {"brightness": 1.4 * first.measures["brightness"]}
+    )
+    limits = choose_limits(parts, scores, OperatingPoint())
+    assert (list(limits.widening), limits.refused.any()) == (["brightness"], False)
 
 
 def test_the_level_3_chooses_the_operating_point(table, scores):
     curve = scores_of(table, scores)
     for rate in (0.1, 2):
-        review = choose_thresholds(table, scores, OperatingPoint(false_calls=rate)).review
+        review = choose_limits(table, scores, OperatingPoint(false_calls=rate)).thresholds.review
         assert rate - 1 / len(table.frames) < curve.false_rate(review) <= rate
-    thresholds = choose_thresholds(table, scores, OperatingPoint(detection=0.9))
+    thresholds = choose_limits(table, scores, OperatingPoint(detection=0.9)).thresholds
     assert 0.9 <= np.mean(curve.cracks >= thresholds.review) < 0.93
     assert thresholds.fail > thresholds.review
     with pytest.raises(DataError, match="no threshold finds 90%"):
-        choose_thresholds(table, scores * (table.crack != 0), OperatingPoint(detection=0.9))
+        choose_limits(table, scores * (table.crack != 0), OperatingPoint(detection=0.9))
 
 
 def test_a_model_that_would_pass_half_its_cracks_is_refused_and_the_papers_only_warns(
     fpi_data, table, monkeypatch
 ):
     # Trees that cannot tell cracks from marks disagree, so no score comes near certainty.
-    guesses = Forest(None, np.random.default_rng(0).uniform(0, 0.6, len(table.label)))
+    guesses = Forest({}, np.random.default_rng(0).uniform(0, 0.6, len(table.label)))
     monkeypatch.setattr(train, "default_search", lambda *_: SEARCH)
     monkeypatch.setattr(train, "region_table", lambda *_: table)
-    for name in ("default_forest", "paper_forest"):
-        monkeypatch.setattr(train, name, lambda *_: guesses)
+    monkeypatch.setattr(train, "learn", lambda *_: (table, guesses))
+    monkeypatch.setattr(train, "paper_search", lambda *_: None)
+    monkeypatch.setattr(train, "paper_forest", lambda *_: guesses)
     with pytest.raises(
         DataError, match=r"(?s)would pass \d+% of parts with one crack.*add cracked specimens"
     ):
@@ -90,9 +125,9 @@ def test_the_challenge_draws_every_kind_and_shows_what_a_blind_model_passes(
     seeing = run_challenge(pipeline, plates)
     assert list(seeing.figures["by_kind"]) == list(KINDS)
     assert len(seeing.passed) <= len(seeing.trials) // 8
-    monkeypatch.setattr(pipeline.examiner._forest, "run", lambda rows: np.zeros((len(rows), 1)))
+    monkeypatch.setattr(pipeline.examiner.detector, "scores", lambda found: np.zeros(len(found.features)))
     blind = run_challenge(pipeline, replace(plates, samples=plates.samples[3:4]))
-    assert len(blind.passed) > len(blind.trials) // 4
+    assert len(blind.passed) > len(blind.trials) // 6  # the limit on lines still holds the brighter ones
     assert all((trial.crop is not None) == (trial.verdict == "pass") for trial in blind.trials)
     assert len(blind.summary) == 1 + len(blind.passed)
 

@@ -8,7 +8,7 @@ import pytest
 
 from fluxglow.errors import UnusableImageError
 from fluxglow.methods.fpi.candidates import find_regions
-from fluxglow.methods.fpi.identity import part_fault
+from fluxglow.methods.fpi.identity import part_faults
 from fluxglow.methods.fpi.regions import grey_of
 from fluxglow.methods.fpi.settings import ContrastSearch
 from fluxglow.methods.fpi.views import Views
@@ -44,7 +44,7 @@ def learnt(samples, search=SEARCH):
 def fault_of(views, pixels):
     seen = views.sight(pixels, 1)
     measures = seen.part.measures(pixels, find_regions(grey_of(pixels), SEARCH), 1)
-    fault = part_fault(measures, seen.usable.ranges)
+    fault = next(part_faults(measures, seen.usable.ranges), None)
     return fault and fault.code
 
 

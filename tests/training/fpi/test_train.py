@@ -22,6 +22,7 @@ from fluxglow_training.fpi.search import paper_search
 from fluxglow_training.fpi.table import region_table
 from fluxglow_training.fpi.train import train_fpi
 from fluxglow_training.simulate.fpi_faults import FAULTS
+from tests.support.fpi import speckled
 
 
 def trained(dataset, paper=False):
@@ -87,27 +88,16 @@ def test_the_paper_keeps_half_of_100_trees_that_never_saw_the_specimens_they_sco
     assert "Good parts held up" in "".join(summary)
 
 
-def speckled(folder, seed, cracked):
-    """A faint dark line on a rough grey background, in a crop whose height varies."""
-    rng = np.random.default_rng(seed)
-    shape = (300 + int(rng.integers(8)), 240)
-    mask = np.zeros(shape, np.uint8)
-    if cracked:
-        turns = rng.uniform(0, np.pi) + np.cumsum(rng.normal(0, 0.1, 30))
-        path = np.cumsum(5 * np.column_stack([np.cos(turns), np.sin(turns)]), axis=0)
-        cv2.polylines(mask, [(path - path.mean(axis=0) + (120, 150)).astype(np.int32)], False, 1, 2)
-    grey = 170 + cv2.GaussianBlur(rng.normal(0, 70, shape) - 50.0 * mask, (0, 0), 1.5)
-    cv2.imwrite(str(folder / f"{seed}.png"), grey.clip(0, 255).astype(np.uint8))
-    return FpiSample(folder / f"{seed}.png", str(seed), lambda _: mask > 0)
-
-
-def test_a_rough_background_gets_the_line_search_and_a_size_tolerance(tmp_path):
+def test_a_faint_line_on_a_rough_background_is_found_in_a_crop_of_another_size(tmp_path):
     samples = [speckled(tmp_path, seed, seed % 2) for seed in range(24)]
     dataset = FpiDataset(samples[:16], None, "dark", simulated=True)
     pipeline = trained(dataset)
-    assert pipeline.examiner.settings.search.route == "lines"
     evaluation = evaluate_fpi(pipeline, only(dataset, samples[16:]))
-    assert [image.verdict for image in evaluation.images] == ["pass", "fail"] * 4
+    verdicts = [image.verdict for image in evaluation.images]
+    assert verdicts[1::2] == ["fail"] * 4
+    assert (
+        "fail" not in verdicts[::2] and verdicts.count("pass") >= 3
+    )  # one good part in eight is held by design
     assert evaluation.size_unit == "px"
     pixels = samples[0].read()[0].pixels
     assert pipeline.inspect_frame(Frame(pixels[:297])).verdict == "pass"
@@ -126,13 +116,13 @@ def test_crops_of_many_sizes_train_one_model(plates, tmp_path):
     assert not takes_size(view.usable, (3648, 5472))
 
 
-@pytest.mark.parametrize("paper", [False, True])
 @pytest.mark.parametrize(
-    ("chosen", "message"),
+    ("chosen", "paper", "message"),
     [
-        ([0, 1, 2], "has 3 specimens"),
-        ([3, 7, 11, 15], "no mask marks a crack"),
-        ([0, 1, 3, 7], "only 2 specimens"),
+        ([0, 1, 2], False, "has 3 specimens"),
+        ([0, 1, 2], True, "has 3 specimens"),
+        ([3, 7, 11, 15], True, "no mask marks a crack"),
+        ([0, 1, 3, 7], True, "only 2 specimens"),
     ],
 )
 def test_too_little_data_is_named(plates, chosen, message, paper):

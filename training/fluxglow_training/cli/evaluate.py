@@ -15,7 +15,7 @@ from fluxglow.errors import FluxglowError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.progress import say
 from fluxglow.text import printable
-from fluxglow_training.cli.options import AsJson, Datasets, Model, Report, command_line
+from fluxglow_training.cli.options import AsJson, Datasets, Model, Panels, Report, command_line
 from fluxglow_training.qualification.assessment import Assessment, Options, assess
 
 app = new_app()
@@ -68,6 +68,7 @@ def evaluate(
     decision: Annotated[
         float | None, typer.Option(help="For a-hat versus a: the measured size that counts as found.")
     ] = None,
+    panels: Panels = None,
     as_json: AsJson = False,
     report: Report = None,
 ) -> None:
@@ -75,7 +76,7 @@ def evaluate(
     if decision is not None and not 0 < decision < inf:
         raise FluxglowError("--decision must be a size above 0")
     old = InspectionPipeline.load(against) if against else None
-    options = Options(load_recipe(recipe) if recipe else None, old, decision, challenge)
+    options = Options(load_recipe(recipe) if recipe else None, old, decision, challenge, panels or ())
     assessment = assess(InspectionPipeline.load(model), datasets, options)
     for warning in assessment.warnings:
         say(printable(f"warning: {warning}"))

@@ -24,6 +24,10 @@ def command_line() -> str:
 
 Model = Annotated[Path, typer.Argument(help="A model from `fluxglow train`.")]
 Datasets = Annotated[list[Path], typer.Argument(metavar="DATASET...", help="Folders, taken together.")]
+Panels = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="DATASET", help="FPI: flat crack panels, whose flaws are reported apart."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as one JSON object.")]
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", callback=_html_file, help="Write a report with plots.")

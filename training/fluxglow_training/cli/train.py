@@ -1,6 +1,7 @@
 """`fluxglow train`."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -30,23 +31,48 @@ def train(
     detection: Annotated[
         float | None, typer.Option(min=0.5, max=1, help="FPI: work where this share of the cracks is found.")
     ] = None,
+    review_rate: Annotated[
+        float | None,
+        typer.Option(min=0.01, max=0.5, help="FPI: hold up this share of good parts [default: 0.12]."),
+    ] = None,
+    panels: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DATASET", help="FPI: flat crack panels, which lend their cracks."),
+    ] = None,
+    backbone: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME_OR_FOLDER",
+            help="FPI: the pretrained network, on Hugging Face or on disk, or `none` "
+            "[default: timm/resnet18.a1_in1k].",
+        ),
+    ] = None,
 ) -> None:
     """Train a model, export it to ONNX, and say what to expect of it."""
     if out.is_dir():
         raise FluxglowError(f"--out {out} is a folder; name the model file to write")
-    chosen = [value for value in (false_calls, detection) if value is not None]
+    chosen = [value for value in (false_calls, detection, review_rate) if value is not None]
     if len(chosen) > (kind == "fpi") or any(map(math.isnan, chosen)):
         raise FluxglowError(
-            "give a number for --false-calls or for --detection, not both, and only with `fpi`"
+            "give a number for just one of --false-calls, --detection and --review-rate, and only with `fpi`"
         )
+    no_network = backbone is not None and backbone.casefold() == "none"
+    if (panels or (backbone and not no_network)) and (kind != "fpi" or method == "paper"):
+        raise FluxglowError("--panels and --backbone are for `fpi` with the default method")
     if kind == "fpi":
-        from fluxglow_training.fpi.thresholds import OperatingPoint
+        from fluxglow_training.fpi.backbone import DEFAULT_BACKBONE, load_backbone
+        from fluxglow_training.fpi.thresholds import REVIEW_RATE, OperatingPoint
         from fluxglow_training.fpi.train import train_fpi
 
-        plates, point = load_fpi(*datasets), OperatingPoint(false_calls, detection)
-        find_copies(plates)
-        trained, simulated = train_fpi(plates, seed, paper=method == "paper", point=point), plates.simulated
-        write_model(out, trained, plates, seed)
+        parts, lending = load_fpi(*datasets), load_fpi(*panels) if panels else None
+        find_copies(parts)
+        network = None if no_network or method == "paper" else load_backbone(backbone or DEFAULT_BACKBONE)
+        point = OperatingPoint(false_calls, detection, review_rate or REVIEW_RATE)
+        trained = train_fpi(
+            parts, seed, paper=method == "paper", point=point, backbone=network, panels=lending
+        )
+        simulated = parts.simulated or bool(lending and lending.simulated)
+        write_model(out, trained, replace(parts, simulated=simulated), seed, lending)
     else:
         from fluxglow_training.mfl.orientation import oriented
         from fluxglow_training.mfl.train import train_mfl

@@ -10,6 +10,7 @@ import numpy as np
 from fluxglow.imaging.picture import png
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.export import write_model
+from fluxglow_training.fpi.thresholds import OperatingPoint
 from fluxglow_training.fpi.train import train_fpi
 from fluxglow_training.mfl.tube.physics import QUICK
 from fluxglow_training.mfl.tube.shapes import Shape
@@ -32,7 +33,9 @@ def train_blades(folder: Path) -> None:
         folder / "blades", 0, 24, part="blade", size=SIZE, distractors=DISTRACTORS, jpeg=True
     )
     blades = load_fpi(folder / "blades")
-    write_model(folder / "fpi-1.model", train_fpi(blades, 0, paper=False), blades, 0)
+    # With no network, so that the demo needs no internet.
+    trained = train_fpi(blades, 0, paper=False, point=OperatingPoint(review_rate=0.05))
+    write_model(folder / "fpi-1.model", trained, blades, 0)
 
 
 def train_whole_tubes(folder: Path) -> None:

@@ -2,13 +2,13 @@
 
 from fluxglow.methods.fpi.examiner import WATCHED
 from fluxglow.methods.fpi.probe import take_probe
-from fluxglow.methods.fpi.regions import Floats
-from fluxglow.methods.fpi.settings import GRAPH, FpiSettings
-from fluxglow_training.export import Exported, Trained
+from fluxglow.methods.fpi.settings import FpiSettings
+from fluxglow_training.export import Trained
 from fluxglow_training.fpi.envelope import learn_views
 from fluxglow_training.fpi.forecast import forecast, summarise
+from fluxglow_training.fpi.forests import Forest
 from fluxglow_training.fpi.table import RegionTable
-from fluxglow_training.fpi.thresholds import OperatingPoint, choose_thresholds
+from fluxglow_training.fpi.thresholds import OperatingPoint, choose_limits
 
 DRIFT_MARGIN = 0.1  # on the share of parts that are expected to be held up
 NAMED_STRAYS = 5
@@ -49,21 +49,23 @@ def _shapes(table: RegionTable) -> list[str]:
 
 
 def assemble(
-    variant: str, table: RegionTable, forest: Exported, held_out: Floats, point: OperatingPoint | None = None
+    variant: str,
+    table: RegionTable,
+    forest: Forest,
+    point: OperatingPoint | None = None,
+    panel_cracks: int = 0,
 ) -> Trained:
-    """`forest` maps the table's features to a crack probability, in its last column.
-
-    `held_out` scores each row and sets the thresholds, so its trees must never have seen that specimen.
-    """
-    thresholds, views = choose_thresholds(table, held_out, point or OperatingPoint()), learn_views(table)
+    """The forest's held-out scores set the thresholds, so their trees must never have seen the specimen."""
+    limits = choose_limits(table, forest.held_out, point or OperatingPoint(), forest.relief)
     settings = FpiSettings(
         search=table.search,
-        probe=take_probe(table.search),
-        thresholds=thresholds,
-        views=views,
+        network=forest.network,
+        probe=take_probe(table.search, forest.network),
+        thresholds=limits.thresholds,
+        views=learn_views(table, limits.widening),
         flaws=table.flaws,
     )
-    figures = forecast(table, held_out, thresholds)
+    figures = forecast(table, forest.held_out, limits) | {"panel_cracks": panel_cracks}
     baseline = _baseline(table, figures["good_parts_held_up_bound"])
-    summary = _shapes(table) + summarise(figures, thresholds)
-    return Trained(variant, settings, {GRAPH: forest}, baseline, figures, summary)
+    summary = _shapes(table) + summarise(figures, limits.thresholds, averaged=forest.relief > 1)
+    return Trained(variant, settings, forest.graphs, baseline, figures, summary)

@@ -15,13 +15,14 @@ import numpy as np
 from fluxglow.acceptance.recipe import Recipe
 from fluxglow.domain.frame import Pixels, conform
 from fluxglow.domain.result import Box, Verdict
-from fluxglow.errors import DataError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi.examiner import FpiExaminer
 from fluxglow.methods.fpi.settings import ContrastSearch, Flaws, sign_of
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.fpi.crack_kinds import KINDS, glaring
 from fluxglow_training.fpi.drawing import Canvas
+from fluxglow_training.fpi.learning import table_flaws
+from fluxglow_training.fpi.panels import Lent
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.search import default_search
 from fluxglow_training.fpi.table import region_table
@@ -83,14 +84,12 @@ class Challenge:
         ]
 
 
-def _flaws(examiner: FpiExaminer, dataset: FpiDataset) -> Flaws | None:
+def _flaws(examiner: FpiExaminer, dataset: FpiDataset) -> Flaws:
     """From the model, or from the data set if the model did not keep them."""
     if examiner.settings.flaws:
         return examiner.settings.flaws
-    try:
-        return region_table(dataset, default_search(dataset, 0)).flaws
-    except DataError:
-        return None
+    search = default_search(dataset, 0)
+    return table_flaws(region_table(dataset, search), search, Lent())
 
 
 def _trials(
@@ -133,8 +132,7 @@ def run_challenge(
             break
     if not sound:
         return Challenge([], "the data set has no sound image that the model passes")
-    if not (flaws := _flaws(pipeline.examiner, dataset)):
-        return Challenge([], "neither the model nor the data set shows what a crack looks like")
+    flaws = _flaws(pipeline.examiner, dataset)
     kinds = [kind for kind in KINDS for _ in range(EACH_KIND)]
     items = [(sample, kinds[number :: len(sound)], [seed, number]) for number, sample in enumerate(sound)]
     done = each(partial(_trials, pipeline, recipe, glaring(flaws)), items, "Drawing cracks")

@@ -23,6 +23,8 @@ GRAIN = (3, 12)  # from one turn to the next, in the search's unit
 HALO = (0, 0.3)  # the share of its light that the developer carries twice as far
 HALO_WIDENS = 0.55  # the share of its measured width that a whole halo would make
 AS_LONG = 0.5  # the share of unusual cracks that are no shorter than the labelled one
+EVEN_TAPER = (0, 0.25)  # the power of a parabola along the crack
+RAGGED_SPECKLE = 0.4  # the deviation of the logarithm of the most ragged crack's light
 CREST = 0.85  # a crack's height is what all but the rest of its crest stays under
 
 
@@ -36,6 +38,9 @@ class Kind:
     jag: Range = (0.2, 0.6)  # radians by which it turns at a grain boundary
     bend: Range = (0, 0.5)  # radians from end to end
     branches: tuple[int, int] = (0, 0)
+    rows: tuple[int, int] = (1, 1)  # side by side, as grinding leaves them
+    even: bool = False  # its brightness hardly wavers
+    ragged: Range = (0, 0)  # how much its width and its light waver from pixel to pixel
     dots: Range | None = None  # from one to the next
     place: str = "open"  # or "from edge", or "along edge"
     unusual: bool = True  # it does not look as the labelled cracks do
@@ -46,6 +51,10 @@ KINDS = {
     "bled out": Kind(length=(30, 150), widening=(1.5, 5), jag=(0.05, 0.6)),
     "straight": Kind(length=(35, 200), jag=(0, 0.15), bend=(0, 0.1), widening=(0.9, 1.5)),
     "curved": Kind(length=(45, 200), jag=(0.02, 0.4), bend=(1, 4), widening=(0.9, 1.6)),
+    "a smooth arc": Kind(length=(45, 200), jag=(0, 0.03), bend=(0.2, 1.5), widening=(0.8, 1.6), even=True),
+    "parallel rows": Kind(length=(35, 120), jag=(0, 0.2), rows=(2, 5), widening=(0.8, 1.4), even=True),
+    "a network": Kind(length=(50, 120), branches=(5, 9), widening=(0.8, 1.6)),
+    "ragged": Kind(length=(40, 200), jag=(0.1, 0.7), widening=(0.8, 1.5), ragged=(0.4, 1)),
     "branched": Kind(branches=(1, 4), widening=(0.9, 1.6)),
     "dotted": Kind(length=(50, 170), dots=(8, 18), jag=(0.05, 0.45), widening=(0.9, 1.5)),
     "defocused": Kind(blur=(0.8, 1.6)),
@@ -87,8 +96,13 @@ def _course(rng: np.random.Generator, kind: Kind, length: float, unit: float) ->
 
 def _opening(rng: np.random.Generator, kind: Kind, points: int, unit: float) -> Floats:
     """How much penetrant each point of a path holds."""
-    taper = (1 - np.linspace(-0.95, 0.95, points) ** 2) ** rng.uniform(0.1 if kind.unusual else 0.3, 0.6)
-    opening = taper * np.exp(rng.uniform(0.1, 0.5) * _wander(rng, points, unit * rng.uniform(4, 12)))
+    taper = (1 - np.linspace(-0.95, 0.95, points) ** 2) ** rng.uniform(
+        *(EVEN_TAPER if kind.even else (0.1 if kind.unusual else 0.3, 0.6))
+    )
+    waver = rng.uniform(0, 0.2) if kind.even else rng.uniform(0.1, 0.5)
+    opening = taper * np.exp(waver * _wander(rng, points, unit * rng.uniform(4, 12)))
+    if kind.even:
+        return np.asarray(opening)
     if kind.dots:
         phase = np.arange(points) * STEP / (unit * rng.uniform(*kind.dots)) + 0.15 * _wander(rng, points, 15)
         return np.asarray(opening * (phase % 1 < rng.uniform(0.25, 0.6)))
@@ -114,7 +128,11 @@ def invent(
     for _ in range(rng.integers(kind.branches[0], kind.branches[1] + 1)):
         branch = _course(rng, kind, crack.length_px * rng.uniform(0.2, 0.6), unit)
         turn = np.exp(1j * rng.choice([-1, 1]) * rng.uniform(0.4, 1.5))
-        paths.append(paths[0][int(len(paths[0]) * rng.uniform(0.2, 0.8))] + turn * branch)
+        stem = paths[rng.integers(len(paths) // 3 + 1)]
+        paths.append(stem[int(len(stem) * rng.uniform(0.2, 0.8))] + turn * branch)
+    for _ in range(1, rng.integers(kind.rows[0], kind.rows[1] + 1)):
+        aside = rng.normal(0, 0.1) * crack.length_px + 1j * crack.width_px * rng.uniform(1.8, 4)
+        paths.append(paths[-1] + aside)
     return crack, paths
 
 
@@ -130,11 +148,17 @@ def light_of(
     corner = complex(*whole(points).min(axis=0) - margin)
     (x, y), (across, down) = np.divmod([(points - corner).real, (points - corner).imag], 1)
     x, y = x.astype(int), y.astype(int)
-    line = np.zeros((y.max() + margin + 1, x.max() + margin + 1), np.float32)
-    for dx, dy in np.ndindex(2, 2):
-        np.add.at(line, (y + dy, x + dx), held * np.abs(1 - dx - across) * np.abs(1 - dy - down))
-    light = (1 - halo) * cv2.GaussianBlur(line, (0, 0), core) + halo * cv2.GaussianBlur(
-        line, (0, 0), 2 * core
-    )
+    # A ragged crack gapes in places, and there its light is spread twice as far.
+    ragged = rng.uniform(*kind.ragged)
+    spread = np.clip(halo + ragged * _wander(rng, len(points), 12 * unit), 0, 1)
+    light = np.zeros((y.max() + margin + 1, x.max() + margin + 1), np.float32)
+    for share, deviation in ((1 - spread, core), (spread * (1 + 2 * ragged), 2 * core)):
+        line = np.zeros_like(light)
+        for dx, dy in np.ndindex(2, 2):
+            np.add.at(line, (y + dy, x + dx), share * held * np.abs(1 - dx - across) * np.abs(1 - dy - down))
+        light += cv2.GaussianBlur(line, (0, 0), deviation)
+    if ragged:
+        speckle = cv2.GaussianBlur(np.asarray(rng.standard_normal(light.shape), np.float32), (0, 0), core)
+        light *= np.exp(RAGGED_SPECKLE * ragged * speckle / speckle.std())
     light /= np.quantile(light[y, x], CREST) + 1e-9
     return corner, np.asarray(cv2.GaussianBlur(light, (0, 0), blur) if blur else light)

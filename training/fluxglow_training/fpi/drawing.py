@@ -170,8 +170,8 @@ class Canvas:
         window[:] = np.clip(after.round(), 0, scale)
         return True
 
-    def scatter(self, rng: np.random.Generator, cutting: Floats) -> None:
-        """Put a harmless mark from `cut_out` somewhere else, turned, and brighter or fainter."""
+    def scatter(self, rng: np.random.Generator, cutting: Floats, *, crack: bool = False) -> None:
+        """Put a mark from `cut_out` somewhere, turned, and brighter or fainter."""
         side = int(np.hypot(*cutting.shape[:2])) + 1
         turn = cv2.getRotationMatrix2D((cutting.shape[1] / 2, cutting.shape[0] / 2), rng.uniform(0, 360), 1)
         turn[:, 2] += (side - np.array(cutting.shape[1::-1])) / 2
@@ -193,7 +193,12 @@ class Canvas:
         light *= rng.lognormal(0, MARK_GAIN)
         after = window + light if self._sign > 0 else window * (1 - np.minimum(light, DARKEST))
         window[:] = np.clip(after.round(), 0, full_scale(window))
-        self.scattered.append(points)
+        if crack:
+            x, y = whole(corner + x + 1j * y).T
+            self.mask[y.clip(0, len(self.mask) - 1), x.clip(0, self.mask.shape[1] - 1)] = 1
+            self._take(points)
+        else:
+            self.scattered.append(points)
 
     def draw(self, rng: np.random.Generator, name: str) -> DrawnCrack | None:
         """None if there was no room for it."""

@@ -5,12 +5,16 @@ from collections import Counter
 import numpy as np
 
 from fluxglow.errors import DataError
-from fluxglow.methods.fpi.identity import PART_CHECKS, PartCheck, part_fault
-from fluxglow.methods.fpi.regions import MAX_REGIONS, Floats
+from fluxglow.methods.fpi.identity import PART_CHECKS, PartCheck
+from fluxglow.methods.fpi.regions import MAX_REGIONS, Flags, Floats
 from fluxglow.methods.fpi.settings import Usable, View
-from fluxglow.methods.fpi.usability import CHECKS, MAX_SIDE, MIN_SIDE, Check, fault_in
+from fluxglow.methods.fpi.usability import CHECKS, MAX_SIDE, MIN_SIDE, Check, fault_in, out_of_range
+from fluxglow_training.fpi.folds import limit_folds
 from fluxglow_training.fpi.table import FrameFacts, RegionTable
 
+Widening = dict[str, float]  # by check: the factor on its margin, if that is not 1
+
+WIDENINGS = (1.5, 2.0)  # in turn; with more, a spoiled frame could pass
 SIZE_SLACK = 0.02
 CROPS, CROP_SLACK = 1.25, 3  # sides that vary by the first factor are crops, and may vary by the second more
 ONE_CAMERA = 0.75  # with this share of one size, another frame of its proportions was resized
@@ -20,6 +24,7 @@ SPOILED_DEVIATIONS = 8
 MARGIN, MARGIN_FOR_FEW, WIDEST_MARGIN = 1.2, 12, 5  # deviations; the same over the specimens; times the slack
 ODD_PART = 3  # times what nine parts in ten stay under: such a part is damaged
 FAINT_PART = 2  # times under what nine parts in ten reach: such a part was over-washed
+MANY_GLOWS = 6  # with so many lit, one that is dark does not show that the part missed the penetrant
 FLOOD, FLOOD_FLOOR = 12, 200  # times the most candidates in training, and more besides
 
 
@@ -68,26 +73,27 @@ def _refuse_spoiled(frames: list[FrameFacts]) -> None:
             )
 
 
-def _range(frames: list[FrameFacts], name: str) -> tuple[float, float]:
+def _range(frames: list[FrameFacts], name: str, widening: float) -> tuple[float, float]:
     """The range seen, with a margin that is wider the more the frames vary and the fewer they are."""
     logs, least = _logs(frames, name), np.log(CHECKS[name].slack)
     specimens = len({frame.sample.specimen for frame in frames})
-    margin = np.clip(logs.std() * (MARGIN + MARGIN_FOR_FEW / specimens), least, WIDEST_MARGIN * least)
+    spread = max(logs.std() * (MARGIN + MARGIN_FOR_FEW / specimens), least)
+    margin = min(widening * spread, WIDEST_MARGIN * least)
     return _unlogged(logs.min() - margin, logs.max() + margin, CHECKS[name])
 
 
-def _part_range(values: Floats, check: PartCheck, step: int) -> tuple[float, float]:
+def _part_range(values: Floats, check: PartCheck, step: int, widening: float) -> tuple[float, float]:
     if check.lower:
         usual = values[values >= np.quantile(values, 0.1, method="higher") / FAINT_PART]
-        return float(usual.min()) / check.slack, 1
+        return float(usual.min()) / check.slack**widening, 1
     floor = check.floor * (step if check.in_points else 1)
     usual = values[values <= ODD_PART * (np.quantile(values, 0.9, method="lower") + (floor or 1))]
-    return 0, check.slack * float(usual.max()) + floor
+    return 0, check.slack**widening * float(usual.max()) + widening * floor
 
 
-def _ranges(table: RegionTable, viewpoint: int) -> dict[str, tuple[float, float]]:
+def _ranges(table: RegionTable, viewpoint: int, widening: Widening) -> dict[str, tuple[float, float]]:
     frames = [frame for frame in table.frames if frame.viewpoint == viewpoint]
-    ranges = {name: _range(frames, name) for name in CHECKS}
+    ranges = {name: _range(frames, name, widening.get(name, 1)) for name in CHECKS}
     if table.flaws:
         # However clean the parts were, a patch must be as bright as a faint flaw to count.
         ranges["blot"] = (0, max(ranges["blot"][1], table.flaws.faint))
@@ -96,11 +102,15 @@ def _ranges(table: RegionTable, viewpoint: int) -> dict[str, tuple[float, float]
         ranges["contrast"] = (0, ranges["contrast"][1])
         for name, check in PART_CHECKS.items():
             values = np.array([frame.measures[name] for frame in frames])
-            ranges[name] = _part_range(values, check, template.shape.step)
+            ranges[name] = _part_range(values, check, template.shape.step, widening.get(name, 1))
+        # The template was learnt from these very images, so they cannot show that a glow was lit in
+        # all of them by chance. Over several views, that would hold up more parts than the checks may.
+        if len(table.viewpoints) > 1 and len(template.glows) >= MANY_GLOWS:
+            ranges["glows_missing"] = (0, max(1, ranges["glows_missing"][1]))
     return ranges
 
 
-def learn_views(table: RegionTable) -> list[View]:
+def learn_views(table: RegionTable, widening: Widening | None = None) -> list[View]:
     """Raises `DataError` if one of the frames is spoiled, or is at another scale than the rest."""
     views = []
     for index, viewpoint in enumerate(table.viewpoints):
@@ -111,7 +121,11 @@ def learn_views(table: RegionTable) -> list[View]:
         width, height = _sizes(frames)
         regions = min(MAX_REGIONS, FLOOD * max(frame.candidates for frame in frames) + FLOOD_FLOOR)
         usable = Usable(
-            format=table.format, width=width, height=height, regions=regions, ranges=_ranges(table, index)
+            format=table.format,
+            width=width,
+            height=height,
+            regions=regions,
+            ranges=_ranges(table, index, widening or {}),
         )
         views.append(
             View(number=viewpoint.number, part=viewpoint.template and viewpoint.template.shape, usable=usable)
@@ -119,15 +133,35 @@ def learn_views(table: RegionTable) -> list[View]:
     return views
 
 
-def refused(table: RegionTable, others: list[FrameFacts]) -> list[bool]:
-    """Whether limits that were learnt from `table` would hold up each of some `others`."""
-    known = {frame.viewpoint for frame in table.frames} & {frame.viewpoint for frame in others}
-    ranges = {index: _ranges(table, index) for index in known if index is not None}
+def _failed_checks(
+    folds: list[tuple[RegionTable, Flags]], frames: list[FrameFacts], widening: Widening
+) -> list[list[str]]:
+    """For each frame, the checks that it fails by the ranges of other specimens."""
+    failed = [["shape"] for _ in frames]
+    for rest, own in folds:
+        known = {frame.viewpoint for frame in rest.frames}
+        ranges = {index: _ranges(rest, index, widening) for index in known if index is not None}
+        for image in np.flatnonzero(own):
+            if (viewpoint := frames[image].viewpoint) in ranges:
+                failed[image] = [
+                    name
+                    for name, (low, high) in ranges[viewpoint].items()
+                    if out_of_range(name, frames[image].measures[name], low, high)
+                ]
+    return failed
 
-    def faulty(frame: FrameFacts) -> bool:
-        if frame.viewpoint is None or frame.viewpoint not in ranges:
-            return True
-        shaped, own = table.viewpoints[frame.viewpoint].template, ranges[frame.viewpoint]
-        return bool(fault_in(frame.measures, own) or (shaped and part_fault(frame.measures, own)))
 
-    return [faulty(frame) for frame in others]
+def widened_for(table: RegionTable, good: Flags, rate: float) -> tuple[Widening, Flags]:
+    """Margins under which `rate` of the `good` images are refused, if any will do; and the images refused.
+
+    Only the checks that refuse good images are widened.
+    """
+    folds, widening = list(limit_folds(table)), Widening()
+    failed = _failed_checks(folds, table.frames, widening)
+    for factor in WIDENINGS:
+        refusals = [names for names, counted in zip(failed, good, strict=True) if names and counted]
+        if len(refusals) <= rate * good.sum():
+            break
+        widening |= {name: factor for names in refusals for name in names}
+        failed = _failed_checks(folds, table.frames, widening)
+    return widening, np.array([bool(names) for names in failed])

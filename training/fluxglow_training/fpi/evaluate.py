@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from fluxglow.acceptance.recipe import Recipe
-from fluxglow.domain.result import Box, Indication
+from fluxglow.domain.result import Box, Indication, worst
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.methods.fpi.examiner import FpiExaminer
+from fluxglow.methods.fpi.examiner import FpiExaminer, ScoredCandidates
 from fluxglow.methods.fpi.regions import Floats
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutcome
 from fluxglow_training.fpi.froc import Scores, best_of_each
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.truth import Truth
+from fluxglow_training.inspections import inspections
 from fluxglow_training.labelled import labelled_crack, recipe_allows
 
 
@@ -61,6 +62,7 @@ def inspect_sample(
     if not finding.measures:
         return Outcome(image, False, cracks, [], np.empty(0))
     seen = examiner.score(frame, examiner.views.sight(frame.pixels, sample.view))
+    assert isinstance(seen, ScoredCandidates)
     regions = seen.candidates.regions
     on = truth.hits(regions).crack
     for number, crack in enumerate(cracks):
@@ -87,9 +89,12 @@ def _scores(outcomes: list[Outcome]) -> Scores:
     )
 
 
-def figures_of(outcomes: list[Outcome]) -> dict[str, Any]:
+def figures_of(outcomes: list[Outcome], runs: list[list[int]] | None = None) -> dict[str, Any]:
+    """`runs` are the images of each part, as `inspections` gives them. By default each image is a part."""
     scores = _scores(outcomes)
-    sound = [o.image.verdict for o in outcomes if not o.image.cracked]
+    parts = [[outcomes[index].image for index in run] for run in runs or np.arange(len(outcomes))[:, None]]
+    sound = [worst(each.verdict for each in part) for part in parts if not any(each.cracked for each in part)]
+    passed = [part for part in parts if all(each.verdict == "pass" for each in part)]
     cracked = [o.image.verdict for o in outcomes if o.image.cracked]
     found = sum(crack.found for outcome in outcomes for crack in outcome.cracks)
     return {
@@ -104,6 +109,9 @@ def figures_of(outcomes: list[Outcome]) -> dict[str, Any]:
         "wrong_passes": sum(outcome.image.wrong_pass for outcome in outcomes),
         "cracked_images_failed": cracked.count("fail"),
         "cracked_images_to_review": cracked.count("review"),
+        "parts": len(parts),
+        "good_parts": len(sound),
+        "cracked_parts_passed": sum(any(each.wrong_pass for each in part) for part in passed),
         "good_parts_held_up": 1 - sound.count("pass") / len(sound) if sound else None,
         "good_parts_failed": sound.count("fail") / len(sound) if sound else None,
         "unusable_images": sum(not outcome.usable for outcome in outcomes),
@@ -122,6 +130,12 @@ def summarise(figures: dict[str, Any]) -> list[str]:
         f"Wrong passes: {figures['wrong_passes']} of {figures['cracked_images']} cracked images "
         f"({figures['cracked_images_failed']} failed, {figures['cracked_images_to_review']} sent to review).",
     ]
+    if figures["parts"] < figures["images"]:
+        lines.append(
+            f"By the part, with all its views: {figures['cracked_parts_passed']} of "
+            f"{figures['parts'] - figures['good_parts']} cracked parts passed. "
+            f"{figures['good_parts']} parts are good."
+        )
     if figures["good_parts_held_up"] is not None:
         held, failed = figures["good_parts_held_up"], figures["good_parts_failed"]
         lines.append(f"Good parts held up: {held:.1%} ({failed:.1%} failed, the rest sent to review).")
@@ -140,7 +154,7 @@ def evaluate_fpi(
     """The verdicts are a station's under `recipe`; the FROC curve comes from every candidate's score."""
     work = partial(inspect_sample, pipeline, recipe, dataset.mm_per_px)
     outcomes = list(each(work, dataset.samples, "Inspecting"))
-    figures = figures_of(outcomes)
+    figures = figures_of(outcomes, inspections(dataset.samples))
     return Evaluation(
         figures,
         summarise(figures),

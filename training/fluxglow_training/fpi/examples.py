@@ -1,43 +1,39 @@
 """More to learn from: cracks drawn into the training images, and their harmless marks moved about."""
 
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from functools import partial
-from itertools import chain
 
 import numpy as np
 
-from fluxglow.domain.frame import Pixels, conform
-from fluxglow.errors import UnusableImageError
-from fluxglow.methods.fpi.candidates import Candidates, find_candidates, find_regions
+from fluxglow.domain.frame import Pixels
+from fluxglow.methods.fpi.candidates import Candidates, find_regions
 from fluxglow.methods.fpi.conspicuity import conspicuity
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.regions import Floats, Ints, grey_of
-from fluxglow.methods.fpi.settings import ContrastSearch, sign_of
+from fluxglow.methods.fpi.settings import ContrastSearch, Flaws, sign_of
 from fluxglow.methods.fpi.splitting import LEAST_PIECE
 from fluxglow_training.datasets.samples import Mask
 from fluxglow_training.fpi.crack_kinds import KINDS
 from fluxglow_training.fpi.drawing import Canvas, DrawnCrack, cut_out
-from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.table import RegionTable
-from fluxglow_training.fpi.thresholds import worst_lines
 from fluxglow_training.fpi.trees import Features, Labels
 from fluxglow_training.fpi.truth import Truth
 
 # Plain cracks are the hard ones to tell from harmless marks, so most are of that kind.
-SHARES = dict.fromkeys(KINDS, 1) | {"plain": 16, "bled out": 3}
+SHARES = dict.fromkeys(KINDS, 1) | {"plain": 16, "bled out": 3, "ragged": 4, "a smooth arc": 3}
 SHARES |= dict.fromkeys(("straight", "dotted", "from an edge", "along an edge"), 2)
 # Where the outline is known, its edges and holes are where cracks are hardest to find.
 SHAPED_SHARES = SHARES | {"plain": 7, "from an edge": 7, "along an edge": 12}
-A_MEGAPIXEL, FEWEST, MOST = 200, 500, 4000  # cracks
+A_MEGAPIXEL, FEWEST, MOST = 200, 500, 2400  # cracks
 # Beside a harmless mark's weight of 1. An unusual crack yields to harmless marks that are truly like it.
 WEIGHT, UNUSUAL_WEIGHT, MARK_WEIGHT = 0.6, 0.1, 0.5
 # But it weighs more if it outshines the harmless lines of this share of the images: a power, and its limit.
 OUTSHONE, GLARE_POWER, MOST_GLARE = 0.85, 6, 40
 MARKS_A_CRACK = 2.5  # with fewer, drawn cracks crowd out the few harmless lines that look like them
 WHOLE = 0.6  # of an unusual crack; a shorter stretch of a straight one is just like a scratch
-ROOM = 90  # the side of the square that one crack needs, in the search's unit
-LEAST_ROOM, MOST_COPIES = 3, 24  # cracks in a copy of an image, and copies
+ROOM = 110  # the side of the square that one crack needs, in the search's unit
+LEAST_ROOM, MOST_ROOM = 3, 100  # cracks in a copy of an image
+LENT_SHARE = 0.25  # of the cracks in a copy, which are cut from panels if there are any
 CUTTINGS, LONGEST_MARK = 40, 250  # from one image; and in the search's unit
 SLENDER = 4  # a mark whose span, squared, is this many times its area is a line
 DROPS, REPEATS = 0.1, 5  # other marks are cut out less often than lines, and lines are scattered more often
@@ -51,6 +47,15 @@ class Examples:
     image: Ints  # the index, in the table's frames, of the image that it was drawn into
     crack: Labels
     weight: Floats
+
+    def only(self, kept: Labels) -> "Examples":
+        return Examples(*(getattr(self, field.name)[kept] for field in fields(self)))
+
+    @staticmethod
+    def together(parts: Sequence["Examples"]) -> "Examples":
+        return Examples(
+            *(np.concatenate([getattr(p, field.name) for p in parts]) for field in fields(Examples))
+        )
 
 
 def shares_of(cracks: Ints) -> Floats:
@@ -83,7 +88,7 @@ def _harmless_marks(
     return cuttings
 
 
-def _examples_in(
+def examples_in(
     canvas: Canvas, drawn: list[DrawnCrack], mask: Mask, found: Candidates, image: int, *, usual: float
 ) -> Examples:
     """`usual` is the conspicuity that harmless lines seldom exceed on the open surface."""
@@ -106,38 +111,50 @@ def _examples_in(
     return Examples(found.features[kept], np.full(kept.sum(), image), cracks[kept], weights[kept])
 
 
-def _drawn_into(table: RegionTable, usual: float, wanted: int, seed: int, number: int) -> list[Examples]:
-    facts, search, rng = table.frames[number], table.search, np.random.default_rng([seed, number])
-    assert isinstance(search, ContrastSearch) and table.flaws
-    frame, mask = facts.sample.read()
-    pixels, part = conform(frame, table.format), table.part_in(facts, frame.pixels)
-    area = part.template.area * part.template.shape.step**2 if part else mask.size
-    room = max(LEAST_ROOM, round(area / (ROOM * search.unit) ** 2))
-    shares = np.array(list((SHAPED_SHARES if part else SHARES).values()))
-    cuttings, examples = _harmless_marks(pixels, mask, search, part, rng), []
-    for _ in range(MOST_COPIES):
-        canvas = Canvas(pixels, mask, part, table.flaws, sign=sign_of(search), unit=search.unit)
-        kinds = rng.choice(list(KINDS), min(room, wanted), p=shares / shares.sum())
-        drawn = [crack for name in kinds if (crack := canvas.draw(rng, str(name)))]
-        for index in rng.integers(len(cuttings), size=round(MARKS_A_CRACK * len(kinds))) if cuttings else ():
-            canvas.scatter(rng, cuttings[index])
-        with suppress(UnusableImageError):
-            found = find_candidates(canvas.pixels, grey_of(canvas.pixels), search, part)
-            examples += [_examples_in(canvas, drawn, mask, found, number, usual=usual)] if found.count else []
-        wanted -= len(drawn)
-        if wanted < len(kinds) / 2:
-            break
-    return examples
+def _room(table: RegionTable, image: int, unit: float) -> int:
+    facts = table.frames[image]
+    template = None if facts.viewpoint is None else table.viewpoints[facts.viewpoint].template
+    area = template.area * template.shape.step**2 if template else facts.size[0] * facts.size[1]
+    return int(np.clip(round(area / (ROOM * unit) ** 2), LEAST_ROOM, MOST_ROOM))
 
 
-def drawn_examples(table: RegionTable, seed: int) -> Examples:
-    numbers = [number for number, facts in enumerate(table.frames) if facts.viewpoint is not None]
-    megapixels = sum(np.prod(table.frames[number].size) for number in numbers) / 1e6
-    wanted = -(-int(np.clip(A_MEGAPIXEL * megapixels, FEWEST, MOST)) // len(numbers))
-    usual = float(np.quantile(worst_lines(table)[:, 0], OUTSHONE))
-    drawn = each(partial(_drawn_into, table, usual, wanted, seed), numbers, "Drawing cracks")
-    none = Examples(table.features[:0], table.image[:0], table.label[:0], np.empty(0))
-    parts = [none, *chain.from_iterable(drawn)]
-    return Examples(
-        *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Examples))
-    )
+@dataclass(frozen=True)
+class Copier:
+    """Makes the altered copies of a table's images. It makes the same ones each time, so none is kept."""
+
+    search: ContrastSearch
+    flaws: Flaws
+    lent: Sequence[Floats]  # cracks that were cut out of panels
+    rooms: list[int]  # for each image, the cracks in a copy
+    counts: Ints  # and its copies
+    seed: int
+
+    @classmethod
+    def of(cls, table: RegionTable, lent: Sequence[Floats], seed: int) -> "Copier":
+        assert isinstance(table.search, ContrastSearch) and table.flaws
+        rooms = [_room(table, image, table.search.unit) for image in range(len(table.frames))]
+        usable = [image for image, facts in enumerate(table.frames) if facts.viewpoint is not None]
+        wanted = np.clip(A_MEGAPIXEL * sum(np.prod(table.frames[n].size) for n in usable) / 1e6, FEWEST, MOST)
+        order = np.random.default_rng(seed).permutation(usable)
+        chosen = np.resize(order, round(wanted / np.mean([rooms[image] for image in usable])))
+        return cls(table.search, table.flaws, lent, rooms, np.bincount(chosen, minlength=len(rooms)), seed)
+
+    def copies(
+        self, image: int, pixels: Pixels, mask: Mask, part: PlacedPart | None
+    ) -> Iterator[tuple[Canvas, list[DrawnCrack]]]:
+        rng, search, room = np.random.default_rng([self.seed, image]), self.search, self.rooms[image]
+        shares = np.array(list((SHAPED_SHARES if part else SHARES).values()))
+        # What glows is loose, and may lie anywhere. A dark line is mostly the part's own, and is
+        # harmless only where it is.
+        loose = self.counts[image] and search.polarity == "bright"
+        cuttings = _harmless_marks(pixels, mask, search, part, rng) if loose else []
+        for _ in range(self.counts[image]):
+            canvas = Canvas(pixels, mask, part, self.flaws, sign=sign_of(search), unit=search.unit)
+            lent = rng.binomial(room, LENT_SHARE) if self.lent else 0
+            for _ in range(lent):
+                canvas.scatter(rng, self.lent[int(rng.integers(len(self.lent)))], crack=True)
+            kinds = rng.choice(list(KINDS), room - lent, p=shares / shares.sum())
+            drawn = [crack for name in kinds if (crack := canvas.draw(rng, str(name)))]
+            for _ in range(round(MARKS_A_CRACK * room) if cuttings else 0):
+                canvas.scatter(rng, cuttings[rng.integers(len(cuttings))])
+            yield canvas, drawn

@@ -1,19 +1,20 @@
 """The pruned forests that `train` deploys, and scores from trees that never saw the specimen."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.tree import ExtraTreeClassifier
 
-from fluxglow.methods.fpi.regions import Floats
+from fluxglow.methods.fpi.regions import Floats, Ints
+from fluxglow.methods.fpi.settings import GRAPH, SUMMARY_GRAPH, NetworkSettings
+from fluxglow.progress import track
 from fluxglow_training.export import Exported, checked
-from fluxglow_training.fpi.examples import Examples, drawn_examples, shares_of
-from fluxglow_training.fpi.folds import specimen_folds
-from fluxglow_training.fpi.froc import scores_of
-from fluxglow_training.fpi.network import ADDED, Network, learn_network, with_networks
+from fluxglow_training.fpi.backbone import GraphBuilder
+from fluxglow_training.fpi.examples import Examples, shares_of
+from fluxglow_training.fpi.folds import FOLDS, specimen_folds
 from fluxglow_training.fpi.parallel import each
+from fluxglow_training.fpi.perceptron import Recipe, fit_perceptron, mean_of
 from fluxglow_training.fpi.table import RegionTable
 from fluxglow_training.fpi.trees import (
     Features,
@@ -21,33 +22,43 @@ from fluxglow_training.fpi.trees import (
     Tree,
     confusion,
     export_forest,
-    forest_graph,
     forest_scores,
     grow_trees,
     require_both_classes,
 )
 
-Lessons = tuple[Features, Labels, Floats]  # and the weight of each row
-
-FOLDS = 4
 PAPER_TREES = 100
-TREES_A_FOLD, SCOUTS = 48, 8
-NETWORK_SPECIMENS = (
-    16  # with fewer that are cracked, cross-validation could not show that a network does harm
-)
-CHANCE = 0.1  # a network is dropped if its cracks cost this share more false calls; less than that is luck
-MOST_MARKS = 60_000  # harmless ones, of which the trees see only:
-EASY_MARKS, HARD_MARKS = 2000, 4000
+# All tuned on the training specimens of the scoreboard's sets.
+SUMMARY = Recipe(hidden_units=(80, 32), weight_decay=0.15, updates=2000)
+MOST_MARKS = 60_000  # harmless candidates that are learnt from
+EASY_LOG_ODDS, EASY_SAMPLING = -4.0, 10  # under this summary, one harmless mark stands for so many
 # Beside a harmless mark's weight of 1. The labelled cracks hold their share against however many are drawn.
 LABELLED_WEIGHT, LABELLED_SHARE = (4.0, 20.0), 0.3
-LIGHTEST_LEAF = 1.5  # so a few drawn cracks cannot make a leaf of their own among harmless marks
-CUT_CHOICES = 0.1  # the share of the features that each cut is chosen from
+TREES_A_GROVE, JUDGING_SHARE = 24, 0.2  # of the images, which a tree is not grown on but judged by
+# One fold's score is noisier than the mean of all four, so more harmless marks reach a threshold by it.
+ENSEMBLE_RELIEF = 1.5
+CHECKED_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Grove:
+    """Trees of one sort."""
+
+    on_summaries: bool  # they cut only on the perceptron's and the network's answers
+    cut_choices: float  # the share of their features that each cut is chosen from
+    lightest_leaf: float  # so that a few drawn cracks cannot make a leaf of their own among harmless marks
+
+
+# The first sort does best with many labelled cracks, and the second with a handful.
+GROVES = (Grove(True, 1.0, 12.0), Grove(False, 0.3, 3.0))
 
 
 @dataclass(frozen=True)
 class Forest:
-    exported: Exported
+    graphs: dict[str, Exported]
     held_out: Floats  # for each row of the table
+    network: NetworkSettings | None = None
+    relief: float = 1  # it holds so many times fewer good parts than `held_out` does
 
 
 def _better_half(trees: list[Tree], features: Features, labels: Labels) -> list[Tree]:
@@ -70,78 +81,7 @@ def paper_forest(table: RegionTable, seed: int) -> Forest:
         return forest_scores(paper_trees(table.of(set().union(*folds) - fold), seed), table.of(fold).features)
 
     scores = _held_out(table, folds, list(each(score, folds, "Cross-validating")))
-    return Forest(export_forest(paper_trees(table, seed), table.features), scores)
-
-
-@dataclass(frozen=True)
-class _Grove:
-    """The trees that were grown without one fold."""
-
-    network: Network | None
-    kept: list[Tree]
-    scores: Floats  # of the fold's rows, from all the trees: those kept were chosen on this very fold
-
-
-def _extended(features: Features, network: Network | None) -> Features:
-    return network.extended(features) if network else features
-
-
-def _lessons(table: RegionTable, drawn: Examples, images: Labels, rng: np.random.Generator) -> Lessons:
-    """The labelled cracks, drawn cracks and harmless marks in some `images`, and the weight of each."""
-    rows, own = images[table.image], images[drawn.image]
-    cracks, marks = table.features[rows & table.telling], np.flatnonzero(rows & ~table.touches)
-    marks = rng.permutation(marks)[:MOST_MARKS]
-    shares = shares_of((table.image << 32 | table.crack)[rows & table.telling])
-    weight = LABELLED_SHARE * drawn.weight[own & drawn.crack].sum() / max(1, shares.sum())
-    return (
-        np.vstack([cracks, drawn.features[own], table.features[marks]]),
-        np.concatenate([np.ones(len(cracks), bool), drawn.crack[own], np.zeros(len(marks), bool)]),
-        np.concatenate([shares * np.clip(weight, *LABELLED_WEIGHT), drawn.weight[own], np.ones(len(marks))]),
-    )
-
-
-def _grown(lessons: Lessons, count: int, rng: np.random.Generator) -> list[Tree]:
-    """Random cuts give smoother scores than the best cuts do, which matters with few cracks."""
-    features, labels, weights = lessons
-    forest = ExtraTreesClassifier(
-        count,
-        criterion="entropy",
-        max_features=CUT_CHOICES,
-        min_weight_fraction_leaf=min(0.1, LIGHTEST_LEAF / weights.sum()),
-        random_state=int(rng.integers(2**31)),
-    )
-    return list(forest.fit(features, labels, weights).estimators_)
-
-
-def _hard_lessons(lessons: Lessons, rng: np.random.Generator) -> Lessons:
-    """The cracks, the harmless marks that a few quick trees take for cracks, and a sample of the others."""
-    features, labels, weights = lessons
-    easy, rest = np.split(rng.permutation(np.flatnonzero(~labels)), [EASY_MARKS])
-    chosen = np.append(np.flatnonzero(labels), easy)
-    if len(rest) > HARD_MARKS:
-        scouts = _grown((features[chosen], labels[chosen], weights[chosen]), SCOUTS, rng)
-        rest = rest[np.argsort(-forest_scores(scouts, features[rest]), kind="stable")[:HARD_MARKS]]
-    chosen = np.append(chosen, rest)
-    return features[chosen], labels[chosen], weights[chosen]
-
-
-def _groves(
-    table: RegionTable, drawn: Examples, seed: int, item: tuple[int, set[str]], *, try_network: bool
-) -> list[_Grove]:
-    """For one fold: without a network, and then with one."""
-    number, fold = item
-    rng = np.random.default_rng([seed, number])
-    held = np.array([frame.sample.specimen in fold for frame in table.frames])
-    lessons, (judged, truth, _) = _lessons(table, drawn, ~held, rng), _lessons(table, drawn, held, rng)
-    require_both_classes(lessons[1])
-    features, labels, weights = _hard_lessons(lessons, rng)
-
-    def grove(network: Network | None) -> _Grove:
-        trees = _grown((_extended(features, network), labels, weights), TREES_A_FOLD, rng)
-        scores = forest_scores(trees, _extended(table.features[held[table.image]], network))
-        return _Grove(network, _better_half(trees, _extended(judged, network), truth), scores)
-
-    return [grove(None), *([grove(learn_network(*lessons, int(rng.integers(2**31))))] if try_network else [])]
+    return Forest({GRAPH: export_forest(paper_trees(table, seed), table.features)}, scores)
 
 
 def _held_out(table: RegionTable, folds: list[set[str]], scores: Iterable[Floats]) -> Floats:
@@ -151,31 +91,86 @@ def _held_out(table: RegionTable, folds: list[set[str]], scores: Iterable[Floats
     return gathered
 
 
-def _exported(groves: Sequence[_Grove], rows: Features) -> Exported:
-    count, networks = rows.shape[1], [grove.network for grove in groves if grove.network]
-    added = np.arange(ADDED if networks else 0)
-    columns = [
-        np.append(np.arange(count), count + number * ADDED + added)
-        for number, grove in enumerate(groves)
-        for _ in grove.kept
+def _training_set(table: RegionTable, drawn: Examples, rng: np.random.Generator) -> Examples:
+    """The labelled cracks, the harmless marks and the `drawn` examples."""
+    cracks, marks = (
+        np.flatnonzero(table.telling),
+        rng.permutation(np.flatnonzero(~table.touches))[:MOST_MARKS],
+    )
+    shares = shares_of((table.image << 32 | table.crack)[cracks])
+    weight = np.clip(
+        LABELLED_SHARE * drawn.weight[drawn.crack].sum() / max(1, shares.sum()), *LABELLED_WEIGHT
+    )
+    rows, weights = np.append(cracks, marks), np.append(shares * weight, np.ones(len(marks)))
+    return Examples.together(
+        [Examples(table.features[rows], table.image[rows], table.telling[rows], weights), drawn]
+    )
+
+
+def _pruned(examples: Examples, grove: Grove, summaries: Labels, rng: np.random.Generator) -> list[Tree]:
+    """Extremely randomised trees. The half with the better F2 on images that they never saw is kept."""
+    columns = summaries | (not grove.on_summaries)
+    features = np.asfortranarray(examples.features * columns)  # a tree never cuts on a constant
+    trees, merits = [], []
+    for _ in range(TREES_A_GROVE):
+        judging = (rng.random(examples.image.max() + 1) < JUDGING_SHARE)[examples.image]
+        weights = examples.weight * (~judging | judging.all())
+        tree = ExtraTreeClassifier(
+            criterion="entropy",
+            max_features=len(columns) if grove.cut_choices == 1 else grove.cut_choices,
+            min_weight_fraction_leaf=min(0.1, grove.lightest_leaf / weights.sum()),
+            random_state=int(rng.integers(2**31)),
+        )
+        trees.append(tree.fit(features, examples.crack, weights))
+        merits.append(confusion([tree], features[judging], examples.crack[judging]).f2[0])
+    return [trees[index] for index in np.argsort(merits, kind="stable")[len(trees) // 2 :]]
+
+
+def default_forest(table: RegionTable, drawn: Examples, fold_of: Ints, seed: int) -> Forest:
+    """`fold_of` deals the table's images. Each fold is scored by the very trees that are exported.
+
+    What tells a short crack from a droplet is often a ratio of several features, which takes a tree many cuts
+    to follow. So a perceptron sums each row up, as one more feature. Trees learn only from its answers on
+    specimens that it never saw.
+    """
+    examples, folds = _training_set(table, drawn, np.random.default_rng(seed)), range(FOLDS)
+    rngs = [np.random.default_rng([seed, fold]) for fold in folds]
+
+    def without(fold: int, rows: Examples) -> Examples:
+        rest = rows.only(fold_of[rows.image] != fold)
+        require_both_classes(rest.crack)
+        return rest
+
+    def summed_up(features: Features, image: Ints) -> Features:
+        answers = np.array([perceptron(features) for perceptron in perceptrons])
+        return np.column_stack([features, answers[fold_of[image], np.arange(len(image))]])
+
+    lessons = (without(fold, examples) for fold in folds)
+    perceptrons = [
+        fit_perceptron(own.features, own.crack, own.weight, SUMMARY, rng)
+        for own, rng in zip(track(lessons, "Summing up", FOLDS), rngs, strict=True)
     ]
-    graph = forest_graph([tree for grove in groves for tree in grove.kept], columns=columns)
-    answers = np.mean([forest_scores(grove.kept, _extended(rows, grove.network)) for grove in groves], axis=0)
-    return checked(with_networks(graph, networks) if networks else graph, rows, answers)
+    features = summed_up(examples.features, examples.image)
+    easy = ~examples.crack & (features[:, -1] < EASY_LOG_ODDS)
+    weights = np.where(easy, EASY_SAMPLING * (np.cumsum(easy) % EASY_SAMPLING == 1), 1) * examples.weight
+    hard = Examples(features, examples.image, examples.crack, weights).only(weights > 0)
+    summaries = np.array([*(name.startswith("network_") for name in table.names), True])
 
+    def grown(fold: int) -> list[Tree]:
+        return [
+            tree for grove in GROVES for tree in _pruned(without(fold, hard), grove, summaries, rngs[fold])
+        ]
 
-def default_forest(table: RegionTable, seed: int) -> Forest:
-    """Each fold of specimens judges trees grown on the others, and keeps the half with the better F2."""
-    folds = specimen_folds(table, FOLDS, seed)
-    enough = len(set(table.specimen[table.label])) >= NETWORK_SPECIMENS
-    work = partial(_groves, table, drawn_examples(table, seed), seed, try_network=enough)
-    groves, *others = zip(*each(work, list(enumerate(folds)), "Growing trees"), strict=True)
-    held_out = _held_out(table, folds, (grove.scores for grove in groves))
-    for helped in others:
-        scores = _held_out(table, folds, (grove.scores for grove in helped))
-        if scores_of(table, scores).cost_of_finding() < scores_of(table, held_out).cost_of_finding() + CHANCE:
-            groves, held_out = helped, scores
-    # The highest scores are the ones that decide, so the export is checked on those and on a sample.
-    ranked = np.argsort(-held_out, kind="stable")
-    rows = table.features[np.append(ranked[:HARD_MARKS], ranked[:: len(ranked) // EASY_MARKS + 1])]
-    return Forest(_exported(groves, rows), held_out)
+    trees, rows = list(each(grown, folds, "Growing trees")), summed_up(table.features, table.image)
+    held_out = np.zeros(len(rows))
+    for fold in folds:
+        own = fold_of[table.image] == fold
+        held_out[own] = forest_scores(trees[fold], rows[own])
+    graph, sample = GraphBuilder(), hard.features[:: len(hard.features) // CHECKED_ROWS + 1]
+    summary = graph.model("rows", [None, len(table.names)], mean_of(perceptrons, graph, "rows"))
+    answers = np.mean([perceptron(sample[:, :-1]) for perceptron in perceptrons], axis=0)
+    graphs = {
+        SUMMARY_GRAPH: checked(summary, sample[:, :-1], answers, 1e-2),
+        GRAPH: export_forest([tree for own in trees for tree in own], sample),
+    }
+    return Forest(graphs, held_out, relief=ENSEMBLE_RELIEF)

@@ -8,8 +8,6 @@ from sklearn.metrics import average_precision_score
 from fluxglow.methods.fpi.regions import Floats, Ints
 from fluxglow_training.fpi.table import RegionTable
 
-USEFUL_RATES = (0.03, 1.0)  # false calls an image: fewer cost nothing, and no line could bear more
-
 
 @dataclass(frozen=True)
 class Scores:
@@ -36,11 +34,6 @@ class Scores:
 
     def found_at(self, false_rate: float) -> int:
         return int(np.count_nonzero(self.cracks >= self.threshold_at(false_rate)))
-
-    def cost_of_finding(self) -> float:
-        """The mean logarithm of the false calls an image at which each crack is found. Lower is better."""
-        above = len(self.false_calls) - np.searchsorted(np.sort(self.false_calls), self.cracks)
-        return float(np.log(np.clip(above / len(self.images), *USEFUL_RATES)).mean())
 
     def image_ap(self) -> float | None:
         """Average precision in telling cracked images from sound ones, if there are both."""

@@ -5,8 +5,6 @@ from fluxglow.errors import DataError
 from fluxglow.methods.fpi.usability import MAX_SIDE, MIN_SIDE
 from fluxglow_training.datasets.samples import FpiSample, Mask
 
-NO_CRACKS = "no mask marks a crack; training needs images with cracks, whose masks are non-zero on them"
-
 
 def read_whole(sample: FpiSample) -> tuple[Frame, Mask]:
     """Read a sample whose pixels a penetrant model can be trained on."""

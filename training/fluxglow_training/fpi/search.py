@@ -1,36 +1,31 @@
-"""Choosing, from the training images, how candidates are to be found."""
+"""Suiting the search to the training images' resolution and grain."""
 
-from dataclasses import astuple, dataclass
 from itertools import islice
 
 import numpy as np
 
-from fluxglow.domain.frame import Pixels
-from fluxglow.errors import DataError, UnusableImageError
+from fluxglow.errors import UnusableImageError
 from fluxglow.methods.fpi import paper
+from fluxglow.methods.fpi.candidates import find_candidates
 from fluxglow.methods.fpi.contrast import binned, find_marks
-from fluxglow.methods.fpi.regions import Floats, full_scale, grey_of
-from fluxglow.methods.fpi.settings import LEAST_STRENGTH, ContrastSearch, PaperSearch
+from fluxglow.methods.fpi.regions import full_scale, grey_of
+from fluxglow.methods.fpi.settings import LEAST_STRENGTH, ContrastSearch, PaperSearch, sign_of
+from fluxglow.methods.fpi.sizing import measure
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
-from fluxglow_training.fpi.parallel import each
-from fluxglow_training.fpi.reading import NO_CRACKS, read_whole
+from fluxglow_training.fpi.flaws import finest_width
+from fluxglow_training.fpi.reading import read_whole
 from fluxglow_training.fpi.truth import Truth
 
-# Each route and cell, with the merit by which it must beat the first: it is slower, or sees less detail.
-HANDICAPS = {
-    ("spots", 2): 0.0,
-    ("spots", 4): 0.05,
-    ("spots", 8): 0.1,
-    ("spots", 1): 0.1,
-    ("lines", 2): 0.15,
-    ("lines", 4): 0.25,
-    ("lines", 1): 0.25,
-}
-MOST_LINE_CELLS = 6_000_000  # more would take seconds a frame
-TRIAL_IMAGES = 16
-GOOD_SPAN, GOOD_CONTRAST = 0.85, 2.5  # if the first search does this well, no other is tried
-USUAL_CANDIDATES = 400
-FAINTER = 4  # a crack this many times weaker than the weak ones in training is still a candidate
+TRIAL_IMAGES = 12
+# Widths are at half a mark's height, in the search's unit.
+OVERSAMPLED = 5  # if nothing is narrower than this, an image loses nothing by being halved
+WIDEST_CRACK = 11  # half of what the spot search takes for background
+LEAST_AREA = 100_000  # no image is reduced to less
+FEWEST_MARKS, AREA_A_MARK = (
+    150,
+    3000,
+)  # a usual image keeps its strongest marks: this many, or one to this area
+MOST_LEAST = 8.0  # a mark of this strength is a candidate however crowded the surface
 
 
 def paper_search(dataset: FpiDataset) -> PaperSearch:
@@ -47,79 +42,55 @@ def paper_search(dataset: FpiDataset) -> PaperSearch:
     return PaperSearch(polarity=dataset.polarity, level=paper.LEVEL, local=local)
 
 
-@dataclass(frozen=True)
-class Trial:
-    """A search on some images. The arrays describe each crack's best candidate, and hold 0 if it had none."""
-
-    span: Floats  # the share of the crack that it spans
-    contrast: Floats
-    strength: Floats
-    standing: Floats  # one over its rank by strength among the image's harmless marks
-    crowd: Floats  # for each image, the least strength that would leave the usual number of candidates
-
-    @property
-    def merit(self) -> float:
-        return float(self.span.mean() + self.standing.mean())
+def _crack_widths(sample: FpiSample, sign: float) -> list[float]:
+    """In pixels, of the largest cracks in an image."""
+    frame, mask = read_whole(sample)
+    cracks, grey = Truth(mask).cracks, grey_of(frame.pixels)
+    return [measure(grey, cracks.cells(index), 1, sign).width for index in np.argsort(-cracks.sizes)[:3]]
 
 
-def _try(search: ContrastSearch, grey: Pixels, truth: Truth) -> Trial:
-    span, contrast, strength = np.zeros((3, len(truth.cracks)))
-    nothing = Trial(span, contrast, strength, strength, np.zeros(1))
-    if search.route == "lines" and grey.size > MOST_LINE_CELLS * search.cell**2:
-        return nothing
+def _finest(sample: FpiSample, search: ContrastSearch) -> float:
+    pixels = read_whole(sample)[0].pixels
     try:
-        marks = find_marks(binned(grey, search.cell), search)
+        found = find_candidates(pixels, grey_of(pixels), search)
     except UnusableImageError:
-        return nothing
-    hits = truth.hits(marks.regions)
-    on = hits.crack >= 0
-    for best, values in (
-        (span, hits.span),
-        (contrast, marks.regions.highest(marks.contrast)),
-        (strength, marks.strength),
-    ):
-        np.maximum.at(best, hits.crack[on], values[on])
-    rank = 1 + (marks.strength[~hits.touches] > strength[:, None]).sum(axis=1)
-    crowd = np.sort(marks.strength)[:-USUAL_CANDIDATES].max(initial=0)
-    return Trial(span, contrast, strength, (strength > 0) / rank, np.array([crowd]))
+        return 0.0
+    return finest_width(dict(zip(found.names, found.features.T, strict=True))) if found.count else 0.0
 
 
-def _trials(searches: list[ContrastSearch], samples: list[FpiSample]) -> dict[ContrastSearch, Trial]:
-    def on_one(sample: FpiSample) -> list[Trial]:
-        frame, mask = read_whole(sample)
-        grey, truth = grey_of(frame.pixels), Truth(mask)
-        return [_try(search, grey, truth) for search in searches]
+def _cell(samples: list[FpiSample], search: ContrastSearch) -> int:
+    cracked = islice(
+        filter(None, (_crack_widths(sample, sign_of(search)) for sample in samples)), TRIAL_IMAGES
+    )
+    widths = [width for own in cracked for width in own]
+    finest = float(np.median([_finest(sample, search) for sample in samples[: TRIAL_IMAGES // 2]]))
+    crack, area = float(np.median(widths or [finest])), samples[0].read()[1].size
+    units = (
+        unit
+        for unit in (4, 2)
+        if area / unit**2 >= LEAST_AREA
+        and (min(finest, crack) >= OVERSAMPLED * unit / 2 or crack >= WIDEST_CRACK * unit / 2)
+    )
+    return 2 * next(units, 1)
 
-    by_search = zip(*each(on_one, samples, "Choosing a search"), strict=True)
-    return {
-        search: Trial(*map(np.concatenate, zip(*map(astuple, trials), strict=True)))
-        for search, trials in zip(searches, by_search, strict=True)
-    }
 
-
-def _thinned(search: ContrastSearch, trial: Trial) -> ContrastSearch:
-    """On a grainy background, leave out the marks that are far weaker than any crack."""
-    weak = float(np.quantile(trial.strength[trial.strength > 0], 0.02)) if trial.strength.any() else 0.0
-    least = max(LEAST_STRENGTH, min(float(np.median(trial.crowd)), weak / FAINTER))
-    return search.model_copy(update={"least": least})
+def _crowd(sample: FpiSample, search: ContrastSearch) -> float:
+    """The least strength that would leave the usual number of candidates."""
+    grey = grey_of(read_whole(sample)[0].pixels)
+    try:
+        strengths = find_marks(binned(grey, search.cell), search).strength
+    except UnusableImageError:  # the image is named when its candidates are sought
+        return 0.0
+    kept = max(FEWEST_MARKS, int(grey.size / search.unit**2 / AREA_A_MARK))
+    return float(np.sort(strengths)[:-kept].max(initial=0))
 
 
 def default_search(dataset: FpiDataset, seed: int) -> ContrastSearch:
-    """The search that best finds the labelled cracks in one piece, and makes them stand out."""
-    order = np.random.default_rng(seed).permutation(len(dataset.samples))
-    shuffled = (dataset.samples[index] for index in order)
-    cracked = list(islice((sample for sample in shuffled if sample.read()[1].any()), TRIAL_IMAGES))
-    if not cracked:
-        raise DataError(NO_CRACKS)
-    handicaps = {
-        ContrastSearch(
-            route=route, cell=cell, polarity=dataset.polarity, least=LEAST_STRENGTH, revision=2
-        ): handicap
-        for (route, cell), handicap in HANDICAPS.items()
-    }
-    first, *others = handicaps
-    trials = _trials([first], cracked)
-    if trials[first].span.mean() < GOOD_SPAN or np.median(trials[first].contrast) < GOOD_CONTRAST:
-        trials |= _trials(others, cracked)
-    best = max(trials, key=lambda search: trials[search].merit - handicaps[search])
-    return _thinned(best, trials[best])
+    """Its cells are larger if all is wide, and it skips a grainy surface's specks."""
+    shuffled = [
+        dataset.samples[index] for index in np.random.default_rng(seed).permutation(len(dataset.samples))
+    ]
+    search = ContrastSearch(route="both", polarity=dataset.polarity, cell=2, least=LEAST_STRENGTH, revision=3)
+    search = search.model_copy(update={"cell": _cell(shuffled, search)})
+    crowd = np.median([_crowd(sample, search) for sample in shuffled[:TRIAL_IMAGES]])
+    return search.model_copy(update={"least": float(np.clip(crowd, LEAST_STRENGTH, MOST_LEAST))})

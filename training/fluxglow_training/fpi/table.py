@@ -1,7 +1,9 @@
 """Every candidate region of a data set, with its features and its label."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.frame import PixelFormat, Pixels, conform
 from fluxglow.errors import DataError, UnusableImageError
-from fluxglow.methods.fpi.candidates import find_candidates
+from fluxglow.methods.fpi.candidates import Candidates, find_candidates
 from fluxglow.methods.fpi.identity import locate, stranger
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.probe import take_probe
@@ -17,11 +19,13 @@ from fluxglow.methods.fpi.regions import Floats, Ints, grey_of
 from fluxglow.methods.fpi.settings import Flaws, Search, sign_of
 from fluxglow.methods.fpi.views import measure_view
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
-from fluxglow_training.fpi.flaws import Appearance, appearances, flaws_of
+from fluxglow_training.fpi.flaws import Appearance, appearances
 from fluxglow_training.fpi.parallel import each
-from fluxglow_training.fpi.reading import NO_CRACKS, read_whole
+from fluxglow_training.fpi.reading import read_whole
 from fluxglow_training.fpi.shapes import Viewpoint, learn_viewpoints
-from fluxglow_training.fpi.truth import Truth
+from fluxglow_training.fpi.truth import Hits, Truth
+
+NEAR = 8  # cells: two of the network's patches
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Rows:
     image: Ints  # its index in the table's `frames`
     crack: Ints  # which of its image's cracks it is a call on, or -1
     touches: NDArray[np.bool_]  # some of it lies on a crack
+    near: NDArray[np.bool_]  # a crack is close enough to raise its score, so a good part has no such mark
     family: Ints  # shared, within an image, by a mark and its parts
     prominence: Floats  # size and contrast
     lines: Floats  # what its conspicuity is worked out from
@@ -56,18 +61,13 @@ class RegionTable(Rows):
     format: PixelFormat
     frames: list[FrameFacts]
     viewpoints: list[Viewpoint]
-
-    @cached_property
-    def flaws(self) -> Flaws | None:
-        return flaws_of([seen for frame in self.frames for seen in frame.appearances])
+    names: list[str]  # of the features
+    flaws: Flaws | None = None  # what its cracks are taken to look like
+    smear: float = 0  # as in `Thresholds`
 
     def part_in(self, facts: FrameFacts, pixels: Pixels) -> PlacedPart | None:
         template = None if facts.viewpoint is None else self.viewpoints[facts.viewpoint].template
         return locate(pixels, [template]) if template else None
-
-    @cached_property
-    def names(self) -> list[str]:
-        return list(take_probe(self.search).features)
 
     @property
     def label(self) -> NDArray[np.bool_]:
@@ -122,15 +122,20 @@ def _rows_of(
     truth = Truth(mask)
     hits = truth.hits(found.regions)
     size = (pixels.shape[1], pixels.shape[0])
-    measures = measure_view(pixels, grey, search, part, found.regions)
+    measures = measure_view(pixels, grey, search, part, found.spots)
     seen = appearances(found, hits, truth, sign_of(search))
     facts = FrameFacts(sample, size, len(truth.cracks), found.count, measures, viewpoint, cause, seen)
-    image = np.full(len(found.regions), number)
-    return facts, Rows(
+    return facts, rows_of(found, truth, hits, number)
+
+
+def rows_of(found: Candidates, truth: Truth, hits: Hits, image: int) -> Rows:
+    images = np.full(len(found.regions), image)
+    return Rows(
         found.features,
-        image,
+        images,
         hits.crack,
         hits.touches,
+        truth.near(found.regions, NEAR * found.regions.cell),
         found.family,
         found.prominence,
         found.lines,
@@ -138,17 +143,20 @@ def _rows_of(
     )
 
 
+def stacked(parts: Iterable[Rows], width: int) -> dict[str, Any]:
+    """The fields of `Rows`, for all of `parts`. Each row has `width` features."""
+    shaped = [replace(part, features=part.features.reshape(-1, width)) for part in parts]
+    return {
+        field.name: np.concatenate([getattr(part, field.name) for part in shaped]) for field in fields(Rows)
+    }
+
+
 def region_table(dataset: FpiDataset, search: Search) -> RegionTable:
     """Frames are read a few at a time, and only their rows are kept."""
     wanted, viewpoints = dataset.samples[0].read()[0].format, learn_viewpoints(dataset, search)
-    work = partial(_rows_of, search, wanted, viewpoints)
-    read = list(each(work, list(enumerate(dataset.samples)), "Finding regions"))
-    frames, parts = [facts for facts, _ in read], [rows for facts, rows in read if facts.candidates]
-    if not any(frame.cracks for frame in frames):
-        raise DataError(NO_CRACKS)
-    if not parts:
-        raise DataError("nothing stands out in any image; check the polarity in dataset.toml")
-    rows = {
-        field.name: np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Rows)
-    }
-    return RegionTable(**rows, search=search, format=wanted, frames=frames, viewpoints=viewpoints)
+    work, names = partial(_rows_of, search, wanted, viewpoints), list(take_probe(search).features)
+    frames, parts = zip(*each(work, list(enumerate(dataset.samples)), "Finding regions"), strict=True)
+    rows = stacked(parts, len(names))
+    return RegionTable(
+        **rows, search=search, format=wanted, frames=list(frames), viewpoints=viewpoints, names=names
+    )

@@ -1,4 +1,8 @@
-"""Where on the FROC curve a model works, and what no score may clear."""
+"""One rule sets every limit: a good part, with all its views, is held up at the target rate.
+
+The checks of frame and part get a share of that rate, and so does the limit on lines. The threshold on scores
+takes what they leave. Each is measured on specimens that it was not learnt from.
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,42 +11,60 @@ import numpy as np
 
 from fluxglow.errors import DataError
 from fluxglow.methods.fpi.conspicuity import BROADEST, NO_LINE, SHORTEST, conspicuity
-from fluxglow.methods.fpi.regions import Floats
+from fluxglow.methods.fpi.examiner import beyond_harmless
+from fluxglow.methods.fpi.regions import Flags, Floats
 from fluxglow.methods.fpi.settings import ContrastSearch, Thresholds
-from fluxglow_training.fpi.froc import Scores, scores_of
+from fluxglow_training.fpi.envelope import Widening, widened_for
+from fluxglow_training.fpi.folds import limit_folds
+from fluxglow_training.fpi.froc import scores_of
 from fluxglow_training.fpi.table import RegionTable
 
-# Shares of the images in which a harmless mark reaches the threshold.
-FAILED, CHEAP, USUAL, MOST = 0.02, 0.03, 0.12, 0.3
-MARGIN = 3  # times the hold-ups that it takes to find the weak cracks, if that is under the usual share
-FEW_SPECIMENS = 0.3  # divided by their number, this is added: a few cracks do not show how weak one can be
-WEAK = 0.02  # the share of the cracks that score lower than the weak ones
-CLEARANCE = 2.5  # the threshold's odds are this many times less than a weak crack's, if that is cheap
-TOO_MANY_MISSES = 1 / 3  # to stay under this, up to `MOST` are held up
+REVIEW_RATE = 0.12  # of good parts. With sampling error, a line then holds up to about 15%
+FALSE_FAIL_SHARE, CHECKS_SHARE, LINES_SHARE, LEAST_SCORES_SHARE = 0.15, 0.2, 0.1, 0.4  # of that rate
+MOST_LINES_SHARE = 0.35
+PLAIN_LENGTH, AS_BRIGHT = 50, 0.15  # in the search's unit; and the logarithm by which a line may fall short
+ENOUGH_SOUND = 20  # images; with fewer, the harmless marks on cracked ones are counted too
 # What nearly all the trees call a crack is never cleared, however many harmless marks scored as much.
-REVIEW_RANGE, FAIL_RANGE = (0.06, 0.9), (0.5, 0.98)
+REVIEW_RANGE, FAIL_RANGE = (0.06, 0.95), (0.85, 0.99)
 DOUBTFUL_BAND = 0.1  # `fail` lies at least this share of the way from `review` to 1
 HARMLESS_MARGIN, GUARDED_MARGIN = 1.25, 1.8  # the second where lines have a limit of their own
-CONSPICUOUS_IMAGES = 0.04  # the share of the images whose harmless lines may be over the limit
-CONSPICUOUS_MARGIN = 0.05
-# In steps from the median to the 85th percentile. Under Gumbel's law of extremes, these are the 98th and the
-# 99th: for the open surface, and for edges, whose glow varies more.
-TAIL, TAIL_FOR_FEW = (2.4, 2.9), 6
-MOST_TAIL = (0.2, 0.5)  # beyond what was seen
+MOST_TAIL = (0.25, 0.55)  # a limit on lines lies no further past the worst seen: in the open, and at edges
 
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """The Level 3's choice of a point on the FROC curve. With neither, training chooses."""
+    """The Level 3's choice of a point on the FROC curve. With neither of the first two, the rate decides."""
 
     false_calls: float | None = None  # an image, at most
     detection: float | None = None  # the share of cracks, at least
+    review_rate: float = REVIEW_RATE
+
+    def image_rate(self, table: RegionTable) -> float:
+        """For one view, if views are held up independently. If they are not, fewer parts are."""
+        views = len({frame.sample.view for frame in table.frames})
+        return float(1 - (1 - self.review_rate) ** (1 / views))
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What was chosen, and what limits learnt from other specimens made of the table."""
+
+    thresholds: Thresholds
+    widening: Widening
+    called: Flags  # the rows that no score clears
+    refused: Flags  # the images that fail a check
+
+
+def good_images(table: RegionTable) -> Flags:
+    """Those that stand for good parts."""
+    sound = np.array([not frame.cracks for frame in table.frames])
+    return sound if sound.sum() >= ENOUGH_SOUND else np.ones(len(sound), bool)
 
 
 def worst_harmless(table: RegionTable, values: Floats, least: float) -> Floats:
-    """In each image, the highest of `values` on anything that touches no crack."""
+    """In each image, the highest of `values` on anything that lies clear of the cracks."""
     worst = np.full((len(table.frames), *values.shape[1:]), least, np.float64)
-    np.maximum.at(worst, table.image[~table.touches], values[~table.touches])
+    np.maximum.at(worst, table.image[~table.near], values[~table.near])
     return worst
 
 
@@ -55,68 +77,97 @@ def harmless_limits(table: RegionTable) -> list[tuple[float, float]]:
     return limits or [(0, 0)]
 
 
-def worst_lines(table: RegionTable) -> Floats:
-    """In each image, the conspicuity of the worst harmless line: on the open surface, and anywhere."""
+def _like_a_crack(table: RegionTable, length: float, share: float) -> float:
+    """The conspicuity of a line of this `length` that outshines that `share` of the cracks."""
     assert table.flaws and isinstance(table.search, ContrastSearch)
-    worst = worst_harmless(table, conspicuity(table.lines, table.flaws.colour), NO_LINE)
-    # However clean the parts were, a line must be like a faint crack to count.
-    faint = [
-        crack.height * np.sqrt(SHORTEST * min(crack.width_px / table.search.unit, BROADEST))
+    lines = [
+        crack.height * np.sqrt(length * min(crack.width_px / table.search.unit, BROADEST))
         for crack in table.flaws.examples
     ]
-    return np.asarray(np.maximum(worst, np.log(np.quantile(faint, 0.25))))
+    return float(np.log(np.quantile(lines, share)))
 
 
-def conspicuous_limits(table: RegionTable) -> tuple[float, float] | None:
-    """What harmless lines reach in nearly every image."""
+def worst_lines(table: RegionTable) -> Floats:
+    """In each image, the conspicuity of the worst harmless line: on the open surface, and anywhere."""
+    assert table.flaws
+    worst = worst_harmless(table, conspicuity(table.lines, table.flaws.colour), NO_LINE)
+    # However clean the parts were, a line must be like a faint crack to count.
+    return np.asarray(np.maximum(worst, _like_a_crack(table, SHORTEST, 0.25)))
+
+
+def conspicuous_limits(table: RegionTable, rate: float) -> tuple[float, float] | None:
+    """What harmless lines exceed in `rate` of the images.
+
+    A few dozen images say little of the one in a hundred. But an image's worst line is an extreme value, so
+    Gumbel's law carries the tail on from the median and the 85th percentile.
+    """
     if not table.flaws or not isinstance(table.search, ContrastSearch):
         return None
-    worst = worst_lines(table)
-    # A few dozen images say little of the one in fifty, so the tail is also extrapolated from the bulk.
-    middle, high, highest = np.quantile(worst, [0.5, 0.85, 1 - CONSPICUOUS_IMAGES], axis=0)
-    specimens = len({frame.sample.specimen for frame in table.frames})
-    tail = np.minimum(
-        middle + (high - middle) * (np.array(TAIL) + TAIL_FOR_FEW / specimens), highest + MOST_TAIL
-    )
-    open_surface, anywhere = np.maximum(highest, tail) + CONSPICUOUS_MARGIN
+    shares = np.array([0.5, 0.85, 1 - rate])
+    (middle, high, seen), reduced = np.quantile(worst_lines(table), shares, axis=0), -np.log(-np.log(shares))
+    tail = middle + (high - middle) * (reduced[2] - reduced[0]) / (reduced[1] - reduced[0])
+    open_surface, anywhere = np.clip(tail, seen + 0.05, seen + MOST_TAIL)
+    if table.search.polarity == "bright":
+        # However straight, a line that glows as a usual crack does is held, if that can be afforded.
+        affordable = np.quantile(worst_lines(table)[:, 0], 1 - rate * MOST_LINES_SHARE / LINES_SHARE)
+        open_surface = min(open_surface, max(_like_a_crack(table, PLAIN_LENGTH, 0.5) - AS_BRIGHT, affordable))
     return float(open_surface), float(max(anywhere, open_surface))
 
 
-def _holding_up(worst: Floats, share: float) -> float:
-    """The threshold that a harmless mark is expected to reach in `share` of other images."""
-    return float(np.quantile(worst, 1 - share, method="weibull")) + 1e-6
+def _guards(table: RegionTable, rate: float) -> Thresholds:
+    """With thresholds that no score reaches."""
+    lines = conspicuous_limits(table, LINES_SHARE * rate)
+    return Thresholds(review=1, fail=1, harmless=harmless_limits(table), conspicuous=lines, smear=table.smear)
 
 
-def _own_choice(table: RegionTable, curve: Scores, worst: Floats) -> float:
-    weak = float(np.quantile(curve.cracks, WEAK))
-    needed = float(np.mean(worst >= weak))
-    cheap = CHEAP + FEW_SPECIMENS / len(set(table.specimen[table.label]))
-    usual = _holding_up(worst, min(max(MARGIN * needed, cheap), USUAL))
-    # Where cracks and harmless marks lie far apart, the threshold stays clear of the cracks.
-    usual = min(usual, max(weak / (weak + CLEARANCE * (1 - weak)), _holding_up(worst, USUAL)))
-    finding_enough = float(np.quantile(curve.cracks, TOO_MANY_MISSES, method="lower"))
-    return float(np.clip(min(usual, max(finding_enough, _holding_up(worst, MOST))), *REVIEW_RANGE))
+def _called_by_guards(table: RegionTable, rate: float) -> Flags:
+    called = np.zeros(len(table.features), bool)
+    for rest, own in limit_folds(table):
+        rows = own[table.image]
+        excess, larger = beyond_harmless(
+            table.prominence[rows], table.lines[rows], _guards(rest, rate), table.flaws
+        )
+        called[rows] = (excess > 0) | larger
+    return called
 
 
-def _review(table: RegionTable, curve: Scores, worst: Floats, point: OperatingPoint) -> float:
-    if point.false_calls is not None:
-        return min(max(curve.threshold_at(point.false_calls), 0.01), 1.0)
-    if point.detection is None:
-        return _own_choice(table, curve, worst)
-    lowest = float(np.sort(curve.cracks)[::-1][int(np.ceil(point.detection * len(curve.cracks) - 1e-9)) - 1])
+def threshold_at_rate(worst: Floats, rate: float) -> float:
+    """The score that the `worst` harmless mark is expected to reach in `rate` of other images.
+
+    Several quantiles about it are averaged, so that it does not hang on one image.
+    """
+    shares = (1 - rate * np.linspace(0.5, 1.5, 5)).clip(0, 1)
+    return float(np.quantile(worst, shares, method="weibull").mean()) + 1e-6 if len(worst) else 0.0
+
+
+def _for_detection(cracks: Floats, share: float) -> float:
+    if not len(cracks):
+        raise DataError("--detection needs labelled cracks on the parts; use --review-rate")
+    lowest = float(np.sort(cracks)[::-1][int(np.ceil(share * len(cracks) - 1e-9)) - 1])
     if lowest <= 0:
         raise DataError(
-            f"no threshold finds {point.detection:.0%} of the cracks: at most "
-            f"{np.mean(curve.cracks > 0):.0%} stand out at all; ask for less, or improve the images"
+            f"no threshold finds {share:.0%} of the cracks: at most "
+            f"{np.mean(cracks > 0):.0%} stand out at all; ask for less, or improve the images"
         )
     return lowest
 
 
-def choose_thresholds(table: RegionTable, held_out: Floats, point: OperatingPoint) -> Thresholds:
-    worst = worst_harmless(table, held_out, 0)
-    review = _review(table, scores_of(table, held_out), worst, point)
-    fail = max(float(np.clip(_holding_up(worst, FAILED), *FAIL_RANGE)), review + DOUBTFUL_BAND * (1 - review))
-    fail = math.ceil(100 * fail - 1e-9) / 100  # so that it is printed exactly
-    return Thresholds(
-        review=review, fail=fail, harmless=harmless_limits(table), conspicuous=conspicuous_limits(table)
+def choose_limits(table: RegionTable, held_out: Floats, point: OperatingPoint, relief: float = 1) -> Limits:
+    """`relief` is how many times fewer good parts the exported forest holds than its folds do alone."""
+    rate, good, worst = point.image_rate(table), good_images(table), worst_harmless(table, held_out, 0)
+    (widening, refused), called = (
+        widened_for(table, good, CHECKS_SHARE * rate),
+        _called_by_guards(table, rate),
     )
+    held = refused | (worst_harmless(table, called * 1.0, 0) > 0)
+    if point.false_calls is not None:
+        review = min(max(scores_of(table, held_out).threshold_at(point.false_calls), 0.01), 1.0)
+    elif point.detection is not None:
+        review = _for_detection(scores_of(table, held_out).cracks, point.detection)
+    else:
+        left = max(rate - float(held[good].mean()), LEAST_SCORES_SHARE * rate)
+        review = float(np.clip(threshold_at_rate(worst[good & ~held], relief * left), *REVIEW_RANGE))
+    fail = float(np.clip(threshold_at_rate(worst[good], FALSE_FAIL_SHARE * rate), *FAIL_RANGE))
+    fail = max(fail, review + DOUBTFUL_BAND * (1 - review))
+    scores = {"review": review, "fail": math.ceil(100 * fail - 1e-9) / 100}  # so that it is printed exactly
+    return Limits(_guards(table, rate).model_copy(update=scores), widening, called, refused)

@@ -5,17 +5,26 @@ from dataclasses import replace
 import numpy as np
 
 from fluxglow.errors import DataError
+from fluxglow.methods.fpi.settings import ContrastSearch
 from fluxglow_training.datasets.samples import FpiDataset
 from fluxglow_training.export import Trained
 from fluxglow_training.fpi.assemble import assemble
+from fluxglow_training.fpi.backbone import Backbone
 from fluxglow_training.fpi.envelope import learn_views
+from fluxglow_training.fpi.folds import FOLDS
 from fluxglow_training.fpi.forecast import FEW_SPECIMENS
-from fluxglow_training.fpi.forests import FOLDS, default_forest, paper_forest
+from fluxglow_training.fpi.forests import paper_forest
+from fluxglow_training.fpi.learning import learn
+from fluxglow_training.fpi.panels import Lent, lend
 from fluxglow_training.fpi.search import default_search, paper_search
 from fluxglow_training.fpi.table import RegionTable, region_table
 from fluxglow_training.fpi.thresholds import OperatingPoint
 
-UNFIT = 0.5  # a model that expects to pass this share of the parts with one crack is not written
+UNFIT = 0.5  # a model that expects to pass this share of the parts with one crack is warned of
+CONDEMNING, MOST_PASSED = (
+    8,
+    0.3,
+)  # and not written, if on so many specimens this share of cracked images passed
 SHORT = 20  # pixels; a shorter crack is hard to tell from a droplet
 
 
@@ -42,28 +51,50 @@ def _remedies(table: RegionTable, trained: Trained) -> list[str]:
     return remedies
 
 
-def train_fpi(dataset: FpiDataset, seed: int, *, paper: bool, point: OperatingPoint | None = None) -> Trained:
-    """Raises `DataError` if the model would be unfit, unless it is the paper's, which is for comparison."""
-    specimens = len({sample.specimen for sample in dataset.samples})
-    if specimens < FOLDS:
-        raise DataError(
-            f"the data set has {specimens} specimens; at least {FOLDS} with cracks are needed, "
-            "so that trees can be scored on specimens that they never saw"
-        )
-    table = region_table(dataset, paper_search(dataset) if paper else default_search(dataset, seed))
-    learn_views(table)  # so that a spoiled image is named before the long part
-    forest = (paper_forest if paper else default_forest)(table, seed)
-    trained = assemble("paper" if paper else "default", table, forest.exported, forest.held_out, point)
-    if trained.validation["one_crack_passes"] < UNFIT:
+def _judged(table: RegionTable, trained: Trained, *, paper: bool) -> Trained:
+    figures = trained.validation
+    if (figures["one_crack_passes"] or 0) < UNFIT:
         return trained
     problem = (
         "this model would pass {one_crack_passes:.0%} of parts with one crack "
         "(it missed {cracks_missed} of {cracks} on specimens that it never saw)"
-    ).format_map(trained.validation)
-    if paper:
-        return replace(
-            trained, summary=[*trained.summary, f"Warning: {problem}. Use it for comparison only."]
-        )
+    ).format_map(figures)
+    # A handful of cracks cannot condemn a model, and nor can the small branches of cracks that were found.
+    proven = (
+        figures["cracked_specimens"] >= CONDEMNING
+        and figures["wrong_passes"] >= MOST_PASSED * figures["cracked_images"]
+    )
+    if paper or not proven:
+        advice = "Use it for comparison only." if paper else "Qualify it before you rely on it."
+        return replace(trained, summary=[*trained.summary, f"Warning: {problem}. {advice}"])
     raise DataError(
         "\n- ".join([f"{problem}, so it was not written. To mend that:", *_remedies(table, trained)])
     )
+
+
+def train_fpi(
+    dataset: FpiDataset,
+    seed: int,
+    *,
+    paper: bool,
+    point: OperatingPoint | None = None,
+    backbone: Backbone | None = None,
+    panels: FpiDataset | None = None,
+) -> Trained:
+    """Raises `DataError` if the model would be unfit, unless it is the paper's, which is for comparison."""
+    specimens = len({sample.specimen for sample in dataset.samples})
+    if specimens < FOLDS:
+        raise DataError(
+            f"the data set has {specimens} specimens; at least {FOLDS} are needed, "
+            "so that trees can be scored on specimens that they never saw"
+        )
+    search = paper_search(dataset) if paper else default_search(dataset, seed)
+    table, lent = region_table(dataset, search), Lent()
+    learn_views(table)  # so that a spoiled image is named before the long part
+    if isinstance(search, ContrastSearch):
+        lent = lend(panels, dataset, search, table.format) if panels else lent
+        table, forest = learn(table, lent, backbone, seed)
+    else:
+        forest = paper_forest(table, seed)
+    trained = assemble("paper" if paper else "default", table, forest, point, len(lent.cuttings))
+    return _judged(table, trained, paper=paper)

@@ -7,12 +7,11 @@ from typing import TypeAlias
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike, NDArray
-from onnx import AttributeProto, TensorProto, helper
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from fluxglow.errors import DataError
-from fluxglow.methods.fpi.regions import Floats, Ints
+from fluxglow.methods.fpi.regions import Floats
 from fluxglow_training.export import Exported, checked
 
 Tree: TypeAlias = DecisionTreeClassifier
@@ -66,51 +65,29 @@ def confusion(trees: Sequence[Tree], features: Features, labels: Labels) -> Conf
     return Confusion(tp, fp, labels.sum() - tp, (~labels).sum() - fp)
 
 
-def forest_graph(
-    trees: Sequence[Tree], weights: ArrayLike | None = None, columns: Sequence[Ints] | None = None
-) -> onnx.ModelProto:
-    """The trees' weighted mean vote, which is the crack probability.
+def forest_graph(trees: Sequence[Tree], weights: ArrayLike | None = None) -> onnx.ModelProto:
+    """The trees' weighted mean vote. The last column of its answer is the crack probability."""
+    from skl2onnx import to_onnx  # here, since it takes a second to import
 
-    `columns` gives, for each tree, where its features lie in a wider row. skl2onnx can do neither.
-    """
-    shares = np.ones(len(trees)) if weights is None else np.asarray(weights, float)
-    columns = columns or [np.arange(trees[0].n_features_in_)] * len(trees)
-    parts = []
-    for number, (tree, share, own) in enumerate(zip(trees, shares / shares.sum(), columns, strict=True)):
-        nodes, leaf = tree.tree_, tree.tree_.children_left < 0
-        # Rounded down, a cut sends every 32-bit value the way that it went in the tree.
-        cuts = nodes.threshold.astype(np.float32)
-        cuts = np.where(cuts > nodes.threshold, np.nextafter(cuts, np.float32(-np.inf)), cuts)
-        parts.append(
-            {
-                "nodes_treeids": np.full(len(leaf), number),
-                "nodes_nodeids": np.arange(len(leaf)),
-                "nodes_modes": np.where(leaf, "LEAF", "BRANCH_LEQ"),
-                "nodes_featureids": own[np.maximum(nodes.feature, 0)],
-                "nodes_values": cuts,
-                "nodes_truenodeids": np.maximum(nodes.children_left, 0),
-                "nodes_falsenodeids": np.maximum(nodes.children_right, 0),
-                "target_treeids": np.full(leaf.sum(), number),
-                "target_nodeids": np.flatnonzero(leaf),
-                "target_ids": np.zeros(leaf.sum(), int),
-                "target_weights": share * nodes.value[leaf, 0, 1],
-            }
-        )
-    node = helper.make_node("TreeEnsembleRegressor", ["rows"], ["crack"], domain="ai.onnx.ml", n_targets=1)
-    for name in parts[0]:
-        values = np.concatenate([part[name] for part in parts])
-        kind = {"i": AttributeProto.INTS, "f": AttributeProto.FLOATS, "U": AttributeProto.STRINGS}[
-            values.dtype.kind
-        ]
-        node.attribute.append(helper.make_attribute(name, values.tolist(), attr_type=kind))
-    rows = helper.make_tensor_value_info("rows", TensorProto.FLOAT, [None, int(np.max(columns)) + 1])
-    crack = helper.make_tensor_value_info("crack", TensorProto.FLOAT, [None, 1])
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
-    return helper.make_model(
-        helper.make_graph([node], "forest", [rows], [crack]), opset_imports=opsets, ir_version=8
+    forest, width = RandomForestClassifier(len(trees)), trees[0].n_features_in_
+    forest.estimators_, forest.classes_, forest.n_classes_, forest.n_outputs_ = trees, np.arange(2), 2, 1
+    opsets = {"": 17, "ai.onnx.ml": 3}
+    model: onnx.ModelProto = to_onnx(
+        forest, np.zeros((1, width), np.float32), options={"zipmap": False}, target_opset=opsets
     )
+    if weights is not None:
+        shares = np.asarray(weights, float) / np.mean(np.asarray(weights, float))
+        fields = {field.name: field for field in model.graph.node[0].attribute}
+        leaves = fields["class_weights"].floats
+        leaves[:] = (np.array(leaves) * shares[list(fields["class_treeids"].ints)]).tolist()
+    model.opset_import.sort(key=lambda each: each.domain)  # a seed should give one file
+    return model
+
+
+def checked_forest(graph: onnx.ModelProto, features: Features, crack: Floats) -> Exported:
+    return checked(graph, features, np.column_stack([1 - crack, crack]))
 
 
 def export_forest(trees: Sequence[Tree], features: Features, weights: ArrayLike | None = None) -> Exported:
     """The forest as ONNX, which must answer all of `features` as the trees do."""
-    return checked(forest_graph(trees, weights), features, forest_scores(trees, features, weights))
+    return checked_forest(forest_graph(trees, weights), features, forest_scores(trees, features, weights))

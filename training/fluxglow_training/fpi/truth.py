@@ -67,6 +67,14 @@ class Truth:
                 crack[index] = best
         return Hits(crack, span, share > 0, share)
 
+    def near(self, regions: Regions, reach: int) -> NDArray[np.bool_]:
+        """Which regions come within about `reach` pixels of a crack."""
+        taken = np.zeros(np.array(self._labels.shape) // reach + 1, np.uint8)
+        taken[self.cracks.y // reach, self.cracks.x // reach] = 1
+        taken = np.asarray(cv2.dilate(taken, np.ones((3, 3), np.uint8)), np.uint8)
+        places = (cells * regions.cell // reach for cells in (regions.y, regions.x))
+        return np.asarray(regions.highest(taken[tuple(places)]) > 0)
+
     def length(self, crack: int) -> float:
         """Along the drawn crack, in pixels."""
         return length_of(evenly(course(self.cracks.cells(crack)), 2))

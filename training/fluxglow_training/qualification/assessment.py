@@ -29,6 +29,7 @@ from fluxglow_training.qualification.zones import ZoneFigures, by_zone
 
 if TYPE_CHECKING:  # each method's code is slow to import, so it is loaded when it is needed
     from fluxglow_training.fpi.challenge import Challenge
+    from fluxglow_training.fpi.panels import PanelTrial
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Options:
     against: InspectionPipeline | None = None  # the model in service
     decision: float | None = None  # the measured size that counts as found in a-hat versus a; by default, any
     challenge: bool = False
+    panels: Sequence[Path] = ()  # data sets of flat crack panels, whose flaws are reported apart
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Assessment:
     zones: list[ZoneFigures]
     challenge: "Challenge | None"
     comparison: Comparison | None
+    panels: "PanelTrial | None" = None
 
     @property
     def simulated(self) -> bool:
@@ -87,6 +90,8 @@ class Assessment:
 
     def summary(self) -> Iterator[str]:
         yield from self.evaluation.summary
+        if self.panels:
+            yield self.panels.summary
         if allowed := sum(image.allowed for image in self.evaluation.images):
             yield f"In {allowed} images the recipe allows every labelled flaw, so a pass there is not wrong."
         if len(self.flaws) < len(self.evaluation.cracks):
@@ -129,6 +134,7 @@ class Assessment:
             "wrongly_passed": [str(image.image) for image in self.evaluation.images if image.wrong_pass],
             "zones": [asdict(zone) for zone in self.zones],
             "challenge": self.challenge.figures if self.challenge else None,
+            "panels": asdict(self.panels) if self.panels else None,
             "against": against,
         }
 
@@ -181,6 +187,19 @@ def _challenge(
     )
 
 
+def _panels(
+    pipeline: InspectionPipeline, folders: Sequence[Path], parts: FpiDataset
+) -> tuple["PanelTrial", list[str]]:
+    """And how they overlap with the training data."""
+    from fluxglow.methods.fpi.examiner import FpiExaminer
+    from fluxglow_training.fpi.panels import try_panels
+
+    assert isinstance(pipeline.examiner, FpiExaminer)
+    panels = load_fpi(*folders)
+    seen = overlaps(pipeline.model.manifest.training, panels, "the model")
+    return try_panels(pipeline.examiner, panels, parts), [f"Of the panels: {line}" for line in seen]
+
+
 def _recipe_misfits(pipeline: InspectionPipeline, dataset: Dataset, recipe: Recipe) -> Iterator[str]:
     yield from (f"The recipe does not suit the model: {cause.text}." for cause in pipeline.misfits(recipe))
     shown = {sample.view for sample in dataset.samples} if isinstance(dataset, FpiDataset) else {1}
@@ -195,7 +214,11 @@ def assess(pipeline: InspectionPipeline, folders: Sequence[Path], options: Optio
         raise DataError("one model is for FPI and the other for MFL, so they cannot be compared")
     if options.challenge and manifest.method != "fpi":
         raise DataError("the challenge draws cracks into photographs, so it is for FPI models only")
-    dataset = load_fpi(*folders) if manifest.method == "fpi" else load_mfl(*folders, unstated=manifest.layout)
+    if options.panels and manifest.method != "fpi":
+        raise DataError("crack panels are for FPI models only")
+    layout = pipeline.layout_for(recipe)  # a recipe's columns override the model's
+    dataset = load_fpi(*folders) if manifest.method == "fpi" else load_mfl(*folders, unstated=layout)
+    manifest = manifest.model_copy(update={"layout": layout})
     data_sha256, evaluation = labelled_sha256(dataset), _evaluate(pipeline, dataset, recipe)
     models = {"the model": manifest}
     if old:
@@ -206,6 +229,13 @@ def assess(pipeline: InspectionPipeline, folders: Sequence[Path], options: Optio
     challenge = None
     if options.challenge and isinstance(dataset, FpiDataset):
         challenge = _challenge(pipeline, dataset, recipe, evaluation)
+    seen, panels = (
+        [line for who, its in models.items() for line in overlaps(its.training, dataset, who)],
+        None,
+    )
+    if options.panels and isinstance(dataset, FpiDataset):
+        panels, seen_panels = _panels(pipeline, options.panels, dataset)
+        seen += seen_panels
     return Assessment(
         datetime.now(UTC),
         pipeline.model,
@@ -213,7 +243,7 @@ def assess(pipeline: InspectionPipeline, folders: Sequence[Path], options: Optio
         dataset,
         parts,
         data_sha256,
-        [line for who, its in models.items() for line in overlaps(its.training, dataset, who)],
+        seen,
         [*misfits, *(_recipe_misfits(pipeline, dataset, recipe) if recipe else ())],
         evaluation,
         flaws,
@@ -221,4 +251,5 @@ def assess(pipeline: InspectionPipeline, folders: Sequence[Path], options: Optio
         by_zone(evaluation, recipe, manifest.method),
         challenge,
         compare(_evaluate(old, dataset, recipe), evaluation) if old else None,
+        panels,
     )

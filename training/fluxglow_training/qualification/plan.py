@@ -1,7 +1,6 @@
 """The criteria that a model must meet, written down before it is tried, and how it did on each."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import ceil
 from pathlib import Path
@@ -14,7 +13,7 @@ from fluxglow.errors import SettingsError
 from fluxglow.files import read_limited
 from fluxglow.qualification import Criterion, Qualification
 from fluxglow.settings import MAX_BYTES, Strict, parse_settings
-from fluxglow_training.datasets.samples import FpiSample
+from fluxglow_training.inspections import inspections
 from fluxglow_training.qualification.assessment import Assessment
 from fluxglow_training.qualification.flaws import physical_flaws
 
@@ -73,21 +72,15 @@ def _criterion(name: str, required: str, measured: str, met: bool) -> Criterion:
 
 
 def _sound_parts(of: Assessment) -> tuple[int, list[bool]]:
-    """How many specimens have sound images, and for each inspection of one, whether it was held up.
-
-    A station holds a part if it holds any view, so a specimen's first image of each view is one inspection.
-    """
+    """How many specimens show no flaw at all, and for each sound run of a part, whether it was held up."""
     outcomes = {image.image: image for image in of.evaluation.images}
-    taken: Counter[tuple[str, int]] = Counter()
-    held: dict[tuple[str, int], bool] = {}
-    for sample in of.dataset.samples:
-        if not (outcome := outcomes[sample.image]).cracked:
-            part = of.parts[sample.specimen]
-            view = part, sample.view if isinstance(sample, FpiSample) else 1
-            taken[view] += 1
-            inspection = part, taken[view]
-            held[inspection] = held.get(inspection, False) or outcome.verdict != "pass"
-    return len({part for part, _ in held}), list(held.values())
+    images, part = [outcomes[sample.image] for sample in of.dataset.samples], of.parts
+    flawed = {part[sample.specimen] for sample in of.dataset.samples if outcomes[sample.image].cracked}
+    runs = ([images[index] for index in run] for run in inspections(of.dataset.samples, part))
+    held = [
+        any(each.verdict != "pass" for each in run) for run in runs if not any(each.cracked for each in run)
+    ]
+    return len({part[sample.specimen] for sample in of.dataset.samples} - flawed), held
 
 
 def _at_least(name: str, least: int, count: int) -> Criterion:

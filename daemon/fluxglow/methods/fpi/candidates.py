@@ -9,13 +9,16 @@ from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi import features, paper
 from fluxglow.methods.fpi.conspicuity import NO_LINE, line_facts
 from fluxglow.methods.fpi.context import Context
-from fluxglow.methods.fpi.contrast import binned, find_marks
+from fluxglow.methods.fpi.contrast import Marks, binned, find_marks
+from fluxglow.methods.fpi.network import CrackMap
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.regions import MAX_REGIONS, Floats, Ints, Regions, full_scale, refuse_flood
 from fluxglow.methods.fpi.sections import sections_of
-from fluxglow.methods.fpi.settings import ContrastSearch, PaperSearch, Search
+from fluxglow.methods.fpi.settings import ContrastSearch, NetworkSettings, PaperSearch, Search
 from fluxglow.methods.fpi.splitting import with_pieces
+from fluxglow.methods.fpi.tracing import faint_lines, proposals
 
+BY_LINES, BY_NETWORK = 1, 2
 CHAIN_SHARE = 1.5  # a chain is stronger than the mark that it is filed under, and by how much says nothing
 
 
@@ -29,6 +32,12 @@ class Candidates:
     names: list[str]
     features: NDArray[np.float32]
     lines: Floats  # as `line_facts` gives them
+    source: Ints  # which search found it: the first, or else `BY_LINES` or `BY_NETWORK`
+
+    @property
+    def spots(self) -> Regions:
+        """Those of the first search, by which a part's usual glows were learnt."""
+        return self.regions.only(self.source == 0)
 
     @property
     def count(self) -> int:
@@ -38,7 +47,8 @@ class Candidates:
 
 def _none(regions: Regions) -> Candidates:
     rows = np.empty((0, 0), np.float32)
-    return Candidates(regions, np.empty(0, np.int64), np.empty((0, 2)), [], rows, _no_lines(0))
+    nothing = np.empty(0, np.int64)
+    return Candidates(regions, nothing, np.empty((0, 2)), [], rows, _no_lines(0), nothing)
 
 
 def _no_lines(count: int) -> Floats:
@@ -53,30 +63,75 @@ def _by_threshold(pixels: Pixels, grey: Pixels, search: PaperSearch, limit: int)
     rows = paper.describe(pixels, regions).astype(np.float32)
     mean = rows[:, paper.FEATURES.index("grey_mean")] / full_scale(grey)
     prominence = np.column_stack([np.sqrt(regions.sizes), mean if search.polarity == "bright" else 1 - mean])
+    family = np.arange(len(regions))
     return Candidates(
-        regions, np.arange(len(regions)), prominence, list(paper.FEATURES), rows, _no_lines(len(rows))
+        regions, family, prominence, list(paper.FEATURES), rows, _no_lines(len(rows)), 0 * family
     )
 
 
-def _by_contrast(
-    pixels: Pixels, grey: Pixels, search: ContrastSearch, part: PlacedPart | None, limit: int
-) -> Candidates:
-    cells = binned(grey, search.cell)
-    marks = find_marks(cells, search)
-    refuse_flood(len(marks.regions), limit)
-    if not len(marks.regions):
-        return _none(marks.regions)
-    marks, family = with_pieces(marks, pixels, cells, search, part)
-    sections = sections_of(pixels, grey, marks, search)
-    columns, lines = features.describe(marks, sections), _no_lines(len(family))
-    columns["share_of_whole"] = marks.strength / marks.strength[family]
-    if search.revision > 1:
-        context = Context(sections, part)
-        columns["share_of_whole"] = np.minimum(columns["share_of_whole"], CHAIN_SHARE)
-        columns, lines = columns | context.describe(), line_facts(context)
-    rows = np.array(list(columns.values()), np.float32).T
-    prominence = np.exp(np.column_stack([columns["log_extent"], columns["log_height"]]))
-    return Candidates(marks.regions, family, prominence, list(columns), rows, lines)
+def _families(known: Regions, family: Ints, more: Regions) -> Ints:
+    """Of `more` regions: that of a `known` one which they overlap, or else a new one."""
+    places, wanted = (each.y << 32 | each.x for each in (known, more))
+    shared = np.full(len(more), -1)
+    _, ours, theirs = np.intersect1d(places, wanted, return_indices=True)
+    shared[more.owner[theirs]] = family[known.owner[ours]]
+    return np.append(family, np.where(shared < 0, family.max(initial=-1) + np.cumsum(shared < 0), shared))
+
+
+class FrameSearch:
+    """The marks that stand out in one frame. Raises `UnusableImageError` on more than `limit` of them."""
+
+    def __init__(
+        self,
+        pixels: Pixels,
+        grey: Pixels,
+        search: ContrastSearch,
+        part: PlacedPart | None,
+        limit: int = MAX_REGIONS,
+    ) -> None:
+        self._pixels, self._grey, self._search, self._part = pixels, grey, search, part
+        self._cells = binned(grey, search.cell)
+        self._first = find_marks(self._cells, search)
+        refuse_flood(len(self._first.regions), limit)
+        self._lines = [faint_lines(self._cells, search)] if search.route == "both" else []
+
+    @property
+    def marks(self) -> Marks:
+        return Marks.together([self._first, *self._lines])
+
+    def candidates(self, crack_map: CrackMap | None = None, proposed: Marks | None = None) -> Candidates:
+        pixels, search, marks = self._pixels, self._search, self._first
+        family = np.empty(0, np.int64)
+        if len(marks.regions):
+            marks, family = with_pieces(marks, pixels, self._cells, search, self._part)
+        share = marks.strength / marks.strength[family]
+        source = np.zeros(len(family), np.int64)
+        for number, more in enumerate([*self._lines, *filter(None, [proposed])], BY_LINES):
+            family = _families(marks.regions, family, more.regions)
+            marks, source = (
+                Marks.together([marks, more]),
+                np.append(source, np.full(len(more.regions), number)),
+            )
+        if not len(family):
+            return _none(marks.regions)
+        sections = sections_of(pixels, self._grey, marks, search)
+        columns, lines = features.describe(marks, sections), _no_lines(len(family))
+        columns["share_of_whole"] = share = np.append(share, np.ones(len(family) - len(share)))
+        if search.revision > 1:
+            context = Context(sections, self._part)
+            columns["share_of_whole"] = np.minimum(share, CHAIN_SHARE)
+            columns, lines = columns | context.describe(), line_facts(context)
+        if search.revision > 2:
+            columns["source"] = source.astype(np.float32)
+            lines[source > 0, :2] = NO_LINE  # what is conspicuous, the first search finds and outlines better
+        if crack_map:
+            columns |= crack_map.describe(marks.regions)
+        rows = np.array(list(columns.values()), np.float32).T
+        prominence = np.exp(np.column_stack([columns["log_extent"], columns["log_height"]]))
+        return Candidates(marks.regions, family, prominence, list(columns), rows, lines, source)
+
+    def with_network(self, crack_map: CrackMap, settings: NetworkSettings) -> Candidates:
+        return self.candidates(crack_map, proposals(self._cells, self._search, crack_map, settings))
 
 
 def find_regions(grey: Pixels, search: Search) -> Regions:
@@ -92,4 +147,4 @@ def find_candidates(
     """Raises `UnusableImageError` on more than `limit` regions, before any time is spent on them."""
     if isinstance(search, PaperSearch):
         return _by_threshold(pixels, grey, search, limit)
-    return _by_contrast(pixels, grey, search, part, limit)
+    return FrameSearch(pixels, grey, search, part, limit).candidates()

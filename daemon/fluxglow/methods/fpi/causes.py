@@ -54,6 +54,12 @@ FRAME_UNFAMILIAR = CauseKind(
     "the frame {problem}" + _MEASURED,
     "The surface is unlike any in training. If such frames are good, add some to the data set and retrain.",
 )
+NOT_MEASURED = CauseKind(
+    "check_not_made",
+    "image",
+    "the check of {measure} could not be made, since the image gives it nothing to measure",
+    "A check that cannot be made has not been passed. Look at the image, and take it again.",
+)
 PENETRANT_POOL = CauseKind(
     "penetrant_pool",
     "part",

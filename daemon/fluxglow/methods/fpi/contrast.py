@@ -1,5 +1,6 @@
 """Two ways to find what stands out from the background. Both measure contrast in units of the local noise."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -31,6 +32,14 @@ class Marks:
 
     def only(self, kept: np.typing.NDArray[np.bool_]) -> "Marks":
         return Marks(self.regions.only(kept), self.contrast[kept[self.regions.owner]])
+
+    @staticmethod
+    def together(several: Sequence["Marks"]) -> "Marks":
+        columns = zip(
+            *((m.regions.x, m.regions.y, m.regions.sizes, m.contrast) for m in several), strict=True
+        )
+        x, y, sizes, contrast = map(np.concatenate, columns)
+        return Marks(Regions(x, y, sizes, several[0].regions.cell), contrast)
 
 
 def binned(grey: Pixels, cell: int) -> Pixels:
@@ -80,11 +89,11 @@ def _spots(cells: Pixels, search: ContrastSearch) -> tuple[Ints, Floats]:
 
 
 def find_marks(cells: Pixels, search: ContrastSearch) -> Marks:
-    """`cells` is the grey image, binned as `search` asks."""
-    if search.route == "spots":
-        lit, contrast = _spots(cells, search)
-    else:
+    """`cells` is the grey image, binned as `search` asks. Of `both`, these are the spots."""
+    if search.route == "lines":
         lit, contrast = lit_lines(cells, sign_of(search), search.revision)
+    else:
+        lit, contrast = _spots(cells, search)
     regions, order = regions_at(lit, cells.shape, search.cell)
     marks = Marks(regions, contrast[order])
     return marks.only(marks.strength >= search.least)

@@ -30,6 +30,7 @@ def softest_edge(pixels: Pixels, channel: int | None, points: Points, ways: Poin
     """In pixels, the usual width of the edges in the tile where it is greatest.
 
     An edge's width is its step over its steepest slope, within `reach` pixels of its point.
+    The answer is 0 if too few edges are clear enough to be measured.
     """
     if not len(points):
         return 0.0

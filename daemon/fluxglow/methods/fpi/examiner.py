@@ -15,23 +15,23 @@ from fluxglow.domain.result import Indication, Intervals
 from fluxglow.domain.scene import Scene
 from fluxglow.errors import UnusableImageError
 from fluxglow.methods.fpi import causes
-from fluxglow.methods.fpi.candidates import Candidates, find_candidates
+from fluxglow.methods.fpi.candidates import Candidates
 from fluxglow.methods.fpi.conspicuity import conspicuity
-from fluxglow.methods.fpi.identity import could_be_a_crack, part_fault
-from fluxglow.methods.fpi.joining import joined, without_rings
-from fluxglow.methods.fpi.marks import bright_marks
+from fluxglow.methods.fpi.detector import Detector
+from fluxglow.methods.fpi.identity import could_be_a_crack, part_faults
+from fluxglow.methods.fpi.indications import Sizer
+from fluxglow.methods.fpi.marks import bright_marks, is_smeared
 from fluxglow.methods.fpi.part import PlacedPart
-from fluxglow.methods.fpi.probe import check_probe
 from fluxglow.methods.fpi.regions import Flags, Floats, grey_of
-from fluxglow.methods.fpi.settings import GRAPH, Flaws, FpiSettings, Thresholds, sign_of
-from fluxglow.methods.fpi.sizing import measure
-from fluxglow.methods.fpi.strokes import Points
-from fluxglow.methods.fpi.usability import fault_in, measure_frame
+from fluxglow.methods.fpi.settings import Flaws, FpiSettings, Thresholds, sign_of
+from fluxglow.methods.fpi.sizing import Size, measure
+from fluxglow.methods.fpi.usability import fault_in, faults_in, measure_frame
 from fluxglow.methods.fpi.views import Sighting, Views, judged_area, measure_view
 from fluxglow.model import Model
 
 MAX_CALLS, MAX_MARKS = 200, 2000  # that are sized and reported
 GLARING = np.log(1.5)  # a line this far over the limit of conspicuity is a crack, whatever it scores
+IN_FAULTY_FRAME = "looks like a crack, in a frame that cannot be trusted"
 WATCHED = ("brightness", "grain", "sharpness")  # for drift, with the number of candidates
 
 
@@ -46,7 +46,8 @@ class ScoredCandidates:
     excess: Floats  # of its conspicuity over the limit, as a logarithm
     called: Flags  # it is, or is part of, an indication
     measures: dict[str, float]
-    doubt: Cause | None = None  # why the frame cannot pass, though what was found in it stands
+    faults: list[Cause]  # why the frame cannot pass
+    trusted: bool = True  # what was found in it stands all the same
 
 
 def beyond_harmless(
@@ -60,74 +61,82 @@ def beyond_harmless(
     return np.max(conspicuity(lines, flaws.colour) - thresholds.conspicuous, axis=1), larger
 
 
+def _telling(faults: list[Cause]) -> list[Cause]:
+    """The likeliest cause, and all that may be facts about the part, so that a second run cannot undo them.
+
+    A spoiled image makes any surface look unfamiliar, so that is no such fact unless it is the first.
+    """
+    of_part = (f for f in faults if f.blames == "part" and f.code != causes.FRAME_UNFAMILIAR.code)
+    named: dict[str, Cause] = {}
+    for fault in (*faults[:1], *of_part):
+        named.setdefault(fault.code, fault)
+    return list(named.values())
+
+
 class FpiExaminer:
     needs_system_check = False
 
     def __init__(self, model: Model) -> None:
         self.settings = model.settings(FpiSettings)
         self.pixel_format = self.settings.views[0].usable.format
-        check_probe(self.settings.search, self.settings.probe)
+        self.detector = Detector(model, self.settings)
         self.views = Views(self.settings.views)
-        self._forest = model.graph(GRAPH)
         self._spare_greys: list[Pixels] = []  # fresh memory would add a tenth to the time of a 20 MP frame
         self._mm_per_px = model.manifest.mm_per_px
 
-    def score(self, frame: Frame, sighting: Sighting) -> ScoredCandidates:
-        """Raises `UnusableImageError` if nothing that is found in the frame could be trusted."""
-        thresholds, pixels = self.settings.thresholds, conform(frame, sighting.usable.format)
-        if sighting.stranger:
-            raise UnusableImageError(sighting.stranger)
+    def score(self, frame: Frame, sighting: Sighting) -> ScoredCandidates | list[Cause]:
+        """Or else why the frame cannot be searched."""
+        search = self.settings.search
+        usable, part, pixels = sighting.usable, sighting.part, conform(frame, sighting.usable.format)
+        strangers = [sighting.stranger] if sighting.stranger else []
+        if strangers and not part:
+            return strangers
         grey = self._grey(pixels)
-        found = self._search(pixels, grey, sighting)
+        try:
+            found = self.detector.candidates(pixels, grey, part, usable.regions)
+        except UnusableImageError as flood:
+            measures = measure_frame(pixels, grey, search, judged_area(grey.shape, part))
+            return _telling([*strangers, *faults_in(measures, usable.ranges), flood.cause])
         # The forest runs without Python's lock, so on a second core it takes nothing from the measuring.
         with ThreadPoolExecutor(1) as beside:
-            scoring = beside.submit(self._scores, found)
-            measures = measure_view(pixels, grey, self.settings.search, sighting.part, found.regions)
+            scoring = beside.submit(self.detector.scores, found)
+            measures = measure_view(pixels, grey, search, part, found.spots)
         scores = scoring.result()
-        excess, larger = beyond_harmless(found.prominence, found.lines, thresholds, self.settings.flaws)
-        called = (scores >= thresholds.review) | (excess > 0) | larger
+        excess, called = self.calls(found, scores)
         watched = {name: measures[name] for name in WATCHED} | {"candidates": float(found.count)}
-        seen = ScoredCandidates(pixels, grey, found, scores, excess, called, watched)
-        return replace(seen, doubt=self._frame_doubt(seen, sighting, measures))
+        seen = ScoredCandidates(pixels, grey, found, scores, excess, called, watched, strangers)
+        return self._checked(seen, sighting, measures)
+
+    def calls(self, found: Candidates, scores: Floats) -> tuple[Floats, Flags]:
+        """The excess of each candidate's conspicuity, and whether it is called."""
+        thresholds = self.settings.thresholds
+        excess, larger = beyond_harmless(found.prominence, found.lines, thresholds, self.settings.flaws)
+        return excess, (scores >= thresholds.review) | (excess > 0) | larger
 
     def _grey(self, pixels: Pixels) -> Pixels:
         with suppress(IndexError):
             return grey_of(pixels, self._spare_greys.pop())
         return grey_of(pixels)
 
-    def _search(self, pixels: Pixels, grey: Pixels, sighting: Sighting) -> Candidates:
-        search, usable, part = self.settings.search, sighting.usable, sighting.part
-        try:
-            return find_candidates(pixels, grey, search, part, usable.regions)
-        except UnusableImageError as flood:
-            measures = measure_frame(pixels, grey, search, judged_area(grey.shape, part))
-            raise UnusableImageError(fault_in(measures, usable.ranges) or flood.cause) from None
-
-    def _scores(self, found: Candidates) -> Floats:
-        return self._forest.run(found.features)[:, -1].clip(0, 1) if found.count else np.empty(0)
-
-    def _frame_doubt(
+    def _checked(
         self, seen: ScoredCandidates, sighting: Sighting, measures: dict[str, float]
-    ) -> Cause | None:
-        """A fault that a gross crack may itself have caused, and that must not turn `fail` into `review`.
-
-        Any other fault is raised, since then nothing that was found can be trusted.
-        """
-        part, ranges, regions = sighting.part, sighting.usable.ranges, seen.candidates.regions
-        of_part = part and part_fault(measures, ranges)
-        of_frame = fault_in(measures, ranges)
-        if of_frame and of_part and of_part.code == causes.GLOW_FAINT.code:
-            of_part = None  # poor light or focus dims the glows too, and is then the cause to name
-        if of_part and not could_be_a_crack(of_part):
-            raise UnusableImageError(of_part)
+    ) -> ScoredCandidates:
+        """A fault that a gross crack may itself have caused must not turn `fail` into `review`."""
+        part, ranges = sighting.part, sighting.usable.ranges
+        of_part, of_frame = (
+            list(part_faults(measures, ranges)) if part else [],
+            list(faults_in(measures, ranges)),
+        )
+        if of_frame:  # poor light or focus dims the glows too, and is then the cause to name
+            of_part = [fault for fault in of_part if fault.code != causes.GLOW_FAINT.code]
+        trusted = not seen.faults and all(map(could_be_a_crack, of_part[:1]))
         # A pool hides only what lies under it, so a crack elsewhere stands.
-        if of_frame and of_frame.code != causes.PENETRANT_POOL.code:
-            rest = judged_area(seen.grey.shape, part, regions.only(seen.called))
-            if not seen.called.any() or fault_in(
+        if trusted and of_frame and of_frame[0].code != causes.PENETRANT_POOL.code:
+            rest = judged_area(seen.grey.shape, part, seen.candidates.regions.only(seen.called))
+            trusted = bool(seen.called.any()) and not fault_in(
                 measure_frame(seen.pixels, seen.grey, self.settings.search, rest), ranges
-            ):
-                raise UnusableImageError(of_part or of_frame)
-        return of_part or of_frame
+            )
+        return replace(seen, faults=_telling([*seen.faults, *of_part, *of_frame]), trusted=trusted)
 
     def examine(self, frame: Frame, expected: Expectation = ANY_PART) -> Examination:
         sighting = self.views.sight(frame.pixels, expected.view)
@@ -138,9 +147,13 @@ class FpiExaminer:
         try:
             seen = self.score(frame, sighting)
         except UnusableImageError as error:
-            return replace(nothing, doubts=[error.cause])
-        doubts = [seen.doubt] if seen.doubt else []
+            seen = [error.cause]
+        if isinstance(seen, list):
+            return replace(nothing, doubts=seen)
+        doubts = list(seen.faults)
         indications = self._indications(seen, part, doubts)
+        if not seen.trusted:
+            return replace(nothing, indications=indications, doubts=doubts)
         marks = self._marks(seen, part, indications, doubts) if expected.every_mark else []
         if seen.grey is not seen.pixels:
             self._spare_greys.append(seen.grey)
@@ -155,17 +168,19 @@ class FpiExaminer:
     def _indications(
         self, seen: ScoredCandidates, part: PlacedPart | None, doubts: list[Cause]
     ) -> list[Indication]:
-        calls, regions = np.flatnonzero(seen.called), seen.candidates.regions
+        """In a frame that is not trusted, only plain cracks are listed, and none is certain."""
+        called = seen.called
+        if not seen.trusted:
+            called = seen.scores >= self.settings.thresholds.fail
+        calls = np.flatnonzero(called)
         calls = calls[np.argsort(-seen.scores[calls], kind="stable")]
-        if len(calls) > MAX_CALLS:
+        if len(calls) > MAX_CALLS and seen.trusted:
             doubts.append(causes.TOO_MANY_MARKS(listed=MAX_CALLS, count=len(calls), what="calls"))
-        if part and len(calls):
-            regions = without_rings(regions, seen.called, part)
-        indications = []
-        for cells, own in joined(regions, seen.called, calls[:MAX_CALLS].tolist()):
+        sizer, indications = Sizer(seen.grey, self.settings.search, part), []
+        for size, own in sizer.indications(seen.candidates, seen.scores, called, calls[:MAX_CALLS]):
             score = float(seen.scores[own].max())
-            doubt = self._doubt(score, float(seen.excess[own].max()))
-            indications.append(self._sized(seen.grey, cells, regions.cell, score, doubt))
+            doubt = self._doubt(score, float(seen.excess[own].max())) if seen.trusted else IN_FAULTY_FRAME
+            indications.append(self._sized(size, score, doubt))
         return sorted(indications, key=lambda indication: -indication.score)
 
     def _marks(
@@ -179,15 +194,20 @@ class FpiExaminer:
         if len(found) > MAX_MARKS:
             doubts.append(causes.TOO_MANY_MARKS(listed=MAX_MARKS, count=len(found), what="marks"))
         outlines = [np.array(indication.outline_px, np.int32) for indication in indications]
-        marks = (self._sized(seen.grey, cells, cell, 0, None) for cells, cell in found[:MAX_MARKS])
+        sign = sign_of(self.settings.search)
+        sizes = (measure(seen.grey, cells, cell, sign) for cells, cell in found[:MAX_MARKS])
+        smear = self.settings.thresholds.smear
+        marks = (
+            self._sized(size, 0, None) for size in sizes if not (is_smeared(size) and size.height <= smear)
+        )
         return [
             mark.model_copy(update={"kind": "mark", "intervals_mm": None})
             for mark in marks
             if all(cv2.pointPolygonTest(ring, (mark.x_px, mark.y_px), False) < 0 for ring in outlines)
         ]
 
-    def _sized(self, grey: Pixels, cells: Points, cell: int, score: float, doubt: str | None) -> Indication:
-        size, scale = measure(grey, cells, cell, sign_of(self.settings.search)), self._mm_per_px
+    def _sized(self, size: Size, score: float, doubt: str | None) -> Indication:
+        scale = self._mm_per_px
         low, high = (round(each * (scale or 0), 4) for each in size.crack_length)
         return Indication(
             x_px=round(size.middle.real),

@@ -1,5 +1,7 @@
 """Is this the right part, whole, and in the frame?"""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fluxglow.domain.cause import Cause, CauseKind
@@ -23,7 +25,6 @@ class PartCheck:
     lower: bool = False  # the measure is a share, and its limit is the least in training over `slack`
 
 
-# The first check that fails gives the cause.
 PART_CHECKS = {
     "beyond_frame": PartCheck(causes.PART_OUT_OF_FRAME, slack=1.3, floor=1, in_points=True),
     "missing": PartCheck(causes.PART_INCOMPLETE, slack=1.3, floor=2.5, in_points=True, by_crack=True),
@@ -66,12 +67,14 @@ def stranger(part: PlacedPart) -> Cause | None:
     return None
 
 
-def part_fault(measures: dict[str, float], ranges: dict[str, tuple[float, float]]) -> Cause | None:
+def part_faults(measures: dict[str, float], ranges: dict[str, tuple[float, float]]) -> Iterator[Cause]:
     for name, check in PART_CHECKS.items():
-        low, high = ranges[name]
-        if measures[name] < low or measures[name] > high:
-            return check.cause(value=round(measures[name], 4))
-    return None
+        value, (low, high) = measures[name], ranges[name]
+        # A width of 0 means that no edge could be measured. That is no fault only where training had none.
+        if not math.isfinite(value) or (name == "edge_width" and not value and high > 2 * check.floor):
+            yield causes.NOT_MEASURED(measure=name)
+        elif not low <= value <= high:
+            yield check.cause(value=round(value, 4))
 
 
 def could_be_a_crack(fault: Cause) -> bool:

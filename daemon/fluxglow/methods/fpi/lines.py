@@ -88,8 +88,8 @@ def _by_strides(light: Floats) -> tuple[Floats, Floats]:
     return best, total
 
 
-def lit_lines(cells: Pixels, sign: float, revision: int) -> tuple[Ints, Floats]:
-    """The flat index and the contrast of each cell that lies on a line."""
+def line_response(cells: Pixels, sign: float, revision: int) -> tuple[Floats, Floats]:
+    """For each cell: the response of the best direction, and the level over which it lies on a line."""
     # On a log scale a mark has one contrast however brightly it is lit.
     light = cells.astype(np.float32)
     light += np.float32(0.05 * cv2.mean(cells)[0] + 1)
@@ -99,5 +99,11 @@ def lit_lines(cells: Pixels, sign: float, revision: int) -> tuple[Ints, Floats]:
     level = np.asarray(cv2.blur(total, (SURROUND, SURROUND), light), np.float32)
     level *= LEVEL / len(ANGLES)
     level += LEVEL * LEAST_RESPONSE
+    return best, level
+
+
+def lit_lines(cells: Pixels, sign: float, revision: int) -> tuple[Ints, Floats]:
+    """The flat index and the contrast of each cell that lies on a line."""
+    best, level = line_response(cells, sign, revision)
     lit = np.flatnonzero(best > level)
     return lit, best.ravel()[lit] / level.ravel()[lit]

@@ -9,6 +9,7 @@ from fluxglow.methods.fpi.contrast import SPOT_WIDTH, background_of, binned, fin
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.regions import CLIPPED, Flags, Regions, full_scale
 from fluxglow.methods.fpi.settings import LEAST_STRENGTH, ContrastSearch, Flaws, Search, sign_of
+from fluxglow.methods.fpi.sizing import Size
 from fluxglow.methods.fpi.strokes import Points
 
 CELL = 2  # at most, whatever the search for cracks uses
@@ -16,6 +17,12 @@ WIDE = 4  # a second search, with cells this many times larger, finds what is to
 CORE = 0.3  # of a region's peak: what is fainter is its halo, or a fainter mark that touches it
 SUMMIT = 0.9  # of the highest cell within two
 LEAST_CONTRAST = 2.0  # times the search's level, for a model that does not know how bright a flaw is
+SMEAR_WIDTH, SMEAR_ELONGATION = 8, 1.6  # in pixels; and its length over that. A pore's glow is round
+
+
+def is_smeared(size: Size) -> bool:
+    """It has the form of a wiped film. If it is no brighter than such marks were in training, it is one."""
+    return size.width >= SMEAR_WIDTH and size.length >= SMEAR_ELONGATION * size.width
 
 
 def _like_flaws(pixels: Pixels, found: Regions, sign: float, flaws: Flaws) -> Flags:
@@ -62,7 +69,7 @@ def _cores(
 def bright_marks(
     pixels: Pixels, grey: Pixels, search: Search, flaws: Flaws | None, part: PlacedPart | None
 ) -> list[tuple[Points, int]]:
-    """The cells of each, and their size. What the part's geometry explains is left out."""
+    """The cells of each, and their side. What the part's geometry explains is left out."""
     cell = min(search.cell, CELL) if isinstance(search, ContrastSearch) else CELL
     spots = ContrastSearch(route="spots", polarity=search.polarity, cell=cell, least=LEAST_STRENGTH)
     cells = binned(grey, cell)

@@ -4,10 +4,11 @@ import numpy as np
 
 from fluxglow.domain.frame import Pixels
 from fluxglow.errors import ModelError
-from fluxglow.methods.fpi.candidates import find_candidates
+from fluxglow.methods.fpi.candidates import FrameSearch, find_candidates
 from fluxglow.methods.fpi.joining import joined
+from fluxglow.methods.fpi.network import STRIDE, choose_windows
 from fluxglow.methods.fpi.regions import connected, grey_of
-from fluxglow.methods.fpi.settings import ContrastSearch, PaperSearch, Probe, Search, sign_of
+from fluxglow.methods.fpi.settings import ContrastSearch, NetworkSettings, PaperSearch, Probe, Search, sign_of
 from fluxglow.methods.fpi.sizing import measure
 from fluxglow.methods.fpi.usability import measure_frame
 
@@ -52,13 +53,19 @@ def _sizes(search: Search) -> dict[str, float]:
     return {"pieces": len(whole), "length": size.length, "width": size.width}
 
 
-def take_probe(search: Search) -> Probe:
+def take_probe(search: Search, network: NetworkSettings | None = None) -> Probe:
     # The probe's own line must not depend on how much the training set allowed to be left out.
     search = search.model_copy(update={"least": 1.0}) if isinstance(search, ContrastSearch) else search
     pixels = _picture(search)
     grey = grey_of(pixels)
-    found = find_candidates(pixels, grey, search)
-    row = found.features[found.regions.sizes.argmax()].tolist()
+    if network and isinstance(search, ContrastSearch):
+        marks = FrameSearch(pixels, grey, search, None)
+        windows = choose_windows(pixels.shape, lambda: marks.marks, None, network)
+        # The graph has check vectors of its own, so its input stands in for its answer.
+        found = marks.candidates(windows.paste(windows.cut(pixels)[:, 1, ::STRIDE, ::STRIDE]))
+    else:
+        found = find_candidates(pixels, grey, search)
+    row = found.features[(found.regions.sizes * (found.source == 0)).argmax()].tolist()
     features = dict(zip(found.names, row, strict=True))
     return Probe(features=features, measures=measure_frame(pixels, grey, search), sizes=_sizes(search))
 
@@ -77,9 +84,9 @@ def _compare(
             raise ModelError(f"this version computes {name} differently; {advice}")
 
 
-def check_probe(search: Search, trained: Probe) -> None:
+def check_probe(search: Search, trained: Probe, network: NetworkSettings | None = None) -> None:
     """Raise `ModelError` unless this version computes everything as the model's training did."""
-    here = take_probe(search)
+    here = take_probe(search, network)
     _compare(here.features, trained.features, TOLERANCE)
     # A model of format 1 uses only some of the measures.
     used = {name: value for name, value in here.measures.items() if name in trained.measures}

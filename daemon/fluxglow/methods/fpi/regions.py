@@ -73,6 +73,11 @@ class Regions:
         cells = kept[self.owner]
         return Regions(self.x[cells], self.y[cells], self.sizes[kept], self.cell)
 
+    def emptied(self, chosen: Flags) -> "Regions":
+        """The `chosen` regions keep their numbers, and lose their cells."""
+        cells = ~chosen[self.owner]
+        return Regions(self.x[cells], self.y[cells], self.sizes * ~chosen, self.cell)
+
     def regrouped(self, chosen: Flags) -> "Regions":
         """The regions that the `chosen` cells make by themselves."""
         x, y = self.x[chosen], self.y[chosen]

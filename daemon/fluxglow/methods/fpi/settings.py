@@ -13,7 +13,7 @@ from fluxglow.settings import Strict
 
 Polarity = Literal["bright", "dark"]
 Channel = Literal[0, 1, 2] | None  # red, green, blue, or grey
-GRAPH = "forest"
+GRAPH, SUMMARY_GRAPH, NETWORK_GRAPH = "forest", "summary", "network"
 LEAST_STRENGTH = 1.5  # noise alone seldom makes a stronger mark
 
 
@@ -30,12 +30,13 @@ class ContrastSearch(Strict):
     """Regions that stand out from the noise round them, described by their shape, profile and colour."""
 
     # `spots` is quick, and suits a quiet background. `lines` adds up faint contrast, for a rough one.
-    route: Literal["spots", "lines"]
+    # Models of formats 1 and 2 chose one of them, and later ones use both.
+    route: Literal["spots", "lines", "both"]
     polarity: Polarity
     cell: Literal[1, 2, 4, 8]  # pixels are binned into squares of this side for the search
     least: float = Field(ge=0)  # a region of less strength is no candidate
-    # Models of format 1 have revision 1, and are searched and described as they were in their training.
-    revision: Literal[1, 2] = 1
+    # That of the model's format. A model is searched and described as it was in its training.
+    revision: Literal[1, 2, 3] = 1
 
     @property
     def unit(self) -> float:
@@ -44,6 +45,19 @@ class ContrastSearch(Strict):
 
 
 Search = Annotated[PaperSearch | ContrastSearch, Field(discriminator="route")]
+
+
+class NetworkSettings(Strict):
+    """Where the pretrained network looks, and what it proposes. Sizes are in points of its input."""
+
+    backbone: str  # its name on Hugging Face, or its folder's
+    weights_sha256: str
+    reduction: Literal[1, 2, 4] = 1  # pixels to a point, each way
+    whole_px: int = Field(1_100_000, ge=0, le=4_000_000)  # a part up to this is seen whole: 0.4 s and 200 MB
+    most_windows: int = Field(48, ge=1, le=400)  # in which a larger one is seen: 0.2 s of one core
+    window_px: int = Field(96, ge=32, le=96, multiple_of=32)
+    proposal_level: float = 0.0  # log-odds over which an area becomes a candidate; set by training
+    most_proposals: int = Field(24, ge=0, le=200)  # in one frame
 
 
 def sign_of(search: Search) -> float:
@@ -82,6 +96,7 @@ class Thresholds(Strict):
     harmless: list[tuple[float, float]] = Field(min_length=1)
     # No line that is more conspicuous is cleared: on the open surface, and where geometry may explain it.
     conspicuous: tuple[float, float] | None = None
+    smear: float = 0  # a smeared mark of no more height, as a share of full scale, is no pore
 
 
 class Usable(Strict):
@@ -134,6 +149,7 @@ class View(Strict):
 
 class FpiSettings(Strict):
     search: Search
+    network: NetworkSettings | None = None
     probe: Probe
     thresholds: Thresholds
     views: list[View] = Field(min_length=1)

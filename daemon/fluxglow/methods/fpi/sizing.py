@@ -7,7 +7,7 @@ import numpy as np
 
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.result import Box, corners_of
-from fluxglow.methods.fpi.regions import Floats
+from fluxglow.methods.fpi.regions import Floats, full_scale
 from fluxglow.methods.fpi.sampling import values_at
 from fluxglow.methods.fpi.strokes import Points, course, evenly, length_of
 
@@ -25,13 +25,18 @@ class Size:
     middle: complex  # on the stroke, half way along it
     length: float
     width: float  # across the stroke, at half its height
+    height: float  # of its usual crest over its sides, as a share of full scale
     box: Box
     outline: list[tuple[int, int]]
+    shortest: float = 1 - LENGTH_SHARE  # the share of the length that is surely a crack
+    longest: float = 0  # with the light that may or may not be its own
 
     @property
     def crack_length(self) -> tuple[float, float]:
         """How long a crack with this indication may be."""
-        return (1 - LENGTH_SHARE) * self.length, (1 + LENGTH_SHARE) * self.length + LENGTH_PIXELS
+        return self.shortest * self.length, (1 + LENGTH_SHARE) * max(
+            self.length, self.longest
+        ) + LENGTH_PIXELS
 
 
 def _median(values: Floats) -> Floats:
@@ -101,4 +106,5 @@ def measure(grey: Pixels, cells: Points, cell: int, sign: float) -> Size:
     width = _half_width(profile[reach:]) + _half_width(profile[reach::-1])
     middle = complex(path[len(path) // 2])
     middle = complex(min(max(middle.real, 0), grey.shape[1] - 1), min(max(middle.imag, 0), grey.shape[0] - 1))
-    return Size(middle, max(length_of(path), width), width, *_outline(path, width, grey.shape))
+    height = float(profile[reach] - profile.min()) / full_scale(grey)
+    return Size(middle, max(length_of(path), width), width, height, *_outline(path, width, grey.shape))

@@ -128,7 +128,7 @@ def _further(
     tangles, whole = marks.only(large), np.flatnonzero(large)
     free = ~part.explains(marks.regions.centres) if part else np.ones(len(marks.contrast), bool)
     layers = [_Layer(free[large[marks.regions.owner]], MOST_OF_EXPLAINED)] if part else []
-    if search.route == "spots":
+    if search.route != "lines":
         at = _Neighbours(tangles.regions, cells, sign_of(search))
         layers.append(_Layer(_sharp(tangles.regions, at)))
         if pixels.ndim == 3:
@@ -146,11 +146,4 @@ def with_pieces(
 ) -> Found:
     """The marks, and then their pieces and chains."""
     found = [(marks, np.arange(len(marks.regions))), *_further(marks, pixels, cells, search, part)]
-    x, y, sizes, contrast, family = (
-        np.concatenate(arrays)
-        for arrays in zip(
-            *((m.regions.x, m.regions.y, m.regions.sizes, m.contrast, whole) for m, whole in found),
-            strict=True,
-        )
-    )
-    return Marks(Regions(x, y, sizes, marks.regions.cell), contrast), family
+    return Marks.together([own for own, _ in found]), np.concatenate([whole for _, whole in found])

@@ -1,5 +1,6 @@
 """Is this frame like those that the model learned from? If not, finding nothing in it proves nothing."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -297,13 +298,27 @@ def other_size(usables: list[Usable], shape: tuple[int, ...]) -> Cause:
     return causes.OTHER_SIZE(width=shape[1], height=shape[0], wanted=" or ".join(dict.fromkeys(sizes)))
 
 
-def fault_in(measures: dict[str, float], ranges: dict[str, tuple[float, float]]) -> Cause | None:
-    """Why a frame with these measures is unusable, if it is. A model of format 1 lacks some ranges."""
+def out_of_range(name: str, value: float, low: float, high: float) -> bool:
+    """On a side where that is a fault. A value that is no number is in no range."""
+    check = CHECKS.get(name)
+    return (
+        not (low if not check or check.low else -np.inf)
+        <= value
+        <= (high if not check or check.high else np.inf)
+    )
+
+
+def faults_in(measures: dict[str, float], ranges: dict[str, tuple[float, float]]) -> Iterator[Cause]:
+    """Why a frame with these measures is unusable, the likeliest cause first. Format 1 lacks some ranges."""
     # A frame that is blank all over was not cut short: its level tells the cause.
     for name in ["brightness"] * (measures["blank_lines"] == 1) + [each for each in CHECKS if each in ranges]:
         check, value, (low, high) = CHECKS[name], measures[name], ranges[name]
-        if check.low and value < low:
-            return check.cause(problem=check.low, measure=name, value=value, side="under", limit=low)
-        if check.high and value > high:
-            return check.cause(problem=check.high, measure=name, value=value, side="over", limit=high)
-    return None
+        if not np.isfinite(value):
+            yield causes.NOT_MEASURED(measure=name)
+        elif out_of_range(name, value, low, high):
+            problem, side, limit = (check.low, "under", low) if value < low else (check.high, "over", high)
+            yield check.cause(problem=str(problem), measure=name, value=value, side=side, limit=limit)
+
+
+def fault_in(measures: dict[str, float], ranges: dict[str, tuple[float, float]]) -> Cause | None:
+    return next(faults_in(measures, ranges), None)

@@ -9,8 +9,8 @@ import numpy as np
 
 from fluxglow.model import Graph
 from fluxglow.progress import track
-from fluxglow_training.export import Exported, checked
-from fluxglow_training.fpi.trees import export_forest, forest_graph, forest_scores
+from fluxglow_training.export import Exported
+from fluxglow_training.fpi.trees import checked_forest, export_forest, forest_graph, forest_scores
 from fluxglow_training.study.fpi.learners import LEARNERS
 from fluxglow_training.study.fpi.rotation import BLOCK, Rotation
 from fluxglow_training.study.fpi.variants import FULL, SPLIT_LEARNERS
@@ -32,7 +32,7 @@ def _split_learners(rotation: Rotation, features: Array) -> tuple[Exported, dict
     blocks = range(len(rotation.committees[FULL].trees) // BLOCK)
     trees = [tree for block in track(blocks, "Exporting split learners") for tree in nursery.grow(block)]
     crack = forest_scores(trees, derived.extend(features))
-    exported = checked(derived.ahead_of(forest_graph(trees)), features, crack)
+    exported = checked_forest(derived.ahead_of(forest_graph(trees)), features, crack)
     columns = np.concatenate([tree.tree_.feature for tree in trees])
     counts = np.bincount(columns[columns >= 0] // features.shape[1], minlength=len(LEARNERS))
     return exported, dict(zip(LEARNERS, (counts / max(counts.sum(), 1)).tolist(), strict=True))

@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from fluxglow.errors import DataError, FluxglowError
+from fluxglow.methods.fpi.settings import GRAPH
 from fluxglow.text import printable
 from fluxglow_training.datasets.samples import FpiDataset
 from fluxglow_training.export import write_model
 from fluxglow_training.fpi.assemble import assemble
 from fluxglow_training.fpi.folds import specimen_folds
+from fluxglow_training.fpi.forests import Forest
 from fluxglow_training.fpi.search import paper_search
 from fluxglow_training.fpi.table import RegionTable, region_table
 from fluxglow_training.study.fpi.comparison import compare, gain, tested_scores
@@ -64,7 +66,9 @@ def run_study(
     forests = export_forests(rotations[0], names, table.features, regions)
     validation = {}
     for name, graph in forests.graphs.items():
-        trained = assemble(f"study: {name}", table, graph, tested_scores(table, rotations, name))
+        trained = assemble(
+            f"study: {name}", table, Forest({GRAPH: graph}, tested_scores(table, rotations, name))
+        )
         write_model(out / "models" / f"{name}.model", trained, dataset, seed)
         validation[name] = trained.validation
 

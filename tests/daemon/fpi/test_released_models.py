@@ -1,4 +1,4 @@
-"""`format1` holds two small models that release 0.1.0 trained on simulated images, and what it found."""
+"""`format1` and `format2` hold models that releases trained on simulated images, and their findings."""
 
 import json
 from pathlib import Path
@@ -9,16 +9,19 @@ from fluxglow.domain.examination import Expectation
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
 
-FOLDER = Path(__file__).parent / "format1"
+HERE = Path(__file__).parent
+FOLDER = HERE / "format1"
 
 
 @pytest.mark.parametrize("route", ["spots", "lines"])
-def test_a_model_of_format_1_finds_what_it_found(route):
-    pipeline = InspectionPipeline.load(FOLDER / f"{route}.zip")
-    assert (pipeline.model.manifest.format, pipeline.examiner.settings.search.route) == (1, route)
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_released_model_finds_what_it_found(number, route):
+    stem = HERE / f"format{number}" / route
+    pipeline = InspectionPipeline.load(stem.with_suffix(".zip"))
+    assert (pipeline.model.manifest.format, pipeline.examiner.settings.search.route) == (number, route)
     then, now = (
-        json.loads((FOLDER / f"{route}.json").read_text()),
-        pipeline.inspect_file(FOLDER / f"{route}.jpg"),
+        json.loads(stem.with_suffix(".json").read_text()),
+        pipeline.inspect_file(stem.with_suffix(".jpg")),
     )
     assert now.verdict == then["verdict"] == "fail"
     assert now.measures == pytest.approx(then["measures"], rel=1e-4)
