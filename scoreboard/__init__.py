@@ -1,0 +1,1 @@
+"""Every detection and sizing figure, beside its peers: `make scoreboard`."""
