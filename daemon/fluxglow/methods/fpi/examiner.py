@@ -74,7 +74,7 @@ def _telling(faults: list[Cause]) -> list[Cause]:
 
 
 class FpiExaminer:
-    needs_system_check = False
+    needs_system_check = True
 
     def __init__(self, model: Model) -> None:
         self.settings = model.settings(FpiSettings)

@@ -20,7 +20,8 @@ from fluxglow.methods.fpi.strokes import Points
 LONGEST_RING = 60
 FOLLOWED = 0.5  # a coarse candidate is left out if spots that were called span this share of it
 LENGTH_WEIGHT = 1.5  # log-odds that a call gains, in the choice of a core, by being e times as long
-TIPS = 1.35  # what lengthens a core by less than this is its own faint tips
+SCORE_NOISE = 0.04  # scores this near to 1 say nothing of which is better
+TIPS = 1.25  # what lengthens a core by less than this is its own faint tips
 # On simulated dirty blades, nine cracks in ten lay between these shares of the reading and of the whole.
 SHORTEST, LONGEST = 0.75, 1.05
 
@@ -89,7 +90,7 @@ def _cells(regions: Regions, chosen: Ints) -> Points:
 
 def _core(regions: Regions, scores: Floats, calls: Ints) -> Ints:
     """The `calls` that overlap no better one: non-maximum suppression, with a bias to length."""
-    log_odds = np.log((scores[calls] + 0.01) / (1.01 - scores[calls]))
+    log_odds = np.log((scores[calls] + SCORE_NOISE) / (1 + SCORE_NOISE - scores[calls]))
     merit = log_odds + LENGTH_WEIGHT * np.log(np.hypot(*regions.boxes[calls, 2:].T))
     best, *rest = calls[np.argsort(-merit, kind="stable")]
     kept = np.array([best])
