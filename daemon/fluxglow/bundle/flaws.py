@@ -1,11 +1,15 @@
-"""A scan's flaws as the report lists them, and how they compare with an earlier inspection's."""
+"""A scan's flaws as the report lists them, and how they compare with those of another pull."""
 
 from dataclasses import dataclass, replace
 from itertools import product
+from statistics import fmean
 
+import numpy as np
+
+from fluxglow.bundle.pulls import is_placed, ruler
 from fluxglow.bundle.scans import Scan
-from fluxglow.domain.decision import Mark
-from fluxglow.domain.result import Indication
+from fluxglow.domain.decision import Dimensions, Mark, MissedCrack
+from fluxglow.domain.result import Indication, Kind, Side, Verdict
 
 # The trade reports wall loss in classes of 20%.
 CLASSES = ("under 20%", "20-39%", "40-59%", "60-79%", "80% or more")
@@ -16,19 +20,23 @@ SAME_PLACE_MM = 15  # two pulls put one flaw this close along the tube; the prob
 
 @dataclass(frozen=True)
 class Flaw:
-    found: Indication | None  # None for one that only an inspector saw
-    depth_mm: float | None
-    loss: float | None  # in per cent of the wall
-    interval: tuple[float, float] | None  # of the loss; None if it is in doubt, or was measured otherwise
-    note: str
-    earlier: "Flaw | None" = None
-    new: bool = False  # the earlier inspection saw this tube well, and found nothing here
+    scan: Scan
+    kind: Kind = "flaw"
+    side: Side | None = None
+    verdict: Verdict | None = None  # None for one that only an inspector saw
+    position_mm: float | None = None
+    clock_deg: float | None = None
+    length_mm: float | None = None
+    width_mm: float | None = None
+    depth_mm: float | None = None
+    loss: float | None = None  # in per cent of the wall
+    interval: tuple[float, float] | None = None  # of the loss; None if it is in doubt, or was measured
+    note: str = ""
     doubted: bool = False  # the model's size, which may be far out
-    landmark: str = ""  # that it lies at, such as "support 2"
-
-    @property
-    def position_mm(self) -> float | None:
-        return self.found.position_mm if self.found else None
+    confirmed: bool = False  # by an inspector
+    measured: bool = False  # its depth, by an inspector
+    earlier: "Flaw | None" = None
+    new: bool = False  # the earlier inspection saw this tube well, and found nothing like it here
 
     @property
     def known_loss(self) -> float | None:
@@ -47,75 +55,148 @@ class Flaw:
 
     @property
     def surely_grown(self) -> bool:
-        before = self.earlier.interval if self.earlier else None
-        return bool(self.interval and before and self.interval[0] > before[1])
+        """Its interval lies above the earlier one."""
+        now, before = self.bounds, self.earlier.bounds if self.earlier else None
+        return bool(now and before and now[0] > before[1])
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """A measured depth is taken as exact."""
+        return (self.loss, self.loss) if self.measured and self.loss else self.interval
+
+    @property
+    def landmark(self) -> str:
+        """That it lies at, such as "support 2". Each kind is numbered from the tube's start."""
+        marks = sorted(
+            (each.position_mm, each.kind) for scene in self.scan.scenes for each in scene.landmarks
+        )
+        if (position_mm := self.position_mm) is None or not marks:
+            return ""
+        mm, kind = min(marks, key=lambda mark: abs(mark[0] - position_mm))
+        number = [at for at, other in marks if other == kind].index(mm) + 1
+        numbered = f"{kind} {number}" if marks[0][1] == "end" else kind  # a late start has missed some
+        return numbered if abs(mm - position_mm) <= AT_LANDMARK_MM else ""
 
 
-def _wall_mm(scan: Scan) -> float | None:
-    sized = [(f.depth_mm, f.depth_percent) for f in scan.indications if f.depth_mm and f.depth_percent]
-    return 100 * max(sized)[0] / max(sized)[1] if sized else None
-
-
-def _measured(found: Indication | None, depth_mm: float | None, wall_mm: float | None, note: str) -> Flaw:
-    return Flaw(
-        found, depth_mm, round(100 * depth_mm / wall_mm, 1) if depth_mm and wall_mm else None, None, note
-    )
-
-
-def _as_read(found: Indication) -> Flaw:
+def loss_interval(found: Indication) -> tuple[float, float] | None:
+    """In per cent of the wall. Nobody can say how well a size in doubt is known."""
     bounds = found.intervals_mm.depth if found.intervals_mm and not found.doubt else None
-    interval = None
-    if bounds and found.depth_mm and found.depth_percent:
-        low, high = (round(each / found.depth_mm * found.depth_percent, 1) for each in bounds)
-        interval = (low, high)
+    if not (bounds and found.depth_mm and found.depth_percent):
+        return None
+    low, high = (round(each / found.depth_mm * found.depth_percent, 1) for each in bounds)
+    return low, high
+
+
+def wall_in(scan: Scan) -> float | None:
+    sized = [(f.depth_mm, f.depth_percent) for f in scan.indications if f.depth_mm and f.depth_percent]
+    implied = 100 * max(sized)[0] / max(sized)[1] if sized else None
+    return (scan.trail and scan.trail.wall_mm) or implied
+
+
+def _as_read(scan: Scan, found: Indication) -> Flaw:
+    placed = all(is_placed(scan, scene) for scene in scan.scenes if scene.view == found.view)
     return Flaw(
-        found, found.depth_mm, found.depth_percent, interval, found.doubt or "", doubted=bool(found.doubt)
+        *(
+            scan,
+            found.kind,
+            found.side,
+            found.verdict,
+            found.position_mm if placed else None,
+            found.clock_deg,
+        ),
+        *(found.length_mm, found.width_mm, found.depth_mm, found.depth_percent, loss_interval(found)),
+        note=found.doubt or "",
+        doubted=bool(found.doubt),
     )
 
 
-def _landmark_at(scan: Scan, position_mm: float | None) -> str:
-    """Each kind is numbered from the tube's start."""
-    marks = sorted((each.position_mm, each.kind) for scene in scan.scenes for each in scene.landmarks)
-    if position_mm is None or not marks:
-        return ""
-    mm, kind = min(marks, key=lambda mark: abs(mark[0] - position_mm))
-    number = [at for at, other in marks if other == kind].index(mm) + 1
-    return f"{kind} {number}" if abs(mm - position_mm) <= AT_LANDMARK_MM else ""
+def _as_drawn(scan: Scan, drawn: MissedCrack) -> Flaw:
+    flaw = Flaw(scan, note="found by the inspector", confirmed=True)
+    scene = next((scene for scene in scan.scenes if scene.view == drawn.view), None)
+    if scene is None:
+        return flaw
+    columns, rows = zip(*drawn.points_px, strict=True)
+    if scene.mm_per_px and is_placed(scan, scene):
+        middle = np.interp((min(columns) + max(columns)) / 2 + 0.5, *np.transpose(ruler(scene)))
+        flaw = replace(flaw, position_mm=round(float(middle), 1))
+    return (
+        replace(flaw, clock_deg=round(360 * fmean(rows) / scene.size_px[1], 1) % 360) if scene.wraps else flaw
+    )
 
 
-def flaws_of(scan: Scan) -> list[Flaw]:
-    """From the tube's start. An inspector's word goes before the model's."""
-    decision, wall_mm = scan.decision, _wall_mm(scan)
+def _as_measured(flaw: Flaw, sizes: Dimensions | None, wall_mm: float | None) -> Flaw:
+    if sizes is None:
+        return flaw
+    given = sizes.model_dump(exclude_none=True)
+    said = " and ".join(name.removesuffix("_mm") for name in given) + " measured by the inspector"
+    kept = flaw.note if flaw.verdict is None or not sizes.depth_mm else ""
+    flaw = replace(flaw, **given, note="; ".join(filter(None, [kept, said])), confirmed=True)
+    if not sizes.depth_mm:
+        return flaw
+    loss = round(100 * sizes.depth_mm / wall_mm, 1) if wall_mm else None
+    return replace(flaw, loss=loss, interval=None, doubted=False, measured=True)
+
+
+def flaws_of(scan: Scan, wall_mm: float | None) -> list[Flaw]:
+    """An inspector's word goes before the model's."""
+    decision = scan.decision
     marks = dict(enumerate(decision.marks if decision else []))
-    flaws = []
-    for index, found in enumerate(scan.indications):
-        mark = marks.get(index, Mark())
-        if mark.measured and mark.measured.depth_mm:
-            flaws.append(_measured(found, mark.measured.depth_mm, wall_mm, "depth measured by the inspector"))
-        elif mark.crack is not False:
-            flaws.append(_as_read(found))
-    for drawn in decision.missed if decision else []:
-        depth_mm = drawn.measured.depth_mm if drawn.measured else None
-        flaws.append(_measured(None, depth_mm, wall_mm, "found by the inspector"))
-    flaws = [replace(flaw, landmark=_landmark_at(scan, flaw.position_mm)) for flaw in flaws]
-    return sorted(flaws, key=lambda flaw: (flaw.position_mm is None, flaw.position_mm or 0))
+    read = [(_as_read(scan, found), marks.get(n, Mark())) for n, found in enumerate(scan.indications)]
+    return [
+        *(
+            _as_measured(replace(flaw, confirmed=bool(mark.crack)), mark.measured, wall_mm)
+            for flaw, mark in read
+            if mark.crack is not False
+        ),
+        *(
+            _as_measured(_as_drawn(scan, d), d.measured, wall_mm)
+            for d in (decision.missed if decision else [])
+        ),
+    ]
 
 
-def compared(now: list[Flaw], before: list[Flaw], seen_well: bool) -> tuple[list[Flaw], list[Flaw]]:
-    """Each flaw with its earlier self, the nearest pairs first; and the earlier flaws that are left over."""
+def _alike(one: Flaw, other: Flaw) -> bool:
+    kinds, sides = {one.kind, other.kind} - {"flaw"}, {one.side, other.side} - {None}
+    return len(kinds) < 2 and len(sides) < 2
+
+
+def _matched(these: list[Flaw], those: list[Flaw]) -> dict[int, int]:
+    """By index, those of like kind and side that lie at one place. The nearest pairs are made first."""
     pairs = sorted(
         (abs(one.position_mm - other.position_mm), abs((one.loss or 0) - (other.loss or 0)), i, j)
-        for (i, one), (j, other) in product(enumerate(now), enumerate(before))
-        if one.position_mm is not None and other.position_mm is not None
+        for (i, one), (j, other) in product(enumerate(these), enumerate(those))
+        if one.position_mm is not None and other.position_mm is not None and _alike(one, other)
     )
     matched: dict[int, int] = {}
     for apart, _, i, j in pairs:
         if apart <= SAME_PLACE_MM and i not in matched and j not in matched.values():
             matched[i] = j
-    comparable = seen_well and all(flaw.position_mm is not None for flaw in (*now, *before))
+    return matched
+
+
+def _weight(flaw: Flaw) -> tuple[bool, bool, bool, bool, float]:
+    return flaw.measured, flaw.verdict == "fail", flaw.verdict != "pass", not flaw.doubted, flaw.loss or 0
+
+
+def merged(pulls: list[list[Flaw]]) -> list[Flaw]:
+    """From the tube's start. A flaw that several pulls show is given as measured, or else at its gravest."""
+    flaws: list[Flaw] = []
+    for pull in reversed(pulls):
+        matched = _matched(flaws, pull)
+        flaws = [max(f, pull[matched[i]], key=_weight) if i in matched else f for i, f in enumerate(flaws)]
+        flaws += [flaw for j, flaw in enumerate(pull) if j not in matched.values()]
+    return sorted(flaws, key=lambda flaw: (flaw.position_mm is None, flaw.position_mm or 0))
+
+
+def compared(now: list[Flaw], before: list[Flaw], seen_well: bool) -> tuple[list[Flaw], list[Flaw]]:
+    """Each flaw with its earlier self; and the earlier flaws that are left over."""
+    matched = _matched(now, before)
+    comparable = seen_well and all(flaw.position_mm is not None for flaw in before)
     return (
         [
-            replace(flaw, earlier=before[matched[i]]) if i in matched else replace(flaw, new=comparable)
+            replace(flaw, earlier=before[matched[i]])
+            if i in matched
+            else replace(flaw, new=comparable and flaw.position_mm is not None)
             for i, flaw in enumerate(now)
         ],
         [flaw for j, flaw in enumerate(before) if j not in matched.values() and flaw.position_mm is not None],

@@ -1,31 +1,12 @@
-"""Tubes' places on the tube sheet, from ids such as R03C12."""
+"""The tube sheet."""
 
-import re
 from collections.abc import Collection
 from itertools import product
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-MOST_ROWS = 300  # and columns; a large steam generator has about 130 by 200
-_ID = re.compile(r"(?<![a-z])r(?:ow)?[ _-]?(\d{1,4})[ _.-]?c(?:ol)?[ _-]?(\d{1,4})(?!\d)", re.IGNORECASE)
-
-
-class Place(NamedTuple):
-    row: int
-    column: int
-
-    def __str__(self) -> str:
-        return f"R{self.row:02}C{self.column:02}"
-
-
-def parse_id(part: str) -> tuple[str, Place | None]:
-    """The text before the place, which names the bundle, and the place. Text after it names a rescan."""
-    found = _ID.search(part)
-    if not found or max(int(found[1]), int(found[2])) > MOST_ROWS:
-        return "", None
-    return part[: found.start()].strip(" _.-").casefold(), Place(int(found[1]), int(found[2]))
+from fluxglow.domain.tube_id import Place
 
 
 def gaps(places: Collection[Place]) -> set[Place]:

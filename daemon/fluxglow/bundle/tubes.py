@@ -1,104 +1,161 @@
 """What is to be done with each tube of a bundle."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import get_args
 
-from fluxglow.acceptance.causes import REJECTABLE_INDICATION
-from fluxglow.bundle.flaws import Flaw, compared, flaws_of
-from fluxglow.bundle.scans import Action, Scan
-from fluxglow.bundle.sheet import Place, gaps, parse_id
+from fluxglow.bundle.flaws import Flaw, wall_in
+from fluxglow.bundle.inspection import Inspection
+from fluxglow.bundle.legs import Leg, State, judge_leg, was_condemned
+from fluxglow.bundle.scans import Scan
+from fluxglow.bundle.sheet import gaps
 from fluxglow.domain.identity import part_key
-from fluxglow.errors import DataError
+from fluxglow.domain.tube_id import OTHER_LEG, Place, tube_id
 
-Key = Place | str  # a tube whose id gives no place is known by that id
+Key = Place | str
+Legs = dict[str, list[Scan]]
+STATES: tuple[State, ...] = get_args(State)  # the gravest first
+FIT = ("keep", "monitor")
 
 
 @dataclass(frozen=True)
 class Tube:
     name: str
     place: Place | None
-    action: Action | Literal["missing", "plugged"]
-    why: str = ""
-    scan: Scan | None = None  # the one that settles its action
-    flaws: list[Flaw] = field(default_factory=list)
-    not_found_again: list[Flaw] = field(default_factory=list)
+    legs: list[Leg]
+
+    @cached_property
+    def gravest(self) -> Leg:
+        return min(self.legs, key=lambda leg: STATES.index(leg.state))
 
     @property
+    def state(self) -> State:
+        return self.gravest.state
+
+    @property
+    def why(self) -> str:
+        told = [leg for leg in self.legs if leg.why and (leg.state not in FIT or self.state in FIT)]
+        return ". ".join(f"{leg.name} leg: {leg.why}" if leg.name else leg.why for leg in told)
+
+    @property
+    def scanned(self) -> bool:
+        return any(leg.scan for leg in self.legs)
+
+    @property
+    def wants_only_a_look(self) -> bool:
+        return all(leg.wants_only_a_look or leg.state in FIT for leg in self.legs)
+
+    @property
+    def flaws(self) -> list[Flaw]:
+        return [flaw for leg in self.legs for flaw in leg.flaws]
+
+    @cached_property
     def worst(self) -> Flaw | None:
-        """A flaw of unknown depth is worse than any that passes, and a rejectable one is worse still."""
-        return max(self.flaws, key=_severity, default=None)
+        """The deepest whose depth is known. One of unknown depth is worse if all the known ones pass."""
+        known = [flaw for flaw in self.flaws if flaw.known_loss is not None]
+        unknown = [flaw for flaw in self.flaws if flaw.known_loss is None]
+        grave = any(flaw.verdict != "pass" or flaw.measured for flaw in known)
+        among = unknown if not grave and any(flaw.verdict != "pass" for flaw in unknown) else known or unknown
+        return max(among, key=lambda flaw: flaw.loss or 0, default=None)
+
+    @property
+    def perhaps_deeper(self) -> Flaw | None:
+        """A flaw whose depth is in doubt, and may be greater than that of the `worst`."""
+        deepest = max(self.flaws, key=lambda flaw: flaw.loss or 0, default=None)
+        return deepest if deepest and self.worst and (deepest.loss or 0) > (self.worst.loss or 0) else None
 
 
-def _severity(flaw: Flaw) -> tuple[bool, bool, float]:
-    verdict = flaw.found.verdict if flaw.found else None
-    return verdict == "fail", verdict != "pass", flaw.loss or 0
-
-
-def _key(part: str) -> Key:
-    return parse_id(part)[1] or part_key(part)
-
-
-def _by_tube(scans: Iterable[Scan]) -> dict[Key, list[Scan]]:
-    tubes: dict[Key, list[Scan]] = defaultdict(list)
-    bundles: dict[str, str] = {}
+def _by_tube(scans: Iterable[Scan]) -> dict[Key, Legs]:
+    tubes: dict[Key, Legs] = defaultdict(lambda: defaultdict(list))
     for scan in scans:
-        if scan.method != "mfl":
-            raise DataError(f"{scan.part} was inspected with penetrant; a bundle is made of MFL scans")
-        bundle, place = parse_id(scan.part)
-        if place:
-            bundles.setdefault(bundle, scan.part)
-        tubes[_key(scan.part)].append(scan)
-    if len(bundles) > 1:
-        one, other, *_ = bundles.values()
-        raise DataError(f"{one} and {other} seem to be in different bundles; choose one with --part")
-    return tubes
+        tubes[scan.named.tube][scan.named.leg].append(scan)
+    return dict(tubes)
 
 
-def _settling(scans: list[Scan]) -> Scan:
-    """The latest, except that a better scan does not undo a flaw until an inspector has decided."""
+def _due(scanned: set[str], in_bundle: set[str], beside_plain: set[str]) -> set[str]:
+    """The legs that a tube must have, by those that it has, and by how the bundle's other tubes are named."""
+    due = set(scanned)
+    for leg in scanned & OTHER_LEG.keys():
+        # Some crews name the cold leg alone, and give the hot leg the tube's plain id.
+        if OTHER_LEG[leg] in in_bundle or "" not in scanned:
+            due.add(OTHER_LEG[leg])
+    return due | beside_plain if scanned == {""} else due
 
-    decided = max((index for index, scan in enumerate(scans) if scan.decision), default=0)
-    return max(reversed(scans[decided:]), key=lambda scan: (scan.action == "plug", scan.action == "decide"))
+
+def _legs_due(
+    now: dict[Key, Legs], before: dict[Key, Legs], listed: Mapping[Key, set[str]]
+) -> dict[Key, set[str]]:
+    named = {
+        key: {*now.get(key, ()), *(before.get(key, {}).keys() & OTHER_LEG.keys())} for key in {*now, *before}
+    }
+    in_bundle = {leg for legs in named.values() for leg in legs}
+    beside_plain = {
+        leg
+        for legs in named.values()
+        if "" in legs
+        for leg in legs & OTHER_LEG.keys()
+        if OTHER_LEG[leg] not in in_bundle
+    }
+    due = {key: _due(legs, in_bundle, beside_plain) or {""} for key, legs in named.items()}
+    for key, legs in listed.items():
+        # A list that names a tube's legs says which are to be scanned. A plain id leaves that open.
+        due[key] = legs | set(now.get(key, ())) if legs != {""} else due.get(key, legs)
+    return due
 
 
-def _why(scan: Scan) -> str:
-    if scan.action == "rescan" and (scan.decision or scan.verdict == "pass"):
-        return "the station has since put its result in doubt"
-    if decision := scan.decision:
-        return f"{decision.disposition}ed by {decision.inspector}" + (
-            f": {decision.note}" * bool(decision.note)
+def _without_copies(tubes: list[Tube]) -> list[Tube]:
+    """Noise never repeats, so a file that stands for two legs is a copy, and nobody knows of which."""
+
+    def files(leg: Leg) -> list[str]:
+        return (
+            [image.sha256 for image in leg.scan.images if image.sha256 and leg.scan.scenes]
+            if leg.scan
+            else []
         )
-    rejections = [cause.text for cause in scan.causes if cause.code == REJECTABLE_INDICATION.code]
-    return "; ".join(rejections or scan.reasons)
+
+    claims: dict[str, list[Scan]] = defaultdict(list)
+    for leg in (leg for tube in tubes for leg in tube.legs):
+        for digest in files(leg):
+            claims[digest] += [leg.scan] if leg.scan else []
+
+    def checked(leg: Leg) -> Leg:
+        twin = next((scan for digest in files(leg) for scan in claims[digest] if scan is not leg.scan), None)
+        if twin is None:
+            return leg
+        why = f"its file is also that of {twin.part}"
+        if leg.state in FIT or leg.state == "rescan" or leg.wants_only_a_look:
+            return replace(leg, state="rescan", why=why)
+        return replace(leg, why=f"{leg.why}; {why}")
+
+    return [replace(tube, legs=[checked(leg) for leg in tube.legs]) for tube in tubes]
 
 
-def _scanned(key: Key, scans: list[Scan], earlier: Scan | None) -> Tube:
-    scan = _settling(scans)
-    action, why, flaws, gone = scan.action, _why(scan), flaws_of(scan), list[Flaw]()
-    if earlier:
-        flaws, gone = compared(flaws, flaws_of(earlier), seen_well=earlier.action != "rescan")
-        if earlier.action == "plug" and action == "keep" and not scan.decision:
-            action, why = "decide", "it passes, but the earlier inspection listed it for plugging"
-    name, place = (str(key), key) if isinstance(key, Place) else (scan.part, None)
-    return Tube(name, place, action, why, scan, flaws, [] if action == "rescan" else gone)
+def assess(inspection: Inspection) -> list[Tube]:
+    """Every tube, in order of its place."""
+    now, before = _by_tube(inspection.scans), _by_tube(inspection.earlier)
+    every = [*inspection.earlier, *inspection.scans]
+    walls = {scan.model.sha256: wall for scan in every if (wall := wall_in(scan))}
+    spelt = {scan.named.tube: scan.part for scan in reversed(every)}
+    listed: dict[Key, set[str]] = defaultdict(set)
+    for name in inspection.listed or ():
+        named = tube_id(part_key(name))
+        listed[named.tube].add(named.leg)
+        spelt[named.tube] = name
+    if inspection.listed is None:
+        listed |= {gap: {""} for gap in gaps([key for key in spelt if isinstance(key, Place)])}
 
+    def leg(key: Key, name: str) -> Leg:
+        past, scans = before.get(key, {}), now.get(key, {}).get(name)
+        if scans:
+            return judge_leg(name, past.get(name, []), scans, walls)
+        if key not in now and any(map(was_condemned, past.values())):
+            return Leg(name, "plugged", "the earlier inspection listed it for plugging")
+        return Leg(name, "missing", "not scanned" if name else "")
 
-def _unscanned(key: Key, name: str, earlier: Scan | None) -> Tube:
-    name, place = (str(key), key) if isinstance(key, Place) else (name, None)
-    if earlier and earlier.action == "plug":
-        return Tube(name, place, "plugged", "the earlier inspection listed it for plugging")
-    return Tube(name, place, "missing")
-
-
-def assess(scans: Sequence[Scan], earlier: Sequence[Scan], listed: Collection[str] | None) -> list[Tube]:
-    """Every tube in order of its place. Scans come oldest first; `listed` has the ids of all the tubes."""
-    now = _by_tube(scans)
-    before = {key: _settling(each) for key, each in _by_tube(earlier).items()}
-    names = {key: scan.part for key, scan in before.items()} | {_key(name): name for name in listed or ()}
-    if listed is None:
-        names |= {gap: str(gap) for gap in gaps([key for key in {*now, *names} if isinstance(key, Place)])}
-    tubes = [_scanned(key, each, before.get(key)) for key, each in now.items()]
-    tubes += [_unscanned(key, name, before.get(key)) for key, name in names.items() if key not in now]
-    return sorted(tubes, key=lambda tube: (tube.place is None, tube.place or (), tube.name))
+    tubes = []
+    for key, names in _legs_due(now, before, listed).items():
+        legs = [leg(key, name) for name in sorted(names)]
+        tubes.append(Tube(str(key), key, legs) if isinstance(key, Place) else Tube(spelt[key], None, legs))
+    return _without_copies(sorted(tubes, key=lambda tube: (tube.place is None, tube.place or (), tube.name)))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from fluxglow.domain.decision import Decision, Proposal
-from fluxglow.domain.disposition import condemned, objection, prior_findings
+from fluxglow.domain.disposition import condemned, objection, prior_findings, standing_recall
 from fluxglow.domain.result import Result, timestamp
 from fluxglow.errors import FluxglowError
 from fluxglow.records.causes import other_reasons
@@ -100,7 +100,10 @@ def _check_acceptance(db: Database, proposal: Proposal, result: Result, latest: 
     others = other_reasons(result)
     if earlier := objection([run for run in runs if run.sequence < result.sequence]):
         others.append(earlier.text)
-    others += [run.suspicion.why.text for run in runs if run.suspicion and run.sequence == result.sequence]
+    for run in (run for run in runs if run.sequence == result.sequence):
+        others += [
+            cause.text for cause in (run.suspicion and run.suspicion.why, standing_recall(run)) if cause
+        ]
     if others:
         raise DecisionError(f"to accept the part, say in the note how you cleared this: {others[0]}")
 

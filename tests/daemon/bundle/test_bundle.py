@@ -1,60 +1,50 @@
 import csv
 import json
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from fluxglow.bundle.scans import Scan, latest_inspection
-from fluxglow.bundle.sheet import Place, gaps, parse_id
-from fluxglow.bundle.tubes import assess
+from fluxglow.bundle.inspection import choose, in_order
+from fluxglow.bundle.report import Report
+from fluxglow.bundle.scans import Scan, recorded_scans
+from fluxglow.bundle.sheet import gaps
+from fluxglow.domain.causes import SUSPECT, UNUSABLE_IMAGE
+from fluxglow.domain.result import timestamp
+from fluxglow.domain.tube_id import Place
 from fluxglow.errors import DataError
-from tests.support.fixtures import make_result
+from fluxglow.records.database import Database
+from fluxglow.records.dispositions import suspect
+from fluxglow.records.search import Query, every
+from tests.support.pulls import BLOCKED, HX_1, JUMPED, LANDMARKS, LATE, enter, flaw, pull, rule, scene
 
-WALL_MM = 2
-
-
-def flaw(loss, at=300, **fields):
-    depth = loss / 100 * WALL_MM
-    verdict = "fail" if loss > 45 else "review" if loss > 35 else "pass"
-    return {
-        **{
-            "x_px": 4 * at,
-            "y_px": 3,
-            "box_px": (4 * at, 0, 9, 9),
-            "score": 0.9,
-            "length_px": 3,
-            "width_px": 2,
-        },
-        **{"depth_mm": depth, "depth_percent": loss, "intervals_mm": {"depth": (depth - 0.1, depth + 0.1)}},
-        **{"position_mm": at, "clock_deg": 34, "kind": "pit", "side": "outer", "verdict": verdict},
-        **fields,
-    }
+LAST_YEAR = timestamp(datetime.now(UTC) - timedelta(days=365))
 
 
-def scan(part, *flaws, spoiled=False, decision=None, **more):
-    held = [each["verdict"] for each in flaws if each["verdict"] != "pass"]
-    codes = ["doubtful_indication"] * len(held) + ["unusable_image"] * spoiled
-    verdict = "fail" if "fail" in held else "review" if codes else "pass"
-    causes = [{"code": code, "text": code} for code in codes]
-    result = make_result(part=part, verdict=verdict, indications=flaws, causes=causes, reasons=codes)
-    decided = result.model_dump(include={"id", "station", "time", "sequence", "part", "verdict"})
-    decided |= {"result": result.id, "inspector": "inspector-1", "marks": [{}] * len(flaws)}
-    return Scan.model_validate(
-        result.model_dump() | {"decisions": [decided | decision] if decision else []} | more
-    )
+@pytest.fixture
+def db(tmp_path):
+    with closing(Database(tmp_path, write=True)) as database:
+        yield database
 
 
-def actions(scans, earlier=(), listed=None):
-    return {tube.name: tube.action for tube in assess(scans, earlier, listed)}
+def scans_of(source):
+    if isinstance(source, Database):
+        return list(recorded_scans(source, every(source, Query())))
+    return [Scan.model_validate_json(result.model_dump_json()) for result in source]
 
 
-@pytest.mark.parametrize("part", ["R03C12", "r3c12", "R3-C12", "Row 3 Col 12", "SG1_R03C12_again"])
-def test_a_place_is_read_however_it_is_typed(part):
-    assert parse_id(part)[1] == Place(3, 12)
+def report(source, earlier=None, until=None, **options):
+    before = earlier and in_order(scans_of(earlier))
+    return Report(choose(in_order(scans_of(source), until), earlier=before, **options), until)
 
 
-@pytest.mark.parametrize("part", ["TUBE-7", "CAR3C12", "R9999C1"])
-def test_other_ids_have_no_place(part):
-    assert parse_id(part)[1] is None
+def states(source, **options):
+    return {tube.name: tube.state for tube in report(source, **options).tubes}
+
+
+def only(source, **options):
+    (tube,) = report(source, **options).tubes
+    return tube
 
 
 def test_gaps_are_found_on_square_and_triangular_pitches():
@@ -64,110 +54,203 @@ def test_gaps_are_found_on_square_and_triangular_pitches():
     assert gaps(triangular - {Place(3, 3)}) == {Place(3, 3)}
 
 
-def test_each_tube_gets_its_action():
-    scans = [scan("R1C1"), scan("R1C2", flaw(20)), scan("R1C3", flaw(40)), scan("R1C4", flaw(60))]
-    scans += [
-        scan("R1C6", spoiled=True),
-        scan("R1C7", flaw(60), spoiled=True),
-        scan("R1C8", disposition="held"),
-    ]
-    assert list(actions(scans).values()) == [
-        "keep",
-        "keep",
-        "decide",
-        "plug",
-        "missing",
-        "rescan",
-        "plug",
-        "rescan",
-    ]
+def test_each_tube_gets_its_state():
+    shown = [(), [flaw(20)], [flaw(40)], [flaw(60)], None, [JUMPED], [flaw(60), JUMPED], BLOCKED]
+    pulls = [pull(f"R1C{column}", *found) for column, found in enumerate(shown, 1) if found is not None]
+    expected = ["keep", "keep", "decide", "plug", "missing", "rescan", "plug", "restricted"]
+    assert list(states(pulls).values()) == expected
+    assert "700 of its 1200 mm" in report(pulls).tubes[-1].why
 
 
-def test_a_rescan_mends_a_spoiled_scan_but_does_not_undo_a_flaw():
-    first = [scan("R1C1", spoiled=True), scan("R1C2", flaw(60)), scan("R1C3", flaw(40))]
-    again = [scan(f"r1c{column}-again") for column in (1, 2, 3)]
-    assert actions([*first, *again]) == {"R01C01": "keep", "R01C02": "plug", "R01C03": "decide"}
+@pytest.mark.parametrize("by_name", [False, True])
+def test_another_pull_mends_a_spoiled_one_but_does_not_undo_a_flaw(by_name):
+    first = {"R1C1": JUMPED, "R1C2": flaw(60), "R1C3": flaw(40)}
+    named = [(part, [found]) for part, found in first.items()] + [(f"{part}-again", []) for part in first]
+    ordered = sorted(named, key=lambda each: f"{each[0]}.png") if by_name else named
+    found = states([pull(part, *shown) for part, shown in ordered])
+    assert found == {"R01C01": "keep", "R01C02": "plug", "R01C03": "decide"}
 
 
-def test_an_inspectors_word_goes_before_the_models():
-    sizes = {"length_mm": 2, "width_mm": 2, "depth_mm": 1.3}
-    cleared = scan("R1C1", flaw(60), decision={"disposition": "accept", "marks": [{"crack": False}]})
-    deeper = scan("R1C2", flaw(20), decision={"disposition": "reject", "marks": [{"measured": sizes}]})
-    one, other = assess([cleared, deeper], [], None)
-    assert (one.action, one.flaws) == ("keep", [])
-    assert (other.action, other.worst.loss, other.worst.loss_class) == ("plug", 65, "60-79%")
+def test_a_rejection_of_the_first_run_stands_after_a_second(db):
+    first, _ = enter(db, "R1C1"), enter(db, "R1C1")
+    rule(db, first, "reject", note="a crack at the roll")
+    assert (only(db).state, only(db).why) == ("plug", "rejected by ada: a crack at the roll")
+
+
+def test_a_fail_is_overruled_only_where_the_records_say_so(db):
+    failed, again = enter(db, "R03C07", flaw(70)), enter(db, "Row 3 Col 7 (2)")
+    assert rule(db, again, "accept").shown == [failed.sequence]
+    assert only(db).state == "plug"
+    rule(db, failed, "accept", marks=[{"crack": False}], note="a magnet in the tube")
+    assert (only(db).state, only(db).flaws) == ("keep", [])
+    assert all(words in report(db).page().decode() for words in ("overruling it", "a magnet in the tube"))
+
+
+def test_an_acceptance_answers_only_what_was_put_before_the_inspector(db):
+    enter(db, "R1C1", flaw(35))
+    rule(db, enter(db, "R1C1-again"), "accept")
+    assert only(db).state == "keep"
+    first, again = scans_of(db)
+    unshown = again.model_copy(update={"decisions": [again.decision.model_copy(update={"shown": []})]})
+    assert Report(choose([first, unshown])).tubes[0].state == "decide"
+
+
+@pytest.mark.parametrize("found", [BLOCKED, BLOCKED[1:], [LATE], [UNUSABLE_IMAGE(problem="it is empty")]])
+def test_no_acceptance_makes_an_unseen_tube_fit(db, found):
+    rule(db, enter(db, "R1C1", *found), "accept", note="restricted")
+    assert only(db).state == "restricted"
+
+
+def test_pull_again_and_restricted(db):
+    rule(db, enter(db, "R1C1", flaw(81), JUMPED), "pull_again")
+    rule(db, enter(db, "R1C2", UNUSABLE_IMAGE(problem="it is empty")), "restricted")
+    rule(db, enter(db, "R1C3", *BLOCKED), "pull_again")
+    assert list(states(db).values()) == ["rescan", "restricted", "rescan"]
+    assert report(db).tubes[0].worst.loss_class == "unknown"
+    rule(db, enter(db, "R1C1"), "accept")
+    assert (report(db).tubes[0].state, report(db).tubes[0].flaws) == ("keep", [])
+
+
+@pytest.mark.parametrize("hot", ["-hot", ""])
+def test_a_u_tube_needs_both_legs(hot):
+    cold = {1: [], 2: BLOCKED, 3: None, 4: [JUMPED]}
+    pulls = [pull(f"R1C{n}-cold", *found) for n, found in cold.items() if found is not None]
+    pulls += [pull(f"R1C{n}{hot}") for n in cold]
+    assert list(states(pulls).values()) == ["keep", "restricted", "missing", "rescan"]
+    assert report(pulls).unscanned == ["R01C03 cold"]
+
+
+def test_a_list_says_which_legs_are_due():
+    pulls = [pull("R1C1-hot"), pull("R1C2"), pull("R1C3-A", JUMPED), pull("R1C3-B")]
+    assert list(states(pulls).values()) == ["missing", "keep", "rescan"]
+    assert list(states(pulls, listed=["R1C1-hot", "R1C2-cold"]).values()) == ["keep", "missing", "rescan"]
+
+
+def test_one_file_cannot_stand_for_three_tubes():
+    images = [{"view": 1, "name": "scan.png", "sha256": "a" * 64}]
+    pulls = [pull(f"R1C{column}", images=images) for column in (1, 2, 3)]
+    assert set(states(pulls).values()) == {"rescan"}
+    assert set(states([*pulls, pull("R1C2"), pull("R1C3")]).values()) == {"keep"}
+
+
+def test_the_greatest_wall_loss_is_the_greatest_whatever_its_verdict(db):
+    result = enter(db, "R1C1", flaw(76), flaw(30, 600))
+    marks = [{}, {"crack": True, "measured": {"depth_mm": 1.92, "length_mm": 11}}]
+    drawn = {"view": 1, "points_px": [(3290, 7), (3310, 9)], "measured": {"depth_mm": 1}}
+    rule(db, result, "reject", marks=marks, missed=[drawn])
+    tube = only(db)
+    assert (tube.worst.loss, tube.worst.loss_class, tube.worst.length_mm) == (96, "80% or more", 11)
+    last = tube.flaws[-1]
+    assert (last.position_mm, last.clock_deg, last.loss, last.landmark) == (800, 90, 50, "support 2")
+
+
+def test_a_size_in_doubt_outranks_one_that_passes_and_is_shown_beside_one_that_does_not():
+    assert only([pull("R1C1", flaw(20), flaw(8, 807, doubt="lopsided"))]).worst.loss_class == "unknown"
+    tube = only([pull("R1C1", flaw(60), flaw(90, 807, doubt="lopsided"))])
+    assert (tube.worst.loss, tube.perhaps_deeper.loss) == (60, 90)
+
+
+def test_a_late_start_gives_no_false_place():
+    assert only([pull("R1C1", flaw(60, -215), LATE)]).worst.position_mm is None
+    placed = pull("R1C1", flaw(60, 805), LATE, scenes=[scene(LANDMARKS[2:])], software="0.3.0")
+    assert (only([placed]).worst.position_mm, only([placed]).worst.landmark) == (805, "support")
 
 
 def test_missing_tubes_come_from_the_list_and_the_earlier_inspection():
-    earlier = [scan("R1C2"), scan("R1C3", flaw(70))]
-    assert actions([scan("R1C1")], earlier, ["r1c1", "R9C9", "stay-tube"]) == {
+    earlier = [pull("R1C2"), pull("R1C3", flaw(70))]
+    assert states([pull("R1C1")], earlier=earlier, listed=["r1c1", "R9C9", "stay-tube"]) == {
         **{"R01C01": "keep", "R01C02": "missing", "R01C03": "plugged"},
         **{"R09C09": "missing", "stay-tube": "missing"},
     }
 
 
-def test_growth_pairs_flaws_by_their_position():
-    earlier = scan("R1C1", flaw(10, 300), flaw(25, 600), flaw(15, 900))
-    (tube,) = assess([scan("R1C1", flaw(30, 304), flaw(27, 598), flaw(12, 750))], [earlier], None)
+def test_growth_pairs_like_flaws_by_their_position():
+    earlier = pull("R1C1", flaw(10, 300), flaw(25, 600), flaw(15, 900), flaw(12, 1000, kind="thinning"))
+    now = pull("R1C1", flaw(30, 304), flaw(27, 598), flaw(12, 750), flaw(30, 1002))
+    tube = only([now], earlier=[earlier])
     assert [(each.growth, each.surely_grown, each.new) for each in tube.flaws] == [
-        *((20, True, False), (2, False, False), (None, False, True))
+        *((20, True, False), (2, False, False), (None, False, True), (None, False, True))
     ]
-    assert [each.position_mm for each in tube.not_found_again] == [900]
+    assert [each.position_mm for each in tube.legs[0].not_found_again] == [900, 1000]
 
 
-def test_a_wall_does_not_heal():
-    assert actions([scan("R1C1")], [scan("R1C1", flaw(70))]) == {"R01C01": "decide"}
+def test_todays_holds_are_not_applied_to_old_scans(db):
+    old = [enter(db, f"R1C{column}", time=LAST_YEAR) for column in (1, 2, 3)]
+    enter(db, "R1C1", flaw(30))
+    enter(db, "R1C2", JUMPED)
+    suspect(db, {old[2].sequence: SUSPECT(result=old[2].sequence)})
+    assert list(states(db).values()) == ["decide", "rescan", "missing"]
+    assert report(db).tubes[0].worst.new
+    until = timestamp(datetime.now(UTC) - timedelta(days=300))
+    assert set(states(db, until=until).values()) == {"keep"}
+    assert "More has since been recorded about 3" in report(db, until=until).warnings[-1]
 
 
-def test_a_pass_at_the_last_outage_does_not_stand_for_this_one():
-    days = {"R1C1": "2025-03-01", "R1C2": "2025-03-20", "r1c2": "2026-09-01"}
-    scans = [scan(part, time=f"{day}T08:00:00Z") for part, day in days.items()]
-    earlier, now = latest_inspection(scans, None)
-    assert actions(now, earlier) == {"R01C01": "missing", "R01C02": "keep"}
-    assert latest_inspection(scans, "2025-03-10") == (scans[:1], scans[1:])
+def test_a_wall_does_not_heal(db):
+    earlier = [pull("R1C1", flaw(70), time=LAST_YEAR)]
+    assert only([pull("R1C1")], earlier=earlier).state == "decide"
+    rule(db, result := enter(db, "R1C1", assisted=True), "accept", in_set=True)
+    assert "listed it for plugging" in only(db, earlier=earlier).why
+    rule(db, result, "accept", note="the tube was replaced")
+    assert only(db, earlier=earlier).state == "keep"
 
 
-def test_a_flaw_is_named_by_its_landmark_and_a_size_in_doubt_outranks_one_that_passes():
-    marks = [{"kind": "support", "x_px": 4 * mm, "position_mm": mm} for mm in (800, 400)]
-    flaws = flaw(25, 600), flaw(8, 807, doubt="lopsided", verdict="review")
-    (tube,) = assess([scan("R1C1", *flaws, scenes=[{"size_px": (4800, 32), "landmarks": marks}])], [], None)
-    assert [each.landmark for each in tube.flaws] == ["", "support 2"]
-    assert tube.worst.loss_class == "unknown"
+def test_a_file_with_only_some_of_a_tubes_runs_keeps_the_stations_word(db):
+    first, _ = enter(db, "R1C1"), enter(db, "R1C1")
+    rule(db, first, "reject")
+    assert Report(choose(scans_of(db)[1:])).tubes[0].state == "plug"
 
 
-def test_two_bundles_are_not_mixed():
+@pytest.mark.parametrize(
+    "other",
+    [{"part": "SG2-R1C1"}, {"folder": "SG2"}, {"recipe": HX_1.model_copy(update={"part_number": "B"})}],
+)
+def test_two_bundles_are_mixed_only_by_name(other):
+    one, two = pull("R1C1"), pull("R1C1", flaw(70)).model_copy(update=other)
     with pytest.raises(DataError, match="different bundles"):
-        assess([scan("SG1-R1C1"), scan("SG2-R1C1")], [], None)
+        report([one, two])
+    with pytest.raises(DataError, match="another bundle"):
+        report([one], earlier=[two])
+    assert only([one, two], names=["hx-1"]).state == "keep"
+    assert only([one, two], names=["HX-1", report([two]).inspection.name]).state == "plug"
 
 
-def test_the_command_writes_the_page_and_the_table(cli, tmp_path):
-    scans = [scan("R1C1", flaw(62), flaw(22, 700, doubt="lopsided")), scan("R2C2"), scan("=<b>x", flaw(10))]
-    (tmp_path / "now.json").write_text(
-        "\r\n\r\n".join(each.model_dump_json(exclude_unset=True) for each in scans)
-    )
-    (tmp_path / "before.json").write_text(scan("R1C1", flaw(31)).model_dump_json(exclude_unset=True))
+def test_earlier_flaws_that_are_not_there_put_the_comparison_in_doubt():
+    earlier = [pull(f"R1C{column}", flaw(20)) for column in range(1, 7)]
+    (warning,) = report([pull(each.part, flaw(20, 900)) for each in earlier], earlier=earlier).warnings
+    assert "may be of another bundle" in warning
+
+
+def test_the_command_writes_the_page_and_the_tables(cli, tmp_path):
+    pulls = [pull("R1C1", flaw(62), flaw(22, 700, doubt="lopsided")), pull("R2C2"), pull("=<b>x", flaw(10))]
+    (tmp_path / "now.json").write_text("\r\n\r\n".join(each.model_dump_json() for each in pulls), "utf-16")
+    (tmp_path / "before.json").write_text(pull("R1C1", flaw(31)).model_dump_json())
     (tmp_path / "tubes.csv").write_text("Bundle E-101\nTube;Remark\nR1C1;\nR2C2;\nR2C3;\n")
-    words = ("now.json", "--earlier", "before.json", "--tubes", "tubes.csv", "--out", "report")
-    done = cli("bundle", *words, cwd=tmp_path)
+    words = ("now.json", "--earlier", "before.json", "--tubes", "tubes.csv", "--title", '"}</style>')
+    done = cli("bundle", *words, "--out", "report", cwd=tmp_path)
     assert "2 tubes are fit for service, 1 to plug, 0 to decide, 0 to scan again and 1 missing" in done.stdout
-    with (tmp_path / "report/flaws.csv").open(encoding="utf-8-sig") as file:
-        rows = [
-            (r["tube"], r["class"], r["wall_loss_low"], r["growth_percent"]) for r in csv.DictReader(file)
-        ]
-    assert rows == [
+
+    def rows(name, *columns):
+        with (tmp_path / "report" / name).open(encoding="utf-8-sig") as file:
+            return [tuple(row[column] for column in columns) for row in csv.DictReader(file)]
+
+    assert rows("flaws.csv", "tube", "class", "wall_loss_low", "growth_percent") == [
         ("R01C01", "60-79%", "57.0", "31.0"),
         ("R01C01", "unknown", "", ""),
         ("'=<b>x", "under 20%", "5.0", ""),
     ]
+    assert rows("tube-states.csv", "action") == [("plug",), ("keep",), ("missing",), ("keep",)]
     page = (tmp_path / "report/bundle.html").read_text()
-    assert "<b>x" not in page
+    front, rest = page.split("</section>")
+    assert ("<b>x" in page, page.count("</style>")) == (False, 1)
+    assert all(text in front for text in ("HX-1", "incomplete", "R01C01 (31% to 62%)", "Signature"))
     assert all(
-        text in page for text in ("Plugging list (1)", "62% (57 to 67)", "22%, in doubt", "<b>+31</b>")
+        text in rest for text in ("Plugging list (1)", "62% (57 to 67)", "22%, in doubt", "<b>+31</b>")
     )
 
 
 def test_a_file_that_holds_no_results_is_named(cli, tmp_path):
-    (tmp_path / "now.json").write_text(scan("R1C1").model_dump_json() + "\n" + json.dumps({"part": "R1C2"}))
+    (tmp_path / "now.json").write_text(pull("R1C1").model_dump_json() + "\n" + json.dumps({"part": "R1C2"}))
     done = cli("bundle", "now.json", "--out", "report", cwd=tmp_path)
     assert (done.returncode, (tmp_path / "report").exists()) == (2, False)
     assert "now.json, line 2: is not a result" in done.stderr

@@ -1,6 +1,5 @@
 """`fluxglow bundle`."""
 
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
@@ -9,32 +8,39 @@ import typer
 
 from fluxglow.app.commands import new_app
 from fluxglow.app.commands.selection import PartOption, SinceOption, UntilOption, moment, open_records
-from fluxglow.bundle.report import flaw_table, page
-from fluxglow.bundle.scans import Scan, latest_inspection, read_scans
-from fluxglow.bundle.tubes import assess
+from fluxglow.app.config import load_config
+from fluxglow.bundle.inspection import choose, in_order, read_tube_list
+from fluxglow.bundle.report import TITLE, Report
+from fluxglow.bundle.scans import Scan, read_scans, recorded_scans
 from fluxglow.domain.identity import part_key
-from fluxglow.errors import FluxglowError
 from fluxglow.files import write_atomic
-from fluxglow.progress import track
-from fluxglow.records.dispositions import Fates
-from fluxglow.records.export import with_decisions
+from fluxglow.progress import say, track
 from fluxglow.records.search import Query, every
-from fluxglow.tables import read_table
 from fluxglow.text import printable
 
 app = new_app()
 
 
-def _chosen(scans: Iterable[Scan], query: Query) -> list[Scan]:
-    """Oldest first, and without the system check's runs of the reference tube."""
-    named = (scan for scan in scans if part_key(scan.part).startswith(part_key(query.part)))
-    timely = (scan for scan in named if query.until is None or scan.time < query.until)
-    return sorted((scan for scan in timely if not scan.is_panel), key=lambda scan: scan.time)
+def _starting(scans: Iterable[Scan], part: str) -> Iterable[Scan]:
+    return (scan for scan in scans if scan.identity.part.startswith(part_key(part)))
+
+
+def _summary(report: Report) -> Iterable[str]:
+    to = report.by_state
+    yield (
+        f"{report.fit} tubes are fit for service, {len(to['plug'])} to plug, {len(to['decide'])} to decide, "
+        f"{len(to['rescan'])} to scan again and {len(to['missing'])} missing."
+    )
+    yield f"Plug: {', '.join(tube.name for tube in to['plug']) or 'none'}"
+    if to["restricted"]:
+        yield f"Restricted, and not seen whole: {', '.join(tube.name for tube in to['restricted'])}"
+    if to["monitor"]:
+        yield f"Of the fit tubes, {len(to['monitor'])} are on monitor."
 
 
 @app.command()
 def bundle(
-    out: Annotated[Path, typer.Option(help="The folder for bundle.html and flaws.csv.")],
+    out: Annotated[Path, typer.Option(help="The folder for bundle.html, tube-states.csv and flaws.csv.")],
     results: Annotated[
         list[Path] | None,
         typer.Argument(help="Files from `inspect --json` or `records export --format json`.", readable=False),
@@ -42,33 +48,37 @@ def bundle(
     config: Annotated[Path | None, typer.Option(help="Report on this station's records.")] = None,
     earlier: Annotated[Path | None, typer.Option(help="A file of an earlier inspection's results.")] = None,
     tubes: Annotated[Path | None, typer.Option(help="A table of all the tubes, in a column `tube`.")] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Option("--bundle", metavar="NAME", help="Which bundle. Give it twice to join two names."),
+    ] = None,
     part: PartOption = "",
     since: SinceOption = None,
     until: UntilOption = None,
-    title: str = "Tube bundle inspection",
+    title: str = TITLE,
 ) -> None:
     """Report on a bundle of tubes: a map, the plugging list, the tubes to scan again, and growth.
 
     Results from before --since, or before the last pause of 30 days, count as an earlier inspection.
     """
-    wanted = Query(part, until=moment(until, end=True))
+    start, end = moment(since), moment(until, end=True)
     given = [scan for path in results or [] for scan in read_scans(path)]
     if config:
-        db = open_records(config)
-        results_read, fate_of = track(every(db, wanted), "Reading"), Fates(db)
-        given += [Scan.model_validate(with_decisions(db, each, fate_of(each))) for each in results_read]
-    before, scans = latest_inspection(_chosen(given, wanted), moment(since))
-    if not scans:
-        raise FluxglowError("there are no results to report on; give a file of them, or a station's --config")
-    before = _chosen(read_scans(earlier), wanted) if earlier else before
-    listed = [row.cells["tube"] for row in read_table(tubes, ["tube"]).rows] if tubes else None
-    assessed = assess(scans, before, listed)
-    write_atomic(out / "bundle.html", page(assessed, title, compared=bool(before), listed=bool(tubes)))
-    write_atomic(out / "flaws.csv", flaw_table(assessed))
-    counts = Counter(tube.action for tube in assessed)
-    print(
-        f"{counts['keep']} tubes are fit for service, {counts['plug']} to plug, "
-        f"{counts['decide']} to decide, {counts['rescan']} to scan again and {counts['missing']} missing."
-    )
-    print(printable(f"Plug: {', '.join(tube.name for tube in assessed if tube.action == 'plug') or 'none'}"))
-    print(f"Wrote {out / 'bundle.html'} and {out / 'flaws.csv'}")
+        db, console = open_records(config), load_config(config).console
+        given += recorded_scans(db, track(every(db, Query(part)), "Reading"))
+        tubes = tubes or (console.tubes if console else None)
+    before = in_order(_starting(read_scans(earlier), part)) if earlier else None
+    listed = read_tube_list(tubes) if tubes else None
+    report = Report(choose(in_order(_starting(given, part), end), names or (), start, before, listed), end)
+    files = {
+        "bundle.html": report.page(title),
+        "tube-states.csv": report.tube_table(),
+        "flaws.csv": report.flaw_table(),
+    }
+    for name, data in files.items():
+        write_atomic(out / name, data)
+    for warning in report.warnings:
+        say(f"note: {warning}")
+    for line in _summary(report):
+        print(printable(line))
+    print(f"Wrote {out / 'bundle.html'}, {out / 'tube-states.csv'} and {out / 'flaws.csv'}")
