@@ -9,7 +9,17 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Scope
 
-from fluxglow.console import camera_pages, check_pages, login_pages, part_pages, picture_pages, station_pages
+from fluxglow.console import (
+    bundle_pages,
+    camera_pages,
+    check_pages,
+    login_pages,
+    part_pages,
+    picture_pages,
+    queue_pages,
+    station_pages,
+)
+from fluxglow.console.bundles import Bundles
 from fluxglow.console.caller import Caller, SilentStationError
 from fluxglow.console.guard import Guard
 from fluxglow.console.logins import Logins
@@ -22,6 +32,10 @@ from fluxglow.records.connection import DamagedError
 from fluxglow.records.database import Database
 from fluxglow.settings import describe
 
+PAGES = (
+    *(login_pages, station_pages, queue_pages, bundle_pages),
+    *(check_pages, camera_pages, part_pages, picture_pages),
+)
 FAULTS = (
     HTTPException,
     RequestValidationError,
@@ -70,8 +84,8 @@ def create_app(config: Served, db: Database, station: Caller) -> Guard:
     app = FastAPI(openapi_url=None)
     for fault in FAULTS:
         app.add_exception_handler(fault, _refuse)
-    app.state.site = Site(config, db, station, logins, Pictures())
+    app.state.site = Site(config, db, station, logins, Pictures(), Bundles(db, config.console.tubes))
     app.mount(STATIC, _LastingFiles(directory=STATIC_FOLDER))
-    for pages in (login_pages, station_pages, check_pages, camera_pages, part_pages, picture_pages):
+    for pages in PAGES:
         app.include_router(pages.router)
     return Guard(app, config.console)

@@ -16,6 +16,7 @@ class ConsoleConfig(Strict):
     key_file: RelativePath | None = None
     names: list[Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$")]] = []  # by which browsers reach it
     shifts: list[time] = Field([time(6), time(14), time(22)], min_length=1)  # when each starts
+    tubes: RelativePath | None = None  # a table of all the bundle's tubes, in a column `tube`
     session_hours: float = Field(8, gt=0, le=744)
 
     @property

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException
 
+from fluxglow.bundle.pulls import is_placed, spoils_sizes
 from fluxglow.console.pictures import Source
 from fluxglow.console.site import Site, Viewer
 from fluxglow.console.views import View
@@ -43,12 +44,13 @@ class Exhibit:
         image = next((image for image in self.result.images if image.view == number), None)
         if image is None:
             raise HTTPException(404, "the part has no such view")
+        scene = next((scene for scene in self.result.scenes if scene.view == number), None)
         return Source(
             image_path(self._site.db, self.result, image),
             image,
             field=self.result.method == "mfl",
-            layout=self.facts.layout if self.facts else AS_STORED,
-            transposed=any(scene.transposed for scene in self.result.scenes if scene.view == number),
+            layout=(self.facts.layout if self.facts else AS_STORED).of(scene),
+            transposed=bool(scene and scene.transposed),
         )
 
     def _scene(self, number: int, size: tuple[int, int]) -> Scene:
@@ -65,7 +67,7 @@ class Exhibit:
         """Raises `UnusableImageError` if it has no picture."""
         whole = self._site.pictures.format(self.source(number))
         scene = self._scene(number, (whole.width, whole.height))
-        return View(scene, whole.strip, f"{self.address}/views/{number}")
+        return View(scene, whole.strip, f"{self.address}/views/{number}", is_placed(self.result, scene))
 
     @cached_property
     def _pictured(self) -> tuple[dict[int, View], dict[int, str]]:
@@ -86,6 +88,10 @@ class Exhibit:
     def faults(self) -> dict[int, str]:
         """Why each other view has no picture."""
         return self._pictured[1]
+
+    @property
+    def spoiled(self) -> bool:
+        return spoils_sizes(self.result)
 
     @property
     def searchable(self) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from fluxglow.domain.decision import Decision, Dimensions, Proposal
+from fluxglow.domain.decision import DISPOSITION_OF, Decision, Dimensions, Proposal
 from fluxglow.domain.result import Result
 from fluxglow.domain.system_check import Clearance, Readings
 from fluxglow.errors import FluxglowError
@@ -10,7 +10,7 @@ from fluxglow.errors import FluxglowError
 MARKS = {"crack": True, "not": False}
 
 
-def _number(text: str, what: str) -> float | None:
+def number_in(text: str, what: str) -> float | None:
     text = text.strip()
     if not text:
         return None
@@ -23,7 +23,7 @@ def _number(text: str, what: str) -> float | None:
 
 def _measured(form: dict[str, str], key: str, what: str) -> Dimensions | None:
     sizes = {
-        f"{name}_mm": _number(form.get(f"{key}-{name}", ""), what) for name in ("length", "width", "depth")
+        f"{name}_mm": number_in(form.get(f"{key}-{name}", ""), what) for name in ("length", "width", "depth")
     }
     if 0 in sizes.values():
         raise FluxglowError(f"{what}: a size must be above 0; leave empty what was not measured")
@@ -47,12 +47,14 @@ def proposal_from(form: dict[str, str], result: Result, inspector: str) -> Propo
         for key, points in form.items()
         if re.fullmatch(r"missed\d+", key)
     ]
+    word = form.get("disposition", "")
     return Proposal.model_validate(
         {
             "result": result.id,
             "supersedes": form.get("supersedes") or None,
             "inspector": inspector,
-            "disposition": form.get("disposition"),
+            "disposition": DISPOSITION_OF.get(word, word),
+            "action": word if word in DISPOSITION_OF else None,
             "marks": marks,
             "missed": missed,
             "no_other_cracks": "no_other_cracks" in form,
@@ -89,8 +91,8 @@ def fields_from(decision: Decision | None, inspector: str | None) -> dict[str, s
 def readings_from(form: dict[str, str], operator: str) -> Readings:
     return Readings(
         operator=operator,
-        uv_uw_cm2=_number(form.get("uv", ""), "UV-A"),
-        ambient_lux=_number(form.get("ambient", ""), "ambient light"),
+        uv_uw_cm2=number_in(form.get("uv", ""), "UV-A"),
+        ambient_lux=number_in(form.get("ambient", ""), "ambient light"),
         meter=form.get("meter", ""),
         baseline="baseline" in form,
         reason=form.get("reason", "").strip() if "baseline" in form else "",

@@ -8,6 +8,7 @@ from fastapi.responses import PlainTextResponse
 
 from fluxglow.console.exhibit import Exhibit, Exhibited
 from fluxglow.console.forms import fields_from, proposal_from
+from fluxglow.console.queue import Sorted
 from fluxglow.console.site import Anyone, Form, Viewer, Visit, see_other
 from fluxglow.console.standing import Standing
 from fluxglow.domain.decision import Proposal
@@ -19,7 +20,6 @@ from fluxglow.records.database import Database
 from fluxglow.records.decisions import decision_in_force
 from fluxglow.records.dispositions import Entry, history
 from fluxglow.records.parts import to_be_shown
-from fluxglow.records.review import next_waiting
 from fluxglow.records.search import decisions_on, digest_of, latest_run
 from fluxglow.records.system_checks import check_for
 from fluxglow.retraining.labels import NoTruthError, spots_in
@@ -50,7 +50,9 @@ def _part_page(visit: Visit, template: str, part: Exhibit, **values: object) -> 
 
 
 @router.get("")
-def part_page(visit: Viewer, part: Exhibited, decided: str = "", scanned: bool = False) -> Response:
+def part_page(
+    visit: Viewer, part: Exhibited, sorting: Sorted, decided: str = "", scanned: bool = False
+) -> Response:
     site, sequence = visit.site, part.result.sequence
     latest = decision_in_force(site.db, sequence)
     return _part_page(
@@ -60,7 +62,8 @@ def part_page(visit: Viewer, part: Exhibited, decided: str = "", scanned: bool =
         start=fields_from(latest, visit.session.user.name if visit.may_act and visit.session else None),
         keys_may_follow=bool(decided) or scanned,  # from the last page, and they must not decide this part
         overruled=[Exhibit(site, str(each)) for each in to_be_shown(site.db, part.result)],
-        following=next_waiting(site.db, sequence),
+        following=sorting.after(site.db, part.result),
+        onward=f"?{sorting.query}".rstrip("?"),
         previous=Standing.of(site.db, Exhibit(site, decided).result) if decided else None,
     )
 
@@ -109,7 +112,7 @@ def _check_intent(db: Database, result: Result, proposal: Proposal, form: dict[s
 
 
 @router.post("/decision")
-def decide(visit: Anyone, key: str, form: Form) -> Response:
+def decide(visit: Anyone, key: str, sorting: Sorted, form: Form) -> Response:
     site, inspector = visit.site, visit.actor(form)
     part = Exhibit(site, key)
     if not part.by_id:
@@ -119,10 +122,10 @@ def decide(visit: Anyone, key: str, form: Form) -> Response:
     _check_intent(site.db, result, proposal, form)
     if proposal.no_other_cracks:
         _check_search(part, form.get("shown", "").split())
-    site.station.call("decide", proposal.model_dump(mode="json"))
     from_queue = result.verdict == "review" and proposal.supersedes is None
-    following = next_waiting(site.db, result.sequence) if from_queue else None
-    return see_other(f"/parts/{(following or result).id}?decided={result.id}")
+    following = sorting.after(site.db, result) if from_queue else None
+    site.station.call("decide", proposal.model_dump(mode="json"))
+    return see_other(f"/parts/{(following or result).id}?decided={result.id}&{sorting.query}".rstrip("&"))
 
 
 def _unlabelled(result: Result, proposal: Proposal) -> str:

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, quote
 from fastapi import Depends, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from fluxglow.console.bundles import Bundles
 from fluxglow.console.caller import Caller, SilentStationError
 from fluxglow.console.logins import Logins, Session
 from fluxglow.console.pictures import Pictures
@@ -21,6 +22,7 @@ from fluxglow.domain.result import Result
 from fluxglow.records.database import Database
 from fluxglow.records.facts import ASSISTED, fact
 from fluxglow.records.review import queue_length
+from fluxglow.records.search import Query, find
 
 SCREEN_COOKIE_S = 400 * 24 * 3600  # the most that browsers allow; each page renews it
 
@@ -32,6 +34,12 @@ class Site:
     station: Caller
     logins: Logins
     pictures: Pictures
+    bundles: Bundles
+
+    @property
+    def has_tubes(self) -> bool:
+        latest = find(self.db, Query(), 1)
+        return latest[0].method == "mfl" if latest else self.config.console.tubes is not None
 
     @property
     def cookie(self) -> str:
@@ -76,6 +84,7 @@ class Visit:
             "waiting": queue_length(site.db) if self.may_view else None,
             "assisted": fact(site.db, ASSISTED) if self.may_view else None,
             "has_camera": site.config.camera,
+            "has_tubes": self.may_view and site.has_tubes,
             "here": here,
         }
         response = HTMLResponse(TEMPLATES.get_template(template).render(common | values), code)

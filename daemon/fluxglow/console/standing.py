@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fluxglow.bundle.pulls import headline
 from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED
 from fluxglow.domain.disposition import Fate
 from fluxglow.domain.result import Result
@@ -29,4 +30,6 @@ class Standing:
             faults = self.check.faults if self.check else []
             return f"the system check failed: {faults[0]}" if faults else "the system check was good"
         own = [kind(result=self.result.sequence) for kind in (AWAITS_INSPECTOR, FAILED)]
-        return self.result.reasons[0] if self.fate.why in own and self.result.reasons else self.fate.why.text
+        if self.fate.why in own and self.result.reasons:
+            return headline(self.result) or self.result.reasons[0]
+        return self.fate.why.text

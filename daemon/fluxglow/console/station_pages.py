@@ -15,7 +15,6 @@ from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.result import Verdict, timestamp
 from fluxglow.errors import FluxglowError
 from fluxglow.records.counts import counts_since, shift_start
-from fluxglow.records.review import waiting
 from fluxglow.records.search import Query, find, find_and_count, latest_run
 
 LATEST = 10
@@ -36,13 +35,6 @@ def home(visit: Viewer) -> Response:
         counts=counts_since(site.db, start),
         parts=site.standings(find(site.db, Query(), LATEST)),
     )
-
-
-@router.get("/review")
-def review_queue(visit: Viewer, after: SequenceNumber = 0) -> Response:
-    found = waiting(visit.site.db, PAGE + 1, after)
-    more = f"/review?after={found[PAGE - 1].sequence}" if len(found) > PAGE else None
-    return visit.page("queue.html", parts=visit.site.standings(found[:PAGE]), more=more)
 
 
 def _midnight(day: str, days_later: int) -> str | None:

@@ -5,8 +5,9 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlencode
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from fluxglow.console.queue import Depth
 from fluxglow.console.views import box_round, scaled_views
 from fluxglow.domain.result import Box
 from fluxglow.domain.scene import Polygon
@@ -39,7 +40,7 @@ def _window(box: Box) -> str:
 
 
 TEMPLATES = Environment(
-    loader=PackageLoader("fluxglow.console"),
+    loader=ChoiceLoader([PackageLoader("fluxglow.console"), PackageLoader("fluxglow.bundle")]),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
@@ -51,6 +52,7 @@ TEMPLATES.filters |= {
     "box_round": box_round,
     "clock": _clock,
     "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
+    "depth": Depth.of,
     "local": _local,
     "named": name_of,
     "points": _points,

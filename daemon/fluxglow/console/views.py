@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from pydantic import JsonValue
 
+from fluxglow.bundle.pulls import ruler
 from fluxglow.domain.result import Box, Indication, Result
 from fluxglow.domain.scene import Polygon, Scene
 
@@ -23,6 +24,7 @@ class View:
     scene: Scene
     strip: bool  # a long scan, which is stretched to the height of the screen
     source: str  # the address under which its pictures are
+    placed: bool = True  # positions along it are known to count from the tube's start
 
     @property
     def width(self) -> int:
@@ -49,15 +51,11 @@ class View:
 
     @property
     def along(self) -> list[tuple[float, float]]:
-        """Columns and their positions. Landmarks give these truly, whichever way and speed the probe went."""
-        known = sorted({mark.x_px + 0.5: mark.position_mm for mark in self.scene.landmarks}.items())
-        if len(known) < 2:
-            return [(0, 0), (self.width, self.width * (self.scene.mm_per_px or 1))]
-        (first, start), (last, stop) = known[0], known[-1]
-        pitch = (stop - start) / (last - first)
-        return [(0, start - first * pitch), *known, (self.width, stop + (self.width - last) * pitch)]
+        return ruler(self.scene)
 
     def position(self, column: int) -> str:
+        if not self.placed:
+            return f"column {column}"
         return f"{np.interp(column, *np.transpose(self.along)):z.0f} {'mm' if self.scene.mm_per_px else 'px'}"
 
     def hidden_by_rings(self, found: Indication) -> bool:
@@ -69,7 +67,7 @@ class View:
     @property
     def layout(self) -> dict[str, JsonValue]:
         """For the page's scripts."""
-        names = ("source", "width", "height", "margin", "aspect", "strip", "along")
+        names = ("source", "width", "height", "margin", "aspect", "strip", "along", "placed")
         return {name: getattr(self, name) for name in names} | {
             "number": self.scene.view,
             "mmPerPx": self.scene.mm_per_px,

@@ -27,6 +27,7 @@ function tick(text, side, pixels) {
 }
 
 function* lengthTicks({ view, zoom, window: [left, , across] }) {
+  if (!view.placed) return yield tick("No ruler: the scan misses the tube's start", "note");
   const ends = [Math.max(left, 0), Math.min(left + across, view.width)].map((x) => interpolate(view.along, x));
   const [perTick, unit] = view.measure(TICK_PX / zoom);
   const step = tidy(perTick);
