@@ -64,6 +64,12 @@ def _series(names: list[str], among: list[int]) -> dict[str, list[int]]:
     return {re.split(r"[-+]?\d|\[", names[members[0]])[0] + "*": members for members in numbered}
 
 
+def _unit(table: ChannelTable, at: int) -> str:
+    """As the row of units or the name gives it, if either does."""
+    in_name = _UNIT.search(table.names[at])
+    return table.units[at].strip("()[] ") or (in_name[1] or in_name[2] if in_name else "")
+
+
 def _offer(table: ChannelTable, stated: Columns, readings: list[int], others: list[int]) -> str:
     """The `[columns]` table that would explain the `others`."""
     names, entries = table.names, stated.model_dump(exclude_defaults=True)
@@ -71,6 +77,11 @@ def _offer(table: ChannelTable, stated: Columns, readings: list[int], others: li
     own = next((pattern for pattern, members in series.items() if members == readings), None)
     entries = {"readings": own or ([names[at] for at in readings] if table.named else "*")} | entries
     patterns = {at: pattern for pattern, members in series.items() for at in members}
+    lengths = [
+        at for at in others if _unit(table, at).casefold() in MM_PER_UNIT and is_ramp(table.values[at])
+    ]
+    if lengths and "position_mm" not in entries:
+        entries["position_mm"], others = names[lengths[0]], [at for at in others if at != lengths[0]]
     for name in dict.fromkeys(patterns.get(at, names[at]) for at in others):
         hinted = (key for key, hint in _HINTS.items() if key not in entries and re.search(hint, name, re.I))
         key = next(hinted, "ignore")
@@ -137,8 +148,7 @@ def _check_order(names: list[str]) -> None:
 
 def _in_mm(table: ChannelTable, at: int, values: Pixels, stated: str | float | None) -> Pixels:
     """By the unit in `[columns]`, or else by the one that the file gives, or else in mm."""
-    in_name = _UNIT.search(table.names[at])
-    own = table.units[at].strip("()[] ") or (in_name[1] or in_name[2] if in_name else "mm")
+    own = _unit(table, at) or "mm"
     unit = stated or own.casefold()
     if isinstance(unit, str) and unit not in MM_PER_UNIT:
         raise UnusableImageError(

@@ -119,6 +119,18 @@ def test_fins_hold_no_sound_tube_and_hide_no_flaw(inspect, day, fins):
     assert all(min(abs(at - flaw.position_mm) for at in held) < 8 for flaw in flaws)
 
 
+def test_a_finned_leg_passes(inspect):
+    grid = finned(height=500, lands=False, day=BY_HAND[1])
+    assert inspect(grid[:, : grid.shape[1] * 83 // 100], LEG).reasons == []
+
+
+@pytest.mark.parametrize("at", [520, 580, 700, 1380, 1480])
+def test_tall_fins_hide_no_tight_crack_all_round(inspect, at):
+    crack = Feature("crack", Shape("slot", np.inf, 0.05, 0.4 * tubes.WALL_MM), at)
+    found = inspect(finned(crack, height=600)).indications
+    assert any(each.verdict != "pass" and abs(each.position_mm - at) < 2 for each in found)
+
+
 def test_a_row_of_pits_is_not_taken_for_fins(inspect):
     row = [pit(at, 0.5, size=1.2) for at in range(650, 900, 5)]
     assert inspect(scan(*row)).verdict != "pass"

@@ -114,7 +114,8 @@ class TubeDetector:
             height, error = fins[:, columns].max(axis=1)
             if not probe.finned and height > pull.seen.scan.noise / 2:
                 return "it lies under fins, and the model was trained on plain tubes"
-            if flaw.graph == "ring" and error > NEIGHBOUR * signal.response:
+            narrow = signal.scale <= LONGEST_LOCAL * probe.unit_px
+            if flaw.graph == "ring" and narrow and error > NEIGHBOUR * signal.response:
                 return "its signal cannot be told exactly from that of the fins"
         if flaw.graph == "ring" and not probe.wraps:
             return "it spans the array, so its extent is not known"

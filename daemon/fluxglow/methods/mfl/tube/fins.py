@@ -100,7 +100,7 @@ def find_fins(field: Floats) -> Fins | None:
     pitch = 1 / float(np.median(carrier[1]))
     phase, step = _phase(*carrier, pitch), round(pitch)
     ripple, height, error = np.zeros_like(field), np.zeros(len(phase)), np.zeros(len(phase))
-    for harmonic in range(1, min(HARMONICS, max(int(pitch / 2.2), 1)) + 1):
+    for harmonic in range(1, min(HARMONICS, max(int(pitch / 1.8), 1)) + 1):
         wave = np.exp(1j * harmonic * phase).astype(np.complex64)
         own = _blurred(field * wave.conj(), ONE_FIN * pitch)
         usual = _running_median(own, step)
@@ -108,5 +108,8 @@ def find_fins(field: Floats) -> Fins | None:
         height += 2 * np.abs(usual).mean(axis=0) * (harmonic == 1)
         error += 2 * np.abs((own - usual).mean(axis=0))
     # Smoothing halves the error at a sudden edge. No fin explains more than twice the height of those near.
-    nearby = cv2.dilate(height[None], np.ones((1, MEDIAN_FINS * step | 1)))[0]
-    return Fins(ripple, nearby, np.minimum(2 * error, 2 * nearby))
+    nearby = cv2.dilate(height[None], np.ones((1, 2 * MEDIAN_FINS * step + 1)))[0]
+    error = cv2.dilate(2 * error[None], np.ones((1, 2 * step + 1)))[0]
+    edge = MEDIAN_FINS // 2 * step  # where the scan stops, too few fins show the phase
+    error[:edge] = error[-edge:] = np.inf
+    return Fins(ripple, nearby, np.minimum(error, 2 * nearby))

@@ -125,6 +125,7 @@ def find_landmarks(
         if (fit := refined(ring, pattern, column, speed))
         and fit.likeness >= LIKENESS
         and fit.gain > least
+        and 0 <= fit.column <= len(ring) - 1
         and speeds[0] <= fit.speed <= speeds[1]
     ]
     taken, kept = np.zeros(len(ring), bool), []

@@ -39,7 +39,7 @@ WELD_SHARE, WELD_ALONE = 0.3, 4  # of the strongest signal within so many of its
 BEND_WALLS = 0.7  # over which a landmark's edge turns the ring
 ROUNDS = 3  # of fitting a plate and the weld beside it, each without the other
 MOST_SCALES = 24
-FIN_SHARE = 0.1  # of the tallest plate: the most that is put down to fins. A deep crack all round gives more
+FIN_SHARE = 0.2  # of the tallest plate: the most that is put down to fins. A deep crack all round gives more
 FIN_NOISES = 3  # deviations of the noise of the ring, which show in the error of any fin
 
 Patterns = dict[LandmarkKind, Pattern]
