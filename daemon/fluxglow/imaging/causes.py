@@ -25,7 +25,7 @@ READINGS_MISSING = CauseKind(
 ENCODER_GAP = CauseKind(
     "encoder_gap",
     "image",
-    "the encoder shows {length_mm:.1f} mm with no reading at {at_mm:.0f} mm; gaps in all: {count}",
+    "the encoder shows {length_mm:.1f} mm with no reading at {at_mm:.0f} mm (gaps in all: {count})",
     "The instrument lost readings, or the probe moved too fast for it. Scan the tube again.",
 )
 ENCODER_UNUSABLE = CauseKind(

@@ -67,7 +67,7 @@ def _series(names: list[str], among: list[int]) -> dict[str, list[int]]:
 def _unit(table: ChannelTable, at: int) -> str:
     """As the row of units or the name gives it, if either does."""
     in_name = _UNIT.search(table.names[at])
-    return table.units[at].strip("()[] ") or (in_name[1] or in_name[2] if in_name else "")
+    return table.units[at].strip("()[] -") or (in_name[1] or in_name[2] if in_name else "")
 
 
 def _offer(table: ChannelTable, stated: Columns, readings: list[int], others: list[int]) -> str:
@@ -102,7 +102,7 @@ def _matches(name: str, pattern: str) -> bool:
 
 
 def _roles(names: list[str], stated: Columns) -> dict[str, list[int]]:
-    """The channels under each key, in the order of its patterns. The fullest pattern has a channel."""
+    """The channels under each key, by pattern and then by number. The fullest pattern has a channel."""
     claims: dict[int, tuple[int, str, int]] = {}
     for key, patterns in stated.patterns.items():
         for rank, pattern in enumerate(patterns):
@@ -113,7 +113,7 @@ def _roles(names: list[str], stated: Columns) -> dict[str, list[int]]:
                     raise UnusableImageError(f"[columns] gives {names[at]!r} both as {other} and as {key}")
                 if fullness > held:
                     claims[at] = fullness, key, rank
-    ordered = sorted(claims, key=lambda at: (claims[at][2], at))
+    ordered = sorted(claims, key=lambda at: (claims[at][2], _numbers_in(names[at]), at))
     return {key: [at for at in ordered if claims[at][1] == key] for key in stated.patterns}
 
 
@@ -133,16 +133,17 @@ def _sensors(table: ChannelTable, stated: Columns, left: list[int]) -> list[int]
     )
 
 
+def _numbers_in(name: str) -> list[float]:
+    return [float(each) for each in re.findall(r"(?:(?<!\w)-)?\d+(?:\.\d+)?", name.replace(",", "."))]
+
+
 def _check_order(names: list[str]) -> None:
     """A spreadsheet sorts `Hall_10` before `Hall_2`, which would part a flaw's signal."""
-    places = [
-        [float(each) for each in re.findall(r"-?\d+(?:\.\d+)?", name.replace(",", "."))] for name in names
-    ]
-    places = [place for place in places if place]
+    places = [place for place in map(_numbers_in, names) if place]
     if sorted(places) not in (places, places[::-1]):
         raise UnusableImageError(
             "the grid's numbered columns are out of order; sort them by number, "
-            "or list them under readings in [columns], in the order in which the sensors lie"
+            "or name them as readings in [columns], which takes them by number"
         )
 
 
@@ -169,7 +170,7 @@ def _explained(table: ChannelTable, layout: ScanLayout) -> tuple[dict[str, list[
         raise UnusableImageError(
             f"none of the file's columns holds the readings; they are named {_listed(table.names)}"
         )
-    if len(stated.readings) < 2 and (layout.columns or layout.skip_columns is None):
+    if not stated.readings and layout.skip_columns is None:
         _check_order([table.names[at] for at in roles["readings"]])
     for key in ("position_mm", "wall_mm", *COMPONENTS):
         if (given := stated.patterns[key]) and (

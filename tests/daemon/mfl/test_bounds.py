@@ -30,6 +30,16 @@ def test_no_rejectable_slot_passes_with_a_weak_magnet_or_a_fast_pull(mfl_pipelin
         assert mfl_pipeline.inspect_frame(scan([slot], magnet, speed, seed), RECIPE).verdict != "pass"
 
 
+def test_no_rejectable_slot_passes_under_a_deposit_that_lifts_the_probe(mfl_pipeline):
+    rng = np.random.default_rng(2)
+    waves = 2 * np.pi * np.hypot(np.fft.fftfreq(96, 0.25)[:, None], np.fft.rfftfreq(96, 0.25))
+    for seed in range(12):
+        slot = replace(random_slot(rng), depth_mm=0.45 * WALL_MM)
+        sound, flawed = (render(np.random.default_rng(seed), each).astype(float) for each in ([], [slot]))
+        lifted = sound + np.fft.irfft2(np.fft.rfft2(flawed - sound) * np.exp(-1.5 * waves))
+        assert mfl_pipeline.inspect_frame(Frame(lifted.round().astype(np.uint16)), RECIPE).verdict != "pass"
+
+
 def test_a_shallow_slot_passes_but_not_a_signal_that_a_deep_pit_could_give(mfl_pipeline):
     long, short = (
         mfl_pipeline.inspect_frame(scan([Slot(0, 48, length, 1, 0.25 * WALL_MM)]), RECIPE)

@@ -203,6 +203,13 @@ def test_two_series_are_refused_until_one_is_chosen():
     np.testing.assert_array_equal(frame.pixels, values[:, 2::3].T)
 
 
+def test_named_sensors_are_taken_by_number_whatever_their_order_in_the_file():
+    table = pd.DataFrame(np.random.default_rng(0).integers(0, 999, (20, 12))).add_prefix("Hall-")
+    data = table[sorted(table)].to_csv(index=False).encode()
+    frame = decode(data, layout=ScanLayout(columns=Columns(readings="Hall*")))
+    np.testing.assert_array_equal(frame.pixels, table.T)
+
+
 def test_a_measured_logger_file(reference_data):
     data = (reference_data("mfl-logger") / "data3.csv").read_bytes()
     offered = tomllib.loads(decode(data).causes[0].parameters["table"])["columns"]
