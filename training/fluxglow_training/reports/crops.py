@@ -22,12 +22,15 @@ def crop(pixels: Pixels, box: Box, field: bool) -> Pixels:
     size = np.minimum(max(_LEAST_PX, int(1.5 * extent.max())), whole)
     start = np.clip(corner + extent // 2 - size // 2, 0, whole - size)
     shown = picture(pixels, box=(*start.tolist(), *size.tolist()), field=field)
-    zoom = _SIDE / size.max()
-    method = cv2.INTER_NEAREST if zoom > 1 else cv2.INTER_AREA
-    shown = cv2.resize(shown, np.maximum(np.rint(size * zoom), 1).astype(int).tolist(), interpolation=method)
+    zoom = np.full(2, _SIDE / size.max())
+    if field:  # a tube's scan is thousands of readings long, and only a few sensors high
+        zoom = np.maximum(zoom, _SIDE / 2 / size)
+    wanted = np.maximum(np.rint(size * zoom), 1).astype(int)
+    shown = cv2.resize(shown, np.minimum(size, wanted).tolist(), interpolation=cv2.INTER_AREA)
+    shown = cv2.resize(shown, wanted.tolist(), interpolation=cv2.INTER_NEAREST)
     shown = cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB) if shown.ndim == 2 else shown
     low, high = ((corner - start) * zoom - 6).astype(int), ((corner + extent - start) * zoom + 6).astype(int)
-    return cv2.rectangle(shown, low.tolist(), high.tolist(), _MARK)
+    return cv2.rectangle(shown, np.maximum(low, 0).tolist(), np.minimum(high, wanted - 1).tolist(), _MARK)
 
 
 def crops(places: Sequence[tuple[Path, Box]], read: Callable[[Path], Pixels], field: bool) -> list[bytes]:

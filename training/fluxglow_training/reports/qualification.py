@@ -15,6 +15,7 @@ from fluxglow.qualification import Criterion
 from fluxglow_training.datasets.samples import MflSample
 from fluxglow_training.evaluation import Crack, FalseCall, ImageOutcome
 from fluxglow_training.qualification.assessment import Assessment
+from fluxglow_training.qualification.hit_miss import RUN_OF_HITS
 from fluxglow_training.qualification.plan import Plan
 from fluxglow_training.reports.crops import crops
 from fluxglow_training.reports.page import Page
@@ -129,16 +130,33 @@ class _Report:
             caption = "Each flaw's error, with its 90% interval. Red: the interval misses the true size."
             self.page.plot(sizing_plot(evaluation.sizing), caption)
 
-    def pod(self) -> None:
+    def _hit_miss(self) -> None:
+        pod = self._of.hit_miss
+        self.page.heading("Probability of detection")
+        if not pod.demonstrated:
+            describe_pod(self.page, pod, self._unit)
+            return
+        self.page.text(
+            f"From {pod.flaws} flaws: a90/95 = {pod.demonstrated:.3g} {self._unit}, by a run of hits. "
+            f"{RUN_OF_HITS} flaws in a row up to that size were found, and so was every larger one."
+        )
+        for note in pod.notes[:-1]:  # the last tells of that run
+            self.page.notice(note.replace("No a90/95:", "The fitted curve is not used:"))
+
+    def pod(self, *, a_hat: bool) -> None:
+        """A plan is judged by hit and miss, so its report gives no second a90/95 by `a_hat`."""
         flaws, axis = [flaw for flaw in self._of.flaws if flaw.size], f"{self._of.dimension}, {self._unit}"
         sizes, decision = [flaw.size or 0 for flaw in flaws], self._of.options.decision
-        self.page.heading("Probability of detection: hit/miss")
-        describe_pod(self.page, self._of.hit_miss, self._unit)
+        self._hit_miss()
         if any(flaw.found < 1 for flaw in flaws):
             plot_pod(self.page, self._of.hit_miss, sizes, [flaw.found for flaw in flaws], f"True {axis}")
-        self.page.heading("Probability of detection: a-hat versus a")
-        describe_pod(self.page, self._of.a_hat, self._unit)
-        if self._of.a_hat.a90_95:
+        self.page.heading("Measured size against true size")
+        if a_hat:
+            self.page.text(
+                "This is a-hat versus a: when a flaw is measured as over a threshold. No plan goes by it."
+            )
+            describe_pod(self.page, self._of.a_hat, self._unit)
+        if a_hat and self._of.a_hat.a90_95:
             over = [(flaw.response or 0) > (decision or 0) for flaw in flaws]
             plot_pod(self.page, self._of.a_hat, sizes, over, f"True {axis}")
         if measured := [(flaw.size, flaw.response) for flaw in flaws if flaw.response]:
@@ -192,10 +210,10 @@ class _Report:
         self.page.heading("What was measured")
         self.page.facts(facts | {"Command": command})
 
-    def evidence(self) -> None:
+    def evidence(self, *, a_hat: bool) -> None:
         self.against()
         self.curves()
-        self.pod()
+        self.pod(a_hat=a_hat)
         self.challenge()
         self.errors()
 
@@ -205,7 +223,7 @@ def evaluation_report(assessment: Assessment, title: str, command: str) -> Page:
     report.warnings()
     report.summary()
     report.sources(command)
-    report.evidence()
+    report.evidence(a_hat=True)
     return report.page
 
 
@@ -239,5 +257,5 @@ def qualification_report(
     report.sources(command, plan)
     page.signatures(approver, "Date")
     report.summary()
-    report.evidence()
+    report.evidence(a_hat=False)
     return page
