@@ -16,11 +16,12 @@ from fluxglow.bundle.inspection import latest_inspection
 from fluxglow.bundle.scans import OFFLINE, Scan, runs_from
 from fluxglow.domain import causes
 from fluxglow.domain.decision import Decision
-from fluxglow.domain.disposition import Fate, Run, condemned, fate, objection, prior_findings
+from fluxglow.domain.disposition import Fate, condemned, fate, objection, prior_findings
 from fluxglow.domain.identity import Identity
 
 State = Literal["plug", "decide", "rescan", "missing", "restricted", "plugged", "monitor", "keep"]
 Walls = Mapping[str, float]  # in mm, by the model's hash
+_CITING = {*causes.OF_THE_PAST, causes.NEAR_SPELLING.code}  # another result, by its number
 _GRAVITY = ("accepted", "held", "rejected")
 
 
@@ -37,12 +38,7 @@ class Leg:
     @property
     def wants_only_a_look(self) -> bool:
         """It would have passed on a qualified station."""
-        codes = [cause.code for cause in self.scan.causes] if self.scan else []
-        return (
-            self.state == "decide"
-            and codes == [causes.NOT_QUALIFIED.code]
-            and self.why == _reasons(self.scan)
-        )
+        return self.state == "decide" and self.why == causes.NOT_QUALIFIED().text
 
 
 def _as_pulled(scans: Sequence[Scan]) -> list[Scan]:
@@ -103,33 +99,50 @@ def _said(decision: Decision) -> str:
     return f"{words}: {decision.note}" if decision.note else words
 
 
-def _reasons(scan: Scan | None) -> str:
-    if scan is None:
-        return ""
-    if (heading := pulls.headline(scan)) and scan.verdict != "fail":
-        return heading
-    rejections = [cause.text for cause in scan.causes if cause.code == REJECTABLE_INDICATION.code]
-    return "; ".join(filter(None, [heading, *(rejections or scan.reasons)]))
-
-
 def _joined(*sentences: str | None) -> str:
     return "; ".join(dict.fromkeys(filter(None, sentences)))
 
 
-def _held(found: Fate, scan: Scan, runs: list[Run]) -> tuple[State, str]:
-    decision, past = scan.decision, objection(runs[:-1])
-    if decision and runs[-1].hold:
-        state: State = "restricted" if decision.action == "restricted" else "rescan"
-        return state, _joined(pulls.headline(scan), _said(decision))
+def _reasons(scan: Scan) -> str:
+    """What this scan itself showed, the gravest alone."""
+    if (heading := pulls.headline(scan)) and scan.verdict != "fail":
+        return heading
+    rejections = [cause.text for cause in scan.causes if cause.code == REJECTABLE_INDICATION.code]
+    cited = {cause.text for cause in scan.causes if cause.code in _CITING}
+    return _joined(heading, *(rejections or (text for text in scan.reasons if text not in cited)))
+
+
+def _word_against(scan: Scan) -> str:
+    rejection = scan.decision if scan.decision and scan.decision.disposition == "reject" else None
+    return _said(rejection) if rejection else _reasons(scan)
+
+
+def _undecided(before: Sequence[Scan], now: Sequence[Scan]) -> str:
+    """What the analyst has to answer. A client's report does not number results, so it cites none."""
+    own, history = _reasons(now[-1]), [*before, *now]
+    standing = {id(scan) for part in [history, *_parts(history)] for scan in _standing(part)}
+    pulled = [_word_against(scan) for scan in now[:-1] if id(scan) in standing]
+    past = "the earlier inspection listed it for plugging" if was_condemned(before) else None
+    if not (past or own or pulled) and standing & set(map(id, before)):
+        past = "the earlier inspection left it undecided"
+    return _joined(past, *(f"an earlier pull: {text}" for text in pulled if text and text != own), own)
+
+
+def _held(found: Fate, before: Sequence[Scan], now: Sequence[Scan]) -> tuple[State, str]:
+    scan, runs = now[-1], runs_from([*before, *now])
+    if scan.decision and runs[-1].hold:
+        state: State = "restricted" if scan.decision.action == "restricted" else "rescan"
+        return state, _joined(pulls.headline(scan), _said(scan.decision))
+    undecided = _undecided(before, now) or _joined(*scan.reasons) or found.why.text
     if found.why.code in causes.OF_THE_PAST or condemned(runs):
-        return "decide", _joined(past.text if past else found.why.text, _reasons(scan))
+        return "decide", undecided
     if found.why.code != causes.AWAITS_INSPECTOR.code:  # it was put in doubt afterwards
         return "rescan" if found.why.blames in ("station", None) else "decide", found.why.text
     if pulls.restriction(scan):
         return "restricted", _joined(_reasons(scan), "no analyst has confirmed this")
     if pulls.spoilers(scan) or not (scan.causes or runs[-1].conclusive):
         return "rescan", _reasons(scan)
-    return "decide", _joined(past.text if past else None, *_reasons(scan).split("; "))
+    return "decide", undecided
 
 
 def _accepted(found: Fate, scan: Scan, now: Sequence[Scan], flaws: list[Flaw]) -> tuple[State, str]:
@@ -172,14 +185,13 @@ def judge_leg(name: str, before: Sequence[Scan], now: Sequence[Scan], walls: Wal
     before, now = [*before[: len(before) - len(last_time)], *last_time], _as_pulled(now)
     (found, scan), flaws = _fate(before, now), _flaws(now, walls)
     if found.disposition == "rejected":
-        ruled = next((each for each in reversed(_standing([*before, *now])) if each.decision), None)
-        cited = found.why.code == causes.REJECTED.code and (scan.decision or (ruled and ruled.decision))
         state: State = "plug"
-        why = _said(cited) if cited and cited.disposition == "reject" else _reasons(scan) or found.why.text
+        ruled = [
+            each for each in _standing([*before, *now]) if each.decision and not runs_from([each])[0].hold
+        ]
+        why = _joined(*map(_word_against, ruled), _word_against(scan)) or found.why.text
     elif found.disposition == "held":
-        state, why = _held(found, scan, runs_from([*before, *now]))
-        if state == "decide" and was_condemned(before):
-            why = _joined("the earlier inspection listed it for plugging", why)
+        state, why = _held(found, before, now)
     else:
         state, why = _accepted(found, scan, now, flaws)
     flaws, gone = [_doubted(flaw) for flaw in flaws] if state == "rescan" else flaws, list[Flaw]()
