@@ -15,8 +15,8 @@ from fluxglow.qualification import Criterion
 from fluxglow_training.datasets.samples import MflSample
 from fluxglow_training.evaluation import Crack, FalseCall, ImageOutcome
 from fluxglow_training.qualification.assessment import Assessment
-from fluxglow_training.qualification.hit_miss import RUN_OF_HITS
 from fluxglow_training.qualification.plan import Plan
+from fluxglow_training.qualification.pod import RUN_OF_HITS
 from fluxglow_training.reports.crops import crops
 from fluxglow_training.reports.page import Page
 from fluxglow_training.reports.plots import froc_plot, response_plot, sizing_plot
