@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 PACKAGES = mosquitto mosquitto-clients nats-server postgresql prometheus chromium systemd openssl git $(if $(shell command -v npm),,npm)
 EMULATED ?= build
 RELEASED = de7b4b4
-TAHU = tests/support/tahu/node_modules
+NODE_PEERS = tests/support/tahu/node_modules tests/support/opcua/node_modules
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo test test-vm test-arm lint pytest benchmark scoreboard docs packages
@@ -23,7 +23,7 @@ lint: $(VENV)/.test
 	$(BIN)/mypy
 
 # Three workers on two cores, since the station's tests spend much of their time waiting.
-pytest: $(VENV)/.test $(TAHU)
+pytest: $(VENV)/.test $(NODE_PEERS)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist worksteal
 
 # Outside CI, since they emulate whole machines. Each keeps its machine in $(EMULATED) for the next run.
@@ -52,7 +52,7 @@ packages:
 	[ -z "$$missing" ] || { echo Installing $$missing && $(SUDO) apt-get update -qq && \
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$missing >/dev/null; }
 
-$(TAHU): tests/support/tahu/package.json
+%/node_modules: %/package.json
 	npm install --silent --no-package-lock --no-audit --no-fund --prefix $(dir $@)
 	touch $@
 

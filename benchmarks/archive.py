@@ -77,12 +77,12 @@ def _fill(archive: ArchiveDatabase) -> None:
     counted = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {STORED})"
     scattered = "CAST(CAST(i AS BIGINT) * 2654435761 % 4294967296 AS TEXT)"
     names = "id, station, time, sequence, part_key, identity, confirmed, json"
-    values = f"""{scattered}, 'old-' || i % {STATIONS}, '2026-01-01 00:00:00', i / {STATIONS} + 1,
+    values = f"""{scattered}, 'old-' || (i % {STATIONS}), '2026-01-01 00:00:00', i / {STATIONS} + 1,
         'old-' || {scattered} || '.', '', true, :json"""
     result = simulated_result("old", 1, "pass")
     change = news_of(result, Fate("accepted", PASSED(result=1)), None)
     for table, more, stored in (
-        (f"results ({names}, verdict, panel, lot)", f"'pass', false, 'L' || i / {LOT}", result),
+        (f"results ({names}, verdict, panel, lot)", f"'pass', false, 'L' || (i / {LOT})", result),
         (f"dispositions ({names}, result, disposition, why)", "'', 'accepted', ''", change),
     ):
         with archive.transaction() as db:

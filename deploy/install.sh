@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs or upgrades fluxglow. Safe to run again: it never changes a configuration or a record.
-# Usage: deploy/install.sh [--wheels FOLDER] [--root FOLDER] [STATION...]
+# Usage: [EXTRAS=opcua,archive] deploy/install.sh [--wheels FOLDER] [--root FOLDER] [STATION...]
 set -eu
 umask 022
 
@@ -35,12 +35,13 @@ ls "$wheels"/fluxglow-*.whl >/dev/null 2>&1 || fail "$wheels has no fluxglow whe
 
 # Each release has an environment of its own, so a failed upgrade leaves the running one whole.
 home=$root/opt/fluxglow
-release=releases/$(cat "$wheels"/fluxglow-*.whl "$source/constraints.txt" | sha256sum | cut -c1-12)
+extras=$(cat "$wheels/extras" 2>/dev/null || true)
+release=releases/$({ cat "$wheels"/fluxglow-*.whl "$source/constraints.txt"; echo "$extras"; } | sha256sum | cut -c1-12)
 if [ ! -e "$home/$release/.complete" ]; then
     echo "Installing $home/$release"
     "$python" -m venv --clear "$home/$release"
     "$home/$release/bin/pip" install --quiet --isolated --no-index --find-links "$wheels" \
-        --constraint "$source/constraints.txt" "$wheels"/fluxglow-*.whl
+        --constraint "$source/constraints.txt" "$(ls "$wheels"/fluxglow-*.whl)${extras:+[$extras]}"
     "$home/$release/bin/fluxglow" run --help >/dev/null
     touch "$home/$release/.complete"
 fi

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Gathers all that a station needs into a folder, for installing with no network.
-# Usage: deploy/wheels.sh FOLDER [x86_64|aarch64] [PYTHON_VERSION]
+# Usage: [EXTRAS=opcua,archive] deploy/wheels.sh FOLDER [x86_64|aarch64] [PYTHON_VERSION]
 set -eu
 
 folder=${1:?usage: deploy/wheels.sh FOLDER [x86_64|aarch64] [PYTHON_VERSION]}
@@ -17,5 +17,6 @@ rm -f "$folder"/fluxglow-*.whl
 set -- --platform "manylinux2014_$machine"
 for glibc in $(seq 17 36); do set -- "$@" --platform "manylinux_2_${glibc}_$machine"; done
 "$python" -m pip download --quiet --only-binary :all: --python-version "$version" "$@" \
-    --constraint "$source/constraints.txt" --dest "$folder" "$folder"/fluxglow-*.whl
+    --constraint "$source/constraints.txt" --dest "$folder" "$(ls "$folder"/fluxglow-*.whl)${EXTRAS:+[$EXTRAS]}"
+echo "${EXTRAS:-}" >"$folder/extras"
 echo "The wheels for $machine and Python $version are in $folder."

@@ -35,12 +35,14 @@ def test_an_offline_install_runs_and_neither_a_switch_nor_a_failed_upgrade_harms
 ):
     wheels, root = tmp_path / "wheels", tmp_path / "root"
     install = (ROOT / "deploy" / "install.sh", "--wheels", wheels, "--root", root, "mfl-1")
-    run(ROOT / "deploy" / "wheels.sh", wheels)
+    run("env", "EXTRAS=opcua", ROOT / "deploy" / "wheels.sh", wheels)
     run(*install)
     fluxglow, current = root / "usr/local/bin/fluxglow", root / "opt/fluxglow/current"
 
     installed = run(current / "bin/pip", "list", "--format=freeze").stdout.lower()
     assert "onnxruntime" in installed and "scikit-learn" not in installed and "xgboost" not in installed
+    assert "asyncua" in installed and "sqlalchemy" not in installed
+    assert "[archive]" in run(fluxglow, "archive", "--database", "sqlite:///x", code=2, cwd=tmp_path).stderr
     assert "[training]" in run(fluxglow, "train", "mfl", "x", "--out", "y", code=2, cwd=tmp_path).stderr
     inspect = (fluxglow, "inspect", "--model", mfl_model, "--json", sound_scan)
     assert json.loads(run(*inspect, cwd=tmp_path).stdout)["verdict"] == "pass"

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from fluxglow.connectors.modbus.config import PlcConfig
 from fluxglow.connectors.mqtt.config import MqttConfig
+from fluxglow.connectors.opcua.config import OpcUaConfig
 from fluxglow.connectors.sparkplug.config import SparkplugConfig
 from fluxglow.console.config import ConsoleConfig
 from fluxglow.settings import read_settings
@@ -25,8 +26,14 @@ class Config(StationTables):
     source: Annotated[FolderConfig | CameraConfig, Field(discriminator="kind"), BeforeValidator(_lower_kind)]
     mqtt: MqttConfig | None = None
     plc: PlcConfig | None = None
+    opcua: OpcUaConfig | None = None
     sparkplug: SparkplugConfig | None = None
     console: ConsoleConfig | None = None
+
+    @property
+    def fired_by_opcua(self) -> bool:
+        """Only one PLC can know which part is before the camera."""
+        return bool(self.opcua and not (self.opcua.read_only or self.plc or self.source.kind == "folder"))
 
     @model_validator(mode="after")
     def _coherent(self, info: ValidationInfo) -> Self:

@@ -13,6 +13,7 @@ from fluxglow.app.config import Config
 from fluxglow.app.wiring import new_source
 from fluxglow.connectors.mqtt.broker import connected, publish, subscribe
 from fluxglow.connectors.mqtt.messages import Reply, topic
+from fluxglow.connectors.opcua.connector import check_set_up
 from fluxglow.connectors.peers.connector import try_sharing
 from fluxglow.console.listener import check_certificate
 from fluxglow.domain.result import timestamp
@@ -28,6 +29,7 @@ from fluxglow.station.admission import admit_file, model_to_start_with
 from fluxglow.station.qualifications import Qualifications
 from fluxglow.station.recipe_files import read_recipes
 from fluxglow.station.storage import free_mb, try_writing
+from fluxglow.text import counted
 
 # A board with no clock battery wakes up before the program that it runs was written.
 EARLIEST = datetime(2026, 1, 1, tzinfo=UTC)
@@ -119,6 +121,14 @@ def _history(config: Config) -> str:
     return try_sharing(config.mqtt, config.station.name) if config.mqtt else "this station's own"
 
 
+def _opcua(config: Config) -> str:
+    assert config.opcua
+    if not (trusted := check_set_up(config.opcua)):
+        return "no client can connect, since opcua.trusted lists no certificate"
+    triggers = "with triggers" if config.fired_by_opcua else "without triggers"
+    return f"{counted(len(trusted), 'trusted client')}, {triggers}"
+
+
 def _disk(config: Config) -> str:
     own = config.station
     folder = nearest_existing(own.state_dir)  # run as root, this must make no folder with the wrong owner
@@ -154,7 +164,7 @@ def _clock(config: Config) -> str:
 def _ports(config: Config) -> str:
     if config.console:
         check_certificate(config.console)
-    tables = {"plc": config.plc, "console": config.console}
+    tables = {"plc": config.plc, "opcua": config.opcua, "console": config.console}
     wanted = {name: (str(table.host), table.port) for name, table in tables.items() if table}
     for name, (host, port) in wanted.items() if not is_running(config.station.state_dir) else ():
         # The unit may open a low port, but its user may not from a shell. Then only the address is tried.
@@ -170,6 +180,7 @@ def trials(config: Config) -> dict[str, Callable[[Config], str]]:
         config.source.kind: _source,
         "broker": _broker,
         "history": _history,
+        **({"opcua": _opcua} if config.opcua else {}),
         "records": _database,
         "disk": _disk,
         "clock": _clock,

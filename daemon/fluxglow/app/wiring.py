@@ -7,6 +7,7 @@ from fluxglow.connectors.mqtt.connector import MqttConnector
 from fluxglow.connectors.mqtt.desk import CommandDesk
 from fluxglow.connectors.mqtt.local import LocalConnector
 from fluxglow.connectors.mqtt.proof import own_key
+from fluxglow.connectors.opcua.connector import OpcUaConnector
 from fluxglow.connectors.peers.connector import PeersConnector
 from fluxglow.console.host import ConsoleHost
 from fluxglow.console.served import Served
@@ -34,6 +35,10 @@ def new_connectors(config: Config, station: StationApi, events: EventLog) -> Ite
         from fluxglow.connectors.modbus.server import ModbusConnector  # slow to import
 
         yield ModbusConnector(config.plc, station, events)
+    if config.opcua:
+        yield OpcUaConnector(
+            config.opcua, own.name, own.state_dir, station, events, fires=config.fired_by_opcua
+        )
     if config.sparkplug and config.mqtt:
         from fluxglow.connectors.sparkplug.connector import SparkplugConnector  # slow to import
 
@@ -41,7 +46,7 @@ def new_connectors(config: Config, station: StationApi, events: EventLog) -> Ite
     if config.mqtt and config.mqtt.share_history:
         yield PeersConnector(config.mqtt, own.name, station, events)
     # Where a PLC moves the parts, nobody else can know which one is before the camera.
-    hold_s = None if config.plc else own.capture_hold_s
+    hold_s = None if config.plc or config.fired_by_opcua else own.capture_hold_s
     desk = CommandDesk(own.name, station, hold_s, own_key(own.state_dir))
     if config.mqtt:
         yield MqttConnector(config.mqtt, own.name, station, events, desk)

@@ -36,6 +36,12 @@ class StationApi(Protocol):
 
     def log_page(self, after: str, most_bytes: int) -> LogPage: ...
 
+    def result(self, key: str) -> Result | None:
+        """By its id, or its sequence number."""
+
+    def results(self, limit: int, *, part: str = "", after: int = 0) -> list[Result]:
+        """The newest first, of the ids that start with `part`, and the sequence numbers above `after`."""
+
     def last_part(self) -> Result | None:
         """The newest result, leaving out the system check's panel."""
 

@@ -19,14 +19,14 @@ from fluxglow.domain.system_check import Readings
 from fluxglow.errors import RefusedError, RepeatedError
 from fluxglow.records import decisions, dispositions, journal
 from fluxglow.records.changes import add_command
-from fluxglow.records.database import Database
+from fluxglow.records.database import Database, RecordsError
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.log_pages import log_page
 from fluxglow.records.logbook import Note
 from fluxglow.records.losses import catch_up
 from fluxglow.records.peers import StoredHistory
 from fluxglow.records.reconcile import hold_unknown, reconcile, restore_setup
-from fluxglow.records.search import Query, find, last_sequence
+from fluxglow.records.search import Query, find, last_sequence, result_for
 from fluxglow.records.system_checks import add_readings
 from fluxglow.station.alarms import Alarms
 from fluxglow.station.config import StationTables
@@ -136,6 +136,14 @@ class Station:
 
     def log_page(self, after: str, most_bytes: int) -> LogPage:
         return log_page(self._db, after, most_bytes)
+
+    def result(self, key: str) -> Result | None:
+        with suppress(RecordsError):
+            return result_for(self._db, key)
+        return None
+
+    def results(self, limit: int, *, part: str = "", after: int = 0) -> list[Result]:
+        return find(self._db, Query(part, after_sequence=after), limit)
 
     def last_part(self) -> Result | None:
         return next(iter(find(self._db, Query(panels=False), 1)), None)

@@ -6,7 +6,7 @@ import pytest
 from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
-from fluxglow.connectors.modbus.handshake import MAX_WAITING_RESULTS
+from fluxglow.connectors.handshake import MAX_WAITING_RESULTS
 from fluxglow.connectors.modbus.part_ids import IdFormat, to_registers
 from fluxglow.connectors.modbus.registers import FromPlc, Refusal, ToPlc
 from fluxglow.domain.health import Fault

@@ -27,5 +27,8 @@ class PlcConfig(Strict):
         return self
 
     def admits(self, peer: str) -> bool:
-        address = ipaddress.ip_address(peer)
+        try:
+            address = ipaddress.ip_address(peer)
+        except ValueError:  # a verdict may wait for a PLC that spoke another protocol
+            return False
         return any(address in network for network in self.peers) if self.peers else address.is_loopback

@@ -2,7 +2,11 @@
 
 from enum import IntEnum
 
+from fluxglow.connectors.handshake import DISPOSITIONS, VERDICTS, Refusal
 from fluxglow.connectors.modbus.part_ids import PART_REGISTERS
+
+# With the values that the registers take, this is all that a PLC's program needs.
+__all__ = ["DISPOSITIONS", "VERDICTS", "Answer", "FromPlc", "Refusal", "ToPlc"]
 
 
 class FromPlc(IntEnum):
@@ -43,16 +47,3 @@ class Answer(IntEnum):
 FROM_PLC_COUNT = FromPlc.ASKED_RECIPE + 1
 ANSWER_COUNT = 1 + PART_REGISTERS
 TO_PLC_COUNT = ToPlc.PART + PART_REGISTERS - ToPlc.READY
-
-# As in OPC UA for Machinery. 0 is undefined, so a register that was never written is no pass.
-VERDICTS = {"pass": 1, "fail": 2, "review": 3}
-DISPOSITIONS = {None: 0, "accepted": 1, "rejected": 2, "held": 3}
-
-
-class Refusal(IntEnum):
-    NONE = 0
-    BAD_PART_ID = 1
-    BAD_TRIGGER_ID = 2
-    BAD_RECIPE = 3
-    BAD_VIEW = 4
-    NOT_READY = 5

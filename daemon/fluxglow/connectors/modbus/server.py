@@ -11,8 +11,9 @@ from pymodbus.server import ModbusTcpServer
 from pymodbus.server.requesthandler import ServerRequestHandler
 from pymodbus.simulator import DataType, SimData, SimDevice
 
+from fluxglow.connectors.handshake import Client
 from fluxglow.connectors.modbus.config import PlcConfig
-from fluxglow.connectors.modbus.handshake import Client, PlcHandshake
+from fluxglow.connectors.modbus.handshake import RegisterHandshake
 from fluxglow.connectors.modbus.registers import ANSWER_COUNT, FROM_PLC_COUNT, TO_PLC_COUNT, Answer, ToPlc
 from fluxglow.domain.api import StationApi
 from fluxglow.domain.events import PLC, EventLog
@@ -62,7 +63,7 @@ class _Server(ModbusTcpServer):
 
 class ModbusConnector:
     def __init__(self, config: PlcConfig, station: StationApi, events: EventLog) -> None:
-        self._handshake = PlcHandshake(config, station, events)
+        self._handshake = RegisterHandshake(config, station, events)
         self._loop = asyncio.new_event_loop()
         events.subscribe(PLC, ["verdict"], self._wake)
         self._handshake.report_backlog()
