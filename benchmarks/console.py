@@ -46,7 +46,7 @@ PAGES = {
 }
 
 
-def _fill(db: Database) -> None:
+def fill(db: Database) -> None:
     """Rows of the real size. They are not chained, which no page reads."""
     db.rows("PRAGMA synchronous = OFF")
     db.write(
@@ -126,7 +126,7 @@ def rows() -> Iterator[Row]:
         try:
             daemon.state.mkdir()
             with closing(Database(daemon.state, write=True)) as db:
-                _fill(db)
+                fill(db)
                 booth, station = Booth(daemon), psutil.Process(daemon.process.pid)
                 (console,) = station.children()
                 yield from _idle(station, console)
