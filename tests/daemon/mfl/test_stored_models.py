@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from fluxglow.acceptance.recipe import Recipe
+from fluxglow.domain.frame import Frame
+from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
 
 FOLDER = Path(__file__).with_name("format1")
@@ -47,3 +49,22 @@ def test_a_model_of_format_2_gives_what_it_gave(kind):
         assert now.position_mm == pytest.approx(then.pop("position_mm"), abs=0.06)
         for name, value in then.items():
             np.testing.assert_allclose(getattr(now, name), value, rtol=0.002, atol=0.002, err_msg=name)
+
+
+@pytest.mark.parametrize("fault", ["dead sensor", "railed sensor", "early stop", "clipped"])
+def test_a_finder_reports_its_flaw_whatever_else_is_wrong(fault):
+    folder = FOLDER.with_name("format2")
+    pipeline, pixels = (
+        InspectionPipeline.load(folder / "finder.zip"),
+        read_frame(folder / "finder.png").pixels,
+    )
+    (usual,) = pipeline.inspect_frame(Frame(pixels)).indications
+    beside = np.arange(len(pixels))[:, None] == usual.y_px + 2
+    spoilt = {
+        "dead sensor": np.where(beside, 60, pixels),
+        "railed sensor": np.where(beside, 255, pixels),
+        "early stop": pixels[:, : max(usual.x_px + 5, 16)],
+        "clipped": np.minimum(pixels, pixels.max() - 6),
+    }[fault]
+    (found,) = pipeline.inspect_frame(Frame(spoilt.astype(np.uint8))).indications
+    assert (found.x_px, found.y_px) == pytest.approx((usual.x_px, usual.y_px), abs=2)
