@@ -11,8 +11,9 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import BaseModel, Field, JsonValue, ValidationError
+from pydantic import BaseModel, Field, JsonValue, PositiveFloat, ValidationError
 
+from fluxglow.domain.coverage import CoverageMap
 from fluxglow.domain.result import Method
 from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.files import read_limited
@@ -51,12 +52,18 @@ class Manifest(Strict):
     seed: int
     simulated: bool
     mm_per_px: float | None = Field(gt=0)
+    view_scales: dict[int, PositiveFloat] = {}  # in its place, where each view has a scale of its own
+    coverage: list[CoverageMap] = []
     layout: ScanLayout = AS_STORED
     settings: dict[str, JsonValue]  # the method's own: features, thresholds, what a usable image is like
     training: TrainingData
     baseline: dict[str, tuple[float, float]]  # the usual range of each measure, and of `review_rate`
     validation: dict[str, JsonValue]
     checks: dict[str, CheckVectors]  # by graph
+
+    def scale_of(self, view: int) -> float | None:
+        """In mm a pixel."""
+        return self.view_scales.get(view, self.mm_per_px)
 
 
 class Graph:

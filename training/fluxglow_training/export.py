@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -12,11 +13,12 @@ import onnx
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
+from fluxglow.domain.coverage import CoverageMap
 from fluxglow.errors import ModelError
 from fluxglow.files import write_atomic
 from fluxglow.imaging.layout import AS_STORED
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.model import MANIFEST, CheckVectors, Graph, Manifest, TrainingData, parse_model
+from fluxglow.model import MANIFEST, CheckVectors, Graph, Manifest, Model, TrainingData, parse_model
 from fluxglow_training.datasets.samples import FpiDataset, MflDataset, fingerprint
 
 CHECK_ROWS = 16
@@ -58,6 +60,7 @@ class Trained:
     baseline: dict[str, tuple[float, float]]
     validation: dict[str, Any]
     summary: list[str]  # what to expect of the model, in lines for the person who trained it
+    coverage: Sequence[CoverageMap] = ()
 
 
 def _training_data(dataset: FpiDataset | MflDataset, panels: FpiDataset | None) -> TrainingData:
@@ -69,24 +72,36 @@ def _training_data(dataset: FpiDataset | MflDataset, panels: FpiDataset | None) 
     return both.model_copy(update={"exposure": own.exposure})
 
 
-def pack(
-    trained: Trained, dataset: FpiDataset | MflDataset, seed: int, panels: FpiDataset | None = None
-) -> bytes:
-    """The model file's bytes, which a station is known to open."""
-    manifest = Manifest(
+def _manifest(trained: Trained, dataset: FpiDataset | MflDataset, seed: int, data: TrainingData) -> Manifest:
+    return Manifest(
         method="fpi" if isinstance(dataset, FpiDataset) else "mfl",
         variant=trained.variant,
         software=version("fluxglow"),
         seed=seed,
         simulated=dataset.simulated,
         mm_per_px=dataset.mm_per_px,
+        view_scales=dataset.view_scales if isinstance(dataset, FpiDataset) else {},
+        coverage=list(trained.coverage),
         layout=AS_STORED if isinstance(dataset, FpiDataset) else dataset.layout,
         settings=trained.settings.model_dump(mode="json"),
-        training=_training_data(dataset, panels),
+        training=data,
         baseline=trained.baseline,
         validation=trained.validation,
         checks={name: graph.check for name, graph in trained.graphs.items()},
     )
+
+
+def runnable(trained: Trained, dataset: FpiDataset) -> Model:
+    """For trials before there is a file."""
+    manifest = _manifest(trained, dataset, 0, TrainingData(sha256="", images=[], specimens=[]))
+    return Model(manifest, {name: Graph(graph.onnx) for name, graph in trained.graphs.items()}, "")
+
+
+def pack(
+    trained: Trained, dataset: FpiDataset | MflDataset, seed: int, panels: FpiDataset | None = None
+) -> bytes:
+    """The model file's bytes, which a station is known to open."""
+    manifest = _manifest(trained, dataset, seed, _training_data(dataset, panels))
     entries = {MANIFEST: manifest.model_dump_json(indent=1).encode()}
     entries |= {f"{name}.onnx": graph.onnx for name, graph in trained.graphs.items()}
     buffer = io.BytesIO()

@@ -58,6 +58,21 @@ ZONES_CANNOT_FOLLOW = CauseKind(
     "The part was not found in the recipe's `drawn_on` picture. Use a good picture of that view from the "
     "station's camera, and a model that has learnt the part's outline.",
 )
+NOT_THE_DRAWN_PART = CauseKind(
+    "not_the_drawn_part",
+    "identity",
+    "the part has another outline than the one in the recipe's picture, {picture}",
+    "The model knows several part numbers, and this is not the recipe's. Check the part number.",
+)
+SURFACE_NOT_COVERED = CauseKind(
+    "surface_not_covered",
+    "station",
+    "{percent:g}% of the surface is too dim or soft for {crack} to be found; {remedy}, or give the "
+    "recipe a zone with box_px = {box_px} and either covered_by = N, where view N inspects that surface, "
+    "or ignore = true",
+    "Cracks that training drew there were missed more often than in good light. The recipe must name the "
+    "view that inspects that surface, or the Level 3 must exclude it.",
+)
 LANDMARKS_UNKNOWN = CauseKind(
     "landmarks_unknown",
     "station",

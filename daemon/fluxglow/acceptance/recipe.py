@@ -82,6 +82,7 @@ class Zone(Strict):
     polygon_px: list[tuple[Position, Position]] | None = Field(None, min_length=3, max_length=1000)
     ignore: bool = False
     limits: Limits | None = None
+    covered_by: int | None = Field(None, ge=1, strict=True)  # the view that inspects this surface
 
     @property
     def corners(self) -> list[tuple[int, int]]:
@@ -92,8 +93,10 @@ class Zone(Strict):
     def _complete(self) -> Self:
         if (self.box_px is None) == (self.polygon_px is None):
             raise ValueError("give either box_px or polygon_px")
-        if self.ignore == (self.limits is not None):
+        if self.ignore and self.limits is not None:
             raise ValueError("give either ignore = true or limits")
+        if not (self.ignore or self.limits is not None or self.covered_by):
+            raise ValueError("give either ignore = true or limits, or covered_by")
         if not (all(self.box_px[2:]) if self.box_px else cv2.contourArea(np.array(self.corners, np.int32))):
             raise ValueError("has no area")
         return self
@@ -177,6 +180,10 @@ class Recipe(Strict):
         for zone in self.zones:
             if (zone.view is None and self.views > 1) or (zone.view or 1) > self.views:
                 raise ValueError(f"zone {zone.name!r} needs a view, from 1 to views = {self.views}")
+            if zone.covered_by and (zone.covered_by == (zone.view or 1) or zone.covered_by > self.views):
+                raise ValueError(
+                    f"zone {zone.name!r}: covered_by must be another of the recipe's {self.views} views"
+                )
         return self
 
     @model_validator(mode="after")

@@ -43,13 +43,13 @@ def _locate(
     for zone, placed in zip(zones, scene.zones, strict=True):
         lies = [overlap(found, placed, surface) for found in indications]
         inside = {index for index, how in enumerate(lies) if how == "inside"}
-        if zone.limits is None:
+        if zone.ignore:
             # Flux spreads: a signal that no one flaw explains may hide another that lies outside the area.
             inside = {index for index in inside if not (surface.scanned and _in_doubt(indications[index]))}
             ignored |= dict.fromkeys(inside, zone.name)
         else:
             touching = {index for index, how in enumerate(lies) if how != "outside"}
-            areas.append(_Area(f" in {zone.name}", zone.limits.under(general), touching))
+            areas.append(_Area(f" in {zone.name}", (zone.limits or Limits()).under(general), touching))
         elsewhere -= inside
     for area in areas:
         area.members.difference_update(ignored)

@@ -2,12 +2,16 @@
 
 from math import ceil
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.acceptance.recipe import Zone
 from fluxglow.domain.examination import Pose
 from fluxglow.domain.scene import PlacedZone
+
+DECIDED = 0.9  # the difference in cover at which one picture shows part, and the other none
+OTHER_FEATURE = 0.03  # of the part's length. A tilt moves an edge by less
 
 
 def _square(pose: Pose) -> NDArray[np.float64]:
@@ -16,6 +20,19 @@ def _square(pose: Pose) -> NDArray[np.float64]:
 
 def _moved(points: NDArray[np.float64], matrix: NDArray[np.float64]) -> NDArray[np.float64]:
     return points @ matrix[:2, :2].T + matrix[:2, 2]
+
+
+def is_other_part(pose: Pose, drawn: Pose) -> bool:
+    """Whether it has another outline, or a hole or a lug far from anything like it in the `drawn` part."""
+    if pose.shape != drawn.shape or not (pose.variant and drawn.variant):
+        return pose.shape != drawn.shape
+    one, other = pose.variant.cover, drawn.variant.cover
+    differing = (pose.variant.varying & (np.abs(one - other) > DECIDED)).view(np.uint8)
+    if not (solid := cv2.erode(differing, np.ones((2, 2), np.uint8)) > 0).any():
+        return False
+    sides = ((cover > 0.5 if on else cover <= 0.5).view(np.uint8) for cover in (one, other) for on in (0, 1))
+    depth = np.max([cv2.distanceTransform(side, cv2.DIST_L2, 3) for side in sides], axis=0)
+    return bool(depth[solid].max() > OTHER_FEATURE * max(cv2.boundingRect((other > 0.5).view(np.uint8))[2:]))
 
 
 def place(zone: Zone, pose: Pose | None, drawn: Pose | None) -> PlacedZone:

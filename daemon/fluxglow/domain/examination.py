@@ -33,12 +33,22 @@ ANY_PART = Expectation()  # where there is no recipe
 
 
 @dataclass(frozen=True)
+class Variant:
+    """Maps over an outline that was learnt from parts which differ in places."""
+
+    cover: NDArray[np.float16]  # 1 where this image shows the part, and 0 where it shows none
+    varying: NDArray[np.bool_]  # those places
+
+
+@dataclass(frozen=True)
 class Pose:
     """Where a shaped part lies in an image."""
 
     matrix: NDArray[np.float64]  # 2x3: from the part in its usual place, in pixels, to this image
     error_px: float  # how far from its true place that may put any point of the part
     wander_px: float  # how far from its usual place any point of the part lay in the training images
+    shape: int = 0  # which of the model's outlines it has
+    variant: Variant | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,7 @@ class Examination:
     # Marks as bright as a flaw that are not indications, of the kind `mark`: each may be a pore or a droplet.
     marks: list[Indication] = field(default_factory=list)
     pose: Pose | None = None  # None where the model knows no outline, as for plates and scans
+    outline_in_doubt: bool = False  # training could not tell what in this view is the part
 
 
 class Examiner(Protocol):

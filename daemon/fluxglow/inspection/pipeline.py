@@ -8,11 +8,12 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from fluxglow.acceptance.causes import ZONES_CANNOT_FOLLOW
+from fluxglow.acceptance.causes import NOT_THE_DRAWN_PART, ZONES_CANNOT_FOLLOW
+from fluxglow.acceptance.coverage import Coverage
 from fluxglow.acceptance.fit import image_misfits, model_misfits, wall_misfits
 from fluxglow.acceptance.recipe import Drawing, Recipe
 from fluxglow.acceptance.rules import judge
-from fluxglow.acceptance.zones import place
+from fluxglow.acceptance.zones import is_other_part, place
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import INSPECTION_FAILED, NOT_MEASURED, UNTRAINED_EXPOSURE
 from fluxglow.domain.examination import Examination, Examiner, Expectation, Pose
@@ -77,10 +78,22 @@ class InspectionPipeline:
         """Why no part could pass under this recipe with this model."""
         causes = []
         for view in range(1, recipe.views + 1):
-            causes += self._misfits(recipe, view, self.model.manifest.mm_per_px)
+            causes += self._misfits(recipe, view, self.model.manifest.scale_of(view))
             if isinstance(drawn := self._drawn(recipe, view), Cause):
                 causes.append(drawn)
+            causes += [gap.in_view(view) for each in self.coverage(recipe, view) for gap in each.causes()]
         return causes
+
+    def coverage(self, recipe: Recipe | None, view: int, pose: Pose | None = None) -> list[Coverage]:
+        """For the outline of `pose`, or else the recipe's own, or else each that the view may show."""
+        manifest, found = self.model.manifest, self._drawn(recipe, view) if recipe else None
+        drawn = found if isinstance(found, Pose) else None
+        shown = pose or drawn
+        return [
+            Coverage.of(each, recipe, view, manifest.scale_of(view), drawn)
+            for each in manifest.coverage
+            if each.view in (None, view) and (not shown or each.shape == shown.shape)
+        ]
 
     def _misfits(self, recipe: Recipe, view: int, mm_per_px: float | None) -> list[Cause]:
         manifest = self.model.manifest
@@ -96,26 +109,34 @@ class InspectionPipeline:
 
     def _drawn(self, recipe: Recipe, view: int) -> Pose | Cause | None:
         drawing = recipe.drawings.get(view)
-        return self._pose_in(drawing, view) if drawing and recipe.zones_of(view) else None
+        zoned = bool(recipe.zones_of(view))
+        wanted = zoned or self.model.manifest.method == "fpi"
+        return self._pose_in(drawing, view, zoned) if drawing and wanted else None
 
-    def _find_pose(self, drawing: Drawing, view: int) -> Pose | Cause:
+    def _find_pose(self, drawing: Drawing, view: int, zoned: bool) -> Pose | Cause | None:
+        """With no zones to place, the picture only says which part this is. A plain surface has no need."""
         try:
             seen = self.examiner.examine(decode(drawing.data, drawing.name), Expectation(view))
         except UnusableImageError as error:
             return ZONES_CANNOT_FOLLOW(picture=drawing.name, problem=str(error))
         if seen.pose:
             return seen.pose
+        if not (zoned or seen.outline_in_doubt or any(doubt.blames == "identity" for doubt in seen.doubts)):
+            return None
         problem = seen.doubts[0].text if seen.doubts else "the model has not learnt this part's outline"
         return ZONES_CANNOT_FOLLOW(picture=drawing.name, problem=problem)
 
     def judge(self, seen: Examination, recipe: Recipe | None, view: int) -> Finding:
         """The verdict on what the examiner saw in one view."""
         scene, doubts = seen.scene.model_copy(update={"view": view}), list(seen.doubts)
+        strangers = []
         if recipe:
             drawn = self._drawn(recipe, view)
             if isinstance(drawn, Cause):
                 doubts.append(drawn)
                 drawn = None
+            if seen.pose and drawn and is_other_part(seen.pose, drawn):
+                strangers, drawn = [NOT_THE_DRAWN_PART(picture=recipe.drawings[view].name)], None
             zones = [place(zone, seen.pose, drawn) for zone in recipe.zones_of(view)]
             read_as = (
                 self.layout_for(recipe).model_dump(mode="json", include=OF_COLUMNS)
@@ -125,11 +146,14 @@ class InspectionPipeline:
             scene = scene.model_copy(update={"zones": zones, "read_as": read_as})
             doubts += self._misfits(recipe, view, scene.mm_per_px)
             doubts += image_misfits(recipe, scene, self._knows_landmarks)
+        for each in () if strangers else self.coverage(recipe, view, seen.pose):
+            if seen.pose or each.map.shape is None:
+                doubts += each.causes()
         found = [each.model_copy(update={"view": view}) for each in (*seen.indications, *seen.marks)]
         finding = judge(found, recipe, scene, self.model.manifest.method)
         measures = {name: value for name, value in seen.measures.items() if math.isfinite(value)}
         doubts += [NOT_MEASURED(measure=name) for name in seen.measures if name not in measures]
-        return replace(finding, measures=measures).doubted(*doubts)
+        return replace(finding, measures=measures).doubted(*doubts).with_identity_doubt(*strangers)
 
     def inspect_frame(self, frame: Frame, recipe: Recipe | None = None, view: int = 1) -> Finding:
         start = time.perf_counter()

@@ -18,6 +18,11 @@ from fluxglow.records.database import Database
 from fluxglow.records.search import image_paths
 
 
+class _View(Message):
+    number: int | None = None
+    black: float | None = Field(None, validation_alias=AliasPath("part", "masked", "segmenter", "black"))
+
+
 class ModelFacts(Message):
     """A few fields of a manifest. These can be read even from a model that this version would not run."""
 
@@ -26,10 +31,16 @@ class ModelFacts(Message):
     variant: str
     software: str
     mm_per_px: float | None
+    view_scales: dict[int, float] = {}
     baseline: dict[str, tuple[float, float]]
     layout: ScanLayout = AS_STORED
     polarity: str | None = Field(None, validation_alias=AliasPath("settings", "search", "polarity"))
     wall_mm: float | None = Field(None, validation_alias=AliasPath("settings", "wall_mm"))
+    views: list[_View] = Field([], validation_alias=AliasPath("settings", "views"))
+
+    def is_masked(self, view: int) -> bool:
+        """Its outline in that view was learnt from a part mask."""
+        return any(each.black and each.number in (None, view) for each in self.views)
 
 
 @lru_cache(256)

@@ -34,6 +34,13 @@ SHORTER_THAN_USUAL = CauseKind(
     "The scan may have stopped before a flaw. Scan the tube again. Give tubes of another length a recipe of "
     "their own, or describe them under `[tube]`.",
 )
+LOOKS_LIKE = CauseKind(
+    "looks_like",
+    "identity",
+    "the part looks like {part_number}, and not like {wanted}",
+    "Its outline fits another recipe's better than that of the recipe it came with. Check its part number, "
+    "and run it again under the right recipe.",
+)
 RECIPE_BROKEN = CauseKind(
     "recipe_broken",
     "station",

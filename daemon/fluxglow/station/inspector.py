@@ -1,5 +1,6 @@
 """Which model, if any, inspects an image of an open part."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 
@@ -7,11 +8,15 @@ from fluxglow.domain.causes import NO_MODEL_YET
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.source import Shot
 from fluxglow.errors import ModelError
+from fluxglow.imaging.decode import decode
 from fluxglow.inspection.modelless import inspect_with, panel_finding, unjudged
 from fluxglow.station.causes import RECIPE_BROKEN
+from fluxglow.station.in_service import Service
 from fluxglow.station.intake import OpenPart
 from fluxglow.station.setup import Setups
 from fluxglow.station.system_check import SystemChecks
+
+log = logging.getLogger(__name__)
 
 
 class Inspector:
@@ -19,6 +24,20 @@ class Inspector:
 
     def __init__(self, setups: Setups, checks: SystemChecks, *, fingerprinted: bool) -> None:
         self._setups, self._checks, self._fingerprinted = setups, checks, fingerprinted
+
+    def _explained(self, finding: Finding, service: Service, shot: Shot, data: bytes) -> Finding:
+        # Imported here so that an MFL station loads its own method alone.
+        from fluxglow.station.strangers import SUSPICIOUS, with_lookalike
+
+        setup = self._setups.current
+        if len(setup.services) < 2 or SUSPICIOUS.isdisjoint(cause.code for cause in finding.causes):
+            return finding
+        try:
+            pixels = decode(data, shot.name).pixels
+            return with_lookalike(finding, self._setups.models.state_dir, setup, service, pixels, shot.view)
+        except Exception:  # the part is held already, and another recipe's damaged files must not lose that
+            log.exception("the part could not be compared with the other part numbers")
+            return finding
 
     def inspect(
         self, opened: OpenPart, shot: Shot, data: bytes, await_memory: Callable[[], object]
@@ -35,6 +54,8 @@ class Inspector:
                     fingerprinted=self._fingerprinted,
                     await_memory=await_memory,
                 )
+                if opened.method == "fpi" and service.recipe and finding.verdict != "pass":
+                    finding = self._explained(finding, service, shot, data)
                 return finding.doubted(RECIPE_BROKEN(problem=fault)) if fault else finding
         except ModelError as error:
             fault = fault or str(error)

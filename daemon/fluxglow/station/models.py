@@ -12,7 +12,7 @@ class Models:
     """May be used from any thread."""
 
     def __init__(self, config: StationTables) -> None:
-        self._config = config
+        self._config, self.state_dir = config, config.station.state_dir
         self._loaded: OrderedDict[str, InspectionPipeline] = OrderedDict()
         self._lock, self._loading = threading.Lock(), threading.Lock()
 

@@ -7,13 +7,30 @@ from typing import Annotated, Literal
 
 import typer
 
+from fluxglow.acceptance.causes import SURFACE_NOT_COVERED
+from fluxglow.acceptance.recipe import Recipe, load_recipe
 from fluxglow.app.commands import new_app
 from fluxglow.errors import FluxglowError
+from fluxglow.files import write_atomic
 from fluxglow_training.datasets.audit import find_copies
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.export import write_model
 
 app = new_app()
+
+
+def _tell_coverage(model: Path, recipe: Recipe | None) -> None:
+    from fluxglow.inspection.pipeline import InspectionPipeline
+    from fluxglow_training.reports.coverage import coverage_of
+
+    pipeline = InspectionPipeline.load(model)
+    for each in coverage_of(pipeline, recipe):
+        picture = model.with_name(f"{model.name.removesuffix('.model')}.coverage-{each.view}.png")
+        write_atomic(picture, each.png)
+        print(*each.lines, f"  Its map is {picture}", sep="\n")
+    misfits = pipeline.misfits(recipe) if recipe else []
+    for text in dict.fromkeys(cause.text for cause in misfits if cause.code != SURFACE_NOT_COVERED.code):
+        print(f"Warning: the recipe does not suit the model: {text}.")
 
 
 @app.command()
@@ -47,6 +64,9 @@ def train(
             "[default: timm/resnet18.a1_in1k].",
         ),
     ] = None,
+    recipe: Annotated[
+        Path | None, typer.Option(help="FPI: the part number's recipe, under which the coverage is judged.")
+    ] = None,
 ) -> None:
     """Train a model, export it to ONNX, and say what to expect of it."""
     if out.is_dir():
@@ -59,6 +79,9 @@ def train(
     no_network = backbone is not None and backbone.casefold() == "none"
     if (panels or (backbone and not no_network)) and (kind != "fpi" or method == "paper"):
         raise FluxglowError("--panels and --backbone are for `fpi` with the default method")
+    if recipe and kind != "fpi":
+        raise FluxglowError("--recipe is for `train fpi`, which maps the coverage under it")
+    limits = load_recipe(recipe) if recipe else None  # so that a slip in it is named before the long part
     if kind == "fpi":
         from fluxglow_training.fpi.backbone import DEFAULT_BACKBONE, load_backbone
         from fluxglow_training.fpi.thresholds import REVIEW_RATE, OperatingPoint
@@ -81,6 +104,8 @@ def train(
         trained, simulated = train_mfl(scans, seed, paper=method == "paper"), scans.simulated
         write_model(out, trained, scans, seed)
     print(*trained.summary, sep="\n")
+    if kind == "fpi":
+        _tell_coverage(out, limits)
     if simulated:
         print("The data is simulated: a station refuses this model unless accept_simulated is set.")
     print(f"Wrote {out}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Generic, Literal, Self, TypeVar
 
-from pydantic import AliasChoices, Field, field_validator, model_validator
+from pydantic import AliasChoices, Field, TypeAdapter, field_validator, model_validator
 
 from fluxglow.errors import DataError
 from fluxglow.imaging.layout import Columns, ScanLayout
@@ -21,17 +21,26 @@ from fluxglow_training.datasets.paths import Finder
 LABELS = ("labels.csv", "labels.xlsx")
 FACTS = "dataset.toml"
 
+_Scale = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_ONE_SCALE, _EACH_SCALE = TypeAdapter[float](_Scale), TypeAdapter(list[_Scale])
+
 
 class Facts(Strict):
-    mm_per_px: float | None = Field(None, gt=0)
     simulated: bool = False
 
 
 class FpiFacts(Facts):
+    mm_per_px: float | list[float] | None = None  # one, or one for each view
     polarity: Annotated[Literal["bright", "dark"], AnyCase] = "bright"
     crack_labels: list[str | int] | None = Field(None, min_length=1)
     yolo_shapes: Annotated[YoloShapes | None, AnyCase] = None
     labels_drawn_on: Annotated[DrawnOn | None, AnyCase] = None
+
+    @field_validator("mm_per_px", mode="before")
+    @classmethod
+    def _positive(cls, scales: object) -> object:
+        """Checked as the kind that it is, or the message would list the faults of both kinds."""
+        return (_EACH_SCALE if isinstance(scales, list) else _ONE_SCALE).validate_python(scales)
 
     @field_validator("crack_labels", mode="before")
     @classmethod
@@ -40,6 +49,7 @@ class FpiFacts(Facts):
 
 
 class MflFacts(Facts):
+    mm_per_px: float | None = Field(None, gt=0)
     wall_mm: float | None = Field(None, gt=0)
     mm_per_sensor: float | None = Field(None, gt=0)
     wraps: bool = True

@@ -19,7 +19,7 @@ from fluxglow_training.datasets.samples import FpiSample
 from fluxglow_training.datasets.shapes import Drawing
 
 COLUMNS = ("image", "mask", "specimen")
-OPTIONAL = ("view", "site")
+OPTIONAL = ("view", "site", "part_mask")
 CLEAN = "none"  # in the mask column
 _MAX_VIEWS = 32
 
@@ -31,6 +31,7 @@ class _Image:
     view: int
     site: str
     clean: bool
+    part_mask: Path | None = None
     specimens: dict[str, None] = field(default_factory=dict)  # in order
     drawings: dict[Path, Drawing] = field(default_factory=dict)
     masks: dict[Path, None] = field(default_factory=dict)
@@ -58,6 +59,13 @@ def _images(folder: Folder[FpiFacts]) -> dict[Path, _Image]:
         if (image.view, image.site, image.clean) != (view, site, clean):
             raise DataError(f"{row.where}: {path.name} has an earlier row that contradicts this one")
         image.specimens[row.cells["specimen"]] = None
+        if (outlined := row.cells["part_mask"]) and outlined.casefold() != CLEAN:
+            part_mask = folder.files.require(outlined, "part_mask", row.where)
+            if part_mask == path:
+                raise DataError(f"{row.where}: the part_mask is the image itself")
+            if image.part_mask not in (None, part_mask):
+                raise DataError(f"{row.where}: {path.name} has another part_mask on an earlier row")
+            image.part_mask = part_mask
         if clean:
             continue
         if (label := folder.files.require(mask, "mask", row.where)) == path:
@@ -99,9 +107,18 @@ def read_samples(folder: Folder[FpiFacts]) -> tuple[list[FpiSample], list[str]]:
             if tagged := [label.path for label in drawn if label.drawing.tagged_cracked]:
                 raise DataError(f"{tagged[0]}: {path.name} is tagged as cracked, but no crack is drawn on it")
             unmarked += 1
-        files = (*image.masks, *image.drawings)
+        files = (*image.masks, *image.drawings, *filter(None, [image.part_mask]))
         samples += [
-            FpiSample(path, name, partial(united, painted, drawn), image.view, files, image.site)
+            FpiSample(
+                path,
+                name,
+                partial(united, painted, drawn),
+                image.view,
+                files,
+                image.site,
+                image.part_mask,
+                drawn_on,
+            )
             for name in image.specimens
         ]
     return samples, [*cracks.found, *[f"{counted(unmarked, 'image')} with no crack"] * (unmarked > 0)]

@@ -17,6 +17,7 @@ from fluxglow_training.datasets import fpi_labels, mfl_labels
 from fluxglow_training.datasets.folder import Folder, FpiFacts, MflFacts, require_labels
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.samples import Dataset, FpiDataset, FpiSample, MflDataset, MflLabel, MflSample
+from fluxglow_training.datasets.scales import scales_of
 from fluxglow_training.datasets.specimens import unite_specimens
 
 
@@ -102,10 +103,11 @@ def load_fpi(*folders: Path) -> FpiDataset:
     opened = [
         Folder.open(path, FpiFacts, fpi_labels.COLUMNS, fpi_labels.OPTIONAL) for path in _distinct(folders)
     ]
-    scale, polarity = _agreed(opened, "mm_per_px"), _agreed(opened, "polarity")
-    samples = unite_specimens([sample for folder in opened for sample in _fpi_samples(folder)])
+    polarity, read = _agreed(opened, "polarity"), [(folder, _fpi_samples(folder)) for folder in opened]
+    scale, by_view = scales_of([(folder, {sample.view for sample in own}) for folder, own in read])
+    samples = unite_specimens([sample for _, own in read for sample in own])
     simulated = any(folder.facts.simulated for folder in opened)
-    return FpiDataset(samples, scale, polarity, simulated, sources=_sources(opened))
+    return FpiDataset(samples, scale, polarity, simulated, _sources(opened), by_view)
 
 
 def load_mfl(*folders: Path, unstated: ScanLayout = AS_STORED) -> MflDataset:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -34,6 +34,8 @@ class FpiSample:
     view: int = 1  # which of the part's views it shows
     label_files: tuple[Path, ...] = ()
     site: str = ""  # images of different sites of a specimen show different cracks
+    part_mask: Path | None = None  # a picture of where the part lies in this image, without its fixture
+    labels_drawn_on: Literal["upright", "stored", "raw"] | None = None
 
     def read(self) -> tuple[Frame, Mask]:
         frame = read_frame(self.image)
@@ -98,6 +100,14 @@ class FpiDataset:
     polarity: Literal["bright", "dark"]
     simulated: bool
     sources: tuple[Path, ...] = ()  # each folder's table and dataset.toml
+    view_scales: dict[int, float] = field(default_factory=dict)  # in place of `mm_per_px`, with several views
+
+    def scale_of(self, view: int) -> float | None:
+        return self.view_scales.get(view, self.mm_per_px)
+
+    @property
+    def has_scale(self) -> bool:
+        return bool(self.mm_per_px or self.view_scales)
 
 
 @dataclass(frozen=True)

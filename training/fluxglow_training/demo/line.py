@@ -21,7 +21,14 @@ from fluxglow.errors import FluxglowError
 from fluxglow.files import write_atomic
 from fluxglow.progress import say
 from fluxglow_training.demo.broker import embedded_broker, free_ports
-from fluxglow_training.demo.parts import Condition, blade, train_blades, train_whole_tubes, tube
+from fluxglow_training.demo.parts import (
+    RECIPE_NUMBERS,
+    Condition,
+    photograph,
+    train_part_number,
+    train_whole_tubes,
+    tube,
+)
 from fluxglow_training.demo.plc import Plc
 from fluxglow_training.demo.stations import running
 
@@ -29,6 +36,8 @@ PATIENCE_S = 90
 PACE_S = 1.5
 # The parts come round in this order. Each is drawn anew, and no model has seen it.
 STORY: tuple[Condition, ...] = ("flawed", "sound", "incomplete", "flawed", "sound", "spoiled")
+# The carousel's part numbers do too, out of step with that, so that each meets every condition.
+KINDS = ("blade", "disc", "disc", "blade", "blade")
 Heard = queue.SimpleQueue[tuple[str, dict[str, Any]]]
 
 
@@ -60,16 +69,21 @@ def _show(message: dict[str, Any], truth: str) -> None:
 
 def run_demo(folder: Path, parts: int | None) -> None:
     os.environ.setdefault("XDG_CACHE_HOME", str(folder))  # for solved fields, since the demo keeps nothing
-    say("Simulating blades and tubes, and training a small model for each. This takes a minute or two.")
-    Parallel(2)(delayed(train)(folder) for train in (train_blades, train_whole_tubes))
+    say(
+        "Simulating blades, discs and tubes, and training a small model for each. This takes a minute or two."
+    )
+    carousel = [delayed(train_part_number)(folder, kind) for kind in RECIPE_NUMBERS]
+    Parallel(3)([delayed(train_whole_tubes)(folder), *carousel])
     rng = np.random.default_rng(1)
-    scene, inbox = folder / "scene" / "blade.jpg", folder / "inbox"
-    write_atomic(scene, blade(rng, "spoiled")[0])
+    scene, inbox = folder / "scene" / "part.jpg", folder / "inbox"
+    write_atomic(scene, photograph(rng, "blade", "spoiled")[0])
     inbox.mkdir()
     broker, modbus, *consoles = free_ports(4)
     own_keys = {
-        "fpi-1": f'[source]\nkind = "camera"\nvirtual_dir = "scene"\n\n[plc]\nport = {modbus}',
-        "mfl-1": 'recipe = "tubes/recipe.toml"\n\n[source]\nkind = "folder"\npath = "inbox"',
+        "fpi-1": f'recipes_dir = "recipes"\n\n[source]\nkind = "camera"\nvirtual_dir = "scene"\n\n'
+        f"[plc]\nport = {modbus}",
+        "mfl-1": 'model = "mfl-1.model"\nrecipe = "tubes/recipe.toml"\n\n'
+        '[source]\nkind = "folder"\npath = "inbox"',
     }
     password = secrets.token_urlsafe(9)
     heard: Heard = queue.SimpleQueue()
@@ -89,9 +103,10 @@ def run_demo(folder: Path, parts: int | None) -> None:
         say(f"The broker is on 127.0.0.1:{broker}. A subscriber hears these simulated parts:")
         plc = stack.enter_context(closing(Plc(modbus)))
         for number, condition in itertools.islice(enumerate(itertools.cycle(STORY), 1), parts):
-            data, truth = blade(rng, condition)
+            kind = KINDS[(number - 1) % len(KINDS)]
+            data, truth = photograph(rng, kind, condition)
             write_atomic(scene, data)
-            plc.present(f"BLADE-{number:03}")
+            plc.present(f"{kind.upper()}-{number:03}", recipe=RECIPE_NUMBERS[kind])
             _show(_await(heard, folder, "result", part=plc.collect().part), truth)
             data, truth = tube(rng, condition)
             write_atomic(inbox / f"TUBE-{number:03}.png", data)

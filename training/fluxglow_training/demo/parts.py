@@ -1,4 +1,4 @@
-"""The demo's simulated blades and tubes, and a small model for each."""
+"""The demo's simulated blades, discs and tubes, and a small model for each."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from fluxglow.files import write_atomic
 from fluxglow.imaging.picture import png
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.export import write_model
@@ -19,8 +20,8 @@ from fluxglow_training.simulate import fpi_parts, tubes
 
 Condition = Literal["sound", "flawed", "incomplete", "spoiled"]
 
-BLADE = fpi_parts.DESIGNS["blade"]
-SIZE, DISTRACTORS = (640, 428), 15
+RECIPE_NUMBERS = {"blade": 1, "disc": 2}  # by which the PLC asks for each part number
+SIZE, DISTRACTORS, SPECIMENS = (560, 374), 10, 16
 # Both are well over the recipe's limit, since a model trained in seconds has wide intervals.
 FLAWS = (
     tubes.Feature("crack", Shape("slot", 6, 0.5, 0.8 * tubes.WALL_MM), tubes.LANDMARKS_MM[1]),
@@ -28,14 +29,17 @@ FLAWS = (
 )
 
 
-def train_blades(folder: Path) -> None:
+def train_part_number(folder: Path, kind: str) -> None:
+    """Its recipe and its model, side by side."""
     fpi_parts.write_parts(
-        folder / "blades", 0, 24, part="blade", size=SIZE, distractors=DISTRACTORS, jpeg=True
+        folder / kind, 0, SPECIMENS, part=kind, size=SIZE, distractors=DISTRACTORS, jpeg=True
     )
-    blades = load_fpi(folder / "blades")
+    parts = load_fpi(folder / kind)
     # With no network, so that the demo needs no internet.
-    trained = train_fpi(blades, 0, paper=False, point=OperatingPoint(review_rate=0.05))
-    write_model(folder / "fpi-1.model", trained, blades, 0)
+    trained = train_fpi(parts, 0, paper=False, point=OperatingPoint(review_rate=0.05))
+    write_model(folder / "recipes" / f"{kind}.model", trained, parts, 0)
+    recipe = f'part_number = "{kind.upper()}"\nnumber = {RECIPE_NUMBERS[kind]}\nmodel = "{kind}.model"\n'
+    write_atomic(folder / "recipes" / f"{kind}.toml", recipe.encode())
 
 
 def train_whole_tubes(folder: Path) -> None:
@@ -44,16 +48,17 @@ def train_whole_tubes(folder: Path) -> None:
     write_model(folder / "mfl-1.model", train_tubes(scans, 0, QUICK), scans, 0)
 
 
-def blade(rng: np.random.Generator, condition: Condition) -> tuple[bytes, str]:
+def photograph(rng: np.random.Generator, kind: str, condition: Condition) -> tuple[bytes, str]:
     """A JPEG, and what it shows."""
-    design = replace(BLADE, holes=()) if condition == "incomplete" else BLADE
-    cracks = int(condition == "flawed")
+    design, cracks, truth = fpi_parts.DESIGNS[kind], int(condition == "flawed"), "sound"
+    if condition == "incomplete" and kind == "blade":
+        design, truth = replace(design, holes=()), "its cooling holes were never drilled"
+    elif condition == "incomplete":
+        design, truth = fpi_parts.DESIGNS["blade"], f"a blade, hung in a {kind}'s place"
     part = fpi_parts.render_part(rng, design, cracks=cracks, size=SIZE, distractors=DISTRACTORS)
     if condition == "spoiled":
         return cv2.imencode(".jpg", np.zeros_like(part.pixels, np.uint8))[1].tobytes(), "the UV lamp is off"
-    if condition == "incomplete":
-        return part.jpeg(), "its cooling holes were never drilled"
-    return part.jpeg(), "".join(f"a {length:.1f} mm crack" for length in part.crack_lengths_mm) or "sound"
+    return part.jpeg(), "".join(f"a {length:.1f} mm crack" for length in part.crack_lengths_mm) or truth
 
 
 def tube(rng: np.random.Generator, condition: Condition) -> tuple[bytes, str]:

@@ -11,7 +11,6 @@ from fluxglow.children import end
 CONFIG = """\
 [station]
 name = "{name}"
-model = "{name}.model"
 state_dir = "{name}"
 accept_simulated = true
 min_free_mb = 50

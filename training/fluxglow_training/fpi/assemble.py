@@ -31,9 +31,12 @@ def _shapes(table: RegionTable) -> list[str]:
             images = sum(frame.viewpoint == index for frame in table.frames)
             turns = "at any angle" if high - low >= 360 else f"turned by {low:.0f} to {high:.0f} degrees"
             lines.append(
-                f"{name}Learnt a part with {len(view.template.holes)} holes from {images} images. "
+                f"{name}Learnt a part with {len(view.template.holes)} holes from {images} images"
+                f"{' and its mask' * view.masked}. "
                 f"It must be whole, in the frame, and {turns}."
             )
+        elif view.masked:
+            lines.append(f"{name}The part mask fills the frame, so there is no outline to check.")
         else:
             lines.append(
                 f"{name}No outline repeats in these images, so the part's shape will not be checked."

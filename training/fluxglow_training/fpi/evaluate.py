@@ -1,7 +1,6 @@
 """Measuring a penetrant model on labelled images."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -152,13 +151,16 @@ def evaluate_fpi(
     pipeline: InspectionPipeline, dataset: FpiDataset, recipe: Recipe | None = None
 ) -> Evaluation:
     """The verdicts are a station's under `recipe`; the FROC curve comes from every candidate's score."""
-    work = partial(inspect_sample, pipeline, recipe, dataset.mm_per_px)
+
+    def work(sample: FpiSample) -> Outcome:
+        return inspect_sample(pipeline, recipe, dataset.scale_of(sample.view), sample)
+
     outcomes = list(each(work, dataset.samples, "Inspecting"))
     figures = figures_of(outcomes, inspections(dataset.samples))
     return Evaluation(
         figures,
         summarise(figures),
-        "mm" if dataset.mm_per_px else "px",
+        "mm" if dataset.has_scale else "px",
         [crack for outcome in outcomes for crack in outcome.cracks],
         [call for outcome in outcomes for call in outcome.false_calls],
         [outcome.image for outcome in outcomes],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import product
 
 import cv2
 
@@ -23,7 +24,7 @@ LONGEST_CUTTING = 200  # in the search's unit. A longer crack lends its middle, 
 
 @dataclass(frozen=True)
 class Lent:
-    """At the parts' scale."""
+    """At the scale of each of the parts' views."""
 
     appearances: list[Appearance] = field(default_factory=list)
     cuttings: list[Floats] = field(default_factory=list)
@@ -33,10 +34,11 @@ def _panels(panels: FpiDataset, parts: FpiDataset, wanted: PixelFormat) -> Itera
     """At the parts' scale."""
     if panels.polarity != parts.polarity:
         raise DataError(f"the panels' polarity is {panels.polarity}, and the parts' is {parts.polarity}")
-    if bool(panels.mm_per_px) != bool(parts.mm_per_px):
+    if panels.has_scale != parts.has_scale:
         raise DataError("give mm_per_px in dataset.toml for both the panels and the parts, or for neither")
-    zoom = (panels.mm_per_px or 1) / (parts.mm_per_px or 1)
-    for sample in track(panels.samples, "Reading panels"):
+    scales = sorted({parts.scale_of(sample.view) or 1 for sample in parts.samples})
+    for sample, scale in track(list(product(panels.samples, scales)), "Reading panels"):
+        zoom = (panels.scale_of(sample.view) or 1) / scale
         frame, mask = read_whole(sample)
         try:
             pixels = cv2.resize(conform(frame, wanted), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)

@@ -1,4 +1,4 @@
-"""Learning the shapes of repeatable parts from the training images, with no labels but the cracks' masks."""
+"""Learning the shapes of repeatable parts from the training images, with or without part masks."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
@@ -8,15 +8,18 @@ import cv2
 import numpy as np
 
 from fluxglow.domain.frame import Pixels
-from fluxglow.errors import UnusableImageError
+from fluxglow.domain.planes import packed
+from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.methods.fpi.candidates import find_regions
 from fluxglow.methods.fpi.identity import BETTER_FIT, CLOSE_FIT
-from fluxglow.methods.fpi.part import PLAIN_RISE, PartTemplate, PlacedPart
+from fluxglow.methods.fpi.part import PLAIN_RISE, PartTemplate, PlacedPart, near_to
 from fluxglow.methods.fpi.regions import Ints, grey_of
 from fluxglow.methods.fpi.registration import Fit, Motion, Registration, differing_area
-from fluxglow.methods.fpi.settings import Channel, PartShape, Search
+from fluxglow.methods.fpi.settings import Channel, Masked, PartShape, Search
 from fluxglow.methods.fpi.silhouette import Plane, Silhouette, silhouette_of, small_picture, step_for
+from fluxglow_training.datasets.part_masks import FILLS_FRAME, read_part_mask
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
+from fluxglow_training.fpi.masked import USUAL_TURN, learn_outlines
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.reading import read_whole
 from fluxglow_training.fpi.truth import Truth
@@ -30,7 +33,7 @@ RIM, LEAST_SURROUND = 0.06, 0.005  # a part fills the frame if, inside this rim,
 SAME_SHAPE = 0.04  # the share of a part's area in which two images of it may differ
 MOST_STRAYS = 0.15  # with more images that fit no shape, the parts are not repeatable
 LEAST_TURN, TURN_MARGIN, ANY_ANGLE = 3.0, 0.5, 120  # degrees; the margin is a share of the range seen
-USUAL_TURN = (-12, 12)  # degrees, that are tried first
+MOST_MASKS = 12  # that are read in one view
 GLOWING_SPECIMENS, GLOWING_SHARE = 3, 0.2  # with fewer, a glow is one part's own mark
 
 
@@ -41,6 +44,7 @@ class Viewpoint:
     number: int | None
     size: tuple[int, ...] | None = None  # rows and columns of the frames that show the shape
     template: PartTemplate | None = None
+    masked: bool = False  # a mask says what is part, be it all of the frame
 
 
 @dataclass(frozen=True)
@@ -184,6 +188,7 @@ def _lit(search: Search, item: tuple[FpiSample, PlacedPart]) -> Plane:
         regions = find_regions(grey_of(frame.pixels), search)
     except UnusableImageError:  # the image is named when its candidates are sought
         return np.zeros_like(part.template.cover)
+    regions = regions.regrouped(~part.on_fixture(regions.centres)) if part.template.shape.masked else regions
     return (part.lit(regions) > part.lit(Truth(mask).cracks)).astype(np.float32)
 
 
@@ -201,14 +206,19 @@ def _usual_glow(search: Search, placed: list[tuple[FpiSample, PlacedPart]]) -> P
 
 
 def _template(
-    lighting: _Lighting, search: Search, cover: Plane, shown: list[tuple[_Look, Silhouette, Fit]]
+    lighting: _Lighting,
+    search: Search,
+    cover: Plane,
+    shown: list[tuple[_Look, Silhouette, Fit]],
+    masked: Masked | None = None,
 ) -> PartTemplate:
     degrees, step = _degrees([fit.motion.degrees for *_, fit in shown], cover), step_for(shown[0][0].size)
     y, x = np.nonzero(cover >= 0.5)
     points = (x + 1j * y)[:: len(x) // 2000 + 1]
     usual = [fit.motion for *_, fit in shown if degrees[0] <= fit.motion.degrees <= degrees[1]]
     blank = lit = np.zeros_like(cover)
-    if lighting.lighter:  # beside a dark part, what is a little darker than the surround is its shadow
+    # Beside a dark part, what is a little darker than the surround is its shadow.
+    if lighting.lighter and not masked:
         rises = {index: seen.rise for index, (_, seen, _) in enumerate(shown)}
         lit = _mean_cover(rises, {index: fit.motion for index, (*_, fit) in enumerate(shown)}, PLAIN_RISE)
     shape = PartShape(
@@ -219,6 +229,7 @@ def _template(
         degrees=degrees,
         wander_px=step * max(float(np.abs(motion(points) - points).max()) for motion in usual),
         picture=PartShape.picture_of(cover, blank, lit),
+        masked=masked,
     )
     bare = PartTemplate(shape)
     glow = _usual_glow(search, [(look.sample, PlacedPart(bare, seen, fit)) for look, seen, fit in shown])
@@ -230,7 +241,49 @@ def _some(samples: list[FpiSample], count: int) -> list[FpiSample]:
     return [samples[index] for index in sorted(np.random.default_rng(0).permutation(len(samples))[:count])]
 
 
+def _small_mask(sample: FpiSample) -> Plane:
+    mask = read_part_mask(sample, *read_whole(sample))
+    return np.asarray(small_picture(mask.astype(np.float32), step_for(mask.shape)), np.float32)
+
+
+def _masked_shapes(samples: list[FpiSample], search: Search) -> list[Viewpoint]:
+    """A mask that is named on many rows is taken to be of the first."""
+    outlined = _some(
+        list({each.part_mask: each for each in samples[::-1] if each.part_mask}.values()), MOST_MASKS
+    )
+    masks = dict(enumerate(map(_small_mask, outlined)))
+    if all(mask.mean() > FILLS_FRAME for mask in masks.values()):
+        return [Viewpoint(None, masked=True)]
+    others = _some([sample for sample in samples if sample not in outlined], MOST_IMAGES - len(outlined))
+    looks = list(each(_look, outlined + others, "Finding the part"))
+    if odd := [look.sample.image for look in looks if look.small.shape != looks[0].small.shape]:
+        raise DataError(
+            f"{odd[0]}: differs in size or colour from {outlined[0].image.name}, which has the part_mask"
+        )
+    segmenter, seen, outlines = learn_outlines([look.small for look in looks], masks)
+    covers, shapes = {index: each.cover for index, each in enumerate(seen)}, []
+    outlines = [outline for outline in outlines if len(outline.fits) >= min(LEAST_IMAGES, len(looks))]
+    if len(lost := covers.keys() - {n for each in outlines for n in each.fits}) > MOST_STRAYS * len(looks):
+        raise DataError(
+            f"the part that {outlined[0].part_mask} marks was not found in {len(lost)} of the {len(looks)} "
+            f"images of its view, such as {looks[min(lost)].sample.image.name}. Check that the mask fits "
+            "its image, and give a part_mask to some of those too"
+        )
+    for outline in outlines:
+        back = _usual_place(outline.mask, outline.fits).inverse
+        fits = {index: replace(fit, motion=fit.motion.after(back)) for index, fit in outline.fits.items()}
+        body = (back.pull(outline.mask, outline.mask.shape) > 0.5).view(np.uint8)
+        cover = _mean_cover(covers, {index: fit.motion for index, fit in fits.items()}) * near_to(body)
+        shown = [(looks[index], seen[index], fit) for index, fit in fits.items()]
+        masked = Masked(body=packed(body), segmenter=segmenter)
+        template = _template(_Lighting(None, lighter=True), search, cover, shown, masked)
+        shapes.append(Viewpoint(None, looks[0].size, template, masked=True))
+    return shapes
+
+
 def _shapes_in(samples: list[FpiSample], search: Search) -> list[Viewpoint]:
+    if any(sample.part_mask for sample in samples):
+        return _masked_shapes(samples, search)
     first = [_look(sample) for sample in _some(samples, FIRST_LOOK)]
     if len({look.size for look in first}) > FIRST_LOOK // 2 or not (lighting := _lighting(first)):
         return []

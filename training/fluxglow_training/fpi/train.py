@@ -10,6 +10,7 @@ from fluxglow_training.datasets.samples import FpiDataset
 from fluxglow_training.export import Trained
 from fluxglow_training.fpi.assemble import assemble
 from fluxglow_training.fpi.backbone import Backbone
+from fluxglow_training.fpi.coverage import with_coverage
 from fluxglow_training.fpi.envelope import learn_views
 from fluxglow_training.fpi.folds import FOLDS
 from fluxglow_training.fpi.forecast import FEW_SPECIMENS
@@ -97,4 +98,4 @@ def train_fpi(
     else:
         forest = paper_forest(table, seed)
     trained = assemble("paper" if paper else "default", table, forest, point, len(lent.cuttings))
-    return _judged(table, trained, paper=paper)
+    return with_coverage(_judged(table, trained, paper=paper), table, dataset, seed)

@@ -30,6 +30,7 @@ from fluxglow_training.qualification.zones import ZoneFigures, by_zone
 if TYPE_CHECKING:  # each method's code is slow to import, so it is loaded when it is needed
     from fluxglow_training.fpi.challenge import Challenge
     from fluxglow_training.fpi.panels import PanelTrial
+    from fluxglow_training.reports.coverage import ViewCoverage
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Assessment:
     challenge: "Challenge | None"
     comparison: Comparison | None
     panels: "PanelTrial | None" = None
+    coverage: "Sequence[ViewCoverage]" = ()
 
     @property
     def simulated(self) -> bool:
@@ -99,6 +101,7 @@ class Assessment:
                 f"The {len(self.evaluation.cracks)} labels count as {len(self.flaws)} physical flaws, "
                 "since images of one specimen may show the same flaw."
             )
+        yield from (line for each in self.coverage if each.covered is not None for line in each.lines)
         yield f"Hit/miss POD by {self.dimension}: {self.hit_miss.line(self.evaluation.size_unit)}."
 
     def figures(self) -> dict[str, Any]:
@@ -133,6 +136,7 @@ class Assessment:
             "misses": listed(self.misses),
             "wrongly_passed": [str(image.image) for image in self.evaluation.images if image.wrong_pass],
             "zones": [asdict(zone) for zone in self.zones],
+            "coverage": [{"view": each.view, "covered": each.covered} for each in self.coverage],
             "challenge": self.challenge.figures if self.challenge else None,
             "panels": asdict(self.panels) if self.panels else None,
             "against": against,
@@ -175,10 +179,11 @@ def _challenge(
     """Without the drawn cracks that the recipe allows."""
     from fluxglow_training.fpi.challenge import Challenge, run_challenge
 
-    drawn, scale = run_challenge(pipeline, plates, recipe), plates.mm_per_px
+    drawn, views = run_challenge(pipeline, plates, recipe), {s.image: s.view for s in plates.samples}
     findings = {image.image: image.finding for image in of.images if image.finding}
     kept = []
     for trial in drawn.trials:
+        scale = plates.scale_of(views[trial.image])
         crack = labelled_crack(trial.box_px, trial.length_px * (scale or 1), in_mm=bool(scale))
         if not recipe_allows(recipe, [crack], findings[trial.image], "fpi"):
             kept.append(trial)
@@ -200,8 +205,16 @@ def _panels(
     return try_panels(pipeline.examiner, panels, parts), [f"Of the panels: {line}" for line in seen]
 
 
+def _coverage(pipeline: InspectionPipeline, recipe: Recipe | None) -> "list[ViewCoverage]":
+    from fluxglow_training.reports.coverage import coverage_of
+
+    return list(coverage_of(pipeline, recipe))
+
+
 def _recipe_misfits(pipeline: InspectionPipeline, dataset: Dataset, recipe: Recipe) -> Iterator[str]:
-    yield from (f"The recipe does not suit the model: {cause.text}." for cause in pipeline.misfits(recipe))
+    for cause in pipeline.misfits(recipe):
+        where = f" in view {cause.view}" if cause.view else ""
+        yield f"The recipe does not suit the model{where}: {cause.text}."
     shown = {sample.view for sample in dataset.samples} if isinstance(dataset, FpiDataset) else {1}
     if shown != set(range(1, recipe.views + 1)):
         views = ", ".join(map(str, sorted(shown)))
@@ -252,4 +265,5 @@ def assess(pipeline: InspectionPipeline, folders: Sequence[Path], options: Optio
         challenge,
         compare(_evaluate(old, dataset, recipe), evaluation) if old else None,
         panels,
+        _coverage(pipeline, recipe) if manifest.method == "fpi" else [],
     )

@@ -55,10 +55,14 @@ def _setting(manifest: Manifest, key: str) -> object:
 
 
 def mismatches(manifest: Manifest, dataset: Dataset, who: str) -> Iterator[str]:
-    facts: dict[str, tuple[object, object]] = {"mm_per_px": (dataset.mm_per_px, manifest.mm_per_px)}
+    facts: dict[str, tuple[object, object]] = {}
     if isinstance(dataset, FpiDataset):
+        for view in sorted(views := {sample.view for sample in dataset.samples}):
+            key = "mm_per_px" if views == {1} else f"mm_per_px in view {view}"
+            facts[key] = dataset.scale_of(view), manifest.scale_of(view)
         facts["polarity"] = dataset.polarity, _setting(manifest, "polarity")
     else:
+        facts["mm_per_px"] = dataset.mm_per_px, manifest.mm_per_px
         facts["wall_mm"] = dataset.wall_mm, _setting(manifest, "wall_mm")
         if (pitch := _setting(manifest, "mm_per_sensor")) and dataset.mm_per_sensor:
             facts["mm_per_sensor"] = dataset.mm_per_sensor, pitch

@@ -12,7 +12,7 @@ from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.picture import picture, png
 from fluxglow.model import Model
 from fluxglow.qualification import Criterion
-from fluxglow_training.datasets.samples import MflSample
+from fluxglow_training.datasets.samples import FpiDataset, MflSample
 from fluxglow_training.evaluation import Crack, FalseCall, ImageOutcome
 from fluxglow_training.qualification.assessment import Assessment
 from fluxglow_training.qualification.plan import Plan
@@ -104,16 +104,29 @@ class _Report:
             "Cracks of many kinds were drawn, one at a time, into sound images that the model passes. "
             "Training draws such cracks too, so finding them all does not prove that real ones will be found."
         )
-        scale = self._of.dataset.mm_per_px or 1
+        dataset = self._of.dataset
+        assert isinstance(dataset, FpiDataset)
+        scales = {sample.image: dataset.scale_of(sample.view) or 1 for sample in dataset.samples}
         self.page.gallery(
             (
                 png(picture(trial.crop)),
-                f"{trial.kind}, {trial.length_px * scale:.3g} {self._unit} long, "
+                f"{trial.kind}, {trial.length_px * scales[trial.image]:.3g} {self._unit} long, "
                 f"in {self._name(trial.image)} at {trial.box_px[0]}, {trial.box_px[1]}",
             )
             for trial in challenge.passed
             if trial.crop is not None
         )
+
+    def coverage(self) -> None:
+        if not (views := self._of.coverage):
+            return
+        from fluxglow_training.reports.coverage import LEGEND
+
+        self.page.heading("Coverage")
+        self.page.points([line for each in views for line in each.lines])
+        if mapped := [each for each in views if each.covered is not None]:
+            self.page.text(LEGEND)
+            self.page.gallery((each.png, f"View {each.view}") for each in mapped)
 
     def curves(self) -> None:
         evaluation, cracks = self._evaluation, self._evaluation.cracks
@@ -212,6 +225,7 @@ class _Report:
 
     def evidence(self, *, a_hat: bool) -> None:
         self.against()
+        self.coverage()
         self.curves()
         self.pod(a_hat=a_hat)
         self.challenge()

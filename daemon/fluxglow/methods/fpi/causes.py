@@ -139,6 +139,13 @@ GLOW_MISSING = CauseKind(
     "the part is dark in {value:.0f} of the places where it always holds penetrant",
     "It may have missed the penetrant or been over-washed, or it lacks a feature. Process it again.",
 )
+AREA_DARK = CauseKind(
+    "area_dark",
+    "station",
+    "the area round {x_px}, {y_px} is darker than in any training image; the part may have had no penetrant",
+    "The model does not know what is part and what is fixture, so it holds any area that has gone dark. "
+    "Check that the part is there and was processed. A `part_mask` in the data set ends the doubt.",
+)
 GLOW_FAINT = CauseKind(
     "glow_faint",
     "station",

@@ -26,6 +26,7 @@ from fluxglow.methods.fpi.regions import Flags, Floats, grey_of
 from fluxglow.methods.fpi.settings import Flaws, FpiSettings, Thresholds, sign_of
 from fluxglow.methods.fpi.sizing import Size, measure
 from fluxglow.methods.fpi.usability import fault_in, faults_in, measure_frame
+from fluxglow.methods.fpi.usual_light import dark_area
 from fluxglow.methods.fpi.views import Sighting, Views, judged_area, measure_view
 from fluxglow.model import Model
 
@@ -82,7 +83,7 @@ class FpiExaminer:
         self.detector = Detector(model, self.settings)
         self.views = Views(self.settings.views)
         self._spare_greys: list[Pixels] = []  # fresh memory would add a tenth to the time of a 20 MP frame
-        self._mm_per_px = model.manifest.mm_per_px
+        self._scale_of = model.manifest.scale_of
 
     def score(self, frame: Frame, sighting: Sighting) -> ScoredCandidates | list[Cause]:
         """Or else why the frame cannot be searched."""
@@ -136,14 +137,22 @@ class FpiExaminer:
             trusted = bool(seen.called.any()) and not fault_in(
                 measure_frame(seen.pixels, seen.grey, self.settings.search, rest), ranges
             )
-        return replace(seen, faults=_telling([*seen.faults, *of_part, *of_frame]), trusted=trusted)
+        faults, light = _telling([*seen.faults, *of_part, *of_frame]), sighting.view.light
+        if light and not faults and (dark := dark_area(seen.pixels, part.pose if part else None, light)):
+            faults = [causes.AREA_DARK(x_px=dark[0], y_px=dark[1])]
+        return replace(seen, faults=faults, trusted=trusted)
 
     def examine(self, frame: Frame, expected: Expectation = ANY_PART) -> Examination:
         sighting = self.views.sight(frame.pixels, expected.view)
         part, (height, width) = sighting.part, frame.pixels.shape[:2]
-        scale = self._scale(sighting)
-        scene = Scene(size_px=(width, height), mm_per_px=scale, outline_px=part.outline if part else [])
-        nothing = Examination([], scene, pose=part.pose if part else None)
+        scale = self._scale_of(expected.view)
+        # A part that looks larger or smaller than it should shows that the scale has changed.
+        moved = part and part.scale_error > sighting.usable.ranges["scale_error"][1]
+        outline = part.outline if part else []
+        scene = Scene(size_px=(width, height), mm_per_px=None if moved else scale, outline_px=outline)
+        nothing = Examination(
+            [], scene, pose=part.pose if part else None, outline_in_doubt=sighting.view.outline_in_doubt
+        )
         try:
             seen = self.score(frame, sighting)
         except UnusableImageError as error:
@@ -151,22 +160,16 @@ class FpiExaminer:
         if isinstance(seen, list):
             return replace(nothing, doubts=seen)
         doubts = list(seen.faults)
-        indications = self._indications(seen, part, doubts)
+        indications = self._indications(seen, part, scale, doubts)
         if not seen.trusted:
             return replace(nothing, indications=indications, doubts=doubts)
-        marks = self._marks(seen, part, indications, doubts) if expected.every_mark else []
+        marks = self._marks(seen, part, scale, indications, doubts) if expected.every_mark else []
         if seen.grey is not seen.pixels:
             self._spare_greys.append(seen.grey)
         return replace(nothing, indications=indications, doubts=doubts, measures=seen.measures, marks=marks)
 
-    def _scale(self, sighting: Sighting) -> float | None:
-        """A part that looks larger or smaller than it should shows that the scale has changed."""
-        if sighting.part and sighting.part.scale_error > sighting.usable.ranges["scale_error"][1]:
-            return None
-        return self._mm_per_px
-
     def _indications(
-        self, seen: ScoredCandidates, part: PlacedPart | None, doubts: list[Cause]
+        self, seen: ScoredCandidates, part: PlacedPart | None, scale: float | None, doubts: list[Cause]
     ) -> list[Indication]:
         """In a frame that is not trusted, only plain cracks are listed, and none is certain."""
         called = seen.called
@@ -180,13 +183,14 @@ class FpiExaminer:
         for size, own in sizer.indications(seen.candidates, seen.scores, called, calls[:MAX_CALLS]):
             score = float(seen.scores[own].max())
             doubt = self._doubt(score, float(seen.excess[own].max())) if seen.trusted else IN_FAULTY_FRAME
-            indications.append(self._sized(size, score, doubt))
+            indications.append(self._sized(size, scale, score, doubt))
         return sorted(indications, key=lambda indication: -indication.score)
 
     def _marks(
         self,
         seen: ScoredCandidates,
         part: PlacedPart | None,
+        scale: float | None,
         indications: list[Indication],
         doubts: list[Cause],
     ) -> list[Indication]:
@@ -198,7 +202,9 @@ class FpiExaminer:
         sizes = (measure(seen.grey, cells, cell, sign) for cells, cell in found[:MAX_MARKS])
         smear = self.settings.thresholds.smear
         marks = (
-            self._sized(size, 0, None) for size in sizes if not (is_smeared(size) and size.height <= smear)
+            self._sized(size, scale, 0, None)
+            for size in sizes
+            if not (is_smeared(size) and size.height <= smear)
         )
         return [
             mark.model_copy(update={"kind": "mark", "intervals_mm": None})
@@ -206,8 +212,7 @@ class FpiExaminer:
             if all(cv2.pointPolygonTest(ring, (mark.x_px, mark.y_px), False) < 0 for ring in outlines)
         ]
 
-    def _sized(self, size: Size, score: float, doubt: str | None) -> Indication:
-        scale = self._mm_per_px
+    def _sized(self, size: Size, scale: float | None, score: float, doubt: str | None) -> Indication:
         low, high = (round(each * (scale or 0), 4) for each in size.crack_length)
         return Indication(
             x_px=round(size.middle.real),

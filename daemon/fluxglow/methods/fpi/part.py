@@ -7,13 +7,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.domain.examination import Pose
+from fluxglow.domain.examination import Pose, Variant
 from fluxglow.domain.frame import Pixels
+from fluxglow.domain.planes import unpacked
 from fluxglow.domain.scene import Polygon
 from fluxglow.methods.fpi.edges import edge_places, softest_edge
 from fluxglow.methods.fpi.regions import Floats, Regions, full_scale, grey_of
 from fluxglow.methods.fpi.registration import Fit, Motion, Registration, enlarging
 from fluxglow.methods.fpi.sampling import values_at
+from fluxglow.methods.fpi.segmenter import segmented
 from fluxglow.methods.fpi.settings import PartShape
 from fluxglow.methods.fpi.silhouette import Plane, Silhouette, silhouette_of, small_picture
 from fluxglow.methods.fpi.strokes import Points
@@ -39,6 +41,8 @@ RIM_WIDTH = 8  # of the band about a hole's rim in which it is compared
 FEATURE_SIDE = 7  # of the square in which a small feature of the outline is compared
 GLOW_WIDTH = 11  # a glow's height is measured from the background within this
 EDGE_REACH = 6  # pixels to each side of an edge in which its width is measured, beyond the pose's error
+NEAR = 12  # beyond a masked outline, in which more of the part would be seen. Further off is the fixture
+OVERHANG = 2  # beyond a masked outline, in which a mark may still be on the part
 
 
 def _mask(flags: NDArray[np.bool_]) -> Mask:
@@ -51,6 +55,17 @@ def _grown(mask: Mask) -> Mask:
 
 def _shrunk(mask: Mask) -> Mask:
     return np.asarray(cv2.erode(mask, np.ones((3, 3), np.uint8)), np.uint8)
+
+
+def near_to(body: Mask, reach: int = NEAR) -> Mask:
+    return np.asarray(cv2.dilate(body, np.ones((2 * reach + 1,) * 2, np.uint8)), np.uint8)
+
+
+def look_at(pixels: Pixels, shape: PartShape) -> Silhouette:
+    small = small_picture(pixels, shape.step)
+    if shape.masked:
+        return segmented(small, shape.masked.segmenter)
+    return silhouette_of(small, shape.channel, part_is_lighter=shape.lighter)
 
 
 def _thickness(mask: Mask) -> float:
@@ -135,14 +150,21 @@ def _dim_areas(cover: Plane, lit: Plane) -> Mask:
 class PartTemplate:
     """A learnt shape in its usual place, made ready to be compared with frames."""
 
-    def __init__(self, shape: PartShape) -> None:
-        self.shape = shape
+    def __init__(self, shape: PartShape, index: int = 0) -> None:
+        self.shape, self.index = shape, index
         self.cover, self.glow, lit = shape.maps()
-        self.registration = Registration(self.cover)
-        self.body = _mask(self.cover >= 0.5) & (1 - self._flooded_holes())
+        if shape.masked:
+            self.body = _mask(unpacked(shape.masked.body) > 0)
+            self.registration = Registration(self.cover * near_to(self.body, OVERHANG))
+        else:
+            self.body = _mask(self.cover >= 0.5) & (1 - self._flooded_holes())
+            self.registration = Registration(self.cover)
+        self.near = near_to(self.body) if shape.masked else None
         self.area = int(self.body.sum())
         self.surely_part = _shrunk(_mask(self.cover >= CERTAIN) & self.body)
         self.surely_surround = _shrunk(_mask(self.cover <= 1 - CERTAIN))
+        if shape.masked:
+            self.surely_surround &= 1 - self.body
         dim = _dim_areas(self.cover, lit)
         self.surely_lit = _shrunk(_shrunk(dim | self.body)) & _mask(lit >= CERTAIN)
         # A dim area may be a holder that the part lies on, so the line between them stays an edge.
@@ -154,6 +176,9 @@ class PartTemplate:
         self.rims = _rims(_holes(self.body))
         self.hole_areas = _hole_areas(self.body)
         self.glows = _features(_mask(self.glow >= CERTAIN))
+        # Part numbers that differ little are learnt as one shape, with areas that only some of them have.
+        varying = _mask((np.abs(self.cover - 0.5) < CERTAIN - 0.5) & (lit < CERTAIN))
+        self.varying = _shrunk(varying) & (1 - near_to(_mask(self.glow >= RING), FLOODED_HOLE // 2))
 
     def _flooded_holes(self) -> Mask:
         """A small hole is lit by its own ring of penetrant: it shows as a ring, at times dark inside."""
@@ -167,8 +192,7 @@ class PartTemplate:
         return holes
 
     def look_at(self, pixels: Pixels) -> Silhouette:
-        small = small_picture(pixels, self.shape.step)
-        return silhouette_of(small, self.shape.channel, part_is_lighter=self.shape.lighter)
+        return look_at(pixels, self.shape)
 
     def place(self, seen: Silhouette, *, any_angle: bool = False) -> "PlacedPart":
         degrees = (-180, 180) if any_angle else self.shape.degrees
@@ -191,7 +215,10 @@ class PlacedPart:
     def pose(self) -> Pose:
         shape = self.template.shape
         matrix = self._to_frame.after(enlarging(shape.step).inverse).matrix
-        return Pose(matrix, error_px=(1.5 + self.fit.slack) * shape.step, wander_px=shape.wander_px)
+        varying = self.template.varying > 0
+        variant = Variant(self._cover.astype(np.float16), varying) if varying.any() else None
+        error = (1.5 + self.fit.slack) * shape.step
+        return Pose(matrix, error, shape.wander_px, self.template.index, variant)
 
     @property
     def outline(self) -> list[Polygon]:
@@ -203,7 +230,21 @@ class PlacedPart:
 
     def depth_at(self, points: NDArray[np.complexfloating]) -> Floats:
         """How far inside the nearest edge or hole, in points of the small picture."""
-        return self._read(self.template.depth, points, 2 * EDGE_BAND)
+        return self._read(self.template.depth, points, -NEAR if self.template.shape.masked else 2 * EDGE_BAND)
+
+    @cached_property
+    def _reach(self) -> Plane:
+        """A tilt may take an edge a little past the mask, so what looks like the part there counts too."""
+        body = self.template.body
+        return near_to(body | _mask(self._cover >= 0.5) & near_to(body, NEAR // 2), OVERHANG).astype(
+            np.float32
+        )
+
+    def on_fixture(self, points: NDArray[np.complexfloating]) -> NDArray[np.bool_]:
+        """Only a mask can say so."""
+        if not (self.template.shape.masked and len(points)):
+            return np.zeros(len(points), bool)
+        return self._read(self._reach, points, 0) < 0.5
 
     def glow_at(self, points: NDArray[np.complexfloating]) -> Floats:
         """The share of the training images in which something harmless stood out there."""
@@ -230,7 +271,8 @@ class PlacedPart:
     @cached_property
     def _cover(self) -> Plane:
         """What the frame shows, on the template's grid. It is NaN beyond the frame."""
-        return self.fit.motion.pull(self.seen.cover, self.template.cover.shape, np.nan)
+        cover = self.fit.motion.pull(self.seen.cover, self.template.cover.shape, np.nan)
+        return cover if self.template.near is None else cover * self.template.near
 
     @cached_property
     def _missing(self) -> Mask:

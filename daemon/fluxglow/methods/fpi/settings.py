@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from fluxglow.domain.frame import PixelFormat
+from fluxglow.domain.planes import Packed
 from fluxglow.settings import Strict
 
 Polarity = Literal["bright", "dark"]
@@ -109,6 +110,20 @@ class Usable(Strict):
     ranges: dict[str, tuple[float, float]]
 
 
+class Segmenter(Strict):
+    """A perceptron that tells each point of the part from its fixture."""
+
+    black: float = Field(gt=0)  # in counts; it is added to every level before the logarithm
+    layers: list[tuple[list[list[float]], list[float]]] = Field(min_length=1)  # weights and biases
+
+
+class Masked(Strict):
+    """What part masks have taught."""
+
+    body: Packed  # 1 on the part
+    segmenter: Segmenter
+
+
 class PartShape(Strict):
     """A repeatable part in its usual place, in a picture that is `step` times smaller than the frame."""
 
@@ -121,6 +136,7 @@ class PartShape(Strict):
     # A PNG in base64 of three maps, one above another: how often each point was on the part, how often it
     # glowed, and how often it was plainly lighter than the surround.
     picture: str
+    masked: Masked | None = None
 
     @staticmethod
     def picture_of(*maps: NDArray[np.float32]) -> str:
@@ -128,7 +144,11 @@ class PartShape(Strict):
         return base64.b64encode(cv2.imencode(".png", levels)[1].tobytes()).decode()
 
     def maps(self) -> list[NDArray[np.float32]]:
-        levels = cv2.imdecode(np.frombuffer(base64.b64decode(self.picture), np.uint8), cv2.IMREAD_GRAYSCALE)
+        return self.maps_in(self.picture)
+
+    @staticmethod
+    def maps_in(picture: str) -> list[NDArray[np.float32]]:
+        levels = cv2.imdecode(np.frombuffer(base64.b64decode(picture), np.uint8), cv2.IMREAD_GRAYSCALE)
         if levels is None or levels[: len(levels) // 3].max(initial=0) < 128:
             raise ValueError("the picture of the part is damaged")
         return np.split((levels / 255).astype(np.float32), 3)
@@ -139,12 +159,22 @@ class PartShape(Strict):
         return self
 
 
+class UsualLight(Strict):
+    """How bright each tile of the training frames was."""
+
+    mean: Packed
+    spread: Packed
+    limit: float  # deviations by which an area may be darker
+
+
 class View(Strict):
     """One way in which the training frames showed a part."""
 
     number: int | None = None  # as the data set gave it; None stands for every view
     part: PartShape | None = None  # None where the surface fills the frame, or no shape repeats
     usable: Usable
+    light: UsualLight | None = None  # where no mask says what is part
+    outline_in_doubt: bool = False  # the frames show more than what was taken for the part
 
 
 class FpiSettings(Strict):

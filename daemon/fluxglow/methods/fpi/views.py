@@ -18,14 +18,20 @@ from fluxglow.methods.fpi.usability import MARK_PATCH, measure_frame, other_size
 
 @dataclass(frozen=True)
 class Sighting:
-    usable: Usable
+    view: View
     part: PlacedPart | None = None  # only if it was recognised
     stranger: Cause | None = None  # why this is not the part as training showed it
+
+    @property
+    def usable(self) -> Usable:
+        return self.view.usable
 
 
 class Views:
     def __init__(self, views: list[View]) -> None:
-        self._views = [(view, PartTemplate(view.part) if view.part else None) for view in views]
+        self._views = [
+            (view, PartTemplate(view.part, n) if view.part else None) for n, view in enumerate(views)
+        ]
 
     def _locate(
         self, pixels: Pixels, views: list[tuple[View, PartTemplate | None]]
@@ -42,14 +48,14 @@ class Views:
         if not (ours := [each for each in sized if each[0].number in (None, number)]):
             raise UnusableImageError(other_size([view.usable for view, _ in own], pixels.shape))
         if not ours[0][1]:
-            return Sighting(ours[0][0].usable)
+            return Sighting(ours[0][0])
         view, part = self._locate(pixels, ours)
         others = [each for each in sized if each[1] and each[0].number not in (None, number)]
         if stranger(part) and others:
             other, shown = self._locate(pixels, others)
             if not stranger(shown):
-                return Sighting(view.usable, None, causes.OTHER_VIEW(shown=other.number or 0))
-        return Sighting(view.usable, part if part.recognised else None, stranger(part))
+                return Sighting(view, None, causes.OTHER_VIEW(shown=other.number or 0))
+        return Sighting(view, part if part.recognised else None, stranger(part))
 
 
 def judged_area(

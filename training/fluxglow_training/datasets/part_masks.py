@@ -1,0 +1,33 @@
+"""The masks that say what in an image is the part, and what is its fixture."""
+
+import numpy as np
+
+from fluxglow.domain.frame import Frame
+from fluxglow.errors import DataError
+from fluxglow.imaging.orientation import upright
+from fluxglow_training.datasets.masks import _turn
+from fluxglow_training.datasets.paint import Paint
+from fluxglow_training.datasets.samples import FpiSample, Mask
+
+LEAST_PART = 0.002  # of the image
+WHITE_BORDER = 0.98  # a mask with this much of its border white, and much else black, is inverted
+FILLS_FRAME = 0.97
+
+
+def read_part_mask(sample: FpiSample, frame: Frame, cracks: Mask) -> Mask:
+    path = sample.part_mask
+    assert path
+    mask = (paint := Paint(path)).mask(None)
+    turn = _turn(mask.shape, frame, "upright" if paint.orientation != 1 else sample.labels_drawn_on, path)
+    if turn is None:
+        raise DataError(f'{path}: fits either way round; set labels_drawn_on = "upright" or "stored"')
+    mask = upright(mask.view(np.uint8), turn).view(np.bool_)
+    how = "a part mask is white on the whole part, and black on its fixture and surround"
+    if mask.mean() < LEAST_PART or not np.any(mask & ~cracks):
+        raise DataError(f"{path}: marks next to nothing; {how}")
+    if cracks.any() and mask[cracks].mean() < 0.1:
+        raise DataError(f"{path}: the cracks of {sample.image.name} lie outside it; {how}")
+    border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
+    if border.mean() > WHITE_BORDER and mask.mean() < FILLS_FRAME and not mask[cracks].any():
+        raise DataError(f"{path}: is white all round a black shape; {how}")
+    return mask
