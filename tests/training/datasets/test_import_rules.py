@@ -353,3 +353,22 @@ def test_masks_of_other_things_are_not_taken_for_cracks(tmp_path, cracks, others
 def test_a_mark_that_would_be_lost_or_misplaced_is_refused(tmp_path, files, cause):
     with pytest.raises(DataError, match=cause):
         run(tmp_path, PAIR | files)
+
+
+def test_each_view_gets_its_scale_and_its_part_mask(tmp_path):
+    files = {f"{part}-{view}.png": None for part in "ab" for view in (1, 2)} | {"a-2_mask.png": WHITE}
+    fill(tmp_path, files | {"outlines/b-2.png": np.pad(np.full((30, 50), 255, np.uint8), 5)})
+    words = (
+        "import",
+        tmp_path,
+        "--specimens",
+        "{specimen}-{view}",
+        "--sound",
+        "?-?.png",
+        "--part-masks",
+        "outlines",
+    )
+    for out, scales in ((tmp_path / "each", [0.05, 0.08]), (tmp_path / "one", [0.05])):
+        dataset(*words, "--out", out, *(f"--mm-per-px={scale}" for scale in scales))
+        assert tomllib.loads((out / "dataset.toml").read_text())["mm_per_px"] == (2 * scales)[:2]
+        assert "../b-2.png,none,b,2,../outlines/b-2.png" in (out / "labels.csv").read_text()

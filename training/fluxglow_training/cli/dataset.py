@@ -57,7 +57,12 @@ def import_(
         list[str] | None,
         typer.Option(metavar="LABEL", help="A label that is named like a crack, but is none."),
     ] = None,
-    mm_per_px: Annotated[float | None, typer.Option(help="The scale, from `fluxglow scale`.")] = None,
+    part_masks: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Masks of the part without its fixture.")
+    ] = None,
+    mm_per_px: Annotated[
+        list[float] | None, typer.Option(help="The scale, from `fluxglow scale`. Repeat it for each view.")
+    ] = None,
     polarity: Annotated[
         Literal["bright", "dark"] | None,
         typer.Option(help="Whether cracks glow or are dark [default: bright]."),
@@ -68,10 +73,10 @@ def import_(
     method: Annotated[Literal["fpi", "mfl"], typer.Option(help="mfl is for pictures of scans.")] = "fpi",
 ) -> None:
     """Write labels.csv for a folder of masks, or of LabelMe, CVAT, COCO, YOLO, VOC or Label Studio labels."""
-    if mm_per_px is not None and not 0 < mm_per_px < inf:
+    if not all(0 < scale < inf for scale in mm_per_px or ()):
         raise FluxglowError("--mm-per-px must be a size above 0")
-    if method == "mfl" and polarity:
-        raise FluxglowError("--polarity is for photographs, and not for --method mfl")
+    if method == "mfl" and (polarity or part_masks):
+        raise FluxglowError("--polarity and --part-masks are for photographs, and not for --method mfl")
     options = ImportOptions(
         method=method,
         specimens=specimens,
@@ -82,7 +87,8 @@ def import_(
         crack_labels=crack_label or (),
         yolo_shapes=yolo_shapes,
         other_labels=other_label or (),
-        mm_per_px=mm_per_px,
+        part_masks=part_masks or (),
+        mm_per_px=mm_per_px or (),
         polarity=polarity,
     )
     import_folder(folder, out or folder, options)

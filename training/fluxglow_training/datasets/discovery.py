@@ -31,6 +31,7 @@ class Labels:
 
     masks: list[Path] = field(default_factory=list)
     drawings: dict[Path, Drawing] = field(default_factory=dict)
+    part_mask: Path | None = None
 
 
 def examples(paths: Iterable[object]) -> str:
@@ -53,7 +54,12 @@ class Discovery:
     """
 
     def __init__(
-        self, root: Path, masks: Sequence[str], skip: Sequence[str], yolo: YoloShapes | None
+        self,
+        root: Path,
+        masks: Sequence[str],
+        skip: Sequence[str],
+        yolo: YoloShapes | None,
+        parts: Sequence[str],
     ) -> None:
         self.root = root
         self.roles: dict[Path, str] = {}
@@ -69,11 +75,20 @@ class Discovery:
         self.yolo = yolo or ("boxes" if self.legend.poses else None)
         brushed = [path for path in self._unplaced() if _BRUSH_EXPORT.fullmatch(path.stem)]
         self._place(brushed, "illustration")
+        outlines = [
+            path for path in self._unplaced() if naming.is_picture(path) and naming.matches(path, parts)
+        ]
+        self._place(outlines, "part mask")
         self._sort_pictures(masks)
         self.images = {path: Labels() for path in self.with_role("photograph")}
         skipped = [path for path in self.with_role("skipped") if naming.is_photograph(path)]
         self._index = ImageIndex(self.images, skipped)
         self._add_masks(masks)
+        for mask, image in self._index.match_masks(outlines, parts).items():
+            if labels := self._labels_of(image, mask, str(mask), marked=image is None):
+                if labels.part_mask:
+                    raise DataError(printable(f"{image} has two part masks, {labels.part_mask} and {mask}"))
+                labels.part_mask = mask
         for path in track(self._unplaced(), "Reading labels"):
             self._read(path)
         stems = {naming.stem(image.name) for image in self.images}

@@ -32,7 +32,8 @@ from fluxglow_training.datasets.writing import NewFacts, all_or_nothing, path_fr
 Rows = Sequence[Mapping[str, object]]
 
 _MFL_COLUMNS = ("image", "specimen", "kind", "x_px", "y_px", "box_width_px", "box_height_px")
-_READ = ("photograph", "mask", "label file", "settings file")  # files in other roles are named
+_MAX_VIEWS = 32  # more are refused when the table is read back
+_READ = ("photograph", "mask", "part mask", "label file", "settings file")  # files in other roles are named
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ class ImportOptions:
     crack_labels: Sequence[str] = ()
     yolo_shapes: YoloShapes | None = None
     other_labels: Sequence[str] = ()  # which are no cracks, whatever their names suggest
-    mm_per_px: float | None = None
+    part_masks: Sequence[str] = ()  # patterns
+    mm_per_px: Sequence[float] = ()  # for all views, or for each
     polarity: str | None = None
 
 
@@ -70,11 +72,32 @@ def _account(found: Discovery, chosen: Selection) -> None:
 
 
 def _fpi_rows(found: Discovery, out: Path, chosen: Selection, names: Names) -> Rows:
-    return [
-        {"image": path_from(out, found.root / image), "mask": mask} | names[image]
-        for image, files in chosen.labels.items()
-        for mask in [path_from(out, found.root / file) for file in files] or [fpi_labels.CLEAN]
-    ]
+    def cell(file: Path | None) -> str:
+        return path_from(out, found.root / file) if file else ""
+
+    rows = []
+    for image, files in chosen.labels.items():
+        outline = (
+            {"part_mask": cell(found.images[image].part_mask)} if "part mask" in found.roles.values() else {}
+        )
+        masks = list(map(cell, files)) or [fpi_labels.CLEAN]
+        rows += [{"image": cell(image), "mask": mask} | names[image] | outline for mask in masks]
+    return rows
+
+
+def _scales(given: Sequence[float], names: Names) -> float | list[float] | None:
+    """Views may be at different distances, so each has a scale of its own."""
+    views = max(int(each.get("view", 1)) for each in names.values())
+    if len(given) not in (0, 1, views):
+        raise DataError(
+            f"--mm-per-px is given {len(given)} times, but the images show {counted(views, 'view')}"
+        )
+    if len(given) == 1 < views <= _MAX_VIEWS:
+        say(
+            f"note: all {views} views get the one scale; if their distances differ, give --mm-per-px for each"
+        )
+        return [given[0]] * views
+    return list(given) if len(given) > 1 else next(iter(given), None)
 
 
 def _fpi_facts(
@@ -146,7 +169,7 @@ def _rows_and_facts(
     chosen = select(found, options.unlabelled, options.sound, cracks)
     names = name_specimens(chosen.labels, options.specimens)
     settle_unlabelled(found, chosen.unlabelled, options.unlabelled)
-    facts.give(mm_per_px=options.mm_per_px)
+    facts.give(mm_per_px=_scales(options.mm_per_px, names))
     if options.method == "mfl":
         facts.infer(_mfl_facts(found.root, chosen))
         return chosen, _mfl_rows(found, out, chosen, names, options.crack_labels)
@@ -181,7 +204,7 @@ def import_folder(root: Path, out: Path, options: ImportOptions) -> None:
         )
     facts = NewFacts(root, out, FpiFacts if options.method == "fpi" else MflFacts)
     yolo = options.yolo_shapes or facts.stated.get("yolo_shapes")
-    found = Discovery(root, options.masks, options.skip, yolo)
+    found = Discovery(root, options.masks, options.skip, yolo, options.part_masks)
     try:
         _import(out, options, facts, found)
     except UnchosenLabelsError as error:

@@ -130,6 +130,6 @@ def check_one_kind(images: Mapping[Path, Path], is_marked: Callable[[Path], bool
         raise DataError(
             printable(
                 f"{pair[0]} and {pair[1]} may mark different things. Name all the masks of cracks with "
-                "--masks, and leave the others out with --skip"
+                "--masks and those of the part with --part-masks, and leave the others out with --skip"
             )
         )
