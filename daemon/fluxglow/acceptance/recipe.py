@@ -129,6 +129,13 @@ class Tube(Strict):
         return self
 
 
+class Wipe(Strict):
+    """What the procedure allows of wiping a doubtful mark, to see whether it bleeds back."""
+
+    redevelop_minutes: Size = Field(gt=0, le=1440)
+    most: int = Field(ge=1, le=10)  # times that one part may be wiped
+
+
 @dataclass(frozen=True)
 class Drawing:
     """The picture on which a view's zones were drawn."""
@@ -159,6 +166,7 @@ class Recipe(Strict):
     limits: Limits = Limits()
     zones: list[Zone] = Field([], max_length=100)
     tube: Tube | None = None
+    wipe: Wipe | None = None
     columns: Columns | None = None  # of a scan in text. It takes the place of the model's table
     drawn_on: Annotated[list[str], BeforeValidator(_listed)] = []  # by view; "" for one that has no picture
     drawn_on_sha256: dict[int, str] = {}  # by view, added on loading

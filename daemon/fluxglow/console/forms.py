@@ -31,10 +31,12 @@ def _measured(form: dict[str, str], key: str, what: str) -> Dimensions | None:
 
 
 def proposal_from(form: dict[str, str], result: Result, inspector: str) -> Proposal:
+    word = form.get("disposition", "")
     marks = [
         {
             "crack": MARKS.get(form.get(f"mark{n}", "")),
             "measured": _measured(form, f"mark{n}", f"indication {n}"),
+            "wiped": word == "wipe" and form.get(f"mark{n}") == "wiped",
         }
         for n in range(1, len(result.indications) + 1)
     ]
@@ -47,7 +49,6 @@ def proposal_from(form: dict[str, str], result: Result, inspector: str) -> Propo
         for key, points in form.items()
         if re.fullmatch(r"missed\d+", key)
     ]
-    word = form.get("disposition", "")
     return Proposal.model_validate(
         {
             "result": result.id,
@@ -56,6 +57,7 @@ def proposal_from(form: dict[str, str], result: Result, inspector: str) -> Propo
             "disposition": DISPOSITION_OF.get(word, word),
             "action": word if word in DISPOSITION_OF else None,
             "marks": marks,
+            "wiped": [MARKS.get(form.get(f"wiped{n}", "")) for n in range(1, len(result.wipes) + 1)],
             "missed": missed,
             "no_other_cracks": "no_other_cracks" in form,
             "shown": form.get("overrules", "").split(),
@@ -82,6 +84,9 @@ def fields_from(decision: Decision | None, inspector: str | None) -> dict[str, s
             fields |= {f"mark{number}": "crack"} | _size_fields(f"mark{number}", mark.measured)
         elif mark.crack is False and inspector in (None, decision.inspector):
             fields[f"mark{number}"] = "not"
+    for number, answer in enumerate(decision.wiped, 1):
+        if answer or (answer is False and inspector in (None, decision.inspector)):
+            fields[f"wiped{number}"] = "crack" if answer else "not"
     for number, crack in enumerate(decision.missed, 1):
         key, points = f"missed{number}", " ".join(f"{x},{y}" for x, y in crack.points_px)
         fields |= {key: points, f"{key}-view": str(crack.view)} | _size_fields(key, crack.measured)

@@ -11,6 +11,7 @@ from fluxglow.domain.frame import Pixels
 from fluxglow.domain.result import Box
 from fluxglow.imaging.bayer import Mosaic
 from fluxglow.imaging.picture import field_colours, photograph, picture
+from fluxglow.inspection.bleed_back import Matrix, laid_on, moved
 
 BAND_ROWS = 112  # with its margins, a band of a RAW file is developed in one step
 FAINTEST_ON_PAPER = 24  # levels that print as black. With fewer, mere noise would look like marks
@@ -57,6 +58,13 @@ class Photograph:
 
     def crop(self, box: Box, side: int) -> Pixels:
         return self.window(box, 1, side)
+
+    def laid_on(self, matrix: Matrix, box: Box) -> Pixels:
+        """Its own pixels, as they lie in another picture's `box`."""
+        x, y, width, height = moved(box, matrix)
+        rows, columns = _inside((max(x, 0), max(y, 0), width + 1, height + 1), self.shape)
+        within = matrix - [[0, 0, columns.start], [0, 0, rows.start]]
+        return laid_on(self._pixels[rows.start : rows.stop, columns.start : columns.stop], within, box)
 
     @staticmethod
     def on_paper(shown: Pixels) -> Pixels:

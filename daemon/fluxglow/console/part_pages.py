@@ -15,13 +15,13 @@ from fluxglow.domain.decision import Proposal
 from fluxglow.domain.result import Result
 from fluxglow.errors import FluxglowError
 from fluxglow.records.archive import archived_recipe
-from fluxglow.records.causes import other_reasons
 from fluxglow.records.database import Database
 from fluxglow.records.decisions import decision_in_force
 from fluxglow.records.dispositions import Entry, history
 from fluxglow.records.parts import to_be_shown
 from fluxglow.records.search import decisions_on, digest_of, latest_run
 from fluxglow.records.system_checks import check_for
+from fluxglow.records.wipes import times_wiped, wipe_rules
 from fluxglow.retraining.labels import NoTruthError, spots_in
 
 router = APIRouter(prefix="/parts/{key}")
@@ -44,7 +44,6 @@ def _part_page(visit: Visit, template: str, part: Exhibit, **values: object) -> 
         history_length=_history_length(entries),
         decisions=decisions,
         decision=decisions[-1] if decisions else None,
-        others=other_reasons(part.result),
         **values,
     )
 
@@ -54,7 +53,7 @@ def part_page(
     visit: Viewer, part: Exhibited, sorting: Sorted, decided: str = "", scanned: bool = False
 ) -> Response:
     site, sequence = visit.site, part.result.sequence
-    latest = decision_in_force(site.db, sequence)
+    latest, rules = decision_in_force(site.db, sequence), wipe_rules(site.db, part.result)
     return _part_page(
         visit,
         "part.html",
@@ -62,6 +61,7 @@ def part_page(
         start=fields_from(latest, visit.session.user.name if visit.may_act and visit.session else None),
         keys_may_follow=bool(decided) or scanned,  # from the last page, and they must not decide this part
         overruled=[Exhibit(site, str(each)) for each in to_be_shown(site.db, part.result)],
+        wipe=rules if rules and times_wiped(site.db, part.result) < rules.most else None,
         following=sorting.after(site.db, part.result),
         onward=f"?{sorting.query}".rstrip("?"),
         previous=Standing.of(site.db, Exhibit(site, decided).result) if decided else None,
@@ -102,6 +102,9 @@ def _check_intent(db: Database, result: Result, proposal: Proposal, form: dict[s
     typed = form.get("typed", "")
     if len(typed) > 1 and (named := latest_run(db, typed)) and named.part == typed:
         raise FluxglowError(f"those keys spell the part {typed}, as a reader's would, so nothing was decided")
+    newest = history(db, result)[-1].result.id
+    if form.get("newest", newest) != newest:
+        raise FluxglowError("this part has been run again since you opened it; look at the new run first")
     # An acceptance overrules all that stands against the part, so the inspector must have seen all of that.
     now, latest = str(_history_length(history(db, result))), decision_in_force(db, result.sequence)
     overtaken = proposal.supersedes != (latest.id if latest else None)  # the station then says by whom
@@ -144,6 +147,10 @@ def _unlabelled(result: Result, proposal: Proposal) -> str:
 def forecast(visit: Anyone, part: Exhibited, form: Form) -> Response:
     """Whether the form, as it stands, would become a training label. Nothing is recorded."""
     inspector, result = visit.actor(form), part.result
+    if result.wipes or any(key.startswith("mark") and said == "wiped" for key, said in form.items()):
+        return PlainTextResponse(
+            "A wiped mark is labelled in the first picture, by your word after the second."
+        )
     accepted, rejected = (
         _unlabelled(result, proposal_from(form | {"disposition": word}, result, inspector))
         for word in ("accept", "reject")

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 
 from fluxglow.console.exhibit import Exhibit, Exhibited
@@ -63,3 +64,16 @@ def indication(visit: Viewer, part: Exhibited, number: int, paper: bool = False)
     found = part.result.indications[number - 1]
     view = part.view(found.view)
     return crop(visit, part, found.view, view.box_of(found), not view.hidden_by_rings(found), paper)
+
+
+@router.get("/wipes/{number}.png")
+def wiped_mark(visit: Viewer, part: Exhibited, number: int) -> Response:
+    if not 1 <= number <= len(part.result.wipes):
+        raise HTTPException(404, "the part has no such wiped mark")
+    mark = part.result.wipes[number - 1]
+    first = Exhibit(visit.site, str(mark.result))
+    found, matrix = first.result.indications[mark.indication - 1], np.array(mark.matrix or np.eye(2, 3))
+    box = first.view(found.view).surroundings(found.box_px)
+    return _picture(
+        visit.site.pictures.pair(first.source(found.view), part.source(found.view), box, matrix), part
+    )

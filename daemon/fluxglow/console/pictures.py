@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from fluxglow.console.painting import Photograph, Scan, Strip, reshaped, scan_of
 from fluxglow.domain.result import Box, ImageRef
+from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import decode, read_for_viewing
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
-from fluxglow.imaging.picture import png
+from fluxglow.imaging.picture import picture, png
+from fluxglow.inspection.bleed_back import Matrix
 from fluxglow.records.evidence import verified_bytes
 
 OVERVIEW_PX = 1400
@@ -83,6 +87,19 @@ class Pictures:
             image = self._hold(source, rings)
             shown = image.crop(box, CROP_PX)
             return png(reshaped(image.on_paper(shown) if paper else shown, aspect, CROP_PX))
+
+    def pair(self, before: Source, after: Source, box: Box, matrix: Matrix) -> bytes:
+        """One place in two photographs. They are painted as one, so their zoom and contrast are equal."""
+        sides = []
+        with self._lock:
+            for source, move in ((before, np.eye(2, 3)), (after, matrix)):
+                if isinstance(image := self._hold(source), Photograph):
+                    sides.append(image.laid_on(move, box))
+                del image  # so that two are never held
+        if len({(side.shape, side.dtype) for side in sides}) != 1:
+            raise UnusableImageError("the two images are not of one kind")
+        shown = [reshaped(side, 1, CROP_PX) for side in np.hsplit(picture(np.hstack(sides)), 2)]
+        return png(np.hstack([shown[0], np.full_like(shown[0][:, :4], 128), shown[1]]))
 
     def detail(
         self, source: Source, box: Box, contrast: float, side: int, *, rings: bool, paper: bool

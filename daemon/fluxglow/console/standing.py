@@ -3,33 +3,60 @@
 from dataclasses import dataclass
 
 from fluxglow.bundle.pulls import headline
-from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED
-from fluxglow.domain.disposition import Fate
+from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED, OF_THE_PAST, WIPE_TESTED, WIPED_TOO_LATELY
+from fluxglow.domain.disposition import Fate, Run, fate, objection
 from fluxglow.domain.result import Result
 from fluxglow.domain.system_check import SystemCheck
+from fluxglow.records.causes import other_causes
 from fluxglow.records.database import Database
-from fluxglow.records.dispositions import fate_of
+from fluxglow.records.runs import runs_of
+from fluxglow.records.search import result_for
 from fluxglow.records.system_checks import check_for
 
 
 @dataclass(frozen=True)
 class Standing:
     result: Result
-    fate: Fate | None  # the panel has none
+    runs: list[Run]  # of its part. The panel has none
     check: SystemCheck | None  # that the panel's run made
+    later: str | None  # the id of its part's latest result, unless this is it
 
     @classmethod
     def of(cls, db: Database, result: Result) -> "Standing":
-        fate = fate_of(db, result)
-        return cls(result, fate, None if fate else check_for(db, result.id))
+        runs = runs_of(db, result.sequence)
+        later = (
+            result_for(db, runs[-1].sequence).id if runs and runs[-1].sequence != result.sequence else None
+        )
+        return cls(result, runs, None if runs else check_for(db, result.id), later)
+
+    @property
+    def fate(self) -> Fate | None:
+        return fate(self.runs) if self.runs else None
+
+    def _reasons(self, *, besides_indications: bool) -> list[str]:
+        """The result's, but that what it says of earlier runs is brought up to date."""
+        result, others = self.result, other_causes(self.result)
+        past = objection([run for run in self.runs if run.sequence < result.sequence])
+        texts = [
+            (past.text if past else "") if cause.code in OF_THE_PAST else text
+            for text, cause in zip(result.reasons, result.causes, strict=True)
+            if cause in others or not besides_indications
+        ]
+        return list(filter(None, texts))
+
+    @property
+    def others(self) -> list[str]:
+        """What holds it up, besides its indications."""
+        return self._reasons(besides_indications=True)
 
     @property
     def why(self) -> str:
         """Where this result's own verdict settles it, its gravest reason says more than that it does."""
-        if self.fate is None:
+        if (now := self.fate) is None:
             faults = self.check.faults if self.check else []
             return f"the system check failed: {faults[0]}" if faults else "the system check was good"
-        own = [kind(result=self.result.sequence) for kind in (AWAITS_INSPECTOR, FAILED)]
-        if self.fate.why in own and self.result.reasons:
-            return headline(self.result) or self.result.reasons[0]
-        return self.fate.why.text
+        if now.why not in [kind(result=self.result.sequence) for kind in (AWAITS_INSPECTOR, FAILED)]:
+            return now.why.text
+        wipes = [c.text for c in self.result.causes if c.code in (WIPE_TESTED.code, WIPED_TOO_LATELY.code)]
+        reasons = [headline(self.result), *wipes, *self._reasons(besides_indications=False), now.why.text]
+        return next(filter(None, reasons))

@@ -79,6 +79,19 @@ NEAR_SPELLING = CauseKind(
     "An inspector must say whether they are one. Give parts that share their ids a recipe each.",
 )
 
+WIPE_TESTED = CauseKind(
+    "wipe_tested",
+    "part",
+    "of the wiped marks, {back} came back, {away} stayed away and {unknown} cannot be told",
+    "An inspector must decide. Wiping can empty a shallow crack, so a mark that stays away is weak evidence.",
+)
+WIPED_TOO_LATELY = CauseKind(
+    "wipe_too_soon",
+    "image",
+    "it was run {minutes:g} minutes after the wipe, and must redevelop for {needed:g}",
+    "A crack may not have bled back yet, so this run cannot be accepted. Wait, and run the part again.",
+)
+
 # Why a part has its disposition.
 PASSED = CauseKind(
     "passed", "part", "it passed in result {result}", "Accepted: the part's latest result is a pass."
@@ -115,6 +128,12 @@ FOUND_RESTRICTED = CauseKind(
     "part",
     "{inspector} reported the tube as restricted in result {result}",
     "Held: the probe cannot pass, so the tube has not been seen whole. The report lists it for the owner.",
+)
+WIPED = CauseKind(
+    "wiped",
+    "part",
+    "{inspector} wiped marks of result {result}, and the part is to be run again",
+    "Held: let the part redevelop for the recipe's time, and run it again under the same id.",
 )
 SUSPECT = CauseKind(
     "suspect",

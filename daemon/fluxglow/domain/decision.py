@@ -9,9 +9,9 @@ from fluxglow.domain.result import Verdict
 
 Millimetres = Annotated[float | None, Field(gt=0, le=10_000)]
 Position = Annotated[int, Field(ge=0, le=10**8)]
-# What is to become of a tube, beyond being accepted or rejected.
-Action = Literal["monitor", "pull_again", "restricted"]
-DISPOSITION_OF = {"monitor": "accept", "pull_again": "hold", "restricted": "hold"}
+# What is to become of a part, beyond being accepted or rejected. All but `wipe` are for tubes.
+Action = Literal["monitor", "pull_again", "restricted", "wipe"]
+DISPOSITION_OF = {"monitor": "accept", "pull_again": "hold", "restricted": "hold", "wipe": "hold"}
 
 
 class Dimensions(Message):
@@ -31,6 +31,7 @@ class Dimensions(Message):
 class Mark(Message):
     crack: bool | None = Field(None, description="Null if the inspector did not say")
     measured: Dimensions | None = None
+    wiped: bool = Field(False, description="It was wiped off, to see whether it bleeds back")
 
 
 class MissedCrack(Message):
@@ -47,10 +48,13 @@ class Proposal(Message):
     result: str = Field(description="The id of the result that is decided")
     supersedes: str | None = Field(None, description="The id of the decision that this one replaces")
     inspector: str = Field(min_length=1, max_length=100)
-    disposition: Literal["accept", "reject", "hold"] = Field(description="Only a tube's `action` holds")
-    action: Action | None = Field(None, description="A tube is accepted to `monitor`, or held for the others")
+    disposition: Literal["accept", "reject", "hold"] = Field(description="Only an `action` holds")
+    action: Action | None = Field(None, description="It is accepted to `monitor`, or held for the others")
     in_set: bool = Field(False, description="It was decided from a list of tubes, and not on its own page")
     marks: list[Mark] = Field(description="One for each of the result's indications, in their order")
+    wiped: list[bool | None] = Field(
+        default=[], description="Whether each of the result's `wipes` is a crack"
+    )
     missed: list[MissedCrack] = Field(default=[], max_length=100)
     no_other_cracks: bool = Field(False, description="Every image was searched, and shows no other crack")
     shown: list[int] = Field(default=[], description="Other results whose findings the inspector saw")
@@ -59,7 +63,9 @@ class Proposal(Message):
     @model_validator(mode="after")
     def _action_suits(self) -> Self:
         if self.disposition not in ([DISPOSITION_OF[self.action]] if self.action else ["accept", "reject"]):
-            raise ValueError("`monitor` goes with `accept`, and `pull_again` or `restricted` with `hold`")
+            raise ValueError("`monitor` goes with `accept`, and any other action with `hold`")
+        if any(mark.wiped for mark in self.marks) != (self.action == "wipe"):
+            raise ValueError("mark the indications that you have wiped, and then say that you have")
         return self
 
     @property
@@ -78,3 +84,4 @@ class Decision(Proposal):
     sequence: int = Field(description="The result's")
     part: str
     verdict: Verdict = Field(description="The machine's, which stands unchanged")
+    uptime: tuple[str, float] | None = Field(None, description="The host's boot and seconds, to time a wipe")

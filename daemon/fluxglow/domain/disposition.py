@@ -70,8 +70,9 @@ class DispositionChange(Message):
 
 
 def hold_of(action: str | None, inspector: str, sequence: int) -> Cause | None:
-    """Why a decision with that `action` holds its tube, if it does."""
-    kind = {"pull_again": causes.PULL_AGAIN, "restricted": causes.FOUND_RESTRICTED}.get(action or "")
+    """Why a decision with that `action` holds its part, if it does."""
+    kinds = {"pull_again": causes.PULL_AGAIN, "restricted": causes.FOUND_RESTRICTED, "wipe": causes.WIPED}
+    kind = kinds.get(action or "")
     return kind(result=sequence, inspector=inspector) if kind else None
 
 

@@ -9,6 +9,7 @@ from pydantic import Field
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.message import Message
 from fluxglow.domain.scene import Scene
+from fluxglow.domain.wipe import WipedMark
 
 Verdict = Literal["pass", "fail", "review"]
 Method = Literal["fpi", "mfl"]
@@ -124,6 +125,7 @@ class Result(Message):
     timing_ms: dict[str, float]
     images: list[ImageRef] = []
     scenes: list[Scene] = Field(default=[], description="One for each view that could be examined")
+    wipes: list[WipedMark] = Field(default=[], description="The marks that were wiped off before this run")
     recipe: RecipeRef | None = None
     qualification: QualificationRef | None = Field(None, description="In force for this model and recipe")
     system_check: str | None = Field(None, description="The id of the system check in force")

@@ -2,7 +2,7 @@
 
 from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.domain.cause import Cause, CauseKind
-from fluxglow.domain.causes import NO_MODEL_YET, NOT_QUALIFIED, SYSTEM_CHECK_PANEL
+from fluxglow.domain.causes import NO_MODEL_YET, NOT_QUALIFIED, SYSTEM_CHECK_PANEL, WIPE_TESTED
 from fluxglow.domain.result import Result
 
 LOST_IN_RESTORE = CauseKind(
@@ -32,7 +32,12 @@ FORMAT_1_REASON = CauseKind(
 )
 
 # To mark the indications answers these. With no model or qualification, an inspector need only look.
-_ANSWERED_BY_DECIDING = ON_INDICATIONS | {FORMAT_1_INDICATION.code, NOT_QUALIFIED.code, NO_MODEL_YET.code}
+_ANSWERED_BY_DECIDING = ON_INDICATIONS | {
+    FORMAT_1_INDICATION.code,
+    NOT_QUALIFIED.code,
+    NO_MODEL_YET.code,
+    WIPE_TESTED.code,
+}
 
 
 def _is_other(cause: Cause, view: int | None) -> bool:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from fluxglow.domain.causes import AWAITS_INSPECTOR, OF_THE_PAST
 from fluxglow.domain.decision import Decision, Proposal
-from fluxglow.domain.disposition import condemned, objection, prior_findings, standing_recall
+from fluxglow.domain.disposition import condemned, fate, objection, prior_findings, standing_recall
 from fluxglow.domain.result import Result, timestamp
 from fluxglow.errors import FluxglowError
-from fluxglow.records.causes import other_reasons
+from fluxglow.records.causes import other_causes
 from fluxglow.records.database import Database, RecordsError, chain
 from fluxglow.records.dispositions import reconsider
 from fluxglow.records.events import StoredEvents
@@ -19,6 +20,10 @@ from fluxglow.records.parts import to_be_shown
 from fluxglow.records.runs import runs_of
 from fluxglow.records.search import decisions_on, result_for
 from fluxglow.records.sets import kept_from_sets
+from fluxglow.records.uptime import uptime
+from fluxglow.records.wipes import answers, as_they_stand, times_wiped, wipe_rules
+
+SHORTEST_NOTE = 2  # letters or digits. A full stop is no reason
 
 
 class DecisionError(FluxglowError):
@@ -30,11 +35,10 @@ def decision_in_force(db: Database, sequence: int) -> Decision | None:
 
 
 def decisions_in_force(db: Database) -> Iterator[Decision]:
-    """Each decided result's last decision, the newest first."""
-    for (number,) in db.rows(
-        "SELECT max(number) AS last FROM decisions GROUP BY sequence ORDER BY last DESC"
-    ):
-        yield Decision.model_validate_json(db.value("SELECT json FROM decisions WHERE number = ?", number))
+    """Each decided result's last decision as it now stands, the newest first. See `as_they_stand`."""
+    numbers = db.rows("SELECT max(number) AS last FROM decisions GROUP BY sequence ORDER BY last DESC")
+    texts = (db.value("SELECT json FROM decisions WHERE number = ?", number) for (number,) in numbers)
+    return as_they_stand(db, map(Decision.model_validate_json, texts))
 
 
 def _news(latest: Decision) -> str:
@@ -43,7 +47,9 @@ def _news(latest: Decision) -> str:
 
 
 def _check_fit(proposal: Proposal, result: Result) -> None:
-    if proposal.action and result.method != "mfl":
+    if proposal.wiped and len(proposal.wiped) != len(result.wipes):
+        raise DecisionError(f"the part has {len(result.wipes)} wiped marks; load its page again")
+    if proposal.action not in (None, "wipe") and result.method != "mfl":
         raise DecisionError(f"{proposal.outcome!r} is for tubes; accept or reject this part")
     if len(proposal.marks) != len(result.indications):
         raise DecisionError(f"the part has {len(result.indications)} indications; load its page again")
@@ -90,14 +96,20 @@ def _check_acceptance(db: Database, proposal: Proposal, result: Result, latest: 
         raise DecisionError(f"to accept the part, first mark indication {', '.join(unmarked[:20])}")
     if unseen := sorted(set(to_be_shown(db, result)) - set(proposal.shown)):
         raise DecisionError(f"result {unseen[0]} stands against this part; load the page again to see it")
-    if proposal.note.strip():
+    if any(mark.outcome == "too_soon" for mark in result.wipes):
+        raise DecisionError("this run came too soon after the wipe; let the part redevelop, and run it again")
+    if None in (wiped := answers(result, proposal)):
+        raise DecisionError("to accept the part, first say of each wiped mark whether it is a crack")
+    if sum(map(str.isalnum, proposal.note)) >= SHORTEST_NOTE:
         return
-    if any(held.values()) or proposal.missed or proposal.action:
+    if any(held.values()) or any(wiped) or proposal.missed or proposal.action:
         raise DecisionError("to accept a part with a crack, say in the note why the crack is allowed")
+    if latest and latest.action == "wipe":
+        raise DecisionError("to accept a wiped part without running it again, say in the note why")
     if latest and latest.disposition == "reject":
         raise DecisionError("to accept a part that was rejected, say in the note why")
     runs = runs_of(db, result.sequence)
-    others = other_reasons(result)
+    others = [cause.text for cause in other_causes(result) if cause.code not in OF_THE_PAST]
     if earlier := objection([run for run in runs if run.sequence < result.sequence]):
         others.append(earlier.text)
     for run in (run for run in runs if run.sequence == result.sequence):
@@ -109,23 +121,40 @@ def _check_acceptance(db: Database, proposal: Proposal, result: Result, latest: 
 
 
 def _check_hold(db: Database, proposal: Proposal, result: Result) -> None:
-    """A hold must not take the place of anything graver, but for a fail that is to be pulled again."""
+    """A hold must not take the place of anything graver, but for a fail that is to be run again."""
     runs = runs_of(db, result.sequence)
     if not runs or runs[-1].sequence != result.sequence:
-        raise DecisionError("this is not the tube's latest pull; open that one")
+        raise DecisionError("this is not the latest run; open that one")
     if runs[-1].ruling and not runs[-1].ruling.accepted:
         raise DecisionError(
-            f"{runs[-1].ruling.inspector} has rejected this pull; only an acceptance undoes that"
+            f"{runs[-1].ruling.inspector} has rejected this run; only an acceptance undoes that"
         )
     unruled = [*runs[:-1], replace(runs[-1], ruling=None)]
     if (proposal.missed or any(mark.crack for mark in proposal.marks)) and not prior_findings(unruled[-1:]):
         raise DecisionError(
-            "a clean pull would then release the flaw that you marked; accept or reject the tube"
+            "a clean run would then release the flaw that you marked; accept or reject the part"
         )
     if proposal.action == "restricted" and condemned(unruled):
         raise DecisionError(
             "this tube has failed, which is graver than a restriction; reject it, or pull again"
         )
+
+
+def _check_wipe(db: Database, result: Result) -> None:
+    if (rules := wipe_rules(db, result)) is None:
+        raise DecisionError("this part's recipe does not allow wiping; it needs a [wipe] table")
+    if times_wiped(db, result) >= rules.most:
+        raise DecisionError(f"this part has been wiped as often as its recipe allows ({rules.most})")
+
+
+def _requeue(db: Database, result: Result) -> None:
+    """A decision on an earlier run may settle the part, or leave its latest run waiting once more."""
+    if runs := runs_of(db, result.sequence):
+        now = fate(runs)
+        if now.disposition == "rejected":
+            db.write("DELETE FROM review_queue WHERE sequence = ?", runs[-1].sequence)
+        elif now.why.code == AWAITS_INSPECTOR.code:
+            db.write("INSERT OR IGNORE INTO review_queue VALUES (?)", runs[-1].sequence)
 
 
 def _check_set(db: Database, proposal: Proposal, result: Result) -> None:
@@ -147,6 +176,8 @@ def decide(db: Database, proposal: Proposal) -> Decision:
         _check_sizes(db, proposal, result)
         if proposal.in_set:
             _check_set(db, proposal, result)
+        if proposal.action == "wipe":
+            _check_wipe(db, result)
         if proposal.disposition == "hold":
             _check_hold(db, proposal, result)
         if proposal.disposition == "accept":
@@ -155,6 +186,7 @@ def decide(db: Database, proposal: Proposal) -> Decision:
             proposal.model_dump()
             | result.model_dump(include={"station", "sequence", "part", "verdict"})
             | {"result": result.id, "id": str(uuid.uuid4()), "time": timestamp()}
+            | {"uptime": uptime() if proposal.action == "wipe" else None}
         )
         json = decision.model_dump_json()
         previous = db.value("SELECT digest FROM decisions ORDER BY number DESC LIMIT 1") or ""
@@ -164,4 +196,5 @@ def decide(db: Database, proposal: Proposal) -> Decision:
         )
         StoredEvents(db).append("decision", result.sequence, json)
         reconsider(db, result)
+        _requeue(db, result)
     return decision

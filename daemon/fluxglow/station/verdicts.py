@@ -1,11 +1,14 @@
 """From what a part's images show to its recorded result: all else that a pass needs is asked here."""
 
+import time
+
 from fluxglow.acceptance.id_pattern import fits
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import NOT_QUALIFIED, SYSTEM_CHECK_PANEL
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.result import Result
 from fluxglow.domain.source import Traits
+from fluxglow.domain.wipe import WipedMark
 from fluxglow.inspection.results import Judge, result_of
 from fluxglow.records import journal
 from fluxglow.records.causes import RECORDS_INCOMPLETE
@@ -13,12 +16,14 @@ from fluxglow.records.database import Database
 from fluxglow.records.epochs import current_epoch, open_gap
 from fluxglow.records.parts import last_run_as, objection_to
 from fluxglow.records.search import last_sequence
+from fluxglow.records.wipes import open_wipe
 from fluxglow.station import causes
 from fluxglow.station.config import StationConfig
 from fluxglow.station.intake import OpenPart
 from fluxglow.station.lengths import UsualLength, samples_of
 from fluxglow.station.setup import Setups
 from fluxglow.station.system_check import SystemChecks
+from fluxglow.station.wipes import judge_wipe
 
 
 class Verdicts:
@@ -39,10 +44,20 @@ class Verdicts:
         in_force = self._setups.current.service(recipe).qualification == service.qualification
         qualification = service.qualification if in_force else None
         samples = samples_of(finding) if unwitnessed else None
+        paths = {view: each.path for view, each in seen.items() if each.path}
+        wipes: list[WipedMark] = []
+        # Pictures take a while to compare, so this is done before the transaction.
+        if wipe := None if panel else open_wipe(db, opened.identity):
+            waited_s = opened.waited_s + time.monotonic() - opened.last_view_at
+            wipes, tested = judge_wipe(db, wipe, finding, paths, waited_s)
+            finding = finding.doubted(tested)
         with db.transaction():
             usual = UsualLength(db, recipe)
             short = usual.shortfall(samples) if samples else None
             check_id, holds = (None, [SYSTEM_CHECK_PANEL()]) if panel else self._holds(opened, short)
+            if not (panel or wipe) and (meanwhile := open_wipe(db, opened.identity)):
+                wipes, tested = judge_wipe(db, meanwhile, finding, {}, 0)
+                holds.append(tested)
             judged = finding.doubted(*holds)
             if judged.verdict == "pass" and self._config.assists and not qualification:
                 judged = judged.doubted(NOT_QUALIFIED())
@@ -62,9 +77,9 @@ class Verdicts:
                 "epoch_start": epoch.start,
                 "system_check": check_id,
                 "qualification": qualification,
+                "wipes": wipes,
             }
             result = result.model_copy(update=own)
-            paths = {view: each.path for view, each in seen.items() if each.path}
             continues = last_run_as(db, opened.identity) if opened.late else None
             journal.conclude(db, result, paths, opened.pictures, continues=continues)
             # Scans of a flaw alone, however many, must not make a short scan usual.

@@ -57,10 +57,10 @@ def test_a_hold_hides_nothing_graver(db):
     failed, old, _ = enter(db, "R1C2", flaw(70), *BLOCKED), enter(db, "R1C3", JUMPED), enter(db, "R1C3")
     drawn = {"missed": [{"view": 1, "points_px": [(5, 5), (9, 9)]}]}
     for result, word, fields, why in [
-        (rejected, "pull_again", {}, "has rejected this pull"),
+        (rejected, "pull_again", {}, "has rejected this run"),
         (failed, "restricted", {}, "has failed"),
         (enter(db, "R1C6", flaw(70)) and enter(db, "R1C6", *BLOCKED), "restricted", {}, "has failed"),
-        (old, "pull_again", {}, "not the tube's latest"),
+        (old, "pull_again", {}, "not the latest run"),
         (enter(db, "R1C4"), "pull_again", drawn, "would then release the flaw"),
         (enter(db, "SN-5", method="fpi"), "pull_again", {}, "is for tubes"),
     ]:

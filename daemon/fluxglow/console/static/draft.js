@@ -3,7 +3,7 @@
 
 const PREFIX = "draft ";
 const KEPT_MS = 14 * 24 * 3600 * 1000;
-const NOT_ENTERED = ["csrf", "supersedes", "history", "overrules", "typed"];
+const NOT_ENTERED = ["csrf", "supersedes", "history", "newest", "overrules", "typed"];
 const DRAWN = /^missed\d+/;
 
 const read = (key) => JSON.parse(localStorage.getItem(key));

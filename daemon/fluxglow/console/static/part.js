@@ -75,6 +75,7 @@ const keys = {
   z: () => cards.step(0),
   c: () => cards.mark("crack"),
   n: () => cards.mark("not"),
+  i: () => cards.mark("wiped"),
   x: () => cards.remove(cards.target),
   m: () => cards.target?.querySelector(".measured input")?.focus(),
   escape: () => pen.cancel(),
