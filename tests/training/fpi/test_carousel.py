@@ -83,6 +83,11 @@ def test_a_crack_has_one_length_in_both_views(pipeline, tmp_path):
         assert max(found.length_mm for found in finding.indications) == pytest.approx(2.0, abs=0.3)
 
 
+def test_one_scale_is_not_taken_for_all_of_a_recipe_s_views(taught, fpi_data, tmp_path, cli):
+    done = cli("train", "fpi", fpi_data, "--out", tmp_path / "a.model", "--recipe", taught / "bare.toml")
+    assert done.returncode and "mm_per_px = [0.02, 0.02]" in done.stderr
+
+
 def test_the_mask_keeps_the_basket_out_of_the_part(pipeline, taught):
     assert "in doubt" not in (taught / "said.txt").read_text()
     sample = load_fpi(taught / "data").samples[5]

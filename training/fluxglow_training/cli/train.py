@@ -88,6 +88,11 @@ def train(
         from fluxglow_training.fpi.train import train_fpi
 
         parts, lending = load_fpi(*datasets), load_fpi(*panels) if panels else None
+        if limits and limits.views > 1 and parts.mm_per_px:
+            raise FluxglowError(
+                f"{recipe} has {limits.views} views, but the data has one view and one scale. Give each "
+                f"image's view, and a scale for each: mm_per_px = {[parts.mm_per_px] * limits.views}"
+            )
         find_copies(parts)
         network = None if no_network or method == "paper" else load_backbone(backbone or DEFAULT_BACKBONE)
         point = OperatingPoint(false_calls, detection, review_rate or REVIEW_RATE)

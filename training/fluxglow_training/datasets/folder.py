@@ -15,8 +15,8 @@ from fluxglow.tables import Table, read_table
 from fluxglow.text import printable
 from fluxglow_training.datasets.colour_maps import colour_tables
 from fluxglow_training.datasets.formats.yolo import YoloShapes
-from fluxglow_training.datasets.masks import DrawnOn
 from fluxglow_training.datasets.paths import Finder
+from fluxglow_training.datasets.samples import DrawnOn
 
 LABELS = ("labels.csv", "labels.xlsx")
 FACTS = "dataset.toml"

@@ -13,9 +13,9 @@ from fluxglow_training.datasets import label_files
 from fluxglow_training.datasets.crack_labels import choose
 from fluxglow_training.datasets.folder import Folder, FpiFacts
 from fluxglow_training.datasets.formats.yolo import check_not_poses
-from fluxglow_training.datasets.masks import DrawnLabel, DrawnOn, PaintedLabel, united
+from fluxglow_training.datasets.masks import DrawnLabel, PaintedLabel, united
 from fluxglow_training.datasets.paths import folded
-from fluxglow_training.datasets.samples import FpiSample
+from fluxglow_training.datasets.samples import DrawnOn, FpiSample
 from fluxglow_training.datasets.shapes import Drawing
 
 COLUMNS = ("image", "mask", "specimen")

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +12,8 @@ from fluxglow.domain.frame import Frame
 from fluxglow.errors import DataError
 from fluxglow.imaging.orientation import swaps_axes, upright
 from fluxglow_training.datasets.paint import Paint
-from fluxglow_training.datasets.samples import Mask
+from fluxglow_training.datasets.samples import DrawnOn, Mask
 from fluxglow_training.datasets.shapes import Drawing, Outline, Shape
-
-DrawnOn = Literal["upright", "stored", "raw"]
 
 _LABEL_RAW = (
     "A camera's JPEG shows less of the scene than its RAW file, so labels do not carry over. "
@@ -45,10 +42,14 @@ class PaintedLabel:
     classes: frozenset[str] | None  # those that are cracks; None for all
 
     def mask(self, frame: Frame) -> Mask:
-        paint = Paint(self.path)
-        mask = paint.mask(self.classes)
+        mask = self.painted(frame)
         if np.count_nonzero(mask) > mask.size / 2:
             raise DataError(f"{self.path}: marks most of the image; a mask is black except on cracks")
+        return mask
+
+    def painted(self, frame: Frame) -> Mask:
+        paint = Paint(self.path)
+        mask = paint.mask(self.classes)
         turn = _turn(mask.shape, frame, "upright" if paint.orientation != 1 else self.drawn_on, self.path)
         if turn is None and mask.any():
             raise DataError(

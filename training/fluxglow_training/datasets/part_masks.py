@@ -4,9 +4,7 @@ import numpy as np
 
 from fluxglow.domain.frame import Frame
 from fluxglow.errors import DataError
-from fluxglow.imaging.orientation import upright
-from fluxglow_training.datasets.masks import _turn
-from fluxglow_training.datasets.paint import Paint
+from fluxglow_training.datasets.masks import PaintedLabel
 from fluxglow_training.datasets.samples import FpiSample, Mask
 
 LEAST_PART = 0.002  # of the image
@@ -17,11 +15,7 @@ FILLS_FRAME = 0.97
 def read_part_mask(sample: FpiSample, frame: Frame, cracks: Mask) -> Mask:
     path = sample.part_mask
     assert path
-    mask = (paint := Paint(path)).mask(None)
-    turn = _turn(mask.shape, frame, "upright" if paint.orientation != 1 else sample.labels_drawn_on, path)
-    if turn is None:
-        raise DataError(f'{path}: fits either way round; set labels_drawn_on = "upright" or "stored"')
-    mask = upright(mask.view(np.uint8), turn).view(np.bool_)
+    mask = PaintedLabel(path, sample.labels_drawn_on, None).painted(frame)
     how = "a part mask is white on the whole part, and black on its fixture and surround"
     if mask.mean() < LEAST_PART or not np.any(mask & ~cracks):
         raise DataError(f"{path}: marks next to nothing; {how}")

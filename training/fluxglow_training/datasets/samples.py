@@ -22,6 +22,7 @@ from fluxglow_training.datasets.likeness import COPIED_PHOTOGRAPH, COPIED_SCAN, 
 MOST_LIKENESSES = 5000  # of up to 10 KB each, so that a model stays under its limit of size
 
 Mask = NDArray[np.bool_]
+DrawnOn = Literal["upright", "stored", "raw"]
 LabelKind = Literal["crack", "pit", "thinning", "flaw", "support", "sheet", "weld"]
 
 
@@ -35,7 +36,7 @@ class FpiSample:
     label_files: tuple[Path, ...] = ()
     site: str = ""  # images of different sites of a specimen show different cracks
     part_mask: Path | None = None  # a picture of where the part lies in this image, without its fixture
-    labels_drawn_on: Literal["upright", "stored", "raw"] | None = None
+    labels_drawn_on: DrawnOn | None = None
 
     def read(self) -> tuple[Frame, Mask]:
         frame = read_frame(self.image)

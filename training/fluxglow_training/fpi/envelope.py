@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from fluxglow.errors import DataError
+from fluxglow.methods.fpi.causes import PART_OUTLINE
 from fluxglow.methods.fpi.identity import PART_CHECKS, PartCheck
 from fluxglow.methods.fpi.regions import MAX_REGIONS, Flags, Floats
 from fluxglow.methods.fpi.settings import Usable, View
@@ -22,6 +23,7 @@ ONE_CAMERA = 0.75  # with this share of one size, another frame of its proportio
 SPOILED = {"brightness": 5.0, "dimmest_half": 3.0, "least_grain": 5.0, "clipped": 25.0, "blank_lines": 25.0}
 SPOILED_DEVIATIONS = 8
 MARGIN, MARGIN_FOR_FEW, WIDEST_MARGIN = 1.2, 12, 5  # deviations; the same over the specimens; times the slack
+BESIDE_FIXTURE = 2  # times the least limit on what lies outside an outline, since a stain may look like part
 ODD_PART = 3  # times what nine parts in ten stay under: such a part is damaged
 FAINT_PART = 2  # times under what nine parts in ten reach: such a part was over-washed
 MANY_GLOWS = 6  # with so many lit, one that is dark does not show that the part missed the penetrant
@@ -102,7 +104,8 @@ def _ranges(table: RegionTable, viewpoint: int, widening: Widening) -> dict[str,
         ranges["contrast"] = (0, ranges["contrast"][1])
         for name, check in PART_CHECKS.items():
             values = np.array([frame.measures[name] for frame in frames])
-            ranges[name] = _part_range(values, check, template.shape.step, widening.get(name, 1))
+            beside = BESIDE_FIXTURE if template.shape.masked and check.cause is PART_OUTLINE else 1
+            ranges[name] = _part_range(values, check, beside * template.shape.step, widening.get(name, 1))
         # The template was learnt from these very images, so they cannot show that a glow was lit in
         # all of them by chance. Over several views, that would hold up more parts than the checks may.
         if len(table.viewpoints) > 1 and len(template.glows) >= MANY_GLOWS:

@@ -211,7 +211,7 @@ class PlacedPart:
     def _to_frame(self) -> Motion:
         return enlarging(self.template.shape.step).after(self.fit.motion)
 
-    @property
+    @cached_property
     def pose(self) -> Pose:
         shape = self.template.shape
         matrix = self._to_frame.after(enlarging(shape.step).inverse).matrix
