@@ -71,7 +71,8 @@ def _model(config: Config) -> str:
     if own.assists and not files:
         facts.append("assisted, since only a model with a recipe can be qualified")
     manifest = pipeline.model.manifest
-    scale = f"{manifest.mm_per_px:g} mm a pixel" if manifest.mm_per_px else "no scale, so sizes are in pixels"
+    scales = " / ".join(f"{each:g}" for each in manifest.view_scales.values() or [manifest.mm_per_px] if each)
+    scale = f"{scales} mm a pixel" if scales else "no scale, so sizes are in pixels"
     told = filter(None, [scale, "simulated" * manifest.simulated, *facts])
     return f"{manifest.method} {pipeline.model.sha256[:12]}, {', '.join(told)}"
 
