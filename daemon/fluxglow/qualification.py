@@ -19,6 +19,7 @@ MAX_BYTES = 1 << 20
 GOLDEN = "golden"  # the folder beside a record that holds its golden images
 # Beside the records, this hidden folder keeps a copy of each failed one, so that deleting it undoes nothing.
 FAILURES = ".failed-qualifications"
+TRIALS = "trials"  # in the folder of a recipe that is taught in the console: all its records, signed or not
 
 
 class QualificationError(FluxglowError):

@@ -19,6 +19,8 @@ from fluxglow.imaging.decode import read_image_bytes
 from fluxglow.imaging.layout import Columns
 from fluxglow.settings import MAX_BYTES, Strict, parse_settings
 
+NO_MODEL_FILE = "none"  # as a recipe's model: it has none yet, and the station's own must not judge its parts
+
 # Strict, so that `true` is not taken for 1 mm.
 Size = Annotated[float, Field(ge=0, strict=True)]
 Position = Annotated[int, Field(ge=0, le=10**7)]
@@ -207,7 +209,8 @@ class Recipe(Strict):
 
     def model_beside(self, path: Path) -> Path | None:
         """Its own model's file, given its own."""
-        return path.parent / self.model.replace("\\", "/") if self.model else None
+        named = self.model and self.model.casefold() != NO_MODEL_FILE
+        return path.parent / self.model.replace("\\", "/") if self.model and named else None
 
     def zones_of(self, view: int) -> list[Zone]:
         return [zone for zone in self.zones if (zone.view or 1) == view]

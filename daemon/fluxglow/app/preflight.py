@@ -83,7 +83,7 @@ def _recipes(config: Config) -> str:
         for file in read_recipes(config.station):
             if file.fault:
                 raise FluxglowError(file.fault)
-            facts = [] if config.station.model or file.recipe.model else ["no model yet"]
+            facts = [] if config.station.model and not file.recipe.model else ["no model yet"]
             if path := file.recipe.model_beside(file.path):
                 pipeline = admit_file(read_model_bytes(path), path, config)
                 suits = _suitability(config, pipeline, file.recipe, Qualifications(config.station, db))

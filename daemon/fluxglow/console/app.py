@@ -18,6 +18,9 @@ from fluxglow.console import (
     picture_pages,
     queue_pages,
     station_pages,
+    teach_model_pages,
+    teach_pages,
+    teach_view_pages,
 )
 from fluxglow.console.bundles import Bundles
 from fluxglow.console.caller import Caller, SilentStationError
@@ -35,6 +38,7 @@ from fluxglow.settings import describe
 PAGES = (
     *(login_pages, station_pages, queue_pages, bundle_pages),
     *(check_pages, camera_pages, part_pages, picture_pages),
+    *(teach_pages, teach_view_pages, teach_model_pages),
 )
 FAULTS = (
     HTTPException,

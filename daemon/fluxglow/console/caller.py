@@ -52,8 +52,8 @@ class Caller:
             raise FluxglowError(answer["error"])
         return answer["value"]
 
-    def status(self) -> Status:
-        if self._status is None or time.monotonic() - self._status[0] > STATUS_S:
+    def status(self, *, fresh: bool = False) -> Status:
+        if fresh or self._status is None or time.monotonic() - self._status[0] > STATUS_S:
             status = Status.model_validate(self.call("status", None, STATUS_PATIENCE_S))
             self._status = time.monotonic(), status
         return self._status[1]

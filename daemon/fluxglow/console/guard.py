@@ -9,6 +9,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fluxglow.console.config import ConsoleConfig
+from fluxglow.model import MAX_BYTES as MODEL_BYTES
 from fluxglow.network import is_loopback
 
 MAX_BODY_BYTES = 256 << 10
@@ -41,7 +42,7 @@ class Guard:
         name = parts[1] or parts[2] if parts else ""
         return is_loopback(name) or (self._exposed and (name in self._names or _is_address(name)))
 
-    def _refusal(self, method: str, headers: Headers) -> tuple[str, int] | None:
+    def _refusal(self, method: str, path: str, headers: Headers) -> tuple[str, int] | None:
         host = headers.get("host", "").lower()
         if not self._is_ours(host):
             return "This is not a name of this console; add it to names under [console].", 400
@@ -51,8 +52,9 @@ class Guard:
             return "This form was sent from another site.", 403
         if "transfer-encoding" in headers:
             return "Send a Content-Length.", 411
-        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
-            return f"The form is over the limit of {MAX_BODY_BYTES >> 10} KB.", 413
+        limit = MODEL_BYTES if re.fullmatch(r"/teach/[^/]+/model", path) else MAX_BODY_BYTES
+        if int(headers.get("content-length", 0)) > limit:
+            return f"The form is over the limit of {limit >> 10} KB.", 413
         return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -63,5 +65,5 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        refusal = self._refusal(scope["method"], Headers(scope=scope))
+        refusal = self._refusal(scope["method"], scope["path"], Headers(scope=scope))
         await (PlainTextResponse(*refusal) if refusal else self._app)(scope, receive, send_guarded)

@@ -83,6 +83,7 @@ class Visit:
             "has_users": bool(read_users(site.db.state_dir)),
             "waiting": queue_length(site.db) if self.may_view else None,
             "assisted": fact(site.db, ASSISTED) if self.may_view else None,
+            "has_recipes": site.config.station.recipes_dir is not None,
             "has_camera": site.config.camera,
             "has_tubes": self.may_view and site.has_tubes,
             "here": here,

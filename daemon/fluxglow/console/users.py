@@ -24,6 +24,7 @@ PASSWORD_LENGTHS = range(8, 257)
 class User(Strict):
     name: str
     view_only: bool
+    level: int | None = None  # of certification. A Level 3 may teach part numbers
     salt: str
     scrypt: str
 
@@ -76,7 +77,9 @@ def _editing(state_dir: Path) -> Iterator[dict[str, User]]:
         os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
-def add_user(state_dir: Path, name: str, password: str, *, view_only: bool | None = None) -> User:
+def add_user(
+    state_dir: Path, name: str, password: str, *, view_only: bool | None = None, level: int | None = None
+) -> User:
     """Add a login, or change its password. Unless told, it keeps its rights, and a new one may decide."""
     name = name.strip()
     if not 0 < len(name) <= MAX_NAME or not name.isprintable() or ":" in name:
@@ -89,6 +92,7 @@ def add_user(state_dir: Path, name: str, password: str, *, view_only: bool | Non
         user = users[key_of(name)] = User(
             name=old.name if old else name,  # as it stands in the records
             view_only=bool(old and old.view_only) if view_only is None else view_only,
+            level=(old.level if old else None) if level is None else level or None,
             salt=salt,
             scrypt=_scrypt(password, salt),
         )

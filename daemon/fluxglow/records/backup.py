@@ -18,6 +18,8 @@ from fluxglow.records.search import last_sequence
 # A file in these is never changed, so one that is already there need not be copied again.
 FOLDERS = ("images", "models", "recipes", "qualifications")
 LOGINS = "users.json"
+TAUGHT = "part-numbers"  # where a station that is taught in the console has its recipes_dir
+_JOBS = shutil.ignore_patterns("latest-*", ".*")
 
 
 def _copy_files(source: Path, target: Path, task: str, *, again: bool) -> None:
@@ -31,7 +33,9 @@ def _copy_files(source: Path, target: Path, task: str, *, again: bool) -> None:
             with suppress(FileNotFoundError):  # retention has just deleted it
                 shutil.copyfile(path, partial)
                 partial.replace(copy)
-    # Logins that have been removed since a backup must not come back with it.
+    # Logins and recipes that have been removed or changed since a backup must not come back with it.
+    if (source / TAUGHT).is_dir() and not any((target / TAUGHT).glob("*")):
+        shutil.copytree(source / TAUGHT, target / TAUGHT, ignore=_JOBS, dirs_exist_ok=True)
     if (source / LOGINS).exists() and not (target / LOGINS).exists():
         shutil.copy(source / LOGINS, target)
 
@@ -40,7 +44,7 @@ def back_up(db: Database, out: Path) -> int:
     """Gives how many results it holds. The database goes in last, so an interrupted backup is none."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise RecordsError(f"{out} is in use; name a new or empty folder")
-    if any(out.resolve().is_relative_to((db.state_dir / folder).resolve()) for folder in FOLDERS):
+    if any(out.resolve().is_relative_to((db.state_dir / folder).resolve()) for folder in (*FOLDERS, TAUGHT)):
         raise RecordsError(f"{out} is among the files to be copied; name a folder outside the state folder")
     db.require_sound()
     out.mkdir(parents=True, exist_ok=True)

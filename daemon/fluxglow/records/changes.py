@@ -62,7 +62,6 @@ class SetupRevision(Message):
     model_file: str
     recipe_files: Recipes
     file_keys: dict[str, str] = {}  # the part number that each file was last seen to be for, by its name
-    by: str | None = None  # who made the change, if it was made in the console
 
 
 def last_revision_number(db: Database) -> int | None:

@@ -283,6 +283,7 @@ MIGRATIONS = [
     DROP TABLE seen;
     UPDATE runs SET first = (SELECT first FROM reconsidered WHERE sequence = runs.sequence),
         disposition = NULL, latest = 1, suspect = 0 WHERE sequence IN (SELECT sequence FROM reconsidered);
+    CREATE INDEX runs_by_part_number ON runs (recipe) WHERE recipe NOT NULL;
     CREATE INDEX runs_by_skeleton ON runs (skeleton) WHERE latest AND NOT panel;
 
     -- See `records.peers`. `event` is the log's last number when the finding was heard.

@@ -164,6 +164,13 @@ def qualified_results(db: Database, qualification: str, model: str, count: int) 
     return found + results_where(db, panel, max((each.sequence for each in found), default=0), model)
 
 
+def results_of_recipe(db: Database, part_number: str, limit: int) -> list[Result]:
+    """The latest, newest first."""
+    newest = """SELECT sequence FROM runs INDEXED BY runs_by_part_number WHERE recipe = ?
+        ORDER BY sequence DESC LIMIT ?"""
+    return results_where(db, f"sequence IN ({newest}) ORDER BY sequence DESC", part_number, limit)
+
+
 def decisions_on(db: Database, sequence: int) -> list[Decision]:
     """Oldest first."""
     rows = db.rows("SELECT json FROM decisions WHERE sequence = ? ORDER BY number", sequence)

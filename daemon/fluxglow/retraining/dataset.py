@@ -3,9 +3,11 @@
 import io
 import json
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from fluxglow.domain.decision import Decision
@@ -40,6 +42,17 @@ Row = list[object]
 class Outcome:
     images: int = 0
     left_out: Counter[str] = field(default_factory=Counter)  # images, by cause
+    masked: set[tuple[str, int]] = field(default_factory=set)  # the keys of the part masks that were used
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a Level 3 has taught of a part number. It stands over what any model says."""
+
+    mm_per_px: list[float]  # for each view
+    part_masks: Mapping[tuple[str, int], bytes]  # PNG files, by a result's id and a view
+    leave_out: frozenset[str]  # specimens, as `part_key` folds them
+    for_trial: bool
 
 
 def _save(out: Path, name: str, data: bytes) -> str:
@@ -70,14 +83,22 @@ def _probe(scene: Scene | None) -> dict[str, object]:
 
 
 class _Writer:
-    def __init__(self, db: Database, out: Path) -> None:
+    def __init__(self, db: Database, out: Path, setting: Setting | None) -> None:
         self.rows: list[Row] = []
+        self.masked: set[tuple[str, int]] = set()
+        self._setting = setting
         self._db, self._out = db, out
         self._kind: tuple[str, dict[str, object]] | None = None  # of the first image that is taken
         self._simulated = False
         self._met: set[str | None] = set()
+        self._part_masks: dict[int, tuple[str, str]] = {}  # by view: an image, and the mask of its part
 
     def add(self, result: Result, decision: Decision, image: ImageRef) -> None:
+        specimen = printable("/".join(filter(None, [result.folder, result.part]))).strip() or result.id
+        if self._setting and part_key(specimen) in self._setting.leave_out:
+            raise NoTruthError("the model was trained on its part")
+        if self._setting and not 1 <= image.view <= len(self._setting.mm_per_px):
+            raise NoTruthError("the recipe has no such view")
         path = image_path(self._db, result, image)
         if image.view in doubts_on(self._db, result.id):
             raise NoTruthError("the image may show another part")
@@ -85,10 +106,19 @@ class _Writer:
         if image.sha256 in self._met:
             raise NoTruthError("the same image has a later decision")
         self._met.add(image.sha256)
-        spots = spots_in(result, decision, image.view)
+        spots = spots_in(
+            result, decision, image.view, for_trial=bool(self._setting and self._setting.for_trial)
+        )
         facts = model_facts(self._db.state_dir, result.model.sha256) if result.model.sha256 else None
         scene = next((scene for scene in result.scenes if scene.view == image.view), None)
         stated = facts.model_dump(include={"mm_per_px", "polarity", "wall_mm"}) if facts else {}
+        if facts and facts.view_scales:
+            last = max(facts.view_scales)
+            stated["mm_per_px"] = [
+                facts.view_scales.get(n, facts.view_scales[last]) for n in range(1, last + 1)
+            ]
+        if self._setting:
+            stated = {"mm_per_px": self._setting.mm_per_px, "polarity": "bright"}
         layout = (facts.layout if facts else AS_STORED).of(scene)
         kind = result.method, stated | (_probe(scene) if result.method == "mfl" else {})
         if self._kind and kind != self._kind and (facts or result.method != self._kind[0]):
@@ -100,6 +130,15 @@ class _Writer:
         pixels = decode(data, image.name, layout).pixels
         if result.method == "fpi":
             labels = [[*self._plate(name, data, pixels, spots), image.view]]
+            if self._setting:
+                if mask := self._setting.part_masks.get((result.id, image.view)):
+                    self.masked.add((result.id, image.view))
+                    self._part_masks[image.view] = (
+                        name,
+                        _save(self._out, f"masks/part-{image.view}.png", mask),
+                    )
+            elif facts and scene and facts.is_masked(image.view):
+                self._outline(name, scene)
         else:
             turned = scene is not None and scene.transposed
             if turned or layout != AS_STORED:  # the labels' places are in the scan as it was read
@@ -110,7 +149,6 @@ class _Writer:
                 _save(self._out, name, data)
             flaws = [_flaw(spot) for spot in spots if spot.crack] or [[0] * len(SIZES) + [""] * len(PLACE)]
             labels = [[name, *flaw] for flaw in flaws]
-        specimen = printable("/".join(filter(None, [result.folder, result.part]))).strip() or result.id
         self.rows += [[*label, specimen, result.id, decision.inspector, decision.time] for label in labels]
         self._kind, self._simulated = self._kind or kind, self._simulated or result.simulated
 
@@ -121,6 +159,16 @@ class _Writer:
         if not 0 < np.count_nonzero(mask) <= mask.size / 2:
             raise NoTruthError("its cracks lie outside the image, or cover most of it")
         return [_save(self._out, name, data), _save(self._out, f"masks/{Path(name).stem}.png", png(mask))]
+
+    def _outline(self, name: str, scene: Scene) -> None:
+        """Without it, the next model would take a lit fixture for the part."""
+        if scene.outline_px and scene.view not in self._part_masks:
+            mask = np.zeros(scene.size_px[::-1], np.uint8)
+            cv2.fillPoly(mask, [np.array(ring, np.int32) for ring in scene.outline_px], (255,))
+            self._part_masks[scene.view] = (
+                name,
+                _save(self._out, f"masks/{Path(name).stem}-part.png", png(mask)),
+            )
 
     def finish(self) -> None:
         """The labels go last, so that an interrupted export is no data set."""
@@ -135,7 +183,10 @@ class _Writer:
         lines = [f"{key} = {json.dumps(value)}\n" for key, value in facts.items() if value is not None]
         write_atomic(self._out / "dataset.toml", "".join(lines).encode())
         table = io.StringIO()
-        write_csv(table, (*LABELS[method], *ORIGIN), sorted(self.rows, key=lambda row: str(row[0])))
+        header, rows = [*LABELS[method], *ORIGIN], sorted(self.rows, key=lambda row: str(row[0]))
+        if outlined := dict(self._part_masks.values()):
+            header, rows = [*header, "part_mask"], [[*row, outlined.get(str(row[0]), "")] for row in rows]
+        write_csv(table, header, rows)
         write_atomic(self._out / "labels.csv", table.getvalue().encode("utf-8-sig"))
 
 
@@ -152,11 +203,13 @@ def _decided(db: Database, part_number: str | None) -> list[tuple[Result, Decisi
     return every
 
 
-def export_dataset(db: Database, out: Path, part_number: str | None = None) -> Outcome:
+def export_dataset(
+    db: Database, out: Path, part_number: str | None = None, setting: Setting | None = None
+) -> Outcome:
     """Write every image whose truth an inspector has given. If there is none, nothing is written."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise RecordsError(f"{out} is in use; name a new or empty folder")
-    writer, outcome = _Writer(db, out), Outcome()
+    writer, outcome = _Writer(db, out, setting), Outcome()
     for result, decision in track(_decided(db, part_number), "Exporting"):
         for image in result.images:
             try:
@@ -164,5 +217,5 @@ def export_dataset(db: Database, out: Path, part_number: str | None = None) -> O
             except (NoTruthError, UnusableImageError) as cause:
                 outcome.left_out[str(cause)] += 1
     writer.finish()
-    outcome.images = len({row[0] for row in writer.rows})
+    outcome.images, outcome.masked = len({row[0] for row in writer.rows}), writer.masked
     return outcome

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fluxglow.acceptance.causes import SURFACE_NOT_COVERED
 from fluxglow.domain.decision import Dimensions, Proposal
 from fluxglow.domain.result import Indication, Result, corners_of
 from fluxglow.methods.mfl.causes import FIELD_SWELL, SIGNAL_CONTRARY, SIGNAL_UNEXPLAINED
@@ -30,12 +31,15 @@ class Spot:
     measured: Dimensions | None
 
 
-def spots_in(result: Result, decision: Proposal, view: int) -> list[Spot]:
+def spots_in(result: Result, decision: Proposal, view: int, *, for_trial: bool = False) -> list[Spot]:
     """All that is in the image, or `NoTruthError`."""
     # A support plate swells the field round its indications. With none, a swell may be gradual thinning.
     unnamed = UNNAMED_SIGNALS | {FIELD_SWELL.code} if result.indications else UNNAMED_SIGNALS
-    settled = unnamed if decision.no_other_cracks else set()
-    if any(cause.code not in settled for cause in other_causes(result, view)):
+    causes = other_causes(result, view)
+    # A trial without the parts that the model held up would flatter it.
+    held_up = {cause.code for cause in causes if for_trial and cause.blames in ("image", "part")}
+    settled = unnamed | held_up | {SURFACE_NOT_COVERED.code} if decision.no_other_cracks else set()
+    if any(cause.code not in settled for cause in causes):
         raise NoTruthError("the image, its part or the system check was in doubt")
     spots = []
     for found, mark in zip(result.indications, decision.marks, strict=True):

@@ -40,7 +40,7 @@ def admit(pipeline: InspectionPipeline, config: StationTables) -> InspectionPipe
             "the model was trained on simulated data; train on real parts, "
             "or for a trial set accept_simulated = true under [station]"
         )
-    if pipeline.model.manifest.method == "fpi" or pipeline.examiner.needs_system_check:
+    if pipeline.examiner.needs_system_check:
         require_system_check(config)
     return pipeline
 

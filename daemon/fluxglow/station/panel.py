@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from statistics import median
 
 from fluxglow.domain.result import Indication, Method
 from fluxglow.domain.system_check import Readings
@@ -92,10 +93,12 @@ def picture_faults(
         where = "the panel's defect at ({}, {})".format(*each.defect.centre_px)
         if each.brightness < LOST:
             faults.append(f"{where} was not found")
-        elif not 1 - loss_share * limits.brightness_tolerance <= each.brightness <= BRIGHTEST:
+        elif not each.brightness >= 1 - loss_share * limits.brightness_tolerance:
             faults.append(f"{where} shows {each.brightness:.0%} of its baseline brightness")
         elif not each.length >= 1 - loss_share * limits.size_tolerance:
             faults.append(f"{where} shows {each.length:.0%} of its baseline length")
+    if median(each.brightness for each in found) > BRIGHTEST:
+        faults.append("the panel's defects are over twice as bright as the baseline's; check the exposure")
     if not now.level <= BRIGHTEST * baseline.level + now.grain:
         faults.append("the panel's background is over twice as bright as the baseline's; check the wash")
     return faults

@@ -13,6 +13,7 @@ from fluxglow.inspection.golden import difference, software_digest
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.qualification import (
     GOLDEN,
+    TRIALS,
     GoldenImage,
     Qualification,
     in_force,
@@ -26,7 +27,10 @@ from fluxglow.records.facts import fact, set_fact
 from fluxglow.records.search import qualified_results
 from fluxglow.station.config import StationConfig
 
-HOW_TO_QUALIFY = "run `fluxglow qualify`, put what it writes beside the model, and send `reload`"
+HOW_TO_QUALIFY = (
+    "qualify it on the console's Part numbers page, or run `fluxglow qualify`, put what it writes beside the "
+    "model, and send `reload`"
+)
 OWN_IMAGES = 3  # with indications, and as many without, where the station's results serve as golden images
 Sample = tuple[GoldenImage, bytes, Recipe | None]
 
@@ -42,7 +46,8 @@ class Qualifications:
         self._folders = sorted({each.resolve() for each in folders if each})
         self._given = [record for folder in self._folders for record in read_qualifications(folder)]
         # A success counts only while its file is there. A failure counts once the station has seen it.
-        self._all = self._given + [each for each in read_qualifications(self._archive) if not each.qualified]
+        tried = [self._archive, *(config.recipes_dir.glob(f"*/{TRIALS}") if config.recipes_dir else ())]
+        self._all = self._given + [r for each in tried for r in read_qualifications(each) if not r.qualified]
 
     def keep(self) -> None:
         for record in self._given:

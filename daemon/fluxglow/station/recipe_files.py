@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from fluxglow.acceptance.recipe import Recipe, load_recipe, parse_recipe
+from fluxglow.acceptance.recipe import NO_MODEL_FILE, Recipe, load_recipe, parse_recipe
 from fluxglow.domain.identity import part_key
 from fluxglow.domain.message import Message
 from fluxglow.errors import SettingsError
@@ -39,8 +39,8 @@ def _stub(path: Path, known_as: str | None) -> Recipe:
     heading = _Heading(part_number=known_as or printable(path.stem)[:100])
     with suppress(SettingsError):
         heading = parse_settings(read_limited(path, MAX_BYTES, SettingsError), _Heading, path)
-    # It names a model that it lacks, so that not even a rollback to it can pass a part.
-    fields = (heading.model_dump(exclude_none=True) | {"model": "none"}).items()
+    # It has no model, so that not even a rollback to it can pass a part.
+    fields = (heading.model_dump(exclude_none=True) | {"model": NO_MODEL_FILE}).items()
     return parse_recipe(
         "".join(f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in fields).encode(), path
     )

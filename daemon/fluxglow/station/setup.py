@@ -58,12 +58,12 @@ class Setups:
         self._take_files(self._last.model_file if refusal else self._take_configured(force=True), force=False)
         alarms.report("model", refusal)
 
-    def reload(self, *, force: bool = False, by: str | None = None) -> None:
+    def reload(self, *, force: bool = False) -> None:
         with self._changing:
             # A qualification that has been withdrawn is so at once, even if the reload is refused for it.
             self._serve(self._setup_of(self._last, self._qualifications()))
             before = self._faults
-            self._take_files(self._take_configured(force=force), force=force, by=by)
+            self._take_files(self._take_configured(force=force), force=force)
             self._alarms.report("model", None)
             if new := [fault for key, fault in self._faults.items() if fault != before.get(key)]:
                 raise RefusedError(f"{new[0]}. Its parts are held, and all else has been taken up")
@@ -95,7 +95,7 @@ class Setups:
             shadows = {own: each for own, each in (last.shadows | {key: model}).items() if own and each}
             self._adopt(last.model_copy(update={"shadows": shadows} if key else {"shadow": model}))
 
-    def rollback(self, part_number: str | None = None, by: str | None = None) -> None:
+    def rollback(self, part_number: str | None = None) -> None:
         with self._changing:
             last, key = self._last, part_key(part_number or "")
             if (number := last.undos.get(key) if key else last.undo) is None:
@@ -106,7 +106,7 @@ class Setups:
                 undos = {own: n for own, n in (last.undos | {key: earlier.undos.get(key)}).items() if n}
                 recipes = last.recipes.with_one(key, *earlier.recipes.of(key))
                 changes = {"recipes": recipes, "undo": last_revision_number(self._db), "undos": undos}
-            self._adopt(last.model_copy(update=changes | {"by": by}))
+            self._adopt(last.model_copy(update=changes))
 
     @property
     def _last(self) -> SetupRevision:
@@ -145,7 +145,7 @@ class Setups:
         live = NO_MODEL if force else last.recipes.models.get(file.key, NO_MODEL)
         return self._take(path, live, last.recipe_files.models.get(file.key)) if path else None
 
-    def _take_files(self, model: str, *, force: bool, by: str | None = None) -> None:
+    def _take_files(self, model: str, *, force: bool) -> None:
         """Adopt whatever has changed in the configured files since they were last read."""
         own, last = self._config.station, self._last
         found, faults = read_recipes(own, last.file_keys), {}
@@ -171,18 +171,15 @@ class Setups:
             model_file=model,
             recipe_files=files,
             file_keys={file.path.name: file.recipe.part_number for file in found},
-            by=by,
         )
 
-    def _change(
-        self, faults: Mapping[str, str] | None = None, *, by: str | None = None, **changes: object
-    ) -> None:
+    def _change(self, faults: Mapping[str, str] | None = None, **changes: object) -> None:
         """A change of what is in service can be undone, as a whole and for each part number."""
         last, number = self._last, last_revision_number(self._db)
         wanted = last.model_copy(update=changes)
         if (wanted.model, wanted.recipes) != (last.model, last.recipes):
             undos = last.undos | dict.fromkeys(wanted.recipes.differing(last.recipes), number)
-            wanted = wanted.model_copy(update={"undo": number, "undos": undos if number else {}, "by": by})
+            wanted = wanted.model_copy(update={"undo": number, "undos": undos if number else {}})
         self._adopt(wanted, faults)
 
     def _qualifications(self) -> Qualifications:

@@ -39,11 +39,15 @@ def add(
             show_default=False,
         ),
     ] = None,
+    level: Annotated[
+        int | None,
+        typer.Option(min=0, max=3, help="Of certification, or 0 for none. A Level 3 may teach part numbers."),
+    ] = None,
 ) -> None:
     """Add a login, or change its password. The password comes from a prompt, or from standard input."""
     state_dir = load_config(config).station.state_dir
     done = "Changed the login of" if key_of(name) in read_users(state_dir) else "Added"
-    user = add_user(state_dir, name, _password(), view_only=view_only)
+    user = add_user(state_dir, name, _password(), view_only=view_only, level=level)
     say(f"{done} {user.name}, who may {'only view' if user.view_only else 'decide parts'}")
 
 
@@ -58,4 +62,4 @@ def remove(config: ConfigOption, name: Name) -> None:
 def list_users(config: ConfigOption) -> None:
     """List the logins."""
     for user in read_users(load_config(config).station.state_dir).values():
-        print(f"{user.name}{' (view only)' if user.view_only else ''}")
+        print(user.name + " (view only)" * user.view_only + f" (Level {user.level})" * bool(user.level))

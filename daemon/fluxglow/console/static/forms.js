@@ -16,9 +16,9 @@ export async function refusalIn(response) {
   return (page.getElementById("refusal") ?? page.body).textContent;
 }
 
-async function send(form, submitter) {
+export async function send(form, submitter, request = () => post(form.action, form, submitter)) {
   form.ariaBusy = "true";
-  const response = await post(form.action, form, submitter).catch(() => null);
+  const response = await request().catch(() => null);
   if (response?.ok) {
     form.dispatchEvent(new Event("recorded"));
     return location.assign(response.url);

@@ -1,0 +1,1 @@
+"""Teaching a part number: the recipe, data set and qualification files that the console's pages write."""

@@ -1,0 +1,111 @@
+"""The long steps of teaching. They run in a process of their own, through the ordinary commands."""
+
+import os
+import runpy
+import shutil
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Literal
+
+from fluxglow.children import link_to_station
+from fluxglow.domain.message import Message
+from fluxglow.errors import FluxglowError, RefusedError
+from fluxglow.files import write_atomic
+from fluxglow.imaging.decode import read_frame
+from fluxglow.imaging.picture import png
+from fluxglow.progress import say
+from fluxglow.qualification import TRIALS
+from fluxglow.records.database import Database
+from fluxglow.retraining.dataset import Setting, export_dataset
+from fluxglow.teaching.outline import mask_of
+from fluxglow.teaching.workbook import Workbook
+
+Kind = Literal["train", "dataset", "qualify"]
+LOG, EXIT, ORDER = "log.txt", "exit", "order.json"
+MODEL, ARCHIVE, PLAN = "trained.model", "dataset.zip", "plan.toml"
+
+
+class Order(Message):
+    kind: Kind
+    by: str
+    time: str
+    state_dir: Path
+    recipe: Path
+    revision: int
+    panels: Path | None = None  # the recipe under which flat crack panels have been collected
+    leave_out: list[str] = []  # the specimens that the model was trained on
+
+
+def _export(order: Order, book: Workbook, out: Path) -> Path:
+    recipe, views = book.recipe, book.views
+    numbers = range(1, recipe.views + 1)
+    if lacking := [number for number in numbers if number not in views]:
+        raise RefusedError(f"view {lacking[0]} of {recipe.part_number} has no scale yet; set it up first")
+    masks = {}
+    for number in numbers if order.kind != "qualify" else ():
+        if (view := views[number]).outline:
+            shape = read_frame(book.path.parent / view.picture).pixels.shape
+            masks[view.result, number] = png(mask_of(view.outline, shape))
+    setting = Setting(
+        [views[number].mm_per_px for number in numbers],
+        masks,
+        frozenset(order.leave_out),
+        order.kind == "qualify",
+    )
+    with closing(Database(order.state_dir)) as db:
+        outcome = export_dataset(db, out, recipe.part_number, setting)
+    for cause, count in outcome.left_out.most_common():
+        say(f"Left out {count}: {cause}")
+    if not outcome.images:
+        raise RefusedError(f"no further part of {recipe.part_number} has been decided, and searched all over")
+    for _, number in masks.keys() - outcome.masked:
+        raise RefusedError(
+            f"the part that view {number} was set up on gives no label; decide it, or choose another"
+        )
+    return out
+
+
+def _command(*words: object) -> int:
+    sys.argv = ["fluxglow", *map(str, words)]
+    try:
+        runpy.run_module("fluxglow", run_name="__main__")
+    except SystemExit as end:
+        return int(end.code or 0)
+    return 0
+
+
+def _do(order: Order, folder: Path) -> int:
+    book, data = Workbook(order.recipe), folder / "data"
+    parts = _export(order, book, data / "parts")
+    if order.kind == "qualify":
+        given = ["--recipe", book.path, "--plan", folder / PLAN, "--approver", order.by]
+        return _command(
+            "qualify", book.recipe.model_beside(book.path), parts, *given, "--out", book.folder / TRIALS
+        )
+    panels = ["--panels", _export(order, Workbook(order.panels), data / "panels")] if order.panels else []
+    if order.kind == "train":
+        return _command("train", "fpi", parts, *panels, "--recipe", book.path, "--out", folder / MODEL)
+    shutil.make_archive(str(folder / ARCHIVE.removesuffix(".zip")), "zip", data)
+    return 0
+
+
+def main() -> None:
+    folder = Path(link_to_station().recv_bytes().decode())
+    with (folder / LOG).open("w", encoding="utf-8") as log:
+        for stream in (1, 2):
+            os.dup2(log.fileno(), stream)
+    os.nice(19)  # the line comes first
+    code = 2
+    try:
+        code = _do(Order.model_validate_json((folder / ORDER).read_bytes()), folder)
+    except (FluxglowError, OSError) as error:
+        say(f"Stopped: {error}")
+    finally:
+        sys.stdout.flush()
+        shutil.rmtree(folder / "data", ignore_errors=True)
+        write_atomic(folder / EXIT, str(code).encode())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,234 @@
+"""A Level 3 teaches a part number in the browser, with no shell and no editor."""
+
+import io
+import json
+import re
+import tomllib
+import zipfile
+from contextlib import closing
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from fluxglow.console import users
+from fluxglow.imaging.picture import png
+from fluxglow.teaching.outline import mask_of, offered_outline
+from fluxglow_training.simulate import carousel
+from tests.daemon.console.hands import decide as press_button
+from tests.daemon.console.support import PASSWORD, Booth, post_decision
+from tests.support.broker import free_port, wait_for
+from tests.support.station import Daemon
+
+LINE = carousel.Line(views=2, size=(512, 340), distractors=2)
+TAUGHT = "state/part-numbers"
+LONG_MS = 600_000  # training runs at the lowest priority, beside other tests
+
+
+@pytest.fixture
+def booth(tmp_path, mfl_model):
+    """A new penetrant station with no model and no part number, at which ada is the Level 3."""
+    own = {"model": None, "recipes_dir": TAUGHT, "accept_simulated": False, "without_system_check": True}
+    (tmp_path / TAUGHT).mkdir(parents=True)
+    daemon = Daemon(tmp_path, mfl_model, None, station=own, console={"port": free_port()})
+    try:
+        booth = Booth(daemon)
+        users.add_user(daemon.state, "ada", PASSWORD, level=3)
+        yield booth
+    finally:
+        daemon.kill()
+    assert "Traceback" not in daemon.log, daemon.log
+
+
+def run_parts(booth, serials, *, decided=True):
+    """Those with odd numbers are cracked. The inspector searches each, and draws what was not found."""
+    before, truths = len(booth.daemon.results()), {}
+    for serial in serials:
+        rng = np.random.default_rng([31, serial])
+        specimen = carousel.make_specimen(rng, carousel.design_of(1), LINE, cracks=3 * (serial % 2))
+        for view in (1, 2):
+            shot = carousel.photograph(rng, specimen, LINE, view)
+            truths[f"SN-{serial}", view] = shot.plate.mask
+            booth.daemon.drop(f"PN 1/SN-{serial}_{view}.png", png(shot.plate.pixels))
+    results = booth.daemon.await_results(before + len(serials))[before:]
+    with closing(booth.client("bo")) as inspector:
+        for result in results if decided else ():
+            form = decision_form(result, truths)
+            word = "reject" if truths[result.part, 1].any() else "accept"
+            answer = post_decision(inspector, result, word, **form)
+            assert answer.status_code == 303, re.findall('role="alert".*', answer.text)
+    return results
+
+
+def decision_form(result, truths):
+    form, drawn = {"no_other_cracks": "on", "shown": "1 2", "note": "searched"}, 0
+    for number, found in enumerate(result.indications, 1):
+        x, y, width, height = found.box_px
+        on_a_crack = truths[result.part, found.view][y : y + height, x : x + width].any()
+        form[f"mark{number}"] = "crack" if on_a_crack else "not"
+    for view in (1, 2):
+        mask = truths[result.part, view].view(np.uint8)
+        for ring in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
+            drawn += 1
+            form[f"missed{drawn}"] = " ".join(f"{x},{y}" for x, y in ring[::3, 0])
+            form[f"missed{drawn}-view"] = view
+    return form
+
+
+def tap(page, *points):
+    at = "(svg, [x, y]) => new DOMPoint(x + 0.5, y + 0.5).matrixTransform(svg.getScreenCTM()).toJSON()"
+    for point in points:
+        found = page.locator(".board svg").evaluate(at, list(point))
+        page.mouse.click(found["x"], found["y"])
+
+
+def click(page, name):
+    page.get_by_role("button", name=name).click()
+
+
+def name_it(page, booth):
+    page.goto(f"{booth.url}/")
+    page.get_by_role("link", name="Part numbers").click()
+    page.get_by_label("Part number", exact=True).fill("PN 1")
+    page.get_by_label("Views").fill("2")
+    press_button(page, "Add it")
+    expect(page.locator("#standing")).to_contain_text("Collecting")
+
+
+def set_scale(page, view):
+    page.get_by_role("link", name=re.compile(f"^View {view}")).click()
+    click(page, "Mark two points")
+    tap(page, (50, 20), (450, 20))
+    page.get_by_label("Their distance").fill(f"{400 * LINE.scales[view - 1]:g}".replace(".", ","))
+
+
+def run_trial(page, cracks):
+    """The plan asks little, since so few parts make a poor model."""
+    plan = {"so many cracks": cracks, "so many sound parts": 3, "wrong passes": 6, "Good parts held": 100}
+    for label, value in plan.items():
+        page.get_by_label(label).fill(str(value))
+    press_button(page, "Run the trial")
+    expect(page.locator("#trying > p").first).not_to_contain_text("Running", timeout=LONG_MS)
+
+
+def recipe_of(booth):
+    return tomllib.loads((booth.daemon.folder / TAUGHT / "PN-1.toml").read_text())
+
+
+def test_from_the_first_picture_to_automatic_acceptance(page, booth):
+    name_it(page, booth)
+    first = run_parts(booth, range(8))
+    assert {(each.verdict, each.causes[0].code) for each in first} == {("review", "no_model")}
+    page.get_by_label("Not relevant up to").fill("0.5")
+    page.get_by_label("Longest linear").fill("1.6")
+    page.get_by_label("Largest rounded").fill("2")
+    press_button(page, "Save the limits")
+    for view in (1, 2):
+        set_scale(page, view)
+        expect(page.locator("polygon.ring").first).to_be_visible()
+        press_button(page, f"Save view {view}")
+
+    press_button(page, "Train on this station")
+    expect(page.locator("#training > p").first).not_to_contain_text("Running", timeout=LONG_MS)
+    expect(page.locator("#training > p").first).to_contain_text("Done", timeout=1)
+    expect(page.locator(".maps img")).to_have_count(2)
+    press_button(page, "Use the trained model")
+    expect(page.locator("#standing")).to_contain_text("Not qualified")
+
+    assisted = run_parts(booth, range(12, 18))
+    assert "pass" not in {each.verdict for each in assisted}
+    assert [scene.mm_per_px for scene in assisted[0].scenes] == pytest.approx(LINE.scales, rel=0.01)
+    run_trial(page, cracks=4)
+    expect(page.locator("#trying")).to_contain_text("Met its plan", timeout=1)
+    assert run_parts(booth, [20], decided=False)[0].verdict != "pass"  # nobody has signed
+
+    page.get_by_role("link", name="Sign").click()
+    page.get_by_label("Your password").fill(PASSWORD)
+    press_button(page, "Sign as ada")
+    expect(page.locator("#standing")).to_contain_text("Qualified")
+    passed = [each for each in run_parts(booth, [22, 24, 26, 28], decided=False) if each.verdict == "pass"]
+    assert passed and all(each.qualification.approver == "ada" for each in passed)
+
+    signed = recipe_of(booth)
+    page.get_by_label("Longest linear").fill("5")
+    press_button(page, "Save the limits")
+    expect(page.locator("#standing")).to_contain_text("Not qualified")
+    press_button(page, f"Go back to {signed['revision']}")
+    expect(page.locator("#standing")).to_contain_text("Qualified")
+    assert recipe_of(booth) == signed
+    run_trial(page, cracks=29)
+    expect(page.locator("#standing")).to_contain_text("Not qualified")
+
+
+def test_what_is_drawn_becomes_the_recipe_and_the_data_set(page, booth):
+    name_it(page, booth)
+    run_parts(booth, range(2))
+    set_scale(page, 1)
+    click(page, "Draw it anew")
+    tap(page, (100, 100), (400, 100), (400, 240), (100, 240))
+    click(page, "Finish the shape")
+    click(page, "Add a zone with limits")
+    tap(page, (110, 110), (200, 110), (200, 200))
+    click(page, "Finish the shape")
+    page.get_by_label("Zone", exact=True).fill('root "A" <b>')
+    page.get_by_label("Longest linear").fill("many")
+    click(page, "Save view 1")
+    expect(page.get_by_role("alert").filter(has_text="not a number")).to_be_visible()
+    page.get_by_label("Longest linear").fill("0,8")  # nothing that was drawn has been lost
+    press_button(page, "Save view 1")
+    (zone,) = recipe_of(booth)["zones"]
+    assert (zone["name"], zone["view"], zone["limits"]) == ('root "A" <b>', 1, {"linear_mm": 0.8})
+    np.testing.assert_allclose(zone["polygon_px"], [(110, 110), (200, 110), (200, 200)], atol=1)
+
+    press_button(page, "Make a data set")
+    expect(page.locator("#training")).to_contain_text("view 2 of PN 1 has no scale", timeout=LONG_MS)
+    set_scale(page, 2)
+    click(page, "It fills the frame")
+    press_button(page, "Save view 2")
+    press_button(page, "Make a data set")
+    expect(page.get_by_role("link", name="Download the data set")).to_be_visible(timeout=LONG_MS)
+    with zipfile.ZipFile(io.BytesIO(booth.client("bo").get("/teach/PN-1/dataset.zip").content)) as data:
+        facts = tomllib.loads(data.read("parts/dataset.toml").decode())
+        assert facts["mm_per_px"] == pytest.approx(LINE.scales, rel=0.01)
+        assert [name for name in data.namelist() if "part-" in name] == ["parts/masks/part-1.png"]
+
+    page.locator("[type=file]").set_input_files({"name": "a.model", "mimeType": "", "buffer": b"no model"})
+    click(page, "Upload and use it")
+    expect(page.get_by_role("alert").filter(has_text="Nothing was changed")).to_be_visible()
+    assert recipe_of(booth)["model"] == "none"
+    assert not list((booth.daemon.folder / TAUGHT).rglob("*.model"))
+
+
+@pytest.mark.parametrize("basket", [False, True])
+def test_the_outline_that_is_offered_is_the_parts(basket):
+    line, rng = replace(LINE, basket=basket), np.random.default_rng(77)
+    shot = carousel.photograph(rng, carousel.make_specimen(rng, carousel.design_of(4), line), line)
+    offered = mask_of(offered_outline(shot.plate.pixels), shot.part_mask.shape) > 0
+    assert (offered & shot.part_mask).sum() > 0.9 * (offered | shot.part_mask).sum()
+
+
+def test_only_a_level_3_changes_a_part_number_and_never_over_anothers_change(booth, fpi_model):
+    def post(client, path, **form):
+        return client.post(f"/teach{path}", data={"csrf": client.csrf, "views": 1} | form)
+
+    ada, bo = booth.client("ada"), booth.client("bo")
+    assert post(bo, "", part_number="../A").status_code == 403
+    assert post(ada, "", part_number="../A").headers["location"] == "/teach/A"
+    assert "has a recipe already" in post(ada, "", part_number="../a ").text
+    for path in ("limits", "back", "train", "use", "qualify", "stop", "views/1"):
+        assert post(bo, f"/A/{path}", seen=1).status_code == 403
+    assert post(ada, "/A/limits", seen=1, linear_mm=1).status_code == 303
+    assert "changed since you opened" in post(ada, "/A/limits", seen=1, linear_mm=9).text
+
+    for client, code in ((bo, 403), (ada, 303)):
+        headers = {"X-CSRF": client.csrf, "X-Seen": "2"}
+        assert (
+            client.post("/teach/A/model", content=fpi_model.read_bytes(), headers=headers).status_code == code
+        )
+    wait_for(lambda: "Not qualified" in bo.get("/teach").text)
+    revisions = sorted((booth.daemon.folder / TAUGHT / "A.teaching").glob("revision-*"))
+    assert [json.loads(path.read_text())["by"] for path in revisions] == ["ada"] * 3
+    assert booth.daemon.records("backup", backup := booth.daemon.folder / "backup").returncode == 0
+    assert len(list(backup.glob("part-numbers/A.teaching/*"))) == 4
