@@ -222,11 +222,14 @@ def test_only_a_level_3_changes_a_part_number_and_never_over_anothers_change(boo
     assert post(ada, "/A/limits", seen=1, linear_mm=1).status_code == 303
     assert "changed since you opened" in post(ada, "/A/limits", seen=1, linear_mm=9).text
 
-    for client, code in ((bo, 403), (ada, 303)):
-        headers = {"X-CSRF": client.csrf, "X-Seen": "2"}
-        assert (
-            client.post("/teach/A/model", content=fpi_model.read_bytes(), headers=headers).status_code == code
-        )
+    def upload(client, model):
+        return client.post("/teach/A/model", content=model, headers={"X-CSRF": client.csrf, "X-Seen": "2"})
+
+    assert "simulated" in upload(ada, fpi_model.read_bytes()).text
+    with zipfile.ZipFile(fpi_model) as old, zipfile.ZipFile(as_if_real := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb'"simulated": ?true', b'"simulated":false', old.read(name)))
+    assert [upload(client, as_if_real.getvalue()).status_code for client in (bo, ada)] == [403, 303]
     wait_for(lambda: "Not qualified" in bo.get("/teach").text)
     revisions = sorted((booth.daemon.folder / TAUGHT / "A.teaching").glob("revision-*"))
     assert [json.loads(path.read_text())["by"] for path in revisions] == ["ada"] * 3
