@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-PACKAGES = mosquitto mosquitto-clients nats-server postgresql prometheus chromium systemd openssl git $(if $(shell command -v npm),,npm)
+PACKAGES = mosquitto mosquitto-clients nats-server libaravis-0.8-0 iproute2 postgresql prometheus chromium systemd openssl git $(if $(shell command -v npm),,npm)
 EMULATED ?= build
 RELEASED = de7b4b4
 NODE_PEERS = tests/support/tahu/node_modules tests/support/opcua/node_modules

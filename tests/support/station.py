@@ -60,7 +60,7 @@ class Daemon:
         own |= {"min_free_mb": 1, "capture_hold_s": PATIENCE_S} | tables.get("station", {})
         tables |= {
             "station": {key: value for key, value in own.items() if value is not None},
-            "source": given if given.get("kind") == "camera" else source | given,
+            "source": given if given.get("kind") in ("camera", "genicam") else source | given,
             "mqtt": {"port": port} | tables.get("mqtt", {}),
         }
         if port is None:

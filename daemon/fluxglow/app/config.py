@@ -13,6 +13,7 @@ from fluxglow.console.config import ConsoleConfig
 from fluxglow.settings import read_settings
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.folder.config import FolderConfig
+from fluxglow.sources.genicam.config import GenICamConfig
 from fluxglow.station.config import StationTables
 
 
@@ -23,7 +24,9 @@ def _lower_kind(table: object) -> object:
 
 
 class Config(StationTables):
-    source: Annotated[FolderConfig | CameraConfig, Field(discriminator="kind"), BeforeValidator(_lower_kind)]
+    source: Annotated[
+        FolderConfig | CameraConfig | GenICamConfig, Field(discriminator="kind"), BeforeValidator(_lower_kind)
+    ]
     mqtt: MqttConfig | None = None
     plc: PlcConfig | None = None
     opcua: OpcUaConfig | None = None
@@ -42,7 +45,7 @@ class Config(StationTables):
         if not isinstance(self.source, FolderConfig):
             return self
         if self.plc:
-            raise ValueError('[plc] fires a camera, so it needs source.kind = "camera"')
+            raise ValueError('[plc] fires a camera, so it needs source.kind = "camera" or "genicam"')
         own, inbox = self.station, self.source.path.resolve()
         others = [(info.context or {}).get("folder"), own.state_dir, own.model, own.models_dir]
         others += [own.recipe, own.recipes_dir]

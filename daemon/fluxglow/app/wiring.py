@@ -14,21 +14,26 @@ from fluxglow.console.served import Served
 from fluxglow.domain.api import Connector, StationApi
 from fluxglow.domain.events import EventLog
 from fluxglow.domain.source import Source
+from fluxglow.sources.camera.camera import Camera
 from fluxglow.sources.camera.source import CameraSource
 from fluxglow.sources.folder.config import FolderConfig
 from fluxglow.sources.folder.source import FolderSource
+from fluxglow.sources.genicam.camera import GenICamera
+from fluxglow.sources.genicam.config import GenICamConfig
 
 
 def new_source(config: Config) -> Source:
     if isinstance(config.source, FolderConfig):
         return FolderSource(config.source, config.station.state_dir)
-    return CameraSource(config.source, config.station.state_dir)
+    if isinstance(config.source, GenICamConfig):
+        return CameraSource(config.source, config.station.state_dir, GenICamera)
+    return CameraSource(config.source, config.station.state_dir, Camera)
 
 
 def new_connectors(config: Config, station: StationApi, events: EventLog) -> Iterator[Connector]:
     own = config.station
     if config.console:
-        camera = config.source.kind == "camera"
+        camera = config.source.kind != "folder"
         served = Served(station=own, console=config.console, camera=camera, system_check=config.system_check)
         yield ConsoleHost(served, station)
     if config.plc:

@@ -26,6 +26,7 @@ from fluxglow.imaging.bitmaps import (
 )
 from fluxglow.imaging.exposure import read_exposure
 from fluxglow.imaging.grid import as_grid, read_npy
+from fluxglow.imaging.handed import HandedFrame
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
 from fluxglow.imaging.orientation import upright
 from fluxglow.imaging.pseudocolour import invert, invert_stated
@@ -138,6 +139,9 @@ def _stored(
     data: bytes, name: str, layout: ScanLayout = AS_STORED, await_memory: Callable[[], object] = at_once
 ) -> Frame:
     """Upright, with every channel that the file has."""
+    if isinstance(data, HandedFrame):
+        await_memory()
+        return Frame(data.pixels)
     kind = _true_kind(data, name)
     with _reading(kind):
         if kind == "RAW":

@@ -18,7 +18,7 @@ WRONG_EXPOSURE = CauseKind(
     "wrong_exposure",
     "station",
     "the frame was taken at {taken}, not the {meant} that was set",
-    "The camera accepted a setting, but the frame's EXIF shows another. Set it on the camera by hand.",
+    "The camera accepted a setting, but the frame was taken with another. Set it on the camera by hand.",
 )
 UNREADABLE_FILE = CauseKind(
     "unreadable_file",

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from fluxglow.imaging.decode import decode
-from fluxglow.sources.camera.camera import PartGoneError
 from fluxglow.sources.camera.faults import CameraError
+from fluxglow.sources.camera.recovery import PartGoneError
 
 
 @pytest.fixture(params=["eos", "virtual", "hardware"])

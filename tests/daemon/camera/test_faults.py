@@ -8,10 +8,10 @@ import gphoto2
 import pytest
 
 from fluxglow.imaging.decode import decode
-from fluxglow.sources.camera.camera import PartGoneError
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.camera.driver import FRAME_OFFERED
 from fluxglow.sources.camera.faults import CameraError
+from fluxglow.sources.camera.recovery import PartGoneError
 
 BUSY, IO, CLAIMED = -110, -7, -53
 

@@ -3,6 +3,7 @@
 import threading
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from fluxglow.app.config import load_config
@@ -10,13 +11,16 @@ from fluxglow.app.wiring import new_source
 from fluxglow.domain.health import Fault
 from fluxglow.domain.source import Part, Request, Shot
 from fluxglow.errors import FluxglowError, RefusedError
+from fluxglow.imaging.decode import read_frame
 from fluxglow.records.database import Database
 from fluxglow.station.station import Station
 from fluxglow.workers import Worker
 from tests.support.broker import PATIENCE_S, wait_for
+from tests.support.gige import IN_NAMESPACE, GigE
 from tests.support.station import Daemon
 
 TABLES = {"folder": {}, "camera": {"kind": "camera", "virtual_dir": "frames"}}
+KINDS = ["genicam"] if IN_NAMESPACE else list(TABLES)
 
 
 class Hand:
@@ -35,11 +39,15 @@ class Hand:
         return None
 
 
-@pytest.fixture(params=TABLES)
+@pytest.fixture(params=KINDS)
 def files(request, tmp_path, mfl_model, sound_scan):
+    if request.param == "genicam":
+        with closing(GigE(tmp_path)) as camera:
+            yield Daemon(tmp_path, mfl_model, 1, source=camera.show(sound_scan))
+        return
     made = Daemon(tmp_path, mfl_model, 1, source=TABLES[request.param])
     made.show(sound_scan)
-    return made
+    yield made
 
 
 @pytest.fixture
@@ -58,7 +66,7 @@ def test_check_names_a_remedy_when_the_source_is_not_there(files):
     text = (
         files.config.read_text().replace('"inbox"', '"no/such"').replace('"frames"', '"frames", serial = "7"')
     )
-    files.config.write_text(text)
+    files.config.write_text(text.replace('"127.0.0.1"', '"127.0.0.2"'))
     with closing(new_source(load_config(files.config))) as source, pytest.raises(FluxglowError):
         source.check()
 
@@ -89,4 +97,6 @@ def test_it_reports_ready_and_gives_each_parts_own_bytes_once(files, source, sou
             for worker in workers:
                 worker.end(PATIENCE_S)
     assert [each.part for each in files.results()] == ["A"]
-    assert [path.read_bytes() for path in files.state.glob("images/*/*")] == [sound_scan.read_bytes()]
+    (stored,) = files.state.glob("images/*/*")
+    assert np.array_equal(read_frame(stored).pixels, read_frame(sound_scan).pixels)
+    assert stored.suffix == ".tif" or stored.read_bytes() == sound_scan.read_bytes()

@@ -14,8 +14,11 @@ from fluxglow.errors import FluxglowError
 from fluxglow.files import write_atomic
 from fluxglow.sources.camera.camera import Camera
 from fluxglow.sources.camera.config import CameraConfig
-from fluxglow.sources.camera.process import CameraProcess
+from fluxglow.sources.camera.process import gphoto_process
 from fluxglow.sources.camera.trial import measure_trial
+from fluxglow.sources.folder.config import FolderConfig
+from fluxglow.sources.genicam.camera import GenICamera, aravis_process
+from fluxglow.sources.genicam.config import GenICamConfig
 from fluxglow.text import printable
 
 app = new_app()
@@ -26,16 +29,19 @@ StationOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json")]
 
 
-def _source(path: Path | None) -> CameraConfig:
+def _source(path: Path | None) -> CameraConfig | GenICamConfig:
     source = load_config(path).source if path else CameraConfig()
-    if not isinstance(source, CameraConfig):
+    if isinstance(source, FolderConfig):
         raise FluxglowError(f"{path} is a folder station's; it has no camera")
     return source
 
 
-def _bodies(source: CameraConfig) -> list[dict[str, Any]]:
-    with TemporaryDirectory() as home, closing(CameraProcess(source, Path(home))) as process:
-        bodies: list[dict[str, Any]] = process.call("list")[0]["bodies"]
+def _bodies(source: CameraConfig | GenICamConfig) -> list[dict[str, Any]]:
+    with TemporaryDirectory() as folder:
+        home = Path(folder)
+        process = gphoto_process(source, home) if isinstance(source, CameraConfig) else aravis_process(source)
+        with closing(process):
+            bodies: list[dict[str, Any]] = process.call("list")[0]["bodies"]
     if not bodies:
         raise FluxglowError("no camera was found; check its power and cable, and that its Wi-Fi is off")
     return bodies
@@ -44,7 +50,7 @@ def _bodies(source: CameraConfig) -> list[dict[str, Any]]:
 def _describe(body: dict[str, Any]) -> list[str]:
     if "problem" in body:
         return [f"{body['model']} at {body['port']}: {body['problem']}"]
-    facts = [f"{key} {body[key]}" for key in ("serial", "battery", "lens") if body[key]]
+    facts = [f"{key} {body[key]}" for key in ("serial", "battery", "lens") if body.get(key)]
     lines = [", ".join([f"{body['model']} at {body['port']}", *facts])]
     for name, setting in body["settings"].items():
         choices = " | ".join(each for each in setting["choices"] if not each.startswith("Unknown value"))
@@ -94,9 +100,13 @@ def shot(
         changes["model"] = usable[0]["model"] if len(usable) == 1 else None
         if len(usable) > 1:
             raise FluxglowError("there are several cameras; choose one with --serial")
-    with TemporaryDirectory() as home, closing(Camera(source.model_copy(update=changes), Path(home))) as body:
-        body.expose(lambda: True)
-        name, data, doubt = body.download()
+    source = source.model_copy(update=changes)
+    with TemporaryDirectory() as folder:
+        home = Path(folder)
+        body = Camera(source, home) if isinstance(source, CameraConfig) else GenICamera(source, home)
+        with closing(body):
+            body.expose(lambda: True)
+            name, data, doubt = body.download()
     saved = out and out.with_suffix(Path(name).suffix.lower())
     if saved:
         write_atomic(saved, data)

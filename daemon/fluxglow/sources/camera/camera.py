@@ -1,56 +1,42 @@
-"""A camera that recovers in steps: a retry, a new process, a power cycle, and only then an error."""
+"""A Canon EOS, as the station's own process sees it."""
 
-import logging
 import os
-import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from fluxglow.domain.cause import Cause
 from fluxglow.imaging.exposure import departures, is_automatic, read_exposure, read_time, spell
 from fluxglow.sources.camera.clock import BodyClock, Reading
 from fluxglow.sources.camera.config import CameraConfig
-from fluxglow.sources.camera.faults import CameraError, SetUpError
+from fluxglow.sources.camera.faults import CameraError
 from fluxglow.sources.camera.labels import battery_is_low, exposure_of, same_label
-from fluxglow.sources.camera.process import START_S, CameraProcess
+from fluxglow.sources.camera.process import START_S, CameraProcess, gphoto_process
+from fluxglow.sources.camera.recovery import (
+    POWER_CYCLE_DEADLINE_S,
+    PartGoneError,
+    Photograph,
+    RecoveringCamera,
+)
 from fluxglow.sources.causes import WRONG_EXPOSURE
 
-log = logging.getLogger(__name__)
-
-POWER_CYCLE_DEADLINE_S = 60
-POWER_CYCLE_PAUSE_S = 300  # a camera that is simply unplugged must not wear its relay out
 CLOCK_LIFE_S = 7200  # with no frame to follow its drift by, the body's clock may be 0.7 s out by then
 
 
-class PartGoneError(CameraError):
-    """The part may have moved on, so no frame may be taken for it. The camera itself may be well."""
-
-
-class Photograph(NamedTuple):
-    name: str
-    data: bytes
-    doubt: Cause | None
-
-
-class Camera:
-    """For one thread. `state` holds the body's model, serial number and battery level."""
-
+class Camera(RecoveringCamera):
     def __init__(
-        self, config: CameraConfig, home: Path, *, prefer_raw: Callable[[], bool] = lambda: False
+        self, config: CameraConfig, home: Path, prefer_raw: Callable[[], bool] = lambda: False
     ) -> None:
         if "VCAMERADIR" in os.environ and not config.virtual_dir:
             raise CameraError(
                 "VCAMERADIR is set, which swaps the camera for a virtual one; "
                 "unset it, or for a trial set virtual_dir under [source]"
             )
-        self.state: dict[str, str] = {}
+        super().__init__(config)
         self._config, self._home, self._prefer_raw = config, home, prefer_raw
         # Started at once, so that it is up by the time that the station has loaded its model.
-        self._process: CameraProcess | None = CameraProcess(config, home)
+        self._process: CameraProcess | None = gphoto_process(config, home)
         self._connected = False
-        self._power_cycled = -float("inf")
         self._checks_clock = config.check_clock and not config.virtual_dir
         self._clock: BodyClock | None = None
         self._exposed_between = 0.0, 0.0
@@ -61,7 +47,6 @@ class Camera:
 
     @property
     def longest_call_s(self) -> float:
-        """No method takes longer than this."""
         one_call_s = max(self._config.deadline_s, START_S) + self._config.late_frame_s + self._exposing_s
         return 10 * one_call_s + POWER_CYCLE_DEADLINE_S
 
@@ -70,17 +55,11 @@ class Camera:
         return battery_is_low(self.state.get("battery", ""))
 
     def poll(self) -> None:
-        """Connect if need be. Call it every few seconds, or the body goes to sleep."""
         if self._clock and time.monotonic() > self._clock.as_of + CLOCK_LIFE_S:
             self.close()  # only a new connection reads the clock
-        self._with_recovery("poll", lambda: True)
-
-    def expose(self, part_there: Callable[[], bool]) -> None:
-        """Returns once the shutter has closed. No attempt starts unless `part_there()`."""
-        self._with_recovery("expose", part_there)
+        super().poll()
 
     def download(self) -> Photograph:
-        """The frame just exposed. Never a new exposure: the part has been released."""
         try:
             if not (self._process and self._connected):
                 raise CameraError("no frame was exposed")
@@ -126,7 +105,7 @@ class Camera:
             )
 
     def _attempt(self, call: str, part_there: Callable[[], bool]) -> None:
-        self._process = self._process or CameraProcess(self._config, self._home)
+        self._process = self._process or gphoto_process(self._config, self._home)
         if not self._connected:
             answer = self._process.call("connect")[0]
             self.state, self._connected = answer["state"], True
@@ -136,36 +115,10 @@ class Camera:
             self._process.call("settle", self._quiet_s)
             self._shot_failed = False
         if not part_there():
-            raise PartGoneError("the part was released before the camera could take it")
+            raise PartGoneError
         self._shot_failed = call == "expose"
         answer = self._process.call(call, self._exposing_s)[0]
         self.state |= answer["state"]
         self._quiet_s = answer["quiet_s"]
         self._exposed_between = answer.get("exposed_between", self._exposed_between)
         self._shot_failed = False
-
-    def _with_recovery(self, call: str, part_there: Callable[[], bool]) -> None:
-        steps: list[Callable[[], bool]] = [lambda: True, self._power_cycle, lambda: False]
-        while True:
-            try:
-                return self._attempt(call, part_there)
-            except PartGoneError:
-                raise
-            except CameraError as error:
-                log.debug("camera: %s", error)
-                self.close()
-                if isinstance(error, SetUpError) or not steps.pop(0)():
-                    raise
-
-    def _power_cycle(self) -> bool:
-        if not self._config.power_cycle or time.monotonic() < self._power_cycled + POWER_CYCLE_PAUSE_S:
-            return False
-        self._power_cycled = time.monotonic()
-        log.warning("cycling the camera's power")
-        try:
-            command = self._config.power_cycle
-            subprocess.run(command, stdin=subprocess.DEVNULL, timeout=POWER_CYCLE_DEADLINE_S, check=True)
-        except (OSError, subprocess.SubprocessError) as error:
-            log.error("source.power_cycle failed: %s", error)
-            return False
-        return True

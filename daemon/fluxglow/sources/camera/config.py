@@ -24,17 +24,34 @@ def _digits(value: object) -> object:
 Label = Annotated[str, BeforeValidator(lambda value: f"{value:g}" if type(value) in (int, float) else value)]
 
 
-class CameraConfig(Strict):
+class TriggeredConfig(Strict):
+    """The keys that every kind of camera has."""
+
+    serial: Annotated[str | None, BeforeValidator(_digits)] = None
+    deadline_s: float = Field(15, gt=0, le=120)
+    power_cycle: list[str] = []
+    settings: dict[str, Label] = {}
+
+    @property
+    def is_virtual(self) -> bool:
+        return False
+
+    @property
+    def wanted(self) -> dict[str, str]:
+        return self.settings
+
+
+class CameraConfig(TriggeredConfig):
     kind: Literal["camera"] = "camera"
     model: str | None = None
-    serial: Annotated[str | None, BeforeValidator(_digits)] = None
-    settings: dict[str, Label] = {}
-    deadline_s: float = Field(15, gt=0, le=120)
     # An EOS announces a frame about 1 s after its exposure ends.
     late_frame_s: float = Field(2, ge=0.1, le=60)
     check_clock: bool = True
-    power_cycle: list[str] = []
     virtual_dir: RelativePath | None = None
+
+    @property
+    def is_virtual(self) -> bool:
+        return self.virtual_dir is not None
 
     @property
     def required_model(self) -> str | None:

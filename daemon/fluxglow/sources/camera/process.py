@@ -7,24 +7,26 @@ from pathlib import Path
 from typing import Any
 
 from fluxglow.children import end, spawn
-from fluxglow.sources.camera.config import CameraConfig
+from fluxglow.sources.camera.config import CameraConfig, TriggeredConfig
 from fluxglow.sources.camera.faults import CameraError, SetUpError
 
 START_S = 15  # starting Python and opening each body may take seconds on a busy board
 
 
-def _environment(config: CameraConfig, home: Path) -> dict[str, str]:
+def gphoto_process(config: CameraConfig, home: Path) -> "CameraProcess":
     # Other locales translate the choices, and libgphoto2 keeps settings below HOME.
     environment = os.environ | {"LC_ALL": "C.UTF-8", "LANGUAGE": "C", "HOME": str(home)}
     if config.virtual_dir:
         environment["VCAMERADIR"] = str(config.virtual_dir)
-    return environment
+    return CameraProcess("fluxglow.sources.camera.child", config, environment)
 
 
 class CameraProcess:
-    def __init__(self, config: CameraConfig, home: Path) -> None:
+    def __init__(
+        self, module: str, config: TriggeredConfig, environment: dict[str, str] | None = None
+    ) -> None:
         self._deadline_s = config.deadline_s
-        self._process, self._link = spawn("fluxglow.sources.camera.child", _environment(config, home))
+        self._process, self._link = spawn(module, environment)
         self._link.send_bytes(config.model_dump_json().encode())
 
     def call(self, name: str, extra_s: float = 0) -> tuple[dict[str, Any], bytes]:

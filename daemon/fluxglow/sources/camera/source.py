@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from pydantic import JsonValue
 
@@ -15,9 +16,9 @@ from fluxglow.domain.source import Acquisition, Holder, Request, Shot, Sink, Tra
 from fluxglow.errors import RefusedError
 from fluxglow.files import nearest_existing, write_atomic
 from fluxglow.lock import is_running
-from fluxglow.sources.camera.camera import Camera, PartGoneError, Photograph
-from fluxglow.sources.camera.config import CameraConfig
+from fluxglow.sources.camera.config import TriggeredConfig
 from fluxglow.sources.camera.faults import CameraError
+from fluxglow.sources.camera.recovery import PartGoneError, Photograph, RecoveringCamera
 from fluxglow.sources.camera.trial import measure_trial
 from fluxglow.sources.causes import NEXT_SHOT_TOO_SOON, NO_IMAGE
 from fluxglow.workers import Job
@@ -26,14 +27,18 @@ POLL_S = 5
 MAX_ORDERS = 32
 IDLE_BEFORE_TRIAL_S = 5  # a line that has sent a part this recently is running
 
+Config = TypeVar("Config", bound=TriggeredConfig)
+# From its table, a folder for the driver's own files, and whether the model in service wants RAW files.
+NewCamera = Callable[[Config, Path, Callable[[], bool]], RecoveringCamera]
 
-class CameraSource:
+
+class CameraSource(Generic[Config]):
     name = "camera"
 
-    def __init__(self, config: CameraConfig, state_dir: Path) -> None:
-        self.traits = Traits(triggered=True, resaved=False, virtual=config.virtual_dir is not None)
-        self._config, self._state_dir = config, state_dir
-        self._camera = Camera(config, state_dir, prefer_raw=lambda: bool(self._sink and self._sink.wants_raw))
+    def __init__(self, config: Config, state_dir: Path, new_camera: NewCamera[Config]) -> None:
+        self.traits = Traits(triggered=True, resaved=False, virtual=config.is_virtual)
+        self._config, self._state_dir, self._new_camera = config, state_dir, new_camera
+        self._camera = new_camera(config, state_dir, lambda: bool(self._sink and self._sink.wants_raw))
         self._sink: Sink | None = None
         self._orders: queue.Queue[Callable[[Sink], None]] = queue.Queue()  # for the camera's thread
         self._newest = ""  # the ticket of the last order
@@ -47,7 +52,7 @@ class CameraSource:
         if is_running(self._state_dir):
             return "not tried: the running station holds it, and its status tells how it is"
         gentle = self._config.model_copy(update={"power_cycle": []})
-        with closing(Camera(gentle, nearest_existing(self._state_dir))) as camera:
+        with closing(self._new_camera(gentle, nearest_existing(self._state_dir), lambda: False)) as camera:
             camera.poll()
             found = camera.state | self._config.wanted
         return "virtual, " * self.traits.virtual + ", ".join(f"{key} {value}" for key, value in found.items())
