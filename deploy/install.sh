@@ -23,6 +23,8 @@ python=${PYTHON:-python3}
 [ -n "$root" ] || [ "$(id -u)" = 0 ] || fail "run it as root, or try it out with --root FOLDER"
 "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' ||
     fail "it needs Python 3.11 or later with venv; on Debian: apt-get install python3-venv"
+"$python" -c 'import sqlite3, sys; sys.exit(sqlite3.sqlite_version_info < (3, 35))' ||
+    fail "it needs a Python with SQLite 3.35 or later; name another in PYTHON"
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

@@ -17,13 +17,14 @@ CHOICES = {
     "shutterspeed": ["bulb", "1", "0.5", "1/4", "1/125"],
     "aperture": ["2.8", "4", "5.6", "8", "11"],
     "picturestyle": ["Auto", "Standard", "Neutral"],
+    "whitebalance": ["Auto", "AWB White", "Daylight"],
     "aeb": ["off", "+/- 1/3", "+/- 1"],
 }
 VALUES = {
     **{"autoexposuremode": "Manual", "focusmode": "Manual", "drivemode": "Continuous"},
-    **{"capturetarget": "Memory card", "imageformat": "L", "iso": "Auto", "shutterspeed": "1/125"},
+    **{"capturetarget": "Memory card", "imageformat": "L", "iso": "200", "shutterspeed": "1/125"},
     **{"aperture": "4", "batterylevel": "100%", "eosserialnumber": "083024001234", "serialnumber": "9f" * 16},
-    **{"picturestyle": "Neutral", "aeb": "off", "datetime": "0"},
+    **{"picturestyle": "Neutral", "whitebalance": "Daylight", "aeb": "off", "datetime": "0"},
 }
 
 

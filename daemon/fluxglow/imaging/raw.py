@@ -1,6 +1,7 @@
 """Camera RAW to linear 16-bit RGB, at full resolution, with nothing that depends on the scene."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -18,6 +19,7 @@ _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # by LibRaw's `flip`
 _SUB_DIRECTORIES = 330
 _BLOCK_TAGS = ((273, 279), (324, 325))  # offsets and lengths: of strips, of tiles
 _MAX_DIRECTORIES = 16
+_CANON = re.compile(rb"II\*\0.{4}CR|.{4}ftypcrx", re.DOTALL)  # a CR2 or a CR3
 _BANDS = 32  # so that no temporary is as large as the frame
 
 
@@ -65,15 +67,27 @@ def _mark_clipping(raw: rawpy.RawPy, counts: Pixels) -> None:
             band[band >= clip] = raw.white_level
 
 
+def _balance(raw: rawpy.RawPy) -> Pixels:
+    """The body's daylight balance is a constant, whereas the balance as shot may follow the scene."""
+    balance = np.array(raw.daylight_whitebalance[:3])
+    return balance / balance.min() if balance.min() > 0 else np.ones(3)
+
+
+def _require_known(raw: rawpy.RawPy, data: bytes) -> None:
+    """LibRaw also opens a Canon body that it does not know, and then takes the sensor's black for light."""
+    if _CANON.match(data) and _bayer_pattern(raw) and not any(raw.black_level_per_channel):
+        raise UnusableImageError(
+            f"LibRaw {'.'.join(map(str, rawpy.libraw_version))} does not know this Canon body's black level, "
+            "so the RAW file would be developed wrongly; take JPEG with this body"
+        )
+
+
 def _mosaic(raw: rawpy.RawPy, pattern: str) -> Mosaic:
     """Its counts are the part of LibRaw's buffer that sees light, and not a copy of it."""
     sizes = raw.sizes
     counts = raw.raw_image[sizes.top_margin :, sizes.left_margin :][: sizes.height, : sizes.width]
     black = np.array(raw.black_level_per_channel[:3], dtype=float)
-    # The body's daylight balance is a constant, whereas the balance as shot may follow the scene.
-    balance = np.array(raw.daylight_whitebalance[:3])
-    balance = balance / balance.min() if balance.min() > 0 else np.ones(3)
-    gain = balance * 65535 / (raw.white_level - black.min())
+    gain = _balance(raw) * 65535 / (raw.white_level - black.min())
     _mark_clipping(raw, counts)
     return Mosaic(counts, pattern, black, gain)
 
@@ -101,6 +115,7 @@ def _unpacked(data: bytes) -> Iterator[tuple[rawpy.RawPy, int]]:
             _check_whole(data)
             orientation = _ORIENTATIONS[raw.sizes.flip]
             raw.unpack()
+            _require_known(raw, data)
             yield raw, orientation
     except rawpy.LibRawFileUnsupportedError:
         raise UnusableImageError("the RAW file is cut short, damaged, or from an unknown camera") from None

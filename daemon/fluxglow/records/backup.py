@@ -7,6 +7,7 @@ import sqlite3
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from fluxglow.lock import lock_state
 from fluxglow.progress import track
@@ -51,17 +52,24 @@ def back_up(db: Database, out: Path) -> int:
     # Before and after, so that it has every image that the copy names, whatever comes and goes meanwhile.
     _copy_files(db.state_dir, out, "Copying", again=False)
     partial = out / f".{DATABASE}.partial"
-    try:
-        db.copy_to(partial)
-        with closing(sqlite3.connect(partial)) as copy:
-            copy.execute("PRAGMA journal_mode = DELETE")  # one file, which can be read on a read-only disk
-    except sqlite3.OperationalError as error:
-        raise RecordsError(f"cannot write the backup in {out}: {error}") from None
+    # SQLite's locks are unreliable on a share, where it may wait for one for ever. So it writes locally.
+    roomy = (
+        os.access(db.state_dir, os.W_OK) and shutil.disk_usage(db.state_dir).free > 2 * db.path.stat().st_size
+    )
+    with TemporaryDirectory(prefix=".backup-", dir=db.state_dir if roomy else None) as folder:
+        try:
+            db.copy_to(local := Path(folder, DATABASE))
+            with closing(sqlite3.connect(local)) as copy:
+                copy.execute("PRAGMA journal_mode = DELETE")  # one file, readable on a read-only disk
+        except sqlite3.OperationalError as error:
+            raise RecordsError(f"cannot write a copy of the database in {folder}: {error}") from None
+        with closing(Database(local.parent)) as written:
+            count = last_sequence(written)
+        shutil.copyfile(local, partial)
     _copy_files(db.state_dir, out, "Copying what has come since", again=False)
     os.sync()
     partial.replace(out / DATABASE)
-    with closing(Database(out)) as written:
-        return last_sequence(written)
+    return count
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ __all__ = ["DATABASE", "MIGRATED", "Database", "RecordsError", "chain"]
 
 DATABASE = "records.db"
 MIGRATED = "migrated "  # begins the `head` of a database that has had no transaction in the present format
+OLDEST_SQLITE = (3, 35)  # the first with RETURNING and DROP COLUMN
 CHECKED_AT_ONCE_BYTES = 32 << 20  # which takes about a third of a second
 
 
@@ -37,6 +38,11 @@ class Database(Connection):
         self.ids_reused = ids_reused  # so each result is of another part, whatever its id
         self.consumers: dict[str, Callable[[], None]] = {}  # of the event log, and how to wake each
         path = state_dir / DATABASE
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise RecordsError(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and the records need 3.35 or later; "
+                "install fluxglow with a Python that has a newer one"
+            )
         if not write and not path.is_file():
             raise RecordsError(f"{state_dir} holds no records; has the station been run?")
         try:

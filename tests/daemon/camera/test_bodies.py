@@ -6,7 +6,13 @@ from fluxglow.sources.camera.faults import CameraError
 from fluxglow.sources.camera.labels import battery_is_low, same_model
 from tests.support.cameras import Eos
 
-SETTINGS = {"imageformat": "L", "iso": "400", "shutterspeed": "1/125", "aperture": "8"}
+SETTINGS = {
+    "imageformat": "L",
+    "iso": "400",
+    "shutterspeed": "1/125",
+    "aperture": "8",
+    "whitebalance": "Daylight",
+}
 
 
 @pytest.fixture
@@ -23,7 +29,7 @@ def test_two_stations_each_take_their_own_camera(eos, twin, open_camera):
         camera = open_camera(serial=serial, settings={"iso": "400"} if body is eos else {})
         camera.expose(lambda: True)
         assert camera.download()[1].endswith(body.scene.read_bytes()[2:])
-    assert (eos["exposures"], twin["exposures"], twin["values"]["iso"]) == (1, 1, "Auto")
+    assert (eos["exposures"], twin["exposures"], twin["values"]["iso"]) == (1, 1, "200")
 
 
 def test_a_camera_that_a_neighbour_holds_for_a_moment_is_waited_for(eos, twin, open_camera, tmp_path):
@@ -87,7 +93,7 @@ def test_a_real_bodys_widgets_work_or_say_what_to_turn(
     if as_recorded:
         with pytest.raises(CameraError, match=as_recorded):
             open_camera(model=body["model"], settings=SETTINGS).poll()
-        body.change(values={"autoexposuremode": "Manual", "focusmode": "Manual"})
+        body.change(values={"autoexposuremode": "Manual", "focusmode": "Manual", "iso": "400"})
     # The lists that were recorded in another mode have no exposure settings to choose from.
     settings = {key: label for key, label in SETTINGS.items() if label in body["choices"].get(key, [])}
     camera = open_camera(model=body["model"], settings=settings | {"imageformat": "L"})

@@ -290,3 +290,21 @@ def test_the_virtual_driver_is_refused_unless_it_was_configured(open_camera, mon
     monkeypatch.setenv("VCAMERADIR", "")
     with pytest.raises(CameraError, match="virtual_dir"):
         open_camera()
+
+
+@pytest.mark.parametrize(
+    ("name", "label"), [("iso", "Auto"), ("whitebalance", "Auto"), ("whitebalance", "AWB White")]
+)
+def test_a_setting_that_would_hide_a_fading_lamp_is_refused(eos, open_camera, name, label):
+    camera = open_camera()
+    camera.poll()
+    eos.change(values={name: label})
+    with pytest.raises(CameraError, match=f"give {name} a fixed value"):
+        camera.expose(lambda: True)
+    assert eos["exposures"] == 0
+    open_camera(settings={"iso": "400", "imageformat": "RAW"}).poll()
+
+
+def test_the_shipped_driver_logs_the_line_that_releases_a_part():
+    (driver,) = Path(gphoto2.__file__).parent.rglob("ptp2.so")
+    assert FRAME_OFFERED.encode() in driver.read_bytes()

@@ -1,3 +1,4 @@
+import re
 import tracemalloc
 
 import cv2
@@ -101,3 +102,15 @@ def test_raw_is_unpacked_before_it_waits_for_memory_and_developed_after():
     assert waiting < frame.pixels.nbytes / 3
     with pytest.raises(UnusableImageError, match="damaged"):  # which only unpacking shows
         decode(data[:-3000] + b"\xff" * 8 + data[-2992:], await_memory=pytest.fail)
+
+
+def test_a_canon_whose_black_level_libraw_does_not_know_is_refused(monkeypatch):
+    """No such file can be had, so a DNG with no black level stands in for a CR3."""
+    monkeypatch.setattr("tests.support.dng.BLACK", 0)
+    data = dng(scene())
+    assert decode(data).raw
+    monkeypatch.setattr("fluxglow.imaging.raw._CANON", re.compile(b"II"))
+    with pytest.raises(UnusableImageError, match="take JPEG with this body"):
+        decode(data)
+    monkeypatch.setattr("tests.support.dng.BLACK", 2048)
+    assert decode(dng(scene())).raw

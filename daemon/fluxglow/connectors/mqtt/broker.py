@@ -5,9 +5,11 @@ import secrets
 import socket
 import ssl
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from paho.mqtt.client import MQTT_ERR_SUCCESS, Client, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
@@ -111,22 +113,32 @@ def _greet(config: MqttConfig, client: Client, version: MqttVersion, max_incomin
     )
 
 
+def _leave_will(will: Callable[[], Will], then: Any, client: Client, *opened: Any) -> None:
+    """Paho calls this once the socket is open, and so just when a CONNECT packet is about to be made."""
+    last_word = will()
+    client.will_set(last_word.topic, last_word.payload, 1, last_word.retain)
+    then(client, *opened)
+
+
 def connect(
     config: MqttConfig,
     client_id: str = "",
     *,
-    will: Will | None = None,
+    will: Callable[[], Will] | None = None,
     max_incoming_bytes: int | None = None,
     versions: tuple[MqttVersion, MqttVersion] = ("5", "3.1.1"),
 ) -> Session:
-    """Connect in the first of `versions` that the broker has, and keep within its Receive Maximum."""
+    """Connect in the first of `versions` that the broker has, and keep within its Receive Maximum.
+
+    That may take several attempts, and `will` is asked for each that reaches the broker.
+    """
     client_id = client_id or f"fluxglow{secrets.token_hex(7)}"  # 3.1.1 lets a broker refuse an empty one
 
     def greet(version: MqttVersion, in_flight: int = IN_FLIGHT) -> Session:
         client = new_client(config, client_id, version)
         client.max_inflight_messages = in_flight
         if will:
-            client.will_set(will.topic, will.payload, 1, will.retain)
+            client.on_socket_open = partial(_leave_will, will, client.on_socket_open)
         session = _greet(config, client, version, max_incoming_bytes)
         if session.receive_maximum >= in_flight:
             return session

@@ -102,7 +102,7 @@ class MqttPublisher:
             session = connect(
                 self._config,
                 f"fluxglow-{self._station}",
-                will=Will(topic(self._station, "status"), offline, retain=True),
+                will=lambda: Will(topic(self._station, "status"), offline, retain=True),
                 max_incoming_bytes=MAX_INCOMING_BYTES,
             )
         except FluxglowError as error:

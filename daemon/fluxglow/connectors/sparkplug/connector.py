@@ -88,18 +88,21 @@ class SparkplugConnector:
                 if not isinstance(error, FluxglowError):
                     raise
 
+    def _next_will(self) -> Will:
+        """Each attempt has a number of its own, since a broker may have taken one whose answer was lost."""
+        self._bd_seq = (self._bd_seq + 1) % SEQUENCE_NUMBERS
+        return Will(self._topic("NDEATH"), self._death(self._bd_seq), retain=False)
+
     def _connect(self) -> Client:
-        bd_seq = (self._bd_seq + 1) % SEQUENCE_NUMBERS
         client = self._client = connect(
             self._broker,
             f"fluxglow-{self._name}:sparkplug",  # no station's name has a colon
-            will=Will(self._topic("NDEATH"), self._death(bd_seq), retain=False),
+            will=self._next_will,
             max_incoming_bytes=MAX_INCOMING_BYTES,
             versions=VERSIONS,
         ).client
-        self._bd_seq = bd_seq
         with suppress(OSError):  # the storage alarm tells of that
-            write_atomic(self._bd_seq_file, str(bd_seq).encode())
+            write_atomic(self._bd_seq_file, str(self._bd_seq).encode())
         host = self._config.primary_host
         topics = [self._topic("NCMD"), *([f"{NAMESPACE}/STATE/{host}"] if host else [])]
         self._subscribed, self._host.online = False, not host

@@ -3,15 +3,17 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any
 
 import gphoto2 as gp
 
 from fluxglow.progress import say
+from fluxglow.sources.camera.clock import unslewed
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.camera.driver import Connection, DriverLog
-from fluxglow.sources.camera.faults import CameraError
+from fluxglow.sources.camera.faults import CameraError, SetUpError
 from fluxglow.sources.camera.finding import open_own
 from fluxglow.sources.camera.labels import exposure_of
 
@@ -25,6 +27,10 @@ UNSTEADY: dict[str, tuple[Callable[[str], bool], str]] = {
     "aeb": (lambda now: now not in ("", "off"), "off"),
     "picturestyle": (lambda now: now in ("Auto", "Unknown value 0087"), "Standard"),
 }
+
+# These make up for a fading lamp, even with the dial on M. No value can be chosen for the user, since the
+# model was trained at one.
+AUTOMATIC = {"iso": "ISO", "whitebalance": "white balance"}
 
 Answer = dict[str, Any]
 
@@ -67,12 +73,12 @@ class Body:
         def tell() -> None:
             nonlocal told
             if not told:
-                told, now = True, time.monotonic()
+                told, now = True, unslewed()
                 self._shot_times_s.append(now - fired_at)
                 closed(answer | {"exposed_between": (fired_at, now)})
 
         for pause in (*BUSY_PAUSES_S, None):
-            answer, fired_at = self.report(), time.monotonic()
+            answer, fired_at = self.report(), unslewed()
             try:
                 with self._log.telling(tell):
                     self._taken = [self._connection.camera.capture(gp.GP_CAPTURE_IMAGE)]
@@ -92,14 +98,21 @@ class Body:
         if self._broken_off:
             raise self._broken_off
         try:
+            # A frame in the body's RAM lives only in the driver's cache, which a later event may empty.
+            early = {file.name: self._try_fetch(file) for file in files if _is_jpeg(file) != prefer_raw}
             self._await_silence(files)
             chosen = min(files, key=lambda file: _is_jpeg(file) == prefer_raw)
-            try:
-                return chosen.name, self._connection.fetch(chosen)
-            except gp.GPhoto2Error:  # the frame cannot be taken again, so try twice
-                return chosen.name, self._connection.fetch(chosen)
+            data = early[chosen.name] if chosen.name in early else self._try_fetch(chosen)
+            return chosen.name, data or self._connection.fetch(
+                chosen
+            )  # a second try, for want of a second shot
         finally:
             self._delete(files)
+
+    def _try_fetch(self, file: Any) -> bytes | None:
+        with suppress(gp.GPhoto2Error):
+            return self._connection.fetch(file)
+        return None
 
     def _poll(self) -> dict[str, str]:
         """Keeps the body awake, throws away frames that nobody asked for, and puts the settings right."""
@@ -112,6 +125,14 @@ class Body:
         for name, (is_unsteady, steady) in UNSTEADY.items():
             if name not in wanted and is_unsteady(body.read(name)):
                 body.ensure(name, steady)
+        for name, words in AUTOMATIC.items():
+            # A RAW file is developed with a fixed balance.
+            matters = name == "iso" or body.read("imageformat") != "RAW"
+            if matters and body.read(name).lower().startswith(("auto", "awb")):
+                raise SetUpError(
+                    f"the camera's {words} is automatic, which would hide a fading lamp; "
+                    f"give {name} a fixed value under [source.settings], or with --set"
+                )
         return {"battery": body.read("batterylevel")}
 
     def _quiet_s(self) -> float:

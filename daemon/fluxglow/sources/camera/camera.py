@@ -1,13 +1,12 @@
 """A Canon EOS, as the station's own process sees it."""
 
 import os
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 from fluxglow.domain.cause import Cause
 from fluxglow.imaging.exposure import departures, is_automatic, read_exposure, read_time, spell
-from fluxglow.sources.camera.clock import BodyClock, Reading
+from fluxglow.sources.camera.clock import BodyClock, Reading, unslewed
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.camera.faults import CameraError
 from fluxglow.sources.camera.labels import battery_is_low, exposure_of, same_label
@@ -55,7 +54,7 @@ class Camera(RecoveringCamera):
         return battery_is_low(self.state.get("battery", ""))
 
     def poll(self) -> None:
-        if self._clock and time.monotonic() > self._clock.as_of + CLOCK_LIFE_S:
+        if self._clock and unslewed() > self._clock.as_of + CLOCK_LIFE_S:
             self.close()  # only a new connection reads the clock
         super().poll()
 

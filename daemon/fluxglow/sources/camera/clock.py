@@ -1,8 +1,9 @@
 """Ties a frame to its trigger, by the time that the body stamped on it.
 
-The body's clock need not be right. It only has to keep step with this host's monotonic clock.
+The body's clock need not be right. It only has to keep step with this host's own crystal.
 """
 
+import time
 from dataclasses import dataclass
 
 # EXIF has local time, and the driver's reading may be in another zone. Every zone is whole quarter hours.
@@ -10,6 +11,11 @@ ZONE_S = 900
 TICK_S = 1  # both come in whole seconds
 SLACK_S = 0.5  # a body's seconds need not turn at the same instant in its clock and in its EXIF
 DRIFT = 1e-4  # five times what a watch crystal gains or loses
+
+
+def unslewed() -> float:
+    """A time daemon that corrects the date changes the pace of `time.monotonic`, by up to a twelfth."""
+    return time.clock_gettime(time.CLOCK_MONOTONIC_RAW)
 
 
 @dataclass(frozen=True)

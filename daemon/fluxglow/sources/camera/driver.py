@@ -4,7 +4,6 @@ import atexit
 import ctypes
 import os
 import re
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from typing import Any
 
 import gphoto2 as gp
 
+from fluxglow.sources.camera.clock import unslewed
 from fluxglow.sources.camera.faults import CameraError, ClaimedError, SetUpError
 from fluxglow.sources.camera.labels import same_label
 
@@ -104,11 +104,11 @@ class Connection:
         ports = gp.PortInfoList()
         ports.load()
         self.camera.set_port_info(ports[ports.lookup_path(port)])
-        opened_at = time.monotonic()
+        opened_at = unslewed()
         self.camera.init()
         # An EOS tells its time when it is opened, and the driver repeats that answer ever after.
         shown = self.read("datetime")
-        self.clock = (int(shown), opened_at, time.monotonic()) if shown.isdecimal() else None
+        self.clock = (int(shown), opened_at, unslewed()) if shown.isdecimal() else None
         self.port = port
         self.names = [self.camera.get_abilities().model, self.read("cameramodel")]
         self.model = self.names[1] if self.names[0] == UNLISTED else self.names[0]

@@ -4,6 +4,7 @@ The station leaves a hidden folder in the inbox, and notes in its state folder t
 """
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from fluxglow.errors import FluxglowError
 from fluxglow.files import write_atomic
 
 CLAIMS = ".fluxglow"
-FSTAB = Path("/etc/fstab")
+FSTAB, MOUNTS = Path("/etc/fstab"), Path("/proc/self/mountinfo")
+_ESCAPE = re.compile(rb"\\([0-7]{3})")
 
 
 class UnmountedError(FluxglowError):
@@ -19,6 +21,15 @@ class UnmountedError(FluxglowError):
         super().__init__(
             f"{inbox} {sign}; mount its share or, if this is the right folder, make a folder {CLAIMS} in it"
         )
+
+
+def _is_mounted(point: Path) -> bool:
+    """`ismount` alone misses a bind mount within one file system."""
+    with suppress(OSError):
+        listed = (line.split(b" ")[4] for line in MOUNTS.read_bytes().splitlines())
+        if bytes(point) in (_ESCAPE.sub(lambda code: bytes([int(code[1], 8)]), each) for each in listed):
+            return True
+    return os.path.ismount(point)
 
 
 def _mount_of(folder: Path) -> Path:
@@ -48,7 +59,7 @@ class Mount:
             if known := folder == bytes(inbox):
                 expected.append(Path(os.fsdecode(mount)))
         for point in expected:
-            if inbox.is_relative_to(point) and not os.path.ismount(point):
+            if inbox.is_relative_to(point) and not _is_mounted(point):
                 raise UnmountedError(self._inbox, f"should be on {point}, which is not mounted")
         # If files come, then somebody has made the folder anew, and it is the one in use.
         if known and not (inbox.is_dir() and any(inbox.iterdir())):
