@@ -20,7 +20,7 @@ def test_a_run_of_hits_gives_the_only_a90_95(mfl_pipeline, mfl_unseen):
     named = {"model": "m", "part": "p", "approver": "a", "command": "", "caveats": []}
     page = qualification_report(of, plan, list(criteria(plan, of)), **named).html().decode()
     assert set(re.findall(r"a90/95 = ([\d.]+)", page)) == {"2.9"}
-    assert "cannot support" not in page.partition("Probability of detection")[2]
+    assert "cannot support" not in page
 
 
 def test_a_false_call_along_a_whole_tube_can_be_seen():

@@ -102,7 +102,9 @@ class Assessment:
                 "since images of one specimen may show the same flaw."
             )
         yield from (line for each in self.coverage if each.covered is not None for line in each.lines)
-        yield f"Hit/miss POD by {self.dimension}: {self.hit_miss.line(self.evaluation.size_unit)}."
+        unit, run = self.evaluation.size_unit, self.hit_miss.demonstrated
+        figures = f"a90/95 = {run:.3g} {unit}, by a run of hits" if run else self.hit_miss.line(unit)
+        yield f"Hit/miss POD by {self.dimension}: {figures}."
 
     def figures(self) -> dict[str, Any]:
         def listed(cracks: list[Crack]) -> list[dict[str, Any]]:
