@@ -12,7 +12,7 @@ from fluxglow.methods.fpi.context import Context
 from fluxglow.methods.fpi.contrast import Marks, binned, find_marks
 from fluxglow.methods.fpi.network import CrackMap
 from fluxglow.methods.fpi.part import PlacedPart
-from fluxglow.methods.fpi.regions import MAX_REGIONS, Floats, Ints, Regions, full_scale, refuse_flood
+from fluxglow.methods.fpi.regions import MAX_REGIONS, Floats, Ints, Regions, full_scale, group, refuse_flood
 from fluxglow.methods.fpi.sections import sections_of
 from fluxglow.methods.fpi.settings import ContrastSearch, NetworkSettings, PaperSearch, Search
 from fluxglow.methods.fpi.splitting import with_pieces
@@ -78,6 +78,26 @@ def _families(known: Regions, family: Ints, more: Regions) -> Ints:
     return np.append(family, np.where(shared < 0, family.max(initial=-1) + np.cumsum(shared < 0), shared))
 
 
+def _on_part(marks: Marks, part: PlacedPart | None, search: ContrastSearch) -> Marks:
+    """Cut off at the part's edge, or a crack that touches a lit wire would be one mark with the basket."""
+    found = marks.regions
+    if not part or not (off := part.on_fixture(found.centres)).any():
+        return marks
+    kept = np.flatnonzero(~off)
+    kept = kept[np.lexsort((found.x[kept], found.y[kept]))]
+    order, sizes = group(found.x[kept], found.y[kept])
+    cut = Marks(
+        Regions(found.x[kept[order]], found.y[kept[order]], sizes, found.cell), marks.contrast[kept[order]]
+    )
+    return cut.only(cut.strength >= search.least)
+
+
+def _mostly_on_part(marks: Marks, part: PlacedPart | None) -> Marks:
+    if not part or not (off := part.on_fixture(marks.regions.centres)).any():
+        return marks
+    return marks.only(marks.regions.mean(off) < 0.5)
+
+
 class FrameSearch:
     """The marks that stand out in one frame. Raises `UnusableImageError` on more than `limit` of them."""
 
@@ -91,9 +111,11 @@ class FrameSearch:
     ) -> None:
         self._pixels, self._grey, self._search, self._part = pixels, grey, search, part
         self._cells = binned(grey, search.cell)
-        self._first = find_marks(self._cells, search)
+        self._first = _on_part(find_marks(self._cells, search), part, search)
         refuse_flood(len(self._first.regions), limit)
-        self._lines = [faint_lines(self._cells, search)] if search.route == "both" else []
+        self._lines = (
+            [_mostly_on_part(faint_lines(self._cells, search), part)] if search.route == "both" else []
+        )
 
     @property
     def marks(self) -> Marks:
@@ -131,7 +153,8 @@ class FrameSearch:
         return Candidates(marks.regions, family, prominence, list(columns), rows, lines, source)
 
     def with_network(self, crack_map: CrackMap, settings: NetworkSettings) -> Candidates:
-        return self.candidates(crack_map, proposals(self._cells, self._search, crack_map, settings))
+        proposed = proposals(self._cells, self._search, crack_map, settings)
+        return self.candidates(crack_map, proposed and _mostly_on_part(proposed, self._part))
 
 
 def find_regions(grey: Pixels, search: Search) -> Regions:
