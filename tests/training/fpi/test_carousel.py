@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import closing
 from dataclasses import replace
 
 import cv2
@@ -18,6 +19,8 @@ from fluxglow.imaging.picture import png
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi.identity import locate
 from fluxglow.methods.fpi.usual_light import dark_area
+from fluxglow.records.database import Database
+from fluxglow.retraining.dataset import export_dataset
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.datasets.part_masks import read_part_mask
 from fluxglow_training.fpi.fixtures import outline_doubt, usual_light
@@ -27,6 +30,7 @@ from fluxglow_training.fpi.survey import survey
 from fluxglow_training.fpi.table import region_table
 from fluxglow_training.simulate import fpi_marks as marks
 from fluxglow_training.simulate.carousel import Line, design_of, make_specimen, photograph, write_part_number
+from tests.daemon.console.support import record, say
 
 LINE = Line(curved=True, basket=True, size=(480, 320), distractors=10)
 HEAD = 'part_number = "PN-1"\nviews = 2\n'
@@ -130,6 +134,21 @@ def test_evaluate_shows_the_coverage_and_notices_another_scale(taught, tmp_path,
     assert figures["coverage"] == [{"view": 1, "covered": False}, {"view": 2, "covered": True}]
     assert "mm_per_px in view 2 is 0.02, but the model's is 0.034" in " ".join(figures["warnings"])
     assert "<h2>Coverage</h2>" in (tmp_path / "report.html").read_text()
+
+
+def test_decisions_are_exported_with_each_view_s_scale_and_mask(pipeline, taught, tmp_path):
+    specimen = make_specimen(rng := np.random.default_rng(4), design_of(1), LINE)
+    shots = [photograph(rng, specimen, LINE, view) for view in (1, 2)]
+    views = [shot.plate.pixels for shot in shots]
+    scenes = [pipeline.inspect(png(each), "a.png", None, n).scenes[0] for n, each in enumerate(views, 1)]
+    (tmp_path / "state").mkdir()
+    with closing(Database(tmp_path / "state", write=True)) as db:
+        say(db, record(db, taught / "pn1.model", views, scenes=scenes), "accept", no_other_cracks=True)
+        export_dataset(db, tmp_path / "out")
+    dataset = load_fpi(tmp_path / "out")
+    assert list(dataset.view_scales.values()) == LINE.scales
+    for sample, shot in zip(dataset.samples, shots, strict=True):
+        assert (read_part_mask(sample, *sample.read()) != shot.part_mask).sum() < 0.08 * shot.part_mask.sum()
 
 
 def unmasked(folder, views=(1,)):
