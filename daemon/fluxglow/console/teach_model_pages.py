@@ -62,7 +62,7 @@ def _start(
 def train(visit: Anyone, book: Book, form: Form) -> Response:
     by, panels = teacher(visit, form), books_of(visit.site).get(form.get("panels", ""))
     kind: Kind = "dataset" if form.get("where") == "elsewhere" else "train"
-    return _start(visit, book, by, kind, {}, panels=panels and panels.path)
+    return _start(visit, book, by, kind, {}, panels=panels and panels.path, network="plain" not in form)
 
 
 @router.post("/stop")

@@ -37,7 +37,7 @@ def spots_in(result: Result, decision: Proposal, view: int, *, for_trial: bool =
     unnamed = UNNAMED_SIGNALS | {FIELD_SWELL.code} if result.indications else UNNAMED_SIGNALS
     causes = other_causes(result, view)
     # A trial without the parts that the model held up would flatter it.
-    held_up = {cause.code for cause in causes if for_trial and cause.blames in ("image", "part")}
+    held_up = {cause.code for cause in causes if for_trial and (cause.view or cause.blames != "station")}
     settled = unnamed | held_up | {SURFACE_NOT_COVERED.code} if decision.no_other_cracks else set()
     if any(cause.code not in settled for cause in causes):
         raise NoTruthError("the image, its part or the system check was in doubt")

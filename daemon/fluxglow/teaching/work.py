@@ -34,6 +34,7 @@ class Order(Message):
     recipe: Path
     revision: int
     panels: Path | None = None  # the recipe under which flat crack panels have been collected
+    network: bool = True  # train with the pretrained network, which may have to be fetched
     leave_out: list[str] = []  # the specimens that the model was trained on
 
 
@@ -85,7 +86,10 @@ def _do(order: Order, folder: Path) -> int:
         )
     panels = ["--panels", _export(order, Workbook(order.panels), data / "panels")] if order.panels else []
     if order.kind == "train":
-        return _command("train", "fpi", parts, *panels, "--recipe", book.path, "--out", folder / MODEL)
+        plain = [] if order.network else ["--backbone", "none"]
+        return _command(
+            "train", "fpi", parts, *panels, *plain, "--recipe", book.path, "--out", folder / MODEL
+        )
     shutil.make_archive(str(folder / ARCHIVE.removesuffix(".zip")), "zip", data)
     return 0
 

@@ -43,13 +43,16 @@ def booth(tmp_path, mfl_model):
 
 
 def run_parts(booth, serials, *, decided=True):
-    """Those with odd numbers are cracked. The inspector searches each, and draws what was not found."""
+    """Those with odd numbers are cracked, and those from 100 on are second takes of those from 0 on.
+
+    The inspector searches each, and draws what was not found."""
     before, truths = len(booth.daemon.results()), {}
     for serial in serials:
-        rng = np.random.default_rng([31, serial])
+        rng = np.random.default_rng([31, serial % 100])
         specimen = carousel.make_specimen(rng, carousel.design_of(1), LINE, cracks=3 * (serial % 2))
         for view in (1, 2):
             shot = carousel.photograph(rng, specimen, LINE, view)
+            shot.plate.pixels[0, 0] ^= serial // 100
             truths[f"SN-{serial}", view] = shot.plate.mask
             booth.daemon.drop(f"PN 1/SN-{serial}_{view}.png", png(shot.plate.pixels))
     results = booth.daemon.await_results(before + len(serials))[before:]
@@ -121,15 +124,16 @@ def test_from_the_first_picture_to_automatic_acceptance(page, booth):
     name_it(page, booth)
     first = run_parts(booth, range(8))
     assert {(each.verdict, each.causes[0].code) for each in first} == {("review", "no_model")}
-    page.get_by_label("Not relevant up to").fill("0.5")
-    page.get_by_label("Longest linear").fill("1.6")
-    page.get_by_label("Largest rounded").fill("2")
+    page.get_by_label("Not relevant up to").fill("0.2")
+    page.get_by_label("Longest linear").fill("0.6")
+    page.get_by_label("Largest rounded").fill("1")
     press_button(page, "Save the limits")
     for view in (1, 2):
         set_scale(page, view)
         expect(page.locator("polygon.ring").first).to_be_visible()
         press_button(page, f"Save view {view}")
 
+    page.get_by_label("Without the pretrained").check()
     press_button(page, "Train on this station")
     expect(page.locator("#training > p").first).not_to_contain_text("Running", timeout=LONG_MS)
     expect(page.locator("#training > p").first).to_contain_text("Done", timeout=1)
@@ -141,6 +145,7 @@ def test_from_the_first_picture_to_automatic_acceptance(page, booth):
     assert "pass" not in {each.verdict for each in assisted}
     assert [scene.mm_per_px for scene in assisted[0].scenes] == pytest.approx(LINE.scales, rel=0.01)
     run_trial(page, cracks=4)
+    expect(page.locator("#trying")).to_contain_text("12 images of 6 specimens", timeout=1)
     expect(page.locator("#trying")).to_contain_text("Met its plan", timeout=1)
     assert run_parts(booth, [20], decided=False)[0].verdict != "pass"  # nobody has signed
 
@@ -148,7 +153,9 @@ def test_from_the_first_picture_to_automatic_acceptance(page, booth):
     page.get_by_label("Your password").fill(PASSWORD)
     press_button(page, "Sign as ada")
     expect(page.locator("#standing")).to_contain_text("Qualified")
-    passed = [each for each in run_parts(booth, [22, 24, 26, 28], decided=False) if each.verdict == "pass"]
+    passed = [
+        each for each in run_parts(booth, [100, 102, 104, 106], decided=False) if each.verdict == "pass"
+    ]
     assert passed and all(each.qualification.approver == "ada" for each in passed)
 
     signed = recipe_of(booth)
