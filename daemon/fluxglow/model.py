@@ -6,6 +6,7 @@ import json
 import zipfile
 import zlib
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,6 +25,7 @@ from fluxglow.settings import Strict, describe
 FORMAT = 3  # that is written; every earlier one is read
 MANIFEST = "manifest.json"
 MAX_BYTES = 256 << 20  # packed and unpacked
+AS_REQUESTED = 1  # onnxruntime's pool grows by what is asked for, and does not double
 
 S = TypeVar("S", bound=BaseModel)
 
@@ -66,13 +68,24 @@ class Manifest(Strict):
         return self.view_scales.get(view, self.mm_per_px)
 
 
+@cache
+def _share_memory() -> None:
+    """One pool for all graphs. A network's run takes up to 200 MB, which each model would otherwise keep."""
+    import onnxruntime as ort
+
+    processor = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
+    ort.create_and_register_allocator(processor, ort.OrtArenaCfg({"arena_extend_strategy": AS_REQUESTED}))
+
+
 class Graph:
     """An ONNX graph with one float32 input. Its last output is the answer."""
 
     def __init__(self, data: bytes) -> None:
         import onnxruntime  # here, since it would cost the console 16 MB to read a manifest
 
+        _share_memory()
         options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.use_env_allocators", "1")
         # A spinning thread pool would take a core from decoding.
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # it would keep a plan of memory for each size of input

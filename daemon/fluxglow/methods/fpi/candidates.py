@@ -71,6 +71,8 @@ def _by_threshold(pixels: Pixels, grey: Pixels, search: PaperSearch, limit: int)
 
 def _families(known: Regions, family: Ints, more: Regions) -> Ints:
     """Of `more` regions: that of a `known` one which they overlap, or else a new one."""
+    if not len(more):
+        return family
     places, wanted = (each.y << 32 | each.x for each in (known, more))
     shared = np.full(len(more), -1)
     _, ours, theirs = np.intersect1d(places, wanted, return_indices=True)

@@ -35,6 +35,9 @@ GLARING = np.log(1.5)  # a line this far over the limit of conspicuity is a crac
 IN_FAULTY_FRAME = "looks like a crack, in a frame that cannot be trusted"
 WATCHED = ("brightness", "grain", "sharpness")  # for drift, with the number of candidates
 
+# Fresh memory would add a tenth to the time of a 20 MP frame. All models share these, one to a frame in work.
+_SPARE_GREYS: list[Pixels] = []
+
 
 @dataclass(frozen=True)
 class ScoredCandidates:
@@ -82,7 +85,6 @@ class FpiExaminer:
         self.pixel_format = self.settings.views[0].usable.format
         self.detector = Detector(model, self.settings)
         self.views = Views(self.settings.views)
-        self._spare_greys: list[Pixels] = []  # fresh memory would add a tenth to the time of a 20 MP frame
         self._scale_of = model.manifest.scale_of
 
     def score(self, frame: Frame, sighting: Sighting) -> ScoredCandidates | list[Cause]:
@@ -116,7 +118,7 @@ class FpiExaminer:
 
     def _grey(self, pixels: Pixels) -> Pixels:
         with suppress(IndexError):
-            return grey_of(pixels, self._spare_greys.pop())
+            return grey_of(pixels, _SPARE_GREYS.pop())
         return grey_of(pixels)
 
     def _checked(
@@ -165,7 +167,7 @@ class FpiExaminer:
             return replace(nothing, indications=indications, doubts=doubts)
         marks = self._marks(seen, part, scale, indications, doubts) if expected.every_mark else []
         if seen.grey is not seen.pixels:
-            self._spare_greys.append(seen.grey)
+            _SPARE_GREYS.append(seen.grey)
         return replace(nothing, indications=indications, doubts=doubts, measures=seen.measures, marks=marks)
 
     def _indications(

@@ -132,12 +132,12 @@ class CrackMap:
             "network_peak": regions.highest(along),
             "network_mean": regions.total(along * looked) / np.maximum(count, 1),
         }
+        peak = regions.highest(np.arange(len(along)) * (along == columns["network_peak"][regions.owner]))
         for side in POOLS:
             # The mean of the likeliest patches nearby, as many as a line through the square would cross.
             near = np.lib.stride_tricks.sliding_window_view(
                 np.pad(filled, side // 2, "reflect"), (side, side)
             )
-            peak = np.lexsort((along, regions.owner))[regions.starts + regions.sizes - 1]
             squares = near[y[peak], x[peak]].reshape(len(regions), -1)
             columns[f"network_nearby_{side}"] = np.sort(squares)[:, -2 * side :].mean(axis=1)
         return {name: np.where(count > 0, values, 0) for name, values in columns.items()}

@@ -55,7 +55,7 @@ class NetworkSettings(Strict):
     weights_sha256: str
     reduction: Literal[1, 2, 4] = 1  # pixels to a point, each way
     whole_px: int = Field(1_100_000, ge=0, le=4_000_000)  # a part up to this is seen whole: 0.4 s and 200 MB
-    most_windows: int = Field(48, ge=1, le=400)  # in which a larger one is seen: 0.2 s of one core
+    most_windows: int = Field(32, ge=1, le=400)  # in which a larger one is seen: 0.1 s of one core
     window_px: int = Field(96, ge=32, le=96, multiple_of=32)
     proposal_level: float = 0.0  # log-odds over which an area becomes a candidate; set by training
     most_proposals: int = Field(24, ge=0, le=200)  # in one frame

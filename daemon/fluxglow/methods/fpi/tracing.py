@@ -11,12 +11,15 @@ from fluxglow.methods.fpi.regions import Regions, regions_at
 from fluxglow.methods.fpi.settings import LEAST_STRENGTH, ContrastSearch, NetworkSettings, sign_of
 
 MOST_LINE_CELLS = 400_000  # 15 ms of one core. A larger frame is binned further for the line search
+QUIET_BINNING = 2  # binned further, only a surface that is crowded with specks has lines that spots miss
 CREST = 0.4  # of the strongest response in a proposed area: what is weaker is no part of its line
 
 
 def faint_lines(cells: Pixels, search: ContrastSearch) -> Marks:
     """Regions of the search's own cells, however coarsely they were found."""
     side = int(np.ceil(np.sqrt(cells.size / MOST_LINE_CELLS)))
+    if side > QUIET_BINNING and search.least <= LEAST_STRENGTH:
+        return Marks(regions_at(np.empty(0, np.int64), cells.shape, search.cell)[0], np.empty(0, np.float32))
     coarse = binned(cells, side)
     lit, contrast = lit_lines(coarse, sign_of(search), search.revision)
     found, order = regions_at(lit, coarse.shape, search.cell)
