@@ -50,7 +50,7 @@ def train(
     ] = None,
     review_rate: Annotated[
         float | None,
-        typer.Option(min=0.01, max=0.5, help="FPI: hold up this share of good parts [default: 0.12]."),
+        typer.Option(min=0.01, max=0.5, help="FPI: hold up this share of good parts [default: 0.125]."),
     ] = None,
     panels: Annotated[
         list[Path] | None,

@@ -20,15 +20,15 @@ from fluxglow_training.fpi.trees import Features, Labels
 from fluxglow_training.fpi.truth import Truth
 
 # Plain cracks are the hard ones to tell from harmless marks, so most are of that kind.
-SHARES = dict.fromkeys(KINDS, 1) | {"plain": 16, "bled out": 3, "ragged": 4, "a smooth arc": 3}
+SHARES = dict.fromkeys(KINDS, 1) | {"plain": 20, "bled out": 3, "ragged": 4, "a smooth arc": 2}
 SHARES |= dict.fromkeys(("straight", "dotted", "from an edge", "along an edge"), 2)
 # Where the outline is known, its edges and holes are where cracks are hardest to find.
-SHAPED_SHARES = SHARES | {"plain": 7, "from an edge": 7, "along an edge": 12}
+SHAPED_SHARES = SHARES | {"plain": 9, "from an edge": 7, "along an edge": 12}
 A_MEGAPIXEL, FEWEST, MOST = 200, 500, 2400  # cracks
 # Beside a harmless mark's weight of 1. An unusual crack yields to harmless marks that are truly like it.
 WEIGHT, UNUSUAL_WEIGHT, MARK_WEIGHT = 0.6, 0.1, 0.5
 # But it weighs more if it outshines the harmless lines of this share of the images: a power, and its limit.
-OUTSHONE, GLARE_POWER, MOST_GLARE = 0.85, 6, 40
+OUTSHONE, GLARE_POWER, MOST_GLARE = 0.95, 6, 40
 MARKS_A_CRACK = 2.5  # with fewer, drawn cracks crowd out the few harmless lines that look like them
 WHOLE = 0.6  # of an unusual crack; a shorter stretch of a straight one is just like a scratch
 ROOM = 110  # the side of the square that one crack needs, in the search's unit

@@ -36,7 +36,7 @@ EASY_LOG_ODDS, EASY_SAMPLING = -4.0, 10  # under this summary, one harmless mark
 LABELLED_WEIGHT, LABELLED_SHARE = (4.0, 20.0), 0.3
 TREES_A_GROVE, JUDGING_SHARE = 24, 0.2  # of the images, which a tree is not grown on but judged by
 # One fold's score is noisier than the mean of all four, so more harmless marks reach a threshold by it.
-ENSEMBLE_RELIEF = 1.5
+ENSEMBLE_RELIEF = 1.7
 CHECKED_ROWS = 2000
 
 

@@ -19,7 +19,7 @@ from fluxglow_training.fpi.folds import limit_folds
 from fluxglow_training.fpi.froc import scores_of
 from fluxglow_training.fpi.table import RegionTable
 
-REVIEW_RATE = 0.12  # of good parts. With sampling error, a line then holds up to about 15%
+REVIEW_RATE = 0.125  # of good parts: one in eight, which a line can bear
 FALSE_FAIL_SHARE, CHECKS_SHARE, LINES_SHARE, LEAST_SCORES_SHARE = 0.15, 0.2, 0.1, 0.4  # of that rate
 MOST_LINES_SHARE = 0.35
 PLAIN_LENGTH, AS_BRIGHT = 50, 0.15  # in the search's unit; and the logarithm by which a line may fall short
