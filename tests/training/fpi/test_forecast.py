@@ -78,6 +78,13 @@ def test_a_good_part_is_held_at_the_target_rate_however_many_views_it_has(table,
     )
 
 
+@pytest.mark.parametrize(("images", "drawn_back"), [(40, True), (400, False)])
+def test_odd_marks_on_a_few_images_do_not_push_the_threshold_among_the_cracks(table, images, drawn_back):
+    scores = np.where(np.arange(images) < 0.3 * images, 0.9, 0.2)
+    limits = choose_limits(repeated(table, images, 1), scores, OperatingPoint(), relief=1.2)
+    assert limits.thresholds.review == pytest.approx(0.7 if drawn_back else 0.9, abs=0.01)
+
+
 def test_only_a_check_that_refuses_too_many_good_parts_is_widened(table):
     parts, scores = repeated(table, 30, 1), np.linspace(0, 0.9, 30)
     assert not choose_limits(parts, scores, OperatingPoint()).widening

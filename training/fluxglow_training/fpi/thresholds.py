@@ -26,6 +26,10 @@ PLAIN_LENGTH, AS_BRIGHT = 50, 0.15  # in the search's unit; and the logarithm by
 ENOUGH_SOUND = 20  # images; with fewer, the harmless marks on cracked ones are counted too
 # What nearly all the trees call a crack is never cleared, however many harmless marks scored as much.
 REVIEW_RANGE, FAIL_RANGE = (0.06, 0.95), (0.85, 0.99)
+# With few images, a handful of odd marks can push the threshold up among the cracks' scores. So it is drawn
+# back towards this score, as far as they leave the rate in doubt. On five development sets the score held
+# 4 to 17% of good images, and a higher one soon passed more cracks.
+LIKELY_CRACK, FEW_IMAGES = 0.7, 75
 DOUBTFUL_BAND = 0.1  # `fail` lies at least this share of the way from `review` to 1
 HARMLESS_MARGIN, GUARDED_MARGIN = 1.25, 1.8  # the second where lines have a limit of their own
 MOST_TAIL = (0.25, 0.55)  # a limit on lines lies no further past the worst seen: in the open, and at edges
@@ -167,6 +171,9 @@ def choose_limits(table: RegionTable, held_out: Floats, point: OperatingPoint, r
     else:
         left = max(rate - float(held[good].mean()), LEAST_SCORES_SHARE * rate)
         review = float(np.clip(threshold_at_rate(worst[good & ~held], relief * left), *REVIEW_RANGE))
+        if relief > 1:
+            plausible = threshold_at_rate(worst[good], rate * (1 + FEW_IMAGES / good.sum()))
+            review = min(review, max(LIKELY_CRACK, plausible))
     fail = float(np.clip(threshold_at_rate(worst[good], FALSE_FAIL_SHARE * rate), *FAIL_RANGE))
     fail = max(fail, review + DOUBTFUL_BAND * (1 - review))
     scores = {"review": review, "fail": math.ceil(100 * fail - 1e-9) / 100}  # so that it is printed exactly
