@@ -11,7 +11,9 @@ from fluxglow.errors import UnusableImageError
 from fluxglow.settings import Strict
 
 Pixels = NDArray[Any]
-ExposureSetting = Literal["iso", "shutter_s", "aperture", "focal_mm"]
+ExposureSetting = Literal[
+    "iso", "shutter_s", "aperture", "focal_mm", "raw_black", "raw_white", "raw_red", "raw_blue"
+]
 Exposure = dict[ExposureSetting, float]
 
 MAX_PIXELS = 80_000_000

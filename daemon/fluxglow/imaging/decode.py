@@ -24,7 +24,7 @@ from fluxglow.imaging.bitmaps import (
     read_webp,
     stream_png,
 )
-from fluxglow.imaging.exposure import read_exposure
+from fluxglow.imaging.exposure import read_exif
 from fluxglow.imaging.grid import as_grid, read_npy
 from fluxglow.imaging.handed import HandedFrame
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
@@ -192,7 +192,8 @@ def decode(
     """
     if len(data) > MAX_BYTES:
         raise UnusableImageError(f"the file is over the limit of {MAX_BYTES >> 20} MB")
-    frame = replace(_stored(data, name, layout, await_memory), exposure=read_exposure(data))
+    frame = _stored(data, name, layout, await_memory)
+    frame = replace(frame, exposure=read_exif(data) | frame.exposure)
     if frame.raw:
         return frame
     pixels = _opaque(frame.pixels)

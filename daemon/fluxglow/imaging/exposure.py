@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -11,13 +12,15 @@ from PIL import Image
 from PIL.ExifTags import IFD, Base
 
 from fluxglow.domain.frame import Exposure, ExposureSetting
+from fluxglow.imaging.raw import read_levels
+from fluxglow.imaging.tiff import holds_raw
 
 ExposureRanges = dict[ExposureSetting, tuple[float, float]]
 
 
 @dataclass(frozen=True)
 class _ExifSetting:
-    tag: int
+    tag: int | None  # none for what comes from developing a RAW file
     name: str
     tolerance: float  # the ratio within which two values are one setting
 
@@ -28,6 +31,10 @@ _SCALES: dict[ExposureSetting, _ExifSetting] = {
     "shutter_s": _ExifSetting(Base.ExposureTime, "shutter speed", 2 ** (1 / 6)),
     "aperture": _ExifSetting(Base.FNumber, "aperture", 2 ** (1 / 12)),
     "focal_mm": _ExifSetting(Base.FocalLength, "focal length", 1.03),  # a zoom reports whole millimetres
+    "raw_black": _ExifSetting(None, "RAW black level", 1.1),
+    "raw_white": _ExifSetting(None, "RAW white level", 1.01),
+    "raw_red": _ExifSetting(None, "RAW red gain", 1.01),
+    "raw_blue": _ExifSetting(None, "RAW blue gain", 1.01),
 }
 _CR3_EXIF = b"CMT2"  # the box in which a CR3 keeps its EXIF, as a small TIFF
 _HEADER_BYTES = 1 << 16
@@ -52,11 +59,19 @@ def _tags(data: bytes) -> Mapping[int, Any]:
 
 
 def read_exposure(data: bytes) -> Exposure:
+    """With a RAW file's levels, as its frame would have it. Those take as long as unpacking the file."""
+    with suppress(Exception):  # whether the file is sound is for the decoder to say
+        if data.startswith(b"ftypcrx", 4) or (data.startswith((b"II*\0", b"MM\0*")) and holds_raw(data)):
+            return read_exif(data) | read_levels(data)
+    return read_exif(data)
+
+
+def read_exif(data: bytes) -> Exposure:
     """As much as the file tells, which may be nothing."""
     tags = _tags(data)
     found: Exposure = {}
     for setting, scale in _SCALES.items():
-        value = tags.get(scale.tag, 0)
+        value = tags.get(scale.tag, 0) if scale.tag else 0
         value = value[0] if isinstance(value, tuple) and value else value
         # A lens with no contacts leaves 0 or 0/0.
         if not isinstance(value, str | bytes | tuple) and 0 < float(value) < math.inf:
@@ -80,6 +95,8 @@ def is_automatic(data: bytes) -> bool:
 
 def spell(setting: ExposureSetting, value: float) -> str:
     """As a photographer writes it."""
+    if _SCALES[setting].tag is None:
+        return f"a {_SCALES[setting].name} of {value:g}"
     if setting == "shutter_s":
         return f"1/{1 / value:.0f} s" if value < 0.3 else f"{value:.2g} s"
     return {"iso": "ISO {:g}", "aperture": "f/{:.2g}", "focal_mm": "{:.3g} mm"}[setting].format(value)

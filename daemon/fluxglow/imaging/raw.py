@@ -10,7 +10,7 @@ import numpy as np
 import rawpy
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
-from fluxglow.domain.frame import Frame, Pixels, check_size
+from fluxglow.domain.frame import Exposure, Frame, Pixels, check_size
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.bayer import PATTERNS, Mosaic
 from fluxglow.imaging.orientation import upright
@@ -20,6 +20,7 @@ _SUB_DIRECTORIES = 330
 _BLOCK_TAGS = ((273, 279), (324, 325))  # offsets and lengths: of strips, of tiles
 _MAX_DIRECTORIES = 16
 _CANON = re.compile(rb"II\*\0.{4}CR|.{4}ftypcrx", re.DOTALL)  # a CR2 or a CR3
+_BLACK_STEP = 32  # counts. A Canon measures its black anew in each frame, to within a few
 _BANDS = 32  # so that no temporary is as large as the frame
 
 
@@ -71,6 +72,17 @@ def _balance(raw: rawpy.RawPy) -> Pixels:
     """The body's daylight balance is a constant, whereas the balance as shot may follow the scene."""
     balance = np.array(raw.daylight_whitebalance[:3])
     return balance / balance.min() if balance.min() > 0 else np.ones(3)
+
+
+def _levels(raw: rawpy.RawPy) -> Exposure:
+    """What LibRaw takes from its own tables. Another version may develop the same file otherwise."""
+    red, green, blue = _balance(raw).tolist()
+    return {
+        "raw_black": _BLACK_STEP * round(min(raw.black_level_per_channel) / _BLACK_STEP),
+        "raw_white": raw.white_level,
+        "raw_red": round(red / green, 3),
+        "raw_blue": round(blue / green, 3),
+    }
 
 
 def _require_known(raw: rawpy.RawPy, data: bytes) -> None:
@@ -125,9 +137,15 @@ def read_raw(data: bytes, await_memory: Callable[[], object]) -> Frame:
     """`await_memory` is called after the unpacking, which takes most of the time and little of the memory."""
     with _unpacked(data) as (raw, orientation):
         await_memory()
-        pattern = _bayer_pattern(raw)
+        pattern, levels = _bayer_pattern(raw), _levels(raw)
         pixels = _mosaic(raw, pattern).develop() if pattern else _develop_other(raw)
-    return Frame(upright(pixels, orientation), raw=True, orientation=orientation)
+    return Frame(upright(pixels, orientation), raw=True, orientation=orientation, exposure=levels)
+
+
+def read_levels(data: bytes) -> Exposure:
+    """Those that `read_raw` gives with the frame."""
+    with _unpacked(data) as (raw, _):
+        return _levels(raw)
 
 
 def read_mosaic(data: bytes) -> Mosaic | None:

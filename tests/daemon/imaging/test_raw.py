@@ -7,6 +7,7 @@ import pytest
 
 from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import decode
+from fluxglow.imaging.exposure import departures, ranges_of, read_exposure
 from fluxglow.imaging.raw import read_mosaic
 from tests.support.dng import by_libraw, dng
 
@@ -114,3 +115,18 @@ def test_a_canon_whose_black_level_libraw_does_not_know_is_refused(monkeypatch):
         decode(data)
     monkeypatch.setattr("tests.support.dng.BLACK", 2048)
     assert decode(dng(scene())).raw
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "changed"),
+    [
+        ("BLACK", 2051, []),
+        ("BLACK", 512, ["RAW black level"]),
+        ("WHITE", 15000, ["RAW white level"]),
+        ("_MATRIX", (29000, -15372, -4986, -9689, 18758, 415, 557, -2040, 10570), ["RAW red gain"]),
+    ],
+)
+def test_a_raw_that_is_developed_otherwise_than_in_training_is_noticed(monkeypatch, name, value, changed):
+    trained = ranges_of([read_exposure(dng(scene()))])
+    monkeypatch.setattr(f"tests.support.dng.{name}", value)
+    assert [each["setting"] for each in departures(decode(dng(scene())).exposure, trained)] == changed

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fluxglow.domain.cause import Cause
-from fluxglow.imaging.exposure import departures, is_automatic, read_exposure, read_time, spell
+from fluxglow.imaging.exposure import departures, is_automatic, read_exif, read_time, spell
 from fluxglow.sources.camera.clock import BodyClock, Reading, unslewed
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.camera.faults import CameraError
@@ -83,7 +83,7 @@ class Camera(RecoveringCamera):
         """Reading a setting back reads the driver's note of it. Only the frame tells what the body did."""
         if same_label(self._config.wanted.get("autoexposuremode"), "Manual") and is_automatic(frame):
             return WRONG_EXPOSURE(taken="an automatic exposure", meant="manual one")
-        taken = read_exposure(frame)
+        taken = read_exif(frame)
         for setting, value in self._asked.items():
             if departure := next(departures(taken, {setting: (value, value)}), None):
                 return WRONG_EXPOSURE(**departure)

@@ -7,7 +7,7 @@ from pydantic import Field
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.message import Message
 from fluxglow.imaging.decode import decode
-from fluxglow.imaging.exposure import spell
+from fluxglow.imaging.exposure import read_exif, spell
 
 TILE = 64  # pixels each way
 NOISE_BLUR_PX = 1.0
@@ -69,6 +69,6 @@ def measure_trial(name: str, data: bytes, remarks: list[str]) -> Trial:
         level=round(float(levels.mean()), 4),
         peak=round(peak, 4),
         clipped=round(clipped, 5),
-        settings=[spell(*each) for each in frame.exposure.items()],
+        settings=[spell(*each) for each in read_exif(data).items()],
         advice=advice,
     )
