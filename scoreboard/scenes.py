@@ -19,7 +19,7 @@ VIEWS = ((0, 1.0), (25, 0.9), (-25, 0.95), (40, 1.0), (-40, 0.85), (10, 0.8))
 TILT = 1.5  # the deviation, in degrees, of how a part hangs
 
 
-def _write(out: Path, images: Iterable[tuple[str, int, Plate]]) -> None:
+def _write(out: Path, images: Iterable[tuple[str, int, Plate]], *, one_scale: bool = True) -> None:
     out.mkdir(parents=True)
     lines = ["image,mask,specimen,view"]
     for specimen, view, plate in images:
@@ -28,7 +28,7 @@ def _write(out: Path, images: Iterable[tuple[str, int, Plate]]) -> None:
         (out / f"{name}-mask.png").write_bytes(png(plate.mask * np.uint8(255)))
         lines.append(f"{name}.png,{name}-mask.png,{specimen},{view}")
     (out / "labels.csv").write_text("\n".join(lines) + "\n")
-    (out / "dataset.toml").write_text(f"mm_per_px = {marks.MM_PER_PX}\nsimulated = true\n")
+    (out / "dataset.toml").write_text(f"mm_per_px = {marks.MM_PER_PX}\n" * one_scale + "simulated = true\n")
 
 
 def plates(out: Path, seed: int) -> None:
@@ -68,8 +68,9 @@ def six_views(out: Path, seed: int) -> None:
             for view in range(1, len(VIEWS) + 1):
                 yield f"{name}{number}", view, _curved_view(rng, view, int(view in shown))
 
-    _write(out / "train", parts("a", 10, 20, 3))
-    _write(out / "test", parts("b", 20, 40, 1))
+    # The views differ in scale, which the release could not be told.
+    _write(out / "train", parts("a", 10, 20, 3), one_scale=False)
+    _write(out / "test", parts("b", 20, 40, 1), one_scale=False)
 
 
 def _real_light(source: Path, rng: np.random.Generator, side: int) -> tuple[np.ndarray, np.ndarray]:

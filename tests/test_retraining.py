@@ -54,7 +54,7 @@ def test_a_new_false_call_is_trained_away(cli, station, plant, fpi_model, fpi_da
     assert unreviewed.part not in (reviewed / "labels.csv").read_text()
 
     new = tmp_path / "new.model"
-    trained = cli("train", "fpi", fpi_data, reviewed, "--out", new)
+    trained = cli("train", "fpi", fpi_data, reviewed, "--backbone", "none", "--out", new)
     assert trained.returncode == 0, trained.stderr
     fresh = write_fibre_plates(tmp_path / "fresh", range(100, 106), fpi_data)
     evaluated = cli("evaluate", new, fresh, fpi_unseen, "--against", fpi_model, "--json")

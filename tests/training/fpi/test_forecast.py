@@ -88,6 +88,7 @@ def test_odd_marks_on_a_few_images_do_not_push_the_threshold_among_the_cracks(ta
 def test_only_a_check_that_refuses_too_many_good_parts_is_widened(table):
     parts, scores = repeated(table, 30, 1), np.linspace(0, 0.9, 30)
     assert not choose_limits(parts, scores, OperatingPoint()).widening
+    assert choose_limits(repeated(table, 5, 6), scores, OperatingPoint()).widening["sharpness"] > 1.5
     first = parts.frames[0]
     parts.frames[0] = replace(
         first, measures=first.measures | {"brightness": 1.4 * first.measures["brightness"]}

@@ -17,7 +17,7 @@ from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.progress import say
 from fluxglow.qualification import FAILURES, GOLDEN, SUFFIX, Qualification, read_qualifications, records_of
 from fluxglow.text import printable
-from fluxglow_training.cli.options import Datasets, Model, command_line
+from fluxglow_training.cli.options import Datasets, Model, Panels, command_line
 from fluxglow_training.qualification.assessment import Options, assess
 from fluxglow_training.qualification.golden import golden_images
 from fluxglow_training.qualification.plan import caveats, criteria, load_plan
@@ -36,6 +36,7 @@ def qualify(
     out: Annotated[
         Path | None, typer.Option(help="The folder for the report and the record [default: the model's].")
     ] = None,
+    panels: Panels = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the record.")] = False,
 ) -> None:
     """Judge a model against a plan, and write a report and a record. Exits 1 if the model falls short."""
@@ -45,7 +46,9 @@ def qualify(
     make_folder(out := out or model.parent)
     earlier = read_qualifications(out)
     assessment = assess(
-        pipeline, datasets, Options(limits, challenge=planned.max_challenge_passes is not None)
+        pipeline,
+        datasets,
+        Options(limits, challenge=planned.max_challenge_passes is not None, panels=panels or ()),
     )
     judged, notes = list(criteria(planned, assessment)), list(caveats(planned, assessment, earlier))
     report = qualification_report(
@@ -95,5 +98,7 @@ def qualify(
                     f"{'met' if each.met else 'NOT MET':9}{each.name} ({each.required}): {each.measured}"
                 )
             )
+        if assessment.panels:
+            print(assessment.panels.summary)
         print(printable(conclusion(judged, approver)))
     raise typer.Exit(0 if record.qualified else 1)

@@ -14,6 +14,7 @@ from fluxglow.methods.fpi.conspicuity import BROADEST, NO_LINE, SHORTEST, conspi
 from fluxglow.methods.fpi.examiner import beyond_harmless
 from fluxglow.methods.fpi.regions import Flags, Floats
 from fluxglow.methods.fpi.settings import ContrastSearch, Thresholds
+from fluxglow.methods.fpi.usability import CHECKS
 from fluxglow_training.fpi.envelope import Widening, widened_for
 from fluxglow_training.fpi.folds import limit_folds
 from fluxglow_training.fpi.froc import scores_of
@@ -21,6 +22,7 @@ from fluxglow_training.fpi.table import RegionTable
 
 REVIEW_RATE = 0.125  # of good parts: one in eight, which a line can bear
 FALSE_FAIL_SHARE, CHECKS_SHARE, LINES_SHARE, LEAST_SCORES_SHARE = 0.15, 0.2, 0.1, 0.4  # of that rate
+MARGIN_BY_VIEWS = 0.3  # an extreme grows with the logarithm of the number of tries; tuned on six views
 MOST_LINES_SHARE = 0.35
 PLAIN_LENGTH, AS_BRIGHT = 50, 0.15  # in the search's unit; and the logarithm by which a line may fall short
 ENOUGH_SOUND = 20  # images; with fewer, the harmless marks on cracked ones are counted too
@@ -163,6 +165,11 @@ def choose_limits(table: RegionTable, held_out: Floats, point: OperatingPoint, r
         widened_for(table, good, CHECKS_SHARE * rate),
         _called_by_guards(table, rate),
     )
+    if (views := len({frame.sample.view for frame in table.frames})) > 1:
+        # Each view has its own ranges, from few images, and any one of them can hold the part.
+        widening |= {
+            name: max(widening.get(name, 1), 1 + MARGIN_BY_VIEWS * math.log(views)) for name in CHECKS
+        }
     held = refused | (worst_harmless(table, called * 1.0, 0) > 0)
     if point.false_calls is not None:
         review = min(max(scores_of(table, held_out).threshold_at(point.false_calls), 0.01), 1.0)
