@@ -24,7 +24,7 @@ from benchmarks.watch import STATIONS, Plant, _cpu_s, simulated_result
 from fluxglow.connectors.mqtt.log_replies import replies_for
 from fluxglow.connectors.mqtt.messages import topic
 from fluxglow.domain.causes import PASSED
-from fluxglow.domain.disposition import Fate
+from fluxglow.domain.disposition import DispositionReason
 from fluxglow.domain.history import LogEntry, LogPage
 from fluxglow.fleet.archive.database import ArchiveDatabase
 from fluxglow.fleet.archive.export import Wanted, exported
@@ -50,7 +50,9 @@ class LoggingPlant(Plant):
             for sequence in range(1, ROUNDS + 1):
                 result = simulated_result(name, sequence, "pass")
                 previous, digest = digest, chain(digest, recorded := result.model_dump_json())
-                change = news_of(result, Fate("accepted", PASSED(result=sequence)), None).model_dump_json()
+                change = news_of(
+                    result, DispositionReason("accepted", PASSED(result=sequence)), None
+                ).model_dump_json()
                 self._logs[name] += [
                     LogEntry(topic="result", text=recorded, previous=previous, digest=digest),
                     LogEntry(topic="disposition", text=change),
@@ -80,7 +82,7 @@ def _fill(archive: ArchiveDatabase) -> None:
     values = f"""{scattered}, 'old-' || (i % {STATIONS}), '2026-01-01 00:00:00', i / {STATIONS} + 1,
         'old-' || {scattered} || '.', '', true, :json"""
     result = simulated_result("old", 1, "pass")
-    change = news_of(result, Fate("accepted", PASSED(result=1)), None)
+    change = news_of(result, DispositionReason("accepted", PASSED(result=1)), None)
     for table, more, stored in (
         (f"results ({names}, verdict, panel, lot)", f"'pass', false, 'L' || (i / {LOT})", result),
         (f"dispositions ({names}, result, disposition, why)", "'', 'accepted', ''", change),

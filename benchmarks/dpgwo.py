@@ -16,7 +16,7 @@ from fluxglow_training.study.mfl.boosting import Boosting, score_subset
 from fluxglow_training.study.mfl.models import fit
 from fluxglow_training.study.mfl.optimisers import Space
 from fluxglow_training.study.mfl.problem import Problem
-from fluxglow_training.study.mfl.search import Run, search
+from fluxglow_training.study.mfl.search import SearchRun, search
 
 IMAGES, TESTED = 115, 20
 SPACE = Space(features=22, population=20, iterations=50)
@@ -24,13 +24,13 @@ SPACE = Space(features=22, population=20, iterations=50)
 MODELS = {"width": Boosting("gbtree", 100, 1.0, 0.05), "length": Boosting("gblinear", 500, 1.0, 0.05)}
 
 
-def _ours(problem: Problem, boosting: Boosting) -> Run:
+def _ours(problem: Problem, boosting: Boosting) -> SearchRun:
     """With an empty cache each time."""
     with tempfile.TemporaryDirectory() as folder, open_lab(Path(folder)) as lab:
         return search(lab, partial(score_subset, problem, boosting), SPACE, [("DPGWO", 0)], seed=0)[0]
 
 
-def _loop(problem: Problem, boosting: Boosting, run: Run) -> None:
+def _loop(problem: Problem, boosting: Boosting, run: SearchRun) -> None:
     [(rows, _)] = problem.folds
     costs = []
     for subset in run.subsets:

@@ -11,13 +11,13 @@ import cv2
 import numpy as np
 
 from benchmarks.measure import Row, keep_freed_memory, peak_mb, side_by_side
-from fluxglow.cores import on_all_cores
 from fluxglow.domain.examination import Expectation
 from fluxglow.domain.frame import Frame, Pixels
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi.network import STRIDE, Windows
 from fluxglow.methods.fpi.settings import NETWORK_GRAPH
+from fluxglow.runtime.cores import on_all_cores
 
 FULL = (5472, 3648)
 ROUNDS = 15

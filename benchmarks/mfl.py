@@ -13,6 +13,7 @@ from scipy.interpolate import RegularGridInterpolator
 from benchmarks import odd_tubes
 from benchmarks.measure import Row, side_by_side
 from fluxglow.acceptance.recipe import Limits, Recipe
+from fluxglow.artifacts.model import parse_model
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.frame import Frame, Pixels
 from fluxglow.domain.result import Indication
@@ -20,7 +21,6 @@ from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.mfl import glcm
 from fluxglow.methods.mfl.locate import rows_apart
-from fluxglow.model import parse_model
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.datasets.samples import MflDataset, MflSample
 from fluxglow_training.export import pack

@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.odd_flaws import FAMILIES, WALL, OddFlaw, draw
 from fluxglow.imaging.picture import png
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.mfl.tube.solver import Floats
 
 SHARES = (0.15, 0.25, 0.35, 0.45, 0.5, 0.5, 0.55, 0.65, 0.8)  # of the wall, for each family

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from benchmarks.measure import Row
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.qualification.hit_miss import fit_hit_miss
 
 TRIALS = 100

@@ -13,8 +13,8 @@ import psutil
 
 from benchmarks.fpi import full_size_models
 from benchmarks.measure import Row, peak_mb
-from fluxglow.files import write_atomic
 from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.runtime.files import write_atomic
 from fluxglow_training.demo.plc import Plc
 from tests.support.broker import Mosquitto, Subscriber, free_port
 from tests.support.fixtures import run_fluxglow

@@ -12,10 +12,10 @@ import numpy as np
 
 from benchmarks.measure import Row, side_by_side
 from fluxglow.acceptance.recipe import Recipe, load_recipe
+from fluxglow.artifacts.model import parse_model
 from fluxglow.imaging.decode import decode
 from fluxglow.imaging.picture import png
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.model import parse_model
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.export import pack
 from fluxglow_training.mfl.evaluate import evaluate_mfl

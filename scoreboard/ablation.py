@@ -4,9 +4,9 @@ import json
 import zipfile
 from pathlib import Path
 
+from fluxglow.artifacts.model import MANIFEST
 from fluxglow.methods.fpi.identity import PART_CHECKS
 from fluxglow.methods.fpi.usability import CHECKS
-from fluxglow.model import MANIFEST
 
 NEVER = 1e30
 GUARDS = {"conspicuous": None, "harmless": [[NEVER, NEVER]]}

@@ -15,22 +15,22 @@ from benchmarks.mfl import trained
 from benchmarks.odd_flaws import ORDINARY, WALL, OddFlaw, draw
 from benchmarks.odd_tubes import LENGTH_MM, Bench, library
 from fluxglow.acceptance.recipe import Recipe, load_recipe
+from fluxglow.artifacts.model import parse_model
 from fluxglow.domain.frame import Frame
 from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.methods.mfl.tube.calibration import read_tube
 from fluxglow.methods.mfl.tube.features import measure_local
 from fluxglow.methods.mfl.tube.scan import prepare
 from fluxglow.methods.mfl.tube.separation import patterns_of
 from fluxglow.methods.mfl.tube.settings import TubeSettings
-from fluxglow.methods.mfl.tube.witness import read_tube
-from fluxglow.model import parse_model
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.export import pack
 from fluxglow_training.mfl.calibrate import FOLDS, specimen_folds
 from fluxglow_training.mfl.evaluate import summarise
-from fluxglow_training.mfl.sizers import SIGNAL, Examples, boosted
+from fluxglow_training.mfl.sizers import SIGNAL, SizingExamples, boosted
 from fluxglow_training.mfl.table import feature_table
-from fluxglow_training.mfl.tube.sizer import Sizer, as_depth
+from fluxglow_training.mfl.tube.sizer import TubeSizer, as_depth
 from fluxglow_training.mfl.tube.train import fit_tubes
 
 ROOT = Path(__file__).parents[1]
@@ -131,7 +131,7 @@ def _figures(pipeline: InspectionPipeline, recipe: Recipe, bundle: list[Tube]) -
     )
 
 
-def _stages(sizer: Sizer, settings: TubeSettings, bundle: list[Tube]) -> Iterator[str]:
+def _stages(sizer: TubeSizer, settings: TubeSettings, bundle: list[Tube]) -> Iterator[str]:
     """The depth of each tube's strongest local signal, after each stage."""
     probe, rows, true = settings.probe, [], []
     for tube in bundle:
@@ -189,7 +189,7 @@ def _windows(data: Path) -> None:
     folds = specimen_folds(table.specimens, FOLDS, SEED)
     print(f"Windows: the RMSE in mm of {len(folds)} flaws, in {FOLDS} folds by specimen")
     for name, sizes in table.targets.items():
-        examples, said = Examples(table.rows, table.lift, sizes), {}
+        examples, said = SizingExamples(table.rows, table.lift, sizes), {}
         for test in (folds == fold for fold in range(FOLDS)):
             sizers = boosted(0)(examples[~test])
             process = next(each.base for each in sizers.values() if each.base)

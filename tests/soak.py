@@ -25,10 +25,10 @@ from pymodbus.exceptions import ModbusException
 from fluxglow.connectors.modbus.part_ids import to_registers
 from fluxglow.connectors.modbus.registers import FromPlc, ToPlc
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.progress import track
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import fate_of
 from fluxglow.records.verify import faults
+from fluxglow.runtime.progress import track
 from fluxglow_training.demo.plc import HandshakeError, Plc
 from tests.soak_plant import soak_plant
 from tests.stateful import explore

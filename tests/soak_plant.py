@@ -13,10 +13,10 @@ from collections import Counter
 from contextlib import ExitStack, closing
 
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.progress import track
 from fluxglow.records.database import Database
 from fluxglow.records.peers import StoredHistory
 from fluxglow.records.verify import faults
+from fluxglow.runtime.progress import track
 from tests.support.broker import Cable, Mosquitto, wait_for
 from tests.support.station import Daemon, retaken
 

@@ -35,9 +35,10 @@ from fluxglow.app.config import load_config
 from fluxglow.connectors.mqtt.publisher import MqttPublisher
 from fluxglow.domain.commands import new_command
 from fluxglow.domain.decision import Proposal
+from fluxglow.domain.errors import RefusedError
 from fluxglow.domain.events import BROKER
+from fluxglow.domain.job import Job
 from fluxglow.domain.source import Acquisition, Request, Traits
-from fluxglow.errors import RefusedError
 from fluxglow.records import journal
 from fluxglow.records.backup import back_up, restore
 from fluxglow.records.database import DATABASE, Database
@@ -47,7 +48,6 @@ from fluxglow.records.parts import to_be_shown
 from fluxglow.records.search import Query, every, result_for
 from fluxglow.records.verify import faults
 from fluxglow.station.station import Station
-from fluxglow.workers import Job
 from tests.support.broker import Mosquitto, Subscriber, wait_for
 from tests.support.station import Daemon
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from fluxglow.imaging.picture import png
-from fluxglow.spreadsheet import write_csv
+from fluxglow.tables.spreadsheet import write_csv
 from fluxglow_training.simulate.fpi import render_plate
 from tests.daemon.console.support import Booth, post_decision
 from tests.support.broker import free_port

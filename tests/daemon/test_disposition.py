@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fluxglow.domain.causes import SUSPECT
-from fluxglow.domain.disposition import Ruling, Run, Suspicion, fate, objection, suspect_run
+from fluxglow.domain.disposition import Ruling, Run, Suspicion, fate, prior_finding, suspect_run
 
 RUNS = {
     "pass": ("pass", True),
@@ -88,4 +88,4 @@ def test_only_an_inspector_releases_a_part_that_was_rejected(first, middle, late
     story = " ".join([first, *middle])
     for bad_news in ("fail", "reject1", "reject9"):
         runs = history(" ".join([story, bad_news, *later]))
-        assert fate(runs).disposition != "accepted" and objection(runs)
+        assert fate(runs).disposition != "accepted" and prior_finding(runs)

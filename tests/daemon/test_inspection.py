@@ -12,11 +12,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from fluxglow.artifacts.model import MANIFEST, parse_model
+from fluxglow.domain.errors import ModelError, UnusableImageError
 from fluxglow.domain.finding import Finding, combine
-from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.model import MANIFEST, parse_model
 
 
 def rewritten(model, change):

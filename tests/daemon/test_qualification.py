@@ -2,7 +2,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from fluxglow.qualification import SUFFIX, Qualification, QualificationError, in_force, read_qualifications
+from fluxglow.artifacts.qualification import (
+    SUFFIX,
+    Qualification,
+    QualificationError,
+    in_force,
+    read_qualifications,
+)
 
 
 def record(day=1, met=True, model="m", recipe="r", after=(), **fields):

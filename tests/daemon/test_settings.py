@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from fluxglow.errors import SettingsError
-from fluxglow.settings import Strict, parse_settings
+from fluxglow.domain.errors import SettingsError
+from fluxglow.domain.strict import Strict
+from fluxglow.runtime.settings import parse_settings
 
 
 class Sample(Strict):

@@ -4,7 +4,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fluxglow.spreadsheet import as_text, as_written, write_csv
+from fluxglow.tables.spreadsheet import as_text, as_written, write_csv
 
 texts = st.text('a;,\t\n "=+-@1', max_size=12)
 

@@ -5,9 +5,9 @@ from datetime import date
 import openpyxl
 import pytest
 
-from fluxglow.errors import DataError
-from fluxglow.spreadsheet import write_csv
-from fluxglow.tables import decode_text, read_table
+from fluxglow.domain.errors import DataError
+from fluxglow.tables.reader import decode_text, read_table
+from fluxglow.tables.spreadsheet import write_csv
 
 
 @pytest.fixture

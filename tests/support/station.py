@@ -17,10 +17,10 @@ import pytest
 
 from fluxglow.connectors.mqtt.proof import KEY_FILE
 from fluxglow.domain.events import BROKER
-from fluxglow.files import write_atomic
 from fluxglow.records.database import Database
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.search import Query, every
+from fluxglow.runtime.files import write_atomic
 from tests.support.broker import KEY, PATIENCE_S, Mosquitto, Subscriber, wait_for
 from tests.support.fixtures import run_fluxglow
 

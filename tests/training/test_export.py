@@ -3,7 +3,7 @@ import pytest
 from skl2onnx import to_onnx
 from sklearn.tree import DecisionTreeRegressor
 
-from fluxglow.errors import ModelError
+from fluxglow.domain.errors import ModelError
 from fluxglow_training.export import checked
 
 

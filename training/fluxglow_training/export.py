@@ -13,12 +13,12 @@ import onnx
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
+from fluxglow.artifacts.model import MANIFEST, CheckVectors, Graph, Manifest, Model, TrainingData, parse_model
 from fluxglow.domain.coverage import CoverageMap
-from fluxglow.errors import ModelError
-from fluxglow.files import write_atomic
+from fluxglow.domain.errors import ModelError
 from fluxglow.imaging.layout import AS_STORED
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.model import MANIFEST, CheckVectors, Graph, Manifest, Model, TrainingData, parse_model
+from fluxglow.runtime.files import write_atomic
 from fluxglow_training.datasets.samples import FpiDataset, MflDataset, fingerprint
 
 CHECK_ROWS = 16

@@ -92,7 +92,7 @@ class Group:
         yield from sorted(map(sorted, found), key=lambda chain: (-len(chain), chain))
 
 
-class Layout:
+class Hulls:
     """Indications' convex outlines, for questions about neighbours. The surface must have a scale."""
 
     def __init__(self, indications: Sequence[Indication], surface: Surface) -> None:

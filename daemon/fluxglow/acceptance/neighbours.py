@@ -5,24 +5,24 @@ from math import sqrt
 
 import numpy as np
 
-from fluxglow.acceptance.geometry import Layout
+from fluxglow.acceptance.geometry import Hulls
 from fluxglow.acceptance.recipe import Limits
-from fluxglow.acceptance.sizes import Ruling, Size, Span, as_either_kind, by_length
+from fluxglow.acceptance.sizes import Size, SizeRuling, Span, as_either_kind, by_length
 
-Offence = tuple[Sequence[int], str, Ruling]  # who, what they are, and the ruling
+Offence = tuple[Sequence[int], str, SizeRuling]  # who, what they are, and the ruling
 
 # A group of n has up to 2^n chains in it. A larger one must meet the limits of both kinds instead.
 MOST_CHAINED = 8
 
 
-def _as_one(layout: Layout, sizes: list[Size], members: Sequence[int]) -> Size:
+def _as_one(layout: Hulls, sizes: list[Size], members: Sequence[int]) -> Size:
     length, width = layout.extent_mm(members)
     slack = max(sizes[member].length.high - sizes[member].length.value for member in members)
     span, bleeds = Span(length, length - slack, length + slack), any(sizes[m].bleeds for m in members)
     return Size(span, Span.of(width), "mm", members=len(members), bleeds=bleeds)
 
 
-def groups(layout: Layout, sizes: list[Size], sure: list[int], limits: Limits) -> Iterator[Offence]:
+def groups(layout: Hulls, sizes: list[Size], sure: list[int], limits: Limits) -> Iterator[Offence]:
     """Every chain of neighbours is judged as one, so that a further neighbour cannot round it off."""
     if limits.group_gap_mm is None and not limits.group_by_size:
         return
@@ -40,15 +40,15 @@ def groups(layout: Layout, sizes: list[Size], sure: list[int], limits: Limits) -
 
 
 def lines_and_crowds(
-    layout: Layout, sizes: list[Size], sure: list[int], every: list[int], limits: Limits
+    layout: Hulls, sizes: list[Size], sure: list[int], every: list[int], limits: Limits
 ) -> Iterator[Offence]:
     """Those that are `sure` and surely relevant can fail the part. With the others, they can hold it."""
     relevance = {index: sizes[index].length.against(limits.relevant_mm or 0) for index in every}
     certain = [index for index in sure if relevance[index] == "fail"]
     possible = [index for index in every if relevance[index] != "pass"]
-    rounds = [(certain, Ruling("fail", ""))]
+    rounds = [(certain, SizeRuling("fail", ""))]
     if len(possible) > len(certain):
-        rounds.append((possible, Ruling("review", "if all are relevant flaws")))
+        rounds.append((possible, SizeRuling("review", "if all are relevant flaws")))
     for members, ruling in rounds:
         among = np.array(members, np.intp)
         if line := limits.aligned:

@@ -11,13 +11,14 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
 from fluxglow.acceptance.id_pattern import checked_pattern
+from fluxglow.domain.errors import SettingsError, UnusableImageError
 from fluxglow.domain.examination import Expectation, TubeLayout
 from fluxglow.domain.result import RecipeRef, corners_of
-from fluxglow.errors import SettingsError, UnusableImageError
-from fluxglow.files import read_limited
+from fluxglow.domain.strict import Strict
 from fluxglow.imaging.decode import read_image_bytes
 from fluxglow.imaging.layout import Columns
-from fluxglow.settings import MAX_BYTES, Strict, parse_settings
+from fluxglow.runtime.files import read_limited
+from fluxglow.runtime.settings import MAX_BYTES, parse_settings
 
 NO_MODEL_FILE = "none"  # as a recipe's model: it has none yet, and the station's own must not judge its parts
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fluxglow.acceptance import causes
-from fluxglow.acceptance.geometry import Layout, Surface, overlap
+from fluxglow.acceptance.geometry import Hulls, Surface, overlap
 from fluxglow.acceptance.neighbours import groups, lines_and_crowds
 from fluxglow.acceptance.recipe import Limits, Recipe
-from fluxglow.acceptance.sizes import Ruling, Size, as_pore, by_size, sternest
+from fluxglow.acceptance.sizes import Size, SizeRuling, as_pore, by_size, sternest
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.result import Indication, Method, worst
@@ -25,8 +25,8 @@ class _Area:
     limits: Limits
     members: set[int]
 
-    def worded(self, what: str, ruling: Ruling) -> Ruling:
-        return Ruling(ruling.verdict, f"{what}{self.place}{': ' if ruling.rule else ''}{ruling.rule}")
+    def worded(self, what: str, ruling: SizeRuling) -> SizeRuling:
+        return SizeRuling(ruling.verdict, f"{what}{self.place}{': ' if ruling.rule else ''}{ruling.rule}")
 
 
 def _in_doubt(found: Indication) -> bool:
@@ -56,9 +56,9 @@ def _locate(
     return [*areas, _Area("", general, elsewhere)], ignored
 
 
-def _singly(found: Indication, size: Size, area: _Area) -> Ruling:
+def _singly(found: Indication, size: Size, area: _Area) -> SizeRuling:
     """A doubt never lets an indication pass, and only a certain flaw can fail."""
-    doubted = [Ruling("review", found.doubt or "it may be no flaw")] if _in_doubt(found) else []
+    doubted = [SizeRuling("review", found.doubt or "it may be no flaw")] if _in_doubt(found) else []
     if found.kind == "mark":
         sized = [as_pore(size, area.limits)]
     else:
@@ -68,13 +68,13 @@ def _singly(found: Indication, size: Size, area: _Area) -> Ruling:
 
 def _together(
     indications: Sequence[Indication], sizes: list[Size], areas: list[_Area], surface: Surface
-) -> Iterator[tuple[int, Ruling]]:
+) -> Iterator[tuple[int, SizeRuling]]:
     """A neighbour counts wherever it lies, unless it is ignored."""
     judged = sorted(set().union(*(area.members for area in areas)))
     areas = [area for area in areas if area.members and area.limits.on_neighbours]
     if len(judged) < 2 or not areas or not surface.mm_per_px:
         return
-    layout = Layout(indications, surface)
+    layout = Hulls(indications, surface)
     sure = [index for index in judged if indications[index].kind != "mark" and indications[index].certain]
     for area in areas:
         for members, what, ruling in (
@@ -114,7 +114,7 @@ def judge(indications: Sequence[Indication], recipe: Recipe | None, scene: Scene
     surface = Surface.of(scene, method)
     areas, ignored = _locate(indications, recipe, scene, surface)
     sizes = [Size.of(found, method) for found in indications]
-    rulings = {index: Ruling("pass", f"ignored in {name}") for index, name in ignored.items()}
+    rulings = {index: SizeRuling("pass", f"ignored in {name}") for index, name in ignored.items()}
     singly = [(i, _singly(indications[i], sizes[i], area)) for area in areas for i in area.members]
     for index, ruling in [*singly, *_together(indications, sizes, areas, surface)]:
         rulings[index] = sternest(rulings.get(index, ruling), ruling)

@@ -9,7 +9,7 @@ from fluxglow.domain.result import Indication, Intervals, Kind, Method, Verdict,
 LINEAR_RATIO = 3  # length over width
 
 
-class Ruling(NamedTuple):
+class SizeRuling(NamedTuple):
     verdict: Verdict
     rule: str
 
@@ -96,30 +96,30 @@ class Size:
         return text + (f" ({self.depth_percent.value:.0f}% of wall)" if self.depth_percent else "")
 
 
-def sternest(*rulings: Ruling) -> Ruling:
+def sternest(*rulings: SizeRuling) -> SizeRuling:
     """The first of those with the worst verdict."""
     verdict = worst(ruling.verdict for ruling in rulings)
     return next(ruling for ruling in rulings if ruling.verdict == verdict)
 
 
-def _against(span: Span, limit: float, name: str, unit: str) -> Ruling:
+def _against(span: Span, limit: float, name: str, unit: str) -> SizeRuling:
     verdict, named = span.against(limit), f"the {name} limit of {limit:g}{unit}"
     doubt = f"{named} lies within its interval of {_figure(span.low)} to {_figure(span.high)}{unit}"
-    return Ruling(verdict, {"pass": f"within {named}", "review": doubt, "fail": f"over {named}"}[verdict])
+    return SizeRuling(verdict, {"pass": f"within {named}", "review": doubt, "fail": f"over {named}"}[verdict])
 
 
-def _against_depth(span: Span, deepest: float, limit: float, unit: str) -> Ruling:
+def _against_depth(span: Span, deepest: float, limit: float, unit: str) -> SizeRuling:
     ruling = _against(span, limit, "depth", unit)
     if ruling.verdict == "pass" and span.value * deepest > limit:
         other = f"a pit or tight crack over the depth limit of {limit:g}{unit}"
-        return Ruling("review", f"{other} could give the same signal")
+        return SizeRuling("review", f"{other} could give the same signal")
     return ruling
 
 
-def _by_depth(size: Size, limits: Limits) -> list[Ruling]:
+def _by_depth(size: Size, limits: Limits) -> list[SizeRuling]:
     depth, share = size.depth_mm, size.depth_percent
     if limits.depth_mm and depth and share and share.value * limits.depth_mm >= 100 * depth.value:
-        return [Ruling("review", f"the depth limit of {limits.depth_mm:g} mm is more than the wall")]
+        return [SizeRuling("review", f"the depth limit of {limits.depth_mm:g} mm is more than the wall")]
     rules = (
         (size.depth_mm, limits.depth_mm, " mm", "no depth"),
         (size.depth_percent, limits.depth_percent, "%", "no share of the wall"),
@@ -127,64 +127,68 @@ def _by_depth(size: Size, limits: Limits) -> list[Ruling]:
     return [
         _against_depth(span, size.deepest, limit, unit)
         if span
-        else Ruling("review", f"the recipe limits depth, but the model gives {missing}")
+        else SizeRuling("review", f"the recipe limits depth, but the model gives {missing}")
         for span, limit, unit, missing in rules
         if limit is not None
     ]
 
 
-def _by_kind(length: Span, kind: str, limits: Limits) -> Ruling:
+def _by_kind(length: Span, kind: str, limits: Limits) -> SizeRuling:
     limit, relevant = limits.linear_mm if kind == "linear" else limits.rounded_mm, limits.relevant_mm
     if relevant is not None and (length.high <= relevant or (limit or 0) < relevant):
         ruling = _against(length, relevant, "relevance", " mm")
         return (
-            Ruling("pass", f"not relevant at {relevant:g} mm or less") if length.high <= relevant else ruling
+            SizeRuling("pass", f"not relevant at {relevant:g} mm or less")
+            if length.high <= relevant
+            else ruling
         )
-    return _against(length, limit, kind, " mm") if limit else Ruling("fail", "")
+    return _against(length, limit, kind, " mm") if limit else SizeRuling("fail", "")
 
 
-def _as_kind(size: Size, kind: str, limits: Limits) -> Ruling:
+def _as_kind(size: Size, kind: str, limits: Limits) -> SizeRuling:
     """Its own kind's limit, and what the other kind's says of the lesser flaw that it may have grown from."""
     own = _by_kind(size.length, kind, limits)
     if kind == "linear" and limits.rounded_mm:
         piece = _by_kind(size.rounded_part, "rounded", limits)
-        return sternest(own, Ruling(piece.verdict, f"so wide that a piece of it is rounded: {piece.rule}"))
+        return sternest(
+            own, SizeRuling(piece.verdict, f"so wide that a piece of it is rounded: {piece.rule}")
+        )
     crack = size.before_bleeding if kind == "rounded" and size.bleeds else None
     if crack and crack.value and _by_kind(crack, "linear", limits).verdict != "pass":
-        return sternest(own, Ruling("review", "it may be a rejectable linear crack that has bled wide"))
+        return sternest(own, SizeRuling("review", "it may be a rejectable linear crack that has bled wide"))
     return own
 
 
-def by_length(size: Size, limits: Limits) -> list[Ruling]:
+def by_length(size: Size, limits: Limits) -> list[SizeRuling]:
     """Nothing, if the limits are on depth alone. Otherwise a kind that has no limit is rejected."""
     if limits.on_depth_alone:
         return []
     if size.unit != "mm" and limits.needs_scale:
-        return [Ruling("review", "its size in mm is not known")]
+        return [SizeRuling("review", "its size in mm is not known")]
     rulings = [_as_kind(size, kind, limits) for kind in size.kinds]
     if len({ruling.verdict for ruling in rulings}) > 1:
-        return [Ruling("review", "it may be linear or rounded, and their limits differ")]
+        return [SizeRuling("review", "it may be linear or rounded, and their limits differ")]
     return rulings[:1]
 
 
-def as_either_kind(size: Size, limits: Limits) -> Ruling:
+def as_either_kind(size: Size, limits: Limits) -> SizeRuling:
     """The worst that could be said of anything of its length."""
     return sternest(*(_by_kind(size.length, kind, limits) for kind in ("linear", "rounded")))
 
 
-def as_pore(size: Size, limits: Limits) -> Ruling:
+def as_pore(size: Size, limits: Limits) -> SizeRuling:
     """A mark that the model does not call a crack is held if it would be rejectable as a pore.
 
     As for any indication, a recipe with no `rounded_mm` allows no relevant pore.
     """
     if size.unit != "mm":
-        return Ruling("review", "it may be a pore, and its size in mm is not known")
+        return SizeRuling("review", "it may be a pore, and its size in mm is not known")
     ruling = _by_kind(size.rounded_part, "rounded", limits)
     if ruling.verdict == "pass":
         return ruling
-    return Ruling("review", f"{ruling.rule or 'rejectable'} if it is a pore and not a droplet")
+    return SizeRuling("review", f"{ruling.rule or 'rejectable'} if it is a pore and not a droplet")
 
 
-def by_size(size: Size, limits: Limits) -> Ruling:
+def by_size(size: Size, limits: Limits) -> SizeRuling:
     """Depth counts whatever the length: a pinhole through the wall is relevant."""
     return sternest(*_by_depth(size, limits), *by_length(size, limits))

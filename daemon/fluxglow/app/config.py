@@ -10,7 +10,7 @@ from fluxglow.connectors.mqtt.config import MqttConfig
 from fluxglow.connectors.opcua.config import OpcUaConfig
 from fluxglow.connectors.sparkplug.config import SparkplugConfig
 from fluxglow.console.config import ConsoleConfig
-from fluxglow.settings import read_settings
+from fluxglow.runtime.settings import read_settings
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.folder.config import FolderConfig
 from fluxglow.sources.genicam.config import GenICamConfig

@@ -7,12 +7,13 @@ from fluxglow.app.config import Config
 from fluxglow.app.notify import notify
 from fluxglow.app.wiring import new_connectors, new_source
 from fluxglow.domain.commands import new_command
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.health import Fault
-from fluxglow.errors import FluxglowError
-from fluxglow.lock import lock_state
+from fluxglow.domain.job import Job
 from fluxglow.records.database import DATABASE, Database
+from fluxglow.runtime.lock import lock_state
+from fluxglow.runtime.workers import Worker
 from fluxglow.station.station import Station
-from fluxglow.workers import Job, Worker
 
 log = logging.getLogger(__name__)
 

@@ -11,25 +11,25 @@ from paho.mqtt.client import MQTTv5
 from fluxglow.acceptance.recipe import Recipe
 from fluxglow.app.config import Config
 from fluxglow.app.wiring import new_source
+from fluxglow.artifacts.model import read_model_bytes
 from fluxglow.connectors.mqtt.broker import connected, publish, subscribe
 from fluxglow.connectors.mqtt.messages import Reply, topic
 from fluxglow.connectors.opcua.connector import check_set_up
 from fluxglow.connectors.peers.connector import try_sharing
 from fluxglow.console.listener import check_certificate
+from fluxglow.domain.errors import FluxglowError, SettingsError
 from fluxglow.domain.result import timestamp
-from fluxglow.errors import FluxglowError, SettingsError
-from fluxglow.files import nearest_existing
+from fluxglow.domain.text import counted
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.lock import is_running
-from fluxglow.model import read_model_bytes
-from fluxglow.network import cannot_listen
 from fluxglow.records.database import DATABASE, Database, RecordsError
 from fluxglow.records.search import Query, find, last_sequence
+from fluxglow.runtime.files import nearest_existing
+from fluxglow.runtime.lock import is_running
+from fluxglow.runtime.network import cannot_listen
 from fluxglow.station.admission import admit_file, model_to_start_with
 from fluxglow.station.qualifications import Qualifications
 from fluxglow.station.recipe_files import read_recipes
 from fluxglow.station.storage import free_mb, try_writing
-from fluxglow.text import counted
 
 # A board with no clock battery wakes up before the program that it runs was written.
 EARLIEST = datetime(2026, 1, 1, tzinfo=UTC)

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from fluxglow.bundle.pulls import is_placed, ruler
-from fluxglow.bundle.scans import Scan
+from fluxglow.bundle.scans import RecordedScan
 from fluxglow.domain.decision import Dimensions, Mark, MissedCrack
 from fluxglow.domain.result import Indication, Kind, Side, Verdict
 
@@ -19,8 +19,8 @@ SAME_PLACE_MM = 15  # two pulls put one flaw this close along the tube; the prob
 
 
 @dataclass(frozen=True)
-class Flaw:
-    scan: Scan
+class ReportedFlaw:
+    scan: RecordedScan
     kind: Kind = "flaw"
     side: Side | None = None
     verdict: Verdict | None = None  # None for one that only an inspector saw
@@ -35,7 +35,7 @@ class Flaw:
     doubted: bool = False  # the model's size, which may be far out
     confirmed: bool = False  # by an inspector
     measured: bool = False  # its depth, by an inspector
-    earlier: "Flaw | None" = None
+    earlier: "ReportedFlaw | None" = None
     new: bool = False  # the earlier inspection saw this tube well, and found nothing like it here
 
     @property
@@ -87,15 +87,15 @@ def loss_interval(found: Indication) -> tuple[float, float] | None:
     return low, high
 
 
-def wall_in(scan: Scan) -> float | None:
+def wall_in(scan: RecordedScan) -> float | None:
     sized = [(f.depth_mm, f.depth_percent) for f in scan.indications if f.depth_mm and f.depth_percent]
     implied = 100 * max(sized)[0] / max(sized)[1] if sized else None
     return (scan.trail and scan.trail.wall_mm) or implied
 
 
-def _as_read(scan: Scan, found: Indication) -> Flaw:
+def _as_read(scan: RecordedScan, found: Indication) -> ReportedFlaw:
     placed = all(is_placed(scan, scene) for scene in scan.scenes if scene.view == found.view)
-    return Flaw(
+    return ReportedFlaw(
         *(
             scan,
             found.kind,
@@ -110,8 +110,8 @@ def _as_read(scan: Scan, found: Indication) -> Flaw:
     )
 
 
-def _as_drawn(scan: Scan, drawn: MissedCrack) -> Flaw:
-    flaw = Flaw(scan, note="found by the inspector", confirmed=True)
+def _as_drawn(scan: RecordedScan, drawn: MissedCrack) -> ReportedFlaw:
+    flaw = ReportedFlaw(scan, note="found by the inspector", confirmed=True)
     scene = next((scene for scene in scan.scenes if scene.view == drawn.view), None)
     if scene is None:
         return flaw
@@ -124,7 +124,7 @@ def _as_drawn(scan: Scan, drawn: MissedCrack) -> Flaw:
     )
 
 
-def _as_measured(flaw: Flaw, sizes: Dimensions | None, wall_mm: float | None) -> Flaw:
+def _as_measured(flaw: ReportedFlaw, sizes: Dimensions | None, wall_mm: float | None) -> ReportedFlaw:
     if sizes is None:
         return flaw
     given = sizes.model_dump(exclude_none=True)
@@ -137,7 +137,7 @@ def _as_measured(flaw: Flaw, sizes: Dimensions | None, wall_mm: float | None) ->
     return replace(flaw, loss=loss, interval=None, doubted=False, measured=True)
 
 
-def flaws_of(scan: Scan, wall_mm: float | None) -> list[Flaw]:
+def flaws_of(scan: RecordedScan, wall_mm: float | None) -> list[ReportedFlaw]:
     """An inspector's word goes before the model's."""
     decision = scan.decision
     marks = dict(enumerate(decision.marks if decision else []))
@@ -155,12 +155,12 @@ def flaws_of(scan: Scan, wall_mm: float | None) -> list[Flaw]:
     ]
 
 
-def _alike(one: Flaw, other: Flaw) -> bool:
+def _alike(one: ReportedFlaw, other: ReportedFlaw) -> bool:
     kinds, sides = {one.kind, other.kind} - {"flaw"}, {one.side, other.side} - {None}
     return len(kinds) < 2 and len(sides) < 2
 
 
-def _matched(these: list[Flaw], those: list[Flaw]) -> dict[int, int]:
+def _matched(these: list[ReportedFlaw], those: list[ReportedFlaw]) -> dict[int, int]:
     """By index, those of like kind and side that lie at one place. The nearest pairs are made first."""
     pairs = sorted(
         (abs(one.position_mm - other.position_mm), abs((one.loss or 0) - (other.loss or 0)), i, j)
@@ -174,13 +174,13 @@ def _matched(these: list[Flaw], those: list[Flaw]) -> dict[int, int]:
     return matched
 
 
-def _weight(flaw: Flaw) -> tuple[bool, bool, bool, bool, float]:
+def _weight(flaw: ReportedFlaw) -> tuple[bool, bool, bool, bool, float]:
     return flaw.measured, flaw.verdict == "fail", flaw.verdict != "pass", not flaw.doubted, flaw.loss or 0
 
 
-def merged(pulls: list[list[Flaw]]) -> list[Flaw]:
+def merged(pulls: list[list[ReportedFlaw]]) -> list[ReportedFlaw]:
     """From the tube's start. A flaw that several pulls show is given as measured, or else at its gravest."""
-    flaws: list[Flaw] = []
+    flaws: list[ReportedFlaw] = []
     for pull in reversed(pulls):
         matched = _matched(flaws, pull)
         flaws = [max(f, pull[matched[i]], key=_weight) if i in matched else f for i, f in enumerate(flaws)]
@@ -188,7 +188,9 @@ def merged(pulls: list[list[Flaw]]) -> list[Flaw]:
     return sorted(flaws, key=lambda flaw: (flaw.position_mm is None, flaw.position_mm or 0))
 
 
-def compared(now: list[Flaw], before: list[Flaw], seen_well: bool) -> tuple[list[Flaw], list[Flaw]]:
+def compared(
+    now: list[ReportedFlaw], before: list[ReportedFlaw], seen_well: bool
+) -> tuple[list[ReportedFlaw], list[ReportedFlaw]]:
     """Each flaw with its earlier self; and the earlier flaws that are left over."""
     matched = _matched(now, before)
     comparable = seen_well and all(flaw.position_mm is not None for flaw in before)

@@ -7,11 +7,11 @@ from datetime import timedelta
 from itertools import pairwise
 from pathlib import Path
 
-from fluxglow.bundle.scans import Scan, of_one_log
+from fluxglow.bundle.scans import RecordedScan, of_one_log
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.identity import part_key
 from fluxglow.domain.tube_id import Place, tube_id
-from fluxglow.errors import DataError
-from fluxglow.tables import read_table
+from fluxglow.tables.reader import read_table
 
 PAUSE = timedelta(days=30)  # an outage lasts days or weeks, and the next comes months later
 UNNAMED = "unnamed"
@@ -22,8 +22,8 @@ class Inspection:
     """The scans are oldest first."""
 
     name: str
-    scans: Sequence[Scan]
-    earlier: Sequence[Scan] = field(default_factory=list)
+    scans: Sequence[RecordedScan]
+    earlier: Sequence[RecordedScan] = field(default_factory=list)
     listed: Collection[str] | None = None  # the ids of all the bundle's tubes
 
 
@@ -31,15 +31,15 @@ def read_tube_list(path: Path) -> list[str]:
     return [row.cells["tube"] for row in read_table(path, ["tube"]).rows if row.cells["tube"]]
 
 
-def in_order(scans: Iterable[Scan], until: str | None = None) -> list[Scan]:
+def in_order(scans: Iterable[RecordedScan], until: str | None = None) -> list[RecordedScan]:
     """Each once, as it stood before `until`, and without the system check's runs of the reference tube."""
 
-    def fullness(scan: Scan) -> int:
+    def fullness(scan: RecordedScan) -> int:
         return len(scan.decisions) + sum(
             1 + bool(r.cleared) for r in (scan.trail.recalls if scan.trail else [])
         )
 
-    copies: dict[tuple[str, str, str], list[Scan]] = defaultdict(list)
+    copies: dict[tuple[str, str, str], list[RecordedScan]] = defaultdict(list)
     for scan in scans:
         if scan.method != "mfl":
             raise DataError(f"{scan.part} was inspected with penetrant; a bundle is made of MFL scans")
@@ -54,7 +54,9 @@ def in_order(scans: Iterable[Scan], until: str | None = None) -> list[Scan]:
     return [scan.as_of(until, run_again=scan.identity in again) for scan in kept if scan.time < until]
 
 
-def latest_inspection(scans: Sequence[Scan], since: str | None = None) -> tuple[list[Scan], list[Scan]]:
+def latest_inspection(
+    scans: Sequence[RecordedScan], since: str | None = None
+) -> tuple[list[RecordedScan], list[RecordedScan]]:
     """Those before it, and those in it. A tube that passed at the last outage has not passed at this one."""
     if since is None:
         resumed = (after.time for before, after in pairwise(scans) if after.moment - before.moment > PAUSE)
@@ -64,17 +66,17 @@ def latest_inspection(scans: Sequence[Scan], since: str | None = None) -> tuple[
     return list(scans[:first]), list(scans[first:])
 
 
-def by_bundle(scans: Sequence[Scan]) -> dict[str, list[Scan]]:
+def by_bundle(scans: Sequence[RecordedScan]) -> dict[str, list[RecordedScan]]:
     """A bundle is named by its recipe's part number, its folder, and the text before its tubes' places."""
 
-    def name(scan: Scan, bundle: str) -> str:
+    def name(scan: RecordedScan, bundle: str) -> str:
         return f"{scan.identity.part_number} {bundle}".strip().upper() or UNNAMED
 
     placed: dict[tuple[str, str], set[str]] = defaultdict(set)
     for scan in scans:
         if isinstance(scan.named.tube, Place):
             placed[scan.identity.part_number, scan.identity.folder].add(scan.named.bundle)
-    bundles: dict[str, list[Scan]] = defaultdict(list)
+    bundles: dict[str, list[RecordedScan]] = defaultdict(list)
     for scan in scans:
         # An id with no place has no text before it either, so it goes with the tubes beside it.
         beside = (
@@ -85,13 +87,13 @@ def by_bundle(scans: Sequence[Scan]) -> dict[str, list[Scan]]:
     return bundles
 
 
-def _among(scans: Sequence[Scan], names: Collection[str]) -> list[Scan]:
+def _among(scans: Sequence[RecordedScan], names: Collection[str]) -> list[RecordedScan]:
     bundles = by_bundle(scans)
     wanted = {id(scan) for name in names for scan in bundles.get(name, [])}
     return [scan for scan in scans if id(scan) in wanted]
 
 
-def _listed_for(scans: Sequence[Scan], listed: Collection[str]) -> list[str]:
+def _listed_for(scans: Sequence[RecordedScan], listed: Collection[str]) -> list[str]:
     """One list may hold the tubes of several bundles, each under its own prefix."""
     own = {"", *(tube_id(scan.identity.part).bundle for scan in scans)}
     prefixes = {name: tube_id(part_key(name)).bundle for name in listed}
@@ -103,10 +105,10 @@ def _choices(names: Iterable[str]) -> str:
 
 
 def choose(
-    scans: Sequence[Scan],
+    scans: Sequence[RecordedScan],
     names: Collection[str] = (),
     since: str | None = None,
-    earlier: Sequence[Scan] | None = None,
+    earlier: Sequence[RecordedScan] | None = None,
     listed: Collection[str] | None = None,
 ) -> Inspection:
     """The latest inspection of the bundle that `names` make together, or else of the only one."""

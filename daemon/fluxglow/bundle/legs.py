@@ -11,12 +11,12 @@ from typing import Literal
 
 from fluxglow.acceptance.causes import REJECTABLE_INDICATION
 from fluxglow.bundle import pulls
-from fluxglow.bundle.flaws import Flaw, compared, flaws_of, merged, wall_in
+from fluxglow.bundle.flaws import ReportedFlaw, compared, flaws_of, merged, wall_in
 from fluxglow.bundle.inspection import latest_inspection
-from fluxglow.bundle.scans import OFFLINE, Scan, runs_from
+from fluxglow.bundle.scans import OFFLINE, RecordedScan, runs_from
 from fluxglow.domain import causes
 from fluxglow.domain.decision import Decision
-from fluxglow.domain.disposition import Fate, condemned, fate, objection, prior_findings
+from fluxglow.domain.disposition import DispositionReason, condemned, fate, prior_finding, prior_findings
 from fluxglow.domain.identity import Identity
 
 State = Literal["plug", "decide", "rescan", "missing", "restricted", "plugged", "monitor", "keep"]
@@ -30,10 +30,10 @@ class Leg:
     name: str
     state: State
     why: str = ""
-    scan: Scan | None = None  # the one that settles its state
-    scans: Sequence[Scan] = ()  # all those of this inspection
-    flaws: list[Flaw] = field(default_factory=list)
-    not_found_again: list[Flaw] = field(default_factory=list)
+    scan: RecordedScan | None = None  # the one that settles its state
+    scans: Sequence[RecordedScan] = ()  # all those of this inspection
+    flaws: list[ReportedFlaw] = field(default_factory=list)
+    not_found_again: list[ReportedFlaw] = field(default_factory=list)
 
     @property
     def wants_only_a_look(self) -> bool:
@@ -41,7 +41,7 @@ class Leg:
         return self.state == "decide" and self.why == causes.NOT_QUALIFIED().text
 
 
-def _as_pulled(scans: Sequence[Scan]) -> list[Scan]:
+def _as_pulled(scans: Sequence[RecordedScan]) -> list[RecordedScan]:
     """`inspect` takes files by name, so it takes `R03C07-again` before `R03C07`."""
     if any(scan.station != OFFLINE for scan in scans):
         return list(scans)
@@ -49,22 +49,22 @@ def _as_pulled(scans: Sequence[Scan]) -> list[Scan]:
     return sorted(scans, key=lambda scan: len(scan.part) > plain)
 
 
-def _parts(scans: Sequence[Scan]) -> list[list[Scan]]:
+def _parts(scans: Sequence[RecordedScan]) -> list[list[RecordedScan]]:
     """The scans of each part, as the records tell parts apart: each spelling of a tube's id is one."""
-    parts: dict[Identity, list[Scan]] = defaultdict(list)
+    parts: dict[Identity, list[RecordedScan]] = defaultdict(list)
     for scan in scans:
         parts[scan.identity].append(scan)
     return list(parts.values())
 
 
-def _standing(scans: Sequence[Scan]) -> list[Scan]:
+def _standing(scans: Sequence[RecordedScan]) -> list[RecordedScan]:
     """Those with a word against the tube that no inspector has overruled."""
     runs = runs_from(scans)
     against = {id(run) for run in prior_findings(runs)}
     return [scan for scan, run in zip(scans, runs, strict=True) if id(run) in against]
 
 
-def _answered(finding: Scan, history: Sequence[Scan], *, past: bool) -> bool:
+def _answered(finding: RecordedScan, history: Sequence[RecordedScan], *, past: bool) -> bool:
     """An inspector accepted the tube with that scan before him, or with a reason if it is an old one."""
     accepted = [scan.decision for scan in history if scan.decision and scan.decision.disposition == "accept"]
     shown = any(finding.sequence in each.shown and each.station == finding.station for each in accepted)
@@ -72,7 +72,9 @@ def _answered(finding: Scan, history: Sequence[Scan], *, past: bool) -> bool:
     return shown or (past and (reasoned or not condemned(runs_from([finding]))))
 
 
-def _fate(before: Sequence[Scan], now: Sequence[Scan]) -> tuple[Fate, Scan]:
+def _fate(
+    before: Sequence[RecordedScan], now: Sequence[RecordedScan]
+) -> tuple[DispositionReason, RecordedScan]:
     """The gravest that holds, and its scan. All the pulls are runs of one part, however they are spelt."""
     history, current = [*before, *now], {id(scan) for scan in now}
     fates = [(fate(runs_from(history)), now[-1])]
@@ -89,7 +91,11 @@ def _fate(before: Sequence[Scan], now: Sequence[Scan]) -> tuple[Fate, Scan]:
         for scan in _standing(part):
             overruled_by_its_own = part is earlier and scan.station == now[-1].station
             if not (overruled_by_its_own or _answered(scan, history, past=id(scan) not in current)):
-                fates += [(Fate("held", why), now[-1]) for why in [objection(runs_from([scan]))] if why]
+                fates += [
+                    (DispositionReason("held", why), now[-1])
+                    for why in [prior_finding(runs_from([scan]))]
+                    if why
+                ]
     return max(fates, key=lambda each: _GRAVITY.index(each[0].disposition))
 
 
@@ -103,7 +109,7 @@ def _joined(*sentences: str | None) -> str:
     return "; ".join(dict.fromkeys(filter(None, sentences)))
 
 
-def _reasons(scan: Scan) -> str:
+def _reasons(scan: RecordedScan) -> str:
     """What this scan itself showed, the gravest alone."""
     if (heading := pulls.headline(scan)) and scan.verdict != "fail":
         return heading
@@ -112,12 +118,12 @@ def _reasons(scan: Scan) -> str:
     return _joined(heading, *(rejections or (text for text in scan.reasons if text not in cited)))
 
 
-def _word_against(scan: Scan) -> str:
+def _word_against(scan: RecordedScan) -> str:
     rejection = scan.decision if scan.decision and scan.decision.disposition == "reject" else None
     return _said(rejection) if rejection else _reasons(scan)
 
 
-def _undecided(before: Sequence[Scan], now: Sequence[Scan]) -> str:
+def _undecided(before: Sequence[RecordedScan], now: Sequence[RecordedScan]) -> str:
     """What the analyst has to answer. A client's report does not number results, so it cites none."""
     own, history = _reasons(now[-1]), [*before, *now]
     standing = {id(scan) for part in [history, *_parts(history)] for scan in _standing(part)}
@@ -128,7 +134,9 @@ def _undecided(before: Sequence[Scan], now: Sequence[Scan]) -> str:
     return _joined(past, *(f"an earlier pull: {text}" for text in pulled if text and text != own), own)
 
 
-def _held(found: Fate, before: Sequence[Scan], now: Sequence[Scan]) -> tuple[State, str]:
+def _held(
+    found: DispositionReason, before: Sequence[RecordedScan], now: Sequence[RecordedScan]
+) -> tuple[State, str]:
     scan, runs = now[-1], runs_from([*before, *now])
     if scan.decision and runs[-1].hold:
         state: State = "restricted" if scan.decision.action == "restricted" else "rescan"
@@ -145,7 +153,9 @@ def _held(found: Fate, before: Sequence[Scan], now: Sequence[Scan]) -> tuple[Sta
     return "decide", undecided
 
 
-def _accepted(found: Fate, scan: Scan, now: Sequence[Scan], flaws: list[Flaw]) -> tuple[State, str]:
+def _accepted(
+    found: DispositionReason, scan: RecordedScan, now: Sequence[RecordedScan], flaws: list[ReportedFlaw]
+) -> tuple[State, str]:
     said = _said(scan.decision) if scan.decision else ""
     if (gap := pulls.unseen(scan)) and all(pulls.unseen(each) or pulls.spoilers(each) for each in now):
         return "restricted", _joined(gap.text, said)
@@ -154,7 +164,7 @@ def _accepted(found: Fate, scan: Scan, now: Sequence[Scan], flaws: list[Flaw]) -
     return "monitor" if monitored or any(flaw.verdict != "pass" for flaw in flaws) else "keep", why
 
 
-def _flaws(scans: Sequence[Scan], walls: Walls) -> list[Flaw]:
+def _flaws(scans: Sequence[RecordedScan], walls: Walls) -> list[ReportedFlaw]:
     """Of every pull, but for what an inspector has overruled, and what only a replaced bad pull showed."""
     standing = {id(scan) for part in [scans, *_parts(scans)] for scan in _standing(part)}
     kept = []
@@ -168,18 +178,18 @@ def _flaws(scans: Sequence[Scan], walls: Walls) -> list[Flaw]:
     return merged(kept)
 
 
-def _doubted(flaw: Flaw) -> Flaw:
+def _doubted(flaw: ReportedFlaw) -> ReportedFlaw:
     if flaw.measured or not pulls.spoilers(flaw.scan):
         return flaw
     return replace(flaw, doubted=True, interval=None, note=_joined("from a spoiled pull", flaw.note))
 
 
-def was_condemned(before: Sequence[Scan]) -> bool:
+def was_condemned(before: Sequence[RecordedScan]) -> bool:
     """The earlier inspection listed it for plugging."""
     return bool(before) and _fate([], _as_pulled(before))[0].disposition == "rejected"
 
 
-def judge_leg(name: str, before: Sequence[Scan], now: Sequence[Scan], walls: Walls) -> Leg:
+def judge_leg(name: str, before: Sequence[RecordedScan], now: Sequence[RecordedScan], walls: Walls) -> Leg:
     """`before` are its scans from earlier inspections."""
     last_time = _as_pulled(latest_inspection(before)[1])
     before, now = [*before[: len(before) - len(last_time)], *last_time], _as_pulled(now)
@@ -194,11 +204,11 @@ def judge_leg(name: str, before: Sequence[Scan], now: Sequence[Scan], walls: Wal
         state, why = _held(found, before, now)
     else:
         state, why = _accepted(found, scan, now, flaws)
-    flaws, gone = [_doubted(flaw) for flaw in flaws] if state == "rescan" else flaws, list[Flaw]()
+    flaws, gone = [_doubted(flaw) for flaw in flaws] if state == "rescan" else flaws, list[ReportedFlaw]()
     if last_time:
         flaws, gone = compared(flaws, _flaws(last_time, walls), seen_well=_seen_well(last_time))
     return Leg(name, state, why, scan, now, flaws, gone if _seen_well(now) else [])
 
 
-def _seen_well(scans: Sequence[Scan]) -> bool:
+def _seen_well(scans: Sequence[RecordedScan]) -> bool:
     return any(not (pulls.spoilers(scan) or pulls.unseen(scan)) for scan in scans)

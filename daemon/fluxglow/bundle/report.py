@@ -9,15 +9,15 @@ from functools import cached_property
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fluxglow.bundle.flaws import CLASSES, UNSIZED, Flaw
+from fluxglow.bundle.flaws import CLASSES, UNSIZED, ReportedFlaw
 from fluxglow.bundle.inspection import UNNAMED, Inspection, latest_inspection
 from fluxglow.bundle.legs import State
-from fluxglow.bundle.scans import Scan
-from fluxglow.bundle.tubes import FIT, STATES, Tube, assess
+from fluxglow.bundle.scans import RecordedScan
+from fluxglow.bundle.tubes import FIT, STATES, BundleTube, assess
 from fluxglow.domain.decision import Decision
 from fluxglow.domain.software import SOFTWARE
-from fluxglow.spreadsheet import write_csv
-from fluxglow.text import printable
+from fluxglow.domain.text import printable
+from fluxglow.tables.spreadsheet import write_csv
 
 TITLE = "Tube bundle inspection"
 FLAW_COLUMNS = (
@@ -44,7 +44,7 @@ _PAGES = Environment(
 _PAGES.filters |= {"css_string": _css_string, "local": _local, "printable": printable}
 
 
-def _days(scans: Sequence[Scan]) -> str:
+def _days(scans: Sequence[RecordedScan]) -> str:
     days = [scan.moment.astimezone().date() for scan in scans]
     return " to ".join(map(date.isoformat, dict.fromkeys([min(days), max(days)]))) if days else ""
 
@@ -55,7 +55,7 @@ def _csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     return text.getvalue().encode("utf-8-sig")  # without the byte order mark, Excel garbles accents
 
 
-def _flaw_row(tube: Tube, flaw: Flaw) -> list[object]:
+def _flaw_row(tube: BundleTube, flaw: ReportedFlaw) -> list[object]:
     return [
         *(tube.name, *(tube.place or (None, None)), tube.state, flaw.kind, flaw.side),
         *(flaw.position_mm, flaw.clock_deg, flaw.length_mm, flaw.width_mm, flaw.depth_mm),
@@ -65,7 +65,7 @@ def _flaw_row(tube: Tube, flaw: Flaw) -> list[object]:
     ]
 
 
-def _tube_row(tube: Tube) -> list[object]:
+def _tube_row(tube: BundleTube) -> list[object]:
     return [
         *(tube.name, *(tube.place or (None, None)), tube.state),
         *((tube.worst.known_loss, tube.worst.loss_class) if tube.worst else (None, None)),
@@ -79,11 +79,11 @@ class Report:
     until: str | None = None
 
     @cached_property
-    def tubes(self) -> list[Tube]:
+    def tubes(self) -> list[BundleTube]:
         return assess(self.inspection)
 
     @cached_property
-    def by_state(self) -> dict[State, list[Tube]]:
+    def by_state(self) -> dict[State, list[BundleTube]]:
         return {state: [tube for tube in self.tubes if tube.state == state] for state in STATES}
 
     @property
@@ -101,7 +101,7 @@ class Report:
         return [f"{tube.name} {leg.name}".strip() for tube, leg in legs if leg.state == "missing"]
 
     @cached_property
-    def flaws(self) -> list[tuple[Tube, Flaw]]:
+    def flaws(self) -> list[tuple[BundleTube, ReportedFlaw]]:
         return [(tube, flaw) for tube in self.tubes for flaw in tube.flaws]
 
     @cached_property
@@ -133,7 +133,7 @@ class Report:
         }
         return [words for words, applies in said.items() if applies]
 
-    def decisions(self) -> tuple[list[tuple[Scan, Decision]], dict[tuple[str, str, str], list[str]]]:
+    def decisions(self) -> tuple[list[tuple[RecordedScan, Decision]], dict[tuple[str, str, str], list[str]]]:
         """Those in force that were made one by one; and the ids in sets, by inspector, outcome and note."""
         single, sets = [], defaultdict(list)
         for scan in (scan for tube in self.tubes for leg in tube.legs for scan in leg.scans):

@@ -13,25 +13,33 @@ from fluxglow.bundle.pulls import with_blame
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import FOUND_ELSEWHERE
 from fluxglow.domain.decision import Decision
-from fluxglow.domain.disposition import Disposition, Fate, Ruling, Run, Suspicion, hold_of, is_conclusive
+from fluxglow.domain.disposition import (
+    Disposition,
+    DispositionReason,
+    Ruling,
+    Run,
+    Suspicion,
+    hold_of,
+    is_conclusive,
+)
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.identity import Identity
 from fluxglow.domain.result import Result, timestamp
 from fluxglow.domain.tube_id import TubeId, tube_id
-from fluxglow.errors import DataError
-from fluxglow.files import read_limited
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import Fates, Recall
 from fluxglow.records.search import decisions_on
 from fluxglow.records.trail import Trail, trail_of
-from fluxglow.settings import describe
-from fluxglow.tables import decode_text
+from fluxglow.runtime.files import read_limited
+from fluxglow.runtime.settings import describe
+from fluxglow.tables.reader import decode_text
 
 MAX_BYTES = 256 << 20  # of one file of results: about 100,000 scans
 OFFLINE = "offline"  # the station of a result from `inspect`
 _HELD = Cause(code="held", text="the station has since put its result in doubt")
 
 
-class Scan(Result):
+class RecordedScan(Result):
     """A result, with what a station's records add to it."""
 
     decisions: list[Decision] = []
@@ -78,7 +86,7 @@ class Scan(Result):
         return tube_id(self.identity.part, self.identity.folder)
 
     @property
-    def told(self) -> Fate | None:
+    def told(self) -> DispositionReason | None:
         """What the station made of its part, unless that is known to rest on a later run."""
         cited = self.why.parameters.get("result") if self.why else None
         if (
@@ -87,9 +95,9 @@ class Scan(Result):
             or (isinstance(cited, int) and cited > self.sequence)
         ):
             return None
-        return Fate(self.disposition, self.why or _HELD)
+        return DispositionReason(self.disposition, self.why or _HELD)
 
-    def as_of(self, until: str, *, run_again: bool) -> "Scan":
+    def as_of(self, until: str, *, run_again: bool) -> "RecordedScan":
         """As it stood just before that moment."""
         decisions, trail = [each for each in self.decisions if each.time < until], self.trail
         if trail:
@@ -106,19 +114,19 @@ class Scan(Result):
         return self.model_copy(update={"decisions": decisions, "trail": trail, "revised_later": revised})
 
 
-def of_one_log(scans: Sequence[Scan]) -> bool:
+def of_one_log(scans: Sequence[RecordedScan]) -> bool:
     """Their trails put them in order, whatever the station's clock did."""
     return all(scan.trail and scan.station == scans[0].station for scan in scans)
 
 
-def _last_recalls(scan: Scan) -> tuple[Recall | None, Recall | None]:
+def _last_recalls(scan: RecordedScan) -> tuple[Recall | None, Recall | None]:
     """The last that puts the run in doubt, and the last that is another station's finding."""
     recalls = scan.trail.recalls if scan.trail else []
     last = {recall.why.code == FOUND_ELSEWHERE.code: recall for recall in recalls}
     return last.get(False), last.get(True)
 
 
-def _orders(scans: Sequence[Scan]) -> list[tuple[int, ...]]:
+def _orders(scans: Sequence[RecordedScan]) -> list[tuple[int, ...]]:
     """When each was recorded, last decided, and had its `_last_recalls`. Failing a log, by the clock."""
     trails = [scan.trail for scan in scans if scan.trail]
     if of_one_log(scans) and all(one.order < other.order for one, other in pairwise(trails)):
@@ -145,7 +153,7 @@ def _suspicion(recall: Recall | None, order: int) -> Suspicion | None:
     )
 
 
-def _run(scan: Scan, recorded: int, decided: int, doubted: int, recalled: int) -> Run:
+def _run(scan: RecordedScan, recorded: int, decided: int, doubted: int, recalled: int) -> Run:
     decision, (doubt, finding) = scan.decision, _last_recalls(scan)
     hold = hold_of(decision.action, decision.inspector, scan.sequence) if decision else None
     ruling = Ruling(decision.disposition == "accept", decision.inspector, decided) if decision else None
@@ -161,20 +169,22 @@ def _run(scan: Scan, recorded: int, decided: int, doubted: int, recalled: int) -
     )
 
 
-def runs_from(scans: Sequence[Scan]) -> list[Run]:
+def runs_from(scans: Sequence[RecordedScan]) -> list[Run]:
     """As `domain.disposition` takes them. The scans come oldest first."""
     return [_run(scan, *orders) for scan, orders in zip(scans, _orders(scans), strict=True)]
 
 
-def recorded_scans(db: Database, results: Iterable[Result]) -> Iterator[Scan]:
+def recorded_scans(db: Database, results: Iterable[Result]) -> Iterator[RecordedScan]:
     fate_of = Fates(db)
     for result in results:
         if fate := fate_of(result):
             own = {"decisions": decisions_on(db, result.sequence), "trail": trail_of(db, result)}
-            yield Scan.model_validate(vars(result) | own | {"disposition": fate.disposition, "why": fate.why})
+            yield RecordedScan.model_validate(
+                vars(result) | own | {"disposition": fate.disposition, "why": fate.why}
+            )
 
 
-def read_scans(path: Path) -> Iterator[Scan]:
+def read_scans(path: Path) -> Iterator[RecordedScan]:
     try:
         text = decode_text(read_limited(path, MAX_BYTES, DataError))  # PowerShell's `>` writes UTF-16
     except ValueError:
@@ -183,7 +193,7 @@ def read_scans(path: Path) -> Iterator[Scan]:
         if not line.strip():
             continue
         try:
-            yield Scan.model_validate_json(line)
+            yield RecordedScan.model_validate_json(line)
         except ValidationError as error:
             raise DataError(
                 f"{path}, line {number}: is not a result ({describe(error)[:200]}); give the output of "

@@ -6,22 +6,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import get_args
 
-from fluxglow.bundle.flaws import Flaw, wall_in
+from fluxglow.bundle.flaws import ReportedFlaw, wall_in
 from fluxglow.bundle.inspection import Inspection
 from fluxglow.bundle.legs import Leg, State, judge_leg, was_condemned
-from fluxglow.bundle.scans import Scan
+from fluxglow.bundle.scans import RecordedScan
 from fluxglow.bundle.sheet import gaps
 from fluxglow.domain.identity import part_key
 from fluxglow.domain.tube_id import OTHER_LEG, Place, tube_id
 
 Key = Place | str
-Legs = dict[str, list[Scan]]
+Legs = dict[str, list[RecordedScan]]
 STATES: tuple[State, ...] = get_args(State)  # the gravest first
 FIT = ("keep", "monitor")
 
 
 @dataclass(frozen=True)
-class Tube:
+class BundleTube:
     name: str
     place: Place | None
     legs: list[Leg]
@@ -48,11 +48,11 @@ class Tube:
         return all(leg.wants_only_a_look or leg.state in FIT for leg in self.legs)
 
     @property
-    def flaws(self) -> list[Flaw]:
+    def flaws(self) -> list[ReportedFlaw]:
         return [flaw for leg in self.legs for flaw in leg.flaws]
 
     @cached_property
-    def worst(self) -> Flaw | None:
+    def worst(self) -> ReportedFlaw | None:
         """The deepest whose depth is known. One of unknown depth is worse if all the known ones pass."""
         known = [flaw for flaw in self.flaws if flaw.known_loss is not None]
         unknown = [flaw for flaw in self.flaws if flaw.known_loss is None]
@@ -61,13 +61,13 @@ class Tube:
         return max(among, key=lambda flaw: flaw.loss or 0, default=None)
 
     @property
-    def perhaps_deeper(self) -> Flaw | None:
+    def perhaps_deeper(self) -> ReportedFlaw | None:
         """A flaw whose depth is in doubt, and may be greater than that of the `worst`."""
         deepest = max(self.flaws, key=lambda flaw: flaw.loss or 0, default=None)
         return deepest if deepest and self.worst and (deepest.loss or 0) > (self.worst.loss or 0) else None
 
 
-def _by_tube(scans: Iterable[Scan]) -> dict[Key, Legs]:
+def _by_tube(scans: Iterable[RecordedScan]) -> dict[Key, Legs]:
     tubes: dict[Key, Legs] = defaultdict(lambda: defaultdict(list))
     for scan in scans:
         tubes[scan.named.tube][scan.named.leg].append(scan)
@@ -105,7 +105,7 @@ def _legs_due(
     return due
 
 
-def _without_copies(tubes: list[Tube]) -> list[Tube]:
+def _without_copies(tubes: list[BundleTube]) -> list[BundleTube]:
     """Noise never repeats, so a file that stands for two legs is a copy, and nobody knows of which."""
 
     def files(leg: Leg) -> list[str]:
@@ -115,7 +115,7 @@ def _without_copies(tubes: list[Tube]) -> list[Tube]:
             else []
         )
 
-    claims: dict[str, list[Scan]] = defaultdict(list)
+    claims: dict[str, list[RecordedScan]] = defaultdict(list)
     for leg in (leg for tube in tubes for leg in tube.legs):
         for digest in files(leg):
             claims[digest] += [leg.scan] if leg.scan else []
@@ -132,7 +132,7 @@ def _without_copies(tubes: list[Tube]) -> list[Tube]:
     return [replace(tube, legs=[checked(leg) for leg in tube.legs]) for tube in tubes]
 
 
-def assess(inspection: Inspection) -> list[Tube]:
+def assess(inspection: Inspection) -> list[BundleTube]:
     """Every tube, in order of its place."""
     now, before = _by_tube(inspection.scans), _by_tube(inspection.earlier)
     every = [*inspection.earlier, *inspection.scans]
@@ -157,5 +157,7 @@ def assess(inspection: Inspection) -> list[Tube]:
     tubes = []
     for key, names in _legs_due(now, before, listed).items():
         legs = [leg(key, name) for name in sorted(names)]
-        tubes.append(Tube(str(key), key, legs) if isinstance(key, Place) else Tube(spelt[key], None, legs))
+        tubes.append(
+            BundleTube(str(key), key, legs) if isinstance(key, Place) else BundleTube(spelt[key], None, legs)
+        )
     return _without_copies(sorted(tubes, key=lambda tube: (tube.place is None, tube.place or (), tube.name)))

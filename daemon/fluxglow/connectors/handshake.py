@@ -12,11 +12,11 @@ from enum import IntEnum
 from fluxglow.connectors.causes import PLC_LET_GO
 from fluxglow.domain.api import StationApi
 from fluxglow.domain.cause import Cause
+from fluxglow.domain.errors import BadViewError, RefusedError, RepeatedError, UnknownRecipeError
 from fluxglow.domain.events import PLC, Event, EventLog, TriggeredVerdict
 from fluxglow.domain.health import Fault
 from fluxglow.domain.result import Verdict
 from fluxglow.domain.source import Request
-from fluxglow.errors import BadViewError, RefusedError, RepeatedError, UnknownRecipeError
 
 log = logging.getLogger(__name__)
 

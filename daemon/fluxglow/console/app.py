@@ -30,10 +30,10 @@ from fluxglow.console.pictures import Pictures
 from fluxglow.console.served import Served
 from fluxglow.console.site import Site, Visit
 from fluxglow.console.templating import STATIC, STATIC_FOLDER
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.records.connection import DamagedError
 from fluxglow.records.database import Database
-from fluxglow.settings import describe
+from fluxglow.runtime.settings import describe
 
 PAGES = (
     *(login_pages, station_pages, queue_pages, bundle_pages),

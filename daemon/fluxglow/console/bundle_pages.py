@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse
 
 from fluxglow.console.bundles import MOST_SCANS
 from fluxglow.console.site import Viewer
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 
 Names = Annotated[list[str] | None, Parameter(alias="name", max_length=20)]
 # The report is one file that carries its own style, so that it can be saved and sent on.

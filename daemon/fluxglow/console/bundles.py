@@ -13,8 +13,8 @@ from fluxglow.bundle.inspection import (
     read_tube_list,
 )
 from fluxglow.bundle.report import Report
-from fluxglow.bundle.scans import Scan, recorded_scans
-from fluxglow.errors import FluxglowError
+from fluxglow.bundle.scans import RecordedScan, recorded_scans
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.records.database import Database
 from fluxglow.records.search import Query, every, last_sequence
 from fluxglow.records.trail import changed_since, last_change
@@ -34,7 +34,7 @@ class Shown:
 class Bundles:
     def __init__(self, db: Database, tubes: Path | None) -> None:
         self._db, self._tubes, self._lock = db, tubes, threading.Lock()
-        self._scans: dict[int, Scan] = {}
+        self._scans: dict[int, RecordedScan] = {}
         self._read_to: tuple[int, int, int] | None = None
         self._last: tuple[object, Shown] | None = None
 

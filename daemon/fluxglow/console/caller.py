@@ -7,8 +7,8 @@ from multiprocessing.connection import Connection
 
 from pydantic import JsonValue
 
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.health import Status
-from fluxglow.errors import FluxglowError
 
 PATIENCE_S = 10
 STATUS_PATIENCE_S = 3  # a page must not go on saying "Ready" for long

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from fluxglow.console.caller import Caller, SilentStationError
 from fluxglow.console.picture_pages import Window
-from fluxglow.console.pictures import OVERVIEW_PX, Source
+from fluxglow.console.pictures import OVERVIEW_PX, PictureSource
 from fluxglow.console.site import Anyone, Form, Viewer
 from fluxglow.domain.result import ImageRef
 from fluxglow.imaging.decode import read_image_bytes
@@ -44,13 +44,15 @@ def shot(visit: Anyone, form: Form) -> dict[str, JsonValue]:
     trial = _take(visit.site.station)
     path = Path(str(trial.pop("file")))
     digest = hashlib.sha256(read_image_bytes(path)).hexdigest()
-    visit.request.app.state.trial = Source(path, ImageRef(view=1, name=path.name, sha256=digest), field=False)
+    visit.request.app.state.trial = PictureSource(
+        path, ImageRef(view=1, name=path.name, sha256=digest), field=False
+    )
     return trial | {"picture": f"/camera/shots/{digest}.png"}
 
 
 @router.get("/shots/{digest}.png")
 def picture(visit: Viewer, digest: str, box: Window) -> Response:
-    source: Source | None = getattr(visit.request.app.state, "trial", None)
+    source: PictureSource | None = getattr(visit.request.app.state, "trial", None)
     if source is None or source.image.sha256 != digest:
         raise HTTPException(404, "only the latest trial shot is kept")
     shown = visit.site.pictures.detail(source, box, 1, OVERVIEW_PX, rings=True, paper=False)

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from fluxglow.console.forms import clearance_from, readings_from
 from fluxglow.console.site import Anyone, Form, Viewer, see_other
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.records.dispositions import suspect_count, suspects
 from fluxglow.records.system_checks import READINGS_LAST, baselines, recent_checks, unused_readings
 from fluxglow.station.panel import reading_faults

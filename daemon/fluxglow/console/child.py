@@ -8,14 +8,14 @@ from contextlib import suppress
 import cv2
 import uvicorn
 
-from fluxglow.allocator import give_back_large_blocks
-from fluxglow.children import link_to_station
 from fluxglow.console.app import create_app
 from fluxglow.console.caller import Caller, SilentStationError
 from fluxglow.console.listener import check_certificate, listen
 from fluxglow.console.served import Served
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.records.database import Database
+from fluxglow.runtime.allocator import give_back_large_blocks
+from fluxglow.runtime.children import link_to_station
 
 RETRY_S = 2
 MAX_CONNECTIONS = 200

@@ -5,8 +5,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from fluxglow.network import Port, is_loopback
-from fluxglow.settings import RelativePath, Strict
+from fluxglow.domain.strict import Strict
+from fluxglow.runtime.network import Port, is_loopback
+from fluxglow.runtime.settings import RelativePath
 
 
 class ConsoleConfig(Strict):

@@ -7,12 +7,12 @@ from typing import Annotated
 from fastapi import Depends, HTTPException
 
 from fluxglow.bundle.pulls import is_placed, spoils_sizes
-from fluxglow.console.pictures import Source
+from fluxglow.console.pictures import PictureSource
 from fluxglow.console.site import Site, Viewer
-from fluxglow.console.views import View
+from fluxglow.console.views import ShownView
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.result import Indication, Result
 from fluxglow.domain.scene import Scene
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.layout import AS_STORED
 from fluxglow.records.database import RecordsError
 from fluxglow.records.evidence import ModelFacts, image_path, model_facts
@@ -40,12 +40,12 @@ class Exhibit:
             return model_facts(self._site.db.state_dir, self.result.model.sha256)
         return None
 
-    def source(self, number: int) -> Source:
+    def source(self, number: int) -> PictureSource:
         image = next((image for image in self.result.images if image.view == number), None)
         if image is None:
             raise HTTPException(404, "the part has no such view")
         scene = next((scene for scene in self.result.scenes if scene.view == number), None)
-        return Source(
+        return PictureSource(
             image_path(self._site.db, self.result, image),
             image,
             field=self.result.method == "mfl",
@@ -63,14 +63,14 @@ class Exhibit:
         scale = self.facts.mm_per_px if self.facts and suited else None
         return Scene(view=number, size_px=size, mm_per_px=scale, wraps=suited and result.method == "mfl")
 
-    def view(self, number: int) -> View:
+    def view(self, number: int) -> ShownView:
         """Raises `UnusableImageError` if it has no picture."""
         whole = self._site.pictures.format(self.source(number))
         scene = self._scene(number, (whole.width, whole.height))
-        return View(scene, whole.strip, f"{self.address}/views/{number}", is_placed(self.result, scene))
+        return ShownView(scene, whole.strip, f"{self.address}/views/{number}", is_placed(self.result, scene))
 
     @cached_property
-    def _pictured(self) -> tuple[dict[int, View], dict[int, str]]:
+    def _pictured(self) -> tuple[dict[int, ShownView], dict[int, str]]:
         views, faults = {}, {}
         # Backwards, so that the first view is the one that stays decoded.
         for image in reversed(self.result.images):
@@ -81,7 +81,7 @@ class Exhibit:
         return views, faults
 
     @property
-    def views(self) -> dict[int, View]:
+    def views(self) -> dict[int, ShownView]:
         return self._pictured[0]
 
     @property

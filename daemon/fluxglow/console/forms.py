@@ -3,9 +3,9 @@
 import re
 
 from fluxglow.domain.decision import DISPOSITION_OF, Decision, Dimensions, Proposal
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import Result
 from fluxglow.domain.system_check import Clearance, Readings
-from fluxglow.errors import FluxglowError
 
 MARKS = {"crack": True, "not": False}
 

@@ -8,9 +8,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from fluxglow.artifacts.model import MAX_BYTES as MODEL_BYTES
 from fluxglow.console.config import ConsoleConfig
-from fluxglow.model import MAX_BYTES as MODEL_BYTES
-from fluxglow.network import is_loopback
+from fluxglow.runtime.network import is_loopback
 
 MAX_BODY_BYTES = 256 << 10
 HEADERS = {

@@ -14,15 +14,15 @@ from multiprocessing.connection import Connection
 
 from pydantic import JsonValue, ValidationError
 
-from fluxglow.children import end, spawn
 from fluxglow.console.listener import url_of
 from fluxglow.console.served import Served
 from fluxglow.domain.api import StationApi
 from fluxglow.domain.commands import new_command
 from fluxglow.domain.decision import Proposal
-from fluxglow.errors import FluxglowError
-from fluxglow.settings import describe
-from fluxglow.workers import Job
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.domain.job import Job
+from fluxglow.runtime.children import end, spawn
+from fluxglow.runtime.settings import describe
 
 log = logging.getLogger(__name__)
 

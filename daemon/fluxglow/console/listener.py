@@ -4,7 +4,7 @@ import socket
 import ssl
 
 from fluxglow.console.config import ConsoleConfig
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 
 
 def check_certificate(config: ConsoleConfig) -> None:

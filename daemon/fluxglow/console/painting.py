@@ -33,7 +33,7 @@ def _shrunk(pixels: Pixels, factor: int) -> Pixels:
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
-class Photograph:
+class PhotographPainter:
     """Painted a band of rows at a time, so that no copy of a large image is ever made."""
 
     def __init__(self, pixels: Pixels | Mosaic) -> None:
@@ -76,7 +76,7 @@ class Photograph:
         return np.asarray(255 - 255 * np.clip(marks / max(marks.max(), FAINTEST_ON_PAPER), 0, 1), np.uint8)
 
 
-class Scan:
+class ScanPainter:
     """A map of the field."""
 
     def __init__(self, pixels: Pixels) -> None:
@@ -98,7 +98,7 @@ class Scan:
         return 255 - shown[..., ::-1]
 
 
-class Strip(Scan):
+class Strip(ScanPainter):
     """A long scan. Each sensor's own level is taken away, and strong signals are compressed."""
 
     def __init__(self, pixels: Pixels) -> None:
@@ -124,10 +124,10 @@ class Strip(Scan):
         return field_colours(np.arcsinh(strongest / self._knee) * (contrast / self._full_scale))
 
 
-def scan_of(pixels: Pixels) -> Photograph | Scan:
+def scan_of(pixels: Pixels) -> PhotographPainter | ScanPainter:
     if pixels.ndim == 3:  # in colours that cannot be read as a field
-        return Photograph(pixels)
-    return Strip(pixels) if pixels.shape[1] > STRIP_SHAPE * pixels.shape[0] else Scan(pixels)
+        return PhotographPainter(pixels)
+    return Strip(pixels) if pixels.shape[1] > STRIP_SHAPE * pixels.shape[0] else ScanPainter(pixels)
 
 
 def reshaped(shown: Pixels, aspect: float, side: int) -> Pixels:

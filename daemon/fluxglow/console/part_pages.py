@@ -12,12 +12,12 @@ from fluxglow.console.queue import Sorted
 from fluxglow.console.site import Anyone, Form, Viewer, Visit, see_other
 from fluxglow.console.standing import Standing
 from fluxglow.domain.decision import Proposal
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import Result
-from fluxglow.errors import FluxglowError
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import Database
 from fluxglow.records.decisions import decision_in_force
-from fluxglow.records.dispositions import Entry, history
+from fluxglow.records.dispositions import HistoryEntry, history
 from fluxglow.records.parts import to_be_shown
 from fluxglow.records.search import decisions_on, digest_of, latest_run
 from fluxglow.records.system_checks import check_for
@@ -27,7 +27,7 @@ from fluxglow.retraining.labels import NoTruthError, spots_in
 router = APIRouter(prefix="/parts/{key}")
 
 
-def _history_length(entries: list[Entry]) -> int:
+def _history_length(entries: list[HistoryEntry]) -> int:
     return sum(1 + len(entry.decisions) + len(entry.recalls) for entry in entries)
 
 

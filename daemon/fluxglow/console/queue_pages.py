@@ -11,7 +11,7 @@ from fluxglow.console.queue import Sorted
 from fluxglow.console.site import Anyone, Form, Viewer, see_other
 from fluxglow.console.station_pages import PAGE, SequenceNumber
 from fluxglow.domain.decision import Mark, Proposal
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.records.parts import name_of
 from fluxglow.records.review import waiting
 from fluxglow.records.search import result_for

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from fluxglow.console.users import User
-from fluxglow.files import write_atomic
+from fluxglow.runtime.files import write_atomic
 
 FILE = "screens.json"
 MAX_SCREENS = 200

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fluxglow.bundle.pulls import headline
 from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED, OF_THE_PAST, WIPE_TESTED, WIPED_TOO_LATELY
-from fluxglow.domain.disposition import Fate, Run, fate, objection
+from fluxglow.domain.disposition import DispositionReason, Run, fate, prior_finding
 from fluxglow.domain.result import Result
 from fluxglow.domain.system_check import SystemCheck
 from fluxglow.records.causes import other_causes
@@ -30,13 +30,13 @@ class Standing:
         return cls(result, runs, None if runs else check_for(db, result.id), later)
 
     @property
-    def fate(self) -> Fate | None:
+    def fate(self) -> DispositionReason | None:
         return fate(self.runs) if self.runs else None
 
     def _reasons(self, *, besides_indications: bool) -> list[str]:
         """The result's, but that what it says of earlier runs is brought up to date."""
         result, others = self.result, other_causes(self.result)
-        past = objection([run for run in self.runs if run.sequence < result.sequence])
+        past = prior_finding([run for run in self.runs if run.sequence < result.sequence])
         texts = [
             (past.text if past else "") if cause.code in OF_THE_PAST else text
             for text, cause in zip(result.reasons, result.causes, strict=True)

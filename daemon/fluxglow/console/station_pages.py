@@ -12,8 +12,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from fluxglow.console.metrics import Scrape
 from fluxglow.console.site import Anyone, Viewer, see_other
 from fluxglow.domain.disposition import Disposition
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import Verdict, timestamp
-from fluxglow.errors import FluxglowError
 from fluxglow.records.counts import counts_since, shift_start
 from fluxglow.records.search import Query, find, find_and_count, latest_run
 

@@ -9,9 +9,9 @@ from urllib.parse import quote
 from fastapi import Depends, HTTPException, Response
 
 from fluxglow.console.site import Site, Viewer, Visit, see_other
+from fluxglow.domain.errors import FluxglowError, RefusedError
 from fluxglow.domain.health import RecipeStatus
 from fluxglow.domain.identity import part_key
-from fluxglow.errors import FluxglowError, RefusedError
 from fluxglow.records.evidence import ModelFacts
 from fluxglow.teaching.jobs import Jobs
 from fluxglow.teaching.workbook import Revision, TaughtView, Workbook, workbooks

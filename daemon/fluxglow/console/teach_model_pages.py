@@ -12,6 +12,7 @@ from fastapi import APIRouter, Header, HTTPException, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
+from fluxglow.artifacts.model import MANIFEST, MAX_BYTES, read_model_bytes
 from fluxglow.console.forms import number_in
 from fluxglow.console.site import Anyone, Form, Viewer, Visit, see_other
 from fluxglow.console.teach_desk import (
@@ -26,10 +27,9 @@ from fluxglow.console.teach_desk import (
     teacher,
 )
 from fluxglow.console.teach_pages import set_or_drop, whole_number
+from fluxglow.domain.errors import RefusedError
 from fluxglow.domain.identity import part_key
 from fluxglow.domain.result import timestamp
-from fluxglow.errors import RefusedError
-from fluxglow.model import MANIFEST, MAX_BYTES, read_model_bytes
 from fluxglow.records.archive import QUALIFICATIONS
 from fluxglow.records.evidence import ModelFacts
 from fluxglow.teaching import trials

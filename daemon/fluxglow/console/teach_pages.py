@@ -11,8 +11,8 @@ from fluxglow.console.caller import SilentStationError
 from fluxglow.console.forms import number_in
 from fluxglow.console.site import Anyone, Form, Viewer
 from fluxglow.console.teach_desk import JOBS, Book, address, books_of, commit, may_teach, status_of, teacher
+from fluxglow.domain.errors import RefusedError, SettingsError
 from fluxglow.domain.identity import part_key, visible
-from fluxglow.errors import RefusedError, SettingsError
 from fluxglow.records.search import decisions_on, results_of_recipe
 from fluxglow.teaching.jobs import can_train
 from fluxglow.teaching.trials import trials

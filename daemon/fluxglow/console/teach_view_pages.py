@@ -23,10 +23,10 @@ from fluxglow.console.teach_desk import (
 )
 from fluxglow.console.teach_pages import LIMITS
 from fluxglow.domain.decision import Position
+from fluxglow.domain.errors import RefusedError
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import Result
-from fluxglow.errors import RefusedError
 from fluxglow.imaging.decode import decode
 from fluxglow.imaging.target import measure_target
 from fluxglow.records.evidence import model_facts, verified_bytes

@@ -11,8 +11,8 @@ from fluxglow.console.queue import Depth
 from fluxglow.console.views import box_round, scaled_views
 from fluxglow.domain.result import Box
 from fluxglow.domain.scene import Polygon
+from fluxglow.domain.text import printable
 from fluxglow.records.parts import name_of
-from fluxglow.text import printable
 
 STATIC_FOLDER = Path(__file__).with_name("static")
 # Their address changes with their content, so browsers may keep them, and an upgrade never mixes old and new.

@@ -12,9 +12,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from fluxglow.errors import FluxglowError
-from fluxglow.files import make_folder, read_limited, write_atomic
-from fluxglow.settings import MAX_BYTES, Strict
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.domain.strict import Strict
+from fluxglow.runtime.files import make_folder, read_limited, write_atomic
+from fluxglow.runtime.settings import MAX_BYTES
 
 FILE = "users.json"
 MAX_NAME = 64

@@ -20,7 +20,7 @@ STRETCH_SHAPE = 12  # a stretch is at least this many times as long as the tube 
 
 
 @dataclass(frozen=True)
-class View:
+class ShownView:
     scene: Scene
     strip: bool  # a long scan, which is stretched to the height of the screen
     source: str  # the address under which its pictures are
@@ -119,9 +119,9 @@ class View:
         return f"{columns * scale:.{decimals}f} mm" if scale else f"{columns:.0f} px"
 
 
-def scaled_views(result: Result) -> dict[int, View]:
+def scaled_views(result: Result) -> dict[int, ShownView]:
     """To measure with. They have no pictures."""
-    return {scene.view: View(scene, False, "") for scene in result.scenes}
+    return {scene.view: ShownView(scene, False, "") for scene in result.scenes}
 
 
 def box_round(line: Polygon) -> Box:

@@ -9,9 +9,9 @@ from fluxglow.domain.decision import Decision, Proposal
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.health import Health
 from fluxglow.domain.history import LogPage, SharedHistory
+from fluxglow.domain.job import Job
 from fluxglow.domain.result import Result
 from fluxglow.domain.source import Holder, Request, Shot
-from fluxglow.workers import Job
 
 
 class StationApi(Protocol):

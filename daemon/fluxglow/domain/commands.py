@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BeforeValidator, Field, TypeAdapter
 
+from fluxglow.domain.strict import Strict
 from fluxglow.domain.system_check import Clearance, Name, Readings, listed
-from fluxglow.settings import Strict
 
 # A name that is safe as a topic level, a client id, a unit's instance and a file's name.
 NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"

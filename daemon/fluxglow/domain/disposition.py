@@ -47,7 +47,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Fate:
+class DispositionReason:
     disposition: Disposition
     why: Cause
 
@@ -101,7 +101,7 @@ def prior_findings(runs: Sequence[Run]) -> list[Run]:
     return [standing[order] for order in sorted(standing, reverse=True)]
 
 
-def objection(runs: Sequence[Run]) -> Cause | None:
+def prior_finding(runs: Sequence[Run]) -> Cause | None:
     """Why a further run of this part cannot pass: a crack does not go away by being looked for again."""
     run = next(iter(prior_findings(runs)), None)
     if run is None:
@@ -143,23 +143,29 @@ def suspect_run(runs: Sequence[Run]) -> Run | None:
     return None
 
 
-def fate(runs: Sequence[Run]) -> Fate:
+def fate(runs: Sequence[Run]) -> DispositionReason:
     """`runs` are all those of one part, oldest first."""
     last, against = runs[-1], next(iter(prior_findings(runs)), None)
     if against and against.ruling and against.ruling.order > last.order:
-        return Fate("rejected", causes.REJECTED(result=against.sequence, inspector=against.ruling.inspector))
+        return DispositionReason(
+            "rejected", causes.REJECTED(result=against.sequence, inspector=against.ruling.inspector)
+        )
     if last.hold:
-        return Fate("held", last.hold)
+        return DispositionReason("held", last.hold)
     if last.verdict == "fail" and not last.ruling:
-        return Fate("rejected", causes.FAILED(result=last.sequence))
+        return DispositionReason("rejected", causes.FAILED(result=last.sequence))
     if last.verdict == "review" and not last.ruling:
-        return Fate("held", causes.AWAITS_INSPECTOR(result=last.sequence))
-    if earlier := objection(runs) or standing_recall(last):
-        return Fate("held", earlier)
+        return DispositionReason("held", causes.AWAITS_INSPECTOR(result=last.sequence))
+    if earlier := prior_finding(runs) or standing_recall(last):
+        return DispositionReason("held", earlier)
     if last.suspicion and suspect_run(runs):
-        return Fate("held", last.suspicion.why)
+        return DispositionReason("held", last.suspicion.why)
     if last.suspicion and last.suspicion.cleared_by:
-        return Fate("accepted", causes.CLEARED(result=last.sequence, operator=last.suspicion.cleared_by))
+        return DispositionReason(
+            "accepted", causes.CLEARED(result=last.sequence, operator=last.suspicion.cleared_by)
+        )
     if last.ruling:
-        return Fate("accepted", causes.ACCEPTED(result=last.sequence, inspector=last.ruling.inspector))
-    return Fate("accepted", causes.PASSED(result=last.sequence))
+        return DispositionReason(
+            "accepted", causes.ACCEPTED(result=last.sequence, inspector=last.ruling.inspector)
+        )
+    return DispositionReason("accepted", causes.PASSED(result=last.sequence))

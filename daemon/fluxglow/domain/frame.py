@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.domain.cause import Cause
-from fluxglow.errors import UnusableImageError
-from fluxglow.settings import Strict
+from fluxglow.domain.errors import UnusableImageError
+from fluxglow.domain.strict import Strict
 
 Pixels = NDArray[Any]
 ExposureSetting = Literal[

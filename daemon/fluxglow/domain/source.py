@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.health import Health
-from fluxglow.workers import Job
+from fluxglow.domain.job import Job
 
 
 @dataclass(frozen=True)

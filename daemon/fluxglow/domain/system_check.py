@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from fluxglow.domain.message import Message
-from fluxglow.settings import Strict
+from fluxglow.domain.strict import Strict
 
 CheckState = Literal["off", "good", "due", "failed"]
 Reading = Annotated[float | None, Field(ge=0, le=1e6)]

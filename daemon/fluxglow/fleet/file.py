@@ -9,9 +9,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from fluxglow.connectors.mqtt.dispatch import MAX_MESSAGE_BYTES
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.fleet.ledger import HeardResult
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 
 MAX_LINE_BYTES = 8 * MAX_MESSAGE_BYTES  # escapes lengthen a message
 

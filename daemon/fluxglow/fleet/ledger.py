@@ -10,7 +10,7 @@ from fluxglow.domain.causes import SYSTEM_CHECK_PANEL
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import Verdict
-from fluxglow.text import printable
+from fluxglow.domain.text import printable
 
 MAX_STATIONS = 1000
 MAX_GAPS = 200
@@ -103,7 +103,7 @@ class Gaps:
 
 
 @dataclass
-class Station:
+class WatchedStation:
     name: str
     state: str = "unknown"
     backlog: int = 0
@@ -195,18 +195,18 @@ class Station:
 
 class Ledger:
     def __init__(self, *, from_start: bool = False, capacity: int = REMEMBERED_IDS) -> None:
-        self.stations: dict[str, Station] = {}
+        self.stations: dict[str, WatchedStation] = {}
         self._from_start, self._capacity = from_start, capacity
         self._ids: set[int] = set()
         self._older_ids: set[int] = set()
 
-    def station(self, name: str) -> Station | None:
+    def station(self, name: str) -> WatchedStation | None:
         """None if there are too many."""
         if name not in self.stations and len(self.stations) < MAX_STATIONS:
-            self.stations[name] = Station(name, newest=0 if self._from_start else None)
+            self.stations[name] = WatchedStation(name, newest=0 if self._from_start else None)
         return self.stations.get(name)
 
-    def is_new(self, station: Station, result: HeardResult) -> bool:
+    def is_new(self, station: WatchedStation, result: HeardResult) -> bool:
         """Takes note of `result`. False for a duplicate."""
         key, sequence = hash((station.name, result.id)), result.sequence
         new = key not in self._ids and key not in self._older_ids
@@ -231,7 +231,7 @@ class Ledger:
         self._remember(key)
         return new
 
-    def is_news(self, station: Station, change: HeardDisposition) -> bool:
+    def is_news(self, station: WatchedStation, change: HeardDisposition) -> bool:
         """True, once, if a part's disposition has changed. Its first follows from its result."""
         key = hash((station.name, change.id))
         new = change.previous is not None and key not in self._ids and key not in self._older_ids

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fluxglow.fleet.ledger import Ledger, Station
+from fluxglow.fleet.ledger import Ledger, WatchedStation
 
 BATCH = 100
 MAX_OUTSTANDING = 500  # mosquitto drops what is over 1000
@@ -30,7 +30,7 @@ class Replays:
         if self._unconfirmed.get(name) == sequence:
             del self._unconfirmed[name]
 
-    def _wanted(self, station: Station) -> list[range]:
+    def _wanted(self, station: WatchedStation) -> list[range]:
         doubt = self._unconfirmed.get(station.name)
         probe = [range(doubt, doubt + 1)] if doubt and doubt <= (station.newest or 0) else []
         return probe + station.gaps.ranges

@@ -7,7 +7,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from fluxglow.domain.disposition import Disposition
-from fluxglow.fleet.ledger import RECENT, Station
+from fluxglow.fleet.ledger import RECENT, WatchedStation
 from fluxglow.fleet.watch import Watcher
 
 STYLES = {"ready": "green", "stopped": "yellow", "unknown": "yellow"}
@@ -28,7 +28,7 @@ NUMBERS = (
 WIDE, TRAFFIC = 105, ("Results", "A min", "Backlog", "Heard")
 
 
-def _cells(watcher: Watcher, station: Station, shown: list[str]) -> list[Text]:
+def _cells(watcher: Watcher, station: WatchedStation, shown: list[str]) -> list[Text]:
     state, pace, count = watcher.state_of(station), watcher.parts_a_minute(station), len(station.verdicts)
     shares = [
         f"{station.verdicts.count(each) / count:.0%}" if count else "-" for each in ("pass", "fail", "review")
@@ -63,7 +63,7 @@ def summary(watcher: Watcher) -> Text:
 def table(watcher: Watcher, most: int | None = None, width: int = WIDE) -> Table:
     """Stations in trouble come first, so that they show on a screen too short for all."""
 
-    def urgency(station: Station) -> tuple[bool, bool, str]:
+    def urgency(station: WatchedStation) -> tuple[bool, bool, str]:
         return watcher.state_of(station) == "ready", not watcher.alarms_of(station), station.name
 
     stations = sorted(watcher.ledger.stations.values(), key=urgency)

@@ -20,10 +20,17 @@ from fluxglow.connectors.mqtt.faults import BrokerError, unreachable
 from fluxglow.connectors.mqtt.messages import Reply, topic
 from fluxglow.domain.commands import NAME, ReadLog, Replay
 from fluxglow.domain.decision import Decision
+from fluxglow.domain.text import printable
 from fluxglow.fleet.file import ResultFile, as_line
-from fluxglow.fleet.ledger import HeardAlarm, HeardDisposition, HeardResult, HeardStatus, Ledger, Station
+from fluxglow.fleet.ledger import (
+    HeardAlarm,
+    HeardDisposition,
+    HeardResult,
+    HeardStatus,
+    Ledger,
+    WatchedStation,
+)
 from fluxglow.fleet.replays import Replays
-from fluxglow.text import printable
 
 if TYPE_CHECKING:
     from fluxglow.fleet.archive.collector import Collector
@@ -88,7 +95,7 @@ class Watcher:
         if self.collector:
             self.collector.keep_overheard(math.inf)
 
-    def alarms_of(self, station: Station) -> dict[str, str]:
+    def alarms_of(self, station: WatchedStation) -> dict[str, str]:
         """Its own, and those that the archive has about it."""
         return station.alarms | (self.collector.alarms(station.name) if self.collector else {})
 
@@ -98,16 +105,16 @@ class Watcher:
             command = ReadLog(id=request, expires=NEVER, command="read_log", after=cursor)
             self._client.publish(topic(name, "command"), command.model_dump_json(exclude_none=True), 1)
 
-    def quiet_s(self, station: Station) -> float:
+    def quiet_s(self, station: WatchedStation) -> float:
         return time.monotonic() - self._heard_at.get(station.name, self._started)
 
-    def state_of(self, station: Station) -> str:
+    def state_of(self, station: WatchedStation) -> str:
         if not self.connected:
             return "unknown"
         silent = not station.gone and self.quiet_s(station) > self._silent_after_s
         return "silent" if silent else station.state
 
-    def parts_a_minute(self, station: Station) -> float | None:
+    def parts_a_minute(self, station: WatchedStation) -> float | None:
         """By its own count, which replays do not inflate."""
         samples = self._progress.get(station.name)
         if not samples or len(samples) < 2:
@@ -167,7 +174,7 @@ class Watcher:
         except (ValueError, RecursionError):
             self.ignored += 1
 
-    def _station(self, name: str) -> Station:
+    def _station(self, name: str) -> WatchedStation:
         if (station := self.ledger.station(name)) is None:
             raise ValueError("too many stations")
         self._heard_at[name] = time.monotonic()
@@ -207,7 +214,7 @@ class Watcher:
         if self.collector and level not in ("alarm", "reply"):
             self.collector.heard(name, level, payload, time.monotonic())
 
-    def _follow(self, station: Station, now: float) -> None:
+    def _follow(self, station: WatchedStation, now: float) -> None:
         """Sample its pace, and tell what has changed."""
         name, state = station.name, self.state_of(station)
         if station.newest is not None and name in self._heard_at and station.state != "unknown":

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from fluxglow.cores import on_all_cores
 from fluxglow.domain.frame import Pixels
 from fluxglow.imaging.orientation import upright
+from fluxglow.runtime.cores import on_all_cores
 
 # By the colours of the top left 2x2 sites. OpenCV names a pattern by the second row's second and third.
 PATTERNS = {

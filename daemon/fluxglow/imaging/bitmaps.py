@@ -17,8 +17,8 @@ from PIL.GifImagePlugin import GifImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Pixels, check_size
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.codec_warnings import codec_warnings
 from fluxglow.imaging.orientation import exif_orientation
 

@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from fluxglow.domain.cause import Cause
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Channels, Frame, Pixels
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging import causes
 from fluxglow.imaging.encoder import follow_encoder
 from fluxglow.imaging.grid import as_grid, patched

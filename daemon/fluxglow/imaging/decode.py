@@ -10,9 +10,8 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Frame, Pixels
-from fluxglow.errors import UnusableImageError
-from fluxglow.files import read_limited
 from fluxglow.imaging.bayer import Mosaic
 from fluxglow.imaging.bitmaps import (
     PNM_HEADER,
@@ -33,6 +32,7 @@ from fluxglow.imaging.pseudocolour import invert, invert_stated
 from fluxglow.imaging.raw import read_mosaic, read_raw
 from fluxglow.imaging.text_grid import read_csv
 from fluxglow.imaging.tiff import holds_raw, read_tiff
+from fluxglow.runtime.files import read_limited
 
 MAX_BYTES = 256 << 20
 

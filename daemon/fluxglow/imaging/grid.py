@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib import format as npy
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Frame, Pixels, check_size
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.causes import READINGS_MISSING
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator
 
 from fluxglow.domain.scene import Scene
-from fluxglow.settings import Strict
+from fluxglow.domain.strict import Strict
 
 LEVELS = 256
 ColourTable = Annotated[str, Field(pattern=f"^[0-9a-f]{{{6 * LEVELS}}}$")]  # RGB in hexadecimal, low to high

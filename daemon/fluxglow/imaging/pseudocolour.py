@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Pixels
-from fluxglow.errors import UnusableImageError
 
 _OPENCV_MAPS = ("JET", "TURBO", "PARULA", "VIRIDIS", "PLASMA", "INFERNO", "MAGMA", "CIVIDIS")
 _PROBES = 64

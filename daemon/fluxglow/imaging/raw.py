@@ -10,8 +10,8 @@ import numpy as np
 import rawpy
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Exposure, Frame, Pixels, check_size
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.bayer import PATTERNS, Mosaic
 from fluxglow.imaging.orientation import upright
 

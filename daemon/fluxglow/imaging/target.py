@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Pixels
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.picture import picture
 
 Points = NDArray[np.float64]

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Frame, Pixels, check_size
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.columns import ChannelTable, frame_of, is_ramp
 from fluxglow.imaging.layout import ScanLayout
-from fluxglow.numerals import decimal_mark, to_number
-from fluxglow.tables import count_lines, decode_text
+from fluxglow.tables.numerals import decimal_mark, to_number
+from fluxglow.tables.reader import count_lines, decode_text
 
 MAX_TEXT_BYTES = 16 << 20
 MAX_SIDE = 200_000  # lines, or numbers on a line

@@ -10,8 +10,8 @@ import imagecodecs
 import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Pixels, check_size
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.codec_warnings import codec_warnings
 
 _MAX_PAGES = 16  # looked at in search of the one that is no thumbnail

@@ -14,17 +14,17 @@ from fluxglow.acceptance.fit import image_misfits, model_misfits, wall_misfits
 from fluxglow.acceptance.recipe import Drawing, Recipe
 from fluxglow.acceptance.rules import judge
 from fluxglow.acceptance.zones import is_other_part, place
+from fluxglow.artifacts.model import Model, parse_model, read_model_bytes
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import INSPECTION_FAILED, NOT_MEASURED, UNTRAINED_EXPOSURE
+from fluxglow.domain.errors import ModelError, UnusableImageError
 from fluxglow.domain.examination import Examination, Examiner, Expectation, Pose
 from fluxglow.domain.finding import Finding, undecided
 from fluxglow.domain.frame import Frame
-from fluxglow.errors import ModelError, UnusableImageError
 from fluxglow.imaging.decode import at_once, decode, read_image_bytes
 from fluxglow.imaging.exposure import departures
 from fluxglow.imaging.layout import ScanLayout
 from fluxglow.inspection.fingerprint import fingerprint
-from fluxglow.model import Model, parse_model, read_model_bytes
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 from fluxglow.acceptance.recipe import Recipe, load_recipe
-from fluxglow.files import write_atomic
-from fluxglow.qualification import SUFFIX, Qualification, QualificationError, parse_qualification
+from fluxglow.artifacts.qualification import SUFFIX, Qualification, QualificationError, parse_qualification
 from fluxglow.records.database import RecordsError
+from fluxglow.runtime.files import write_atomic
 
 Kind = Literal["model", "recipe", "drawing"]
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fluxglow.lock import lock_state
-from fluxglow.progress import track
 from fluxglow.records.database import DATABASE, Database, RecordsError
 from fluxglow.records.losses import catch_up
 from fluxglow.records.reconcile import hold_unknown, restore_setup
 from fluxglow.records.search import last_sequence
+from fluxglow.runtime.lock import lock_state
+from fluxglow.runtime.progress import track
 
 # A file in these is never changed, so one that is already there need not be copied again.
 FOLDERS = ("images", "models", "recipes", "qualifications")

@@ -1,9 +1,9 @@
 """What has been done to a station: the commands that it obeyed, and each change of model or recipes."""
 
 from fluxglow.domain.commands import Command
+from fluxglow.domain.errors import RefusedError
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import timestamp
-from fluxglow.errors import RefusedError
 from fluxglow.records.database import Database
 from fluxglow.records.logbook import Note
 

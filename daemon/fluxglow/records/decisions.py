@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from fluxglow.domain.causes import AWAITS_INSPECTOR, OF_THE_PAST
 from fluxglow.domain.decision import Decision, Proposal
-from fluxglow.domain.disposition import condemned, fate, objection, prior_findings, standing_recall
+from fluxglow.domain.disposition import condemned, fate, prior_finding, prior_findings, standing_recall
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import Result, timestamp
-from fluxglow.errors import FluxglowError
 from fluxglow.records.causes import other_causes
 from fluxglow.records.database import Database, RecordsError, chain
 from fluxglow.records.dispositions import reconsider
@@ -110,7 +110,7 @@ def _check_acceptance(db: Database, proposal: Proposal, result: Result, latest: 
         raise DecisionError("to accept a part that was rejected, say in the note why")
     runs = runs_of(db, result.sequence)
     others = [cause.text for cause in other_causes(result) if cause.code not in OF_THE_PAST]
-    if earlier := objection([run for run in runs if run.sequence < result.sequence]):
+    if earlier := prior_finding([run for run in runs if run.sequence < result.sequence]):
         others.append(earlier.text)
     for run in (run for run in runs if run.sequence == result.sequence):
         others += [

@@ -7,12 +7,19 @@ from dataclasses import dataclass
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import FOUND_ELSEWHERE, NEAR_SPELLING
 from fluxglow.domain.decision import Decision
-from fluxglow.domain.disposition import Disposition, DispositionChange, Fate, Run, fate, objection
+from fluxglow.domain.disposition import (
+    Disposition,
+    DispositionChange,
+    DispositionReason,
+    Run,
+    fate,
+    prior_finding,
+)
+from fluxglow.domain.errors import RefusedError
 from fluxglow.domain.identity import Identity, part_key
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import Result, timestamp
 from fluxglow.domain.system_check import Clearance, Cleared
-from fluxglow.errors import RefusedError
 from fluxglow.records.causes import RECORDS_INCOMPLETE
 from fluxglow.records.database import Database
 from fluxglow.records.epochs import current_epoch, open_gap
@@ -33,7 +40,7 @@ class Recall(Message):
 
 
 @dataclass(frozen=True)
-class Entry:
+class HistoryEntry:
     """One run in a part's history."""
 
     result: Result
@@ -41,7 +48,7 @@ class Entry:
     recalls: list[Recall]
 
 
-def fate_of(db: Database, result: Result) -> Fate | None:
+def fate_of(db: Database, result: Result) -> DispositionReason | None:
     """Of the part that `result` is a run of. The panel has none."""
     runs = runs_of(db, result.sequence)
     return fate(runs) if runs else None
@@ -52,9 +59,11 @@ class Fates:
 
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._known: dict[int, Fate] = {}  # by sequence number, for the runs that are yet to be asked about
+        self._known: dict[
+            int, DispositionReason
+        ] = {}  # by sequence number, for the runs that are yet to be asked about
 
-    def __call__(self, result: Result) -> Fate | None:
+    def __call__(self, result: Result) -> DispositionReason | None:
         if result.sequence not in self._known and (runs := runs_of(self._db, result.sequence)):
             self._known |= dict.fromkeys((run.sequence for run in runs), fate(runs))
         return self._known.pop(result.sequence, None)
@@ -72,10 +81,12 @@ def recalls_of(db: Database, sequence: int) -> list[Recall]:
     return [Recall.model_validate_json(row[0]) for row in db.rows(sql, sequence)]
 
 
-def history(db: Database, result: Result) -> list[Entry]:
+def history(db: Database, result: Result) -> list[HistoryEntry]:
     """Every run of the part, oldest first."""
     sequences = [run.sequence for run in runs_of(db, result.sequence)] or [result.sequence]
-    return [Entry(result_for(db, each), decisions_on(db, each), recalls_of(db, each)) for each in sequences]
+    return [
+        HistoryEntry(result_for(db, each), decisions_on(db, each), recalls_of(db, each)) for each in sequences
+    ]
 
 
 def last_announcement(db: Database, sequence: int) -> int:
@@ -101,7 +112,7 @@ def reconsider(db: Database, result: Result, note: Note | None = None) -> None:
     if recalled := _recall_for_peers(db, result, runs):
         runs = runs_of(db, result.sequence)
     previous = disposition_at(db, runs[0].sequence)
-    now, against = settle(db, runs), objection(runs)
+    now, against = settle(db, runs), prior_finding(runs)
     if recalled and now.disposition == "held":
         db.write("INSERT OR IGNORE INTO review_queue VALUES (?)", runs[-1].sequence)
     # The plant's last word on the part may be from a life of the records that has been lost.
@@ -122,7 +133,7 @@ def _recall_look_alikes(db: Database, result: Result) -> None:
             suspect(db, {sequence: why} if why.code == NEAR_SPELLING.code else {})
 
 
-def news_of(latest: Result, now: Fate, previous: Disposition | None) -> DispositionChange:
+def news_of(latest: Result, now: DispositionReason, previous: Disposition | None) -> DispositionChange:
     return DispositionChange(
         id=str(uuid.uuid4()),
         station=latest.station,
@@ -138,7 +149,7 @@ def news_of(latest: Result, now: Fate, previous: Disposition | None) -> Disposit
     )
 
 
-def _announce(db: Database, sequence: int, now: Fate, previous: Disposition | None) -> None:
+def _announce(db: Database, sequence: int, now: DispositionReason, previous: Disposition | None) -> None:
     change = news_of(result_for(db, sequence), now, previous)
     StoredEvents(db).append("disposition", sequence, change.model_dump_json())
 

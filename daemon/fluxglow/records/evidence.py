@@ -7,12 +7,12 @@ from pathlib import Path
 
 from pydantic import AliasPath, Field
 
+from fluxglow.artifacts.model import MANIFEST
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import ImageRef, Method, Result
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import read_image_bytes
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
-from fluxglow.model import MANIFEST
 from fluxglow.records.archive import verified
 from fluxglow.records.database import Database
 from fluxglow.records.search import image_paths

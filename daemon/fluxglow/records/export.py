@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from fluxglow.domain.disposition import Fate
+from fluxglow.domain.disposition import DispositionReason
 from fluxglow.domain.result import Result
 from fluxglow.records.database import Database
 from fluxglow.records.decisions import decision_in_force
 from fluxglow.records.dispositions import Fates
 from fluxglow.records.search import decisions_on
 from fluxglow.records.trail import trail_of
-from fluxglow.spreadsheet import write_csv
+from fluxglow.tables.spreadsheet import write_csv
 
 COLUMNS = (
     *("sequence", "time", "station", "part", "verdict", "reasons", "indications", "longest_mm", "deepest_mm"),
@@ -20,19 +20,19 @@ COLUMNS = (
 )
 
 
-def with_disposition(result: Result, fate: Fate | None) -> dict[str, Any]:
+def with_disposition(result: Result, fate: DispositionReason | None) -> dict[str, Any]:
     """The result, led by its part's disposition now. That is null for the panel."""
     lead = {"disposition": fate and fate.disposition, "why": fate and fate.why.model_dump()}
     return lead | result.model_dump(mode="json")
 
 
-def with_decisions(db: Database, result: Result, fate: Fate | None) -> dict[str, Any]:
+def with_decisions(db: Database, result: Result, fate: DispositionReason | None) -> dict[str, Any]:
     decisions = [decision.model_dump(mode="json") for decision in decisions_on(db, result.sequence)]
     trail = trail_of(db, result).model_dump(mode="json")
     return with_disposition(result, fate) | {"decisions": decisions, "trail": trail}
 
 
-def _row(db: Database, result: Result, fate: Fate | None) -> list[object]:
+def _row(db: Database, result: Result, fate: DispositionReason | None) -> list[object]:
     found, recipe = result.indications, result.recipe
     decision = decision_in_force(db, result.sequence)
     return [

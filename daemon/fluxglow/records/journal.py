@@ -13,13 +13,13 @@ from fluxglow.domain.events import TriggeredVerdict
 from fluxglow.domain.identity import Identity, part_key, skeleton
 from fluxglow.domain.result import Result
 from fluxglow.domain.source import Part, Shot
-from fluxglow.files import write_atomic
 from fluxglow.records.causes import is_panel
 from fluxglow.records.database import Database, chain
 from fluxglow.records.dispositions import add_suspicion, reconsider
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.logbook import Note
 from fluxglow.records.parts import last_run_of
+from fluxglow.runtime.files import write_atomic
 
 DIGEST_CHARS = 32  # 128 bits of a picture's hash tell it from every other
 _PICTURES = TypeAdapter(dict[str, int])

@@ -15,8 +15,8 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from fluxglow.domain.message import Message
-from fluxglow.files import sync_folder
 from fluxglow.records.seal import Seal, new_seal, remove_other_seals
+from fluxglow.runtime.files import sync_folder
 
 LOGBOOK = "logbook"
 NAME_CHARS = 32

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from fluxglow.progress import track
 from fluxglow.records.database import MIGRATED, Database
 from fluxglow.records.logbook import Note, lines, lines_at
 from fluxglow.records.seal import is_unbroken
 from fluxglow.records.search import decisions_on, last_sequence
+from fluxglow.runtime.progress import track
 
 
 @dataclass(frozen=True)

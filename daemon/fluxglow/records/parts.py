@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import FOUND_ELSEWHERE, NEAR_SPELLING
-from fluxglow.domain.disposition import Run, is_answered, objection, prior_findings, standing_recall
+from fluxglow.domain.disposition import Run, is_answered, prior_finding, prior_findings, standing_recall
 from fluxglow.domain.history import PeerFinding
 from fluxglow.domain.identity import Identity, skeleton, stems
 from fluxglow.domain.result import Result
+from fluxglow.domain.text import printable
 from fluxglow.records.database import Database
 from fluxglow.records.runs import runs_of
 from fluxglow.records.search import result_for
-from fluxglow.text import printable
 
 MOST_ALIKE = 1000  # parts with one skeleton; there are more only if ids were once reused
 
@@ -90,7 +90,7 @@ def objection_to(db: Database, identity: Identity) -> Cause | None:
     """What keeps a new run of that part from passing: its own past, or that of a part that it may be."""
     last = last_run_of(db, identity)
     own = runs_of(db, last) if last else []
-    if cause := objection(own):
+    if cause := prior_finding(own):
         return cause
     for run in _against_look_alikes(db, identity, own):
         return NEAR_SPELLING(other=name_of(result_for(db, run.sequence)), result=run.sequence)

@@ -7,6 +7,7 @@ from fluxglow.domain.decision import Decision
 from fluxglow.domain.history import MAX_TEXT, HistoryPage, PeerFinding, PeerPictures
 from fluxglow.domain.identity import part_key, skeleton
 from fluxglow.domain.result import Result
+from fluxglow.domain.text import printable
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import reconsider, suspect
 from fluxglow.records.journal import DIGEST_CHARS, first_seen, note_pictures
@@ -15,7 +16,6 @@ from fluxglow.records.pages import Log
 from fluxglow.records.parts import alike
 from fluxglow.records.runs import FROM_A_PEER
 from fluxglow.records.search import result_for
-from fluxglow.text import printable
 
 MOST_EVENTS = 2000  # that one page looks through
 RECENT_REVIEWS = 2000  # among which recent findings are sought, since most reviews may show nothing

@@ -6,10 +6,10 @@ new `review` result. If it cannot even do that, nothing is released until a name
 
 from fluxglow.domain.causes import SUSPECT
 from fluxglow.domain.commands import Reconcile
+from fluxglow.domain.errors import RefusedError
 from fluxglow.domain.events import PLC
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.identity import Identity, part_key, skeleton, visible
-from fluxglow.errors import RefusedError
 from fluxglow.inspection.results import Judge, result_of
 from fluxglow.records import journal
 from fluxglow.records.causes import LOST_IN_RESTORE, RECORDS_INCOMPLETE

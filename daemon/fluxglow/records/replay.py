@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.finding import Finding, combine, undecided
 from fluxglow.domain.result import Result
-from fluxglow.errors import UnusableImageError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records.archive import archived_recipe, verified
 from fluxglow.records.database import Database

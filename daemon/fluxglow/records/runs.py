@@ -1,7 +1,7 @@
 """A part's runs as `domain.disposition` takes them, and the stored copy of what it makes of them."""
 
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.disposition import Fate, Ruling, Run, Suspicion, fate, hold_of, suspect_run
+from fluxglow.domain.disposition import DispositionReason, Ruling, Run, Suspicion, fate, hold_of, suspect_run
 from fluxglow.records.connection import Connection
 
 FROM_A_PEER = "code GLOB 'peer *'"  # a condition on `suspicions`
@@ -43,7 +43,7 @@ def runs_of(db: Connection, sequence: int) -> list[Run]:
     ]
 
 
-def settle(db: Connection, runs: list[Run]) -> Fate:
+def settle(db: Connection, runs: list[Run]) -> DispositionReason:
     """Store the part's disposition on each of its runs."""
     found, suspect = fate(runs), suspect_run(runs)
     db.write(

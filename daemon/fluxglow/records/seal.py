@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fluxglow.files import write_atomic
+from fluxglow.runtime.files import write_atomic
 
 
 class Seal(NamedTuple):

@@ -3,8 +3,8 @@
 from functools import lru_cache
 from pathlib import Path
 
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import Indication, Result
-from fluxglow.errors import FluxglowError
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.causes import other_causes
 from fluxglow.records.database import Database

@@ -8,7 +8,7 @@ from fluxglow.records.database import Database
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ShadowComparison:
     model: str
     counts: list[tuple[str, str, int]]  # the live verdict, the candidate's, and how often
     differences: list[tuple[int, str, list[str]]]  # a result's sequence; the candidate's verdict and reasons
@@ -19,12 +19,12 @@ def add_shadow(db: Database, model: str, sequence: int, finding: Finding) -> Non
     db.write(sql, model, sequence, finding.verdict, json.dumps(finding.reasons))
 
 
-def comparisons(db: Database) -> list[Comparison]:
+def comparisons(db: Database) -> list[ShadowComparison]:
     joined = "FROM shadows AS s JOIN runs AS r USING (sequence) WHERE model = ?"
     counts = f"SELECT r.verdict, s.verdict, count(*) {joined} GROUP BY 1, 2"
     differing = f"SELECT sequence, s.verdict, reasons {joined} AND s.verdict != r.verdict"
     return [
-        Comparison(
+        ShadowComparison(
             model,
             [tuple(row) for row in db.rows(counts, model)],
             [(sequence, verdict, json.loads(why)) for sequence, verdict, why in db.rows(differing, model)],

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from fluxglow.domain.result import Result
-from fluxglow.progress import track
 from fluxglow.records.archive import Kind, archived, intact, qualification_intact
 from fluxglow.records.database import Database, chain
 from fluxglow.records.dispositions import Fates, disposition_at
 from fluxglow.records.search import last_sequence
+from fluxglow.runtime.progress import track
 
 
 def _walk(db: Database, table: str) -> Iterator[sqlite3.Row]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from fluxglow.acceptance.recipe import Wipe
 from fluxglow.domain.decision import Decision, Mark, Proposal
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.identity import Identity
 from fluxglow.domain.result import Result
-from fluxglow.errors import FluxglowError
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import Database
 from fluxglow.records.parts import last_run_of

@@ -11,25 +11,25 @@ import cv2
 import numpy as np
 
 from fluxglow.domain.decision import Decision
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.identity import part_key
 from fluxglow.domain.result import ImageRef, Result
 from fluxglow.domain.scene import Scene
-from fluxglow.errors import UnusableImageError
-from fluxglow.files import write_atomic
+from fluxglow.domain.text import printable
 from fluxglow.imaging.decode import decode
 from fluxglow.imaging.layout import AS_STORED
 from fluxglow.imaging.picture import png
-from fluxglow.progress import track
 from fluxglow.records.changes import last_revision
 from fluxglow.records.database import Database, RecordsError
 from fluxglow.records.decisions import decisions_in_force
 from fluxglow.records.evidence import image_path, model_facts, verified_bytes
 from fluxglow.records.journal import doubts_on
 from fluxglow.records.search import result_for
-from fluxglow.retraining.labels import NoTruthError, Spot, crack_mask, spots_in
-from fluxglow.spreadsheet import write_csv
-from fluxglow.text import printable
+from fluxglow.retraining.labels import LabelledSpot, NoTruthError, crack_mask, spots_in
+from fluxglow.runtime.files import write_atomic
+from fluxglow.runtime.progress import track
+from fluxglow.tables.spreadsheet import write_csv
 
 SIZES = ("length_mm", "width_mm", "depth_mm")
 PLACE = ("kind", "x_px", "y_px", "box_width_px", "box_height_px")
@@ -39,14 +39,14 @@ Row = list[object]
 
 
 @dataclass
-class Outcome:
+class ExportOutcome:
     images: int = 0
     left_out: Counter[str] = field(default_factory=Counter)  # images, by cause
     masked: set[tuple[str, int]] = field(default_factory=set)  # the keys of the part masks that were used
 
 
 @dataclass(frozen=True)
-class Setting:
+class TaughtSetup:
     """What a Level 3 has taught of a part number. It stands over what any model says."""
 
     mm_per_px: list[float]  # for each view
@@ -68,7 +68,7 @@ def _save_readings(out: Path, stem: str, pixels: Pixels) -> str:
     return _save(out, f"{stem}.npy", grid.getvalue())
 
 
-def _flaw(spot: Spot) -> Row:
+def _flaw(spot: LabelledSpot) -> Row:
     """Whatever sizes were measured, and its place."""
     sizes = [getattr(spot.measured, name, None) or "" for name in SIZES]
     if found := spot.found:
@@ -83,7 +83,7 @@ def _probe(scene: Scene | None) -> dict[str, object]:
 
 
 class _Writer:
-    def __init__(self, db: Database, out: Path, setting: Setting | None) -> None:
+    def __init__(self, db: Database, out: Path, setting: TaughtSetup | None) -> None:
         self.rows: list[Row] = []
         self.masked: set[tuple[str, int]] = set()
         self._setting = setting
@@ -152,7 +152,7 @@ class _Writer:
         self.rows += [[*label, specimen, result.id, decision.inspector, decision.time] for label in labels]
         self._kind, self._simulated = self._kind or kind, self._simulated or result.simulated
 
-    def _plate(self, name: str, data: bytes, pixels: Pixels, spots: list[Spot]) -> Row:
+    def _plate(self, name: str, data: bytes, pixels: Pixels, spots: list[LabelledSpot]) -> Row:
         if not any(spot.crack for spot in spots):
             return [_save(self._out, name, data), "none"]
         mask = crack_mask(spots, pixels.shape)
@@ -204,12 +204,12 @@ def _decided(db: Database, part_number: str | None) -> list[tuple[Result, Decisi
 
 
 def export_dataset(
-    db: Database, out: Path, part_number: str | None = None, setting: Setting | None = None
-) -> Outcome:
+    db: Database, out: Path, part_number: str | None = None, setting: TaughtSetup | None = None
+) -> ExportOutcome:
     """Write every image whose truth an inspector has given. If there is none, nothing is written."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise RecordsError(f"{out} is in use; name a new or empty folder")
-    writer, outcome = _Writer(db, out, setting), Outcome()
+    writer, outcome = _Writer(db, out, setting), ExportOutcome()
     for result, decision in track(_decided(db, part_number), "Exporting"):
         for image in result.images:
             try:

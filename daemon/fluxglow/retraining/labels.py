@@ -22,7 +22,7 @@ class NoTruthError(Exception):
 
 
 @dataclass(frozen=True)
-class Spot:
+class LabelledSpot:
     """An indication that was marked, or a crack that was drawn."""
 
     points: NDArray[np.int32]
@@ -31,7 +31,7 @@ class Spot:
     measured: Dimensions | None
 
 
-def spots_in(result: Result, decision: Proposal, view: int, *, for_trial: bool = False) -> list[Spot]:
+def spots_in(result: Result, decision: Proposal, view: int, *, for_trial: bool = False) -> list[LabelledSpot]:
     """All that is in the image, or `NoTruthError`."""
     # A support plate swells the field round its indications. With none, a swell may be gradual thinning.
     unnamed = UNNAMED_SIGNALS | {FIELD_SWELL.code} if result.indications else UNNAMED_SIGNALS
@@ -47,9 +47,11 @@ def spots_in(result: Result, decision: Proposal, view: int, *, for_trial: bool =
             if mark.crack is None:
                 raise NoTruthError("not every indication was marked")
             outline = np.array(found.outline_px or corners_of(found.box_px), np.int32)
-            spots.append(Spot(outline, found, mark.crack, mark.measured))
+            spots.append(LabelledSpot(outline, found, mark.crack, mark.measured))
     drawn = [crack for crack in decision.missed if crack.view == view]
-    spots += [Spot(np.array(crack.points_px, np.int32), None, True, crack.measured) for crack in drawn]
+    spots += [
+        LabelledSpot(np.array(crack.points_px, np.int32), None, True, crack.measured) for crack in drawn
+    ]
     # A part may be accepted unseen, or rejected for a crack that nobody drew.
     cleared = spots and decision.disposition == "accept"
     if not (any(spot.crack for spot in spots) or cleared or decision.no_other_cracks):
@@ -57,7 +59,7 @@ def spots_in(result: Result, decision: Proposal, view: int, *, for_trial: bool =
     return spots
 
 
-def crack_mask(spots: list[Spot], shape: tuple[int, ...]) -> NDArray[np.uint8]:
+def crack_mask(spots: list[LabelledSpot], shape: tuple[int, ...]) -> NDArray[np.uint8]:
     mask = np.zeros(shape[:2], np.uint8)
     for spot in (spot for spot in spots if spot.crack):
         if spot.found is None:

@@ -4,9 +4,9 @@ import hashlib
 from itertools import islice
 from pathlib import Path
 
-from fluxglow.errors import FluxglowError, ModelError, RefusedError
+from fluxglow.artifacts.model import read_model_bytes
+from fluxglow.domain.errors import FluxglowError, ModelError, RefusedError
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.model import read_model_bytes
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.changes import last_revision
 from fluxglow.records.database import Database

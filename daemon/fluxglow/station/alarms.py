@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from fluxglow.domain.health import Alarm, Status
 from fluxglow.domain.result import timestamp
-from fluxglow.text import printable
+from fluxglow.domain.text import printable
 
 log = logging.getLogger(__name__)
 

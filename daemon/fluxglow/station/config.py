@@ -6,8 +6,9 @@ from pydantic import Field, model_validator
 
 from fluxglow.domain.commands import NAME
 from fluxglow.domain.result import Method
+from fluxglow.domain.strict import Strict
 from fluxglow.methods.mfl.bounds import AMPLITUDE_TOLERANCE
-from fluxglow.settings import RelativePath, Strict
+from fluxglow.runtime.settings import RelativePath
 
 # Penetrant systems are checked daily. A probe is checked against its reference tube every four hours.
 INTERVAL_HOURS: dict[Method, float] = {"fpi": 24, "mfl": 4}

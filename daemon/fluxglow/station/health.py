@@ -21,7 +21,7 @@ from fluxglow.records.system_checks import last_good_check
 from fluxglow.station.alarms import MAX_PARTS, Alarms
 from fluxglow.station.setup import Setups
 from fluxglow.station.storage import free_mb
-from fluxglow.station.system_check import Standing, SystemChecks
+from fluxglow.station.system_check import CheckStanding, SystemChecks
 
 STATUS_BEATS = 10
 # These change all the time, so they alone do not make a status worth sending early.
@@ -132,7 +132,7 @@ class StationHealth:
                 alarms={alarm.code: alarm.message for alarm in self.alarms()},
             )
 
-    def _report_check(self, standing: Standing) -> None:
+    def _report_check(self, standing: CheckStanding) -> None:
         message = f"{standing.cause.text}. Nothing passes until the panel does" if standing.cause else None
         if message != self._alarms.message("system_check"):
             good = last_good_check(self._db)

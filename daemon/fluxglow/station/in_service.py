@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fluxglow.acceptance.recipe import Recipe
+from fluxglow.domain.errors import UnknownRecipeError
 from fluxglow.domain.health import RecipeStatus
 from fluxglow.domain.identity import part_key
 from fluxglow.domain.result import NO_MODEL, Method, QualificationRef
-from fluxglow.errors import UnknownRecipeError
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import partial
 
 from fluxglow.domain.causes import NO_MODEL_YET
+from fluxglow.domain.errors import ModelError
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.source import Shot
-from fluxglow.errors import ModelError
 from fluxglow.imaging.decode import decode
 from fluxglow.inspection.modelless import inspect_with, panel_finding, unjudged
 from fluxglow.station.causes import RECIPE_BROKEN

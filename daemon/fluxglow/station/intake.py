@@ -11,11 +11,11 @@ from datetime import datetime
 from pathlib import Path
 
 from fluxglow.acceptance.recipe import Recipe
+from fluxglow.domain.errors import BadViewError, RefusedError
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.identity import Identity, part_key, visible
 from fluxglow.domain.result import NO_MODEL, ImageRef, Method, timestamp
 from fluxglow.domain.source import Part, Request, Shot, Traits
-from fluxglow.errors import BadViewError, RefusedError
 from fluxglow.records import journal
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import Database

@@ -13,25 +13,25 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.finding import combine, undecided
 from fluxglow.domain.health import Health
 from fluxglow.domain.result import ImageRef
 from fluxglow.domain.source import Acquisition, Shot, Traits
-from fluxglow.errors import UnusableImageError
+from fluxglow.domain.text import printable
 from fluxglow.imaging.decode import at_once, read_image_bytes
 from fluxglow.records import journal
 from fluxglow.records.causes import is_panel
 from fluxglow.records.database import Database
+from fluxglow.runtime.workers import still_working
 from fluxglow.station.causes import CRASHES_THE_STATION, IMAGE_LOST
 from fluxglow.station.drift import Drifts
 from fluxglow.station.inspector import Inspector
 from fluxglow.station.intake import Intake, OpenPart, Seen
 from fluxglow.station.repeats import Repeats, digests_of
-from fluxglow.station.shadow import Shadow
+from fluxglow.station.shadow import ShadowRunner
 from fluxglow.station.storage import Storage
 from fluxglow.station.verdicts import Verdicts
-from fluxglow.text import printable
-from fluxglow.workers import still_working
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Processor:
         storage: Storage,
         verdicts: Verdicts,
         health: Health,
-        shadow: Shadow,
+        shadow: ShadowRunner,
         traits: Traits,
         stopping: threading.Event,
     ) -> None:

@@ -5,13 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from fluxglow.acceptance.recipe import Recipe
-from fluxglow.domain.software import SOFTWARE
-from fluxglow.errors import RefusedError, UnusableImageError
-from fluxglow.files import write_atomic
-from fluxglow.imaging.decode import read_image_bytes
-from fluxglow.inspection.golden import difference, software_digest
-from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.qualification import (
+from fluxglow.artifacts.qualification import (
     GOLDEN,
     TRIALS,
     GoldenImage,
@@ -20,11 +14,17 @@ from fluxglow.qualification import (
     read_qualifications,
     records_of,
 )
+from fluxglow.domain.errors import RefusedError, UnusableImageError
+from fluxglow.domain.software import SOFTWARE
+from fluxglow.imaging.decode import read_image_bytes
+from fluxglow.inspection.golden import difference, software_digest
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records.archive import QUALIFICATIONS, keep_qualification
 from fluxglow.records.database import Database
 from fluxglow.records.evidence import image_path, verified_bytes
 from fluxglow.records.facts import fact, set_fact
 from fluxglow.records.search import qualified_results
+from fluxglow.runtime.files import write_atomic
 from fluxglow.station.config import StationConfig
 
 HOW_TO_QUALIFY = (

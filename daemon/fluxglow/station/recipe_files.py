@@ -9,13 +9,13 @@ from pathlib import Path
 from pydantic import Field
 
 from fluxglow.acceptance.recipe import NO_MODEL_FILE, Recipe, load_recipe, parse_recipe
+from fluxglow.domain.errors import SettingsError
 from fluxglow.domain.identity import part_key
 from fluxglow.domain.message import Message
-from fluxglow.errors import SettingsError
-from fluxglow.files import read_limited
-from fluxglow.settings import MAX_BYTES, parse_settings
+from fluxglow.domain.text import printable
+from fluxglow.runtime.files import read_limited
+from fluxglow.runtime.settings import MAX_BYTES, parse_settings
 from fluxglow.station.config import StationConfig
-from fluxglow.text import printable
 
 
 @dataclass(frozen=True)

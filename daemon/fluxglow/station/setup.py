@@ -12,10 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from fluxglow.acceptance.recipe import Recipe
+from fluxglow.artifacts.model import read_model_bytes
+from fluxglow.domain.errors import FluxglowError, ModelError, RefusedError, SettingsError
 from fluxglow.domain.identity import part_key
 from fluxglow.domain.result import NO_MODEL
-from fluxglow.errors import FluxglowError, ModelError, RefusedError, SettingsError
-from fluxglow.model import read_model_bytes
 from fluxglow.records.archive import archived_recipe, keep, keep_recipe
 from fluxglow.records.changes import (
     Recipes,
@@ -28,6 +28,7 @@ from fluxglow.records.changes import (
 from fluxglow.records.database import Database
 from fluxglow.records.evidence import model_facts
 from fluxglow.records.facts import ASSISTED, set_fact
+from fluxglow.runtime.workers import still_working
 from fluxglow.station import admission
 from fluxglow.station.alarms import Alarms
 from fluxglow.station.config import StationTables
@@ -35,7 +36,6 @@ from fluxglow.station.in_service import Service, Setup
 from fluxglow.station.models import Models
 from fluxglow.station.qualifications import HOW_TO_QUALIFY, Qualifications
 from fluxglow.station.recipe_files import RecipeFile, read_recipes
-from fluxglow.workers import still_working
 
 log = logging.getLogger(__name__)
 

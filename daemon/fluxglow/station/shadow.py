@@ -4,8 +4,8 @@ import logging
 import queue
 from contextlib import suppress
 
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import Result
-from fluxglow.errors import FluxglowError
 from fluxglow.records.database import Database
 from fluxglow.records.replay import replay
 from fluxglow.records.shadows import add_shadow
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 MAX_WAITING = 1000
 
 
-class Shadow:
+class ShadowRunner:
     def __init__(self, db: Database, models: Models) -> None:
         self._db, self._models = db, models
         self._waiting: queue.Queue[tuple[Result, str]] = queue.Queue(MAX_WAITING)

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.domain.cause import Cause
+from fluxglow.domain.errors import ModelError
 from fluxglow.domain.health import Health
 from fluxglow.domain.source import Shot
-from fluxglow.errors import ModelError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records import journal
 from fluxglow.records.database import Database

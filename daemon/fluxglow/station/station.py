@@ -10,13 +10,14 @@ from fluxglow.domain import commands
 from fluxglow.domain.commands import MAX_REPLAY, Command
 from fluxglow.domain.decision import Decision, Proposal
 from fluxglow.domain.disposition import Disposition
+from fluxglow.domain.errors import RefusedError, RepeatedError
 from fluxglow.domain.health import Fault, Status
 from fluxglow.domain.history import LogPage
 from fluxglow.domain.identity import visible
+from fluxglow.domain.job import Job
 from fluxglow.domain.result import Result
 from fluxglow.domain.source import Holder, Request, Shot, Source
 from fluxglow.domain.system_check import Readings
-from fluxglow.errors import RefusedError, RepeatedError
 from fluxglow.records import decisions, dispositions, journal
 from fluxglow.records.changes import add_command
 from fluxglow.records.database import Database, RecordsError
@@ -36,13 +37,12 @@ from fluxglow.station.inspector import Inspector
 from fluxglow.station.intake import Intake
 from fluxglow.station.processor import Processor
 from fluxglow.station.setup import Setups
-from fluxglow.station.shadow import Shadow
+from fluxglow.station.shadow import ShadowRunner
 from fluxglow.station.sink import StationSink
 from fluxglow.station.storage import Storage
 from fluxglow.station.system_check import SystemChecks
 from fluxglow.station.upgrade import upgrade
 from fluxglow.station.verdicts import Verdicts
-from fluxglow.workers import Job
 
 PROCESSOR_LIMIT_S = 120  # the largest image that is allowed, on the slowest board, with room to spare
 
@@ -65,7 +65,7 @@ class Station:
         self.health = health = StationHealth(own.name, db, alarms, setups, checks, source, stopping)
         intake = Intake(db, setups, storage, checks, traits, own.view_timeout_s, stopping)
         inspector = Inspector(setups, checks, fingerprinted=traits.resaved)
-        shadow, verdicts = Shadow(db, setups.models), Verdicts(own, db, checks, setups, traits)
+        shadow, verdicts = ShadowRunner(db, setups.models), Verdicts(own, db, checks, setups, traits)
         self._processor = processor = Processor(
             db, intake, inspector, storage, verdicts, health, shadow, traits, stopping
         )

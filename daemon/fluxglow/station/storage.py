@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from fluxglow.files import write_atomic
 from fluxglow.records.database import Database
+from fluxglow.runtime.files import write_atomic
+from fluxglow.runtime.workers import StoppingError, still_working
 from fluxglow.station.alarms import Alarms
-from fluxglow.workers import StoppingError, still_working
 
 T = TypeVar("T")
 

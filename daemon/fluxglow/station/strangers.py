@@ -10,6 +10,7 @@ from pydantic import AliasPath, Field
 from fluxglow.acceptance.causes import NOT_THE_DRAWN_PART
 from fluxglow.acceptance.recipe import Drawing
 from fluxglow.acceptance.zones import is_other_part
+from fluxglow.artifacts.model import MANIFEST
 from fluxglow.domain.examination import Pose
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.frame import Pixels
@@ -20,7 +21,6 @@ from fluxglow.methods.fpi.identity import PART_CHECKS, locate
 from fluxglow.methods.fpi.lookalikes import lookalikes, misfits
 from fluxglow.methods.fpi.part import PartTemplate
 from fluxglow.methods.fpi.settings import View
-from fluxglow.model import MANIFEST
 from fluxglow.records.archive import verified
 from fluxglow.station.causes import LOOKS_LIKE
 from fluxglow.station.in_service import Service, Setup

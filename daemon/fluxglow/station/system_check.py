@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import SUSPECT
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.identity import part_key
 from fluxglow.domain.result import Indication, Method, Result, timestamp
 from fluxglow.domain.system_check import CheckState, SystemCheck
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import decode
 from fluxglow.methods.fpi.panel import PanelPicture
 from fluxglow.records import system_checks as stored
@@ -29,7 +29,7 @@ FAULTS_TOLD = 5
 
 
 @dataclass(frozen=True)
-class Standing:
+class CheckStanding:
     state: CheckState
     cause: Cause | None = None  # why it stops passes
     id: str | None = None  # of the check in force
@@ -50,28 +50,28 @@ class SystemChecks:
     def is_panel(self, part: str) -> bool:
         return self._config is not None and part_key(part) == part_key(self._config.panel)
 
-    def standing(self, method: Method, model: str) -> Standing:
+    def standing(self, method: Method, model: str) -> CheckStanding:
         """A penetrant panel vouches for the process, whatever the model. A reference tube is read by one."""
         if self._config is None:
-            return Standing("off")
+            return CheckStanding("off")
         check = stored.latest_check(self._db)
         if check is None:
-            return Standing("due", causes.NO_SYSTEM_CHECK())
+            return CheckStanding("due", causes.NO_SYSTEM_CHECK())
         if not check.passed:
-            return Standing(
+            return CheckStanding(
                 "failed", causes.SYSTEM_CHECK_FAILED(faults="; ".join(check.faults[:FAULTS_TOLD]))
             )
         if check.sequence < current_epoch(self._db).start:
-            return Standing("due", causes.RECORDS_RESTORED())
+            return CheckStanding("due", causes.RECORDS_RESTORED())
         if method == "mfl" and check.model != model:
-            return Standing("due", causes.SYSTEM_CHECK_OF_ANOTHER_MODEL())
+            return CheckStanding("due", causes.SYSTEM_CHECK_OF_ANOTHER_MODEL())
         made, up_s = datetime.fromisoformat(check.time), stored.uptime_since(self._db, check)
         age, hours = datetime.now(UTC) - made, self._config.interval_for(method)
         if max(age, timedelta(seconds=up_s or 0)) > timedelta(hours=hours):
-            return Standing("due", causes.SYSTEM_CHECK_OVERDUE(hours=hours))
+            return CheckStanding("due", causes.SYSTEM_CHECK_OVERDUE(hours=hours))
         if up_s is None or age < -CLOCK_STEP:
-            return Standing("due", causes.SYSTEM_CHECK_AGE_UNKNOWN())
-        return Standing("good", id=check.id, due=timestamp(made + timedelta(hours=hours)))
+            return CheckStanding("due", causes.SYSTEM_CHECK_AGE_UNKNOWN())
+        return CheckStanding("good", id=check.id, due=timestamp(made + timedelta(hours=hours)))
 
     def record(self, panel: Result, waited_s: float) -> None:
         """Call this in the transaction that records the panel's result. A check is as old as its image."""

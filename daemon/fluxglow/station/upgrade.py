@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.records import scan_lengths
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import announce_migrated

@@ -9,11 +9,11 @@ from pathlib import Path
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import WIPE_TESTED, WIPED_TOO_LATELY
 from fluxglow.domain.decision import Decision
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.result import Box, Indication
 from fluxglow.domain.wipe import Outcome, WipedMark
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.bleed_back import Matrix, grey, grown, moved, register, returned_share, search_px
 from fluxglow.records.database import Database

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from fluxglow.children import end, spawn
-from fluxglow.errors import RefusedError
-from fluxglow.files import write_atomic
+from fluxglow.domain.errors import RefusedError
+from fluxglow.runtime.children import end, spawn
+from fluxglow.runtime.files import write_atomic
 from fluxglow.teaching.work import EXIT, LOG, ORDER, Kind, Order
 from fluxglow.teaching.workbook import Workbook
 
@@ -26,7 +26,7 @@ def can_train() -> bool:
 
 
 @dataclass(frozen=True)
-class Job:
+class TeachingJob:
     """A part number's latest of its kind."""
 
     folder: Path
@@ -74,7 +74,7 @@ class Jobs:
         if running := self._running:
             end(running[1])
 
-    def latest(self, book: Workbook, kind: Kind) -> Job | None:
+    def latest(self, book: Workbook, kind: Kind) -> TeachingJob | None:
         folder = book.folder / f"latest-{kind}"
         if not (folder / ORDER).exists():
             return None
@@ -82,5 +82,7 @@ class Jobs:
         order, log = Order.model_validate_json((folder / ORDER).read_bytes()), folder / LOG
         lines = _told(log.read_text("utf-8", "replace") if log.exists() else "", book)
         if (folder / EXIT).exists():
-            return Job(folder, order, "done" if (folder / EXIT).read_text() == "0" else "failed", lines)
-        return Job(folder, order, "running" if running else "cut off", lines)
+            return TeachingJob(
+                folder, order, "done" if (folder / EXIT).read_text() == "0" else "failed", lines
+            )
+        return TeachingJob(folder, order, "running" if running else "cut off", lines)

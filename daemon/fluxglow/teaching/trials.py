@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fluxglow.files import write_atomic
-from fluxglow.qualification import GOLDEN, SUFFIX, TRIALS, Qualification, read_qualifications
+from fluxglow.artifacts.qualification import GOLDEN, SUFFIX, TRIALS, Qualification, read_qualifications
+from fluxglow.runtime.files import write_atomic
 from fluxglow.teaching.workbook import Workbook
 
 

@@ -8,16 +8,16 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
-from fluxglow.children import link_to_station
+from fluxglow.artifacts.qualification import TRIALS
+from fluxglow.domain.errors import FluxglowError, RefusedError
 from fluxglow.domain.message import Message
-from fluxglow.errors import FluxglowError, RefusedError
-from fluxglow.files import write_atomic
 from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.picture import png
-from fluxglow.progress import say
-from fluxglow.qualification import TRIALS
 from fluxglow.records.database import Database
-from fluxglow.retraining.dataset import Setting, export_dataset
+from fluxglow.retraining.dataset import TaughtSetup, export_dataset
+from fluxglow.runtime.children import link_to_station
+from fluxglow.runtime.files import write_atomic
+from fluxglow.runtime.progress import say
 from fluxglow.teaching.outline import mask_of
 from fluxglow.teaching.workbook import Workbook
 
@@ -48,7 +48,7 @@ def _export(order: Order, book: Workbook, out: Path) -> Path:
         if (view := views[number]).outline:
             shape = read_frame(book.path.parent / view.picture).pixels.shape
             masks[view.result, number] = png(mask_of(view.outline, shape))
-    setting = Setting(
+    setting = TaughtSetup(
         [views[number].mm_per_px for number in numbers],
         masks,
         frozenset(order.leave_out),

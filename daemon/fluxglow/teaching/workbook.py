@@ -12,12 +12,12 @@ from pathlib import Path
 import tomlkit
 
 from fluxglow.acceptance.recipe import Recipe, load_recipe, parse_recipe
+from fluxglow.domain.errors import RefusedError, SettingsError
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import timestamp
 from fluxglow.domain.scene import Polygon
-from fluxglow.errors import RefusedError, SettingsError
-from fluxglow.files import read_limited, write_atomic
-from fluxglow.settings import MAX_BYTES
+from fluxglow.runtime.files import read_limited, write_atomic
+from fluxglow.runtime.settings import MAX_BYTES
 
 Edit = Callable[[tomlkit.TOMLDocument], None]
 

@@ -8,9 +8,9 @@ import pytest
 from fluxglow.acceptance.coverage import Coverage
 from fluxglow.acceptance.recipe import parse_recipe
 from fluxglow.domain.coverage import NEVER, CoverageMap
+from fluxglow.domain.errors import SettingsError
 from fluxglow.domain.examination import Pose
 from fluxglow.domain.planes import packed
-from fluxglow.errors import SettingsError
 
 END = '[[zones]]\nname = "end"\nview = 1\nbox_px = [295, 45, 70, 110]\n'
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import DisjointSet
 
-from fluxglow.acceptance.geometry import Layout, Surface
+from fluxglow.acceptance.geometry import Hulls, Surface
 from fluxglow.domain.result import worst
 from tests.daemon.acceptance.support import flaw, judged, mark
 
@@ -152,7 +152,7 @@ def test_groups_are_those_of_a_comparison_of_all_pairs(found, gap):
     for a, b in combinations(range(len(found)), 2):
         if np.hypot(*np.maximum(np.maximum(low[a] - high[b], low[b] - high[a]), 0)) <= gap + 1e-6:
             expected.merge(a, b)
-    groups = Layout(found, Surface(1)).groups(range(len(found)), gap, False)
+    groups = Hulls(found, Surface(1)).groups(range(len(found)), gap, False)
     assert sorted(group.members for group in groups) == sorted(
         sorted(s) for s in expected.subsets() if len(s) > 1
     )

@@ -3,8 +3,8 @@ import pytest
 from fluxglow.acceptance.fit import image_misfits, model_misfits
 from fluxglow.acceptance.recipe import Recipe, load_recipe
 from fluxglow.acceptance.zones import place
+from fluxglow.domain.errors import SettingsError
 from fluxglow.domain.scene import Scene
-from fluxglow.errors import SettingsError
 from fluxglow.records.archive import archived_recipe, keep_recipe
 from tests.daemon.acceptance.support import judged
 

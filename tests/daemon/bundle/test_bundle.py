@@ -7,12 +7,12 @@ import pytest
 
 from fluxglow.bundle.inspection import choose, in_order
 from fluxglow.bundle.report import Report
-from fluxglow.bundle.scans import Scan, recorded_scans
+from fluxglow.bundle.scans import RecordedScan, recorded_scans
 from fluxglow.bundle.sheet import gaps
 from fluxglow.domain.causes import SUSPECT, UNUSABLE_IMAGE
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.result import timestamp
 from fluxglow.domain.tube_id import Place
-from fluxglow.errors import DataError
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import suspect
 from fluxglow.records.search import Query, every
@@ -30,7 +30,7 @@ def db(tmp_path):
 def scans_of(source):
     if isinstance(source, Database):
         return list(recorded_scans(source, every(source, Query())))
-    return [Scan.model_validate_json(result.model_dump_json()) for result in source]
+    return [RecordedScan.model_validate_json(result.model_dump_json()) for result in source]
 
 
 def report(source, earlier=None, until=None, **options):

@@ -14,8 +14,8 @@ from fluxglow.bundle.report import Report
 from fluxglow.bundle.scans import read_scans, recorded_scans
 from fluxglow.console.bundles import Bundles
 from fluxglow.domain.causes import SUSPECT
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.system_check import Clearance
-from fluxglow.errors import FluxglowError
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import clear, disposition_at, suspect
 from fluxglow.records.export import export_json

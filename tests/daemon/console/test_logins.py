@@ -6,7 +6,7 @@ from fastapi import HTTPException
 from fluxglow.console import users
 from fluxglow.console.logins import Logins
 from fluxglow.console.users import add_user, read_users, remove_user
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 from tests.daemon.console.support import PASSWORD
 from tests.support.station import Daemon
 

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fluxglow.console.queue import Sorting
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.records.database import Database
 from tests.daemon.console.hands import decide, open_part, press
 from tests.daemon.console.support import Booth, indication

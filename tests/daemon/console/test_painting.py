@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import tifffile
 
-from fluxglow.console.painting import Photograph, scan_of
-from fluxglow.errors import UnusableImageError
+from fluxglow.console.painting import PhotographPainter, scan_of
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.imaging import decode
 from fluxglow.imaging.picture import picture
 from tests.support.dng import dng
@@ -16,7 +16,9 @@ DEEP = np.random.default_rng(0).integers(200, 6000, (300, 402, 3), np.uint16)
 
 @pytest.mark.parametrize(("box", "side"), [((0, 0, 402, 300), 134), ((31, 7, 90, 250), 500)])
 def test_a_photograph_painted_in_bands_is_the_one_painted_whole(box, side):
-    assert np.array_equal(Photograph(DEEP).window(box, 2, side), picture(DEEP, 2, box=box, max_side=side))
+    assert np.array_equal(
+        PhotographPainter(DEEP).window(box, 2, side), picture(DEEP, 2, box=box, max_side=side)
+    )
 
 
 @pytest.mark.parametrize("name", ["lzw.tif", "planar.tif", "deep.png"])
@@ -74,5 +76,5 @@ def test_a_crop_across_the_seam_is_whole():
 def test_a_faint_crack_prints_black_on_white(ground, crack):
     crop = np.full((40, 40, 3), ground, np.uint8)
     crop[:, 20] = crack
-    printed = Photograph.on_paper(crop)
+    printed = PhotographPainter.on_paper(crop)
     assert (printed[0, 20], printed[0, 5]) == (0, 255)

@@ -22,7 +22,7 @@ from tests.daemon.console.support import PASSWORD, Booth, post_decision
 from tests.support.broker import free_port, wait_for
 from tests.support.station import Daemon
 
-LINE = carousel.Line(views=2, size=(512, 340), distractors=2)
+LINE = carousel.CarouselLine(views=2, size=(512, 340), distractors=2)
 TAUGHT = "state/part-numbers"
 LONG_MS = 600_000  # training runs at the lowest priority, beside other tests
 

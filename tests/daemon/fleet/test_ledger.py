@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.fleet import ledger as watch_ledger
 from fluxglow.fleet.file import ResultFile
 from fluxglow.fleet.ledger import HeardResult, HeardStatus, Ledger

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from fluxglow.acceptance.recipe import load_recipe
+from fluxglow.domain.errors import ModelError
 from fluxglow.domain.frame import Frame
-from fluxglow.errors import ModelError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi import (

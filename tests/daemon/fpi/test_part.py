@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from fluxglow.acceptance.recipe import load_recipe
+from fluxglow.domain.errors import ModelError
 from fluxglow.domain.examination import Expectation
 from fluxglow.domain.frame import Frame
-from fluxglow.errors import ModelError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi.examiner import FpiExaminer
 from fluxglow.methods.fpi.identity import PART_CHECKS

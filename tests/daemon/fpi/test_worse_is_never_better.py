@@ -15,7 +15,7 @@ from fluxglow.domain.result import worst
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi.candidates import find_candidates
-from fluxglow.methods.fpi.indications import LONGEST_RING, Sizer
+from fluxglow.methods.fpi.indications import LONGEST_RING, IndicationSizer
 from fluxglow.methods.fpi.settings import ContrastSearch
 from fluxglow_training.simulate import fpi_marks as marks
 
@@ -100,7 +100,7 @@ def along_a_glow(request):
         grey = cv2.GaussianBlur(cv2.polylines(grey, [corners], False, 9000, 2), (0, 0), 1)
         found = find_candidates(grey, grey, search)
         called = np.arange(len(found.family)) == found.regions.sizes.argmax()
-        sizer = Sizer(grey, search, Part())
+        sizer = IndicationSizer(grey, search, Part())
         ((size, _),) = sizer.indications(found, called * 1.0, called, np.flatnonzero(called))
         return size
 

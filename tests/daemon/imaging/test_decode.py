@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Frame, PixelFormat, conform
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import decode, read_frame
 from fluxglow.imaging.picture import picture, png
 from tests.support.dng import dng

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fluxglow.errors import UnusableImageError
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.imaging.decode import decode
 from fluxglow.imaging.layout import Columns, ScanLayout
 

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fluxglow.errors import UnusableImageError
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.imaging.decode import decode
 from fluxglow.imaging.exposure import departures, ranges_of, read_exposure
 from fluxglow.imaging.raw import read_mosaic

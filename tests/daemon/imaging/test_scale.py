@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fluxglow.errors import UnusableImageError
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.imaging.target import measure_target
 
 PITCH_PX = 40

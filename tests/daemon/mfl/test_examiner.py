@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fluxglow.domain.errors import ModelError
 from fluxglow.domain.frame import Frame
-from fluxglow.errors import ModelError
 from fluxglow.methods.mfl import features, glcm, health, neighbours, sizing
 from fluxglow.methods.mfl.examiner import MflExaminer
 from fluxglow.methods.mfl.locate import rows_apart

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from fluxglow.acceptance.recipe import Recipe
-from fluxglow.errors import UnusableImageError
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.imaging.decode import decode
 from fluxglow.imaging.layout import Columns, ScanLayout
 from fluxglow_training.datasets.load import load_mfl

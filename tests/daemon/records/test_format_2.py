@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fluxglow.qualification import read_qualifications
+from fluxglow.artifacts.qualification import read_qualifications
 from fluxglow.records.counts import tallies
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import fate_of, suspects

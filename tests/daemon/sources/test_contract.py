@@ -8,13 +8,13 @@ import pytest
 
 from fluxglow.app.config import load_config
 from fluxglow.app.wiring import new_source
+from fluxglow.domain.errors import FluxglowError, RefusedError
 from fluxglow.domain.health import Fault
 from fluxglow.domain.source import Part, Request, Shot
-from fluxglow.errors import FluxglowError, RefusedError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.records.database import Database
+from fluxglow.runtime.workers import Worker
 from fluxglow.station.station import Station
-from fluxglow.workers import Worker
 from tests.support.broker import PATIENCE_S, wait_for
 from tests.support.gige import IN_NAMESPACE, GigE
 from tests.support.station import Daemon

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from fluxglow.files import files_under
+from fluxglow.runtime.files import files_under
 from fluxglow.sources.folder import mount
 from fluxglow.sources.folder.config import FolderConfig
 from fluxglow.sources.folder.inbox import Inbox

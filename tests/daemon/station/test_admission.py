@@ -3,7 +3,7 @@
 import pytest
 
 from fluxglow.app.config import load_config
-from fluxglow.errors import ModelError
+from fluxglow.domain.errors import ModelError
 from fluxglow.station.admission import model_to_start_with
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from fluxglow.acceptance.recipe import load_recipe
 from fluxglow.app.config import load_config
+from fluxglow.artifacts.qualification import GOLDEN, SUFFIX, Criterion, Qualification, read_qualifications
 from fluxglow.domain.software import SOFTWARE
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.qualification import GOLDEN, SUFFIX, Criterion, Qualification, read_qualifications
 from fluxglow.station.qualifications import Qualifications
 from tests.daemon.console.support import Booth, post_decision
 from tests.support.broker import free_port

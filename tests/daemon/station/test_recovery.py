@@ -4,9 +4,9 @@ from contextlib import closing
 
 from fluxglow.domain.result import timestamp
 from fluxglow.domain.source import Part, Shot
-from fluxglow.files import write_atomic
 from fluxglow.records import journal
 from fluxglow.records.database import Database
+from fluxglow.runtime.files import write_atomic
 from tests.support.broker import wait_for
 from tests.support.station import retaken
 

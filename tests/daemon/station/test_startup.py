@@ -8,9 +8,10 @@ from contextlib import closing
 import pytest
 
 from fluxglow.app.config import load_config
-from fluxglow.errors import SettingsError
+from fluxglow.domain.errors import SettingsError
+from fluxglow.domain.job import Job
+from fluxglow.runtime.workers import Worker, still_working
 from fluxglow.station.drift import Drift
-from fluxglow.workers import Job, Worker, still_working
 from tests.support.broker import PATIENCE_S, Subscriber, wait_for
 
 CONFIG = """\

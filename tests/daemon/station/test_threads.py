@@ -19,8 +19,8 @@ def with_fault(patch):
 
 def test_a_failing_chore_raises_an_alarm_and_is_tried_again(station, plant, mfl_model, sound_scan):
     patch = """
-import itertools, fluxglow.workers as workers, fluxglow.station.housekeeping as chores
-from fluxglow.errors import FluxglowError
+import itertools, fluxglow.runtime.workers as workers, fluxglow.station.housekeeping as chores
+from fluxglow.domain.errors import FluxglowError
 workers.RETRY_S, tries = 0.05, itertools.count(1)
 def fail(db): raise FluxglowError(f"try {min(next(tries), 2)}")
 chores.add_milestone = fail
@@ -40,7 +40,7 @@ def test_a_start_ends_if_the_parts_in_hand_cannot_be_finished(station, mfl_model
             journal.store_image(db, shot, retaken(sound_scan))
     patch = """
 import fluxglow.station.verdicts as verdicts, fluxglow.app.daemon as daemon
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 def fail(*_): raise FluxglowError("a fault of our own")
 verdicts.Verdicts.record, daemon.DRAIN_S = fail, 2
 """

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow.imaging.decode import read_frame
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from tests.support.dng import dng

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from tests.support.imports import BOUNDS, YOLO, cracked, dataset, fill
 from tests.support.labels import BOX, CRACK, WHITE, coco, cvat, labelme, shape, studio, voc

@@ -9,7 +9,7 @@ import pytest
 from matplotlib.colors import LinearSegmentedColormap
 from PIL import Image
 
-from fluxglow.errors import DataError, SettingsError, UnusableImageError
+from fluxglow.domain.errors import DataError, SettingsError, UnusableImageError
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from tests.support.labels import (
     BOX,

@@ -1,6 +1,6 @@
 import pytest
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.datasets.samples import MflLabel
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow_training.datasets.load import load_fpi
 from tests.support.labels import CRACK, PHOTO, WHITE, labelled, mask_of, save
 

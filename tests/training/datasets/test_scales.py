@@ -2,7 +2,7 @@
 
 import pytest
 
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 from fluxglow_training.datasets.load import load_fpi
 
 

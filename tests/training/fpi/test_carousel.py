@@ -11,9 +11,9 @@ import pytest
 
 from fluxglow.acceptance.recipe import load_recipe
 from fluxglow.acceptance.zones import is_other_part
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.examination import Examination
 from fluxglow.domain.scene import Scene
-from fluxglow.errors import DataError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.picture import png
 from fluxglow.inspection.pipeline import InspectionPipeline
@@ -29,10 +29,16 @@ from fluxglow_training.fpi.shapes import learn_viewpoints
 from fluxglow_training.fpi.survey import survey
 from fluxglow_training.fpi.table import region_table
 from fluxglow_training.simulate import fpi_marks as marks
-from fluxglow_training.simulate.carousel import Line, design_of, make_specimen, photograph, write_part_number
+from fluxglow_training.simulate.carousel import (
+    CarouselLine,
+    design_of,
+    make_specimen,
+    photograph,
+    write_part_number,
+)
 from tests.daemon.console.support import record, say
 
-LINE = Line(curved=True, basket=True, size=(480, 320), distractors=10)
+LINE = CarouselLine(curved=True, basket=True, size=(480, 320), distractors=10)
 HEAD = 'part_number = "PN-1"\nviews = 2\n'
 
 
@@ -186,7 +192,7 @@ def test_a_wrong_part_mask_is_refused(taught, tmp_path, spoil, message):
 
 
 def test_part_numbers_in_one_model_are_told_apart_by_the_recipe_s_picture(tmp_path, blade_model):
-    line, plain = Line(views=1, size=(480, 320), distractors=4), design_of(1)
+    line, plain = CarouselLine(views=1, size=(480, 320), distractors=4), design_of(1)
     designs = [plain, replace(plain, holes=(*plain.holes, (0.22 + 0j, 0.025))), design_of(2)]
     rows = ["image,mask,specimen"]
     for seed in range(18):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.frame import Frame
-from fluxglow.errors import DataError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi import tracing
 from fluxglow.methods.fpi.candidates import FrameSearch

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi.settings import ContrastSearch
 from fluxglow_training.datasets.load import load_fpi

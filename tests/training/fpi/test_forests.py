@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from fluxglow.model import Graph
+from fluxglow.artifacts.model import Graph
 from fluxglow_training.fpi import forests, trees
 from fluxglow_training.fpi.backbone import GraphBuilder
 from fluxglow_training.fpi.examples import Examples, shares_of
-from fluxglow_training.fpi.perceptron import Recipe, fit_perceptron, mean_of
+from fluxglow_training.fpi.perceptron import Hyperparameters, fit_perceptron, mean_of
 
 ROWS = np.random.default_rng(0).normal(3, 2, (600, 5)).astype(np.float32)
 LABELS = ROWS[:, 0] > ROWS[:, 1]
@@ -17,7 +17,7 @@ def test_the_candidates_on_one_crack_share_its_weight():
 
 def test_exported_perceptrons_answer_as_fitted_even_to_wild_rows():
     rng, graph = np.random.default_rng(0), GraphBuilder()
-    fitted = [fit_perceptron(ROWS, LABELS, None, Recipe((40, 20), 0.01, 100), rng) for _ in range(2)]
+    fitted = [fit_perceptron(ROWS, LABELS, None, Hyperparameters((40, 20), 0.01, 100), rng) for _ in range(2)]
     assert np.mean((fitted[0](ROWS) > 0) == LABELS) > 0.85
     wild = ROWS * rng.choice([1, 50], ROWS.shape).astype(np.float32)
     model = graph.model("rows", [None, 5], mean_of(fitted, graph, "rows"))

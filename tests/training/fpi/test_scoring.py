@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from fluxglow.errors import ModelError
+from fluxglow.artifacts.model import Graph
+from fluxglow.domain.errors import ModelError
 from fluxglow.methods.fpi.regions import connected
-from fluxglow.model import Graph
 from fluxglow_training.fpi import trees
 from fluxglow_training.fpi.folds import deal
 from fluxglow_training.fpi.froc import Scores, best_of_each

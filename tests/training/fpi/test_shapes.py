@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fluxglow.errors import UnusableImageError
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.methods.fpi.candidates import find_regions
 from fluxglow.methods.fpi.identity import part_faults
 from fluxglow.methods.fpi.regions import grey_of
@@ -59,7 +59,7 @@ def test_a_disc_is_found_at_any_angle_by_its_one_odd_hole(tmp_path):
     )
     turned = [(each.part.fit.motion.degrees - first.part.fit.motion.degrees) % 360 for each in others]
     assert turned == pytest.approx([45, 100, 200], abs=1)
-    assert not any(each.stranger for each in others)
+    assert not any(each.identity_fault for each in others)
 
 
 @pytest.mark.parametrize("named", [True, False])
@@ -67,20 +67,20 @@ def test_each_view_has_its_own_shape_whether_or_not_the_views_are_named(tmp_path
     samples = [sample(tmp_path, "blade", seed) for seed in range(5)]
     views, _ = learnt(samples + [sample(tmp_path, "disc", seed, view=1 + named) for seed in range(5)])
     blade, disc = (photograph(name, 20, (0, 0, 0)).pixels for name in ("blade", "disc"))
-    assert (views.sight(blade, 1).stranger, views.sight(disc, 2).stranger) == (None, None)
+    assert (views.sight(blade, 1).identity_fault, views.sight(disc, 2).identity_fault) == (None, None)
     if named:
-        assert views.sight(disc, 1).stranger.parameters == {"shown": 2}
+        assert views.sight(disc, 1).identity_fault.parameters == {"shown": 2}
         with pytest.raises(UnusableImageError, match="not trained on view 3"):
             views.sight(disc, 3)
     else:
-        assert views.sight(disc, 1).stranger is None
+        assert views.sight(disc, 1).identity_fault is None
 
 
 def test_one_part_that_was_put_in_backwards_does_not_make_that_usual(tmp_path):
     samples = [sample(tmp_path, "blade", seed) for seed in range(9)]
     views, table = learnt([*samples, sample(tmp_path, "blade", 9, pose=(0, 0, 180))])
-    assert [frame.sample.specimen for frame in table.frames if frame.stranger] == ["9"]
-    assert views.sight(photograph("blade", 20, (0, 0, 180)).pixels, 1).stranger.code == "part_turned"
+    assert [frame.sample.specimen for frame in table.frames if frame.identity_fault] == ["9"]
+    assert views.sight(photograph("blade", 20, (0, 0, 180)).pixels, 1).identity_fault.code == "part_turned"
 
 
 def test_a_dark_part_on_an_unevenly_lit_white_table_is_learnt_too(tmp_path):
@@ -93,7 +93,10 @@ def test_a_dark_part_on_an_unevenly_lit_white_table_is_learnt_too(tmp_path):
     views, table = learnt(samples, SEARCH.model_copy(update={"polarity": "dark"}))
     assert not table.viewpoints[0].template.shape.lighter
     blade, disc = (in_daylight(photograph(name, 20, (0, 0, 0)).pixels) for name in ("blade", "disc"))
-    assert (views.sight(blade, 1).stranger, views.sight(disc, 1).stranger.code) == (None, "wrong_part")
+    assert (views.sight(blade, 1).identity_fault, views.sight(disc, 1).identity_fault.code) == (
+        None,
+        "wrong_part",
+    )
 
 
 def test_parts_that_are_all_different_have_no_shape(tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fluxglow.acceptance.recipe import load_recipe
-from fluxglow_training.simulate.carousel import Line, design_of, make_specimen, photograph
+from fluxglow_training.simulate.carousel import CarouselLine, design_of, make_specimen, photograph
 
 SMALL = (384, 256)
 
@@ -21,7 +21,7 @@ def green(shot, where):
 
 
 def test_each_view_shows_the_same_part_and_crack_at_its_own_scale():
-    line = Line(views=3, size=SMALL)
+    line = CarouselLine(views=3, size=SMALL)
     taken = list(zip(shots(line, cracks=1), line.scales, strict=True))
     areas = [shot.part_mask.sum() * scale**2 for shot, scale in taken]
     spans = [cv2.minEnclosingCircle(np.argwhere(s.plate.mask).astype("f4"))[1] * scale for s, scale in taken]
@@ -31,7 +31,7 @@ def test_each_view_shows_the_same_part_and_crack_at_its_own_scale():
 
 
 def test_a_curved_end_is_dim_in_the_first_view_alone():
-    first, second = shots(Line(curved=True, size=SMALL))
+    first, second = shots(CarouselLine(curved=True, size=SMALL))
     across = np.linspace(-0.5, 0.5, SMALL[0])
     near, far = (green(first, first.part_mask & where) for where in (abs(across) < 0.1, across > 0.28))
     assert far < 0.5 * near
@@ -39,7 +39,7 @@ def test_a_curved_end_is_dim_in_the_first_view_alone():
 
 
 def test_a_basket_glows_though_its_part_got_no_penetrant():
-    line = Line(views=1, basket=True, size=SMALL)
+    line = CarouselLine(views=1, basket=True, size=SMALL)
     (wet,), (dry,) = shots(line, cracks=1), shots(line, cracks=1, penetrant=False)
     assert green(dry, dry.part_mask) < 0.3 * green(wet, wet.part_mask)
     assert green(dry, dry.plate.mask) < 0.5 * green(wet, wet.part_mask)

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 import pytest
 
+from fluxglow.artifacts.model import parse_model
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.frame import Frame
-from fluxglow.errors import DataError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi.usability import takes_size
-from fluxglow.model import parse_model
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.export import pack

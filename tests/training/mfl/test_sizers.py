@@ -3,12 +3,12 @@ import pytest
 from sklearn.ensemble import RandomForestRegressor
 from xgboost import XGBRegressor
 
-from fluxglow.errors import ModelError
+from fluxglow.artifacts.model import Graph
+from fluxglow.domain.errors import ModelError
 from fluxglow.methods.mfl.sizing import half_interval
-from fluxglow.model import Graph
 from fluxglow_training.mfl.calibrate import choose, conformal, specimen_folds
 from fluxglow_training.mfl.gaussian_process import MAX_CENTRES, fit_process
-from fluxglow_training.mfl.sizers import Examples, OnColumns, on_columns
+from fluxglow_training.mfl.sizers import OnColumns, SizingExamples, on_columns
 
 COLUMNS = [7, 0, 21, 3]
 
@@ -66,7 +66,7 @@ def test_a_specimen_is_never_scored_by_a_model_that_saw_it():
     sizes = np.repeat(np.random.default_rng(2).uniform(1, 2, 30), 2)  # nothing to learn, much to remember
     folds = specimen_folds([f"tube {index // 2}" for index in range(60)], 5, 0)
     learn = on_columns({"trees": (COLUMNS, XGBRegressor(n_estimators=20, n_jobs=1))})
-    choice = choose(learn, Examples(rows, 0 * rows, sizes), np.ones(60), folds)
+    choice = choose(learn, SizingExamples(rows, 0 * rows, sizes), np.ones(60), folds)
     assert (
         np.abs(choice.sizer.predict(rows) - sizes).mean()
         < 0.05
@@ -79,4 +79,6 @@ def test_cross_validation_picks_the_better_sizer():
     rows, sizes = table(60)
     linear = XGBRegressor(n_estimators=20, n_jobs=1, booster="gblinear")
     learn = on_columns({"blind": ([1, 2], linear), "sighted": (COLUMNS, linear)})
-    assert choose(learn, Examples(rows, 0 * rows, sizes), np.ones(60), np.arange(60) % 3).name == "sighted"
+    assert (
+        choose(learn, SizingExamples(rows, 0 * rows, sizes), np.ones(60), np.arange(60) % 3).name == "sighted"
+    )

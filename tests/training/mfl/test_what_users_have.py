@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import pytest
 
+from fluxglow.artifacts.model import parse_model
 from fluxglow.domain.frame import Frame
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.model import parse_model
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.export import pack
 from fluxglow_training.mfl.evaluate import evaluate_mfl

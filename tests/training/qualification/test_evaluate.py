@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 from fluxglow.acceptance.recipe import load_recipe
-from fluxglow.errors import UnusableImageError
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample, MflDataset, MflLabel, MflSample
 from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutcome
 from fluxglow_training.qualification.assessment import Options, assess, fit_pods
 from fluxglow_training.qualification.compare import compare
-from fluxglow_training.qualification.flaws import Flaw, physical_flaws
+from fluxglow_training.qualification.flaws import TrialFlaw, physical_flaws
 from fluxglow_training.reports.qualification import evaluation_report
 
 BOX = (0, 0, 5, 5)
@@ -111,7 +111,7 @@ def test_a_hat_may_not_claim_a_size_that_is_still_missed():
     sizes, rng = np.linspace(0.2, 4, 80), np.random.default_rng(0)
     found = (sizes > 0.5) & (np.arange(80) % 8 > 0)
     flaws = [
-        Flaw(size, hit, size * rng.lognormal(0, 0.05) if hit else None)
+        TrialFlaw(size, hit, size * rng.lognormal(0, 0.05) if hit else None)
         for size, hit in zip(sizes.tolist(), found.tolist(), strict=True)
     ]
     assert [pod.a90_95 for pod in fit_pods(flaws, None)] == [None, None]

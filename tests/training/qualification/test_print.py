@@ -4,7 +4,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from fluxglow.imaging.picture import png
-from fluxglow_training.reports.page import Page
+from fluxglow_training.reports.page import ReportPage
 
 A4_TEXT_PX = round((210 - 2 * 16) / 25.4 * 96)  # Letter is wider
 CUT_OFF = """[...document.querySelectorAll('body *')]
@@ -13,7 +13,7 @@ CUT_OFF = """[...document.querySelectorAll('body *')]
 
 
 def test_nothing_is_cut_off_in_print_and_no_picture_can_leave_its_caption(tmp_path):
-    report = Page("x" * 120)
+    report = ReportPage("x" * 120)
     report.facts({"Model's SHA-256": "f" * 64, "Command": "fluxglow evaluate " + "/long-path" * 30})
     report.table([f"Column number {n}" for n in range(14)], [[1234.5678] * 13 + ["0" * 64]])
     report.gallery((png(np.zeros((40 * n, 900), np.uint8)), "name-" * 20) for n in range(1, 9))

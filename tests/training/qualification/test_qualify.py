@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from fluxglow.acceptance.recipe import load_recipe
-from fluxglow.errors import SettingsError
+from fluxglow.artifacts.qualification import in_force, read_qualifications
+from fluxglow.domain.errors import SettingsError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.qualification import in_force, read_qualifications
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.datasets.samples import fingerprint, labelled_sha256
 from fluxglow_training.qualification.assessment import Options, assess

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from fluxglow.model import Graph
+from fluxglow.artifacts.model import Graph
 from fluxglow_training.fpi.trees import Confusion, forest_graph, forest_scores, grow_trees
 from fluxglow_training.study.fpi.learners import draw_learners
 from fluxglow_training.study.fpi.merit import THRESHOLDS, Threshold, retrain, tree_metrics, weights

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from distributed import LocalCluster
 
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 from fluxglow_training.study.lab import CACHE_FILE, open_lab
 from fluxglow_training.study.mfl.boosting import Boosting, score_subset
 from fluxglow_training.study.mfl.optimisers import OPTIMISERS, Space

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fluxglow.errors import DataError
-from fluxglow.model import Graph
-from fluxglow_training.mfl.sizers import Examples
+from fluxglow.artifacts.model import Graph
+from fluxglow.domain.errors import DataError
+from fluxglow_training.mfl.sizers import SizingExamples
 from fluxglow_training.study.mfl.boosting import Boosting, draw_settings, estimates
 from fluxglow_training.study.mfl.deploy import learn
-from fluxglow_training.study.mfl.experiments import Plan, study_dimension
-from fluxglow_training.study.mfl.models import Choice, fit
+from fluxglow_training.study.mfl.experiments import ExperimentPlan, study_dimension
+from fluxglow_training.study.mfl.models import ChosenModel, fit
 from fluxglow_training.study.mfl.optimisers import Space
 from fluxglow_training.study.mfl.problem import rmse
 from fluxglow_training.study.mfl.run import gather
@@ -37,8 +37,8 @@ def test_the_quick_scorer_answers_as_xgbregressor_does(cracks, boosting):
 @pytest.mark.parametrize("model", ["DT", "LiR", "XGB", "ABR", "RF", TREES, LINEAR], ids=str)
 def test_whatever_can_win_exports(cracks, model):
     rows, sizes = cracks.features, cracks.sizes["length"]
-    examples = Examples(rows, np.zeros_like(rows), sizes)
-    [sizer] = learn(Choice(model, SUBSET, np.zeros(4)), cracks.names, 0, examples).values()
+    examples = SizingExamples(rows, np.zeros_like(rows), sizes)
+    [sizer] = learn(ChosenModel(model, SUBSET, np.zeros(4)), cracks.names, 0, examples).values()
     unseen = (rows + rows[::-1]).astype(np.float32).astype(float) / 2
     assert Graph(sizer.export(rows).onnx).run(unseen).ravel() == pytest.approx(
         sizer.predict(unseen), rel=1e-4
@@ -67,7 +67,7 @@ def test_no_specimen_is_on_both_sides_of_a_split(cracks):
 
 
 def test_the_untouched_images_choose_nothing(lab, cracks):
-    plan = Plan(draws=1, population=5, iterations=3, runs=2)
+    plan = ExperimentPlan(draws=1, population=5, iterations=3, runs=2)
     spoiled = replace(cracks, sizes={"length": cracks.sizes["length"] + 50 * cracks.untouched})
     true, false = (study_dimension(lab, each, "length", plan, 0) for each in (cracks, spoiled))
     assert true.chosen == false.chosen

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from fluxglow.errors import DataError, FluxglowError
-from fluxglow.model import parse_model
+from fluxglow.artifacts.model import parse_model
+from fluxglow.domain.errors import DataError, FluxglowError
 from fluxglow_training.cli.study import app
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.fpi.froc import scores_of
@@ -25,8 +25,10 @@ from fluxglow_training.study.mfl.tables import TABLES
 @pytest.fixture
 def study(monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
-    monkeypatch.setattr(rotation, "QUICK", rotation.Plan(trees=10, attempts=10))
-    monkeypatch.setattr(experiments, "QUICK", experiments.Plan(draws=1, population=5, iterations=3, runs=3))
+    monkeypatch.setattr(rotation, "QUICK", rotation.RotationPlan(trees=10, attempts=10))
+    monkeypatch.setattr(
+        experiments, "QUICK", experiments.ExperimentPlan(draws=1, population=5, iterations=3, runs=3)
+    )
     return lambda *words: (
         CliRunner().invoke(app, [*map(str, words), "--quick"], catch_exceptions=False).stdout
     )

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 import typer
 
 from fluxglow.app.commands import new_app
-from fluxglow.errors import DataError, FluxglowError
-from fluxglow.progress import say
-from fluxglow.text import counted, printable
+from fluxglow.domain.errors import DataError, FluxglowError
+from fluxglow.domain.text import counted, printable
+from fluxglow.runtime.progress import say
 from fluxglow_training.datasets import splitting
 from fluxglow_training.datasets.audit import find_copies
 from fluxglow_training.datasets.folder import labels_file

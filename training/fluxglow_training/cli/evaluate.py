@@ -11,10 +11,10 @@ import typer
 
 from fluxglow.acceptance.recipe import load_recipe
 from fluxglow.app.commands import new_app
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.domain.text import printable
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.progress import say
-from fluxglow.text import printable
+from fluxglow.runtime.progress import say
 from fluxglow_training.cli.options import AsJson, Datasets, Model, Panels, Report, command_line
 from fluxglow_training.qualification.assessment import Assessment, Options, assess
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 
 
 def _html_file(path: Path | None) -> Path | None:

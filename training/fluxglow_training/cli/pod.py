@@ -12,16 +12,16 @@ from typing import Annotated
 import typer
 
 from fluxglow.app.commands import new_app
-from fluxglow.errors import DataError, FluxglowError
-from fluxglow.numerals import to_number
-from fluxglow.progress import say
-from fluxglow.tables import Row, Table, read_table
-from fluxglow.text import as_key
+from fluxglow.domain.errors import DataError, FluxglowError
+from fluxglow.domain.text import as_key
+from fluxglow.runtime.progress import say
+from fluxglow.tables.numerals import to_number
+from fluxglow.tables.reader import Row, Table, read_table
 from fluxglow_training.cli.options import AsJson, Report, command_line
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.samples import file_sha256
 from fluxglow_training.qualification.a_hat import fit_a_hat
-from fluxglow_training.qualification.flaws import Flaw
+from fluxglow_training.qualification.flaws import TrialFlaw
 from fluxglow_training.qualification.hit_miss import Link, fit_hit_miss
 from fluxglow_training.qualification.pod import Pod
 
@@ -103,7 +103,7 @@ def _flaw_columns(table: Table, sizes: Sequence[float]) -> tuple[list[int], list
 
 def _flaws(
     table: Table, named: str | None, rows: Sequence[tuple[float, bool, float | None]]
-) -> tuple[list[Flaw], list[str]]:
+) -> tuple[list[TrialFlaw], list[str]]:
     """With notes. One flaw's rows agree in the `named` column, or else in size and in a column of names."""
     columns, notes = (
         ([table.position(named) or 0], []) if named else _flaw_columns(table, [row[0] for row in rows])
@@ -119,17 +119,17 @@ def _flaws(
         say("note: rows of one name count as different flaws if their sizes differ; --flaw makes them one")
     if len(inspections) < len(rows):
         notes.append(f"The {len(rows)} rows are of {len(inspections)} flaws, and each flaw counts once.")
-    return [Flaw.of(each) for each in inspections.values()], notes
+    return [TrialFlaw.of(each) for each in inspections.values()], notes
 
 
 def _write_report(
-    path: Path, table: Path, fitted: Pod, flaws: list[Flaw], columns: list[str], decision: float | None
+    path: Path, table: Path, fitted: Pod, flaws: list[TrialFlaw], columns: list[str], decision: float | None
 ) -> None:
-    from fluxglow_training.reports.page import Page
+    from fluxglow_training.reports.page import ReportPage
     from fluxglow_training.reports.plots import response_plot
     from fluxglow_training.reports.pod import describe_pod, plot_pod
 
-    page, sizes = Page(f"Probability of detection: {table.name}"), [flaw.size or 0 for flaw in flaws]
+    page, sizes = ReportPage(f"Probability of detection: {table.name}"), [flaw.size or 0 for flaw in flaws]
     describe_pod(page, fitted, "")
     plot_pod(page, fitted, sizes, [flaw.found for flaw in flaws], columns[0])
     if decision is not None:

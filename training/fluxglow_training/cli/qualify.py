@@ -9,14 +9,21 @@ import typer
 
 from fluxglow.acceptance.recipe import load_recipe
 from fluxglow.app.commands import new_app
+from fluxglow.artifacts.qualification import (
+    FAILURES,
+    GOLDEN,
+    SUFFIX,
+    Qualification,
+    read_qualifications,
+    records_of,
+)
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import ModelRef
 from fluxglow.domain.software import SOFTWARE
-from fluxglow.errors import FluxglowError
-from fluxglow.files import make_folder, write_atomic
+from fluxglow.domain.text import printable
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.progress import say
-from fluxglow.qualification import FAILURES, GOLDEN, SUFFIX, Qualification, read_qualifications, records_of
-from fluxglow.text import printable
+from fluxglow.runtime.files import make_folder, write_atomic
+from fluxglow.runtime.progress import say
 from fluxglow_training.cli.options import Datasets, Model, Panels, command_line
 from fluxglow_training.qualification.assessment import Options, assess
 from fluxglow_training.qualification.golden import golden_images

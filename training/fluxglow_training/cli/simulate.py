@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from fluxglow.app.commands import new_app
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 
 app = new_app()
 
@@ -58,9 +58,9 @@ def simulate(
         raise FluxglowError("--part-numbers is for `simulate fpi`, without --part and --bleed-out")
     counted = () if count is None else (count,)
     if part_numbers:
-        from fluxglow_training.simulate.carousel import Line, write_carousel
+        from fluxglow_training.simulate.carousel import CarouselLine, write_carousel
 
-        line = Line(views or Line.views, curved, basket)
+        line = CarouselLine(views or CarouselLine.views, curved, basket)
         write_carousel(out, seed, *counted, part_numbers=part_numbers, line=line, single_crack=single_crack)
     elif kind == "fpi":
         from fluxglow_training.simulate import fpi, fpi_parts

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from fluxglow.app.commands import new_app
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.study.lab import open_lab
 

@@ -10,8 +10,8 @@ import typer
 from fluxglow.acceptance.causes import SURFACE_NOT_COVERED
 from fluxglow.acceptance.recipe import Recipe, load_recipe
 from fluxglow.app.commands import new_app
-from fluxglow.errors import FluxglowError
-from fluxglow.files import write_atomic
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.runtime.files import write_atomic
 from fluxglow_training.datasets.audit import find_copies
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.export import write_model

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from fluxglow.domain.frame import Pixels
-from fluxglow.progress import say, track
-from fluxglow.text import printable
+from fluxglow.domain.text import printable
+from fluxglow.runtime.progress import say, track
 from fluxglow_training.datasets.copies import near_copies
 from fluxglow_training.datasets.samples import Dataset, FpiDataset, Mask, MflDataset, Sample
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.frame import Pixels
-from fluxglow.errors import DataError
-from fluxglow.files import read_limited
 from fluxglow.imaging.decode import RAW_SUFFIXES, read_layers
-from fluxglow.tables import decode_text, read_table
+from fluxglow.runtime.files import read_limited
+from fluxglow.tables.reader import decode_text, read_table
 from fluxglow_training.datasets import naming
 from fluxglow_training.datasets.folder import FACTS, LABELS
 from fluxglow_training.datasets.paths import folded

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from fluxglow.errors import DataError
-from fluxglow.progress import say, track
-from fluxglow.text import counted, printable
+from fluxglow.domain.errors import DataError
+from fluxglow.domain.text import counted, printable
+from fluxglow.runtime.progress import say, track
 from fluxglow_training.datasets.paint import Paint, PaintClass
 from fluxglow_training.datasets.paths import folded
-from fluxglow_training.datasets.shapes import Drawing
+from fluxglow_training.datasets.shapes import ImageShapes
 from fluxglow_training.datasets.words import says_of_cracks, says_sound
 
 EVERY_LABEL = "*"  # in crack_labels
@@ -49,11 +49,11 @@ def _crack_like(labels: Iterable[str]) -> list[str]:
     return list(filter(says_of_cracks, labels))
 
 
-def _labels(drawings: Iterable[Drawing]) -> set[str]:
+def _labels(drawings: Iterable[ImageShapes]) -> set[str]:
     return {folded(shape.label) for drawing in drawings for shape in drawing.shapes}
 
 
-def only_label(folder: Path, drawings: Collection[Drawing], names: Mapping[str, str]) -> str | None:
+def only_label(folder: Path, drawings: Collection[ImageShapes], names: Mapping[str, str]) -> str | None:
     """The label of all the shapes, if nothing speaks against taking it for the cracks'."""
     if len(labels := _labels(drawings)) != 1:
         return None
@@ -75,7 +75,7 @@ def only_label(folder: Path, drawings: Collection[Drawing], names: Mapping[str, 
 
 def check_choice(
     folder: Path,
-    drawings: Iterable[Drawing],
+    drawings: Iterable[ImageShapes],
     names: Mapping[str, str],
     cracks: Iterable[str],
     others: Iterable[str],

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fluxglow.errors import DataError
-from fluxglow.files import files_under
+from fluxglow.domain.errors import DataError
+from fluxglow.domain.text import printable
 from fluxglow.imaging.decode import RAW_SUFFIXES
-from fluxglow.progress import track
-from fluxglow.text import printable
+from fluxglow.runtime.files import files_under
+from fluxglow.runtime.progress import track
 from fluxglow_training.datasets import contents, label_files, naming
 from fluxglow_training.datasets.folder import FACTS
 from fluxglow_training.datasets.formats.yolo import YoloShapes
@@ -20,7 +20,7 @@ from fluxglow_training.datasets.matching import ImageIndex, check_one_kind
 from fluxglow_training.datasets.paint import Paint
 from fluxglow_training.datasets.paths import folded, steps
 from fluxglow_training.datasets.preview import MASK_SUFFIX, OVERLAY_SUFFIX
-from fluxglow_training.datasets.shapes import Drawing
+from fluxglow_training.datasets.shapes import ImageShapes
 
 _BRUSH_EXPORT = re.compile(r"task-\d+-.*-\d+")  # Label Studio's PNGs, whose names do not tell their image
 
@@ -30,7 +30,7 @@ class Labels:
     """What was found for one image."""
 
     masks: list[Path] = field(default_factory=list)
-    drawings: dict[Path, Drawing] = field(default_factory=dict)
+    drawings: dict[Path, ImageShapes] = field(default_factory=dict)
     part_mask: Path | None = None
 
 
@@ -175,7 +175,7 @@ class Discovery:
                 raise
             return
         self._place([path], "label file")
-        claims: dict[Path, list[tuple[naming.Name, Drawing]]] = {}
+        claims: dict[Path, list[tuple[naming.Name, ImageShapes]]] = {}
         for written, drawing in entries:
             stems = [naming.stem(name) for name in written[-1:]]
             if len(entries) == 1 and (drawing.marked or not written):
@@ -188,7 +188,7 @@ class Discovery:
         for image, own in claims.items():
             self.images[image].drawings[path] = self._one_of(own, path, image)
 
-    def _one_of(self, claims: list[tuple[naming.Name, Drawing]], path: Path, image: Path) -> Drawing:
+    def _one_of(self, claims: list[tuple[naming.Name, ImageShapes]], path: Path, image: Path) -> ImageShapes:
         """Of a file's entries that have an image's name, the one whose path is most like the image's."""
         fits = [shared_ending(written, steps(str(image))) for written, _ in claims]
         best = [drawing for (_, drawing), fit in zip(claims, fits, strict=True) if fit == max(fits)]

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from fluxglow.errors import DataError
-from fluxglow.progress import say
-from fluxglow.text import printable
+from fluxglow.domain.errors import DataError
+from fluxglow.domain.text import printable
+from fluxglow.runtime.progress import say
 from fluxglow_training.datasets import contents, naming
 from fluxglow_training.datasets.crack_labels import EVERY_LABEL
 from fluxglow_training.datasets.discovery import Discovery, Labels, examples
 from fluxglow_training.datasets.paths import folded
-from fluxglow_training.datasets.shapes import PARTIAL_EXPORT, Drawing
+from fluxglow_training.datasets.shapes import PARTIAL_EXPORT, ImageShapes
 from fluxglow_training.datasets.words import name_says_cracked, says_cracked, says_sound
 
 Unlabelled = Literal["refuse", "skip", "sound"]
@@ -31,7 +31,7 @@ class Selection:
     unlabelled: list[Path]  # those that are left out, or are taken as sound, for having no label
 
 
-def _counts(drawing: Drawing, cracks: Collection[str]) -> bool:
+def _counts(drawing: ImageShapes, cracks: Collection[str]) -> bool:
     """A model's unchecked shapes of other classes do not show that there is no crack."""
     if (
         drawing.by_model

@@ -7,12 +7,13 @@ from typing import Annotated, Generic, Literal, Self, TypeVar
 
 from pydantic import AliasChoices, Field, TypeAdapter, field_validator, model_validator
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
+from fluxglow.domain.strict import Strict
+from fluxglow.domain.text import printable
 from fluxglow.imaging.layout import Columns, ScanLayout
-from fluxglow.progress import say
-from fluxglow.settings import AnyCase, Strict, read_settings
-from fluxglow.tables import Table, read_table
-from fluxglow.text import printable
+from fluxglow.runtime.progress import say
+from fluxglow.runtime.settings import AnyCase, read_settings
+from fluxglow.tables.reader import Table, read_table
 from fluxglow_training.datasets.colour_maps import colour_tables
 from fluxglow_training.datasets.formats.yolo import YoloShapes
 from fluxglow_training.datasets.paths import Finder

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
+from fluxglow.domain.text import counted
 from fluxglow.imaging.decode import RAW_SUFFIXES
-from fluxglow.numerals import to_number
-from fluxglow.tables import Row
-from fluxglow.text import counted
+from fluxglow.tables.numerals import to_number
+from fluxglow.tables.reader import Row
 from fluxglow_training.datasets import label_files
 from fluxglow_training.datasets.crack_labels import choose
 from fluxglow_training.datasets.folder import Folder, FpiFacts
@@ -16,7 +16,7 @@ from fluxglow_training.datasets.formats.yolo import check_not_poses
 from fluxglow_training.datasets.masks import DrawnLabel, PaintedLabel, united
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.samples import DrawnOn, FpiSample
-from fluxglow_training.datasets.shapes import Drawing
+from fluxglow_training.datasets.shapes import ImageShapes
 
 COLUMNS = ("image", "mask", "specimen")
 OPTIONAL = ("view", "site", "part_mask")
@@ -33,7 +33,7 @@ class _Image:
     clean: bool
     part_mask: Path | None = None
     specimens: dict[str, None] = field(default_factory=dict)  # in order
-    drawings: dict[Path, Drawing] = field(default_factory=dict)
+    drawings: dict[Path, ImageShapes] = field(default_factory=dict)
     masks: dict[Path, None] = field(default_factory=dict)
 
 

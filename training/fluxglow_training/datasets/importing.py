@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.result import Method
-from fluxglow.errors import DataError
+from fluxglow.domain.text import counted, printable
 from fluxglow.imaging.decode import read_layers
 from fluxglow.imaging.pseudocolour import map_name
-from fluxglow.progress import say, track
-from fluxglow.text import counted, printable
+from fluxglow.runtime.progress import say, track
 from fluxglow_training.datasets import fpi_labels
 from fluxglow_training.datasets.audit import Audit, audit
 from fluxglow_training.datasets.crack_labels import UnchosenLabelsError, check_choice, only_label
@@ -25,7 +25,7 @@ from fluxglow_training.datasets.folder import FpiFacts, MflFacts, labels_file
 from fluxglow_training.datasets.formats.yolo import YoloShapes, has_polygons
 from fluxglow_training.datasets.load import load
 from fluxglow_training.datasets.scan_marks import kinds_by_label, scan_marks
-from fluxglow_training.datasets.shapes import Drawing
+from fluxglow_training.datasets.shapes import ImageShapes
 from fluxglow_training.datasets.specimen_names import Names, name_specimens
 from fluxglow_training.datasets.writing import NewFacts, all_or_nothing, path_from, write_dataset
 
@@ -52,7 +52,7 @@ class ImportOptions:
     polarity: str | None = None
 
 
-def _drawings(found: Discovery, chosen: Selection) -> list[Drawing]:
+def _drawings(found: Discovery, chosen: Selection) -> list[ImageShapes]:
     return [drawing for image in chosen.labels for drawing in found.images[image].drawings.values()]
 
 

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from fluxglow.errors import DataError
-from fluxglow.files import read_limited
-from fluxglow.tables import decode_text
+from fluxglow.domain.errors import DataError
+from fluxglow.runtime.files import read_limited
+from fluxglow.tables.reader import decode_text
 from fluxglow_training.datasets.formats.coco import read_coco
 from fluxglow_training.datasets.formats.cvat import read_cvat
 from fluxglow_training.datasets.formats.label_studio import read_label_studio
@@ -16,7 +16,7 @@ from fluxglow_training.datasets.formats.voc import read_voc
 from fluxglow_training.datasets.formats.yolo import YoloShapes, read_yolo
 from fluxglow_training.datasets.naming import Name, as_upload, stem, uploaded
 from fluxglow_training.datasets.paths import steps
-from fluxglow_training.datasets.shapes import MALFORMED, PARTIAL_EXPORT, Drawing, Entry, fault_of
+from fluxglow_training.datasets.shapes import MALFORMED, PARTIAL_EXPORT, Entry, ImageShapes, fault_of
 
 SUFFIXES = (".json", ".xml", ".txt")
 MAX_BYTES = 256 << 20
@@ -78,13 +78,13 @@ class LabelFile:
             encoded = re.search("invalid token|encoding", str(error))
             hint = "; if it has letters beyond English, save it as UTF-8" if encoded else ""
             raise DataError(f"{path}: cannot be read: {fault_of(error)}{hint}") from None
-        self._by_stem: dict[str, list[tuple[Name, Drawing]]] = {}
+        self._by_stem: dict[str, list[tuple[Name, ImageShapes]]] = {}
         self._claimed: dict[Name, Name] = {}
         for name, drawing in self.entries:
             for each in {stem(name[-1]), as_upload(name[-1])} if name else ():
                 self._by_stem.setdefault(each, []).append((name, drawing))
 
-    def _candidates(self, wanted: Name) -> list[tuple[Name, Drawing]]:
+    def _candidates(self, wanted: Name) -> list[tuple[Name, ImageShapes]]:
         alike = self._by_stem.get(stem(wanted[-1])) or self._by_stem.get(uploaded(wanted[-1]), [])
         if not alike and len(self.entries) == 1:
             # A file of this image's own may have been renamed with it. But an empty one that names another
@@ -95,7 +95,7 @@ class LabelFile:
         best = max((shared_ending(name, wanted) for name, _ in alike), default=0)
         return [entry for entry in alike if shared_ending(entry[0], wanted) == best]
 
-    def drawing(self, image: str, where: str) -> Drawing:
+    def drawing(self, image: str, where: str) -> ImageShapes:
         wanted = steps(image)
         found = self._candidates(wanted)
         if not found:

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from fluxglow.errors import DataError
-from fluxglow.files import read_limited
-from fluxglow.tables import decode_text, split_rows
+from fluxglow.domain.errors import DataError
+from fluxglow.runtime.files import read_limited
+from fluxglow.tables.reader import decode_text, split_rows
 from fluxglow_training.datasets.paint import colour_name
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.shapes import MALFORMED, fault_of

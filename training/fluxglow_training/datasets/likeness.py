@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.errors import ModelError
+from fluxglow.domain.errors import ModelError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
 

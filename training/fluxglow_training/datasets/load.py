@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fluxglow.errors import DataError, UnusableImageError
+from fluxglow.domain.errors import DataError, UnusableImageError
+from fluxglow.domain.text import counted, printable
 from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
-from fluxglow.progress import say
-from fluxglow.tables import Row, read_table
-from fluxglow.text import counted, printable
+from fluxglow.runtime.progress import say
+from fluxglow.tables.reader import Row, read_table
 from fluxglow_training.datasets import fpi_labels, mfl_labels
 from fluxglow_training.datasets.folder import Folder, FpiFacts, MflFacts, require_labels
 from fluxglow_training.datasets.paths import folded

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.frame import Frame
-from fluxglow.errors import DataError
 from fluxglow.imaging.orientation import swaps_axes, upright
 from fluxglow_training.datasets.paint import Paint
 from fluxglow_training.datasets.samples import DrawnOn, Mask
-from fluxglow_training.datasets.shapes import Drawing, Outline, Shape
+from fluxglow_training.datasets.shapes import ImageShapes, Outline, Shape
 
 _LABEL_RAW = (
     "A camera's JPEG shows less of the scene than its RAW file, so labels do not carry over. "
@@ -63,7 +63,7 @@ class PaintedLabel:
 class DrawnLabel:
     path: Path
     drawn_on: DrawnOn | None
-    drawing: Drawing  # of the cracks alone
+    drawing: ImageShapes  # of the cracks alone
 
     def mask(self, frame: Frame, painted: Mask | None = None) -> Mask:
         """A box that only bounds an outline, or some of the `painted` marks, adds nothing to them."""

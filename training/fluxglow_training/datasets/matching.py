@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from fluxglow.errors import DataError
-from fluxglow.text import printable
+from fluxglow.domain.errors import DataError
+from fluxglow.domain.text import printable
 from fluxglow_training.datasets import naming
 from fluxglow_training.datasets.paths import folded, steps
 from fluxglow_training.datasets.words import says_of_cracks

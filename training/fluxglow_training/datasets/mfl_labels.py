@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.result import Side
-from fluxglow.errors import DataError
-from fluxglow.tables import Row, Table
+from fluxglow.tables.reader import Row, Table
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.samples import LabelKind, MflLabel
 

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from fluxglow.domain.errors import DataError, UnusableImageError
 from fluxglow.domain.frame import Pixels
-from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.imaging.decode import read_layers
 from fluxglow_training.datasets.samples import Mask
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.frame import Frame
-from fluxglow.errors import DataError
 from fluxglow_training.datasets.masks import PaintedLabel
 from fluxglow_training.datasets.samples import FpiSample, Mask
 

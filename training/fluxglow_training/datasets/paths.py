@@ -4,7 +4,7 @@ import os
 import unicodedata
 from pathlib import Path, PureWindowsPath
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 
 
 def folded(text: str) -> str:

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from fluxglow.domain.errors import DataError, FluxglowError
 from fluxglow.domain.frame import Frame
 from fluxglow.domain.result import Box
-from fluxglow.errors import DataError, FluxglowError
-from fluxglow.files import distinct_stems, files_under, write_atomic
+from fluxglow.domain.text import printable
 from fluxglow.imaging.annotate import LABEL, Overlay
 from fluxglow.imaging.decode import RAW_SUFFIXES, read_frame
 from fluxglow.imaging.picture import picture, png
-from fluxglow.progress import track
-from fluxglow.text import printable
+from fluxglow.runtime.files import distinct_stems, files_under, write_atomic
+from fluxglow.runtime.progress import track
 from fluxglow_training.datasets.samples import Dataset, FpiSample, Mask, MflLabel, MflSample
 
 MASK_SUFFIX, OVERLAY_SUFFIX = ".mask.png", ".overlay.png"

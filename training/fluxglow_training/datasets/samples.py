@@ -10,13 +10,13 @@ from typing import ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from fluxglow.artifacts.model import TrainingData
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Frame
 from fluxglow.domain.result import Side
-from fluxglow.errors import UnusableImageError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.exposure import ranges_of, read_exposure
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
-from fluxglow.model import TrainingData
 from fluxglow_training.datasets.likeness import COPIED_PHOTOGRAPH, COPIED_SCAN, Thumbnail, likeness, thumbnail
 
 MOST_LIKENESSES = 5000  # of up to 10 KB each, so that a model stays under its limit of size

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow_training.datasets.folder import FACTS, Folder, FpiFacts
 
 Viewed = tuple[Folder[FpiFacts], set[int]]  # a folder, and the views that its rows name

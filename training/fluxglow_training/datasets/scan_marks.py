@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow.imaging.decode import read_layers
 from fluxglow_training.datasets.crack_labels import choose
 from fluxglow_training.datasets.discovery import Labels

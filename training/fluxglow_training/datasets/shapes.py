@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import MAX_PIXELS
-from fluxglow.errors import UnusableImageError
 from fluxglow_training.datasets.words import is_background, says_cracked, says_sound
 
 LINE_PX = 3  # a polyline has no width of its own
@@ -113,7 +113,7 @@ def fault_of(error: Exception) -> str:
 
 
 @dataclass
-class Drawing:
+class ImageShapes:
     """All the shapes on one image."""
 
     size: tuple[int, int] | None  # the height and width that the tool saw
@@ -164,7 +164,7 @@ class Drawing:
             self.fault = self.fault or f"{place} cannot be read: {fault_of(error)}"
 
 
-Entry = tuple[str, Drawing]  # by the image's name in the file
+Entry = tuple[str, ImageShapes]  # by the image's name in the file
 
 
 def size_of(height: Any, width: Any) -> tuple[int, int] | None:

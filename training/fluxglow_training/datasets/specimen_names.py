@@ -5,9 +5,9 @@ from collections.abc import Collection
 from itertools import takewhile
 from pathlib import Path
 
-from fluxglow.errors import DataError
-from fluxglow.files import distinct_stems
-from fluxglow.text import printable
+from fluxglow.domain.errors import DataError
+from fluxglow.domain.text import printable
+from fluxglow.runtime.files import distinct_stems
 from fluxglow_training.datasets.naming import may_name_a_part, original
 
 Names = dict[Path, dict[str, str]]  # each image's specimen, and its view and site if those are told

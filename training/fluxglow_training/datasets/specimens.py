@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from fluxglow.progress import say
-from fluxglow.text import printable
+from fluxglow.domain.text import printable
+from fluxglow.runtime.progress import say
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.samples import FpiSample, MflSample
 

@@ -4,8 +4,8 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from fluxglow.errors import DataError
-from fluxglow.tables import read_table
+from fluxglow.domain.errors import DataError
+from fluxglow.tables.reader import read_table
 from fluxglow_training.datasets.audit import Audit, audit
 from fluxglow_training.datasets.folder import FACTS, labels_file, require_labels
 from fluxglow_training.datasets.fpi_labels import CLEAN

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from fluxglow.errors import DataError
-from fluxglow.files import write_atomic
-from fluxglow.progress import say
-from fluxglow.settings import read_settings
-from fluxglow.spreadsheet import write_csv
-from fluxglow.text import printable
+from fluxglow.domain.errors import DataError
+from fluxglow.domain.text import printable
+from fluxglow.runtime.files import write_atomic
+from fluxglow.runtime.progress import say
+from fluxglow.runtime.settings import read_settings
+from fluxglow.tables.spreadsheet import write_csv
 from fluxglow_training.datasets.folder import FACTS, LABELS, Facts
 from fluxglow_training.datasets.paths import Finder
 

@@ -16,10 +16,10 @@ from joblib import Parallel, delayed
 from fluxglow.connectors.mqtt.broker import connected
 from fluxglow.connectors.mqtt.config import MqttConfig
 from fluxglow.console.users import add_user
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import Result
-from fluxglow.errors import FluxglowError
-from fluxglow.files import write_atomic
-from fluxglow.progress import say
+from fluxglow.runtime.files import write_atomic
+from fluxglow.runtime.progress import say
 from fluxglow_training.demo.broker import embedded_broker, free_ports
 from fluxglow_training.demo.parts import (
     RECIPE_NUMBERS,

@@ -7,8 +7,8 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from fluxglow.files import write_atomic
 from fluxglow.imaging.picture import png
+from fluxglow.runtime.files import write_atomic
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.export import write_model
 from fluxglow_training.fpi.thresholds import OperatingPoint

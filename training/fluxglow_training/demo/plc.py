@@ -13,12 +13,12 @@ from fluxglow.connectors.modbus.registers import (
     DISPOSITIONS,
     TO_PLC_COUNT,
     VERDICTS,
-    Answer,
     FromPlc,
+    PartAnswer,
     Refusal,
     ToPlc,
 )
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 
 SCAN_S = 0.01
 Outputs = dict[int, int]
@@ -88,7 +88,7 @@ class Plc:
         asked = to_registers(part)
         self.write(FromPlc.ASKED_PART, *asked)
         code, *echo = self._client.read_holding_registers(
-            int(Answer.DISPOSITION), count=ANSWER_COUNT
+            int(PartAnswer.DISPOSITION), count=ANSWER_COUNT
         ).registers
         if echo != asked:
             raise HandshakeError(f"the answer is not about {part}; another client is asking too")

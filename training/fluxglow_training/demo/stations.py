@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fluxglow.children import end
+from fluxglow.runtime.children import end
 
 CONFIG = """\
 [station]

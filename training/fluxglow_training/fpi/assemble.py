@@ -42,7 +42,9 @@ def _shapes(table: RegionTable) -> list[str]:
                 f"{name}No outline repeats in these images, so the part's shape will not be checked."
             )
     strays = [
-        f"  {frame.sample.image.name}: {frame.stranger.text}" for frame in table.frames if frame.stranger
+        f"  {frame.sample.image.name}: {frame.identity_fault.text}"
+        for frame in table.frames
+        if frame.identity_fault
     ]
     return (
         lines

@@ -13,8 +13,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from fluxglow.errors import DataError
-from fluxglow.progress import say
+from fluxglow.domain.errors import DataError
+from fluxglow.runtime.progress import say
 
 DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
 WEIGHTS = "model.safetensors"

@@ -33,7 +33,7 @@ CROP_MARGIN = 40  # pixels
 
 
 @dataclass(frozen=True)
-class Trial:
+class ChallengeTrial:
     image: Path
     kind: str
     box_px: Box
@@ -44,11 +44,11 @@ class Trial:
 
 @dataclass(frozen=True)
 class Challenge:
-    trials: list[Trial]
+    trials: list[ChallengeTrial]
     hindrance: str = ""  # why there are none
 
     @property
-    def passed(self) -> list[Trial]:
+    def passed(self) -> list[ChallengeTrial]:
         return [trial for trial in self.trials if trial.verdict == "pass"]
 
     @property
@@ -97,7 +97,7 @@ def _trials(
     recipe: Recipe | None,
     flaws: Flaws,
     item: tuple[FpiSample, list[str], list[int]],
-) -> list[Trial]:
+) -> list[ChallengeTrial]:
     (sample, kinds, seed), examiner = item, pipeline.examiner
     assert isinstance(examiner, FpiExaminer)
     (frame, mask), search, rng = sample.read(), examiner.settings.search, np.random.default_rng(seed)
@@ -114,7 +114,7 @@ def _trials(
                 slice(max(0, a - CROP_MARGIN), a + n + CROP_MARGIN) for a, n in ((y, height), (x, width))
             )
             crop = canvas.pixels[rows, columns].copy() if verdict == "pass" else None
-            trials.append(Trial(sample.image, kind, crack.box, crack.length, verdict, crop))
+            trials.append(ChallengeTrial(sample.image, kind, crack.box, crack.length, verdict, crop))
     return trials
 
 

@@ -29,7 +29,7 @@ from fluxglow_training.fpi.crack_kinds import KINDS, invent, light_of, whole
 from fluxglow_training.fpi.drawing import MOSTLY_ON, TINT, TRIES, Canvas
 from fluxglow_training.fpi.fixtures import outline_doubt, usual_light
 from fluxglow_training.fpi.parallel import each
-from fluxglow_training.fpi.survey import Survey, placing, survey
+from fluxglow_training.fpi.survey import SurfaceMaps, placing, survey
 from fluxglow_training.fpi.table import FrameFacts, RegionTable
 
 # A crack that keeps this share of its light is within one stop, which is how much cracks differ anyway.
@@ -76,7 +76,7 @@ class _DimmingCanvas(Canvas):
 @dataclass(frozen=True)
 class _Trials:
     examiner: FpiExaminer
-    seen: Survey
+    seen: SurfaceMaps
     faint: Flaws
     unit: float
     seed: int

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.methods.fpi.regions import Floats
-from fluxglow.methods.fpi.settings import Crack, Flaws
+from fluxglow.methods.fpi.settings import CrackLook, Flaws
 from fluxglow.methods.fpi.strokes import Points
 
 Range = tuple[float, float]
@@ -111,7 +111,7 @@ def _opening(rng: np.random.Generator, kind: Kind, points: int, unit: float) -> 
 
 def invent(
     rng: np.random.Generator, kind: Kind, flaws: Flaws, unit: float, longest: float
-) -> tuple[Crack, list[Points]]:
+) -> tuple[CrackLook, list[Points]]:
     """A crack's looks, and its course and branches from 0 along the real axis."""
     like = flaws.examples[rng.integers(len(flaws.examples))]
     length, height = (
@@ -121,7 +121,7 @@ def invent(
     if kind.length:
         drawn = unit * np.exp(rng.uniform(*np.log(kind.length)))
         length = max(drawn, length) if kind.place == "open" and rng.random() < AS_LONG else drawn
-    crack = Crack(
+    crack = CrackLook(
         length_px=min(length, longest), width_px=like.width_px * rng.uniform(*kind.widening), height=height
     )
     paths = [_course(rng, kind, crack.length_px, unit)]

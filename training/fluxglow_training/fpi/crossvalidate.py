@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from fluxglow.errors import FluxglowError
+from fluxglow.artifacts.model import parse_model
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.model import parse_model
-from fluxglow.progress import say
+from fluxglow.runtime.progress import say
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.export import pack

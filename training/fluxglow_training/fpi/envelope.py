@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow.methods.fpi.causes import PART_OUTLINE
 from fluxglow.methods.fpi.identity import PART_CHECKS, PartCheck
 from fluxglow.methods.fpi.regions import MAX_REGIONS, Flags, Floats

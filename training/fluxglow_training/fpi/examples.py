@@ -96,7 +96,7 @@ def examples_in(
     hits, unusual = truth.hits(regions), np.zeros(len(truth.cracks) + 1, bool)
     unusual[[truth.crack_at(crack.paths[0][0]) for crack in drawn if KINDS[crack.kind].unusual]] = True
     odd = unusual[hits.crack]
-    cracks = hits.telling & ~(odd & (hits.span < WHOLE))
+    cracks = hits.clean_positive & ~(odd & (hits.span < WHOLE))
     moved = np.concatenate([np.empty(0), *canvas.scattered])
     places = (moved.imag // regions.cell).astype(np.int64) << 32 | (moved.real // regions.cell).astype(
         np.int64

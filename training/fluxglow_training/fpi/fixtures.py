@@ -7,7 +7,7 @@ from fluxglow.methods.fpi.part import USUALLY_LIT, PartTemplate, near_to
 from fluxglow.methods.fpi.settings import UsualLight
 from fluxglow.methods.fpi.silhouette import Plane
 from fluxglow.methods.fpi.usual_light import shortfall, stored
-from fluxglow_training.fpi.survey import Survey
+from fluxglow_training.fpi.survey import SurfaceMaps
 
 WIRE, MOST_WIRE = 0.03, 0.25  # of the outline's length, under which it is wire; and the share that may be
 MOST_OUTSIDE = 0.25  # as a share of the outline's area: what is often lit, and lies outside it
@@ -21,7 +21,7 @@ IN_DOUBT, OTHERWISE = 3.5, 6.0
 MARGIN = 1.5  # with no doubt, the limit is also this far over the worst training image when that is left out
 
 
-def _signs(template: PartTemplate, seen: Survey) -> dict[str, bool]:
+def _signs(template: PartTemplate, seen: SurfaceMaps) -> dict[str, bool]:
     body, area = template.body, template.area
     side = max(3, round(WIRE * max(cv2.boundingRect(body)[2:]))) | 1
     solid = cv2.morphologyEx(body, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)))
@@ -38,7 +38,7 @@ def _signs(template: PartTemplate, seen: Survey) -> dict[str, bool]:
     }
 
 
-def outline_doubt(template: PartTemplate | None, seen: Survey) -> str | None:
+def outline_doubt(template: PartTemplate | None, seen: SurfaceMaps) -> str | None:
     """Why what was learnt may not be the part, the whole part and no more."""
     if template:
         return next((sign for sign, shown in _signs(template, seen).items() if shown), None)
@@ -52,7 +52,7 @@ def _usual(tiles: Plane) -> tuple[Plane, Plane]:
     return tiles.mean(axis=0), np.where(shown, np.maximum(tiles.std(axis=0, ddof=1), LEAST_SPREAD), 10)
 
 
-def usual_light(seen: Survey, *, in_doubt: bool) -> UsualLight | None:
+def usual_light(seen: SurfaceMaps, *, in_doubt: bool) -> UsualLight | None:
     """None if there are too few images to tell."""
     if len(seen.tiles) < LEAST_IMAGES:
         return None

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.methods.fpi.candidates import Candidates
-from fluxglow.methods.fpi.settings import ContrastSearch, Crack, Flaws, sign_of
+from fluxglow.methods.fpi.settings import ContrastSearch, CrackLook, Flaws, sign_of
 from fluxglow_training.fpi.truth import Hits, Truth
 
 MOST_EXAMPLES = 200
@@ -26,7 +26,7 @@ LEAST_GRAINS = 3  # but a crack is at least this many times the `grain` of the f
 
 @dataclass(frozen=True)
 class Appearance:
-    crack: Crack
+    crack: CrackLook
     level: float  # its height as a share of full scale, whatever the polarity
     red: float
     blue: float
@@ -43,7 +43,7 @@ def appearances(found: Candidates, hits: Hits, truth: Truth, sign: float) -> lis
         row = dict(zip(found.names, found.features[best].tolist(), strict=True))
         upper = max(row["along_upper"], 1.0)
         level = upper * np.exp(row["log_height"])
-        crack = Crack(
+        crack = CrackLook(
             # A mask may be a box, or much longer than what shows.
             length_px=round(min(truth.length(number), 2 * np.exp(row["log_extent"])), 1),
             width_px=round(np.exp(row["log_narrow_width"]), 2),
@@ -88,7 +88,7 @@ def _guessed(
     colour = usual("red_share", 1 / 3), usual("blue_share", 1 / 3)
     return [
         Appearance(
-            Crack(length_px=round(length, 1), width_px=round(width, 2), height=height),
+            CrackLook(length_px=round(length, 1), width_px=round(width, 2), height=height),
             height * ground,
             *colour,
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow.methods.fpi.regions import Flags, Ints
 from fluxglow_training.fpi.table import RegionTable
 

@@ -10,7 +10,7 @@ from fluxglow.methods.fpi.regions import Flags, Floats
 from fluxglow.methods.fpi.settings import Thresholds
 from fluxglow_training.fpi.froc import scores_of
 from fluxglow_training.fpi.table import RegionTable
-from fluxglow_training.fpi.thresholds import Limits, good_images, worst_harmless
+from fluxglow_training.fpi.thresholds import ChosenLimits, good_images, worst_harmless
 from fluxglow_training.inspections import inspections
 
 CONFIDENCE = 0.95
@@ -36,7 +36,7 @@ def _good_parts(table: RegionTable) -> list[list[int]]:
     return whole if len(whole) >= ENOUGH_PARTS else runs
 
 
-def forecast(table: RegionTable, held_out: Floats, limits: Limits) -> dict[str, Any]:
+def forecast(table: RegionTable, held_out: Floats, limits: ChosenLimits) -> dict[str, Any]:
     """A part with one crack is taken to pass if the crack is missed, though a false call may hold it up."""
     thresholds, scores, parts = limits.thresholds, np.where(limits.called, 1.0, held_out), _good_parts(table)
     curve, called = scores_of(table, held_out), scores_of(table, scores)

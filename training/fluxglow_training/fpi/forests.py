@@ -8,13 +8,13 @@ from sklearn.tree import ExtraTreeClassifier
 
 from fluxglow.methods.fpi.regions import Floats, Ints
 from fluxglow.methods.fpi.settings import GRAPH, SUMMARY_GRAPH, NetworkSettings
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.export import Exported, checked
 from fluxglow_training.fpi.backbone import GraphBuilder
 from fluxglow_training.fpi.examples import Examples, shares_of
 from fluxglow_training.fpi.folds import FOLDS, specimen_folds
 from fluxglow_training.fpi.parallel import each
-from fluxglow_training.fpi.perceptron import Recipe, fit_perceptron, mean_of
+from fluxglow_training.fpi.perceptron import Hyperparameters, fit_perceptron, mean_of
 from fluxglow_training.fpi.table import RegionTable
 from fluxglow_training.fpi.trees import (
     Features,
@@ -29,7 +29,7 @@ from fluxglow_training.fpi.trees import (
 
 PAPER_TREES = 100
 # All tuned on the training specimens of the scoreboard's sets.
-SUMMARY = Recipe(hidden_units=(80, 32), weight_decay=0.15, updates=2000)
+SUMMARY = Hyperparameters(hidden_units=(80, 32), weight_decay=0.15, updates=2000)
 MOST_MARKS = 60_000  # harmless candidates that are learnt from
 EASY_LOG_ODDS, EASY_SAMPLING = -4.0, 10  # under this summary, one harmless mark stands for so many
 # Beside a harmless mark's weight of 1. The labelled cracks hold their share against however many are drawn.
@@ -94,7 +94,7 @@ def _held_out(table: RegionTable, folds: list[set[str]], scores: Iterable[Floats
 def _training_set(table: RegionTable, drawn: Examples, rng: np.random.Generator) -> Examples:
     """The labelled cracks, the harmless marks and the `drawn` examples."""
     cracks, marks = (
-        np.flatnonzero(table.telling),
+        np.flatnonzero(table.clean_positive),
         rng.permutation(np.flatnonzero(~table.touches))[:MOST_MARKS],
     )
     shares = shares_of((table.image << 32 | table.crack)[cracks])
@@ -103,7 +103,7 @@ def _training_set(table: RegionTable, drawn: Examples, rng: np.random.Generator)
     )
     rows, weights = np.append(cracks, marks), np.append(shares * weight, np.ones(len(marks)))
     return Examples.together(
-        [Examples(table.features[rows], table.image[rows], table.telling[rows], weights), drawn]
+        [Examples(table.features[rows], table.image[rows], table.clean_positive[rows], weights), drawn]
     )
 
 

@@ -9,16 +9,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fluxglow.artifacts.model import Graph
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi.network import STRIDE, CrackMap, Plane, Windows
 from fluxglow.methods.fpi.regions import Flags, Ints
-from fluxglow.model import Graph
 from fluxglow_training.export import Exported, checked
 from fluxglow_training.fpi.backbone import WINDOWS, Backbone, GraphBuilder
-from fluxglow_training.fpi.perceptron import Perceptron, Recipe, fit_perceptron, mean_of
+from fluxglow_training.fpi.perceptron import Hyperparameters, Perceptron, fit_perceptron, mean_of
 
 # On the training specimens of the scoreboard's real sets, it missed fewer cracks than a linear head did.
-HEAD = Recipe(hidden_units=(64,), weight_decay=1.0, updates=1000)
+HEAD = Hyperparameters(hidden_units=(64,), weight_decay=1.0, updates=1000)
 CRACK_PATCHES, EASY_PATCHES, HARD_PATCHES = 7500, 25_000, 10_000  # of each sort, at most, for one head
 MOST_REPEATS = 10  # of a labelled crack's patches
 HARD_A_PICTURE = 0.01  # the share of a picture's harmless patches that count as its worst

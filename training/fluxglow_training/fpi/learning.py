@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Pixels, conform
-from fluxglow.errors import UnusableImageError
 from fluxglow.methods.fpi.candidates import Candidates, FrameSearch
 from fluxglow.methods.fpi.contrast import Marks
 from fluxglow.methods.fpi.marks import bright_marks, is_smeared
@@ -21,7 +21,7 @@ from fluxglow.methods.fpi.probe import take_probe
 from fluxglow.methods.fpi.regions import Ints, grey_of
 from fluxglow.methods.fpi.settings import NETWORK_GRAPH, ContrastSearch, Flaws, NetworkSettings, sign_of
 from fluxglow.methods.fpi.sizing import measure
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.datasets.samples import Mask
 from fluxglow_training.export import Exported
 from fluxglow_training.fpi.backbone import Backbone

@@ -17,9 +17,9 @@ from fluxglow.methods.fpi.registration import Fit, Registration, differing_area
 from fluxglow.methods.fpi.segmenter import LEVELS, point_features, segmented
 from fluxglow.methods.fpi.settings import Segmenter
 from fluxglow.methods.fpi.silhouette import Plane, Silhouette
-from fluxglow_training.fpi.perceptron import Recipe, fit_perceptron
+from fluxglow_training.fpi.perceptron import Hyperparameters, fit_perceptron
 
-CLASSIFIER = Recipe(hidden_units=(24, 12), weight_decay=1e-3, updates=2500)
+CLASSIFIER = Hyperparameters(hidden_units=(24, 12), weight_decay=1e-3, updates=2500)
 POINTS = 45_000  # that it learns from: a third each on the part, close to it, and anywhere off it
 ROUNDS, MOST_TEACHING = 2, 24  # of self-training; and the images in each
 BLACK = 0.1  # of the part's level
@@ -30,7 +30,7 @@ CLOSE_FIT, SAME_PART, FOUND = 0.004, 0.1, 0.25
 
 
 @dataclass(frozen=True)
-class Outline:
+class MaskedOutline:
     """One mask, and the images in which it was found."""
 
     mask: Plane
@@ -78,7 +78,7 @@ def _best(finders: list[_Finder], cover: Plane) -> tuple[float, Fit, _Finder]:
 
 def learn_outlines(
     pictures: list[Pixels], masks: dict[int, Plane]
-) -> tuple[Segmenter, list[Silhouette], list[Outline]]:
+) -> tuple[Segmenter, list[Silhouette], list[MaskedOutline]]:
     """`pictures` are small and of one size, and `masks` are for some of them, by index."""
     finders: list[_Finder] = []
     for mask in masks.values():
@@ -100,7 +100,7 @@ def learn_outlines(
         ]
         segmenter = _taught(laid, black)
     seen = [segmented(small, segmenter) for small in pictures]
-    outlines = {finder: Outline(finder.mask, {}) for finder in finders}
+    outlines = {finder: MaskedOutline(finder.mask, {}) for finder in finders}
     for index, silhouette in enumerate(seen):
         difference, fit, finder = _best(finders, silhouette.cover)
         if difference < FOUND:

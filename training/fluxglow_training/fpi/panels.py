@@ -6,13 +6,13 @@ from itertools import product
 
 import cv2
 
+from fluxglow.domain.errors import DataError, UnusableImageError
 from fluxglow.domain.frame import PixelFormat, Pixels, conform
-from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.methods.fpi.candidates import find_candidates
 from fluxglow.methods.fpi.examiner import FpiExaminer
 from fluxglow.methods.fpi.regions import Floats, grey_of
 from fluxglow.methods.fpi.settings import ContrastSearch, sign_of
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.datasets.samples import FpiDataset
 from fluxglow_training.fpi.drawing import cut_out
 from fluxglow_training.fpi.flaws import Appearance, appearances

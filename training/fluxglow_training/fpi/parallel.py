@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from joblib import Parallel, cpu_count, delayed
 
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 
 T = TypeVar("T")
 R = TypeVar("R")

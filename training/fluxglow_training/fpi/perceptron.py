@@ -18,7 +18,7 @@ WILDEST = 5.0  # deviations; a feature counts for no more
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
     hidden_units: tuple[int, ...]
     weight_decay: float
     updates: int  # of the weights, each from one batch
@@ -52,7 +52,7 @@ def mean_of(perceptrons: Sequence[Perceptron], graph: GraphBuilder, features: st
 
 
 def fit_perceptron(
-    features: Plane, labels: Flags, weights: Floats | None, recipe: Recipe, rng: np.random.Generator
+    features: Plane, labels: Flags, weights: Floats | None, recipe: Hyperparameters, rng: np.random.Generator
 ) -> Perceptron:
     centre, spread = features.mean(axis=0), features.std(axis=0) + np.float32(1e-2)
     fitted = MLPClassifier(

@@ -1,7 +1,7 @@
 """Reading the images that a penetrant model is trained on."""
 
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.frame import Frame
-from fluxglow.errors import DataError
 from fluxglow.methods.fpi.usability import MAX_SIDE, MIN_SIDE
 from fluxglow_training.datasets.samples import FpiSample, Mask
 

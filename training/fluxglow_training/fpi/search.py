@@ -4,7 +4,7 @@ from itertools import islice
 
 import numpy as np
 
-from fluxglow.errors import UnusableImageError
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.methods.fpi import paper
 from fluxglow.methods.fpi.candidates import find_candidates
 from fluxglow.methods.fpi.contrast import binned, find_marks

@@ -7,9 +7,9 @@ from functools import partial
 import cv2
 import numpy as np
 
+from fluxglow.domain.errors import DataError, UnusableImageError
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.planes import packed
-from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.methods.fpi.candidates import find_regions
 from fluxglow.methods.fpi.identity import BETTER_FIT, CLOSE_FIT
 from fluxglow.methods.fpi.part import PLAIN_RISE, PartTemplate, PlacedPart, near_to

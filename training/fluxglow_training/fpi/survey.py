@@ -41,7 +41,7 @@ SHARP = 0.3  # the quantile of the surface that stands for good focus
 
 
 @dataclass(frozen=True)
-class Survey:
+class SurfaceMaps:
     """Maps of square cells, with the part in its usual place."""
 
     frames: list[FrameFacts]
@@ -173,7 +173,7 @@ def _outlined(template: PartTemplate, light: Plane, side: int) -> tuple[Flags, F
     return surface, clear | _eroded(surface, 2), float(ends.sum() / surface.sum())
 
 
-def survey(table: RegionTable, viewpoint: int, unit: int) -> Survey | None:
+def survey(table: RegionTable, viewpoint: int, unit: int) -> SurfaceMaps | None:
     """None if its frames differ in size, or show no surface to measure. `unit` is the search's."""
     frames = [facts for facts in table.frames if facts.viewpoint == viewpoint]
     if len({facts.size for facts in frames}) != 1:
@@ -206,4 +206,4 @@ def survey(table: RegionTable, viewpoint: int, unit: int) -> Survey | None:
     )
     blur = _blur(marks[on_surface], surface, side * step)
     tiles = np.array([own.tiles for own in seen])
-    return Survey(frames, side * step, surface, gain, blur, gamma, unoutlined, tiles)
+    return SurfaceMaps(frames, side * step, surface, gain, blur, gamma, unoutlined, tiles)

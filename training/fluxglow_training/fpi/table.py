@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.domain.cause import Cause
+from fluxglow.domain.errors import DataError, UnusableImageError
 from fluxglow.domain.frame import PixelFormat, Pixels, conform
-from fluxglow.errors import DataError, UnusableImageError
 from fluxglow.methods.fpi.candidates import Candidates, find_candidates
-from fluxglow.methods.fpi.identity import locate, stranger
+from fluxglow.methods.fpi.identity import identity_fault, locate
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.probe import take_probe
 from fluxglow.methods.fpi.regions import Floats, Ints, grey_of
@@ -36,7 +36,7 @@ class FrameFacts:
     candidates: int
     measures: dict[str, float]  # of the frame, and of the part if its shape is known
     viewpoint: int | None  # its index in the table's; None if it does not show the part as the others do
-    stranger: Cause | None  # and then why
+    identity_fault: Cause | None  # and then why
     appearances: list[Appearance]
 
 
@@ -52,7 +52,7 @@ class Rows:
     family: Ints  # shared, within an image, by a mark and its parts
     prominence: Floats  # size and contrast
     lines: Floats  # what its conspicuity is worked out from
-    telling: NDArray[np.bool_]  # it is a good example of a crack
+    clean_positive: NDArray[np.bool_]  # it is a good example of a crack
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def _sight(
             f"{sample.image}: the images of this part differ in size; take it out of the data set"
         )
     part = locate(pixels, templates)
-    if cause := stranger(part):
+    if cause := identity_fault(part):
         return None, part if part.recognised else None, cause
     return [each.template for each in viewpoints].index(part.template), part, None
 
@@ -139,7 +139,7 @@ def rows_of(found: Candidates, truth: Truth, hits: Hits, image: int) -> Rows:
         found.family,
         found.prominence,
         found.lines,
-        hits.telling,
+        hits.clean_positive,
     )
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow.methods.fpi.conspicuity import BROADEST, NO_LINE, SHORTEST, conspicuity
 from fluxglow.methods.fpi.examiner import beyond_harmless
 from fluxglow.methods.fpi.regions import Flags, Floats
@@ -52,7 +52,7 @@ class OperatingPoint:
 
 
 @dataclass(frozen=True)
-class Limits:
+class ChosenLimits:
     """What was chosen, and what limits learnt from other specimens made of the table."""
 
     thresholds: Thresholds
@@ -74,7 +74,7 @@ def worst_harmless(table: RegionTable, values: Floats, least: float) -> Floats:
     return worst
 
 
-def harmless_limits(table: RegionTable) -> list[tuple[float, float]]:
+def harmless_pareto_front(table: RegionTable) -> list[tuple[float, float]]:
     """The harmless marks that no other beats in both size and contrast, with a margin."""
     marks = np.unique(table.prominence[~table.touches], axis=0)[::-1]
     unbeaten = np.unique(np.maximum.accumulate(marks[:, 1]), return_index=True)[1]
@@ -123,7 +123,9 @@ def conspicuous_limits(table: RegionTable, rate: float) -> tuple[float, float] |
 def _guards(table: RegionTable, rate: float) -> Thresholds:
     """With thresholds that no score reaches."""
     lines = conspicuous_limits(table, LINES_SHARE * rate)
-    return Thresholds(review=1, fail=1, harmless=harmless_limits(table), conspicuous=lines, smear=table.smear)
+    return Thresholds(
+        review=1, fail=1, harmless=harmless_pareto_front(table), conspicuous=lines, smear=table.smear
+    )
 
 
 def _called_by_guards(table: RegionTable, rate: float) -> Flags:
@@ -158,7 +160,9 @@ def _for_detection(cracks: Floats, share: float) -> float:
     return lowest
 
 
-def choose_limits(table: RegionTable, held_out: Floats, point: OperatingPoint, relief: float = 1) -> Limits:
+def choose_limits(
+    table: RegionTable, held_out: Floats, point: OperatingPoint, relief: float = 1
+) -> ChosenLimits:
     """`relief` is how many times fewer good parts the exported forest holds than its folds do alone."""
     rate, good, worst = point.image_rate(table), good_images(table), worst_harmless(table, held_out, 0)
     (widening, refused), called = (
@@ -184,4 +188,4 @@ def choose_limits(table: RegionTable, held_out: Floats, point: OperatingPoint, r
     fail = float(np.clip(threshold_at_rate(worst[good], FALSE_FAIL_SHARE * rate), *FAIL_RANGE))
     fail = max(fail, review + DOUBTFUL_BAND * (1 - review))
     scores = {"review": review, "fail": math.ceil(100 * fail - 1e-9) / 100}  # so that it is printed exactly
-    return Limits(_guards(table, rate).model_copy(update=scores), widening, called, refused)
+    return ChosenLimits(_guards(table, rate).model_copy(update=scores), widening, called, refused)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow.methods.fpi.settings import ContrastSearch
 from fluxglow_training.datasets.samples import FpiDataset
 from fluxglow_training.export import Trained

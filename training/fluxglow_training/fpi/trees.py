@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow.methods.fpi.regions import Floats
 from fluxglow_training.export import Exported, checked
 

@@ -25,7 +25,7 @@ class Hits:
     share: Floats  # of its cells that lie on that crack
 
     @property
-    def telling(self) -> NDArray[np.bool_]:
+    def clean_positive(self) -> NDArray[np.bool_]:
         """Those worth learning from: not a crumb of a crack, nor a tangle with a little of one in it."""
         clean = (self.crack >= 0) & (self.share >= CLEAN) & (self.span >= CRUMB)
         # But every crack is learnt from, by its best candidate if it has no clean one.

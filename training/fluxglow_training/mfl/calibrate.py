@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fluxglow.methods.mfl.glcm import Floats
 from fluxglow.methods.mfl.settings import Spread
 from fluxglow.methods.mfl.sizing import SMALLEST, half_interval
-from fluxglow_training.mfl.sizers import Examples, Learner, Sizer
+from fluxglow_training.mfl.sizers import Learner, Sizer, SizingExamples
 
 COVERAGE = 0.9
 FOLDS = 5
@@ -50,7 +50,7 @@ def conformal(sizes: Floats, estimates: Floats, strengths: Floats) -> Spread:
     return Spread(factor=scores[rank - 1], power=shape.power, knee=shape.knee)
 
 
-def choose(learn: Learner, examples: Examples, strengths: Floats, folds: NDArray[np.intp]) -> Choice:
+def choose(learn: Learner, examples: SizingExamples, strengths: Floats, folds: NDArray[np.intp]) -> Choice:
     rows, sizes = examples.rows, examples.sizes
     held_out: dict[str, Floats] = {}
     tests = [folds == fold for fold in np.unique(folds)]

@@ -12,7 +12,7 @@ import numpy as np
 
 from fluxglow.methods.mfl.locate import Peak, find_peaks, flaw_response, kernels, most_peaks, unexplained
 from fluxglow.methods.mfl.search import RING_SWELL
-from fluxglow.methods.mfl.settings import Detection, Signature, Usable
+from fluxglow.methods.mfl.settings import Detection, Signature, UsableScan
 from fluxglow_training.datasets.samples import MflSample
 from fluxglow_training.mfl.usable import healthy
 
@@ -42,7 +42,7 @@ class _Levels:
     ring: float  # the peak of its mean over the sensors
 
 
-def _levels(samples: list[MflSample], usable: Usable, signature: Signature) -> Iterator[_Levels]:
+def _levels(samples: list[MflSample], usable: UsableScan, signature: Signature) -> Iterator[_Levels]:
     for sound in (True, False):
         for _, stretch in healthy([s for s in samples if s.sound == sound], usable):
             response = flaw_response(stretch.field, signature)[: stretch.sensors]
@@ -69,7 +69,7 @@ def _echoes(peaks: list[Peak], signature: Signature) -> Iterator[tuple[float, fl
 
 
 def learn_detection(
-    samples: list[MflSample], usable: Usable, signature: Signature
+    samples: list[MflSample], usable: UsableScan, signature: Signature
 ) -> tuple[Detection, list[str]]:
     """The limits, and a warning for each that the wall has raised above what the sensors' noise needs."""
     levels = list(_levels(samples, usable, signature))

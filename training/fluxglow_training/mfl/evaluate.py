@@ -9,7 +9,7 @@ from fluxglow.domain.finding import Finding
 from fluxglow.domain.result import Box, Indication
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.mfl.settings import DIMENSIONS
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.datasets.samples import MflDataset, MflLabel, MflSample
 from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutcome, Sized
 from fluxglow_training.labelled import labelled_flaw, recipe_allows

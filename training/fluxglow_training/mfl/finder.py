@@ -13,17 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 from xgboost import XGBRegressor
 
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.result import Kind
-from fluxglow.errors import DataError
 from fluxglow.methods.mfl import quality
 from fluxglow.methods.mfl.finder.calls import Spot, reference_values, spots
 from fluxglow.methods.mfl.finder.maps import Maps, in_cells
-from fluxglow.methods.mfl.finder.settings import GRAPH, VARIANT, Cells, FinderSettings, Limits
+from fluxglow.methods.mfl.finder.settings import GRAPH, VARIANT, Cells, FinderSettings, SignalLimits
 from fluxglow.methods.mfl.glcm import Floats
 from fluxglow.methods.mfl.health import health
 from fluxglow.methods.mfl.locate import Field, rows_apart
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.datasets.samples import MflDataset, MflLabel, MflSample
 from fluxglow_training.export import Trained
 from fluxglow_training.mfl.calibrate import specimen_folds
@@ -57,7 +57,7 @@ SURE_FALSE_CALLS = 0.03  # a call is in doubt below the score that gives these
 
 
 @dataclass(frozen=True)
-class _Scan:
+class _MappedScan:
     sample: MflSample  # with every flaw located
     shape: tuple[int, ...]
     field: Field  # in cells
@@ -76,7 +76,7 @@ def _located(flaw: MflLabel, energy: Field, scale: Floats) -> MflLabel:
     return replace(flaw, x_px=x if flaw.x_px is None else flaw.x_px, y_px=y)
 
 
-def _scan(sample: MflSample, grid: Pixels, cells: Cells) -> _Scan:
+def _scan(sample: MflSample, grid: Pixels, cells: Cells) -> _MappedScan:
     field = in_cells(grid, cells)
     maps, scale = Maps.of(field, cells.wraps), np.divide(grid.shape, field.shape)
     y, x = ((np.arange(count) + 0.5) * step - 0.5 for count, step in zip(field.shape, scale, strict=True))
@@ -93,7 +93,7 @@ def _scan(sample: MflSample, grid: Pixels, cells: Cells) -> _Scan:
         height, width = np.array([flaw.box_height_px or 0, flaw.box_width_px or 0]) / scale
         core |= (dy <= max(CORE, CORE_SHARE * height)) & (dx <= max(CORE, CORE_SHARE * width))
         near |= (dy <= (height / 2 or UNBOXED)) & (dx <= (width / 2 or UNBOXED))
-    return _Scan(replace(sample, flaws=flaws), grid.shape, field, maps, core, ~(near | core))
+    return _MappedScan(replace(sample, flaws=flaws), grid.shape, field, maps, core, ~(near | core))
 
 
 def _cells(dataset: MflDataset) -> Cells:
@@ -120,18 +120,18 @@ def _cells(dataset: MflDataset) -> Cells:
     )
 
 
-def _limits(scans: list[_Scan]) -> Limits:
+def _limits(scans: list[_MappedScan]) -> SignalLimits:
     at_flaws = [scan.maps.energy[scan.flaw].mean() for scan in scans if scan.flaw.any()]
     harmless = [scan.maps.energy[scan.harmless].max(initial=0) for scan in scans]
     swells = [np.abs(scan.maps.background).max() for scan in scans]
-    return Limits(
+    return SignalLimits(
         faintest=FAINTEST * min(at_flaws),
         strongest=max(STRONGEST * max(harmless), 1e-20),
         swell=max(SWELL * float(np.quantile(swells, 1 - TAIL)), 1e-20),
     )
 
 
-def _examples(scan: _Scan, cells: Cells, share: float, rng: np.random.Generator) -> tuple[Field, Field]:
+def _examples(scan: _MappedScan, cells: Cells, share: float, rng: np.random.Generator) -> tuple[Field, Field]:
     """Features and truths of its flaws' cells and of some others, also with the sensors in reverse order."""
     rows, truths = [], []
     for step in (1, -1):
@@ -148,7 +148,7 @@ def _fit(examples: list[tuple[Field, Field]], seed: int) -> XGBRegressor:
     return XGBRegressor(**TREES | SAMPLING, random_state=seed, n_jobs=1).fit(rows, truths)
 
 
-def _scored(scan: _Scan, found: list[Spot], cells: Cells) -> tuple[list[float], list[float]]:
+def _scored(scan: _MappedScan, found: list[Spot], cells: Cells) -> tuple[list[float], list[float]]:
     """The best score on each flaw, and the score of each false call."""
     reach = (UNBOXED * cells.columns, UNBOXED * cells.rows)
     calls, period = [Call(s.x, s.y, s.score, reach) for s in found], scan.shape[0] if cells.wraps else None
@@ -178,7 +178,7 @@ def _pieces(sample: MflSample, count: int) -> Iterator[tuple[MflSample, Pixels]]
         yield replace(sample, specimen=f"{sample.specimen} {index}", flaws=flaws), grid[:, start:stop]
 
 
-def _folds(scans: list[_Scan], seed: int) -> NDArray[np.intp]:
+def _folds(scans: list[_MappedScan], seed: int) -> NDArray[np.intp]:
     """Each fold has its share of the flawed specimens."""
     specimens = np.array([scan.sample.specimen for scan in scans])
     flawed = np.isin(specimens, [scan.sample.specimen for scan in scans if scan.sample.flaws])
@@ -191,7 +191,11 @@ def _folds(scans: list[_Scan], seed: int) -> NDArray[np.intp]:
 
 
 def _held_out(
-    scans: list[_Scan], examples: list[tuple[Field, Field]], cells: Cells, limits: Limits, seed: int
+    scans: list[_MappedScan],
+    examples: list[tuple[Field, Field]],
+    cells: Cells,
+    limits: SignalLimits,
+    seed: int,
 ) -> tuple[Floats, Floats]:
     """The scores of the flaws and of the false calls, each from a classifier that never saw its specimen."""
     folds, true, false = _folds(scans, seed), list[float](), list[float]()

@@ -7,7 +7,7 @@ import numpy as np
 
 from fluxglow.methods.mfl.harmless import best_match, events, explain, field_of
 from fluxglow.methods.mfl.locate import Field, flaw_response
-from fluxglow.methods.mfl.settings import Detection, Harmless, Signature, Usable
+from fluxglow.methods.mfl.settings import Detection, Harmless, Signature, UsableScan
 from fluxglow_training.datasets.samples import MflSample
 from fluxglow_training.mfl.shapes import Lone
 from fluxglow_training.mfl.usable import healthy, spread_over
@@ -45,7 +45,7 @@ def _short(profiles: Field) -> list[list[float]]:
 
 
 def _signals(
-    samples: list[MflSample], usable: Usable, signature: Signature, threshold: float
+    samples: list[MflSample], usable: UsableScan, signature: Signature, threshold: float
 ) -> Iterator[_Signal]:
     """Those in scans of sound wall, and those that lie apart from every flaw in scans that locate theirs."""
     located = [s for s in samples if all(f.x_px is not None and f.kind != "thinning" for f in s.flaws)]
@@ -63,7 +63,11 @@ def correlation(one: Field, other: Field) -> float:
 
 
 def learn_harmless(
-    samples: list[MflSample], flaws: list[Lone], usable: Usable, signature: Signature, detection: Detection
+    samples: list[MflSample],
+    flaws: list[Lone],
+    usable: UsableScan,
+    signature: Signature,
+    detection: Detection,
 ) -> Detection:
     """A signal is learnt if another specimen shows its like and no flaw does, so one slip teaches none."""
     signals = spread_over(list(_signals(samples, usable, signature, detection.threshold)), CONSIDERED)

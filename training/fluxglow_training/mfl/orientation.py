@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fluxglow.methods.mfl.health import lies_turned
-from fluxglow.progress import say
+from fluxglow.runtime.progress import say
 from fluxglow_training.datasets.samples import MflDataset, MflSample
 from fluxglow_training.mfl.signature import lobes_lie_across
 from fluxglow_training.mfl.usable import spread_over

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fluxglow.progress import say
+from fluxglow.runtime.progress import say
 from fluxglow_training.datasets.samples import MflDataset, MflSample
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fluxglow.domain.text import printable
 from fluxglow.methods.mfl.settings import DIMENSIONS
-from fluxglow.text import printable
 from fluxglow_training.datasets.samples import MflSample
-from fluxglow_training.mfl.table import FeatureTable, Flaw, groups, why_unsized
+from fluxglow_training.mfl.table import FeatureTable, LabelledFlaw, groups, why_unsized
 from fluxglow_training.mfl.usable import UNBOUNDED
 
 NAMED = 5  # scans in one line
@@ -19,7 +19,7 @@ def named(samples: Sequence[MflSample]) -> str:
     return ", ".join(names[:NAMED]) + (" and more" if names[NAMED:] else "")
 
 
-def check_label(flaw: Flaw, dimension: str, estimate: float) -> str:
+def check_label(flaw: LabelledFlaw, dimension: str, estimate: float) -> str:
     where = f" at column {flaw.label.x_px:.0f}" if len(flaw.sample.flaws) > 1 else ""
     return (
         f"Check the label of {named([flaw.sample])}{where}: its {dimension} is {flaw.size(dimension):g} mm, "

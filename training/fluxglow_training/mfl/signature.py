@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import trim_mean
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow.methods.mfl.locate import Field, flaw_response, peak_at, summits
-from fluxglow.methods.mfl.settings import Signature, Texture, Usable
+from fluxglow.methods.mfl.settings import Signature, Texture, UsableScan
 from fluxglow_training.datasets.samples import MflDataset
 from fluxglow_training.mfl.usable import healthy
 
@@ -49,7 +49,7 @@ def lobes_lie_across(field: Field) -> bool:
     return _outline(field).order == 2 and _outline(field.T).order == 1
 
 
-def _surroundings(dataset: MflDataset, usable: Usable) -> Iterator[Field]:
+def _surroundings(dataset: MflDataset, usable: UsableScan) -> Iterator[Field]:
     """The field round each flaw, up to half way to the next flaw or landmark."""
     for sample, stretch in healthy([sample for sample in dataset.samples if not sample.sound], usable):
         places = [label.x_px for label in (*sample.flaws, *sample.landmarks) if label.x_px is not None]
@@ -63,7 +63,7 @@ def _surroundings(dataset: MflDataset, usable: Usable) -> Iterator[Field]:
                 yield near
 
 
-def learn_signature(dataset: MflDataset, usable: Usable) -> tuple[Signature, Texture]:
+def learn_signature(dataset: MflDataset, usable: UsableScan) -> tuple[Signature, Texture]:
     fields = list(_surroundings(dataset, usable))
     outlines = [_outline(field) for field in fields]
     if not outlines:

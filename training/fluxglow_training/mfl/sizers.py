@@ -26,13 +26,13 @@ SAMPLING = {"max_bin": 64, "subsample": 0.8}  # coarse and varied, since there a
 
 
 @dataclass(frozen=True)
-class Examples:
+class SizingExamples:
     rows: Floats
     lift: Floats  # how a lift-off error changes each row
     sizes: Floats
 
-    def __getitem__(self, which: NDArray[np.bool_]) -> "Examples":
-        return Examples(self.rows[which], self.lift[which], self.sizes[which])
+    def __getitem__(self, which: NDArray[np.bool_]) -> "SizingExamples":
+        return SizingExamples(self.rows[which], self.lift[which], self.sizes[which])
 
 
 class Sizer(Protocol):
@@ -43,7 +43,7 @@ class Sizer(Protocol):
 
 
 # Fits some sizers and names them. Cross-validation picks one.
-Learner = Callable[[Examples], dict[str, Sizer]]
+Learner = Callable[[SizingExamples], dict[str, Sizer]]
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class OnColumns:
 def on_columns(choices: dict[str, tuple[Sequence[int], Any]]) -> Learner:
     """A learner from named pairs of feature columns and an unfitted regressor."""
 
-    def learn(examples: Examples) -> dict[str, Sizer]:
+    def learn(examples: SizingExamples) -> dict[str, Sizer]:
         return {
             name: OnColumns(
                 clone(regressor).fit(examples.rows[:, list(columns)], examples.sizes), list(columns)
@@ -102,7 +102,7 @@ def boosted(seed: int) -> Learner:
     def trees(rows: Floats, target: Floats, settings: dict[str, Any]) -> XGBRegressor:
         return XGBRegressor(**settings | SAMPLING, random_state=seed, n_jobs=1).fit(rows, target)
 
-    def learn(examples: Examples) -> dict[str, Sizer]:
+    def learn(examples: SizingExamples) -> dict[str, Sizer]:
         # Errors grow with size, but less than in proportion; on the root they are about even.
         rows, target = examples.rows, np.sqrt(examples.sizes)
         limits = (target.min() / EXCESS**0.5, target.max() * EXCESS**0.5)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.errors import DataError, UnusableImageError
+from fluxglow.domain.errors import DataError, UnusableImageError
 from fluxglow.methods.mfl import features, quality
 from fluxglow.methods.mfl.glcm import Floats
 from fluxglow.methods.mfl.locate import Field, Peak, find_peaks, flaw_response, most_peaks
 from fluxglow.methods.mfl.neighbours import isolate, neighbours_of
 from fluxglow.methods.mfl.search import Search, search
-from fluxglow.methods.mfl.settings import DIMENSIONS, Detection, Signature, Texture, Usable
-from fluxglow.progress import track
+from fluxglow.methods.mfl.settings import DIMENSIONS, Detection, Signature, Texture, UsableScan
+from fluxglow.runtime.progress import track
 from fluxglow_training.datasets.samples import MflDataset, MflLabel, MflSample
 from fluxglow_training.mfl.calibrate import FOLDS
 from fluxglow_training.mfl.detection import learn_detection
@@ -29,7 +29,7 @@ NEAR = 3  # half windows, within which a doubt concerns a flaw, and over which i
 
 
 @dataclass(frozen=True)
-class Flaw:
+class LabelledFlaw:
     sample: MflSample
     label: MflLabel
 
@@ -53,11 +53,11 @@ class FeatureTable:
     """A row for each labelled flaw that was found. Features are in the order of `features.NAMES`."""
 
     dataset: MflDataset
-    usable: Usable
+    usable: UsableScan
     signature: Signature
     detection: Detection
     texture: Texture
-    flaws: list[Flaw]
+    flaws: list[LabelledFlaw]
     rows: Floats
     lift: Floats  # how a lift-off error changes each row
     strengths: Floats
@@ -87,12 +87,12 @@ class FeatureTable:
         return replace(self, flaws=[self.flaws[row] for row in kept], **columns)
 
 
-def labelled(dataset: MflDataset) -> list[Flaw]:
+def labelled(dataset: MflDataset) -> list[LabelledFlaw]:
     """The flaws that can be sized. Thinning is too long for a window."""
-    return [Flaw(s, label) for s in dataset.samples for label in s.flaws if label.kind != "thinning"]
+    return [LabelledFlaw(s, label) for s in dataset.samples for label in s.flaws if label.kind != "thinning"]
 
 
-def groups(flaws: list[Flaw]) -> list[str]:
+def groups(flaws: list[LabelledFlaw]) -> list[str]:
     """What must not be split between folds: a specimen or, if those are too few, all pulls of one flaw."""
     specimens = [flaw.sample.specimen for flaw in flaws]
     if len(set(specimens)) >= FOLDS:
@@ -100,7 +100,7 @@ def groups(flaws: list[Flaw]) -> list[str]:
     return [str([flaw.size(name) for name in DIMENSIONS]) for flaw in flaws]
 
 
-def why_unsized(flaws: list[Flaw], dimension: str) -> str | None:
+def why_unsized(flaws: list[LabelledFlaw], dimension: str) -> str | None:
     """Why that dimension cannot be learnt from these flaws."""
     given = [flaw for flaw in flaws if np.isfinite(flaw.size(dimension))]
     if not given:
@@ -115,24 +115,26 @@ def why_unsized(flaws: list[Flaw], dimension: str) -> str | None:
     return None
 
 
-def sizable(flaws: list[Flaw]) -> list[str]:
+def sizable(flaws: list[LabelledFlaw]) -> list[str]:
     return [name for name in DIMENSIONS if not why_unsized(flaws, name)]
 
 
-def _require_enough(flaws: list[Flaw], which: str) -> None:
+def _require_enough(flaws: list[LabelledFlaw], which: str) -> None:
     if not flaws:
         raise DataError(f"the data set has no {which}; sizing needs at least {MIN_FLAWS} scans of flaws")
     if not sizable(flaws):
         raise DataError(f"the {which} cannot be sized: {why_unsized(flaws, 'depth')}")
 
 
-def _paired(sample: MflSample, peaks: list[Peak], usable: Usable, signature: Signature) -> Pairing:
+def _paired(sample: MflSample, peaks: list[Peak], usable: UsableScan, signature: Signature) -> Pairing:
     reach = (signature.half_columns, signature.half_rows)
     calls = [Call(peak.x, peak.y, peak.strength, reach) for peak in peaks]
     return pair(sample.flaws, calls, usable.sensors if usable.wraps else None)
 
 
-def _lone(dataset: MflDataset, usable: Usable, signature: Signature, detection: Detection) -> Iterator[Lone]:
+def _lone(
+    dataset: MflDataset, usable: UsableScan, signature: Signature, detection: Detection
+) -> Iterator[Lone]:
     for sample, stretch in healthy([sample for sample in dataset.samples if not sample.sound], usable):
         response = flaw_response(stretch.field, signature)
         peaks = find_peaks(response, signature, detection)
@@ -166,7 +168,7 @@ def _lift(scan: Field, peak: Peak, noise: float, signature: Signature, texture: 
 
 
 def _found(
-    sample: MflSample, seen: Search, usable: Usable, signature: Signature, remarks: Remarks
+    sample: MflSample, seen: Search, usable: UsableScan, signature: Signature, remarks: Remarks
 ) -> Iterator[tuple[MflLabel, Peak]]:
     """The scan's flaws that are fit to learn from. The others go into `remarks`."""
     if sample.sound and (seen.peaks or seen.doubts):
@@ -216,7 +218,7 @@ def feature_table(dataset: MflDataset) -> FeatureTable:
         for label, peak in _found(sample, seen, usable, signature, remarks):
             others = neighbours_of(peak, seen.peaks, signature)
             alone = isolate(seen.field, peak, others, signature) if others else (seen.field, peak)
-            flaws.append(Flaw(sample, label))
+            flaws.append(LabelledFlaw(sample, label))
             signals.append(features.measure(*alone, signature, texture, scan.noise))
             lift.append(_lift(*alone, scan.noise, signature, texture))
             strengths.append(alone[1].strength)

@@ -8,8 +8,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from xgboost import XGBRegressor
 
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.result import Kind
-from fluxglow.errors import DataError
 from fluxglow.imaging.causes import COLUMNS_UNEXPLAINED
 from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES
 from fluxglow.methods.mfl import features, glcm
@@ -17,7 +17,7 @@ from fluxglow.methods.mfl.glcm import Floats
 from fluxglow.methods.mfl.reference import reference_values, sizing_values
 from fluxglow.methods.mfl.settings import DIMENSIONS, Dimension, MflSettings, TrainingDomain
 from fluxglow.methods.mfl.sizing import shape_distance
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.datasets.samples import MflDataset
 from fluxglow_training.export import Trained
 from fluxglow_training.mfl.calibrate import FOLDS, Choice, choose, specimen_folds
@@ -26,7 +26,7 @@ from fluxglow_training.mfl.finder import MOST_MISSED, train_finder
 from fluxglow_training.mfl.gaussian_process import COMPONENTS, principal_axes
 from fluxglow_training.mfl.pulls import join_repeated_pulls
 from fluxglow_training.mfl.remarks import check_label, warnings
-from fluxglow_training.mfl.sizers import Examples, Learner, boosted, on_columns
+from fluxglow_training.mfl.sizers import Learner, SizingExamples, boosted, on_columns
 from fluxglow_training.mfl.suspects import GROSS, MOST_SHARE, SUSPECT, grossest, misses
 from fluxglow_training.mfl.table import FeatureTable, feature_table, groups, labelled, sizable
 from fluxglow_training.mfl.tube.probe import is_whole_tubes
@@ -83,7 +83,7 @@ def _fit_one(table: FeatureTable, name: str, learner: Learner, seed: int) -> Cho
     """On the flaws that have this size. The others' held-out estimates are NaN."""
     given = np.flatnonzero(np.isfinite(table.targets[name]))
     own = table.only(given)
-    examples = Examples(own.rows, own.lift, own.targets[name])
+    examples = SizingExamples(own.rows, own.lift, own.targets[name])
     choice = choose(learner, examples, own.strengths, specimen_folds(groups(own.flaws), FOLDS, seed))
     held_out = np.full((2, len(table.flaws)), np.nan)
     held_out[:, given] = choice.estimates, choice.halves

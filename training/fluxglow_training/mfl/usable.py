@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from fluxglow.errors import DataError, UnusableImageError
+from fluxglow.domain.errors import DataError, UnusableImageError
 from fluxglow.methods.mfl import quality
 from fluxglow.methods.mfl.health import health
-from fluxglow.methods.mfl.settings import Range, Sample, Usable
-from fluxglow.progress import track
+from fluxglow.methods.mfl.settings import Range, Sample, UsableScan
+from fluxglow.runtime.progress import track
 from fluxglow_training.datasets.samples import MflDataset, MflSample
 
 T = TypeVar("T")
@@ -93,7 +93,7 @@ def _ranges(scans: list[_Scan], tail: float) -> dict[str, Range]:
     }
 
 
-def learn_usable(dataset: MflDataset, tail: float = TAIL) -> Usable:
+def learn_usable(dataset: MflDataset, tail: float = TAIL) -> UsableScan:
     samples = dataset.samples
     scans = list(_read(samples))
     sensors = Counter(scan.shape[0] for scan in scans).most_common(1)[0][0]
@@ -108,7 +108,7 @@ def learn_usable(dataset: MflDataset, tail: float = TAIL) -> Usable:
             raise DataError(f"{sample.image}: 8-bit scans are mixed with deeper ones; use one fixed scale")
     lengths = np.array([scan.shape[1] for scan in scans])
     kinds = {scan.sample for scan in scans}
-    return Usable(
+    return UsableScan(
         sample=kinds.pop() if len(kinds) == 1 else "float32",
         sensors=sensors,
         min_columns=int(
@@ -123,7 +123,7 @@ def spread_over(items: Sequence[T], most: int) -> Sequence[T]:
     return items[:: len(items) // (most + 1) + 1]
 
 
-def healthy(samples: list[MflSample], usable: Usable) -> Iterator[tuple[MflSample, quality.Stretch]]:
+def healthy(samples: list[MflSample], usable: UsableScan) -> Iterator[tuple[MflSample, quality.Stretch]]:
     """Some of the scans that are wholly usable, each as one stretch."""
     for sample in spread_over(samples, LEARN_FROM):
         try:
@@ -134,7 +134,7 @@ def healthy(samples: list[MflSample], usable: Usable) -> Iterator[tuple[MflSampl
             yield sample, scan.stretches[0]
 
 
-def baseline(measures: dict[str, list[float]], usable: Usable, reviewed: float) -> dict[str, Range]:
+def baseline(measures: dict[str, list[float]], usable: UsableScan, reviewed: float) -> dict[str, Range]:
     """Narrower than what is usable, so that the drift alarm comes before the refusals."""
     ranges = {}
     for name in ("noise", "level"):

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fluxglow.acceptance.recipe import Recipe
+from fluxglow.artifacts.model import Model
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.result import timestamp
-from fluxglow.errors import DataError
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.model import Model
 from fluxglow_training.datasets.audit import find_copies
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.datasets.samples import Dataset, FpiDataset, labelled_sha256
@@ -22,7 +22,7 @@ from fluxglow_training.labelled import labelled_crack, recipe_allows
 from fluxglow_training.qualification.a_hat import fit_a_hat
 from fluxglow_training.qualification.compare import Comparison, compare
 from fluxglow_training.qualification.fairness import mismatches, overlaps
-from fluxglow_training.qualification.flaws import Flaw, physical_flaws
+from fluxglow_training.qualification.flaws import TrialFlaw, physical_flaws
 from fluxglow_training.qualification.hit_miss import fit_hit_miss
 from fluxglow_training.qualification.pod import Pod
 from fluxglow_training.qualification.zones import ZoneFigures, by_zone
@@ -53,7 +53,7 @@ class Assessment:
     overlaps: list[str]  # with a model's training data
     misfits: list[str]  # ways in which the data, the recipe and a model do not belong together
     evaluation: Evaluation
-    flaws: list[Flaw]
+    flaws: list[TrialFlaw]
     hit_miss: Pod
     a_hat: Pod
     zones: list[ZoneFigures]
@@ -155,7 +155,7 @@ def _evaluate(pipeline: InspectionPipeline, dataset: Dataset, recipe: Recipe | N
     return evaluate_mfl(pipeline, dataset, recipe)
 
 
-def fit_pods(flaws: Sequence[Flaw], decision: float | None) -> tuple[Pod, Pod]:
+def fit_pods(flaws: Sequence[TrialFlaw], decision: float | None) -> tuple[Pod, Pod]:
     """By hit and miss, and by a-hat versus a."""
     sized = [flaw for flaw in flaws if flaw.size]
     sizes = np.array([flaw.size for flaw in sized])

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from math import isclose
 
+from fluxglow.artifacts.model import Manifest, TrainingData
+from fluxglow.domain.text import counted, printable
 from fluxglow.imaging.layout import AS_STORED
-from fluxglow.model import Manifest, TrainingData
-from fluxglow.progress import say, track
-from fluxglow.text import counted, printable
+from fluxglow.runtime.progress import say, track
 from fluxglow_training.datasets.copies import Gallery
 from fluxglow_training.datasets.likeness import kept_thumbnails, match_kept_signs
 from fluxglow_training.datasets.paths import folded

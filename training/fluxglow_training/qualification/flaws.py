@@ -14,13 +14,13 @@ from fluxglow_training.evaluation import Crack
 
 
 @dataclass(frozen=True)
-class Flaw:
+class TrialFlaw:
     size: float | None
     found: float  # the share of its inspections that found it
     response: float | None  # in the first of them, since a mean would hide the scatter of one inspection
 
     @classmethod
-    def of(cls, inspections: Sequence[tuple[float | None, bool, float | None]]) -> "Flaw":
+    def of(cls, inspections: Sequence[tuple[float | None, bool, float | None]]) -> "TrialFlaw":
         sizes = [size for size, _, _ in inspections if size is not None]
         return cls(
             median(sizes) if sizes else None, fmean(hit for _, hit, _ in inspections), inspections[0][2]
@@ -57,7 +57,7 @@ def _matched_by_label(
     return list(flaws.values())
 
 
-def physical_flaws(dataset: Dataset, cracks: Iterable[Crack], part: Mapping[str, str]) -> list[Flaw]:
+def physical_flaws(dataset: Dataset, cracks: Iterable[Crack], part: Mapping[str, str]) -> list[TrialFlaw]:
     """`part` gives one name to the specimens that are one part."""
     seen: dict[Path, list[Crack]] = {}
     for crack in cracks:
@@ -69,4 +69,4 @@ def physical_flaws(dataset: Dataset, cracks: Iterable[Crack], part: Mapping[str,
         flaws = [flaw for images in sites.values() for flaw in _matched_by_size(images)]
     else:
         flaws = _matched_by_label(((s, seen.get(s.image, [])) for s in dataset.samples), part)
-    return [Flaw.of([(crack.size, crack.found, crack.response) for crack in flaw]) for flaw in flaws]
+    return [TrialFlaw.of([(crack.size, crack.found, crack.response) for crack in flaw]) for flaw in flaws]

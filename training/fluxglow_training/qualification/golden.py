@@ -3,9 +3,9 @@
 import hashlib
 
 from fluxglow.acceptance.recipe import Recipe
+from fluxglow.artifacts.qualification import GoldenImage
 from fluxglow.imaging.decode import read_image_bytes
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.qualification import GoldenImage
 from fluxglow_training.datasets.samples import Dataset
 
 # Each costs a station one inspection after an upgrade, and a copy of the file.

@@ -9,10 +9,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, PrivateAttr, model_validator
 
-from fluxglow.errors import SettingsError
-from fluxglow.files import read_limited
-from fluxglow.qualification import Criterion, Qualification
-from fluxglow.settings import MAX_BYTES, Strict, parse_settings
+from fluxglow.artifacts.qualification import Criterion, Qualification
+from fluxglow.domain.errors import SettingsError
+from fluxglow.domain.strict import Strict
+from fluxglow.runtime.files import read_limited
+from fluxglow.runtime.settings import MAX_BYTES, parse_settings
 from fluxglow_training.inspections import inspections
 from fluxglow_training.qualification.assessment import Assessment
 from fluxglow_training.qualification.flaws import physical_flaws

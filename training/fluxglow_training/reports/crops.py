@@ -9,7 +9,7 @@ import numpy as np
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.result import Box
 from fluxglow.imaging.picture import picture, png
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 
 _SIDE = 240
 _LEAST_PX = 64

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from fluxglow.files import write_atomic
+from fluxglow.runtime.files import write_atomic
 
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1b1f24; max-width: 68rem;
@@ -70,7 +70,7 @@ def _footer(title: str) -> str:
     return f'@page {{ @bottom-left {{ content: "{text}"; font: 8pt sans-serif }} }}'
 
 
-class Page:
+class ReportPage:
     """A report that prints whole on A4 and Letter. It bears the date and the software's version."""
 
     def __init__(self, title: str, written: datetime | None = None) -> None:

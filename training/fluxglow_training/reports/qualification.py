@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from dataclasses import astuple
 from pathlib import Path
 
+from fluxglow.artifacts.model import Model
+from fluxglow.artifacts.qualification import Criterion
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.result import Verdict
 from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.picture import picture, png
-from fluxglow.model import Model
-from fluxglow.qualification import Criterion
 from fluxglow_training.datasets.samples import FpiDataset, MflSample
 from fluxglow_training.evaluation import Crack, FalseCall, ImageOutcome
 from fluxglow_training.qualification.assessment import Assessment
 from fluxglow_training.qualification.plan import Plan
 from fluxglow_training.qualification.pod import RUN_OF_HITS
 from fluxglow_training.reports.crops import crops
-from fluxglow_training.reports.page import Page
+from fluxglow_training.reports.page import ReportPage
 from fluxglow_training.reports.plots import froc_plot, response_plot, sizing_plot
 from fluxglow_training.reports.pod import describe_pod, plot_pod
 
@@ -38,7 +38,7 @@ def _described(model: Model) -> str:
 
 class _Report:
     def __init__(self, assessment: Assessment, title: str) -> None:
-        self.page = Page(title, assessment.time)
+        self.page = ReportPage(title, assessment.time)
         self._of, self._evaluation = assessment, assessment.evaluation
         self._unit = assessment.evaluation.size_unit
         self._images = {image.image: image for image in self._evaluation.images}
@@ -232,7 +232,7 @@ class _Report:
         self.errors()
 
 
-def evaluation_report(assessment: Assessment, title: str, command: str) -> Page:
+def evaluation_report(assessment: Assessment, title: str, command: str) -> ReportPage:
     report = _Report(assessment, title)
     report.warnings()
     report.summary()
@@ -257,7 +257,7 @@ def qualification_report(
     approver: str,
     command: str,
     caveats: Sequence[str],
-) -> Page:
+) -> ReportPage:
     """The first page is the one to sign."""
     report = _Report(assessment, f"Qualification of {model} for {part}")
     page = report.page

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fluxglow.imaging.picture import png
-from fluxglow.spreadsheet import write_csv
+from fluxglow.tables.spreadsheet import write_csv
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.simulate import fpi_marks as marks
 from fluxglow_training.simulate import fpi_parts as parts
@@ -36,7 +36,7 @@ CRISP = 0.1  # pixels of blur as a mark is painted, since the lens blurs the who
 
 
 @dataclass(frozen=True)
-class Line:
+class CarouselLine:
     """How a carousel shows its parts."""
 
     views: int = 2
@@ -59,7 +59,7 @@ class Specimen:
 
 
 @dataclass(frozen=True)
-class Shot:
+class SimulatedShot:
     plate: Plate
     part_mask: NDArray[np.bool_]
 
@@ -82,7 +82,7 @@ def _cover_of(body: NDArray[np.uint8]) -> Scene:
 def make_specimen(
     rng: np.random.Generator,
     design: parts.Design,
-    line: Line,
+    line: CarouselLine,
     *,
     cracks: int = 0,
     penetrant: bool = True,
@@ -118,7 +118,7 @@ def _curved(light: Scene) -> Scene:
     return np.asarray((light + turned * (_blurred(light, END_BLUR) - light)) * (1 - turned * (1 - END_LIGHT)))
 
 
-def _homography(rng: np.random.Generator, line: Line, view: int) -> marks.Array:
+def _homography(rng: np.random.Generator, line: CarouselLine, view: int) -> marks.Array:
     """From the specimen lying flat to this picture of it, by a pinhole camera."""
     tilt = np.radians(np.append(rng.uniform(-1, 1, 2) * TILT_DEGREES, 0))
     turn = np.radians([0, 0, TURNS[view - 1] + rng.uniform(-1, 1) * PLAY_DEGREES])
@@ -147,7 +147,9 @@ def _basket(rng: np.random.Generator, size: tuple[int, int]) -> Scene:
     return np.asarray(light, np.float32)
 
 
-def photograph(rng: np.random.Generator, specimen: Specimen, line: Line, view: int = 1) -> Shot:
+def photograph(
+    rng: np.random.Generator, specimen: Specimen, line: CarouselLine, view: int = 1
+) -> SimulatedShot:
     matrix, lens, distance = _homography(rng, line, view), rng.uniform(*LENS), DISTANCES[view - 1]
 
     def seen(flat: Scene) -> Scene:
@@ -163,11 +165,11 @@ def photograph(rng: np.random.Generator, specimen: Specimen, line: Line, view: i
             mask, [cv2.perspectiveTransform(crack.path[None], matrix).round().astype(int)], False, 1, 2
         )
     lengths = [(len(crack.path) - 1) * marks.STEP * marks.MM_PER_PX for crack in specimen.cracks]
-    return Shot(replace(plate, mask=mask > 0, crack_lengths_mm=lengths), cover > 0.5)
+    return SimulatedShot(replace(plate, mask=mask > 0, crack_lengths_mm=lengths), cover > 0.5)
 
 
 def write_part_number(
-    out: Path, seed: int, count: int, number: int, line: Line, *, single_crack: bool = False
+    out: Path, seed: int, count: int, number: int, line: CarouselLine, *, single_crack: bool = False
 ) -> None:
     """A data set of `count` specimens, of which every other one is sound.
 
@@ -197,7 +199,13 @@ def write_part_number(
 
 
 def write_carousel(
-    out: Path, seed: int, count: int = 24, *, part_numbers: int, line: Line, single_crack: bool = False
+    out: Path,
+    seed: int,
+    count: int = 24,
+    *,
+    part_numbers: int,
+    line: CarouselLine,
+    single_crack: bool = False,
 ) -> None:
     """A folder for each part number, their recipes in `recipes`, and some runs of the daily `panel`."""
     for folder in ("recipes", "panel"):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fluxglow.domain.frame import Pixels
 from fluxglow.imaging.picture import png
-from fluxglow.spreadsheet import write_csv
+from fluxglow.tables.spreadsheet import write_csv
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.simulate import fpi_marks as marks
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fluxglow.files import write_atomic
 from fluxglow.imaging.picture import png
-from fluxglow.progress import track
+from fluxglow.runtime.files import write_atomic
+from fluxglow.runtime.progress import track
 
 DEFAULT_COUNT = 130
 SENSORS = 96

@@ -14,10 +14,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.files import write_atomic
 from fluxglow.imaging.picture import png
 from fluxglow.methods.mfl.tube.settings import Probe
-from fluxglow.progress import track
+from fluxglow.runtime.files import write_atomic
+from fluxglow.runtime.progress import track
 from fluxglow_training.mfl.tube.leakage import Leakage
 from fluxglow_training.mfl.tube.library import cache_folder, solve_all
 from fluxglow_training.mfl.tube.rig import Rig

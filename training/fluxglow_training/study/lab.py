@@ -17,8 +17,8 @@ import joblib
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.errors import FluxglowError
-from fluxglow.progress import track
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.runtime.progress import track
 
 Array = NDArray[Any]
 Job = TypeVar("Job")

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from fluxglow.files import write_atomic
-from fluxglow.spreadsheet import write_csv
-from fluxglow_training.reports.page import Page
+from fluxglow.runtime.files import write_atomic
+from fluxglow.tables.spreadsheet import write_csv
+from fluxglow_training.reports.page import ReportPage
 
 Rows = Iterable[Sequence[object]]
 
@@ -70,8 +70,8 @@ class Summary:
             yield from (f"  {line}" for line in answer.evidence)
 
 
-def open_page(title: str, summary: Summary) -> Page:
-    page = Page(title)
+def open_page(title: str, summary: Summary) -> ReportPage:
+    page = ReportPage(title)
     for notice in summary.notices:
         page.notice(notice)
     page.heading("Conclusion")

@@ -8,8 +8,8 @@ import typer
 
 from fluxglow.app.commands import new_app
 from fluxglow.app.commands.selection import PartOption, SinceOption, UntilOption, moment
-from fluxglow.errors import FluxglowError
-from fluxglow.extras import needing_extra
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.runtime.extras import needing_extra
 
 app = new_app()
 

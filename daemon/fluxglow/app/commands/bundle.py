@@ -11,17 +11,17 @@ from fluxglow.app.commands.selection import PartOption, SinceOption, UntilOption
 from fluxglow.app.config import load_config
 from fluxglow.bundle.inspection import choose, in_order, read_tube_list
 from fluxglow.bundle.report import TITLE, Report
-from fluxglow.bundle.scans import Scan, read_scans, recorded_scans
+from fluxglow.bundle.scans import RecordedScan, read_scans, recorded_scans
 from fluxglow.domain.identity import part_key
-from fluxglow.files import write_atomic
-from fluxglow.progress import say, track
+from fluxglow.domain.text import printable
 from fluxglow.records.search import Query, every
-from fluxglow.text import printable
+from fluxglow.runtime.files import write_atomic
+from fluxglow.runtime.progress import say, track
 
 app = new_app()
 
 
-def _starting(scans: Iterable[Scan], part: str) -> Iterable[Scan]:
+def _starting(scans: Iterable[RecordedScan], part: str) -> Iterable[RecordedScan]:
     return (scan for scan in scans if scan.identity.part.startswith(part_key(part)))
 
 

@@ -10,8 +10,9 @@ import typer
 
 from fluxglow.app.commands import new_app
 from fluxglow.app.config import load_config
-from fluxglow.errors import FluxglowError
-from fluxglow.files import write_atomic
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.domain.text import printable
+from fluxglow.runtime.files import write_atomic
 from fluxglow.sources.camera.camera import Camera
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.camera.process import gphoto_process
@@ -19,7 +20,6 @@ from fluxglow.sources.camera.trial import measure_trial
 from fluxglow.sources.folder.config import FolderConfig
 from fluxglow.sources.genicam.camera import GenICamera, aravis_process
 from fluxglow.sources.genicam.config import GenICamConfig
-from fluxglow.text import printable
 
 app = new_app()
 

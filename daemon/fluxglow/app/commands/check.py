@@ -5,8 +5,8 @@ import typer
 from fluxglow.app.commands import ConfigOption, new_app
 from fluxglow.app.config import load_config
 from fluxglow.app.preflight import trials
-from fluxglow.errors import FluxglowError
-from fluxglow.text import printable
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.domain.text import printable
 
 app = new_app()
 

@@ -11,19 +11,19 @@ import typer
 
 from fluxglow.acceptance.recipe import load_recipe
 from fluxglow.app.commands import new_app
+from fluxglow.artifacts.model import Manifest
 from fluxglow.domain.causes import UNUSABLE_IMAGE
+from fluxglow.domain.errors import FluxglowError, UnusableImageError
 from fluxglow.domain.finding import Finding, undecided
 from fluxglow.domain.result import ImageRef, Result
-from fluxglow.errors import FluxglowError, UnusableImageError
-from fluxglow.files import distinct_stems, files_under, write_atomic
+from fluxglow.domain.text import printable
 from fluxglow.imaging.annotate import annotated
 from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES, SUFFIXES, decode, read_image_bytes
 from fluxglow.imaging.picture import png
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.inspection.results import Judge, result_of
-from fluxglow.model import Manifest
-from fluxglow.progress import say, track
-from fluxglow.text import printable
+from fluxglow.runtime.files import distinct_stems, files_under, write_atomic
+from fluxglow.runtime.progress import say, track
 
 app = new_app()
 

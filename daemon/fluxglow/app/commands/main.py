@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from fluxglow.app.commands import new_app
-from fluxglow.errors import FluxglowError
-from fluxglow.progress import say
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.runtime.progress import say
 
 SUMMARIES = {
     "demo": "Run the whole line on simulated parts.",

@@ -17,12 +17,11 @@ from fluxglow.app.commands import ConfigOption, new_app
 from fluxglow.app.commands.selection import PartOption, SinceOption, UntilOption, moment, open_records
 from fluxglow.app.config import load_config
 from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED, PASSED
-from fluxglow.domain.disposition import Disposition, Fate
+from fluxglow.domain.disposition import Disposition, DispositionReason
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import Result, Verdict
-from fluxglow.errors import FluxglowError
-from fluxglow.files import atomic_file
+from fluxglow.domain.text import printable
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.progress import say, track
 from fluxglow.records import backup as backups
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import Fates, fate_of, history
@@ -33,7 +32,8 @@ from fluxglow.records.shadows import comparisons
 from fluxglow.records.system_checks import check_for, last_good_check
 from fluxglow.records.verify import faults
 from fluxglow.retraining.dataset import export_dataset
-from fluxglow.text import printable
+from fluxglow.runtime.files import atomic_file
+from fluxglow.runtime.progress import say, track
 
 app = new_app()
 
@@ -62,7 +62,7 @@ def _since_check(db: Database, query: Query) -> Iterator[Result]:
     yield from every(db, replace(query, after_sequence=checked))
 
 
-def _line(result: Result, fate: Fate | None) -> str:
+def _line(result: Result, fate: DispositionReason | None) -> str:
     """The part's disposition leads. Where the verdict alone does not explain it, the line ends with why."""
     plain = {PASSED.code, FAILED.code, AWAITS_INSPECTOR.code}
     explained = fate and (fate.why.code not in plain or fate.why.parameters["result"] != result.sequence)

@@ -7,10 +7,10 @@ import sys
 import threading
 from collections.abc import Callable
 
-from fluxglow.allocator import share_one_heap
 from fluxglow.app.commands import ConfigOption, new_app
 from fluxglow.app.config import load_config
 from fluxglow.app.daemon import Daemon
+from fluxglow.runtime.allocator import share_one_heap
 
 app = new_app()
 

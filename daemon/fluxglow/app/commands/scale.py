@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import typer
 
 from fluxglow.app.commands import new_app
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.frame import Pixels
-from fluxglow.errors import FluxglowError
 from fluxglow.imaging.decode import read_frame
 from fluxglow.imaging.target import measure_target
-from fluxglow.progress import say
+from fluxglow.runtime.progress import say
 
 app = new_app()
 

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from fluxglow.app.config import load_config
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import timestamp
-from fluxglow.errors import FluxglowError
 from fluxglow.records.database import Database
 
 PartOption = Annotated[str, typer.Option(help="The start of a part's id.")]

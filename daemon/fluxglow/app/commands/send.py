@@ -13,8 +13,8 @@ from fluxglow.connectors.mqtt.local import ask_locally
 from fluxglow.connectors.mqtt.proof import KEY_FILE, proof_of, read_key
 from fluxglow.connectors.mqtt.request import ask
 from fluxglow.domain.commands import new_command
-from fluxglow.errors import FluxglowError
-from fluxglow.settings import describe
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.runtime.settings import describe
 
 app = new_app()
 

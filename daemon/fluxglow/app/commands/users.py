@@ -8,7 +8,7 @@ import typer
 from fluxglow.app.commands import ConfigOption, new_app
 from fluxglow.app.config import load_config
 from fluxglow.console.users import add_user, key_of, read_users, remove_user
-from fluxglow.progress import say
+from fluxglow.runtime.progress import say
 
 app = new_app()
 

@@ -18,14 +18,14 @@ from rich.text import Text
 from fluxglow.app.commands import new_app
 from fluxglow.app.config import load_config
 from fluxglow.connectors.mqtt.config import MqttConfig
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import timestamp
-from fluxglow.errors import FluxglowError
-from fluxglow.extras import needing_extra
 from fluxglow.fleet.file import ResultFile
 from fluxglow.fleet.ledger import Ledger
 from fluxglow.fleet.table import summary, table
 from fluxglow.fleet.watch import Watcher
-from fluxglow.settings import describe
+from fluxglow.runtime.extras import needing_extra
+from fluxglow.runtime.settings import describe
 
 if TYPE_CHECKING:
     from fluxglow.fleet.archive.collector import Collector

@@ -6,8 +6,9 @@ from typing import Annotated, Self
 from pydantic import Field, IPvAnyAddress, IPvAnyNetwork, model_validator
 
 from fluxglow.connectors.modbus.part_ids import ByteOrder
-from fluxglow.network import Port
-from fluxglow.settings import AnyCase, Strict
+from fluxglow.domain.strict import Strict
+from fluxglow.runtime.network import Port
+from fluxglow.runtime.settings import AnyCase
 
 
 class PlcConfig(Strict):

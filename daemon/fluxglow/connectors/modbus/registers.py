@@ -6,7 +6,7 @@ from fluxglow.connectors.handshake import DISPOSITIONS, VERDICTS, Refusal
 from fluxglow.connectors.modbus.part_ids import PART_REGISTERS
 
 # With the values that the registers take, this is all that a PLC's program needs.
-__all__ = ["DISPOSITIONS", "VERDICTS", "Answer", "FromPlc", "Refusal", "ToPlc"]
+__all__ = ["DISPOSITIONS", "VERDICTS", "FromPlc", "PartAnswer", "Refusal", "ToPlc"]
 
 
 class FromPlc(IntEnum):
@@ -37,7 +37,7 @@ class ToPlc(IntEnum):
     PART = 112
 
 
-class Answer(IntEnum):
+class PartAnswer(IntEnum):
     """To the id in `FromPlc.ASKED_PART`."""
 
     DISPOSITION = 150

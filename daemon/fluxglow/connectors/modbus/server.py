@@ -14,12 +14,12 @@ from pymodbus.simulator import DataType, SimData, SimDevice
 from fluxglow.connectors.handshake import Client
 from fluxglow.connectors.modbus.config import PlcConfig
 from fluxglow.connectors.modbus.handshake import RegisterHandshake
-from fluxglow.connectors.modbus.registers import ANSWER_COUNT, FROM_PLC_COUNT, TO_PLC_COUNT, Answer, ToPlc
+from fluxglow.connectors.modbus.registers import ANSWER_COUNT, FROM_PLC_COUNT, TO_PLC_COUNT, PartAnswer, ToPlc
 from fluxglow.domain.api import StationApi
+from fluxglow.domain.errors import SettingsError
 from fluxglow.domain.events import PLC, EventLog
-from fluxglow.errors import SettingsError
-from fluxglow.network import cannot_listen
-from fluxglow.workers import Job
+from fluxglow.domain.job import Job
+from fluxglow.runtime.network import cannot_listen
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ class ModbusConnector:
         self._loop.run_until_complete(asyncio.sleep(STEP_S))
 
     async def _listen(self, config: PlcConfig) -> _Server:
-        outputs = ((ToPlc.READY, TO_PLC_COUNT), (Answer.DISPOSITION, ANSWER_COUNT))
+        outputs = ((ToPlc.READY, TO_PLC_COUNT), (PartAnswer.DISPOSITION, ANSWER_COUNT))
         blocks = [
             SimData(0, count=FROM_PLC_COUNT, datatype=DataType.REGISTERS),
             *(
@@ -108,8 +108,8 @@ class ModbusConnector:
         if values:
             if address + len(values) <= FROM_PLC_COUNT:  # pymodbus refuses any other
                 self._handshake.write(_asking.get(), address, list(values))
-        elif address >= Answer.DISPOSITION:
-            first = Answer.DISPOSITION - start
+        elif address >= PartAnswer.DISPOSITION:
+            first = PartAnswer.DISPOSITION - start
             memory[first : first + ANSWER_COUNT] = self._handshake.answer()
         elif address >= ToPlc.READY:
             first = ToPlc.READY - start

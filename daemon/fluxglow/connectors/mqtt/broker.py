@@ -19,8 +19,8 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from fluxglow.connectors.mqtt.config import MqttConfig, MqttVersion
 from fluxglow.connectors.mqtt.faults import BrokerError, HangUpError, VersionError, unreachable
-from fluxglow.errors import SettingsError
-from fluxglow.files import read_limited
+from fluxglow.domain.errors import SettingsError
+from fluxglow.runtime.files import read_limited
 
 KEEPALIVE_S = 10
 # Unacknowledged messages at one time. It is HiveMQ's default limit, and the lowest of the usual brokers'.
@@ -35,7 +35,7 @@ class Will:
 
 
 @dataclass(frozen=True)
-class Session:
+class BrokerSession:
     """A client that the broker has accepted. Attach the callbacks, then run its loop."""
 
     client: Client
@@ -78,7 +78,9 @@ def new_client(
     return client
 
 
-def _greet(config: MqttConfig, client: Client, version: MqttVersion, max_incoming: int | None) -> Session:
+def _greet(
+    config: MqttConfig, client: Client, version: MqttVersion, max_incoming: int | None
+) -> BrokerSession:
     answers: list[tuple[ReasonCode, Properties | None]] = []
     client.on_connect = lambda _client, _data, _flags, reason, told: answers.append((reason, told))
     try:
@@ -108,7 +110,7 @@ def _greet(config: MqttConfig, client: Client, version: MqttVersion, max_incomin
     if reason.is_failure:
         unspoken = reason == "Unsupported protocol version"
         raise unreachable(config, reason, VersionError if unspoken else BrokerError)
-    return Session(
+    return BrokerSession(
         client, version, getattr(told, "MaximumPacketSize", None), getattr(told, "ReceiveMaximum", IN_FLIGHT)
     )
 
@@ -127,14 +129,14 @@ def connect(
     will: Callable[[], Will] | None = None,
     max_incoming_bytes: int | None = None,
     versions: tuple[MqttVersion, MqttVersion] = ("5", "3.1.1"),
-) -> Session:
+) -> BrokerSession:
     """Connect in the first of `versions` that the broker has, and keep within its Receive Maximum.
 
     That may take several attempts, and `will` is asked for each that reaches the broker.
     """
     client_id = client_id or f"fluxglow{secrets.token_hex(7)}"  # 3.1.1 lets a broker refuse an empty one
 
-    def greet(version: MqttVersion, in_flight: int = IN_FLIGHT) -> Session:
+    def greet(version: MqttVersion, in_flight: int = IN_FLIGHT) -> BrokerSession:
         client = new_client(config, client_id, version)
         client.max_inflight_messages = in_flight
         if will:

@@ -4,8 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from fluxglow.network import Port, is_loopback
-from fluxglow.settings import RelativePath, Strict
+from fluxglow.domain.strict import Strict
+from fluxglow.runtime.network import Port, is_loopback
+from fluxglow.runtime.settings import RelativePath
 
 MqttVersion = Literal["5", "3.1.1"]
 

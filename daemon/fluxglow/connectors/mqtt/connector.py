@@ -7,7 +7,7 @@ from fluxglow.connectors.mqtt.desk import CommandDesk
 from fluxglow.connectors.mqtt.publisher import MqttPublisher
 from fluxglow.domain.api import StationApi
 from fluxglow.domain.events import EventLog
-from fluxglow.workers import Job
+from fluxglow.domain.job import Job
 
 BROKER_LIMIT_S = 120  # connecting may take several greetings, each with its own timeout
 CLOSING_S = 5

@@ -18,12 +18,12 @@ from fluxglow.connectors.mqtt.proof import is_proven
 from fluxglow.domain.api import StationApi
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.commands import COMMAND, Capture, Command, ReadLog, Replay
+from fluxglow.domain.errors import FluxglowError, RefusedError, RepeatedError
+from fluxglow.domain.job import Job
 from fluxglow.domain.result import timestamp
 from fluxglow.domain.source import Request
-from fluxglow.errors import FluxglowError, RefusedError, RepeatedError
-from fluxglow.settings import describe
-from fluxglow.text import printable
-from fluxglow.workers import Job
+from fluxglow.domain.text import printable
+from fluxglow.runtime.settings import describe
 
 log = logging.getLogger(__name__)
 

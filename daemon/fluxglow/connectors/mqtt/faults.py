@@ -5,7 +5,7 @@ import ssl
 from paho.mqtt.reasoncodes import ReasonCode
 
 from fluxglow.connectors.mqtt.config import MqttConfig
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 
 # OpenSSL's verification errors.
 OUT_OF_DATE = (9, 10)

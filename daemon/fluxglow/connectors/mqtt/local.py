@@ -13,8 +13,8 @@ from pathlib import Path
 from fluxglow.connectors.mqtt.desk import CommandDesk
 from fluxglow.connectors.mqtt.messages import MAX_COMMAND_BYTES, Reply
 from fluxglow.domain.commands import Command
-from fluxglow.errors import FluxglowError
-from fluxglow.workers import Job
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.domain.job import Job
 
 IDLE_S = 5
 MAX_REPLY_BYTES = 1 << 17

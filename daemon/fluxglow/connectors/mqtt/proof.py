@@ -6,8 +6,8 @@ import secrets
 from pathlib import Path
 from typing import Any
 
-from fluxglow.errors import FluxglowError
-from fluxglow.files import read_limited, write_atomic
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.runtime.files import read_limited, write_atomic
 
 KEY_FILE = "command.key"
 KEY_BYTES = 32

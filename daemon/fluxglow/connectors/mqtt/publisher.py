@@ -16,15 +16,15 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from fluxglow.connectors.mqtt.broker import Session, Will, connect, new_client
+from fluxglow.connectors.mqtt.broker import BrokerSession, Will, connect, new_client
 from fluxglow.connectors.mqtt.config import MqttConfig
 from fluxglow.connectors.mqtt.dispatch import Dispatch
 from fluxglow.connectors.mqtt.faults import unreachable
 from fluxglow.connectors.mqtt.messages import Offline, topic
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.events import BROKER, EventLog
 from fluxglow.domain.health import Alarm, Delivery, Health, Status
 from fluxglow.domain.message import Message
-from fluxglow.errors import FluxglowError
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class MqttPublisher:
         self._events, self._dispatch = events, Dispatch(events)
         self._actions: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._client: Client | None = None
-        self._refused: Session | None = None  # while it has no subscription to the commands
+        self._refused: BrokerSession | None = None  # while it has no subscription to the commands
         self._numbers: dict[int, int] = {}  # from paho's message id to the event's number
         self._pause_s = FIRST_PAUSE_S
         self._drops: deque[float] = deque(maxlen=FLAPPING_DROPS)
@@ -143,12 +143,12 @@ class MqttPublisher:
         else:
             self._hear(bytes(message.payload))
 
-    def _subscribe(self, session: Session) -> None:
+    def _subscribe(self, session: BrokerSession) -> None:
         # Under 3.1.1 a stored command still arrives, but marked as retained.
         how = SubscribeOptions(1, retainAsPublished=True, retainHandling=2) if session.version == "5" else 1
         session.client.subscribe([(topic(self._station, "command"), how)])  # type: ignore[arg-type]
 
-    def _subscribed(self, session: Session, reason: ReasonCode) -> None:
+    def _subscribed(self, session: BrokerSession, reason: ReasonCode) -> None:
         self._refused = session if reason.is_failure else None
         problem = (
             f"the broker answers {reason} to a subscription to {topic(self._station, 'command')}, "

@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from fluxglow.connectors.opcua.config import OpcUaConfig
-from fluxglow.errors import SettingsError
-from fluxglow.files import read_limited, write_atomic
+from fluxglow.domain.errors import SettingsError
+from fluxglow.runtime.files import read_limited, write_atomic
 
 OWN_CERTIFICATE, OWN_KEY, REFUSED = "opcua/station.der", "opcua/station.key", "opcua/refused.der"
 LIFE_DAYS = 20 * 365  # an expiry would stop the line, and a client pins this one certificate anyway

@@ -10,16 +10,16 @@ from typing import Any
 
 from asyncua import ua
 
-from fluxglow.children import link_to_station
 from fluxglow.connectors.opcua.certificates import own_pair
 from fluxglow.connectors.opcua.config import OpcUaConfig
 from fluxglow.connectors.opcua.flat import FlatVariables
 from fluxglow.connectors.opcua.models import import_models
 from fluxglow.connectors.opcua.sessions import GuardedServer
 from fluxglow.connectors.opcua.vision import VisionSystem
-from fluxglow.errors import FluxglowError
-from fluxglow.network import cannot_listen
-from fluxglow.progress import say
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.runtime.children import link_to_station
+from fluxglow.runtime.network import cannot_listen
+from fluxglow.runtime.progress import say
 
 BUSY_TICK_S, IDLE_TICK_S = 0.1, 0.5  # between updates for subscribers; a read is always of its own moment
 RETRY_S = 2

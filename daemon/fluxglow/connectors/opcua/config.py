@@ -5,8 +5,9 @@ from typing import Self
 
 from pydantic import Field, IPvAnyAddress, model_validator
 
-from fluxglow.network import Port
-from fluxglow.settings import RelativePath, Strict
+from fluxglow.domain.strict import Strict
+from fluxglow.runtime.network import Port
+from fluxglow.runtime.settings import RelativePath
 
 
 class OpcUaConfig(Strict):

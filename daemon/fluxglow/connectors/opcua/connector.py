@@ -12,14 +12,14 @@ from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from fluxglow.children import end, spawn
 from fluxglow.connectors.opcua.config import OpcUaConfig
 from fluxglow.connectors.opcua.desk import Desk
 from fluxglow.domain.api import StationApi
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.events import PLC, EventLog
-from fluxglow.errors import FluxglowError
-from fluxglow.extras import needing_extra
-from fluxglow.workers import Job
+from fluxglow.domain.job import Job
+from fluxglow.runtime.children import end, spawn
+from fluxglow.runtime.extras import needing_extra
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from asyncua import ua
 
 from fluxglow.connectors.handshake import Refusal
 from fluxglow.connectors.opcua import results
-from fluxglow.connectors.opcua.models import Models, structure
+from fluxglow.connectors.opcua.models import Namespaces, structure
 from fluxglow.connectors.opcua.results import NO_RESULT
 from fluxglow.connectors.opcua.sessions import Call, calling
 
@@ -23,7 +23,7 @@ def _id_of(given: Any) -> str:
 
 
 class Methods:
-    def __init__(self, models: Models, call: Call) -> None:
+    def __init__(self, models: Namespaces, call: Call) -> None:
         self._models, self._call = models, call
 
     def halt(self, *_cause: Any) -> Outputs:

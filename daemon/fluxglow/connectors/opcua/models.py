@@ -15,7 +15,7 @@ MACHINERY_TIMES, MACHINERY_META_DATA, MACHINERY_RESULT = 3006, 3007, 3008  # its
 
 
 @dataclass(frozen=True)
-class Models:
+class Namespaces:
     """The namespaces' indexes."""
 
     own: int
@@ -59,12 +59,12 @@ def _importable(name: str) -> str:
     return ElementTree.tostring(root, encoding="unicode")
 
 
-async def import_models(server: Server) -> Models:
+async def import_models(server: Server) -> Namespaces:
     """The station's own namespace is always number 2, so that a PLC can be given plain node ids."""
     own = await server.register_namespace(OWN)
     for name in ("MachineVision", "Machinery.Result"):
         await server.import_xml(xmlstring=_importable(name))
-    models = Models(
+    models = Namespaces(
         own, await server.get_namespace_index(VISION), await server.get_namespace_index(MACHINERY)
     )
     await _declare_subtypes(server.get_node(ua.NodeId(MACHINERY_RESULT, models.machinery)))

@@ -10,7 +10,7 @@ from fluxglow.connectors.opcua.models import (
     MACHINERY_META_DATA,
     MACHINERY_RESULT,
     MACHINERY_TIMES,
-    Models,
+    Namespaces,
     structure,
 )
 
@@ -43,7 +43,7 @@ def _content(result: Json) -> list[ua.Variant]:
     ]
 
 
-def vision_fields(models: Models, result: Json) -> Json:
+def vision_fields(models: Namespaces, result: Json) -> Json:
     """In the order in which `GetResultComponentsById` gives them, after `ResultId`."""
 
     def named(number: int, text: str) -> Any:
@@ -68,11 +68,11 @@ def vision_fields(models: Models, result: Json) -> Json:
     }
 
 
-def vision_result(models: Models, result: Json) -> Any:
+def vision_result(models: Namespaces, result: Json) -> Any:
     return structure(models.vision, RESULT, **vision_fields(models, result))
 
 
-def machinery_result(models: Models, result: Json) -> Any:
+def machinery_result(models: Namespaces, result: Json) -> Any:
     about = structure(
         models.machinery,
         MACHINERY_META_DATA,

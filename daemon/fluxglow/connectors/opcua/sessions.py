@@ -19,9 +19,9 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
 from fluxglow.connectors.opcua.certificates import REFUSED, application_uri, thumbprint
 from fluxglow.domain.software import SOFTWARE
-from fluxglow.files import write_atomic
-from fluxglow.progress import say
-from fluxglow.text import printable
+from fluxglow.domain.text import printable
+from fluxglow.runtime.files import write_atomic
+from fluxglow.runtime.progress import say
 
 POLICIES = [
     ua.SecurityPolicyType.Basic256Sha256_SignAndEncrypt,

@@ -9,7 +9,7 @@ from asyncua.common.instantiate_util import instantiate
 from fluxglow.connectors.opcua import results
 from fluxglow.connectors.opcua.desk import Json
 from fluxglow.connectors.opcua.methods import Methods, Outputs
-from fluxglow.connectors.opcua.models import Models, structure
+from fluxglow.connectors.opcua.models import Namespaces, structure
 from fluxglow.connectors.opcua.sessions import Call
 
 # The numbers of nodes in Machine Vision.
@@ -31,14 +31,14 @@ def _link(server: Server, node: Node, method: Callable[..., Outputs]) -> None:
 
 
 class VisionSystem:
-    def __init__(self, server: Server, models: Models) -> None:
+    def __init__(self, server: Server, models: Namespaces) -> None:
         self._server, self._models = server, models
         self._shown: dict[str, str] = {}
         self._current: dict[str, tuple[Node, Node]] = {}  # each state machine's state, and that state's id
         self._generators: dict[str, Any] = {}
 
     @classmethod
-    async def add(cls, server: Server, models: Models, call: Call) -> Self:
+    async def add(cls, server: Server, models: Namespaces, call: Call) -> Self:
         made = cls(server, models)
         await made._build(Methods(models, call))
         return made

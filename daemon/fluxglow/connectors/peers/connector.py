@@ -14,9 +14,9 @@ from fluxglow.connectors.mqtt.faults import BrokerError
 from fluxglow.connectors.mqtt.messages import topic
 from fluxglow.connectors.peers.exchange import ASK, DENIED, LATE_S, LEVELS, Ask, Exchange
 from fluxglow.domain.api import StationApi
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.events import EventLog
-from fluxglow.errors import FluxglowError
-from fluxglow.workers import Job
+from fluxglow.domain.job import Job
 
 ALARM = "history"
 MAX_INCOMING_BYTES = 1 << 16

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, field_validator
 
-from fluxglow.settings import Strict
+from fluxglow.domain.strict import Strict
 
 
 def _one_level(name: str) -> str:

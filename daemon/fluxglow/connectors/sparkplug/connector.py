@@ -21,9 +21,9 @@ from fluxglow.connectors.sparkplug.host import PrimaryHost
 from fluxglow.connectors.sparkplug.metrics import station_metrics
 from fluxglow.connectors.sparkplug.payload import REBIRTH, DataType, Metrics, asks_for_rebirth, encode
 from fluxglow.domain.api import StationApi
-from fluxglow.errors import FluxglowError
-from fluxglow.files import write_atomic
-from fluxglow.workers import Job
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.domain.job import Job
+from fluxglow.runtime.files import write_atomic
 
 log = logging.getLogger(__name__)
 

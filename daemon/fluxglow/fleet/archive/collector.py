@@ -13,10 +13,10 @@ from itertools import takewhile
 from fluxglow.connectors.mqtt.log_replies import Pieces
 from fluxglow.connectors.mqtt.messages import Reply
 from fluxglow.domain.history import LogEntry, LogPage
+from fluxglow.domain.text import printable
 from fluxglow.fleet.archive.database import ArchiveError
 from fluxglow.fleet.archive.rows import row_of
 from fluxglow.fleet.archive.store import Store
-from fluxglow.text import printable
 
 PAUSE_S = 1  # between pages of a station that is level, so that a busy one gives many results at once
 PATIENCE_S = 10

@@ -9,9 +9,9 @@ from sqlalchemy import URL, Connection, Insert, Table, create_engine, inspect, m
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.fleet.archive import tables
-from fluxglow.network import is_loopback
+from fluxglow.runtime.network import is_loopback
 
 FORMS = "write it as sqlite:///plant.db, or as postgresql://user@host/database"
 # So that a server which has gone silent holds the watcher up for seconds, and not for a quarter of an hour.

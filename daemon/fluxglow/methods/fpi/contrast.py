@@ -7,11 +7,11 @@ from functools import cached_property, partial
 import cv2
 import numpy as np
 
-from fluxglow.cores import on_all_cores
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi.lines import lit_lines
 from fluxglow.methods.fpi.regions import Floats, Ints, Regions, full_scale, regions_at
 from fluxglow.methods.fpi.settings import ContrastSearch, sign_of
+from fluxglow.runtime.cores import on_all_cores
 
 # Lengths are in cells.
 SPOT_WIDTH = 11  # anything wider is background

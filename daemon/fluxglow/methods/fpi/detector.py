@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fluxglow.artifacts.model import Model
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi.candidates import Candidates, FrameSearch, find_candidates
 from fluxglow.methods.fpi.network import choose_windows
@@ -9,10 +10,9 @@ from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.probe import check_probe
 from fluxglow.methods.fpi.regions import MAX_REGIONS, Floats
 from fluxglow.methods.fpi.settings import GRAPH, NETWORK_GRAPH, SUMMARY_GRAPH, ContrastSearch, FpiSettings
-from fluxglow.model import Model
 
 
-class Detector:
+class FpiDetector:
     def __init__(self, model: Model, settings: FpiSettings) -> None:
         check_probe(settings.search, settings.probe, settings.network)
         self._search, self._network_settings = settings.search, settings.network

@@ -8,27 +8,27 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from fluxglow.artifacts.model import Model
 from fluxglow.domain.cause import Cause
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.examination import ANY_PART, Examination, Expectation
 from fluxglow.domain.frame import Frame, Pixels, conform
 from fluxglow.domain.result import Indication, Intervals
 from fluxglow.domain.scene import Scene
-from fluxglow.errors import UnusableImageError
 from fluxglow.methods.fpi import causes
 from fluxglow.methods.fpi.candidates import Candidates
 from fluxglow.methods.fpi.conspicuity import conspicuity
-from fluxglow.methods.fpi.detector import Detector
+from fluxglow.methods.fpi.detector import FpiDetector
 from fluxglow.methods.fpi.identity import could_be_a_crack, part_faults
-from fluxglow.methods.fpi.indications import Sizer
+from fluxglow.methods.fpi.indications import IndicationSizer
 from fluxglow.methods.fpi.marks import bright_marks, is_smeared
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.regions import Flags, Floats, grey_of
 from fluxglow.methods.fpi.settings import Flaws, FpiSettings, Thresholds, sign_of
-from fluxglow.methods.fpi.sizing import Size, measure
+from fluxglow.methods.fpi.sizing import StrokeSize, measure
 from fluxglow.methods.fpi.usability import fault_in, faults_in, measure_frame
 from fluxglow.methods.fpi.usual_light import dark_area
-from fluxglow.methods.fpi.views import Sighting, Views, judged_area, measure_view
-from fluxglow.model import Model
+from fluxglow.methods.fpi.views import PartMatch, Views, judged_area, measure_view
 
 MAX_CALLS, MAX_MARKS = 200, 2000  # that are sized and reported
 GLARING = np.log(1.5)  # a line this far over the limit of conspicuity is a crack, whatever it scores
@@ -83,15 +83,15 @@ class FpiExaminer:
     def __init__(self, model: Model) -> None:
         self.settings = model.settings(FpiSettings)
         self.pixel_format = self.settings.views[0].usable.format
-        self.detector = Detector(model, self.settings)
+        self.detector = FpiDetector(model, self.settings)
         self.views = Views(self.settings.views)
         self._scale_of = model.manifest.scale_of
 
-    def score(self, frame: Frame, sighting: Sighting) -> ScoredCandidates | list[Cause]:
+    def score(self, frame: Frame, sighting: PartMatch) -> ScoredCandidates | list[Cause]:
         """Or else why the frame cannot be searched."""
         search = self.settings.search
         usable, part, pixels = sighting.usable, sighting.part, conform(frame, sighting.usable.format)
-        strangers = [sighting.stranger] if sighting.stranger else []
+        strangers = [sighting.identity_fault] if sighting.identity_fault else []
         if strangers and not part:
             return strangers
         grey = self._grey(pixels)
@@ -122,7 +122,7 @@ class FpiExaminer:
         return grey_of(pixels)
 
     def _checked(
-        self, seen: ScoredCandidates, sighting: Sighting, measures: dict[str, float]
+        self, seen: ScoredCandidates, sighting: PartMatch, measures: dict[str, float]
     ) -> ScoredCandidates:
         """A fault that a gross crack may itself have caused must not turn `fail` into `review`."""
         part, ranges = sighting.part, sighting.usable.ranges
@@ -181,7 +181,7 @@ class FpiExaminer:
         calls = calls[np.argsort(-seen.scores[calls], kind="stable")]
         if len(calls) > MAX_CALLS and seen.trusted:
             doubts.append(causes.TOO_MANY_MARKS(listed=MAX_CALLS, count=len(calls), what="calls"))
-        sizer, indications = Sizer(seen.grey, self.settings.search, part), []
+        sizer, indications = IndicationSizer(seen.grey, self.settings.search, part), []
         for size, own in sizer.indications(seen.candidates, seen.scores, called, calls[:MAX_CALLS]):
             score = float(seen.scores[own].max())
             doubt = self._doubt(score, float(seen.excess[own].max())) if seen.trusted else IN_FAULTY_FRAME
@@ -214,7 +214,7 @@ class FpiExaminer:
             if all(cv2.pointPolygonTest(ring, (mark.x_px, mark.y_px), False) < 0 for ring in outlines)
         ]
 
-    def _sized(self, size: Size, scale: float | None, score: float, doubt: str | None) -> Indication:
+    def _sized(self, size: StrokeSize, scale: float | None, score: float, doubt: str | None) -> Indication:
         low, high = (round(each * (scale or 0), 4) for each in size.crack_length)
         return Indication(
             x_px=round(size.middle.real),

@@ -55,7 +55,7 @@ def locate(pixels: Pixels, templates: list[PartTemplate]) -> PlacedPart:
     return turned if better else usual
 
 
-def stranger(part: PlacedPart) -> Cause | None:
+def identity_fault(part: PlacedPart) -> Cause | None:
     """Why the frame does not show this part as training did, if it does not."""
     shape, degrees = part.template.shape, part.fit.motion.degrees
     if part.seen.contrast <= shape.least_contrast:

@@ -13,7 +13,7 @@ from fluxglow.methods.fpi.lines import ALONG
 from fluxglow.methods.fpi.part import RING, PlacedPart
 from fluxglow.methods.fpi.regions import Flags, Floats, Ints, Regions
 from fluxglow.methods.fpi.settings import ContrastSearch, Search, sign_of
-from fluxglow.methods.fpi.sizing import Size, measure
+from fluxglow.methods.fpi.sizing import StrokeSize, measure
 from fluxglow.methods.fpi.strokes import Points
 
 # In the search's unit. More of a usual glow than this is no ring round a hole, and counts as a crack's.
@@ -27,7 +27,7 @@ SHORTEST, LONGEST = 0.75, 1.05
 
 
 @dataclass(frozen=True)
-class Sizer:
+class IndicationSizer:
     grey: Pixels
     search: Search
     part: PlacedPart | None
@@ -37,7 +37,7 @@ class Sizer:
         """Earlier models read the whole, as they always did."""
         return isinstance(self.search, ContrastSearch) and self.search.revision > 2
 
-    def _size(self, cells: Points, whole: Points, cell: int) -> Size:
+    def _size(self, cells: Points, whole: Points, cell: int) -> StrokeSize:
         """`cells` are those of `whole` that lie off the usual glow, and what carries them on.
 
         Which of the light on a usual glow is a crack's cannot be told. But every length here only grows with
@@ -60,7 +60,7 @@ class Sizer:
 
     def indications(
         self, found: Candidates, scores: Floats, called: Flags, calls: Ints
-    ) -> Iterator[tuple[Size, Ints]]:
+    ) -> Iterator[tuple[StrokeSize, Ints]]:
         """The size of each indication that `calls` make, and which of the calls it holds.
 
         A crack often touches a scratch or a droplet. So the length is read on the indication's core, while

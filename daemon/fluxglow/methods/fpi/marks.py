@@ -9,7 +9,7 @@ from fluxglow.methods.fpi.contrast import SPOT_WIDTH, background_of, binned, fin
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.regions import CLIPPED, Flags, Regions, full_scale
 from fluxglow.methods.fpi.settings import LEAST_STRENGTH, ContrastSearch, Flaws, Search, sign_of
-from fluxglow.methods.fpi.sizing import Size
+from fluxglow.methods.fpi.sizing import StrokeSize
 from fluxglow.methods.fpi.strokes import Points
 
 CELL = 2  # at most, whatever the search for cracks uses
@@ -20,7 +20,7 @@ LEAST_CONTRAST = 2.0  # times the search's level, for a model that does not know
 SMEAR_WIDTH, SMEAR_ELONGATION = 8, 1.6  # in pixels; and its length over that. A pore's glow is round
 
 
-def is_smeared(size: Size) -> bool:
+def is_smeared(size: StrokeSize) -> bool:
     """It has the form of a wiped film. If it is no brighter than such marks were in training, it is one."""
     return size.width >= SMEAR_WIDTH and size.length >= SMEAR_ELONGATION * size.width
 

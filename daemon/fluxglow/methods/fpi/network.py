@@ -11,14 +11,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.cores import on_all_cores
+from fluxglow.artifacts.model import Graph
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi.contrast import Marks, binned
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.regions import Floats, Ints, Regions
 from fluxglow.methods.fpi.sampling import values_at
 from fluxglow.methods.fpi.settings import NetworkSettings
-from fluxglow.model import Graph
+from fluxglow.runtime.cores import on_all_cores
 
 Plane = NDArray[np.float32]
 

@@ -49,11 +49,11 @@ def _mask(flags: NDArray[np.bool_]) -> Mask:
     return flags.view(np.uint8)
 
 
-def _grown(mask: Mask) -> Mask:
+def _dilate(mask: Mask) -> Mask:
     return np.asarray(cv2.dilate(mask, np.ones((3, 3), np.uint8)), np.uint8)
 
 
-def _shrunk(mask: Mask) -> Mask:
+def _erode(mask: Mask) -> Mask:
     return np.asarray(cv2.erode(mask, np.ones((3, 3), np.uint8)), np.uint8)
 
 
@@ -92,7 +92,7 @@ def _features(mask: Mask) -> list[NDArray[np.intp]]:
     return [places[rimmed[places] == label] for label in kept]
 
 
-def _depth(mask: Mask) -> Plane:
+def _signed_distance(mask: Mask) -> Plane:
     inside, outside = (cv2.distanceTransform(side, cv2.DIST_L2, 5) for side in (mask, 1 - mask))
     return np.asarray(np.where(mask, inside - 0.5, 0.5 - outside), np.float32)
 
@@ -124,7 +124,7 @@ def _rims(holes: Mask) -> list[NDArray[np.intp]]:
 def _hole_areas(body: Mask) -> list[NDArray[np.intp]]:
     """For each hole, the flat indexes of it and of the solid part about it."""
     holes, areas = _holes(body), []
-    solid = _shrunk(_shrunk(body))
+    solid = _erode(_erode(body))
     for hole in _features(holes):
         own = np.zeros_like(holes)
         own.flat[hole] = 1
@@ -161,14 +161,16 @@ class PartTemplate:
             self.registration = Registration(self.cover)
         self.near = near_to(self.body) if shape.masked else None
         self.area = int(self.body.sum())
-        self.surely_part = _shrunk(_mask(self.cover >= CERTAIN) & self.body)
-        self.surely_surround = _shrunk(_mask(self.cover <= 1 - CERTAIN))
+        self.surely_part = _erode(_mask(self.cover >= CERTAIN) & self.body)
+        self.surely_surround = _erode(_mask(self.cover <= 1 - CERTAIN))
         if shape.masked:
             self.surely_surround &= 1 - self.body
         dim = _dim_areas(self.cover, lit)
-        self.surely_lit = _shrunk(_shrunk(dim | self.body)) & _mask(lit >= CERTAIN)
+        self.surely_lit = _erode(_erode(dim | self.body)) & _mask(lit >= CERTAIN)
         # A dim area may be a holder that the part lies on, so the line between them stays an edge.
-        depth = np.maximum(_depth(self.body), _depth(dim)) * min(1.0, shape.step / LEAST_STEP)
+        depth = np.maximum(_signed_distance(self.body), _signed_distance(dim)) * min(
+            1.0, shape.step / LEAST_STEP
+        )
         self.depth = np.asarray(depth, np.float32)
         self.contours = _contours(self.body) + _contours(dim & (1 - self.body))
         self.edges = edge_places(self.cover)
@@ -178,7 +180,7 @@ class PartTemplate:
         self.glows = _features(_mask(self.glow >= CERTAIN))
         # Part numbers that differ little are learnt as one shape, with areas that only some of them have.
         varying = _mask((np.abs(self.cover - 0.5) < CERTAIN - 0.5) & (lit < CERTAIN))
-        self.varying = _shrunk(varying) & (1 - near_to(_mask(self.glow >= RING), FLOODED_HOLE // 2))
+        self.varying = _erode(varying) & (1 - near_to(_mask(self.glow >= RING), FLOODED_HOLE // 2))
 
     def _flooded_holes(self) -> Mask:
         """A small hole is lit by its own ring of penetrant: it shows as a ring, at times dark inside."""
@@ -352,7 +354,7 @@ class PlacedPart:
 
     def measures(self, pixels: Pixels, marks: Regions, sign: float) -> dict[str, float]:
         """A value for each of the `PART_CHECKS`. Lengths are in pixels, and `sign` is the search's."""
-        step, lit, cover = self.template.shape.step, _grown(self.lit(marks)).ravel(), self._cover.ravel()
+        step, lit, cover = self.template.shape.step, _dilate(self.lit(marks)).ravel(), self._cover.ravel()
         # A hole that is full of penetrant is still a hole.
         filled = [(cover[hole] > FILLED).all() and not lit[hole].any() for hole in self.template.holes]
         # A small feature lies all in the margin that `_missing` and `_extra` leave along an edge.

@@ -2,13 +2,20 @@
 
 import numpy as np
 
+from fluxglow.domain.errors import ModelError
 from fluxglow.domain.frame import Pixels
-from fluxglow.errors import ModelError
 from fluxglow.methods.fpi.candidates import FrameSearch, find_candidates
 from fluxglow.methods.fpi.joining import joined
 from fluxglow.methods.fpi.network import STRIDE, choose_windows
 from fluxglow.methods.fpi.regions import connected, grey_of
-from fluxglow.methods.fpi.settings import ContrastSearch, NetworkSettings, PaperSearch, Probe, Search, sign_of
+from fluxglow.methods.fpi.settings import (
+    ContrastSearch,
+    NetworkSettings,
+    PaperSearch,
+    ReferenceValues,
+    Search,
+    sign_of,
+)
 from fluxglow.methods.fpi.sizing import measure
 from fluxglow.methods.fpi.usability import measure_frame
 
@@ -53,7 +60,7 @@ def _sizes(search: Search) -> dict[str, float]:
     return {"pieces": len(whole), "length": size.length, "width": size.width}
 
 
-def take_probe(search: Search, network: NetworkSettings | None = None) -> Probe:
+def take_probe(search: Search, network: NetworkSettings | None = None) -> ReferenceValues:
     # The probe's own line must not depend on how much the training set allowed to be left out.
     search = search.model_copy(update={"least": 1.0}) if isinstance(search, ContrastSearch) else search
     pixels = _picture(search)
@@ -67,7 +74,9 @@ def take_probe(search: Search, network: NetworkSettings | None = None) -> Probe:
         found = find_candidates(pixels, grey, search)
     row = found.features[(found.regions.sizes * (found.source == 0)).argmax()].tolist()
     features = dict(zip(found.names, row, strict=True))
-    return Probe(features=features, measures=measure_frame(pixels, grey, search), sizes=_sizes(search))
+    return ReferenceValues(
+        features=features, measures=measure_frame(pixels, grey, search), sizes=_sizes(search)
+    )
 
 
 def _compare(
@@ -84,7 +93,7 @@ def _compare(
             raise ModelError(f"this version computes {name} differently; {advice}")
 
 
-def check_probe(search: Search, trained: Probe, network: NetworkSettings | None = None) -> None:
+def check_probe(search: Search, trained: ReferenceValues, network: NetworkSettings | None = None) -> None:
     """Raise `ModelError` unless this version computes everything as the model's training did."""
     here = take_probe(search, network)
     _compare(here.features, trained.features, TOLERANCE)

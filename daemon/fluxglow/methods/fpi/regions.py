@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Pixels
-from fluxglow.errors import UnusableImageError
 from fluxglow.methods.fpi.causes import FLOODED
 
 Ints = NDArray[np.int64]

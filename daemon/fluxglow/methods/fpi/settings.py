@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from fluxglow.domain.frame import PixelFormat
 from fluxglow.domain.planes import Packed
-from fluxglow.settings import Strict
+from fluxglow.domain.strict import Strict
 
 Polarity = Literal["bright", "dark"]
 Channel = Literal[0, 1, 2] | None  # red, green, blue, or grey
@@ -66,7 +66,7 @@ def sign_of(search: Search) -> float:
     return 1.0 if search.polarity == "bright" else -1.0
 
 
-class Probe(Strict):
+class ReferenceValues(Strict):
     """What training computed from a fixed picture. The features are in the forest's order."""
 
     features: dict[str, float]
@@ -74,7 +74,7 @@ class Probe(Strict):
     sizes: dict[str, float] = {}  # of a broken line, once joined. Format 1 has none
 
 
-class Crack(Strict):
+class CrackLook(Strict):
     """How a labelled crack looked."""
 
     length_px: float
@@ -87,7 +87,7 @@ class Flaws(Strict):
 
     colour: tuple[float, float, float]  # the shares of red, green and blue in the light that they add
     faint: float  # a mark of less height, as a share of full scale, is not as bright as a flaw
-    examples: list[Crack] = Field(min_length=1)
+    examples: list[CrackLook] = Field(min_length=1)
 
 
 class Thresholds(Strict):
@@ -180,7 +180,7 @@ class View(Strict):
 class FpiSettings(Strict):
     search: Search
     network: NetworkSettings | None = None
-    probe: Probe
+    probe: ReferenceValues
     thresholds: Thresholds
     views: list[View] = Field(min_length=1)
     flaws: Flaws | None = None  # format 1 did not keep them

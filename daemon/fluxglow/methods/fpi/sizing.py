@@ -19,7 +19,7 @@ LENGTH_SHARE, LENGTH_PIXELS = 0.1, 5
 
 
 @dataclass(frozen=True)
-class Size:
+class StrokeSize:
     """In pixels."""
 
     middle: complex  # on the stroke, half way along it
@@ -86,7 +86,7 @@ def _outline(path: Points, width: float, shape: tuple[int, ...]) -> tuple[Box, l
     return box, [(a, b) for a, b in polygon[:, 0].tolist()] if len(polygon) > 2 else corners_of(box)
 
 
-def measure(grey: Pixels, cells: Points, cell: int, sign: float) -> Size:
+def measure(grey: Pixels, cells: Points, cell: int, sign: float) -> StrokeSize:
     """Size the indication that `cells` cover. `sign` is 1 if it is bright and -1 if it is dark."""
     rough = course(cells)
     thickness = cell * len(np.unique(cells)) / (length_of(rough) + 1)
@@ -107,4 +107,4 @@ def measure(grey: Pixels, cells: Points, cell: int, sign: float) -> Size:
     middle = complex(path[len(path) // 2])
     middle = complex(min(max(middle.real, 0), grey.shape[1] - 1), min(max(middle.imag, 0), grey.shape[0] - 1))
     height = float(profile[reach] - profile.min()) / full_scale(grey)
-    return Size(middle, max(length_of(path), width), width, height, *_outline(path, width, grey.shape))
+    return StrokeSize(middle, max(length_of(path), width), width, height, *_outline(path, width, grey.shape))

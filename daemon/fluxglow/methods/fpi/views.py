@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from fluxglow.domain.cause import Cause
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Pixels
-from fluxglow.errors import UnusableImageError
 from fluxglow.methods.fpi import causes
-from fluxglow.methods.fpi.identity import locate, stranger
+from fluxglow.methods.fpi.identity import identity_fault, locate
 from fluxglow.methods.fpi.part import PartTemplate, PlacedPart
 from fluxglow.methods.fpi.regions import Flags, Regions
 from fluxglow.methods.fpi.settings import Search, Usable, View, sign_of
@@ -17,10 +17,10 @@ from fluxglow.methods.fpi.usability import MARK_PATCH, measure_frame, other_size
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PartMatch:
     view: View
     part: PlacedPart | None = None  # only if it was recognised
-    stranger: Cause | None = None  # why this is not the part as training showed it
+    identity_fault: Cause | None = None  # why this is not the part as training showed it
 
     @property
     def usable(self) -> Usable:
@@ -39,7 +39,7 @@ class Views:
         part = locate(pixels, [template for _, template in views if template])
         return next(view for view, template in views if template is part.template), part
 
-    def sight(self, pixels: Pixels, number: int) -> Sighting:
+    def sight(self, pixels: Pixels, number: int) -> PartMatch:
         """`pixels` may be of any format. Raises `UnusableImageError` if no view is of their size."""
         own = [each for each in self._views if each[0].number in (None, number)]
         if not own:
@@ -48,14 +48,14 @@ class Views:
         if not (ours := [each for each in sized if each[0].number in (None, number)]):
             raise UnusableImageError(other_size([view.usable for view, _ in own], pixels.shape))
         if not ours[0][1]:
-            return Sighting(ours[0][0])
+            return PartMatch(ours[0][0])
         view, part = self._locate(pixels, ours)
         others = [each for each in sized if each[1] and each[0].number not in (None, number)]
-        if stranger(part) and others:
+        if identity_fault(part) and others:
             other, shown = self._locate(pixels, others)
-            if not stranger(shown):
-                return Sighting(view, None, causes.OTHER_VIEW(shown=other.number or 0))
-        return Sighting(view, part if part.recognised else None, stranger(part))
+            if not identity_fault(shown):
+                return PartMatch(view, None, causes.OTHER_VIEW(shown=other.number or 0))
+        return PartMatch(view, part if part.recognised else None, identity_fault(part))
 
 
 def judged_area(

@@ -7,7 +7,7 @@ import numpy as np
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.mfl import causes
-from fluxglow.methods.mfl.flaw import Flaw, Floats, Span, Survey
+from fluxglow.methods.mfl.flaw import Flaw, Floats, Interval, Survey
 from fluxglow.methods.mfl.tube.scan import runs
 from fluxglow.methods.mfl.tube.search import DEVIATIONS, FINEST, responses
 from fluxglow.methods.mfl.tube.separation import envelope, smoothed
@@ -53,11 +53,14 @@ def wall_loss(channel: Pixels, survey: Survey, wall: float | None) -> tuple[list
             continue
         # The deepest of many noisy readings lies over the truth, so it bounds the depth and is not its value.
         depth = float(np.median(loss[start:end][loss[start:end] > peak - NOISES * noise]))
-        span = Span(*np.clip([depth, depth - WALL_ERROR - 2 * noise, peak + WALL_ERROR], 0, 1).tolist())
+        span = Interval(*np.clip([depth, depth - WALL_ERROR - 2 * noise, peak + WALL_ERROR], 0, 1).tolist())
         sizes, along = {"depth": span.times(wall)}, end - start
         if step := survey.scene.mm_per_px:
             girth = rows * (survey.scene.mm_per_row or step)
-            sizes |= {"length": Span(girth, girth, girth), "width": Span(1, 0.7, 1.3).times(along * step)}
+            sizes |= {
+                "length": Interval(girth, girth, girth),
+                "width": Interval(1, 0.7, 1.3).times(along * step),
+            }
         flaws.append(
             Flaw(
                 "thinning",

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from fluxglow.artifacts.model import Model
 from fluxglow.domain.examination import ANY_PART, Examination, Expectation
 from fluxglow.domain.frame import Channels, Frame, Pixels
 from fluxglow.domain.result import Indication, Intervals
 from fluxglow.methods.mfl.channels import only_in, wall_loss
 from fluxglow.methods.mfl.finder.detector import CellDetector
-from fluxglow.methods.mfl.flaw import Detector, Flaw, Span, Survey
+from fluxglow.methods.mfl.flaw import Detector, Flaw, Interval, Survey
 from fluxglow.methods.mfl.tube.detector import TubeDetector
 from fluxglow.methods.mfl.window import WindowDetector
-from fluxglow.model import Model
 
 
 def _detector(model: Model) -> Detector:
@@ -76,7 +76,7 @@ def _in_thinning(flaw: Flaw, flaws: list[Flaw], wall: float | None) -> Flaw:
     own = flaw.sizes["depth"]
     lost = np.max([(*ring.sizes["depth"], ring.worst_depth or wall) for ring in rings], axis=0)
     value, _, high, worst = np.minimum(lost + np.array([*own, flaw.worst_depth or wall]), wall).tolist()
-    deeper = replace(flaw, sizes=flaw.sizes | {"depth": Span(value, own.low, high)}, worst_depth=worst)
+    deeper = replace(flaw, sizes=flaw.sizes | {"depth": Interval(value, own.low, high)}, worst_depth=worst)
     return deeper.doubted(next((ring.doubt for ring in rings if ring.doubt), None))
 
 
@@ -90,7 +90,7 @@ def _indication(flaw: Flaw, survey: Survey, wall: float | None) -> Indication:
     along, across = (round(extent / 2) for extent in flaw.box_px)
     left, top = max(0, column - along), max(0, row - across)
     right, bottom = min(columns, column + along + 1), min(rows, row + across + 1)
-    sizes = {name: Span(*(round(each, 3) for each in span)) for name, span in flaw.sizes.items()}
+    sizes = {name: Interval(*(round(each, 3) for each in span)) for name, span in flaw.sizes.items()}
     length, width, depth = (
         sizes[name].value if name in sizes else None for name in ("length", "width", "depth")
     )

@@ -25,7 +25,7 @@ TINY = 1e-30
 
 
 @dataclass(frozen=True)
-class Signal:
+class MeasuredSignal:
     features: Floats  # in the order of `NAMES`
     misfit: Floats  # the share of the signal that lacks one flaw's symmetry, round the tube and along it
     cut: bool  # by the scan's end
@@ -80,7 +80,7 @@ def _extent(profile: Floats, offsets: Floats) -> float:
     return float(np.sqrt(profile**2 @ offsets**2 / (profile @ profile + TINY)))
 
 
-def measure(field: Field, peak: Peak, signature: Signature, texture: Texture, noise: float) -> Signal:
+def measure(field: Field, peak: Peak, signature: Signature, texture: Texture, noise: float) -> MeasuredSignal:
     window, dy, dx, cut = _window(field, peak, signature)
     across, along, contrary = _filters(dy, dx, signature)
     rows, columns = window @ along.T, across[1] @ window
@@ -96,4 +96,4 @@ def measure(field: Field, peak: Peak, signature: Signature, texture: Texture, no
         ]
     )
     asymmetry = np.array([_lopsided(rows[:, 2], dy), abs(across[2] @ window @ contrary[-1])])
-    return Signal(features, asymmetry / (amplitude + FAINT * noise), cut, float(abs(bands[-1, -1])))
+    return MeasuredSignal(features, asymmetry / (amplitude + FAINT * noise), cut, float(abs(bands[-1, -1])))

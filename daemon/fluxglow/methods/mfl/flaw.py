@@ -15,19 +15,19 @@ from fluxglow.domain.scene import Scene
 Floats = NDArray[np.floating[Any]]
 
 
-class Span(NamedTuple):
+class Interval(NamedTuple):
     """An estimate and its 90% interval."""
 
     value: float
     low: float
     high: float
 
-    def widened(self, factor: float, least: float, most: float) -> "Span":
+    def widened(self, factor: float, least: float, most: float) -> "Interval":
         low, high = (self.value + factor * (end - self.value) for end in (self.low, self.high))
-        return Span(self.value, max(low, min(least, self.low)), min(high, most))
+        return Interval(self.value, max(low, min(least, self.low)), min(high, most))
 
-    def times(self, factor: float) -> "Span":
-        return Span(*(each * factor for each in self))
+    def times(self, factor: float) -> "Interval":
+        return Interval(*(each * factor for each in self))
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ class Flaw:
     box_px: tuple[float, float]  # its signal's
     score: float
     amplitude: float | None
-    sizes: dict[str, Span] = field(default_factory=dict)  # those of length, width and depth that are known
+    sizes: dict[str, Interval] = field(
+        default_factory=dict
+    )  # those of length, width and depth that are known
     worst_depth: float | None = None
     side: Side | None = None
     doubt: str | None = None  # why it cannot pass at any size

@@ -19,7 +19,7 @@ TRIED = 3  # of the examples that match best are fitted
 
 
 @dataclass(frozen=True)
-class Fit:
+class TemplateFit:
     field: Field
     left: Field  # of the response
 
@@ -66,7 +66,7 @@ def _variations(placed: Field) -> Field:
     return np.array([placed, along, across, np.gradient(along, axis=1), bend], np.float32)
 
 
-def fitted(response: Field, placed: Field, respond: Callable[[Field], Field]) -> Fit:
+def fitted(response: Field, placed: Field, respond: Callable[[Field], Field]) -> TemplateFit:
     """The example, moved and broadened a little, whose response comes nearest to this one."""
     fields = _variations(placed)
     basis: Floats = np.array([respond(field).ravel() for field in fields], np.float64)
@@ -74,7 +74,7 @@ def fitted(response: Field, placed: Field, respond: Callable[[Field], Field]) ->
     gain = np.clip(weights[0], *GAIN)
     weights = np.array([gain, *np.clip(weights[1:], -gain * NUDGE, gain * NUDGE)])
     left = response - (weights @ basis).reshape(response.shape)
-    return Fit(np.tensordot(weights, fields, 1).astype(np.float32), left.astype(np.float32))
+    return TemplateFit(np.tensordot(weights, fields, 1).astype(np.float32), left.astype(np.float32))
 
 
 def explain(field: Field, examples: list[Field], signature: Signature, detection: Detection) -> Field | None:

@@ -18,7 +18,7 @@ DEVIATIONS = 1.2533  # standard deviations in a mean absolute one
 
 
 @dataclass(frozen=True)
-class Health:
+class ProbeStatistics:
     """A scan's statistics. Each has a column for each stretch, and one row or a row for each sensor."""
 
     statistics: dict[str, Pixels]
@@ -106,7 +106,7 @@ def lies_turned(grid: Pixels) -> bool:
     return min(grid.shape) > 2 and _scatter(grid.T) > TURNED * _scatter(grid)
 
 
-def health(grid: Pixels) -> Health:
+def health(grid: Pixels) -> ProbeStatistics:
     field: Field = grid.astype(np.float32)
     width = min(STRETCH, field.shape[1])
     levels = _median(_stretches(field, width))
@@ -141,4 +141,4 @@ def health(grid: Pixels) -> Health:
         "sensor_pattern": ((offsets.mean(axis=0) + rounding) / unit).max(axis=1, keepdims=True),
         "texture": (_texture(field, width) + rounding) / unit,
     }
-    return Health(statistics, width)
+    return ProbeStatistics(statistics, width)

@@ -7,13 +7,13 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from fluxglow.domain.cause import Cause, CauseKind
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Frame, PixelFormat, Pixels, conform
-from fluxglow.errors import UnusableImageError
 from fluxglow.methods.mfl import causes
-from fluxglow.methods.mfl.health import STRETCH, Health, health, lies_turned
+from fluxglow.methods.mfl.health import STRETCH, ProbeStatistics, health, lies_turned
 from fluxglow.methods.mfl.locate import Field
 from fluxglow.methods.mfl.repair import Mask, filled, held
-from fluxglow.methods.mfl.settings import Usable
+from fluxglow.methods.mfl.settings import UsableScan
 
 MAX_READINGS = 12_000_000
 MIN_SENSORS = 8
@@ -60,7 +60,7 @@ class Stretch:
 
 
 @dataclass(frozen=True)
-class Scan:
+class WindowScan:
     shape: tuple[int, int]  # sensors and columns
     stretches: list[Stretch]
     noise: float
@@ -87,13 +87,13 @@ def readings(frame: Frame) -> Pixels:
     return grid
 
 
-def wrong_size(shape: tuple[int, ...], usable: Usable) -> Cause:
+def wrong_size(shape: tuple[int, ...], usable: UsableScan) -> Cause:
     return causes.SCAN_SIZE(
         rows=shape[0], columns=shape[1], sensors=usable.sensors, least_columns=usable.min_columns
     )
 
 
-def grid_for(frame: Frame, usable: Usable) -> tuple[Pixels, list[Cause]]:
+def grid_for(frame: Frame, usable: UsableScan) -> tuple[Pixels, list[Cause]]:
     """The readings as taken, with a row for each sensor, and a cause if they are not of the model's size."""
     frame = frame.as_taken()
     if "uint8" in (frame.format.sample, usable.sample):
@@ -113,13 +113,13 @@ def grid_for(frame: Frame, usable: Usable) -> tuple[Pixels, list[Cause]]:
     return grid.astype(np.float32) if usable.sample == "float32" else grid, odd
 
 
-def _outside(seen: Health, usable: Usable, name: str) -> Mask:
+def _outside(seen: ProbeStatistics, usable: UsableScan, name: str) -> Mask:
     """A statistic that could not be measured is NaN, which lies within no range."""
     values, (low, high) = seen.statistics[name], usable.ranges.get(name, (-np.inf, np.inf))
     return np.asarray(~((low <= values) & (values <= high)))
 
 
-def faults(seen: Health, usable: Usable) -> dict[str, Cause]:
+def faults(seen: ProbeStatistics, usable: UsableScan) -> dict[str, Cause]:
     """For each statistic that is outside its trained range, what that means."""
     found = {}
     for name, kinds in FAULTS.items():
@@ -142,7 +142,7 @@ def worth_naming(found: dict[str, Cause]) -> list[Cause]:
     return [cause for rank, cause in enumerate(found.values()) if not rank or cause.blames == "part"]
 
 
-def _spoiling(seen: Health, usable: Usable) -> dict[str, Cause]:
+def _spoiling(seen: ProbeStatistics, usable: UsableScan) -> dict[str, Cause]:
     """The faults that make the readings unfit to search as they stand."""
     noise, (least, most) = seen.statistics["noise"], usable.ranges["noise"]
     searchable = least <= noise.min() and noise.max() <= SEARCHABLE * most
@@ -150,7 +150,7 @@ def _spoiling(seen: Health, usable: Usable) -> dict[str, Cause]:
     return {name: cause for name, cause in faults(seen, usable).items() if name not in mild}
 
 
-def _bad_readings(grid: Pixels, seen: Health, usable: Usable) -> Mask:
+def _bad_readings(grid: Pixels, seen: ProbeStatistics, usable: UsableScan) -> Mask:
     bad = held(grid, int(min(usable.ranges["repeats"][1], grid.shape[1])) + 1)
     if _outside(seen, usable, "railed").any():
         bad |= (grid == 0) | (grid == np.iinfo(grid.dtype).max)
@@ -161,12 +161,12 @@ def _bad_readings(grid: Pixels, seen: Health, usable: Usable) -> Mask:
     return bad
 
 
-def repaired(grid: Pixels, seen: Health, usable: Usable) -> Field:
+def repaired(grid: Pixels, seen: ProbeStatistics, usable: UsableScan) -> Field:
     """With each faulty reading filled in from the nearest good sensors on both sides."""
     return filled(grid.astype(np.float32), _bad_readings(grid, seen, usable), usable.wraps)
 
 
-def _stretch(grid: Pixels, start: int, seen: Health, usable: Usable) -> Stretch:
+def _stretch(grid: Pixels, start: int, seen: ProbeStatistics, usable: UsableScan) -> Stretch:
     noise, (least, most) = seen.statistics["noise"], usable.ranges["noise"]
     spoiling, field, level = _spoiling(seen, usable), grid.astype(np.float32), seen.level
     gain_known = bool(noise.min() <= most) and len(grid) >= usable.sensors
@@ -182,7 +182,7 @@ def _stretch(grid: Pixels, start: int, seen: Health, usable: Usable) -> Stretch:
     return Stretch(start, len(grid), field, float(noise.mean()), excess, gain_known, usual, bool(spoiling))
 
 
-def _pieces(grid: Pixels, usable: Usable) -> Iterator[Stretch]:
+def _pieces(grid: Pixels, usable: UsableScan) -> Iterator[Stretch]:
     """A faulty scan in runs of good and of spoilt columns, so that a fault leaves other sizes sure."""
     columns = grid.shape[1]
     cuts = np.linspace(0, columns, np.clip(columns // STRETCH, 1, MOST_PIECES) + 1).astype(int).tolist()
@@ -194,22 +194,24 @@ def _pieces(grid: Pixels, usable: Usable) -> Iterator[Stretch]:
         yield _stretch(part, pieces[0][0], health(part), usable)
 
 
-def _as_taken(frame: Frame, usable: Usable) -> Scan:
+def _as_taken(frame: Frame, usable: UsableScan) -> WindowScan:
     grid, doubts = grid_for(frame, usable)
     seen, shape = health(grid), (len(grid), grid.shape[1])
     if not (spoiling := _spoiling(seen, usable)):
         doubts += faults(seen, usable).values()
-        return Scan(shape, [_stretch(grid, 0, seen, usable)], seen.noise, seen.level, doubts)
+        return WindowScan(shape, [_stretch(grid, 0, seen, usable)], seen.noise, seen.level, doubts)
     stretches = list(_pieces(grid, usable))
     unread = [
         causes.SCAN_STRETCH_UNREAD(first=each.start, last=each.start + each.field.shape[1] - 1)
         for each in stretches
         if each.repaired and len(stretches) > 1
     ]
-    return Scan(shape, stretches, seen.noise, seen.level, [*doubts, *worth_naming(spoiling), *unread[:3]])
+    return WindowScan(
+        shape, stretches, seen.noise, seen.level, [*doubts, *worth_naming(spoiling), *unread[:3]]
+    )
 
 
-def check(frame: Frame, usable: Usable) -> Scan:
+def check(frame: Frame, usable: UsableScan) -> WindowScan:
     """The scan, ready to search whatever its faults, or `UnusableImageError` if it shows nothing."""
     scan, evenly = _as_taken(frame, usable), frame.resampling
     if not evenly:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fluxglow.errors import ModelError
+from fluxglow.domain.errors import ModelError
 from fluxglow.methods.mfl import features, quality
 from fluxglow.methods.mfl.glcm import Floats
 from fluxglow.methods.mfl.health import health

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import AliasChoices, Field
 
 from fluxglow.domain.result import Kind
-from fluxglow.settings import Strict
+from fluxglow.domain.strict import Strict
 
 Range = tuple[float, float]
 Sample = Literal["uint8", "uint16", "float32"]
@@ -14,7 +14,7 @@ ACROSS = 1.5  # the detection filter is this much wider round the tube, where a 
 FINEST_ROWS = 0.7  # and at least this wide, so that a flaw between two sensors gives one peak
 
 
-class Usable(Strict):
+class UsableScan(Strict):
     """What a scan from a healthy probe is like."""
 
     sample: Sample
@@ -89,7 +89,7 @@ class TrainingDomain(Strict):
 
 
 class MflSettings(Strict):
-    usable: Usable
+    usable: UsableScan
     signature: Signature
     detection: Detection
     texture: Texture

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fluxglow.methods.mfl import features
-from fluxglow.methods.mfl.features import Signal
+from fluxglow.methods.mfl.features import MeasuredSignal
 from fluxglow.methods.mfl.glcm import Floats
 from fluxglow.methods.mfl.locate import Field, Peak
 from fluxglow.methods.mfl.neighbours import isolate, neighbours_of, overlap
@@ -77,7 +77,7 @@ class Sizing:
         return Estimate(sizes, halves, signal.amplitude, doubt, beyond)
 
     def _unlike_training(
-        self, signal: Signal, strength: float, sizes: dict[str, float], beyond: bool
+        self, signal: MeasuredSignal, strength: float, sizes: dict[str, float], beyond: bool
     ) -> str | None:
         domain = self._settings.domain
         if signal.cut:

@@ -2,19 +2,19 @@
 
 import numpy as np
 
+from fluxglow.artifacts.model import Model
 from fluxglow.domain.examination import Expectation
 from fluxglow.domain.frame import Frame, PixelFormat
 from fluxglow.domain.result import Kind
 from fluxglow.domain.scene import Scene
 from fluxglow.methods.mfl import quality
 from fluxglow.methods.mfl.bounds import worst_depth
-from fluxglow.methods.mfl.flaw import Flaw, Span, Survey, even_positions, scene_of
+from fluxglow.methods.mfl.flaw import Flaw, Interval, Survey, even_positions, scene_of
 from fluxglow.methods.mfl.locate import Peak
 from fluxglow.methods.mfl.reference import verify
 from fluxglow.methods.mfl.search import Search, search
 from fluxglow.methods.mfl.settings import MflSettings
 from fluxglow.methods.mfl.sizing import Sized, Sizing
-from fluxglow.model import Model
 
 LOBES = 4  # filter scales that a narrow flaw's signal spans along the scan
 LINEAR = 3  # a flaw over this many times longer than it is wide is a crack
@@ -82,7 +82,7 @@ class WindowDetector:
             box_px=(width_px + 2 * lobes, max(length_px, peak.extent)),
             score=peak.strength / (peak.strength + settings.detection.threshold),
             amplitude=sized.amplitude,
-            sizes={name: Span(size, *sized.intervals[name]) for name, size in sized.sizes.items()},
+            sizes={name: Interval(size, *sized.intervals[name]) for name, size in sized.sizes.items()},
             worst_depth=worst,
             doubt=sized.doubt,
             certain=sized.certain,

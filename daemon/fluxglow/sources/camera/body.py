@@ -9,10 +9,10 @@ from typing import Any
 
 import gphoto2 as gp
 
-from fluxglow.progress import say
+from fluxglow.runtime.progress import say
 from fluxglow.sources.camera.clock import unslewed
 from fluxglow.sources.camera.config import CameraConfig
-from fluxglow.sources.camera.driver import Connection, DriverLog
+from fluxglow.sources.camera.driver import CameraConnection, DriverLog
 from fluxglow.sources.camera.faults import CameraError, SetUpError
 from fluxglow.sources.camera.finding import open_own
 from fluxglow.sources.camera.labels import exposure_of
@@ -180,7 +180,7 @@ class VirtualBody(Body):
         if self._shots >= VIRTUAL_SHOTS or self._scene != self._scene_now():
             self._shots, self._scene = 0, self._scene_now()
             self.close()
-            self._connection = Connection(self._connection.port)
+            self._connection = CameraConnection(self._connection.port)
         self._shots += 1
         super().expose(closed)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import gphoto2 as gp
 
-from fluxglow.children import link_to_station
+from fluxglow.runtime.children import link_to_station
 from fluxglow.sources.camera.body import Body, VirtualBody
 from fluxglow.sources.camera.config import CameraConfig
 from fluxglow.sources.camera.driver import DriverLog

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from fluxglow.settings import RelativePath, Strict
+from fluxglow.domain.strict import Strict
+from fluxglow.runtime.settings import RelativePath
 
 # What makes one shot like the next. Autofocus fails on a dark plate, and can lock the body up.
 EOS_SETTINGS = {

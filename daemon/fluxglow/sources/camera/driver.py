@@ -97,7 +97,7 @@ def detect() -> list[tuple[str, str]]:
     return [found[at] for at in range(len(found))]
 
 
-class Connection:
+class CameraConnection:
     def __init__(self, port: str) -> None:
         # Always a new object. Initialising one twice can corrupt the heap.
         self.camera: Any = gp.Camera()

@@ -1,6 +1,6 @@
 """Kept apart, so that the station can name a camera's fault without loading libgphoto2."""
 
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 
 
 class CameraError(FluxglowError):

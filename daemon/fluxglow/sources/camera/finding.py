@@ -7,7 +7,7 @@ from typing import Any
 import gphoto2 as gp
 
 from fluxglow.sources.camera.config import CameraConfig
-from fluxglow.sources.camera.driver import UNLISTED, Connection, DriverLog, detect
+from fluxglow.sources.camera.driver import UNLISTED, CameraConnection, DriverLog, detect
 from fluxglow.sources.camera.faults import CameraError, ClaimedError, SetUpError
 from fluxglow.sources.camera.labels import same_model
 
@@ -19,10 +19,10 @@ LISTED_SETTINGS = (
 )
 
 
-def _open(port: str, log: DriverLog) -> Connection:
+def _open(port: str, log: DriverLog) -> CameraConnection:
     log.clear()
     try:
-        return Connection(port)
+        return CameraConnection(port)
     except gp.GPhoto2Error as error:
         raise log.explain(error, opening=True) from None
 
@@ -31,7 +31,7 @@ def _may_be_eos(name: str) -> bool:
     return name.startswith("Canon") or name == UNLISTED
 
 
-def _objection(body: Connection, config: CameraConfig) -> str | None:
+def _objection(body: CameraConnection, config: CameraConfig) -> str | None:
     model = config.required_model
     if model and not any(same_model(model, name) for name in body.names):
         return f"the camera is a {body.model}, not the {model} that source.model names"
@@ -40,7 +40,7 @@ def _objection(body: Connection, config: CameraConfig) -> str | None:
     return None
 
 
-def _open_if_own(port: str, config: CameraConfig, log: DriverLog) -> Connection:
+def _open_if_own(port: str, config: CameraConfig, log: DriverLog) -> CameraConnection:
     body = _open(port, log)
     if objection := _objection(body, config):
         body.close()
@@ -48,7 +48,7 @@ def _open_if_own(port: str, config: CameraConfig, log: DriverLog) -> Connection:
     return body
 
 
-def open_own(config: CameraConfig, log: DriverLog) -> Connection:
+def open_own(config: CameraConfig, log: DriverLog) -> CameraConnection:
     """A serial number can be read only from an open body, so each likely one is opened in turn."""
     devices, model = detect(), config.required_model
     named = [port for name, port in devices if model and same_model(name, model)]
@@ -79,7 +79,7 @@ def open_own(config: CameraConfig, log: DriverLog) -> Connection:
     raise kind(f"camera {config.serial} was not found: {each_one}")
 
 
-def _describe(body: Connection) -> dict[str, Any]:
+def _describe(body: CameraConnection) -> dict[str, Any]:
     values = {name: body.read(name) for name in LISTED_SETTINGS}
     settings = {name: {"value": now, "choices": body.choices(name)} for name, now in values.items() if now}
     return {

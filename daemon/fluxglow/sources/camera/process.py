@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fluxglow.children import end, spawn
+from fluxglow.runtime.children import end, spawn
 from fluxglow.sources.camera.config import CameraConfig, TriggeredConfig
 from fluxglow.sources.camera.faults import CameraError, SetUpError
 

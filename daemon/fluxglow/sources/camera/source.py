@@ -12,16 +12,16 @@ from typing import Generic, TypeVar
 
 from pydantic import JsonValue
 
+from fluxglow.domain.errors import RefusedError
+from fluxglow.domain.job import Job
 from fluxglow.domain.source import Acquisition, Holder, Request, Shot, Sink, Traits
-from fluxglow.errors import RefusedError
-from fluxglow.files import nearest_existing, write_atomic
-from fluxglow.lock import is_running
+from fluxglow.runtime.files import nearest_existing, write_atomic
+from fluxglow.runtime.lock import is_running
 from fluxglow.sources.camera.config import TriggeredConfig
 from fluxglow.sources.camera.faults import CameraError
 from fluxglow.sources.camera.recovery import PartGoneError, Photograph, RecoveringCamera
 from fluxglow.sources.camera.trial import measure_trial
 from fluxglow.sources.causes import NEXT_SHOT_TOO_SOON, NO_IMAGE
-from fluxglow.workers import Job
 
 POLL_S = 5
 MAX_ORDERS = 32

@@ -20,7 +20,7 @@ LEAST_PEAK = 0.2  # below this, the brightest marks use under a fifth of the ran
 PEAK_QUANTILE = 0.9999
 
 
-class Trial(Message):
+class TrialShot(Message):
     """Levels run from 0 for black to 1 for white, in the green channel, where penetrant glows."""
 
     name: str
@@ -47,7 +47,7 @@ def focus_of(green: Pixels, white: float) -> float:
     return 1000 * float(np.sqrt(max(busy - np.quantile(detail, QUIET_QUANTILE), 0)))
 
 
-def measure_trial(name: str, data: bytes, remarks: list[str]) -> Trial:
+def measure_trial(name: str, data: bytes, remarks: list[str]) -> TrialShot:
     """`remarks` are what the camera or a model has against the frame."""
     frame = decode(data, name)
     pixels = frame.pixels
@@ -62,7 +62,7 @@ def measure_trial(name: str, data: bytes, remarks: list[str]) -> Trial:
         advice.append(
             "nothing in the frame is bright; check the lamp and the lens cap, or lengthen the exposure"
         )
-    return Trial(
+    return TrialShot(
         name=name,
         size_px=green.shape[::-1],
         focus=round(focus_of(green, white), 2),

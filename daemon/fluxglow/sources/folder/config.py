@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from fluxglow.settings import RelativePath, Strict
+from fluxglow.domain.strict import Strict
+from fluxglow.runtime.settings import RelativePath
 
 
 class FolderConfig(Strict):

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from inotify_simple import INotify, flags
 
-from fluxglow.files import is_clutter
 from fluxglow.imaging.decode import SUFFIXES
+from fluxglow.runtime.files import is_clutter
 from fluxglow.sources.folder.config import FolderConfig
 from fluxglow.sources.folder.whole import is_sealed, looks_whole
 

@@ -8,8 +8,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from fluxglow.errors import FluxglowError
-from fluxglow.files import write_atomic
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.runtime.files import write_atomic
 
 CLAIMS = ".fluxglow"
 FSTAB, MOUNTS = Path("/etc/fstab"), Path("/proc/self/mountinfo")

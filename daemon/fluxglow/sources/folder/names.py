@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fluxglow.domain.identity import part_key, visible, without_copy_mark
 from fluxglow.domain.source import Request, Sink
-from fluxglow.text import printable
+from fluxglow.domain.text import printable
 
 
 class Arrival(NamedTuple):

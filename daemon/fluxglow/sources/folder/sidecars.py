@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path, PurePath
 
 from fluxglow.domain.causes import UNUSABLE_IMAGE
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.identity import part_key
 from fluxglow.domain.source import Shot, Sink
-from fluxglow.errors import UnusableImageError
-from fluxglow.files import read_limited
 from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES, RAW_SUFFIXES, SUFFIXES
+from fluxglow.runtime.files import read_limited
 from fluxglow.sources.folder.names import part_and_view
 from fluxglow.sources.folder.whole import TABLES, holds_a_scan, is_sealed
 

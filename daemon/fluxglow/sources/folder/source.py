@@ -14,19 +14,20 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from fluxglow.domain.errors import FluxglowError, RefusedError, UnusableImageError
 from fluxglow.domain.identity import part_key
+from fluxglow.domain.job import Job
 from fluxglow.domain.source import Acquisition, Holder, Request, Shot, Sink, Traits
-from fluxglow.errors import FluxglowError, RefusedError, UnusableImageError
-from fluxglow.files import make_folder, read_limited, sync_folder
+from fluxglow.domain.text import printable
 from fluxglow.imaging.decode import SUFFIXES, read_image_bytes
+from fluxglow.runtime.files import make_folder, read_limited, sync_folder
+from fluxglow.runtime.workers import still_working
 from fluxglow.sources.causes import UNREADABLE_FILE
 from fluxglow.sources.folder.config import FolderConfig
 from fluxglow.sources.folder.inbox import Inbox
 from fluxglow.sources.folder.mount import CLAIMS, Mount, UnmountedError
 from fluxglow.sources.folder.names import part_by_part, request_for
 from fluxglow.sources.folder.sidecars import Sidecars, is_no_image
-from fluxglow.text import printable
-from fluxglow.workers import Job, still_working
 
 UNREAD = ".fluxglow-unread"  # files that could not be copied into the records, kept as evidence
 STRAYS_TOLD = 5

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from multiprocessing.connection import Connection
 from typing import Any
 
-from fluxglow.children import link_to_station
 from fluxglow.imaging.handed import with_header
+from fluxglow.runtime.children import link_to_station
 from fluxglow.sources.camera.faults import CameraError, SetUpError
 from fluxglow.sources.genicam.aravis import Device
 from fluxglow.sources.genicam.config import GenICamConfig

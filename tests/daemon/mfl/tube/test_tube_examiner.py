@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from fluxglow.acceptance.recipe import Recipe
+from fluxglow.domain.errors import ModelError
 from fluxglow.domain.frame import Frame
-from fluxglow.errors import ModelError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.mfl.tube import features
+from fluxglow.methods.mfl.tube.calibration import read_tube
 from fluxglow.methods.mfl.tube.scan import prepare
 from fluxglow.methods.mfl.tube.separation import patterns_of
-from fluxglow.methods.mfl.tube.witness import read_tube
 from fluxglow_training.mfl.tube.shapes import Shape
 from fluxglow_training.simulate import tubes
 from fluxglow_training.simulate.tubes import Day, Feature

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
+from fluxglow.artifacts.model import parse_model
+from fluxglow.domain.errors import DataError
 from fluxglow.domain.frame import Frame
-from fluxglow.errors import DataError
 from fluxglow.imaging.picture import png
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.model import parse_model
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.datasets.samples import MflLabel
 from fluxglow_training.export import pack

@@ -6,8 +6,8 @@ import numpy as np
 
 from fluxglow_training.datasets.shapes import (
     GEOMETRY_ATTRIBUTES,
-    Drawing,
     Entry,
+    ImageShapes,
     Runs,
     Shape,
     box,
@@ -68,7 +68,7 @@ def _shapes(note: dict[str, Any], label: str, size: tuple[int, int] | None) -> l
 def read_coco(fields: dict[str, Any]) -> list[Entry]:
     names = {str(kind["id"]): str(kind["name"]) for kind in fields.get("categories", [])}
     entries = {
-        str(image["id"]): (image["file_name"], Drawing(size_of(image.get("height"), image.get("width"))))
+        str(image["id"]): (image["file_name"], ImageShapes(size_of(image.get("height"), image.get("width"))))
         for image in fields["images"]
     }
     if len(entries) < len(fields["images"]):

@@ -5,8 +5,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from fluxglow_training.datasets.shapes import (
-    Drawing,
     Entry,
+    ImageShapes,
     Runs,
     Shape,
     box,
@@ -51,8 +51,8 @@ def _tags(tag: Element) -> list[str]:
     ]
 
 
-def _drawing(image: Element) -> Drawing:
-    drawing = Drawing(size_of(image.get("height"), image.get("width")))
+def _drawing(image: Element) -> ImageShapes:
+    drawing = ImageShapes(size_of(image.get("height"), image.get("width")))
     drawing.tag(each for tag in image.findall("tag") for each in _tags(tag))
     elements = [each for each in image if each.tag != "tag"]
     for number, element in enumerate(elements, 1):

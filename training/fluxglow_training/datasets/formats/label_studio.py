@@ -11,8 +11,8 @@ import numpy as np
 from fluxglow_training.datasets.naming import is_picture
 from fluxglow_training.datasets.shapes import (
     Blank,
-    Drawing,
     Entry,
+    ImageShapes,
     Runs,
     Shape,
     box,
@@ -105,7 +105,7 @@ def _tags(kind: str, value: dict[str, Any]) -> list[object]:
     return [*value.get("choices", []), *([typed] if isinstance(typed, str) else typed)]
 
 
-def _add(drawing: Drawing, results: list[dict[str, Any]]) -> None:
+def _add(drawing: ImageShapes, results: list[dict[str, Any]]) -> None:
     # A region that was drawn with a plain tool has its label in a second result of the same id.
     labels = {each.get("id"): each["value"]["labels"] for each in results if each.get("type") == "labels"}
     regions = {each.get("id") for each in results if each["type"] not in _NO_SHAPE}
@@ -156,7 +156,7 @@ def _entries(task: dict[str, Any]) -> list[Entry]:
     submitted = [each for each in annotations if not (each.get("was_cancelled") or each.get("skipped"))]
     # Of several images, the annotator may have opened only one.
     blank: Blank = "unlabelled" if not submitted else "sound" if len(images) == 1 else "unproven"
-    drawings = {place: Drawing(None, blank=blank) for place in images}
+    drawings = {place: ImageShapes(None, blank=blank) for place in images}
     for results in (annotation["result"] for annotation in submitted):
         places = [_place(result, list(images)) for result in results]
         for place, drawing in drawings.items():

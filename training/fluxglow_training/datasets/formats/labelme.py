@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 
 from fluxglow.imaging.decode import decode
-from fluxglow_training.datasets.shapes import Drawing, Entry, Runs, Shape, ellipse, outline, pairs, size_of
+from fluxglow_training.datasets.shapes import (
+    Entry,
+    ImageShapes,
+    Runs,
+    Shape,
+    ellipse,
+    outline,
+    pairs,
+    size_of,
+)
 
 _OWN_KEYS = {
     "version",
@@ -38,7 +47,7 @@ def _shape(shape: dict[str, Any]) -> Shape:
 
 
 def read_labelme(fields: dict[str, Any]) -> list[Entry]:
-    drawing = Drawing(size_of(fields.get("imageHeight"), fields.get("imageWidth")))
+    drawing = ImageShapes(size_of(fields.get("imageHeight"), fields.get("imageWidth")))
     # LabelMe writes a file only when somebody saves it. Other programs add keys of their own, and some write
     # a file for every image that a model has run on.
     checked = fields.get("checked") is True

@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element
 
 from fluxglow_training.datasets.shapes import (
     GEOMETRY_ATTRIBUTES,
-    Drawing,
     Entry,
+    ImageShapes,
     Shape,
     box,
     outline,
@@ -66,7 +66,7 @@ def _shapes(item: Element) -> list[Shape]:
 
 
 def read_voc(root: Element) -> list[Entry]:
-    drawing = Drawing(size_of(root.findtext("size/height"), root.findtext("size/width")))
+    drawing = ImageShapes(size_of(root.findtext("size/height"), root.findtext("size/width")))
     if root.findtext("owner/name") == "Label Studio":
         drawing.blank = "partial"
     elif root.get("verified") == "yes":  # LabelImg's mark that somebody has looked

@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.errors import DataError
-from fluxglow.numerals import to_number
-from fluxglow_training.datasets.shapes import Drawing, Entry, Outline, outline, pairs
+from fluxglow.domain.errors import DataError
+from fluxglow.tables.numerals import to_number
+from fluxglow_training.datasets.shapes import Entry, ImageShapes, Outline, outline, pairs
 
 YoloShapes = Literal["boxes", "polygons"]
 Numbers = NDArray[np.float64]
@@ -96,7 +96,7 @@ def _shape(line: str, stated: YoloShapes | None) -> Outline:
 
 
 def read_yolo(text: str, stated: YoloShapes | None, from_label_studio: bool) -> list[Entry]:
-    drawing = Drawing(None, fractions=True, blank="partial" if from_label_studio else "unproven")
+    drawing = ImageShapes(None, fractions=True, blank="partial" if from_label_studio else "unproven")
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.startswith("#"):
             with drawing.reading(f"line {number}") as shapes:
@@ -111,7 +111,7 @@ def read_yolo(text: str, stated: YoloShapes | None, from_label_studio: bool) -> 
     return [("", drawing)]
 
 
-def _polygons(drawing: Drawing) -> list[Outline]:
+def _polygons(drawing: ImageShapes) -> list[Outline]:
     return [
         each
         for each in drawing.shapes
@@ -119,13 +119,13 @@ def _polygons(drawing: Drawing) -> list[Outline]:
     ]
 
 
-def has_polygons(drawings: Iterable[Drawing]) -> bool:
+def has_polygons(drawings: Iterable[ImageShapes]) -> bool:
     """Whether there are any, and too few of them could be poses for that to be in doubt."""
     doubts = [shape.may_be_pose for drawing in drawings for shape in _polygons(drawing)]
     return bool(doubts) and sum(doubts) <= _POSES_BY_CHANCE * len(doubts)
 
 
-def check_not_poses(drawings: Iterable[tuple[Path, Drawing]]) -> None:
+def check_not_poses(drawings: Iterable[tuple[Path, ImageShapes]]) -> None:
     """A project has polygons or poses, so a doubtful line is a polygon if nearly all the others must be."""
     outlines = [(path, shape) for path, drawing in drawings for shape in _polygons(drawing)]
     doubtful = [path for path, shape in outlines if shape.may_be_pose]

@@ -16,7 +16,7 @@ from fluxglow.methods.mfl.tube.features import CONTEXT
 from fluxglow.methods.mfl.tube.sizing import ANSWERS
 from fluxglow_training.mfl.figures import Figures, sizing_figures
 from fluxglow_training.mfl.tube.known import Known
-from fluxglow_training.mfl.tube.sizer import SHAPE_AXES, SIZES, WEIGHTS, Sizer, as_depth, as_learnt
+from fluxglow_training.mfl.tube.sizer import SHAPE_AXES, SIZES, WEIGHTS, TubeSizer, as_depth, as_learnt
 from fluxglow_training.mfl.tube.solver import Floats
 
 # The parts that a correction may use: the networks' estimates and the signal's shape, and not the pull.
@@ -29,7 +29,7 @@ FEWEST_SPECIMENS = 5  # with fewer, each flaw is held out and not each specimen
 
 @dataclass(frozen=True)
 class Adjusted:
-    sizer: Sizer
+    sizer: TubeSizer
     flaws: int
     by_specimen: bool
     figures: dict[str, Figures]  # by dimension, in mm
@@ -50,8 +50,8 @@ def _widening(errors: Floats, below: Floats, above: Floats, shares: Floats) -> f
 
 
 def _adjust_one(
-    sizer: Sizer, name: str, known: list[Known], wall: float, groups: Floats
-) -> tuple[Sizer, Figures]:
+    sizer: TubeSizer, name: str, known: list[Known], wall: float, groups: Floats
+) -> tuple[TubeSizer, Figures]:
     def in_mm(values: Floats) -> NDArray[np.float64]:
         return np.asarray(
             np.clip(as_depth(values), 0, 1) * wall if name == "depth" else np.exp(values), np.float64
@@ -89,7 +89,7 @@ def _adjust_one(
     return replace(sizer, correction=correction, offset=offset, mixing=mixing), figures
 
 
-def adjust(sizer: Sizer, known: Sequence[Known], wall: float) -> Adjusted:
+def adjust(sizer: TubeSizer, known: Sequence[Known], wall: float) -> Adjusted:
     by_specimen, figures = len({each.sample.specimen for each in known}) >= FEWEST_SPECIMENS, {}
     for name in DIMENSIONS:
         if sized := [

@@ -15,7 +15,7 @@ from scipy.optimize import least_squares
 from fluxglow.domain.result import Side
 from fluxglow.methods.mfl.tube.features import from_far_side, local_filters, odd_filters, offsets_round
 from fluxglow.methods.mfl.tube.settings import Probe
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.mfl.tube.known import Known
 from fluxglow_training.mfl.tube.leakage import Leakage, solve_bore
 from fluxglow_training.mfl.tube.probe import some
@@ -181,7 +181,7 @@ def _least_squares(start: _Fit, first: _Fit, *, steps: int, shapes_and_steel: bo
     def errors(logs: Floats) -> Floats:
         fit = varied(logs)
         now, then = fit.rig, first.rig
-        surprises = [
+        prior_residuals = [
             np.log(now.steel.applied / then.steel.applied) / STEEL_SPREAD[0],
             np.log(now.steel.knee / then.steel.knee) / STEEL_SPREAD[1],
             np.log(now.lift_off / then.lift_off) / LIFT_OFF_SPREAD,
@@ -193,14 +193,14 @@ def _least_squares(start: _Fit, first: _Fit, *, steps: int, shapes_and_steel: bo
             for at, flaw in enumerate(fit.flaws)
             for number, pull in enumerate(flaw.pulls)
         ]
-        return np.concatenate([surprises, *misses])
+        return np.concatenate([prior_residuals, *misses])
 
-    def slopes(logs: Floats) -> Floats:
+    def jacobian(logs: Floats) -> Floats:
         here = errors(logs)
         return np.transpose([(errors(logs + STEP * unit) - here) / STEP for unit in np.eye(len(logs))])
 
     zeros = np.zeros(4 + len(scans) + len(sizes))
-    return varied(least_squares(errors, zeros, slopes, bounds=(-1.5, 1.5), ftol=0.01, max_nfev=steps + 1).x)
+    return varied(least_squares(errors, zeros, jacobian, bounds=(-1.5, 1.5), ftol=0.01, max_nfev=steps + 1).x)
 
 
 def _on_rung(fit: _Fit) -> _Fit:

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.stats import norm
 
 from fluxglow.methods.mfl.tube import search
-from fluxglow.methods.mfl.tube.scan import Floats, Mask, Scan
+from fluxglow.methods.mfl.tube.calibration import calibrate_scan
+from fluxglow.methods.mfl.tube.scan import Floats, Mask, TubeScan
 from fluxglow.methods.mfl.tube.separation import SeparatedScan, envelope, smoothed, without_leak
 from fluxglow.methods.mfl.tube.settings import Background, Layout, Probe
-from fluxglow.methods.mfl.tube.witness import testify
 from fluxglow_training.datasets.samples import MflSample
 from fluxglow_training.mfl.tube.probe import in_scan
 
@@ -23,7 +23,9 @@ MARGIN = 1.5  # on what sound wall showed in training
 USUAL = 0.8  # the share of scans that set it, so that a flaw which nobody labelled does not
 
 
-def sound_columns(sample: MflSample, scan: Scan, probe: Probe, kinds: Sequence[str] | None = None) -> Mask:
+def sound_columns(
+    sample: MflSample, scan: TubeScan, probe: Probe, kinds: Sequence[str] | None = None
+) -> Mask:
     """Inside the tube, and clear of the labelled flaws. A flaw with no place may be anywhere."""
     sound = np.zeros(len(scan.ring), bool)
     sound[scan.inside] = True
@@ -35,7 +37,7 @@ def sound_columns(sample: MflSample, scan: Scan, probe: Probe, kinds: Sequence[s
     return sound
 
 
-def _leak(scans: list[tuple[MflSample, Scan]], probe: Probe) -> float:
+def _leak(scans: list[tuple[MflSample, TubeScan]], probe: Probe) -> float:
     shares = []
     for sample, scan in scans:
         size = envelope(scan.ring, probe.unit_px)
@@ -62,7 +64,7 @@ def _thresholds(fields: Iterable[tuple[Floats, Mask]]) -> list[float]:
     ]
 
 
-def learn_local_background(scans: list[tuple[MflSample, Scan]], probe: Probe) -> Background:
+def learn_local_background(scans: list[tuple[MflSample, TubeScan]], probe: Probe) -> Background:
     leak = _leak(scans, probe)
     fields = (
         (
@@ -91,10 +93,10 @@ def learn_layouts(separated: list[SeparatedScan], probe: Probe) -> list[Layout]:
     whole = [seen for seen in separated if seen.scan.start and seen.scan.finish]
     for seen in sorted(whole, key=lambda seen: -len(seen.landmarks)):
         assert seen.scan.finish
-        track = testify(seen, probe, []).track
+        track = calibrate_scan(seen, probe, []).track
         plates = [track.position(each.column) for each in seen.landmarks if each.pattern.kind != "weld"]
         layout = Layout(length_mm=track.position(seen.scan.finish.column), landmarks_mm=plates)
-        kind = next((kind for kind in kinds if testify(seen, probe, kind[:1]).follows_layout), None)
+        kind = next((kind for kind in kinds if calibrate_scan(seen, probe, kind[:1]).follows_layout), None)
         if kind is None:
             kinds.append([layout])
         elif len(plates) == len(kind[0].landmarks_mm):

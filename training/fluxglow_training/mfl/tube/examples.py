@@ -9,6 +9,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
+from fluxglow.methods.mfl.tube.calibration import GAIN_ERROR
 from fluxglow.methods.mfl.tube.features import (
     LOCAL_SCALES,
     LOPSIDED,
@@ -22,8 +23,7 @@ from fluxglow.methods.mfl.tube.features import (
 )
 from fluxglow.methods.mfl.tube.search import find_signals
 from fluxglow.methods.mfl.tube.track import SPEED_ERROR
-from fluxglow.methods.mfl.tube.witness import GAIN_ERROR
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.mfl.tube.leakage import Leakage
 from fluxglow_training.mfl.tube.library import cache_folder, solve_all
 from fluxglow_training.mfl.tube.rig import Rig

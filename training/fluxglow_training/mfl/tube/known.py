@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fluxglow.methods.mfl.tube.calibration import ScanCalibration
 from fluxglow.methods.mfl.tube.features import LOPSIDED, Measured, local_filters, window_at
 from fluxglow.methods.mfl.tube.harmless import Excerpt, excerpt
-from fluxglow.methods.mfl.tube.scan import Floats, Scan
+from fluxglow.methods.mfl.tube.scan import Floats, TubeScan
 from fluxglow.methods.mfl.tube.search import Signal
 from fluxglow.methods.mfl.tube.settings import Background
-from fluxglow.methods.mfl.tube.witness import Testimony
 from fluxglow_training.datasets.samples import MflLabel, MflSample
 from fluxglow_training.mfl.tube.construction import sound_columns
 from fluxglow_training.mfl.tube.probe import in_scan
@@ -39,7 +39,7 @@ class Stray:
     may_be_flaw: bool  # it is like metal loss, or may belong to a labelled flaw
 
 
-def _signal_of(label: MflLabel, signals: list[Signal], pull: Testimony) -> Signal | None:
+def _signal_of(label: MflLabel, signals: list[Signal], pull: ScanCalibration) -> Signal | None:
     if label.x_px is None:
         return max(signals, key=lambda signal: signal.strength, default=None)
     probe, column, sensor = pull.probe, label.x_px, label.y_px
@@ -54,7 +54,7 @@ def _signal_of(label: MflLabel, signals: list[Signal], pull: Testimony) -> Signa
     return min(near, key=distance, default=None)
 
 
-def _identity(sample: MflSample, label: MflLabel, scan: Scan) -> tuple[object, ...]:
+def _identity(sample: MflSample, label: MflLabel, scan: TubeScan) -> tuple[object, ...]:
     """Flaws of one tube that are described alike, as by a depth alone, are told apart by their order."""
 
     def described(flaw: MflLabel) -> tuple[object, ...]:
@@ -66,7 +66,7 @@ def _identity(sample: MflSample, label: MflLabel, scan: Scan) -> tuple[object, .
 
 
 def _known(
-    sample: MflSample, label: MflLabel, signal: Signal, pull: Testimony, background: Background
+    sample: MflSample, label: MflLabel, signal: Signal, pull: ScanCalibration, background: Background
 ) -> Known:
     seen, ring = pull.seen, signal in pull.seen.rings
     measured = pull.measure_ring(signal) if ring else pull.measure_local(signal)
@@ -78,7 +78,7 @@ def _known(
     return Known(sample, label, identity, ring, measured, window / seen.gain, offsets, own)
 
 
-def _stray(sample: MflSample, signal: Signal, pull: Testimony, background: Background) -> Stray:
+def _stray(sample: MflSample, signal: Signal, pull: ScanCalibration, background: Background) -> Stray:
     ring = signal in pull.seen.rings
     measured = pull.measure_ring(signal) if ring else pull.measure_local(signal)
     sound = sound_columns(sample, pull.seen.scan, pull.probe)
@@ -96,7 +96,7 @@ class Tally:
     unlabelled: list[Stray] = field(default_factory=list)
     doubted: dict[MflSample, str] = field(default_factory=dict)  # scans that a station would not pass
 
-    def add(self, sample: MflSample, pull: Testimony, background: Background) -> None:
+    def add(self, sample: MflSample, pull: ScanCalibration, background: Background) -> None:
         if doubts := [*pull.out_of_range, *pull.incomplete]:
             self.doubted[sample] = doubts[0].text
         if pull.out_of_range or pull.seen.scan.faults:

@@ -12,8 +12,8 @@ from zipfile import BadZipFile
 import numpy as np
 from scipy.stats import qmc
 
-from fluxglow.files import write_atomic
-from fluxglow.progress import say
+from fluxglow.runtime.files import write_atomic
+from fluxglow.runtime.progress import say
 from fluxglow_training.mfl.tube import leakage, shapes, solver
 from fluxglow_training.mfl.tube.leakage import Bore, Leakage, solve_bore
 from fluxglow_training.mfl.tube.rig import Rig

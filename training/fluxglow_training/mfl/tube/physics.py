@@ -7,9 +7,9 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from fluxglow.methods.mfl.tube.separation import faintest_rings, patterns_of, tallest_plate
-from fluxglow.methods.mfl.tube.settings import Physics, TrainingDomain, TubeSettings
+from fluxglow.methods.mfl.tube.settings import Physics, TubeDomain, TubeSettings
 from fluxglow.methods.mfl.tube.sizing import GraphName
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.export import Exported
 from fluxglow_training.mfl.tube.adjustment import Adjusted, adjust
 from fluxglow_training.mfl.tube.calibration import calibrate
@@ -42,17 +42,19 @@ QUICK = Effort(shapes=400, rings=60, pulls=8, refinement=0.625, calibration_flaw
 
 
 @dataclass(frozen=True)
-class Sizing:
+class TrainedSizing:
     physics: Physics
     calibration_flaws: int
     solved: list[Shape]
     faint: list[Shape]  # those of them that a station would often not find
     graphs: dict[str, Exported]
-    domains: dict[GraphName, TrainingDomain]
+    domains: dict[GraphName, TubeDomain]
     checks: dict[GraphName, Adjusted]
 
 
-def learn_sizing(known: Sequence[Known], settings: TubeSettings, effort: Effort, seed: int) -> Sizing | str:
+def learn_sizing(
+    known: Sequence[Known], settings: TubeSettings, effort: Effort, seed: int
+) -> TrainedSizing | str:
     """Or why the model cannot size."""
     probe, background = settings.probe, settings.background
     if not (local := [each for each in known if each.label.depth_mm and not each.ring]):
@@ -82,7 +84,7 @@ def learn_sizing(known: Sequence[Known], settings: TubeSettings, effort: Effort,
         "local": (draw_shapes(LOCAL, effort.shapes, wall, rig.span), for_local),
         "ring": (draw_shapes(RINGS, effort.rings, wall, rig.span), for_rings),
     }
-    sizing = Sizing(
+    sizing = TrainedSizing(
         physics, fit.flaws, [shape for shapes, _ in jobs.values() for shape in shapes], [], {}, {}, {}
     )
     solved = {}

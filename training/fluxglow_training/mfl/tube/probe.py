@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from fluxglow.errors import DataError, UnusableImageError
+from fluxglow.domain.errors import DataError, UnusableImageError
 from fluxglow.methods.mfl.tube.fins import find_fins
 from fluxglow.methods.mfl.tube.scan import (
     FEWEST_COLUMNS,
-    Scan,
+    TubeScan,
     centred,
     find_ends,
     noise_by_stretch,
@@ -73,14 +73,14 @@ def is_whole_tubes(dataset: MflDataset) -> bool:
     return sum(glance is not None for glance in glances) > len(glances) / 2
 
 
-def in_scan(label: MflLabel, scan: Scan) -> MflLabel:
+def in_scan(label: MflLabel, scan: TubeScan) -> MflLabel:
     """The label with its place counted as the prepared `scan` runs."""
     if scan.transposed and label.y_px is not None and (label.x_px is None or label.x_px < len(scan.local)):
         label = label.transposed()
     return label if label.x_px is None else replace(label, x_px=scan.stored_column(label.x_px))
 
 
-def scans(samples: Sequence[MflSample], probe: Probe) -> Iterator[tuple[MflSample, Scan]]:
+def scans(samples: Sequence[MflSample], probe: Probe) -> Iterator[tuple[MflSample, TubeScan]]:
     for sample in samples:
         try:
             yield sample, prepare(sample.read(), probe)

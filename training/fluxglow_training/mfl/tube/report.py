@@ -3,29 +3,29 @@
 from collections.abc import Iterator
 from typing import Any
 
+from fluxglow.domain.text import printable
 from fluxglow.methods.mfl.tube.settings import TubeSettings
-from fluxglow.text import printable
 from fluxglow_training.mfl.figures import sizing_line
 from fluxglow_training.mfl.remarks import FEW, NAMED, named
 from fluxglow_training.mfl.tube.harmless import Learnt
 from fluxglow_training.mfl.tube.known import Tally
-from fluxglow_training.mfl.tube.physics import WHAT, Sizing
+from fluxglow_training.mfl.tube.physics import WHAT, TrainedSizing
 
 DEEP = 0.4  # of the wall: where tubes are usually plugged
 
 
-def validation(tally: Tally, harmless: Learnt, sizing: Sizing | str) -> dict[str, Any]:
+def validation(tally: Tally, harmless: Learnt, sizing: TrainedSizing | str) -> dict[str, Any]:
     counts = {
         "flaws": len({each.identity for each in tally.known}),
         "missed": len(tally.missed),
         "unlabelled_signals": len(harmless.left),
         "harmless_signals": len(harmless.cleared),
-        "physics_assisted": isinstance(sizing, Sizing),
+        "physics_assisted": isinstance(sizing, TrainedSizing),
     }
     return counts if isinstance(sizing, str) else counts | sizing.checks["local"].figures
 
 
-def _on_sizing(sizing: Sizing) -> Iterator[str]:
+def _on_sizing(sizing: TrainedSizing) -> Iterator[str]:
     physics = sizing.physics
     yield f"The model is physics-assisted: it learnt sizes from {len(sizing.solved)} solved flaws."
     yield (
@@ -46,7 +46,7 @@ def _on_sizing(sizing: Sizing) -> Iterator[str]:
         yield "No thinning is labelled, so its sizes rest on the solver alone."
 
 
-def _on_faint(sizing: Sizing, wall: float) -> Iterator[str]:
+def _on_faint(sizing: TrainedSizing, wall: float) -> Iterator[str]:
     deep = [shape for shape in sizing.faint if shape.depth >= DEEP * wall]
     if local := [shape for shape in deep if not shape.is_ring]:
         yield (
@@ -58,7 +58,9 @@ def _on_faint(sizing: Sizing, wall: float) -> Iterator[str]:
     yield f"Thinning of {DEEP:.0%} may go unseen if it is spread over {unseen:.0f} mm or more."
 
 
-def summary(settings: TubeSettings, tally: Tally, harmless: Learnt, sizing: Sizing | str) -> Iterator[str]:
+def summary(
+    settings: TubeSettings, tally: Tally, harmless: Learnt, sizing: TrainedSizing | str
+) -> Iterator[str]:
     kinds = ", ".join(f"{kind}s" for kind in settings.templates)
     yield f"These scans show whole tubes, read by {settings.probe.sensors} sensors."
     yield f"Landmarks learnt: {kinds}."

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from xgboost import XGBRegressor
 
 from fluxglow.methods.mfl.tube.features import CONTEXT, LOPSIDED, Measured
-from fluxglow.methods.mfl.tube.settings import TrainingDomain
+from fluxglow.methods.mfl.tube.settings import TubeDomain
 from fluxglow.methods.mfl.tube.sizing import ANSWERS, SURELY_DEEP, distance
 from fluxglow_training.export import Exported, checked
 from fluxglow_training.mfl.graphs import INPUT, Builder, add_trees
@@ -67,7 +67,7 @@ def targets(example: Example, wall: float) -> list[float]:
 
 
 @dataclass(frozen=True)
-class Sizer:
+class TubeSizer:
     centre: Floats
     whitening: Floats
     networks: list[MLPRegressor]
@@ -149,7 +149,7 @@ def _network(rows: Floats, wanted: Floats, epochs: int, seed: int) -> MLPRegress
 
 
 @threadpool_limits.wrap(limits=1)  # type: ignore[untyped-decorator]  # more threads change the last digits
-def fit_sizer(examples: Sequence[Example], wall: float, epochs: int, seed: int) -> Sizer:
+def fit_sizer(examples: Sequence[Example], wall: float, epochs: int, seed: int) -> TubeSizer:
     features = np.array([example.measured.inputs for example in examples])
     wanted = np.array([targets(example, wall) for example in examples], np.float64)
     numbers = {shape: number for number, shape in enumerate(dict.fromkeys(each.shape for each in examples))}
@@ -177,10 +177,10 @@ def fit_sizer(examples: Sequence[Example], wall: float, epochs: int, seed: int) 
     same = np.eye(given.shape[1])
     starts = same[:, [*(size for size, _ in jobs), SIZES, SIZES + 1]]
     mixing = np.vstack([starts, np.eye(len(trees), len(ANSWERS))])
-    return Sizer(centre, whitening, networks, trees, same, np.zeros(len(same)), mixing)
+    return TubeSizer(centre, whitening, networks, trees, same, np.zeros(len(same)), mixing)
 
 
-def learn_domain(examples: Sequence[Example], measured: Sequence[Measured], wall: float) -> TrainingDomain:
+def learn_domain(examples: Sequence[Example], measured: Sequence[Measured], wall: float) -> TubeDomain:
     """Wide enough for the solved signals, and for most of those that were `measured`."""
     examples = [example for example in examples if example.plain]
     solved = [example.measured for example in examples]
@@ -188,7 +188,7 @@ def learn_domain(examples: Sequence[Example], measured: Sequence[Measured], wall
     clear = shapes[noises <= np.quantile(noises, 0.7)]
     axes, spread = _principal(clear)
     shallow = [each.measured.amplitude for each in examples if each.shape.depth <= SURELY_DEEP * wall]
-    domain = TrainingDomain(
+    domain = TubeDomain(
         centre=clear.mean(axis=0).round(5).tolist(),
         axes=axes.round(5).tolist(),
         spread=np.hypot(spread, WHITENING).round(5).tolist(),

@@ -156,7 +156,7 @@ class _Problem:
         in_air = np.vdot(self.air, (edges - self.applied) ** 2) / 2  # less a constant that would swamp it
         return _Field(potential, edges, cells, float(in_air + self.metal @ self.steel.coenergy(cells)))
 
-    def trust(self, before: "_Field", after: "_Field", trust: Floats) -> Floats:
+    def damping(self, before: "_Field", after: "_Field", damping: Floats) -> Floats:
         """How much of each cell's saturation the last step predicted, from 0 to 1.
 
         Where the field turns or nearly vanishes, Newton's steps overshoot. Counting only this share of the
@@ -164,16 +164,16 @@ class _Problem:
         """
         old, new = before.cells, after.cells
         along = self.dot(before.edges, after.edges) / old
-        secant, tangent = self.steel.permeability(old), trust * self.steel.softening(old) * old
+        secant, tangent = self.steel.permeability(old), damping * self.steel.softening(old) * old
         predicted = secant * new + tangent * (along - old) * along / new
         return np.asarray(np.clip(predicted / (self.steel.permeability(new) * new), 0, 1))
 
     def linearised(
-        self, field: "_Field", trust: Floats, precision: type[np.floating[Any]]
+        self, field: "_Field", damping: Floats, precision: type[np.floating[Any]]
     ) -> tuple[Floats, Operator]:
         """The flux that is out of balance at each node, and how a change of potential moves it."""
         secant = self.air + self.to_edges(self.shares * (self.metal * self.steel.permeability(field.cells)))
-        tangent = self.shares * (trust * self.metal * self.steel.softening(field.cells) / field.cells)
+        tangent = self.shares * (damping * self.metal * self.steel.softening(field.cells) / field.cells)
         permeance, softening, along, shares = (
             each.astype(precision)
             for each in (secant * self.per_mm**2, tangent, field.edges * self.per_mm, self.shares)
@@ -204,14 +204,14 @@ def solve(grid: Grid, fill: Floats, steel: Steel, tolerance: float) -> Floats:
     """
     precision = np.float32 if tolerance >= SINGLE_PRECISION else np.float64
     problem, preconditioner = _Problem(grid, fill, steel), _sound_wall(grid, fill[-1, -1], steel, precision)
-    field, trust, first = problem.field(np.zeros_like(problem.metal)), np.ones_like(problem.metal), 0.0
+    field, damping, first = problem.field(np.zeros_like(problem.metal)), np.ones_like(problem.metal), 0.0
     free = np.pad(np.ones(len(grid.x) - 2, precision), 1).repeat(problem.strides[0])
 
     def operator(function: Operator) -> LinearOperator:
         return LinearOperator((len(free),) * 2, function, dtype=precision)
 
     for _ in range(MOST_STEPS):
-        imbalance, stiffness = problem.linearised(field, trust, precision)
+        imbalance, stiffness = problem.linearised(field, damping, precision)
         size = float(np.sqrt(abs(imbalance @ preconditioner(imbalance))))
         first = first or size
         if size <= tolerance * first:
@@ -225,5 +225,5 @@ def solve(grid: Grid, fill: Floats, steel: Steel, tolerance: float) -> Floats:
         )
         while (moved := problem.field(field.potential + step)).coenergy > field.coenergy:
             step /= 2
-        field, trust = moved, problem.trust(field, moved, trust)
+        field, damping = moved, problem.damping(field, moved, damping)
     raise ArithmeticError(f"the field did not settle in {MOST_STEPS} steps")

@@ -11,8 +11,8 @@ from scipy.signal import find_peaks
 
 from fluxglow.domain.scene import LandmarkKind
 from fluxglow.methods.mfl.tube.features import mirror_centre, window_at
-from fluxglow.methods.mfl.tube.landmarks import CORE, LIKENESS, Pattern, Sighting, fit_end, refined
-from fluxglow.methods.mfl.tube.scan import Floats, Mask, Scan
+from fluxglow.methods.mfl.tube.landmarks import CORE, LIKENESS, LandmarkMatch, Pattern, fit_end, refined
+from fluxglow.methods.mfl.tube.scan import Floats, Mask, TubeScan
 from fluxglow.methods.mfl.tube.separation import (
     SPEEDS,
     SPILL,
@@ -40,10 +40,10 @@ STRAY_NOISES, STRAY_WALLS = 6, 5  # the least height of a signal that is no land
 
 @dataclass
 class _Lesson:
-    scan: Scan
+    scan: TubeScan
     ring: Floats
     weights: Floats  # low where flaws disturb the ring
-    sightings: list[Sighting]
+    sightings: list[LandmarkMatch]
 
     def residue(self) -> Floats:
         ring = self.ring.copy()
@@ -60,7 +60,7 @@ class _Lesson:
         return np.asarray(self.weights / (1 + (left / allowed) ** 4))
 
 
-def _lobe_pairs(ring: Floats, scan: Scan, probe: Probe) -> list[tuple[float, float]]:
+def _lobe_pairs(ring: Floats, scan: TubeScan, probe: Probe) -> list[tuple[float, float]]:
     """The centre and width of each low lobe that is followed by a like high one, as added metal gives."""
     line = smoothed(ring, probe.unit_px / 2)
     lobes = find_peaks(np.abs(line), prominence=CLEAR_LOBE * scan.noise)[0]
@@ -76,7 +76,7 @@ def _lobe_pairs(ring: Floats, scan: Scan, probe: Probe) -> list[tuple[float, flo
 
 
 def _unlabelled(
-    lessons: list[tuple[Scan, Floats, Mask]], probe: Probe
+    lessons: list[tuple[TubeScan, Floats, Mask]], probe: Probe
 ) -> list[list[tuple[LandmarkKind, float]]]:
     """Landmarks by their look. Of the two commonest widths, the one nearer the ends is the sheets'."""
     found = [
@@ -103,7 +103,7 @@ def _unlabelled(
     return places
 
 
-def _lessons(scans: list[tuple[MflSample, Scan]], probe: Probe, background: Background) -> list[_Lesson]:
+def _lessons(scans: list[tuple[MflSample, TubeScan]], probe: Probe, background: Background) -> list[_Lesson]:
     reach = round(REACH * probe.unit_px)
     rings, lessons = [], []
     for sample, scan in scans:
@@ -128,9 +128,9 @@ def _lessons(scans: list[tuple[MflSample, Scan]], probe: Probe, background: Back
             window, first = window_at(lesson.ring[None], column, round(near))
             fading = np.hanning(window.shape[1])
             centre = first + mirror_centre(window[0] * fading, 2 * probe.unit_px)
-            lesson.sightings.append(Sighting(Pattern(kind, np.zeros(reach), 0), centre, 1, 1, 1))
+            lesson.sightings.append(LandmarkMatch(Pattern(kind, np.zeros(reach), 0), centre, 1, 1, 1))
         lesson.sightings += [
-            Sighting(Pattern("end", np.zeros(reach), 0), end.column, 1, 1, 1)
+            LandmarkMatch(Pattern("end", np.zeros(reach), 0), end.column, 1, 1, 1)
             for end in (scan.start, scan.finish)
             if end
         ]
@@ -212,14 +212,14 @@ def _fitted(rough: list[Pattern], lessons: list[_Lesson], probe: Probe) -> dict[
     return patterns
 
 
-def _refitted(sighting: Sighting, lesson: _Lesson, residue: Floats) -> Sighting:
+def _refitted(sighting: LandmarkMatch, lesson: _Lesson, residue: Floats) -> LandmarkMatch:
     ring, span = residue.copy(), sighting.span(len(residue))
     ring[span] += sighting.signal(span)
     if sighting.pattern.kind == "end":
         end = next(
             end for end in (lesson.scan.start, lesson.scan.finish) if end and end.column == sighting.column
         )
-        fit: Sighting | None = fit_end(ring, sighting.pattern, end, SPEEDS)
+        fit: LandmarkMatch | None = fit_end(ring, sighting.pattern, end, SPEEDS)
     else:
         fit = refined(ring, sighting.pattern, sighting.column, sighting.speed)
     return fit if fit and fit.likeness >= LIKENESS else sighting
@@ -264,7 +264,7 @@ def _adopt(patterns: dict[LandmarkKind, Pattern], lessons: list[_Lesson]) -> Non
 
 
 def learn_templates(
-    scans: list[tuple[MflSample, Scan]], probe: Probe, background: Background
+    scans: list[tuple[MflSample, TubeScan]], probe: Probe, background: Background
 ) -> dict[LandmarkKind, Template]:
     lessons = _lessons(scans, probe, background)
     kinds = sorted({each.pattern.kind for lesson in lessons for each in lesson.sightings})

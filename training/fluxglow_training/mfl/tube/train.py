@@ -2,12 +2,12 @@
 
 from threadpoolctl import threadpool_limits
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
+from fluxglow.methods.mfl.tube.calibration import read_tube
 from fluxglow.methods.mfl.tube.reference import reference_values
 from fluxglow.methods.mfl.tube.separation import patterns_of, separate
 from fluxglow.methods.mfl.tube.settings import VARIANT, Probe, TubeSettings
-from fluxglow.methods.mfl.tube.witness import read_tube
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.datasets.samples import MflDataset
 from fluxglow_training.export import Trained
 from fluxglow_training.mfl.tube import report
@@ -18,7 +18,7 @@ from fluxglow_training.mfl.tube.construction import (
 )
 from fluxglow_training.mfl.tube.harmless import learn_harmless
 from fluxglow_training.mfl.tube.known import Tally
-from fluxglow_training.mfl.tube.physics import THOROUGH, Effort, Sizing, learn_sizing
+from fluxglow_training.mfl.tube.physics import THOROUGH, Effort, TrainedSizing, learn_sizing
 from fluxglow_training.mfl.tube.probe import learn_probe, scans, some
 from fluxglow_training.mfl.tube.templates import learn_templates
 
@@ -48,7 +48,9 @@ def _sound_tube(dataset: MflDataset, probe: Probe) -> TubeSettings:
     )
 
 
-def fit_tubes(dataset: MflDataset, seed: int, effort: Effort = THOROUGH) -> tuple[Trained, Sizing | str]:
+def fit_tubes(
+    dataset: MflDataset, seed: int, effort: Effort = THOROUGH
+) -> tuple[Trained, TrainedSizing | str]:
     """The model, and the stages of its sizers or why it has none."""
     if dataset.wall_mm is None and any(flaw.depth_mm for sample in dataset.samples for flaw in sample.flaws):
         raise DataError(
@@ -63,12 +65,12 @@ def fit_tubes(dataset: MflDataset, seed: int, effort: Effort = THOROUGH) -> tupl
         harmless = learn_harmless(tally)
         settings = settings.model_copy(update={"harmless": harmless.examples})
         sizing = learn_sizing(tally.known, settings, effort, seed)
-    if isinstance(sizing, Sizing):
+    if isinstance(sizing, TrainedSizing):
         settings = settings.model_copy(update={"domains": sizing.domains, "physics": sizing.physics})
     trained = Trained(
         VARIANT,
         settings,
-        sizing.graphs if isinstance(sizing, Sizing) else {},
+        sizing.graphs if isinstance(sizing, TrainedSizing) else {},
         BASELINE,
         report.validation(tally, harmless, sizing),
         list(report.summary(settings, tally, harmless, sizing)),

@@ -32,7 +32,7 @@ def froc_score(table: RegionTable, scores: Scores, weights: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StudyOutcome:
     pooled: Scores  # each image by the rotation that tests it
     turns: list[Scores]
     score: float
@@ -58,12 +58,12 @@ def tested_scores(table: RegionTable, rotations: list[Rotation], name: str) -> A
 
 def compare(
     table: RegionTable, tests: list[RegionTable], rotations: list[Rotation], seed: int
-) -> dict[str, Outcome]:
+) -> dict[str, StudyOutcome]:
     """`tests` has the part of `table` that each rotation tests on."""
     full, outcomes = scores_of(table, tested_scores(table, rotations, FULL)), {}
     for name in NAMES:
         pooled = scores_of(table, tested_scores(table, rotations, name))
         turns = [scores_of(test, each.scores[name]) for test, each in zip(tests, rotations, strict=True)]
         score = float(froc_score(table, pooled, np.ones((1, len(table.frames))))[0])
-        outcomes[name] = Outcome(pooled, turns, score, gain(table, pooled, full, seed))
+        outcomes[name] = StudyOutcome(pooled, turns, score, gain(table, pooled, full, seed))
     return outcomes

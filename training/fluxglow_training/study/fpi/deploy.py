@@ -7,8 +7,8 @@ from statistics import median
 
 import numpy as np
 
-from fluxglow.model import Graph
-from fluxglow.progress import track
+from fluxglow.artifacts.model import Graph
+from fluxglow.runtime.progress import track
 from fluxglow_training.export import Exported
 from fluxglow_training.fpi.trees import checked_forest, export_forest, forest_graph, forest_scores
 from fluxglow_training.study.fpi.learners import LEARNERS

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from fluxglow_training.fpi.table import RegionTable
-from fluxglow_training.study.fpi.comparison import PAPER_RATE, Outcome
+from fluxglow_training.study.fpi.comparison import PAPER_RATE, StudyOutcome
 from fluxglow_training.study.fpi.deploy import Forests
-from fluxglow_training.study.fpi.rotation import Plan, Rotation
+from fluxglow_training.study.fpi.rotation import Rotation, RotationPlan
 from fluxglow_training.study.fpi.variants import FULL, REDUCED, RESEEDED, RETRAINED, SPLIT_LEARNERS, WEIGHTED
 from fluxglow_training.study.noise import Difference
 from fluxglow_training.study.output import Answer
@@ -15,12 +15,12 @@ BY_CHANCE = 0.2  # up to this share of a family may gain by luck, since its fore
 
 
 @dataclass(frozen=True)
-class Findings:
-    plan: Plan
+class FpiFindings:
+    plan: RotationPlan
     table: RegionTable
     groups: list[set[str]]
     rotations: list[Rotation]
-    outcomes: dict[str, Outcome]
+    outcomes: dict[str, StudyOutcome]
     over_blind_half: Difference  # the better half by F2 against any half
     forests: Forests
     validation: dict[str, dict[str, Any]]  # of each model, at the thresholds that it was given
@@ -30,18 +30,18 @@ def points(difference: Difference) -> str:
     return difference.spelled("+.1f", " points")
 
 
-def _beyond_noise(findings: Findings, family: str) -> tuple[int, int, int]:
+def _beyond_noise(findings: FpiFindings, family: str) -> tuple[int, int, int]:
     """How many of the family did better than the full forest, how many worse, and how many there are."""
     gains = [outcome.gain for name, outcome in findings.outcomes.items() if name.startswith(family)]
     return sum(gain.low > 0 for gain in gains), sum(gain.high < 0 for gain in gains), len(gains)
 
 
-def _tally(findings: Findings, family: str) -> str:
+def _tally(findings: FpiFindings, family: str) -> str:
     better, worse, count = _beyond_noise(findings, family)
     return f"Of all {count} {family} forests, {better} did better and {worse} worse beyond noise."
 
 
-def _full_forest(findings: Findings) -> Answer:
+def _full_forest(findings: FpiFindings) -> Answer:
     full = findings.outcomes[FULL]
     found, cracks = full.pooled.found_at(PAPER_RATE), len(full.pooled.cracks)
     return Answer(
@@ -54,7 +54,7 @@ def _full_forest(findings: Findings) -> Answer:
     )
 
 
-def _reduced(findings: Findings) -> Answer:
+def _reduced(findings: FpiFindings) -> Answer:
     gain, spent = findings.outcomes[REDUCED].gain, findings.forests.milliseconds
     verdict = gain.says(
         "Did not hold: it loses cracks.", "Held: the change is within noise.", "Held: it gains."
@@ -70,7 +70,7 @@ def _reduced(findings: Findings) -> Answer:
     )
 
 
-def _no_help(findings: Findings, what: str, name: str) -> Answer:
+def _no_help(findings: FpiFindings, what: str, name: str) -> Answer:
     gain, family = findings.outcomes[name].gain, name.partition("-")[0]
     verdict = gain.says("Held: it does harm.", "Held: the change is within noise.", "Did not hold: it gains.")
     better, _, count = _beyond_noise(findings, family)
@@ -82,7 +82,7 @@ def _no_help(findings: Findings, what: str, name: str) -> Answer:
     )
 
 
-def _learners(findings: Findings) -> Answer:
+def _learners(findings: FpiFindings) -> Answer:
     gain = findings.outcomes[SPLIT_LEARNERS].gain
     verdict = gain.says("does worse than", "is within noise of", "does better than")
     return Answer(
@@ -91,7 +91,7 @@ def _learners(findings: Findings) -> Answer:
     )
 
 
-def conclusion(findings: Findings) -> list[Answer]:
+def conclusion(findings: FpiFindings) -> list[Answer]:
     return [
         _full_forest(findings),
         _reduced(findings),

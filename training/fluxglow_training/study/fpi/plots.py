@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 from fluxglow_training.fpi.froc import Scores
 from fluxglow_training.study.fpi.comparison import RATES
-from fluxglow_training.study.fpi.findings import Findings
+from fluxglow_training.study.fpi.findings import FpiFindings
 from fluxglow_training.study.fpi.merit import METRICS, THRESHOLDS
 from fluxglow_training.study.fpi.variants import FULL
 from fluxglow_training.study.output import COLOURS, add_legend, panels
 
 
-def sorted_trees(findings: Findings) -> Figure:
+def sorted_trees(findings: FpiFindings) -> Figure:
     figure, grid = panels(1, len(findings.rotations), height=3, sharey=True)
     for turn, (axes, rotation) in enumerate(zip(grid[0], findings.rotations, strict=True), 1):
         order = np.argsort(rotation.metrics["overall"][: findings.plan.trees], kind="stable")
@@ -26,7 +26,7 @@ def sorted_trees(findings: Findings) -> Figure:
     return figure
 
 
-def thresholds(findings: Findings) -> Figure:
+def thresholds(findings: FpiFindings) -> Figure:
     figure, grid = panels(2, 3, height=2.3, sharex=True)
     for axes, metric in zip(grid.flat, METRICS, strict=True):
         scores = findings.rotations[0].metrics[metric][: findings.plan.trees]
@@ -49,7 +49,7 @@ def _curve(axes: Any, scores: Scores, **style: Any) -> None:
     axes.step(rates, 100 * found, where="post", **style)
 
 
-def _froc_panels(findings: Findings, titles: Sequence[str]) -> tuple[Figure, Any]:
+def _froc_panels(findings: FpiFindings, titles: Sequence[str]) -> tuple[Figure, Any]:
     """False calls are on a square-root scale, which opens up the low rates that a line runs at."""
     most = max(
         scores.found_at(max(RATES)) / len(scores.cracks)
@@ -68,7 +68,7 @@ def _froc_panels(findings: Findings, titles: Sequence[str]) -> tuple[Figure, Any
     return figure, grid
 
 
-def frocs_by_rotation(findings: Findings, names: list[str]) -> Figure:
+def frocs_by_rotation(findings: FpiFindings, names: list[str]) -> Figure:
     """A panel for each variant, three to a row: its curve in each rotation beside the full forest's."""
     figure, grid = _froc_panels(findings, names)
     for axes, name in zip(grid.flat, names, strict=True):
@@ -80,7 +80,7 @@ def frocs_by_rotation(findings: Findings, names: list[str]) -> Figure:
     return figure
 
 
-def frocs_by_metric(findings: Findings, family: str) -> Figure:
+def frocs_by_metric(findings: FpiFindings, family: str) -> Figure:
     """A panel for each metric: the six thresholds beside the full forest, over all rotations together."""
     figure, grid = _froc_panels(findings, METRICS)
     for axes, metric in zip(grid.flat, METRICS, strict=True):
@@ -92,7 +92,7 @@ def frocs_by_metric(findings: Findings, family: str) -> Figure:
     return figure
 
 
-def gains(findings: Findings, family: str) -> Figure:
+def gains(findings: FpiFindings, family: str) -> Figure:
     """The change in FROC score for each metric and threshold, with its interval."""
     figure, grid = panels(1, len(METRICS), height=2.2, sharex=True, sharey=True)
     for axes, metric in zip(grid[0], METRICS, strict=True):

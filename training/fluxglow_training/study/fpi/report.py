@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fluxglow_training.reports.page import Page
+from fluxglow_training.reports.page import ReportPage
 from fluxglow_training.study.fpi import plots
 from fluxglow_training.study.fpi.comparison import PAPER_RATE, RATES
-from fluxglow_training.study.fpi.findings import Findings, points
+from fluxglow_training.study.fpi.findings import FpiFindings, points
 from fluxglow_training.study.fpi.merit import METRICS, THRESHOLDS
 from fluxglow_training.study.fpi.rotation import GROUPS, roles
 from fluxglow_training.study.fpi.variants import FULL, HALF, POWERS, RESEEDED, SPLIT_LEARNERS
@@ -18,13 +18,13 @@ CURVES = "Solid: the full forest. Dashed: the variant."
 INTERVALS = "With 95% intervals; orange is beyond noise. Of so many, one or two may be so by chance."
 
 
-def _committee(findings: Findings, name: str) -> list[float]:
+def _committee(findings: FpiFindings, name: str) -> list[float]:
     """Trees, attempts and trees short of the threshold, as means over the rotations."""
     made = [each.committees[FULL if name == SPLIT_LEARNERS else name] for each in findings.rotations]
     return list(np.mean([(len(each.trees), each.attempts, each.short) for each in made], axis=0))
 
 
-def write_tables(findings: Findings, out: Path) -> None:
+def write_tables(findings: FpiFindings, out: Path) -> None:
     rotations, outcomes = findings.rotations, findings.outcomes
     save_csv(
         out / "groups.csv",
@@ -80,7 +80,7 @@ def write_tables(findings: Findings, out: Path) -> None:
     )
 
 
-def _scores(page: Page, findings: Findings, names: list[str]) -> None:
+def _scores(page: ReportPage, findings: FpiFindings, names: list[str]) -> None:
     rows = [
         (
             name,
@@ -94,7 +94,7 @@ def _scores(page: Page, findings: Findings, names: list[str]) -> None:
     page.table(["Forest", f"Cracks found at {PAPER_RATE}", "FROC score", "Against the full forest"], rows)
 
 
-def _method(page: Page, findings: Findings) -> None:
+def _method(page: ReportPage, findings: FpiFindings) -> None:
     table, full = findings.table, findings.outcomes[FULL]
     page.heading("Data and method")
     page.text(
@@ -117,7 +117,7 @@ def _method(page: Page, findings: Findings) -> None:
     )
 
 
-def _trees(page: Page, findings: Findings) -> None:
+def _trees(page: ReportPage, findings: FpiFindings) -> None:
     page.heading("The trees, one by one")
     page.plot(plots.sorted_trees(findings), "The six metrics of each tree, on the judging group's regions.")
     page.plot(
@@ -126,14 +126,14 @@ def _trees(page: Page, findings: Findings) -> None:
     )
 
 
-def _family(page: Page, findings: Findings, family: str) -> None:
+def _family(page: ReportPage, findings: FpiFindings, family: str) -> None:
     page.plot(plots.gains(findings, family), INTERVALS)
     page.plot(plots.frocs_by_metric(findings, family), f"Every {family} forest, on all four test groups.")
     names = [f"{family}-f2-{threshold}" for threshold in THRESHOLDS]
     page.plot(plots.frocs_by_rotation(findings, names), f"By F2, in each rotation. {CURVES}")
 
 
-def _modifications(page: Page, findings: Findings) -> None:
+def _modifications(page: ReportPage, findings: FpiFindings) -> None:
     page.heading("Reduced forests")
     _family(page, findings, "reduced")
     page.heading("Weighted forests")
@@ -152,7 +152,7 @@ def _modifications(page: Page, findings: Findings) -> None:
     _family(page, findings, "retrained")
 
 
-def _learners(page: Page, findings: Findings) -> None:
+def _learners(page: ReportPage, findings: FpiFindings) -> None:
     page.heading("Split learners, and two controls")
     shares = listed(f"{name} {share:.0%}" for name, share in findings.forests.learner_shares.items())
     page.text(
@@ -164,7 +164,7 @@ def _learners(page: Page, findings: Findings) -> None:
     page.plot(plots.frocs_by_rotation(findings, names), CURVES)
 
 
-def _models(page: Page, findings: Findings) -> None:
+def _models(page: ReportPage, findings: FpiFindings) -> None:
     page.heading("Models, and inference time")
     page.text(
         "These are rotation 1's forests, with thresholds from the test scores of all four rotations. Each "
@@ -189,6 +189,6 @@ def _models(page: Page, findings: Findings) -> None:
     )
 
 
-def fill_page(page: Page, findings: Findings) -> None:
+def fill_page(page: ReportPage, findings: FpiFindings) -> None:
     for section in (_method, _trees, _modifications, _learners, _models):
         section(page, findings)

@@ -17,15 +17,15 @@ BLOCK = 10  # trees to a job
 
 
 @dataclass(frozen=True)
-class Plan:
+class RotationPlan:
     """Both are multiples of `BLOCK`, and there are at least as many attempts as trees."""
 
     trees: int
     attempts: int  # the bound on new trees, for a retrained forest
 
 
-PAPER = Plan(trees=100, attempts=400)
-QUICK = Plan(trees=20, attempts=40)
+PAPER = RotationPlan(trees=100, attempts=400)
+QUICK = RotationPlan(trees=20, attempts=40)
 
 
 def roles(turn: int) -> tuple[list[int], int, int]:
@@ -72,7 +72,7 @@ class Rotation:
 
 
 def run_rotation(
-    lab: Lab, table: RegionTable, groups: list[set[str]], turn: int, plan: Plan, seed: int
+    lab: Lab, table: RegionTable, groups: list[set[str]], turn: int, plan: RotationPlan, seed: int
 ) -> Rotation:
     growers, judge, tester = roles(turn)
     growing = table.of(set().union(*(groups[group] for group in growers)))

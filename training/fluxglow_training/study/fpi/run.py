@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fluxglow.errors import DataError, FluxglowError
+from fluxglow.domain.errors import DataError, FluxglowError
+from fluxglow.domain.text import printable
 from fluxglow.methods.fpi.settings import GRAPH
-from fluxglow.text import printable
 from fluxglow_training.datasets.samples import FpiDataset
 from fluxglow_training.export import write_model
 from fluxglow_training.fpi.assemble import assemble
@@ -17,9 +17,9 @@ from fluxglow_training.fpi.search import paper_search
 from fluxglow_training.fpi.table import RegionTable, region_table
 from fluxglow_training.study.fpi.comparison import compare, gain, tested_scores
 from fluxglow_training.study.fpi.deploy import export_forests
-from fluxglow_training.study.fpi.findings import Findings, conclusion
+from fluxglow_training.study.fpi.findings import FpiFindings, conclusion
 from fluxglow_training.study.fpi.report import fill_page, write_tables
-from fluxglow_training.study.fpi.rotation import GROUPS, PAPER, Plan, roles, run_rotation
+from fluxglow_training.study.fpi.rotation import GROUPS, PAPER, RotationPlan, roles, run_rotation
 from fluxglow_training.study.fpi.variants import FULL, HALF, NAMES, REDUCED, RETRAINED, WEIGHTED
 from fluxglow_training.study.lab import Lab
 from fluxglow_training.study.output import Summary, listed, open_page
@@ -35,7 +35,7 @@ def _groups(table: RegionTable, seed: int) -> list[set[str]]:
     return groups
 
 
-def _notices(table: RegionTable, plan: Plan) -> list[str]:
+def _notices(table: RegionTable, plan: RotationPlan) -> list[str]:
     notices = []
     if plan != PAPER:
         notices.append(f"This is a quick look, with {plan.trees} trees where the paper has {PAPER.trees}.")
@@ -48,7 +48,7 @@ def _notices(table: RegionTable, plan: Plan) -> list[str]:
 
 
 def run_study(
-    lab: Lab, dataset: FpiDataset, out: Path, plan: Plan, seed: int, export: Sequence[str] = ()
+    lab: Lab, dataset: FpiDataset, out: Path, plan: RotationPlan, seed: int, export: Sequence[str] = ()
 ) -> Summary:
     """`export` names forests to write as models, beyond one of each kind."""
     if unknown := [name for name in export if name not in NAMES]:
@@ -73,7 +73,7 @@ def run_study(
         validation[name] = trained.validation
 
     over_half = gain(table, outcomes[REDUCED].pooled, outcomes[HALF].pooled, seed)
-    findings = Findings(plan, table, groups, rotations, outcomes, over_half, forests, validation)
+    findings = FpiFindings(plan, table, groups, rotations, outcomes, over_half, forests, validation)
     summary = Summary(dataset.simulated, _notices(table, plan), conclusion(findings))
     write_tables(findings, out)
     page = open_page("Penetrant study: reduced, weighted and retrained forests", summary)

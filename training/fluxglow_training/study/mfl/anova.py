@@ -19,7 +19,7 @@ class Setting(NamedTuple):
     features: int  # NoF
 
 
-class Source(NamedTuple):
+class AnovaRow(NamedTuple):
     name: str
     df: int
     adj_ss: float
@@ -48,7 +48,7 @@ def _regression(settings: Sequence[Setting], response: Array) -> Any:
     ).fit()
 
 
-def anova(settings: Sequence[Setting], response: Array) -> list[Source]:
+def anova(settings: Sequence[Setting], response: Array) -> list[AnovaRow]:
     """A term's adjusted (type III) sum of squares is the rise in the error's when it alone is dropped."""
     fit = _regression(settings, response)
     df, error_df = int(fit.df_model), int(fit.df_resid)
@@ -56,13 +56,13 @@ def anova(settings: Sequence[Setting], response: Array) -> list[Source]:
         table = anova_lm(fit, typ=3).loc[list(_TERMS.values()), ["df", "sum_sq", "F", "PR(>F)"]].fillna(0)
         rows = [(df, fit.ess, fit.fvalue, fit.f_pvalue), *table.to_numpy().tolist()]
     sources = [
-        Source(name, int(own), ss, ss / own, *((f, p) if fit.ssr > _EXACT else ()))
+        AnovaRow(name, int(own), ss, ss / own, *((f, p) if fit.ssr > _EXACT else ()))
         for name, (own, ss, f, p) in zip(["Regression", *_TERMS], rows, strict=True)
     ]
     return [
         *sources,
-        Source("Error", error_df, fit.ssr, fit.mse_resid),
-        Source("Total", df + error_df, fit.centered_tss),
+        AnovaRow("Error", error_df, fit.ssr, fit.mse_resid),
+        AnovaRow("Total", df + error_df, fit.centered_tss),
     ]
 
 

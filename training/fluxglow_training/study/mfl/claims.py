@@ -3,7 +3,7 @@
 import numpy as np
 
 from fluxglow_training.study.lab import Array
-from fluxglow_training.study.mfl.experiments import Cracks, Findings
+from fluxglow_training.study.mfl.experiments import Cracks, MflFindings
 from fluxglow_training.study.mfl.indicators import friedman, wilcoxon
 from fluxglow_training.study.mfl.models import MODELS
 from fluxglow_training.study.mfl.optimisers import OPTIMISERS
@@ -32,7 +32,7 @@ def _lower_is_claimed(differences: dict[str, Difference]) -> str:
     return _verdict({name: each.says(HELD, NOISE, FAILED) for name, each in differences.items()})
 
 
-def _chosen(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Answer:
+def _chosen(cracks: Cracks, findings: dict[str, MflFindings], seed: int) -> Answer:
     parts, evidence = [], []
     for name, found in findings.items():
         choice, errors, sizes = found.choices[found.chosen], found.errors[found.chosen], cracks.sizes[name]
@@ -49,7 +49,7 @@ def _chosen(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Answer:
     )
 
 
-def _six_models(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Answer:
+def _six_models(cracks: Cracks, findings: dict[str, MflFindings], seed: int) -> Answer:
     gaps, evidence = {}, []
     for name, found in findings.items():
         errors = found.taguchi.model_errors
@@ -61,7 +61,7 @@ def _six_models(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Ans
     return Answer(f"Claim: XGBoost is the best of the six models. {_lower_is_claimed(gaps)}", evidence)
 
 
-def rivalry(found: Findings) -> dict[str, tuple[float, float]]:
+def rivalry(found: MflFindings) -> dict[str, tuple[float, float]]:
     """For each rival, DPGWO's lead in inner RMSE, and the p-value corrected for the three comparisons."""
     costs = dict(zip(OPTIMISERS, found.contest.cost("rmse_inner").T, strict=True))
     ours = costs.pop("DPGWO")
@@ -75,7 +75,7 @@ def _standing(lead: float, p: float) -> str:
     return "is within noise of" if p >= SIGNIFICANT else "beats" if lead > 0 else "loses to"
 
 
-def _optimisers(findings: dict[str, Findings]) -> Answer:
+def _optimisers(findings: dict[str, MflFindings]) -> Answer:
     outcomes, beats_chance, evidence = {}, [], []
     for name, found in findings.items():
         standings = {rival: _standing(*result) for rival, result in rivalry(found).items()}
@@ -89,7 +89,7 @@ def _optimisers(findings: dict[str, Findings]) -> Answer:
     return Answer(f"Claim: DPGWO beats MFO and GWO. {_verdict(outcomes)} {control}", evidence)
 
 
-def _fewer_features(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Answer:
+def _fewer_features(cracks: Cracks, findings: dict[str, MflFindings], seed: int) -> Answer:
     specimens = cracks.specimens[cracks.untouched]
     gaps = {
         name: rmse_difference(found.errors["DPGWO"], found.unselected, specimens, seed)
@@ -101,13 +101,13 @@ def _fewer_features(cracks: Cracks, findings: dict[str, Findings], seed: int) ->
     )
 
 
-def dropped(cracks: Cracks, found: Findings) -> Array:
+def dropped(cracks: Cracks, found: MflFindings) -> Array:
     """For each feature, the share of DPGWO's runs whose best subset leaves it out."""
     subsets = [run.subsets[run.best] for run in found.contest.of("DPGWO")]
     return np.array([np.mean([i not in subset for subset in subsets]) for i in range(len(cracks.names))])
 
 
-def _unimportant(cracks: Cracks, findings: dict[str, Findings]) -> Answer:
+def _unimportant(cracks: Cracks, findings: dict[str, MflFindings]) -> Answer:
     shares = np.mean([dropped(cracks, found) for found in findings.values()], axis=0)
     most = [cracks.names[index] for index in np.argsort(-shares, kind="stable")[: len(UNIMPORTANT)]]
     shared = len(set(most) & set(UNIMPORTANT))
@@ -117,7 +117,7 @@ def _unimportant(cracks: Cracks, findings: dict[str, Findings]) -> Answer:
     )
 
 
-def _selection_bias(cracks: Cracks, findings: dict[str, Findings], seed: int) -> Answer:
+def _selection_bias(cracks: Cracks, findings: dict[str, MflFindings], seed: int) -> Answer:
     parts, evidence = [], []
     for name, found in findings.items():
         claimed, fresh = found.selection_bias.claimed, found.selection_bias.fresh
@@ -133,7 +133,7 @@ def _selection_bias(cracks: Cracks, findings: dict[str, Findings], seed: int) ->
     )
 
 
-def conclusion(cracks: Cracks, findings: dict[str, Findings], seed: int) -> list[Answer]:
+def conclusion(cracks: Cracks, findings: dict[str, MflFindings], seed: int) -> list[Answer]:
     return [
         _chosen(cracks, findings, seed),
         _six_models(cracks, findings, seed),

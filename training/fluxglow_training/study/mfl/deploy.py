@@ -10,12 +10,12 @@ from sklearn.pipeline import Pipeline
 from fluxglow.methods.mfl import glcm
 from fluxglow_training.export import Exported, Trained, checked
 from fluxglow_training.mfl.graphs import Builder
-from fluxglow_training.mfl.sizers import Examples, OnColumns, Sizer
+from fluxglow_training.mfl.sizers import OnColumns, Sizer, SizingExamples
 from fluxglow_training.mfl.table import FeatureTable
 from fluxglow_training.mfl.train import train_from
 from fluxglow_training.study.lab import Array
-from fluxglow_training.study.mfl.experiments import Findings
-from fluxglow_training.study.mfl.models import Choice, fit
+from fluxglow_training.study.mfl.experiments import MflFindings
+from fluxglow_training.study.mfl.models import ChosenModel, fit
 from fluxglow_training.study.mfl.problem import rmse
 
 CHOSEN = "chosen"
@@ -38,7 +38,7 @@ class Standardised(OnColumns):
         return checked(graph, rows, self.predict(rows), tolerance=1e-3)  # XGBoost sums in single precision
 
 
-def learn(choice: Choice, names: list[str], seed: int, examples: Examples) -> dict[str, Sizer]:
+def learn(choice: ChosenModel, names: list[str], seed: int, examples: SizingExamples) -> dict[str, Sizer]:
     """Fit `choice`, whose subset counts among `names`, to rows of all of a station's features."""
     columns = [glcm.NAMES.index(names[index]) for index in choice.subset]
     regressor = fit(choice.model, examples.rows[:, columns], examples.sizes, seed)
@@ -47,7 +47,7 @@ def learn(choice: Choice, names: list[str], seed: int, examples: Examples) -> di
 
 
 def deployable(
-    table: FeatureTable, names: list[str], findings: dict[str, Findings], stage: str, seed: int
+    table: FeatureTable, names: list[str], findings: dict[str, MflFindings], stage: str, seed: int
 ) -> Trained:
     """What `stage` chose, fitted to every flaw."""
     stages = {name: found.chosen if stage == CHOSEN else stage for name, found in findings.items()}

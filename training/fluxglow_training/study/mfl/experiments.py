@@ -9,10 +9,10 @@ from fluxglow_training.mfl.calibrate import specimen_folds
 from fluxglow_training.study.lab import Array, Lab
 from fluxglow_training.study.mfl.boosting import BOOSTERS, Boosting, draw_settings, score_subset
 from fluxglow_training.study.mfl.contest import Contest, judge
-from fluxglow_training.study.mfl.models import Choice, fit
+from fluxglow_training.study.mfl.models import ChosenModel, fit
 from fluxglow_training.study.mfl.optimisers import OPTIMISERS, Space
 from fluxglow_training.study.mfl.problem import Problem, rotate
-from fluxglow_training.study.mfl.search import Run, search
+from fluxglow_training.study.mfl.search import SearchRun, search
 from fluxglow_training.study.mfl.selection_bias import SelectionBias, measure_selection_bias
 from fluxglow_training.study.mfl.taguchi import Taguchi, run_taguchi
 
@@ -22,15 +22,15 @@ AS_GOOD = 1.05  # the search uses the fewest trees whose RMSE is within this fac
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExperimentPlan:
     draws: int  # from Table 8, for each booster
     population: int
     iterations: int
     runs: int
 
 
-PAPER = Plan(draws=20, population=20, iterations=50, runs=25)
-QUICK = Plan(draws=4, population=10, iterations=6, runs=7)
+PAPER = ExperimentPlan(draws=20, population=20, iterations=50, runs=25)
+QUICK = ExperimentPlan(draws=4, population=10, iterations=6, runs=7)
 
 
 @dataclass(frozen=True)
@@ -55,19 +55,19 @@ class Cracks:
 
 
 @dataclass(frozen=True)
-class Findings:
+class MflFindings:
     taguchi: Taguchi
-    tuning: list[Choice]
-    searched: Choice  # the model that the optimisers used, on all features
+    tuning: list[ChosenModel]
+    searched: ChosenModel  # the model that the optimisers used, on all features
     contest: Contest
-    choices: dict[str, Choice]  # by the stage that made each
+    choices: dict[str, ChosenModel]  # by the stage that made each
     chosen: str  # the stage with the least inner RMSE
     errors: dict[str, Array]  # of each choice on the untouched images
     unselected: Array  # the same for `searched`
     selection_bias: SelectionBias
 
 
-def _least(choices: list[Choice]) -> Choice:
+def _least(choices: list[ChosenModel]) -> ChosenModel:
     return min(choices, key=lambda choice: choice.inner_rmse)
 
 
@@ -75,13 +75,13 @@ def _on_all_features(problem: Problem, boosting: Boosting) -> Array:
     return score_subset(problem, boosting, tuple(range(problem.features.shape[1])))
 
 
-def _try_settings(lab: Lab, problem: Problem, settings: list[Boosting], task: str = "") -> list[Choice]:
+def _try_settings(lab: Lab, problem: Problem, settings: list[Boosting], task: str = "") -> list[ChosenModel]:
     responses = lab.map(partial(_on_all_features, problem), settings, task)
     everything = tuple(range(problem.features.shape[1]))
-    return [Choice(setting, everything, each) for setting, each in zip(settings, responses, strict=True)]
+    return [ChosenModel(setting, everything, each) for setting, each in zip(settings, responses, strict=True)]
 
 
-def _shortened(lab: Lab, problem: Problem, tuned: Choice) -> Choice:
+def _shortened(lab: Lab, problem: Problem, tuned: ChosenModel) -> ChosenModel:
     """A stand-in for the tuned model that is cheap enough to fit a hundred thousand times."""
     assert isinstance(tuned.model, Boosting)
     shorter = _try_settings(lab, problem, tuned.model.shorter())
@@ -89,11 +89,11 @@ def _shortened(lab: Lab, problem: Problem, tuned: Choice) -> Choice:
     return enough[0] if enough else _least(shorter or [tuned])
 
 
-def _best_found(runs: list[Run], boosting: Boosting) -> Choice:
-    return _least([Choice(boosting, run.subsets[run.best], run.responses[run.best]) for run in runs])
+def _best_found(runs: list[SearchRun], boosting: Boosting) -> ChosenModel:
+    return _least([ChosenModel(boosting, run.subsets[run.best], run.responses[run.best]) for run in runs])
 
 
-def study_dimension(lab: Lab, cracks: Cracks, dimension: str, plan: Plan, seed: int) -> Findings:
+def study_dimension(lab: Lab, cracks: Cracks, dimension: str, plan: ExperimentPlan, seed: int) -> MflFindings:
     problem, sizes = cracks.problem(dimension, seed), cracks.sizes[dimension]
     taguchi = run_taguchi(lab, problem, dimension, seed)
     settings = draw_settings(plan.draws, np.random.default_rng(seed))
@@ -112,14 +112,14 @@ def study_dimension(lab: Lab, cracks: Cracks, dimension: str, plan: Plan, seed: 
         choices[booster] = _least([c for c, s in zip(tuning, settings, strict=True) if s.booster == booster])
     choices |= {optimiser: _best_found(contest.of(optimiser), boosting) for optimiser in OPTIMISERS}
 
-    def untouched_errors(choice: Choice) -> Array:
+    def untouched_errors(choice: ChosenModel) -> Array:
         columns = list(choice.subset)
         regressor = fit(choice.model, problem.features[:, columns], problem.target, seed)
         return np.asarray(
             regressor.predict(cracks.features[cracks.untouched][:, columns]) - sizes[cracks.untouched]
         )
 
-    return Findings(
+    return MflFindings(
         taguchi,
         tuning,
         searched,

@@ -64,7 +64,7 @@ def fit(model: str | Boosting, features: Array, sizes: Array, seed: int) -> Any:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenModel:
     """A model and its features, with the responses on the inner folds that it was chosen by."""
 
     model: str | Boosting

@@ -10,14 +10,14 @@ from fluxglow_training.study.lab import Array
 from fluxglow_training.study.mfl.claims import dropped
 from fluxglow_training.study.mfl.contest import OBJECTIVES
 from fluxglow_training.study.mfl.decision import RESPONSES
-from fluxglow_training.study.mfl.experiments import Cracks, Findings
+from fluxglow_training.study.mfl.experiments import Cracks, MflFindings
 from fluxglow_training.study.mfl.indicators import pareto_front
 from fluxglow_training.study.mfl.optimisers import OPTIMISERS
 from fluxglow_training.study.mfl.taguchi import Taguchi
 from fluxglow_training.study.output import COLOURS, add_legend, heading_of, panels
 
 
-def features(cracks: Cracks, findings: dict[str, Findings]) -> Figure:
+def features(cracks: Cracks, findings: dict[str, MflFindings]) -> Figure:
     figure, grid = panels(3, 1, height=1.7, sharex=True)
     places = np.arange(len(cracks.names))
     for (axes,), (name, found) in zip(grid, findings.items(), strict=True):
@@ -65,7 +65,7 @@ def effects(taguchi: Taguchi) -> Figure:
     return figure
 
 
-def optimisers(findings: dict[str, Findings]) -> Figure:
+def optimisers(findings: dict[str, MflFindings]) -> Figure:
     """A row for each dimension: convergence, the runs' results, and Pareto fronts."""
     figure, grid = panels(len(findings), 3)
     for (course, ends, fronts), (name, found) in zip(grid, findings.items(), strict=True):
@@ -88,7 +88,7 @@ def optimisers(findings: dict[str, Findings]) -> Figure:
     return figure
 
 
-def estimates(cracks: Cracks, findings: dict[str, Findings]) -> Figure:
+def estimates(cracks: Cracks, findings: dict[str, MflFindings]) -> Figure:
     figure, grid = panels(1, len(findings), height=3)
     for axes, (name, found) in zip(grid[0], findings.items(), strict=True):
         true = cracks.sizes[name][cracks.untouched]

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from fluxglow_training.reports.page import Page
+from fluxglow_training.reports.page import ReportPage
 from fluxglow_training.study.mfl import plots
 from fluxglow_training.study.mfl.anova import anova
 from fluxglow_training.study.mfl.decision import RESPONSES, deng
-from fluxglow_training.study.mfl.experiments import GROUPS, INNER_FOLDS, Cracks, Findings, Plan
+from fluxglow_training.study.mfl.experiments import GROUPS, INNER_FOLDS, Cracks, ExperimentPlan, MflFindings
 from fluxglow_training.study.mfl.models import MODELS
 from fluxglow_training.study.mfl.optimisers import FEWEST, MOST
 from fluxglow_training.study.mfl.problem import rmse
@@ -14,8 +14,10 @@ from fluxglow_training.study.mfl.tables import TABLES
 from fluxglow_training.study.output import heading_of, plain, save_csv
 
 
-class Report:
-    def __init__(self, page: Page, cracks: Cracks, findings: dict[str, Findings], plan: Plan) -> None:
+class StudyReport:
+    def __init__(
+        self, page: ReportPage, cracks: Cracks, findings: dict[str, MflFindings], plan: ExperimentPlan
+    ) -> None:
         self._page, self._cracks, self._findings, self._plan = page, cracks, findings, plan
 
     def _rows(self, table: str, most: int | None = None) -> list[list[object]]:
@@ -82,7 +84,7 @@ class Report:
         ]
         page.table(["dimension", *(f"{name} ({short})" for short, name in MODELS.items())], rows)
 
-    def _taguchi(self, name: str, found: Findings) -> None:
+    def _taguchi(self, name: str, found: MflFindings) -> None:
         page, taguchi = self._page, found.taguchi
         page.heading(f"Taguchi L16 for {name}")
         header = [heading_of(each) for each in TABLES["l16"].header]

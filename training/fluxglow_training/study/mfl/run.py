@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 from fluxglow.methods.mfl import glcm
 from fluxglow.methods.mfl.settings import DIMENSIONS
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.datasets.samples import MflDataset
 from fluxglow_training.export import write_model
 from fluxglow_training.mfl.calibrate import specimen_folds
@@ -17,9 +17,9 @@ from fluxglow_training.mfl.table import FeatureTable, feature_table
 from fluxglow_training.study.lab import Array, Lab
 from fluxglow_training.study.mfl.claims import conclusion
 from fluxglow_training.study.mfl.deploy import CHOSEN, deployable
-from fluxglow_training.study.mfl.experiments import GROUPS, PAPER, Cracks, Plan, study_dimension
+from fluxglow_training.study.mfl.experiments import GROUPS, PAPER, Cracks, ExperimentPlan, study_dimension
 from fluxglow_training.study.mfl.optimisers import FEWEST
-from fluxglow_training.study.mfl.report import Report
+from fluxglow_training.study.mfl.report import StudyReport
 from fluxglow_training.study.output import Summary, listed, open_page, save_csv
 
 MIN_CRACKS = 30  # so that a fold trains on about as many images as the smallest subset has features
@@ -52,7 +52,7 @@ def gather(
     return cracks
 
 
-def _cautions(table: FeatureTable, cracks: Cracks, plan: Plan) -> list[str]:
+def _cautions(table: FeatureTable, cracks: Cracks, plan: ExperimentPlan) -> list[str]:
     cautions = []
     if plan != PAPER:
         cautions.append(
@@ -70,7 +70,7 @@ def _cautions(table: FeatureTable, cracks: Cracks, plan: Plan) -> list[str]:
     return cautions
 
 
-def run_study(lab: Lab, dataset: MflDataset, out: Path, plan: Plan, seed: int) -> Summary:
+def run_study(lab: Lab, dataset: MflDataset, out: Path, plan: ExperimentPlan, seed: int) -> Summary:
     dataset = join_repeated_pulls(oriented(dataset))
     table = feature_table(dataset)
     table = table.only(np.flatnonzero(np.isfinite(list(table.targets.values())).all(axis=0)))
@@ -85,5 +85,5 @@ def run_study(lab: Lab, dataset: MflDataset, out: Path, plan: Plan, seed: int) -
     save_csv(out / "groups.csv", ("image", "specimen", "group", "untouched"), rows)
     summary = Summary(dataset.simulated, _cautions(table, cracks, plan), conclusion(cracks, findings, seed))
     page = open_page("Flux-leakage study: choosing a model and its features", summary)
-    Report(page, cracks, findings, plan).write(out)
+    StudyReport(page, cracks, findings, plan).write(out)
     return summary

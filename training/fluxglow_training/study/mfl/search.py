@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.study.lab import Array, Lab
 from fluxglow_training.study.mfl.decision import RMSE_INNER
 from fluxglow_training.study.mfl.optimisers import OPTIMISERS, Space, Subset
@@ -14,7 +14,7 @@ BATCH = 250  # a subset takes milliseconds or less, so they travel together
 
 
 @dataclass
-class Run:
+class SearchRun:
     """Every evaluation of one run, in order."""
 
     optimiser: str
@@ -32,7 +32,7 @@ class Run:
 
 
 class _Stepper:
-    def __init__(self, run: Run, space: Space, seed: int) -> None:
+    def __init__(self, run: SearchRun, space: Space, seed: int) -> None:
         self._run, self._space = run, space
         # Runs of one number start from one population, whichever the optimiser: the rank tests pair them.
         self._steps = OPTIMISERS[run.optimiser](space, np.random.default_rng([seed, run.number]))
@@ -54,9 +54,9 @@ def search(
     wanted: Sequence[tuple[str, int]],
     seed: int,
     task: str = "",
-) -> list[Run]:
+) -> list[SearchRun]:
     """Make the `wanted` runs, each an optimiser and a number, with `space.evaluations` evaluations each."""
-    runs = [Run(*each) for each in wanted]
+    runs = [SearchRun(*each) for each in wanted]
     steppers = [_Stepper(run, space, seed) for run in runs]
     known: dict[Subset, Array] = {}
     iterations = range(1, space.iterations + 1)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fluxglow.progress import track
+from fluxglow.runtime.progress import track
 from fluxglow_training.study.lab import Array, Lab
 from fluxglow_training.study.mfl.boosting import Boosting, estimates, score_subset
 from fluxglow_training.study.mfl.optimisers import Space

@@ -10,7 +10,7 @@ from sklearn.feature_selection import f_regression, mutual_info_regression
 from fluxglow_training.study.lab import Array, Lab
 from fluxglow_training.study.mfl.anova import Setting, fitted
 from fluxglow_training.study.mfl.decision import RMSE_INNER, desirability
-from fluxglow_training.study.mfl.models import MODELS, Choice, fit
+from fluxglow_training.study.mfl.models import MODELS, ChosenModel, fit
 from fluxglow_training.study.mfl.optimisers import FEWEST, MOST, Subset
 from fluxglow_training.study.mfl.problem import Problem
 
@@ -62,12 +62,12 @@ class Taguchi:
     responses: Array  # a row for each setting
     model_errors: dict[str, Array]  # of each of the six models on all features, out of fold
 
-    def best(self) -> Choice:
+    def best(self) -> ChosenModel:
         """The row with the least inner RMSE. Logistic regression knows only a few sizes, so cannot win."""
         rows = [row for row, setting in enumerate(self.settings) if setting.model != "LoR"]
         row = min(rows, key=lambda row: self.responses[row, RMSE_INNER])
         setting = self.settings[row]
-        return Choice(setting.model, _leading(self.relevance, setting), self.responses[row])
+        return ChosenModel(setting.model, _leading(self.relevance, setting), self.responses[row])
 
     def most_desirable(self) -> tuple[Setting, Array, float]:
         """The setting, run or not, whose fitted responses are the most desirable; those; and how much."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.mfl.finder.maps import Maps, blurred, in_cells
-from fluxglow.methods.mfl.finder.settings import Cells, Limits
+from fluxglow.methods.mfl.finder.settings import Cells, SignalLimits
 from fluxglow.methods.mfl.glcm import Floats
 from fluxglow.methods.mfl.locate import Field
 from fluxglow.methods.mfl.reference import counts_of
@@ -54,7 +54,12 @@ def _extent(energy: Field, at: tuple[int, int], cells: Cells) -> tuple[int, int]
 
 
 def spots(
-    maps: Maps, shape: tuple[int, ...], classify: Classifier, cells: Cells, limits: Limits, threshold: float
+    maps: Maps,
+    shape: tuple[int, ...],
+    classify: Classifier,
+    cells: Cells,
+    limits: SignalLimits,
+    threshold: float,
 ) -> list[Spot]:
     """Each best score over `threshold`, and each signal too strong to be cleared by a score."""
     energy = maps.energy
@@ -87,7 +92,7 @@ def reference_values(cells: Cells) -> Floats:
     t, u = x / cells.columns - 9.3, y / cells.rows - 7.2
     grid: Pixels = counts_of(t * np.exp(-(t**2 + u**2) / 6))
     maps = Maps.of(in_cells(grid, cells), cells.wraps)
-    limits = Limits(faintest=0, strongest=1e9, swell=1)
+    limits = SignalLimits(faintest=0, strongest=1e9, swell=1)
     spot = max(
         spots(maps, grid.shape, lambda rows: rows[:, 3:4].astype(float) / 1e3, cells, limits, 1e-3),
         key=lambda spot: spot.score,

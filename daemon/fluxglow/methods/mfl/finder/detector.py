@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fluxglow.artifacts.model import Model
 from fluxglow.domain.examination import Expectation
 from fluxglow.domain.frame import Frame, PixelFormat
 from fluxglow.methods.mfl import causes, quality
@@ -12,7 +13,6 @@ from fluxglow.methods.mfl.flaw import Flaw, Survey, even_positions, scene_of
 from fluxglow.methods.mfl.health import health
 from fluxglow.methods.mfl.locate import MAX_FLAWS
 from fluxglow.methods.mfl.reference import require_same
-from fluxglow.model import Model
 
 
 class CellDetector:

@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from fluxglow.domain.result import Kind
-from fluxglow.methods.mfl.settings import Usable
-from fluxglow.settings import Strict
+from fluxglow.domain.strict import Strict
+from fluxglow.methods.mfl.settings import UsableScan
 
 VARIANT = "finder"
 GRAPH = "flaw"
@@ -19,16 +19,16 @@ class Cells(Strict):
     apart: int = Field(ge=1)  # two calls closer than this many cells are one
 
 
-class Limits(Strict):
+class SignalLimits(Strict):
     faintest: float = Field(ge=0)  # a cell with less energy is not shown to the classifier
     strongest: float = Field(gt=0)  # a cell with more is called whatever the classifier says
     swell: float = Field(gt=0)  # the most that the background strays from the scan's zero level
 
 
 class FinderSettings(Strict):
-    usable: Usable
+    usable: UsableScan
     cells: Cells
-    limits: Limits
+    limits: SignalLimits
     threshold: float = Field(gt=0, le=1)  # the least score that is called
     sure: float = Field(gt=0)  # the least that is called with no doubt
     kind: Kind

@@ -1,1 +1,1 @@
-"""Whole tubes: landmarks as witnesses, and flaws of every kind placed and sized."""
+"""Whole tubes: calibration on landmarks, and flaws of every kind placed and sized."""

@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fluxglow.artifacts.model import Model
 from fluxglow.domain.examination import Expectation
 from fluxglow.domain.frame import Frame, PixelFormat
 from fluxglow.domain.result import Kind
 from fluxglow.domain.scene import Landmark
-from fluxglow.methods.mfl.flaw import Flaw, Span, Survey, scene_of
+from fluxglow.methods.mfl.flaw import Flaw, Interval, Survey, scene_of
 from fluxglow.methods.mfl.harmless import field_of
 from fluxglow.methods.mfl.reference import require_same
+from fluxglow.methods.mfl.tube.calibration import ScanCalibration, read_tube
 from fluxglow.methods.mfl.tube.features import WINDOW, Measured, offsets_round
 from fluxglow.methods.mfl.tube.harmless import excerpt, is_harmless
 from fluxglow.methods.mfl.tube.reference import reference_values
@@ -18,9 +20,7 @@ from fluxglow.methods.mfl.tube.scan import prepare
 from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
 from fluxglow.methods.mfl.tube.separation import patterns_of
 from fluxglow.methods.mfl.tube.settings import TubeSettings
-from fluxglow.methods.mfl.tube.sizing import BOUNDS, SURELY_DEEP, Estimate, GraphName, distance
-from fluxglow.methods.mfl.tube.witness import Testimony, read_tube
-from fluxglow.model import Model
+from fluxglow.methods.mfl.tube.sizing import BOUNDS, SURELY_DEEP, GraphName, TubeEstimate, distance
 
 REFERENCE_TOLERANCE = 0.01
 LONGEST_LOCAL = 4.0  # walls: the scale of a signal that is too long for the local sizer's filters
@@ -37,7 +37,7 @@ class _Sized:
     graph: GraphName
     signal: Signal
     measured: Measured
-    estimate: Estimate | None = None
+    estimate: TubeEstimate | None = None
     doubt: str | None = None
     surely_deep: bool = False  # its strength alone shows that, whatever the doubt
 
@@ -72,14 +72,14 @@ class TubeDetector:
             (first, last + 1),
         )
 
-    def _flaws(self, graph: GraphName, pull: Testimony) -> list[_Sized]:
+    def _flaws(self, graph: GraphName, pull: ScanCalibration) -> list[_Sized]:
         signals = (pull.seen.rings if graph == "ring" else pull.seen.local)[:MOST_SIGNALS]
         if examples := [field_of(example) for example in self.settings.harmless.get(graph, [])]:
             background = self.settings.background
             signals = [each for each in signals if not is_harmless(excerpt(each, pull, background), examples)]
         return [self._flaw(graph, signal, pull) for signal in signals]
 
-    def _flaw(self, graph: GraphName, signal: Signal, pull: Testimony) -> _Sized:
+    def _flaw(self, graph: GraphName, signal: Signal, pull: ScanCalibration) -> _Sized:
         flaw = _Sized(
             graph, signal, pull.measure_ring(signal) if graph == "ring" else pull.measure_local(signal)
         )
@@ -91,7 +91,7 @@ class TubeDetector:
         answer = self._graphs[flaw.graph].run(
             (flaw.measured.features if kind == 1 else flaw.measured.inputs)[None]
         )
-        estimate = Estimate.of(answer[0], self._probe.unit_mm, BOUNDS[kind])
+        estimate = TubeEstimate.of(answer[0], self._probe.unit_mm, BOUNDS[kind])
         if pull.out_of_range:
             return replace(flaw, estimate=estimate.doubted(), doubt="the probe's gain or speed is in doubt")
         doubt = self._spoiled(flaw, pull) or self._unfamiliar(flaw)
@@ -99,7 +99,7 @@ class TubeDetector:
             return replace(flaw, estimate=estimate.at_least(SURELY_DEEP), doubt=doubt, surely_deep=True)
         return replace(flaw, estimate=estimate.doubted() if doubt else estimate, doubt=doubt)
 
-    def _spoiled(self, flaw: _Sized, pull: Testimony) -> str | None:
+    def _spoiled(self, flaw: _Sized, pull: ScanCalibration) -> str | None:
         """By what lies round it."""
         signal, probe = flaw.signal, self._probe
         reach = max(WINDOW * probe.unit_px, OWN * signal.scale)
@@ -154,11 +154,11 @@ class TubeDetector:
             return "thinning"
         return "crack" if flaw.estimate.pit < 0.5 else "pit" if flaw.graph == "local" else "thinning"
 
-    def _placed(self, flaw: _Sized, pull: Testimony) -> Flaw:
+    def _placed(self, flaw: _Sized, pull: ScanCalibration) -> Flaw:
         probe, scan, measured, estimate = self._probe, pull.seen.scan, flaw.measured, flaw.estimate
         span, step = probe.sensors * probe.mm_per_sensor, measured.pull.step_mm
         if estimate and flaw.graph == "ring":
-            estimate = replace(estimate, length=Span(span, span, span))
+            estimate = replace(estimate, length=Interval(span, span, span))
         rows, columns = probe.sensors if flaw.graph == "ring" else UNSIZED_ROWS, 2 * flaw.signal.scale
         if estimate:
             rows, columns = estimate.length.value / probe.mm_per_sensor, estimate.width.value / step
@@ -179,7 +179,7 @@ class TubeDetector:
         return replace(found, sizes=sizes, worst_depth=estimate.worst_depth * wall, side=estimate.side)
 
 
-def _landmarks(pull: Testimony) -> list[Landmark]:
+def _landmarks(pull: ScanCalibration) -> list[Landmark]:
     seen = pull.seen
     return [
         Landmark(

@@ -9,12 +9,12 @@ import numpy as np
 
 from fluxglow.methods.mfl.harmless import best_match, fitted, shifted
 from fluxglow.methods.mfl.locate import Field
+from fluxglow.methods.mfl.tube.calibration import ScanCalibration
 from fluxglow.methods.mfl.tube.features import WINDOW, window_at
 from fluxglow.methods.mfl.tube.scan import Floats
 from fluxglow.methods.mfl.tube.search import OWN, Signal, find_signals, responses, thresholds_for
 from fluxglow.methods.mfl.tube.separation import without_leak
 from fluxglow.methods.mfl.tube.settings import Background
-from fluxglow.methods.mfl.tube.witness import Testimony
 
 # What an example may leave unexplained: a share of the signal, and no more than so many thresholds. A pinhole
 # through 40% of the wall gives several times that.
@@ -31,7 +31,7 @@ class Excerpt:
     least: Floats  # the background's thresholds
 
 
-def excerpt(signal: Signal, pull: Testimony, background: Background) -> Excerpt:
+def excerpt(signal: Signal, pull: ScanCalibration, background: Background) -> Excerpt:
     seen, probe = pull.seen, pull.probe
     ring, step = signal in seen.rings, pull.track.step_over(signal.column, OWN * signal.scale)[0]
     reach = round(max(WINDOW * probe.unit_mm / step, OWN * signal.scale))

@@ -49,7 +49,7 @@ class Pattern:
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class LandmarkMatch:
     pattern: Pattern
     column: float
     speed: float  # of the probe there, against training
@@ -72,7 +72,7 @@ def any_weld(unit_px: float, height: float) -> Pattern:
     return Pattern("weld", height * (poles[0] - poles[1]), 0.3)
 
 
-def refined(ring: Floats, pattern: Pattern, column: float, speed: float) -> Sighting | None:
+def refined(ring: Floats, pattern: Pattern, column: float, speed: float) -> LandmarkMatch | None:
     """By Gauss-Newton, over a sloping background such as thinning gives."""
     reach = pattern.half_width / speed
     places = np.arange(max(0, round(column - reach)), min(len(ring), round(column + reach) + 1))
@@ -91,7 +91,7 @@ def refined(ring: Floats, pattern: Pattern, column: float, speed: float) -> Sigh
         if max(abs(shift) / reach, abs(stretch)) < SETTLED * gain:
             break
     likeness = basis[:, 0] @ seen / (np.linalg.norm(basis[:, 0]) * np.linalg.norm(seen))
-    return Sighting(pattern, float(column), float(speed), float(gain), float(likeness))
+    return LandmarkMatch(pattern, float(column), float(speed), float(gain), float(likeness))
 
 
 def _likely(
@@ -116,7 +116,7 @@ def _likely(
 
 def find_landmarks(
     ring: Floats, patterns: list[Pattern], speeds: tuple[float, float], least: float
-) -> list[Sighting]:
+) -> list[LandmarkMatch]:
     """In order along the tube. Where two kinds fit one signal, the better fit has it."""
     fits = [
         fit
@@ -143,7 +143,7 @@ def _bends(line: Floats, lag: int) -> Floats:
 
 def find_under_flaw(
     ring: Floats, patterns: list[Pattern], within: tuple[float, float], speed: float, gain: float, lag: int
-) -> Sighting | None:
+) -> LandmarkMatch | None:
     """A landmark that a flaw's signal swamps, by the bends that it gives the ring over `lag` columns.
 
     Thinning is too smooth to hide those, and a crack too narrow to hide them all.
@@ -156,11 +156,11 @@ def find_under_flaw(
         near = _bends(ring.take(np.arange(first - 2 * reach, last + 2 * reach + 1), mode="clip"), lag)
         misses = np.abs(sliding_window_view(near[reach:-reach], len(own)) - own)
         shown = np.maximum(np.abs(own) - misses, 0).sum(axis=1) / np.abs(own).sum()
-        fits.append(Sighting(pattern, first + int(shown.argmax()), tried, gain, float(shown.max())))
+        fits.append(LandmarkMatch(pattern, first + int(shown.argmax()), tried, gain, float(shown.max())))
     return max((fit for fit in fits if fit.likeness > RECOGNISED), key=lambda fit: fit.likeness, default=None)
 
 
-def fit_end(ring: Floats, pattern: Pattern, end: End, speeds: tuple[float, float]) -> Sighting:
+def fit_end(ring: Floats, pattern: Pattern, end: End, speeds: tuple[float, float]) -> LandmarkMatch:
     """From its flank inside the tube. The pattern is the first end's, and the last end's is its negative."""
     inwards = 1 if end.inside > end.column else -1
     first = max(pattern.top, round(abs(end.inside - end.column)))
@@ -171,6 +171,6 @@ def fit_end(ring: Floats, pattern: Pattern, end: End, speeds: tuple[float, float
     sizes = np.linalg.norm(shapes, axis=1) + 1e-30
     best = int(np.argmax(matches := shapes @ ring[places] / sizes))
     likeness = matches[best] / (np.linalg.norm(ring[places]) + 1e-30)
-    return Sighting(
+    return LandmarkMatch(
         pattern, end.column, float(tried[best]), float(matches[best] / sizes[best]), float(likeness)
     )

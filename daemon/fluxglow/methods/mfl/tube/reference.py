@@ -3,10 +3,10 @@
 import numpy as np
 
 from fluxglow.domain.frame import Frame
+from fluxglow.methods.mfl.tube.calibration import calibrate_scan
 from fluxglow.methods.mfl.tube.scan import Floats, prepare
 from fluxglow.methods.mfl.tube.separation import patterns_of, separate
 from fluxglow.methods.mfl.tube.settings import Background, Probe, Template
-from fluxglow.methods.mfl.tube.witness import testify
 
 _COLUMNS = 2400
 _PROBE = Probe(
@@ -46,7 +46,7 @@ def reference_values() -> list[float]:
         "support": Template(values=(-5000 * _lobes(offsets, 30)).tolist(), scatter=0.08),
     }
     seen = separate(prepare(_drawn(), _PROBE), _PROBE, patterns_of(templates), Background(leak=0.003))  # type: ignore[arg-type]
-    pull = testify(seen, _PROBE, [])
+    pull = calibrate_scan(seen, _PROBE, [])
     signals = [*map(pull.measure_local, seen.local), *map(pull.measure_ring, seen.rings)]
     values = [[each.column / _COLUMNS, each.lopsided, *each.features] for each in signals]
     return [seen.gain, pull.speed, pull.magnet, len(seen.landmarks), *map(float, np.concatenate(values))]

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Frame, PixelFormat, Pixels, Resampling, conform
-from fluxglow.errors import UnusableImageError
 from fluxglow.methods.mfl.repair import held, repeated
 from fluxglow.methods.mfl.tube import causes
 from fluxglow.methods.mfl.tube.fins import find_fins
@@ -44,14 +44,14 @@ class End:
 
 
 @dataclass(frozen=True)
-class Fault:
+class SensorFault:
     problem: str
     where: Mask  # sensors x columns
     by_part: bool = False  # a flaw may be its cause
 
 
 @dataclass(frozen=True)
-class Scan:
+class TubeScan:
     """A row for each sensor, running from the tube's start, whichever way the file was stored."""
 
     ring: Floats  # the mean round the tube: landmarks, and flaws that go all round
@@ -59,7 +59,7 @@ class Scan:
     noise: float
     start: End | None
     finish: End | None
-    faults: list[Fault]
+    faults: list[SensorFault]
     transposed: bool
     reversed: bool
     gains_known: bool = True  # a landmark or an end showed each sensor's gain
@@ -156,7 +156,7 @@ def _longest_by_chance(noise: float, step: float) -> int:
     return math.ceil(math.log(CHANCE) / math.log(once))
 
 
-def _faults(grid: Pixels, levels: Floats, noise: float) -> tuple[list[Fault], Mask]:
+def _faults(grid: Pixels, levels: Floats, noise: float) -> tuple[list[SensorFault], Mask]:
     """Readings that are wrong, and those that are railed."""
     railed = np.zeros(grid.shape, bool)
     for extreme in (grid == grid.min(), grid == grid.max()):
@@ -172,10 +172,10 @@ def _faults(grid: Pixels, levels: Floats, noise: float) -> tuple[list[Fault], Ma
         return np.repeat(stretches, STRETCH, axis=1)[:, : grid.shape[1]]
 
     return [
-        Fault("dead or stuck", stuck),
-        Fault("copying the next", twin & ~stuck),
-        Fault("too quiet", by_column(ratio < NOISE_RANGE[0]) & ~stuck),
-        Fault("noisy", by_column(ratio > NOISE_RANGE[1])),
+        SensorFault("dead or stuck", stuck),
+        SensorFault("copying the next", twin & ~stuck),
+        SensorFault("too quiet", by_column(ratio < NOISE_RANGE[0]) & ~stuck),
+        SensorFault("noisy", by_column(ratio > NOISE_RANGE[1])),
     ], railed
 
 
@@ -221,7 +221,7 @@ def _upright(frame: Frame, probe: Probe) -> tuple[Pixels, bool]:
     return (grid.T if transposed else grid), transposed
 
 
-def _evenly(scan: Scan, resampling: Resampling) -> Scan:
+def _evenly(scan: TubeScan, resampling: Resampling) -> TubeScan:
     among = len(scan.ring) - 1 - resampling.among[::-1] if scan.reversed else resampling.among
     evenly, nearest, every = (
         replace(resampling, among=among),
@@ -250,13 +250,13 @@ def _evenly(scan: Scan, resampling: Resampling) -> Scan:
     )
 
 
-def prepare(frame: Frame, probe: Probe) -> Scan:
+def prepare(frame: Frame, probe: Probe) -> TubeScan:
     """The probe's health is judged on the readings as they were taken, since resampling smooths noise."""
     scan = _as_taken(frame.as_taken(), probe)
     return _evenly(scan, frame.resampling) if frame.resampling else scan
 
 
-def _as_taken(frame: Frame, probe: Probe) -> Scan:
+def _as_taken(frame: Frame, probe: Probe) -> TubeScan:
     grid, transposed = _upright(frame, probe)
     ring = centred(grid.mean(axis=0, dtype=np.float32)[None])[0]
     start, finish = find_ends(ring, probe.end_height)
@@ -284,17 +284,17 @@ def _as_taken(frame: Frame, probe: Probe) -> Scan:
     measured = _sensor_gains(field, np.asarray(~clipped.any(axis=0)), noise)
     gains = (np.ones(len(field), np.float32) if measured is None else measured)[:, None]
     weak = ~((SENSOR_GAIN_RANGE[0] <= gains) & (gains <= SENSOR_GAIN_RANGE[1]))
-    faults.append(Fault("weak, or too strong", weak & ~wrong))
+    faults.append(SensorFault("weak, or too strong", weak & ~wrong))
     wrong |= weak
     field /= np.where(weak, 1, gains)
     field[wrong] = 0
     ring = field.sum(axis=0) / np.maximum(len(field) - wrong.sum(axis=0, dtype=np.float32), 1)
     field -= ring
     field[wrong | ~inside] = 0
-    faults = [Fault(each.problem, each.where & ~railed) for each in faults if each.where.any()]
-    faults += [Fault("railed", railed & ~clipped), Fault("clipped", clipped, by_part=True)]
+    faults = [SensorFault(each.problem, each.where & ~railed) for each in faults if each.where.any()]
+    faults += [SensorFault("railed", railed & ~clipped), SensorFault("clipped", clipped, by_part=True)]
     faults = [replace(each, where=each.where & inside) for each in faults if (each.where & inside).any()]
     ripple = np.array([fins.height, fins.error]) if fins else None
-    return Scan(
+    return TubeScan(
         ring, field, noise, start, finish, faults, transposed, reverse, measured is not None, fins=ripple
     )

@@ -1,4 +1,4 @@
-"""One scan, taken apart: its landmarks, what they witness of the pull, and the signals that remain."""
+"""One scan, taken apart: its landmarks, what they show of the pull, and the signals that remain."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,18 +10,18 @@ import numpy as np
 from fluxglow.domain.scene import LandmarkKind
 from fluxglow.methods.mfl.tube.landmarks import (
     CORE,
+    LandmarkMatch,
     Pattern,
-    Sighting,
     any_weld,
     find_landmarks,
     find_under_flaw,
     fit_end,
 )
-from fluxglow.methods.mfl.tube.scan import Floats, Scan
+from fluxglow.methods.mfl.tube.scan import Floats, TubeScan
 from fluxglow.methods.mfl.tube.search import FINEST, Signal, find_signals
 from fluxglow.methods.mfl.tube.settings import Background, Probe, Template
 
-PLATES = ("sheet", "support")  # made to a drawing, so their signals can be witnesses
+PLATES = ("sheet", "support")  # made to a drawing, so their signals can serve as references
 SPEEDS = (0.55, 1.8)  # that are searched, against training
 SPEED_SPREAD = 1.33  # a factor: a landmark's speed against that at the ends, so that no weld passes for one
 WELD_WIDTHS = (0.4, 2.5)  # against the pattern's, as speeds
@@ -29,7 +29,7 @@ FAINTEST = 0.2  # of a landmark in training
 FAINTEST_WELD = 8  # times the noise of the ring
 OWN_GAIN = 1.25  # a factor: past it, what a landmark lacks or adds is left in the signal as a flaw
 SHOULDER = 2.0  # times the usual gain: what looks like so strong a plate is the shoulder of a flaw's signal
-DISTURBED = 0.05  # a landmark under a flaw's signal of this share of its own is a poor witness
+DISTURBED = 0.05  # a landmark under a flaw's signal of this share of its own is a poor reference
 SPILL = 3.0  # a flaw's signal on the far side of the tube, at most, against its mean size round the tube
 SPILL_WALLS = 3.0  # over which that falls to half
 TAIL_SCATTER = 0.3  # of a landmark's tail, which is learnt less well than its lobes
@@ -48,10 +48,12 @@ Columns = tuple[float, float]
 
 @dataclass(frozen=True)
 class SeparatedScan:
-    scan: Scan
-    ends: list[Sighting]
-    landmarks: list[Sighting]  # sheets, supports and welds, in order
-    witnesses: list[Sighting]  # the sheets and supports that show the gain and speed best, or else the ends
+    scan: TubeScan
+    ends: list[LandmarkMatch]
+    landmarks: list[LandmarkMatch]  # sheets, supports and welds, in order
+    references: list[
+        LandmarkMatch
+    ]  # the sheets and supports that show the gain and speed best, or else the ends
     gain: float
     local: list[Signal]
     rings: list[Signal]
@@ -84,7 +86,7 @@ def without_leak(local: Floats, ring: Floats, probe: Probe, leak: float) -> Floa
     return shrunk(local, leak * envelope(ring, probe.unit_px))
 
 
-def find_local(scan: Scan, probe: Probe, background: Background) -> list[Signal]:
+def find_local(scan: TubeScan, probe: Probe, background: Background) -> list[Signal]:
     # The gain is not known yet, and the noise follows it well enough to set a threshold.
     least = scan.noise / probe.noise * np.array(background.local or [0])
     return find_signals(
@@ -106,7 +108,7 @@ def _around(column: float, half: float, columns: int) -> tuple[slice, Floats]:
     return span, np.abs(np.arange(span.start, span.stop) - column) / half
 
 
-def quiet_ring(scan: Scan, probe: Probe, local: list[Signal]) -> tuple[Floats, Floats]:
+def quiet_ring(scan: TubeScan, probe: Probe, local: list[Signal]) -> tuple[Floats, Floats]:
     """The ring with as little as may be of the `local` flaws, and the most that can remain of them."""
     quiet, columns = scan.ring.astype(np.float64), len(scan.ring)
     spill, taken = np.zeros(columns), np.zeros(columns)
@@ -121,7 +123,7 @@ def quiet_ring(scan: Scan, probe: Probe, local: list[Signal]) -> tuple[Floats, F
     return quiet, spill
 
 
-def _without(ring: Floats, sightings: list[Sighting]) -> Floats:
+def _without(ring: Floats, sightings: list[LandmarkMatch]) -> Floats:
     ring = ring.copy()
     for sighting in sightings:
         span = sighting.span(len(ring))
@@ -129,7 +131,7 @@ def _without(ring: Floats, sightings: list[Sighting]) -> Floats:
     return ring
 
 
-def _without_ends(ring: Floats, ends: list[Sighting], scan: Scan) -> Floats:
+def _without_ends(ring: Floats, ends: list[LandmarkMatch], scan: TubeScan) -> Floats:
     ring = _without(ring, ends)
     ring[: scan.inside.start] = ring[scan.inside.stop :] = 0
     for end in ends:
@@ -138,7 +140,7 @@ def _without_ends(ring: Floats, ends: list[Sighting], scan: Scan) -> Floats:
     return ring
 
 
-def _scatter(sightings: list[Sighting], columns: int, probe: Probe) -> Floats:
+def _scatter(sightings: list[LandmarkMatch], columns: int, probe: Probe) -> Floats:
     """How far the landmarks' signals may be from their patterns."""
     scatter = np.zeros(columns)
     for each in sightings:
@@ -150,7 +152,7 @@ def _scatter(sightings: list[Sighting], columns: int, probe: Probe) -> Floats:
     return scatter
 
 
-def _weld_tails(welds: list[Sighting], columns: int, probe: Probe) -> Floats:
+def _weld_tails(welds: list[LandmarkMatch], columns: int, probe: Probe) -> Floats:
     """No two welds are alike, so no pattern foretells how far their signals reach."""
     tails, half = np.zeros(columns), WELD_TAIL_WALLS * probe.unit_px
     for weld in welds:
@@ -159,7 +161,7 @@ def _weld_tails(welds: list[Sighting], columns: int, probe: Probe) -> Floats:
     return tails
 
 
-def _bridged(ring: Floats, allowance: Floats, scan: Scan, probe: Probe) -> Floats:
+def _bridged(ring: Floats, allowance: Floats, scan: TubeScan, probe: Probe) -> Floats:
     """Long thinning runs on under landmarks, so what they may explain is measured from a line across them."""
     inside = np.zeros(len(ring), bool)
     inside[scan.inside] = True
@@ -176,8 +178,8 @@ def _bridged(ring: Floats, allowance: Floats, scan: Scan, probe: Probe) -> Float
     return np.asarray(np.where(clear, ring, line + shrunk(ring - line, allowance)) * inside)
 
 
-def _witnesses(plates: list[Sighting], ends: list[Sighting], spill: Floats) -> list[Sighting]:
-    def undisturbed(sighting: Sighting) -> bool:
+def _witnesses(plates: list[LandmarkMatch], ends: list[LandmarkMatch], spill: Floats) -> list[LandmarkMatch]:
+    def undisturbed(sighting: LandmarkMatch) -> bool:
         reach = sighting.pattern.half_width
         near = spill[max(0, int(sighting.column - reach)) : int(sighting.column + reach)]
         return bool(near.max() < SPILL * DISTURBED * sighting.gain * sighting.pattern.height)
@@ -185,7 +187,7 @@ def _witnesses(plates: list[Sighting], ends: list[Sighting], spill: Floats) -> l
     return list(filter(undisturbed, plates)) or ends or plates
 
 
-def _explains(plate: Sighting, ring: Floats, spill: Floats) -> bool:
+def _explains(plate: LandmarkMatch, ring: Floats, spill: Floats) -> bool:
     """A flaw's signal has a shoulder that can look like a support. Taking that away leaves more, not less."""
     reach = plate.pattern.half_width
     span = slice(max(0, int(plate.column - reach)), min(len(ring), int(plate.column + reach)))
@@ -208,22 +210,22 @@ def faintest_rings(background: Background, tallest: float, probe: Probe) -> Floa
 
 @dataclass(frozen=True)
 class _Plates:
-    ends: list[Sighting]
-    seen: list[Sighting]
-    witnesses: list[Sighting]
+    ends: list[LandmarkMatch]
+    seen: list[LandmarkMatch]
+    references: list[LandmarkMatch]
     gain: float
     speed: float
 
     @property
-    def bounded(self) -> list[Sighting]:
+    def bounded(self) -> list[LandmarkMatch]:
         limits = self.gain / OWN_GAIN, self.gain * OWN_GAIN
         return [replace(each, gain=float(np.clip(each.gain, *limits))) for each in self.seen]
 
 
 def _find_plates(
-    ring: Floats, spill: Floats, scan: Scan, probe: Probe, patterns: Patterns, unseen: Sequence[Columns]
+    ring: Floats, spill: Floats, scan: TubeScan, probe: Probe, patterns: Patterns, unseen: Sequence[Columns]
 ) -> _Plates:
-    def ends_in(ring: Floats) -> list[Sighting]:
+    def ends_in(ring: Floats) -> list[LandmarkMatch]:
         fits = (fit_end(ring, patterns["end"], end, SPEEDS) for end in (scan.start, scan.finish) if end)
         return [fit for fit in fits if fit.gain > 0]
 
@@ -234,21 +236,23 @@ def _find_plates(
     plates = find_landmarks(_without_ends(ring, ends, scan), kinds, speeds, FAINTEST)
     plates = [each for each in plates if each.gain < SHOULDER * np.median([other.gain for other in plates])]
     ends = ends_in(_without(ring, plates))
-    witnesses = _witnesses(plates, ends, spill)
-    gain = float(np.median([witness.gain for witness in witnesses])) if witnesses else 1.0
-    plates = [each for each in plates if each in witnesses or _explains(each, ring, spill)]
+    references = _witnesses(plates, ends, spill)
+    gain = float(np.median([reference.gain for reference in references])) if references else 1.0
+    plates = [each for each in plates if each in references or _explains(each, ring, spill)]
     for within in unseen:
-        usual = float(np.median([witness.speed for witness in witnesses] or [speed]))
+        usual = float(np.median([reference.speed for reference in references] or [speed]))
         lag = max(1, round(BEND_WALLS * probe.unit_px))
         if plate := find_under_flaw(_without(ring, plates), kinds, within, usual, gain, lag):
             plates.append(plate)
-    return _Plates(ends, plates, witnesses, gain, speed)
+    return _Plates(ends, plates, references, gain, speed)
 
 
-def _find_welds(ring: Floats, allowance: Floats, noise: float, weld: Pattern, speed: float) -> list[Sighting]:
+def _find_welds(
+    ring: Floats, allowance: Floats, noise: float, weld: Pattern, speed: float
+) -> list[LandmarkMatch]:
     widths = (speed * WELD_WIDTHS[0], speed * WELD_WIDTHS[1])
 
-    def stands_out(each: Sighting) -> bool:
+    def stands_out(each: LandmarkMatch) -> bool:
         """The flank of thinning's signal has ripples that look like faint welds."""
         at, reach = round(each.column), WELD_ALONE * weld.half_width
         around = np.abs(ring[max(0, at - reach) : at + reach]).max()
@@ -258,7 +262,7 @@ def _find_welds(ring: Floats, allowance: Floats, noise: float, weld: Pattern, sp
 
 
 def separate(
-    scan: Scan, probe: Probe, patterns: Patterns, background: Background, unseen: Sequence[Columns] = ()
+    scan: TubeScan, probe: Probe, patterns: Patterns, background: Background, unseen: Sequence[Columns] = ()
 ) -> SeparatedScan:
     """`unseen` is where the layout has a sheet or support that an earlier look did not find."""
     local = find_local(scan, probe, background)
@@ -267,7 +271,7 @@ def separate(
     fins = 0 if scan.fins is None else np.minimum(scan.fins[1], FIN_SHARE * tallest_plate(patterns))
     fins = np.where(fins > FIN_NOISES * noise, fins, 0)
     weld = patterns.get("weld") or any_weld(probe.unit_px, probe.end_height)
-    welds: list[Sighting] = []
+    welds: list[LandmarkMatch] = []
     for _ in range(ROUNDS):
         plates = _find_plates(_without(quiet, welds), spill, scan, probe, patterns, unseen)
         ring = _without_ends(_without(quiet, plates.bounded), plates.ends, scan)
@@ -281,9 +285,9 @@ def separate(
     rings = find_signals(residue[None], noise, least, wraps=False)
     landmarks = sorted(plates.seen + welds, key=lambda each: each.column)
     return SeparatedScan(
-        scan, plates.ends, landmarks, plates.witnesses, plates.gain, local, rings, allowance, residue
+        scan, plates.ends, landmarks, plates.references, plates.gain, local, rings, allowance, residue
     )
 
 
-def _touch(one: Sighting, other: Sighting) -> bool:
+def _touch(one: LandmarkMatch, other: LandmarkMatch) -> bool:
     return abs(one.column - other.column) < one.pattern.half_width + other.pattern.half_width

@@ -8,8 +8,8 @@ from typing import Literal
 from pydantic import Field
 
 from fluxglow.domain.scene import LandmarkKind
+from fluxglow.domain.strict import Strict
 from fluxglow.methods.mfl.settings import Harmless
-from fluxglow.settings import Strict
 
 VARIANT = "tube"  # in the manifest
 USUAL_WALL_MM = 2.0  # sets the filters' sizes where the wall is not known
@@ -60,7 +60,7 @@ class Layout(Strict):
     landmarks_mm: list[float]
 
 
-class TrainingDomain(Strict):
+class TubeDomain(Strict):
     """The signals that a sizer knows."""
 
     centre: list[float]  # of the shape features
@@ -87,7 +87,7 @@ class TubeSettings(Strict):
     templates: dict[LandmarkKind, Template]
     background: Background
     layouts: list[Layout]
-    domains: dict[Literal["local", "ring"], TrainingDomain]  # by graph; none if the model does not size
+    domains: dict[Literal["local", "ring"], TubeDomain]  # by graph; none if the model does not size
     physics: Physics | None
     # Sizers of the second kind learnt from lifted probes and lopsided signals too. Those of the first, in
     # models of format 2, did not.

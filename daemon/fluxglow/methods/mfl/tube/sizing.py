@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fluxglow.methods.mfl.flaw import Span
+from fluxglow.methods.mfl.flaw import Interval
 from fluxglow.methods.mfl.tube.features import Measured
 from fluxglow.methods.mfl.tube.scan import Floats
-from fluxglow.methods.mfl.tube.settings import TrainingDomain
+from fluxglow.methods.mfl.tube.settings import TubeDomain
 
 GraphName = Literal["local", "ring"]
 # A sizer's answer, in order. Depths are shares of the wall, and other sizes are logarithms of mm.
@@ -36,18 +36,18 @@ BOUNDS = {1: Bound(tail=0.5, tight=0.033), 2: Bound(tail=0.3, tight=0.036)}
 
 
 @dataclass(frozen=True)
-class Estimate:
-    depth: Span  # as a share of the wall
-    length: Span  # mm
-    width: Span
+class TubeEstimate:
+    depth: Interval  # as a share of the wall
+    length: Interval  # mm
+    width: Interval
     worst_depth: float
     inner: float  # the chance that it is on the probe's side
     pit: float  # and that it is no crack
 
     @classmethod
-    def of(cls, answer: Floats, wall_mm: float, bound: Bound) -> "Estimate":
-        def span(value: float, low: float, high: float) -> Span:
-            return Span(value, min(low, value), max(high, value))
+    def of(cls, answer: Floats, wall_mm: float, bound: Bound) -> "TubeEstimate":
+        def span(value: float, low: float, high: float) -> Interval:
+            return Interval(value, min(low, value), max(high, value))
 
         depth = span(*np.clip(answer[:3], 0.01, 1).tolist())
         length, width = (span(*np.exp(np.clip(answer[at : at + 3], -9, 9)).tolist()) for at in (3, 6))
@@ -56,11 +56,11 @@ class Estimate:
         worst *= 1 + (bound.tight * wall_mm / width.low) ** TIGHT_POWER
         return cls(depth, length, width, min(worst, 1), inner, pit)
 
-    def at_least(self, depth: float) -> "Estimate":
+    def at_least(self, depth: float) -> "TubeEstimate":
         """For a signal whose strength alone is to be trusted."""
-        return replace(self.doubted(), depth=Span(max(self.depth.value, depth), depth, 1))
+        return replace(self.doubted(), depth=Interval(max(self.depth.value, depth), depth, 1))
 
-    def doubted(self) -> "Estimate":
+    def doubted(self) -> "TubeEstimate":
         length, width = (each.widened(IN_DOUBT, each.low / 2, np.inf) for each in (self.length, self.width))
         return replace(
             self,
@@ -76,7 +76,7 @@ class Estimate:
         return "inner" if self.inner > SURE else "outer" if self.inner < 1 - SURE else None
 
 
-def distance(domain: TrainingDomain, measured: Measured) -> float:
+def distance(domain: TubeDomain, measured: Measured) -> float:
     """From the shapes of the signals trained on, in their spreads. Noise spreads a faint signal further."""
     along = np.array(domain.axes) @ (measured.shape - domain.centre)
     return float(np.sqrt(np.mean(along**2 / (np.square(domain.spread) + measured.noise**2))))

@@ -49,7 +49,7 @@ class Track:
 
 
 @dataclass(frozen=True)
-class Mark:
+class TrackMark:
     column: float
     required: bool  # the layout must have it, as it must a plain support, and need not a weld
 
@@ -84,8 +84,8 @@ def _pinned(track: Track, pins: list[tuple[float, float]]) -> Track:
         gap = slice(round(first), round(last))
         miss = last_mm - first_mm - (track.position(last) - track.position(first))
         # Landmarks stand a little off their drawn places, so the speed takes up only what wander explains.
-        trust = (doubt := (track.wander * gives[gap].mean() * (last_mm - first_mm)) ** 2) / (doubt + 2)
-        step[gap] += trust * miss * gives[gap] / gives[gap].sum()
+        weight = (doubt := (track.wander * gives[gap].mean() * (last_mm - first_mm)) ** 2) / (doubt + 2)
+        step[gap] += weight * miss * gives[gap] / gives[gap].sum()
         misses.append(max(abs(miss) - PLACE_MM / 2, 0) / (last_mm - first_mm))
     pinned = replace(
         track, step=step, mm=np.cumsum(step), wander=max(track.wander, float(np.max(misses)) / 2)
@@ -113,7 +113,7 @@ class Evidence:
     start: float
     stop: float  # the far end, or else the scan's last column
     far_end: bool
-    marks: Sequence[Mark]
+    marks: Sequence[TrackMark]
     hidden: Sequence[tuple[float, float]]  # spans in which a flaw's signal could hide a landmark
 
     def flipped(self, columns: int) -> "Evidence":

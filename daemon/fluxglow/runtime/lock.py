@@ -4,7 +4,7 @@ import fcntl
 from pathlib import Path
 from typing import TextIO
 
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 
 
 def lock_state(state_dir: Path) -> TextIO:

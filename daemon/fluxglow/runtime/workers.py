@@ -3,10 +3,9 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.domain.job import Job
 
 log = logging.getLogger(__name__)
 
@@ -15,14 +14,6 @@ RETRY_S = 10  # before a job that is not vital is tried again
 
 class StoppingError(Exception):
     """Raised in a thread that gives up a wait because the station is stopping."""
-
-
-@dataclass(frozen=True)
-class Job:
-    name: str
-    step: Callable[[], object]  # returns every few seconds, even with nothing to do
-    limit_s: float = 60  # a step that takes longer is stuck
-    vital: bool = True  # if it dies or sticks, the station must be restarted; otherwise it is tried again
 
 
 class Worker(threading.Thread):

@@ -9,7 +9,7 @@ from typing import Any
 
 import openpyxl
 
-from fluxglow.errors import DataError
+from fluxglow.domain.errors import DataError
 
 MAX_UNPACKED_BYTES = 16 << 20  # about 70,000 rows of labels
 _MAX_PLACES = 5_000_000  # rows and cells, the empty ones too: a few bytes can place a cell very far away

@@ -1,4 +1,4 @@
-"""What the landmarks witness: that the whole tube was scanned, by a working probe, and how."""
+"""Calibrates a scan on its landmarks, which also show that a working probe saw the whole tube."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,11 +10,19 @@ from fluxglow.domain.examination import TubeLayout
 from fluxglow.methods.mfl.causes import CHECK_NOT_MADE
 from fluxglow.methods.mfl.tube import causes
 from fluxglow.methods.mfl.tube.features import Measured, Pull, measure_local, measure_ring
-from fluxglow.methods.mfl.tube.scan import Fault, Scan
+from fluxglow.methods.mfl.tube.scan import SensorFault, TubeScan
 from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
 from fluxglow.methods.mfl.tube.separation import Patterns, SeparatedScan, separate
 from fluxglow.methods.mfl.tube.settings import Layout, Probe, TubeSettings
-from fluxglow.methods.mfl.tube.track import Departure, Evidence, Mark, Track, follow, match, match_from_last
+from fluxglow.methods.mfl.tube.track import (
+    Departure,
+    Evidence,
+    Track,
+    TrackMark,
+    follow,
+    match,
+    match_from_last,
+)
 
 # Against training. Inside these a pull is corrected, and outside them it cannot pass.
 GAIN_RANGE = (0.4, 2.0)
@@ -28,7 +36,7 @@ PER_MAGNET = 0.2  # steel is not linear, so a weak magnet weakens flaws and land
 
 
 @dataclass(frozen=True)
-class Testimony:
+class ScanCalibration:
     seen: SeparatedScan
     probe: Probe
     track: Track
@@ -44,7 +52,7 @@ class Testimony:
     def measures(self) -> dict[str, float]:
         """Each against training."""
         measures = {"gain": self.seen.gain, "magnet": self.magnet, "speed": self.speed}
-        return {name: round(value, 3) for name, value in measures.items()} if self.seen.witnesses else {}
+        return {name: round(value, 3) for name, value in measures.items()} if self.seen.references else {}
 
     def _pull(self, signal: Signal, noise: float, error: float = 0.0) -> Pull:
         step = self.track.step_over(signal.column, OWN * signal.scale)
@@ -67,14 +75,14 @@ def _outside(value: float, limits: tuple[float, float]) -> bool:
 
 
 def _out_of_range(seen: SeparatedScan, magnet: float, speeds: list[float]) -> Iterator[Cause]:
-    if not seen.witnesses:
+    if not seen.references:
         yield causes.NO_TUBE()
         return
     if _outside(seen.gain, GAIN_RANGE):
         yield causes.GAIN_OUT_OF_RANGE(percent=round(100 * seen.gain))
     elif _outside(magnet, MAGNET_RANGE):
         yield causes.MAGNET_OUT_OF_RANGE(percent=round(100 * magnet))
-    oddest = max(seen.witnesses, key=lambda witness: abs(np.log(witness.gain / seen.gain)))
+    oddest = max(seen.references, key=lambda reference: abs(np.log(reference.gain / seen.gain)))
     if _outside(share := oddest.gain / seen.gain, (1 / UNSTEADY, UNSTEADY)):
         yield causes.GAIN_UNSTEADY(
             column=round(seen.scan.stored_column(oddest.column)), percent=round(100 * share)
@@ -83,7 +91,7 @@ def _out_of_range(seen: SeparatedScan, magnet: float, speeds: list[float]) -> It
         yield causes.SPEED_OUT_OF_RANGE(percent=round(100 * wild[0]))
 
 
-def _sensor_fault(fault: Fault, seen: SeparatedScan) -> Cause:
+def _sensor_fault(fault: SensorFault, seen: SeparatedScan) -> Cause:
     sensors, columns = np.flatnonzero(fault.where.any(axis=1)), np.flatnonzero(fault.where.any(axis=0))
     first, last = sorted(round(seen.scan.stored_column(column)) for column in columns[[0, -1]])
     if fault.by_part:
@@ -101,7 +109,7 @@ def _along(
         start.column if start else 0,
         finish.column if finish else len(track.mm) - 1,
         bool(start and finish),
-        [Mark(each.column, each in seen.witnesses) for each in seen.landmarks],
+        [TrackMark(each.column, each in seen.references) for each in seen.landmarks],
         [(s.column - OWN * s.scale, s.column + OWN * s.scale) for s in (*seen.local, *seen.rings)],
     )
     matches = [((match if start else match_from_last)(track, evidence, each), each) for each in layouts]
@@ -112,7 +120,7 @@ def _along(
     )
 
 
-def _coverage(scan: Scan, matched: Track | Departure, layout: TubeLayout, source: str) -> Iterator[Cause]:
+def _coverage(scan: TubeScan, matched: Track | Departure, layout: TubeLayout, source: str) -> Iterator[Cause]:
     """Why the scan does not show the whole of `layout`. It shows at least one end."""
     seen_mm = round(matched.seen_mm if isinstance(matched, Track) else matched.from_mm)
     restricted = causes.RESTRICTED(seen_mm=seen_mm, length_mm=round(layout.length_mm))
@@ -128,15 +136,15 @@ def _coverage(scan: Scan, matched: Track | Departure, layout: TubeLayout, source
         yield restricted
 
 
-def testify(
+def calibrate_scan(
     seen: SeparatedScan, probe: Probe, trained: list[Layout], expected: TubeLayout | None = None
-) -> Testimony:
+) -> ScanCalibration:
     """The scan must follow the `expected` layout or, with none, one of those `trained` on."""
     scan = seen.scan
-    speeds = {each.column: each.speed for each in (*seen.ends, *seen.witnesses)}
+    speeds = {each.column: each.speed for each in (*seen.ends, *seen.references)}
     track = follow(speeds, len(scan.ring), probe.mm_per_column, scan.start.column if scan.start else 0)
     incomplete = [_sensor_fault(fault, seen) for fault in scan.faults]
-    if not scan.gains_known and seen.witnesses:
+    if not scan.gains_known and seen.references:
         incomplete.append(CHECK_NOT_MADE(check="sensors' gains"))
     follows, placed = False, bool(scan.start)
     if scan.start or scan.finish:
@@ -148,19 +156,19 @@ def testify(
         incomplete += (unseen := list(_coverage(scan, matched, layout, source)))
         if isinstance(matched, Track):
             track, follows, placed = matched, not unseen, True
-    elif seen.witnesses:
+    elif seen.references:
         incomplete.append(causes.END_MISSING(end="ends", seen_mm=0))
     if max(len(seen.local), len(seen.rings)) > MOST_SIGNALS:
         incomplete.append(causes.TOO_MANY_SIGNALS(count=MOST_SIGNALS))
     magnet = seen.gain * probe.noise * scan.sparseness / scan.noise
-    logs = np.log([witness.gain for witness in seen.witnesses] or [1])
+    logs = np.log([reference.gain for reference in seen.references] or [1])
     errors = [
         GAIN_ERROR,
         logs.std(),
         PER_MAGNET * np.log(magnet),
-        END_GAIN_ERROR * any(witness.pattern.kind == "end" for witness in seen.witnesses),
+        END_GAIN_ERROR * any(reference.pattern.kind == "end" for reference in seen.references),
     ]
-    return Testimony(
+    return ScanCalibration(
         seen,
         probe,
         track,
@@ -175,11 +183,11 @@ def testify(
 
 
 def read_tube(
-    scan: Scan, settings: TubeSettings, patterns: Patterns, expected: TubeLayout | None = None
-) -> Testimony:
+    scan: TubeScan, settings: TubeSettings, patterns: Patterns, expected: TubeLayout | None = None
+) -> ScanCalibration:
     """With a second look wherever the layout has a landmark that a flaw hides."""
     probe, background, layouts = settings.probe, settings.background, settings.layouts
-    pull = testify(separate(scan, probe, patterns, background), probe, layouts, expected)
+    pull = calibrate_scan(separate(scan, probe, patterns, background), probe, layouts, expected)
     if unseen := pull.track.unseen:
-        return testify(separate(scan, probe, patterns, background, unseen), probe, layouts, expected)
+        return calibrate_scan(separate(scan, probe, patterns, background, unseen), probe, layouts, expected)
     return pull

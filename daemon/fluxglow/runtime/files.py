@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 
 # What operating systems and file servers keep for themselves: bins, snapshots, indexes and lock files.
 _CLUTTER = re.compile(r"[.~].*|(eh)?thumbs\.db|desktop\.ini", re.IGNORECASE | re.DOTALL)

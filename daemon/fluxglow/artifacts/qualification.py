@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 from pydantic import AwareDatetime, Field, JsonValue, ValidationError
 
+from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import Indication, ModelRef, QualificationRef, RecipeRef
-from fluxglow.errors import FluxglowError
-from fluxglow.files import read_limited
-from fluxglow.settings import describe
+from fluxglow.runtime.files import read_limited
+from fluxglow.runtime.settings import describe
 
 SUFFIX = ".qualification.json"
 MAX_BYTES = 1 << 20

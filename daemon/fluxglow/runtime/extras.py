@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fluxglow.errors import FluxglowError
+from fluxglow.domain.errors import FluxglowError
 
 
 @contextmanager

@@ -12,11 +12,11 @@ from statistics import fmean
 
 from charset_normalizer import from_bytes
 
-from fluxglow.errors import DataError
-from fluxglow.files import read_limited
-from fluxglow.numerals import decimal_mark, to_number
-from fluxglow.spreadsheet import as_written
-from fluxglow.text import as_key
+from fluxglow.domain.errors import DataError
+from fluxglow.domain.text import as_key
+from fluxglow.runtime.files import read_limited
+from fluxglow.tables.numerals import decimal_mark, to_number
+from fluxglow.tables.spreadsheet import as_written
 
 MAX_BYTES = 64 << 20
 MAX_LINES = 200_000
@@ -126,7 +126,7 @@ def _text_sheets(data: bytes, path: Path) -> Iterator[_Sheet]:
 
 
 def _workbook_sheets(data: bytes, path: Path) -> Iterator[_Sheet]:
-    from fluxglow.workbook import read_sheets  # openpyxl is slow to import
+    from fluxglow.tables.workbook import read_sheets  # openpyxl is slow to import
 
     for name, lines in read_sheets(data, path).items():
         yield _Sheet(f"{path}, sheet {name!r}, row", ",", lines[:_TITLE_ROWS], lines[_TITLE_ROWS:])

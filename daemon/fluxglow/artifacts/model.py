@@ -15,12 +15,13 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, Field, JsonValue, PositiveFloat, ValidationError
 
 from fluxglow.domain.coverage import CoverageMap
+from fluxglow.domain.errors import ModelError, UnusableImageError
 from fluxglow.domain.result import Method
-from fluxglow.errors import ModelError, UnusableImageError
-from fluxglow.files import read_limited
+from fluxglow.domain.strict import Strict
 from fluxglow.imaging.exposure import ExposureRanges
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
-from fluxglow.settings import Strict, describe
+from fluxglow.runtime.files import read_limited
+from fluxglow.runtime.settings import describe
 
 FORMAT = 3  # that is written; every earlier one is read
 MANIFEST = "manifest.json"

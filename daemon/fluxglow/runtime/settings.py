@@ -8,10 +8,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
+from pydantic import BaseModel, BeforeValidator, ValidationError, ValidationInfo
 
-from fluxglow.errors import SettingsError
-from fluxglow.files import read_limited
+from fluxglow.domain.errors import SettingsError
+from fluxglow.runtime.files import read_limited
 
 MAX_BYTES = 1 << 20
 MAX_KEY_PARTS = 16  # tomllib's time and memory grow with the square of a dotted key's parts
@@ -29,10 +29,6 @@ _SLIPS = {
     r"=\s*(True|False|TRUE|FALSE|yes|no)\b": "write true or false, in lower case",
     r"=\s*(?!true|false)[^\W\d]": 'put text in "quotation marks"',
 }
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
 
 
 S = TypeVar("S", bound=BaseModel)

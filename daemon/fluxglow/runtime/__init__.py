@@ -1,0 +1,1 @@
+"""Files, settings, threads and processes. Nothing here knows about inspection."""
