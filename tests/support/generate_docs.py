@@ -2,10 +2,12 @@
 
 import importlib
 import json
+from functools import cache
 from pathlib import Path
 
 from fluxglow.connectors.mqtt.schemas import documents
 from fluxglow.domain.cause import CauseKind
+from tests.support.reference_pages import commands_page, registers_page, settings_page
 
 ROOT = Path(__file__).parents[2]
 # By the start of the name of the package that declares the causes. The first match counts.
@@ -63,10 +65,16 @@ def causes_page():
     return INTRODUCTION + "".join(f"\n## {name}\n\n{head}{''.join(lines)}" for name, lines in rows.items())
 
 
+@cache
 def pages():
     """Their texts, by their paths under `docs`."""
     schemas = {f"schemas/{name}": json.dumps(each, indent=2) + "\n" for name, each in documents().items()}
-    return {"causes.md": causes_page()} | schemas
+    return schemas | {
+        "causes.md": causes_page(),
+        "settings.md": settings_page(),
+        "commands.md": commands_page(),
+        "registers.md": registers_page(),
+    }
 
 
 if __name__ == "__main__":

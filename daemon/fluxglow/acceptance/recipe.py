@@ -45,14 +45,25 @@ class Limits(Strict):
     """The largest sizes that are accepted."""
 
     relevant_mm: Size | None = None
+    """An indication of this length or less is disregarded, except for its depth and as part of a group."""
     linear_mm: Size | None = None
+    """The longest accepted indication that is over three times as long as it is wide."""
     rounded_mm: Size | None = None
+    """The longest accepted indication of any other shape."""
     depth_mm: Size | None = None
+    """The deepest accepted MFL flaw."""
     depth_percent: Size | None = Field(None, le=100)
+    """The same, as a percentage of the wall."""
     group_gap_mm: Size | None = None
+    """Neighbours this close, edge to edge, are also judged as one indication, by their overall length."""
     group_by_size: bool = False
+    """The same holds for neighbours that are closer than the smaller one's length."""
     aligned: Aligned | None = None
+    """`{ count = 4, gap_mm = 1.5 }` rejects so many relevant indications in a line that wanders by up to
+    15 degrees."""
     density: Density | None = None
+    """`{ count = 10, area_mm2 = 2500 }` rejects so many whose centres lie in one upright square of that
+    area."""
 
     @property
     def on_neighbours(self) -> bool:
@@ -80,12 +91,19 @@ class Limits(Strict):
 
 class Zone(Strict):
     name: str = Field(min_length=1, max_length=60)
+    """As results and reports will give it."""
     view: int | None = Field(None, ge=1)
+    """Needed only if the part has several views."""
     box_px: tuple[Position, Position, Position, Position] | None = None
+    """`[x, y, width, height]`, in pixels from the top left."""
     polygon_px: list[tuple[Position, Position]] | None = Field(None, min_length=3, max_length=1000)
+    """Its corners, as `[[x, y], ...]`, in place of a box."""
     ignore: bool = False
+    """Disregard what lies wholly inside it."""
     limits: Limits | None = None
-    covered_by: int | None = Field(None, ge=1, strict=True)  # the view that inspects this surface
+    """Limits of its own, as `{ linear_mm = 0 }`. The others are those of `[limits]`."""
+    covered_by: int | None = Field(None, ge=1, strict=True)
+    """The view that inspects this surface, where this view cannot."""
 
     @property
     def corners(self) -> list[tuple[int, int]]:
@@ -109,9 +127,13 @@ class Tube(Strict):
     """What a whole scan of the tube must show."""
 
     length_mm: Size | None = Field(None, gt=0, le=10**6)
-    landmarks_mm: list[Size] = Field([], max_length=1000)  # the centres of its sheets and supports
-    wall_mm: Size | None = Field(None, gt=0)  # a model for another wall is refused
-    open_end: bool = False  # a leg that is scanned to `length_mm`, and has no far end
+    """The tube's length. Under a model that knows no landmarks, a scan must cover 99% of it."""
+    landmarks_mm: list[Size] = Field([], max_length=1000)
+    """The centres of all its tube sheets and supports, as built. Welds may be left out."""
+    wall_mm: Size | None = Field(None, gt=0)
+    """A model for a wall over 2% thicker or thinner is refused. This key may stand alone."""
+    open_end: bool = False
+    """The leg of a U-tube, which is scanned to `length_mm` and has no far end."""
 
     @property
     def layout(self) -> TubeLayout | None:
@@ -136,7 +158,9 @@ class Wipe(Strict):
     """What the procedure allows of wiping a doubtful mark, to see whether it bleeds back."""
 
     redevelop_minutes: Size = Field(gt=0, le=1440)
-    most: int = Field(ge=1, le=10)  # times that one part may be wiped
+    """The least time from a wipe to the part's next run."""
+    most: int = Field(ge=1, le=10)
+    """How often one part may be wiped."""
 
 
 @dataclass(frozen=True)
@@ -157,21 +181,31 @@ def _listed(value: object) -> object:
 
 class Recipe(Strict):
     part_number: str = Field(min_length=1, max_length=100)
+    """With its id, this names a part."""
     revision: str = Field("", max_length=100)
+    """Text for the record."""
     procedure: str = Field("", max_length=200)
+    """Text for the record."""
     approver: str = Field("", max_length=100)
-    number: int | None = Field(None, ge=1, le=65535)  # by which a PLC asks for it
-    model: str | None = Field(None, min_length=1, max_length=255)  # this part number's, beside the recipe
+    """Text for the record."""
+    number: int | None = Field(None, ge=1, le=65535)
+    """From 1 to 65535. A PLC asks for the recipe by it."""
+    model: str | None = Field(None, min_length=1, max_length=255)
+    """This part number's model file, beside the recipe. `inspect --recipe` then needs no `--model`."""
     id_pattern: Annotated[str, AfterValidator(checked_pattern)] | None = Field(
         None, min_length=1, max_length=500
     )
+    """A regular expression, as `'SN-[0-9]{4}'`. The whole id must match, in any letter case, or the part
+    cannot pass."""
     views: int = Field(1, ge=1, le=32)
+    """How many images make one part. With more than one, `inspect` needs `--view`."""
     limits: Limits = Limits()
     zones: list[Zone] = Field([], max_length=100)
     tube: Tube | None = None
     wipe: Wipe | None = None
     columns: Columns | None = None  # of a scan in text. It takes the place of the model's table
-    drawn_on: Annotated[list[str], BeforeValidator(_listed)] = []  # by view; "" for one that has no picture
+    drawn_on: Annotated[list[str], BeforeValidator(_listed)] = []
+    """The picture of this part on which the zones were drawn, or a list by view, with `""` for none."""
     drawn_on_sha256: dict[int, str] = {}  # by view, added on loading
 
     _source: bytes = PrivateAttr(b"")

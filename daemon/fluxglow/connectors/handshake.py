@@ -32,10 +32,15 @@ DISPOSITIONS = {None: 0, "accepted": 1, "rejected": 2, "held": 3}
 class Refusal(IntEnum):
     NONE = 0
     BAD_PART_ID = 1
+    """The part id is empty, is not text, or has its bytes swapped."""
     BAD_TRIGGER_ID = 2
+    """The trigger id is 0, or is in use."""
     BAD_RECIPE = 3
+    """No recipe has that number."""
     BAD_VIEW = 4
+    """The recipe has no such view."""
     NOT_READY = 5
+    """The station is not ready."""
 
 
 @dataclass(eq=False)

@@ -12,13 +12,22 @@ from fluxglow.runtime.settings import RelativePath
 
 class ConsoleConfig(Strict):
     host: str = Field("127.0.0.1", min_length=1)
+    """The address on which it listens. Any but this host's own needs TLS, and a login even to look."""
     port: Port = 8080
+    """Its port."""
     cert_file: RelativePath | None = None
+    """A certificate for TLS, in PEM."""
     key_file: RelativePath | None = None
-    names: list[Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$")]] = []  # by which browsers reach it
-    shifts: list[time] = Field([time(6), time(14), time(22)], min_length=1)  # when each starts
-    tubes: RelativePath | None = None  # a table of all the bundle's tubes, in a column `tube`
+    """Its key, in PEM."""
+    names: list[Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$")]] = []
+    """Host names that browsers use, besides the machine's own. Setting it, as for a proxy, demands TLS
+    and logins too."""
+    shifts: list[time] = Field([time(6), time(14), time(22)], min_length=1)
+    """When each shift starts, in local time."""
+    tubes: RelativePath | None = None
+    """A table of all the bundle's tubes, in a column `tube`."""
     session_hours: float = Field(8, gt=0, le=744)
+    """How long an inspector's login lasts."""
 
     @property
     def exposed(self) -> bool:

@@ -18,10 +18,15 @@ class Fault(IntEnum):
 
     NONE = 0
     STORAGE = 1
+    """The station cannot record."""
     SOURCE = 2
+    """The camera cannot be reached."""
     STOPPING = 3
+    """The station is stopping, or is stuck."""
     RESULTS_WAITING = 4
-    SYSTEM_CHECK = 5  # the station stays ready, for the panel, but nothing passes
+    """The PLC has left 64 verdicts unacknowledged."""
+    SYSTEM_CHECK = 5
+    """A system check is due or has failed. The station stays ready, for the panel, but nothing passes."""
 
     @property
     def takes_parts(self) -> bool:

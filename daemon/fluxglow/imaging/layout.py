@@ -28,15 +28,24 @@ Names = Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(max_length=1
 class Columns(Strict):
     """What each column of a table is. A name may hold the wildcards `*` and `?`."""
 
-    readings: Names = ()  # the sensors that the model reads. By default, the file's one numbered series
-    position_mm: Name | None = None  # the encoder
-    wall_mm: Name | None = None  # an absolute channel, which reads the wall's thickness
-    # Each is a unit's name, or the mm in one count. By default it is the unit that the file gives, or mm.
+    readings: Names = ()
+    """The sensors, in the order of their numbers or of a list. By default, the file's one numbered series."""
+    position_mm: Name | None = None
+    """The encoder. The scan is resampled to `mm_per_px`, through pauses, reversals and any step size."""
+    wall_mm: Name | None = None
+    """An absolute channel. Loss of over 10% is reported as thinning, and adds to the depth of a flaw in
+    it."""
     position_unit: PositiveFloat | str | None = None
+    """`mm`, `cm`, `m`, `um`, `in`, `ft`, or the mm in one count. By default, the unit that the file
+    gives, or mm."""
     wall_unit: PositiveFloat | str | None = None
-    axial: Names = ()  # other components of the field
+    """The same, for the wall channel."""
+    axial: Names = ()
+    """Another component of the field. A signal that only it shows is reported, unsized."""
     circumferential: Names = ()
+    """The same."""
     ignore: Names = ()
+    """Columns that tell nothing of the tube."""
 
     @field_validator("position_unit", "wall_unit")
     @classmethod

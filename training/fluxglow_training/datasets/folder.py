@@ -28,14 +28,21 @@ _ONE_SCALE, _EACH_SCALE = TypeAdapter[float](_Scale), TypeAdapter(list[_Scale])
 
 class Facts(Strict):
     simulated: bool = False
+    """Marks every model that is trained on it."""
 
 
 class FpiFacts(Facts):
-    mm_per_px: float | list[float] | None = None  # one, or one for each view
+    mm_per_px: float | list[float] | None = None
+    """The scale, or a list with one for each view, as `[0.05, 0.085]`. With none, sizes are in pixels."""
     polarity: Annotated[Literal["bright", "dark"], AnyCase] = "bright"
+    """`"bright"` for fluorescent penetrant, and `"dark"` for visible dye."""
     crack_labels: list[str | int] | None = Field(None, min_length=1)
+    """The labels, class numbers or colours that are cracks, as `["crack", 1, "#ff0000"]`, or `"*"`. By
+    default, the only one."""
     yolo_shapes: Annotated[YoloShapes | None, AnyCase] = None
+    """For YOLO lines that could be a polygon, or a box with key points."""
     labels_drawn_on: Annotated[DrawnOn | None, AnyCase] = None
+    """For labels whose size does not tell which way up, or on which frame, they were drawn."""
 
     @field_validator("mm_per_px", mode="before")
     @classmethod
@@ -51,16 +58,24 @@ class FpiFacts(Facts):
 
 class MflFacts(Facts):
     mm_per_px: float | None = Field(None, gt=0)
+    """The step along the scan, at the usual speed."""
     wall_mm: float | None = Field(None, gt=0)
+    """The wall's thickness, for depth as a percentage."""
     mm_per_sensor: float | None = Field(None, gt=0)
+    """The distance between neighbouring sensors, on the circle that they run on. By default, `mm_per_px`."""
     wraps: bool = True
+    """`false` for a flat array, whose last sensor is not beside its first."""
     sensors_in: Annotated[Literal["rows", "columns"] | None, AnyCase] = None
+    """By default rows, unless the scans' shapes, offsets and lobes clearly lie the other way."""
     skip_rows: int | None = Field(None, ge=0)
+    """Leading lines of a file of plain numbers that are left out."""
     skip_columns: int | None = Field(None, ge=0)
+    """The same, for its leading columns."""
     columns: Columns | None = None
     colour_map: str | list[str] | None = Field(
         None, validation_alias=AliasChoices("colour_map", "color_map", "colormap")
     )
+    """The map that pictures of scans are painted in: a name, or its colours from low to high."""
 
     @field_validator("colour_map")
     @classmethod

@@ -29,15 +29,26 @@ class Plan(Strict):
     """Holding every part gives no wrong pass, and nor does a trial with no flaws, so both need a limit."""
 
     approver: str = Field("", max_length=100)
+    """Who signs the model off. It is required, unless `--approver` gives it."""
     min_flaws: int = Field(ge=1, strict=True)
+    """The least number of physical flaws in the data."""
     max_held_up_percent: float = Field(ge=0, le=100, strict=True)
+    """Of the sound parts, those that fail or go to review in any view."""
     min_rejectable_flaws: int | None = Field(None, ge=1, strict=True)
+    """The least on parts that the recipe rejects, since only they can pass wrongly. By default, a quarter
+    of `min_flaws`."""
     min_sound_parts: int = Field(1, ge=1, strict=True)
+    """The least number of specimens with no flaw in any image."""
     max_wrong_passes: Count = 0
+    """Images that pass although the recipe rejects a flaw in them."""
     max_a90_95_mm: Size | None = None
+    """The size that is found 90% of the time, at 95% confidence: length for FPI, and depth for MFL."""
     max_a90_95_px: Size | None = None
+    """The same, for data with no scale."""
     max_sizing_rmse_mm: dict[Literal["length", "width", "depth"], Size] = {}
+    """The sizing error in length, width or depth, as in `{ depth = 0.2 }`. FPI has only `length`."""
     max_challenge_passes: Count | None = None
+    """For FPI, the drawn-in cracks that may pass."""
 
     _source: bytes = PrivateAttr(b"")
 

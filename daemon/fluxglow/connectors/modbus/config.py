@@ -13,13 +13,18 @@ from fluxglow.runtime.settings import AnyCase
 
 class PlcConfig(Strict):
     host: IPvAnyAddress = ipaddress.ip_address("127.0.0.1")
+    """The address on which the station listens."""
     port: Port = 5020
+    """The installed service may also use 502."""
     peers: list[IPvAnyNetwork] = []
-    byte_order: Annotated[ByteOrder, AnyCase] = "high_first"  # in a part id
-    siemens_string: bool = Field(
-        False, strict=True
-    )  # every id has that header, even where it looks like text
-    split_connections: bool = Field(False, strict=True)  # the PLC reads on another connection than it writes
+    """The addresses or networks that may connect; by default this host. Modbus has no login, so list few."""
+    byte_order: Annotated[ByteOrder, AnyCase] = "high_first"
+    """Which byte of a register holds a part id's earlier character; or `"one_per_register"`, for up to 32
+    characters."""
+    siemens_string: bool = Field(False, strict=True)
+    """Every part id is a Siemens STRING, even where its header looks like text."""
+    split_connections: bool = Field(False, strict=True)
+    """The PLC reads on another connection than it writes on."""
 
     @model_validator(mode="after")
     def _safe(self) -> Self:

@@ -13,16 +13,27 @@ MqttVersion = Literal["5", "3.1.1"]
 
 class MqttConfig(Strict):
     host: str = Field("127.0.0.1", min_length=1)
+    """The broker's name or address, without `mqtt://`."""
     port: Port | None = None
+    """By default 1883, or 8883 with TLS."""
     tls: bool = False
+    """Encrypt, and verify the broker's certificate and name against the system's authorities."""
     ca_file: RelativePath | None = None
+    """Verify against this authority instead. It turns TLS on."""
     cert_file: RelativePath | None = None
+    """A client certificate, in PEM. It turns TLS on."""
     key_file: RelativePath | None = None
+    """Its unencrypted key, in PEM."""
     username: str | None = None
+    """The login."""
     password_file: RelativePath | None = None
+    """A file that holds its password."""
     allow_plaintext: bool = False
-    version: MqttVersion | None = None  # 5 if the broker has it
+    """Allow a broker on another host without TLS."""
+    version: MqttVersion | None = None
+    """Use this version and no other. By default it is 5 if the broker has it."""
     share_history: bool = Field(True, strict=True)
+    """Tell the other stations what stands against each part, and heed theirs."""
 
     @field_validator("host")
     @classmethod

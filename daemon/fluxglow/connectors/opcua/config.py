@@ -12,11 +12,17 @@ from fluxglow.runtime.settings import RelativePath
 
 class OpcUaConfig(Strict):
     host: IPvAnyAddress = ipaddress.ip_address("127.0.0.1")
+    """The address on which the station listens."""
     port: Port = 4840
-    trusted: list[RelativePath] = []  # the clients' certificates
-    cert_file: RelativePath | None = None  # the station makes its own if there is none
+    """Its port."""
+    trusted: list[RelativePath] = []
+    """The application certificates of the clients that may connect, in DER or PEM."""
+    cert_file: RelativePath | None = None
+    """The station's certificate, with a URI among its alternative names. By default it makes its own."""
     key_file: RelativePath | None = None
+    """Its RSA key, in PEM."""
     read_only: bool = Field(False, strict=True)
+    """Refuse every trigger."""
 
     @model_validator(mode="after")
     def _paired(self) -> Self:

@@ -18,7 +18,9 @@ Identifier = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(
 
 class SparkplugConfig(Strict):
     group: Identifier
+    """The group id. The edge node's id is the station's name, and it has no devices."""
     primary_host: Identifier | None = None
+    """A host id. The node is born only while that host is online, and dies when it goes offline."""
 
     @field_validator("group")
     @classmethod

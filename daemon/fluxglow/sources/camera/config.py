@@ -29,9 +29,13 @@ class TriggeredConfig(Strict):
     """The keys that every kind of camera has."""
 
     serial: Annotated[str | None, BeforeValidator(_digits)] = None
+    """The one camera that may be used. With two cameras on one host, each station needs it."""
     deadline_s: float = Field(15, gt=0, le=120)
+    """The time allowed for each call to the camera, on top of twice the exposure."""
     power_cycle: list[str] = []
+    """A program and its arguments. It must switch the camera off and on, and wait until it is up."""
     settings: dict[str, Label] = {}
+    """gphoto2's settings and their labels, as the training images were taken with."""
 
     @property
     def is_virtual(self) -> bool:
@@ -45,10 +49,15 @@ class TriggeredConfig(Strict):
 class CameraConfig(TriggeredConfig):
     kind: Literal["camera"] = "camera"
     model: str | None = None
+    """Any other body is refused. By default it is `Canon EOS 6D`, or any if `serial` is given."""
     # An EOS announces a frame about 1 s after its exposure ends.
     late_frame_s: float = Field(2, ge=0.1, le=60)
+    """How long to listen for a second frame. Shorten it only to a time within which your body offers
+    every frame."""
     check_clock: bool = True
+    """Refuse a frame whose EXIF time is not that of its shot."""
     virtual_dir: RelativePath | None = None
+    """Use libgphoto2's virtual camera, which "photographs" the one `.jpg` file in this folder."""
 
     @property
     def is_virtual(self) -> bool:

@@ -26,8 +26,10 @@ def _as_text(value: object) -> object:
 
 class GenICamConfig(TriggeredConfig):
     kind: Literal["genicam"] = "genicam"
-    address: IPv4Address | None = None  # of a GigE camera; with none, the camera is on USB
+    address: IPv4Address | None = None
+    """A GigE camera's IPv4 address, which should be fixed. With none, the camera is on USB3."""
     settings: dict[str, Annotated[str, BeforeValidator(_as_text)]] = {}
+    """GenICam features and their values, set in this order. `ExposureTime` is required."""
 
     @model_validator(mode="after")
     def _steady(self) -> Self:
