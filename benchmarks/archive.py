@@ -84,7 +84,7 @@ def _fill(archive: ArchiveDatabase) -> None:
     result = simulated_result("old", 1, "pass")
     change = news_of(result, DispositionReason("accepted", PASSED(result=1)), None)
     for table, more, stored in (
-        (f"results ({names}, verdict, panel, lot)", f"'pass', false, 'L' || (i / {LOT})", result),
+        (f"results ({names}, verdict, panel, lot_key)", f"'pass', false, 'l' || (i / {LOT})", result),
         (f"dispositions ({names}, result, disposition, why)", "'', 'accepted', ''", change),
     ):
         with archive.transaction() as db:

@@ -114,6 +114,12 @@ class Result(Message):
     time: str = Field(json_schema_extra={"format": "date-time"})
     part: str
     folder: str = Field("", description="The inbox's subfolder, less any that is a date or names the recipe")
+    lot: str | None = Field(None, description="As it was given. Lots are the same whatever their letter case")
+    developed_at: str | None = Field(None, description="When developer was applied, in UTC")
+    development_minutes: tuple[float, float] | None = Field(
+        None, description="From then to the first and to the last of its pictures"
+    )
+    process: dict[str, str] = Field(default={}, description="Other facts as given, such as a batch")
     method: Method
     verdict: Verdict
     reasons: list[str]

@@ -17,6 +17,7 @@ COLUMNS = (
     *("sequence", "time", "station", "part", "verdict", "reasons", "indications", "longest_mm", "deepest_mm"),
     *("decision", "inspector", "decided", "recipe", "revision", "model", "system_check", "simulated", "id"),
     *("disposition", "why", "causes", "qualification", "folder", "software"),
+    *("lot", "developed_at", "development_minutes", "process"),
 )
 
 
@@ -47,7 +48,9 @@ def _row(db: Database, result: Result, fate: DispositionReason | None) -> list[o
         *((fate.disposition, fate.why.text) if fate else (None, None)),
         " ".join(cause.code for cause in result.causes),
         result.qualification.id if result.qualification else None,
-        *(result.folder, result.software),
+        *(result.folder, result.software, result.lot, result.developed_at),
+        result.development_minutes and result.development_minutes[1],
+        "; ".join(f"{name}={value}" for name, value in result.process.items()),
     ]
 
 

@@ -147,11 +147,11 @@ def _add_run(db: Database, result: Result, continues: int | None) -> None:
     first = db.value("SELECT first FROM runs WHERE sequence = ? AND NOT panel", last) or result.sequence
     db.write(
         """INSERT INTO runs
-        (sequence, first, part, skeleton, folder, time, verdict, panel, conclusive, recipe)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        (sequence, first, part, skeleton, folder, time, verdict, panel, conclusive, recipe, lot)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         *(result.sequence, first, part_key(result.part), skeleton(result.part), result.folder),
         *(result.time, result.verdict, panel, is_conclusive(result)),
-        result.part_number,
+        *(result.part_number, result.lot and part_key(result.lot)),
     )
     for code in () if panel else {cause.code for cause in result.causes}:
         db.write("INSERT INTO cause_tallies VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1", code)

@@ -294,5 +294,8 @@ MIGRATIONS = [
         event INTEGER NOT NULL, UNIQUE (station, id)
     );
     CREATE INDEX peer_findings_by_skeleton ON peer_findings (skeleton);
+
+    ALTER TABLE runs ADD COLUMN lot TEXT;  -- as `part_key` folds it
+    CREATE INDEX runs_by_lot ON runs (lot, time, verdict, disposition, panel, latest) WHERE lot NOT NULL;
     """,
 ]

@@ -31,6 +31,7 @@ class Query:
     disposition: Disposition | None = None  # the part's, now
     panels: bool = True  # include the runs of the system check's panel
     suspect: bool = False  # only those that were accepted, and are now in doubt
+    lot: str = ""  # its whole name, in any letter case
 
 
 def _conditions(query: Query) -> tuple[str, list[object]]:
@@ -38,6 +39,7 @@ def _conditions(query: Query) -> tuple[str, list[object]]:
     terms: list[tuple[str, object]] = [
         ("part >= ?", start),
         ("part < ?", start and start + LAST_CHARACTER),
+        ("lot = ?", part_key(query.lot)),
         ("verdict = ?", query.verdict),
         ("disposition = ?", query.disposition),
         ("time >= ?", query.since),
@@ -60,6 +62,7 @@ def _matching(db: Database, query: Query) -> tuple[str, list[object]]:
     # Each of these indexes covers the other conditions, so even a vague search never reads the results.
     leads = {
         "suspect": query.suspect,
+        "lot": part_key(query.lot),
         "part": start and not (dated and _is_vague(db, start)),
         "disposition": query.disposition and not start,
         "verdict": query.verdict and not start,

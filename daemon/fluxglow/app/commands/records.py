@@ -14,7 +14,14 @@ from typing import Annotated, Literal, TextIO, cast
 import typer
 
 from fluxglow.app.commands import ConfigOption, new_app
-from fluxglow.app.commands.selection import PartOption, SinceOption, UntilOption, moment, open_records
+from fluxglow.app.commands.selection import (
+    LotOption,
+    PartOption,
+    SinceOption,
+    UntilOption,
+    moment,
+    open_records,
+)
 from fluxglow.app.config import load_config
 from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED, PASSED
 from fluxglow.domain.disposition import Disposition, DispositionReason
@@ -50,9 +57,14 @@ def records() -> None:
 
 
 def _query(
-    part: str, verdict: Verdict | None, disposition: Disposition | None, since: str | None, until: str | None
+    part: str,
+    lot: str,
+    verdict: Verdict | None,
+    disposition: Disposition | None,
+    since: str | None,
+    until: str | None,
 ) -> Query:
-    return Query(part, verdict, moment(since), moment(until, end=True), disposition=disposition)
+    return Query(part, verdict, moment(since), moment(until, end=True), disposition=disposition, lot=lot)
 
 
 def _since_check(db: Database, query: Query) -> Iterator[Result]:
@@ -78,6 +90,7 @@ def _line(result: Result, fate: DispositionReason | None) -> str:
 def list_results(
     config: ConfigOption,
     part: PartOption = "",
+    lot: LotOption = "",
     verdict: VerdictOption = None,
     disposition: DispositionOption = None,
     since: SinceOption = None,
@@ -88,7 +101,7 @@ def list_results(
 ) -> None:
     """List results, oldest first."""
     db = open_records(config)
-    query = _query(part, verdict, disposition, since, until)
+    query = _query(part, lot, verdict, disposition, since, until)
     latest = find(db, query, limit + 1) if limit and not since_check else None
     if latest and len(latest) > limit:
         say(f"The latest {limit}; --limit 0 lists all.")
@@ -132,6 +145,7 @@ def export(
         Literal["csv", "json"] | None, typer.Option("--format", help="By default as --out ends, or csv.")
     ] = None,
     part: PartOption = "",
+    lot: LotOption = "",
     verdict: VerdictOption = None,
     disposition: DispositionOption = None,
     since: SinceOption = None,
@@ -141,7 +155,7 @@ def export(
     """Write results and decisions as CSV, or as JSON with one result a line."""
     db = open_records(config)
     matches = _since_check if since_check else every
-    results = track(matches(db, _query(part, verdict, disposition, since, until)), "Exporting")
+    results = track(matches(db, _query(part, lot, verdict, disposition, since, until)), "Exporting")
     as_json = form == "json" if form else bool(out and out.suffix.lower() in (".json", ".jsonl"))
     write = export_json if as_json else export_csv
     if out is None:
@@ -177,6 +191,7 @@ def replay_results(
     keys: Annotated[list[str] | None, typer.Argument(help="Sequence numbers or ids; all if none.")] = None,
     model: Annotated[Path | None, typer.Option(help="Another model; each result's own if not given.")] = None,
     part: PartOption = "",
+    lot: LotOption = "",
     verdict: VerdictOption = None,
     disposition: DispositionOption = None,
     since: SinceOption = None,
@@ -186,7 +201,7 @@ def replay_results(
     db = open_records(config)
     other = InspectionPipeline.load(model) if model else None
     own = lru_cache(2)(partial(archived_pipeline, db.state_dir))
-    query = _query(part, verdict, disposition, since, until)
+    query = _query(part, lot, verdict, disposition, since, until)
     results = [result_for(db, key) for key in keys] if keys else every(db, query)
     counts: Counter[str] = Counter()
     fates = Fates(db)

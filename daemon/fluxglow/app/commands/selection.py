@@ -12,6 +12,7 @@ from fluxglow.domain.result import timestamp
 from fluxglow.records.database import Database
 
 PartOption = Annotated[str, typer.Option(help="The start of a part's id.")]
+LotOption = Annotated[str, typer.Option(help="A lot's whole name, in any letter case.")]
 SinceOption = Annotated[
     str | None, typer.Option(help="2027-01-04 or 2027-01-04T09:30; local unless it has a zone.")
 ]

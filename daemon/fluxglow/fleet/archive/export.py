@@ -30,7 +30,7 @@ class Wanted:
             yield results.c.part_key >= start
             yield results.c.part_key < start + LAST_CHARACTER
         if self.lot is not None:
-            yield results.c.lot == self.lot
+            yield results.c.lot_key == part_key(self.lot)
         if self.station is not None:
             yield results.c.station == self.station
         if self.since:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, AliasPath, AwareDatetime, Field
 from fluxglow.domain.causes import SYSTEM_CHECK_PANEL
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.history import LogEntry, Subject
-from fluxglow.domain.identity import Identity
+from fluxglow.domain.identity import Identity, part_key
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import Verdict
 from fluxglow.fleet.ledger import HeardCause
@@ -60,6 +60,7 @@ class _Result(_OfPart):
     def row(self, entry: LogEntry) -> Row:
         row = super().row(entry)
         panel = any(cause.code == SYSTEM_CHECK_PANEL.code for cause in row.pop("causes"))
+        row["lot_key"] = self.lot and _storable(part_key(self.lot))
         return row | {"panel": entry.subject.panel if entry.subject else panel, "digest": entry.digest}
 
 
