@@ -13,7 +13,7 @@ from typer.main import get_command
 
 from fluxglow.acceptance.recipe import Recipe
 from fluxglow.app.config import Config
-from fluxglow.connectors.modbus.registers import FromPlc, PartAnswer, Refusal, ToPlc
+from fluxglow.connectors.modbus.registers import FromPlc, PartAnswer, PartFacts, Refusal, ToPlc
 from fluxglow.domain.health import Fault
 from fluxglow_training.datasets.folder import FpiFacts, MflFacts
 from fluxglow_training.qualification.plan import Plan
@@ -137,7 +137,7 @@ def _members(*kinds):
 
 def registers_page():
     groups = {
-        "Written by the PLC": [FromPlc],
+        "Written by the PLC": [FromPlc, PartFacts],
         "Read by the PLC": [ToPlc, PartAnswer],
         "Fault (101), if not 0": [Fault],
         "Trigger refused (104), if not 0": [Refusal],

@@ -91,3 +91,41 @@ WALL_MISMATCH = CauseKind(
     "the recipe's tube has a wall of {wall_mm:g} mm, but the model was trained on {trained}",
     "Its depths would be wrong. Train on a reference tube of this size, with wall_mm in dataset.toml.",
 )
+
+# None of these blames the part, so a run with a good time settles it.
+DEVELOPMENT_UNKNOWN = CauseKind(
+    "development_unknown",
+    "station",
+    "nothing says when its developer was applied",
+    "The recipe has `[process]`. Give `developed_at` with the part, and run it again.",
+)
+PROCESS_UNREADABLE = CauseKind(
+    "process_unreadable",
+    "station",
+    "its process facts cannot be read: {problem}",
+    "Mend what the PLC or the sidecar gives, and run the part again.",
+)
+CLOCKS_DISAGREE = CauseKind(
+    "clocks_disagree",
+    "station",
+    "its developer is said to have been applied {minutes:g} minutes after its picture",
+    "The station's clock is wrong, or the sender's clock or zone. Put that right, and run the part again.",
+)
+UNDERDEVELOPED = CauseKind(
+    "underdeveloped",
+    "image",
+    "it had developed for {minutes:g} minutes, and needs {least:g}",
+    "A tight crack may not show yet. Wait, and run the part again.",
+)
+OVERDEVELOPED = CauseKind(
+    "overdeveloped",
+    "image",
+    "it had developed for {minutes:g} minutes, and may for {most:g}",
+    "A crack's indication may have spread or faded. Clean the part, process it anew, and run it again.",
+)
+LOTS_DIFFER = CauseKind(
+    "lots_differ",
+    "identity",
+    "it was given as of lot {one} and of lot {other}",
+    "Its views may be of two parts. Run it again under one lot.",
+)

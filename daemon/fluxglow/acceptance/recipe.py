@@ -163,6 +163,19 @@ class Wipe(Strict):
     """How often one part may be wiped."""
 
 
+class Process(Strict):
+    """What the procedure requires of a part before its picture is taken."""
+
+    development_minutes: tuple[Size, Size]
+    """The least and the most, from `developed_at` to each picture. A part with no such time is held."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.development_minutes[0] >= self.development_minutes[1]:
+            raise ValueError("development_minutes gives the least and then the most, as in [10, 240]")
+        return self
+
+
 @dataclass(frozen=True)
 class Drawing:
     """The picture on which a view's zones were drawn."""
@@ -203,6 +216,7 @@ class Recipe(Strict):
     zones: list[Zone] = Field([], max_length=100)
     tube: Tube | None = None
     wipe: Wipe | None = None
+    process: Process | None = None
     columns: Columns | None = None  # of a scan in text. It takes the place of the model's table
     drawn_on: Annotated[list[str], BeforeValidator(_listed)] = []
     """The picture of this part on which the zones were drawn, or a list by view, with `""` for none."""

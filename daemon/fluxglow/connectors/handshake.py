@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 
 from fluxglow.connectors.causes import PLC_LET_GO
@@ -15,7 +16,8 @@ from fluxglow.domain.cause import Cause
 from fluxglow.domain.errors import BadViewError, RefusedError, RepeatedError, UnknownRecipeError
 from fluxglow.domain.events import PLC, Event, EventLog, TriggeredVerdict
 from fluxglow.domain.health import Fault
-from fluxglow.domain.result import Verdict
+from fluxglow.domain.process import ProcessFacts, facts_from, named_values
+from fluxglow.domain.result import Verdict, timestamp
 from fluxglow.domain.source import Request
 
 log = logging.getLogger(__name__)
@@ -65,6 +67,20 @@ class Asked:
     view: int
     recipe: str | int
     refusal: Refusal = Refusal.NONE  # if the protocol has already found a reason
+    facts: ProcessFacts | None = field(default=None, compare=False)  # a timer among them may run on
+
+
+def plc_facts(
+    lot: str, developed_at: str, others: str, developed_s: int, fault: str | None = None
+) -> ProcessFacts | None:
+    """`developed_s` is from a timer, which holds even if the PLC's clock or the station's is wrong."""
+    if developed_s:
+        developed_at = timestamp(datetime.now(UTC) - timedelta(seconds=developed_s))
+    given = [("lot", lot), ("developed_at", developed_at)]
+    try:
+        return facts_from([*given, *named_values(others)], fault)
+    except ValueError as error:
+        return facts_from(given, fault or str(error))
 
 
 @dataclass(frozen=True)
@@ -230,6 +246,7 @@ class Handshake:
             *(ticket, asked.part, asked.view or 1, asked.recipe),
             plc_trigger=asked.trigger_id,
             plc_address=trigger.client.address,
+            facts=asked.facts,
         )
         try:
             trigger.result_id = self._station.trigger(request, trigger).part.id

@@ -5,8 +5,16 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BeforeValidator, Field, TypeAdapter
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, TypeAdapter
 
+from fluxglow.domain.process import (
+    MAX_FACT_CHARS,
+    MAX_FACTS,
+    ProcessFacts,
+    facts_from,
+    named_values,
+    zoned_time,
+)
 from fluxglow.domain.strict import Strict
 from fluxglow.domain.system_check import Clearance, Name, Readings, listed
 
@@ -32,6 +40,13 @@ class _Loosening(_Command):
         return True
 
 
+Fact = Annotated[str, Field(max_length=MAX_FACT_CHARS, coerce_numbers_to_str=True)]
+
+
+def _by_name(value: object) -> object:
+    return dict(named_values(value)) if isinstance(value, str) else value
+
+
 class Capture(_Command):
     command: Literal["capture"]
     part: str = Field(min_length=1, max_length=255)
@@ -40,6 +55,18 @@ class Capture(_Command):
     hold_s: float | None = Field(
         None, gt=0, le=3600, description="How long the sender holds the part; station.capture_hold_s if null"
     )
+    lot: Fact | None = None
+    developed_at: Annotated[str, AfterValidator(zoned_time)] | None = Field(
+        None, description="When developer was applied, in ISO 8601 with a zone"
+    )
+    process: Annotated[dict[Fact, Fact], BeforeValidator(_by_name)] = Field(
+        {}, max_length=MAX_FACTS, description="Other facts, such as the penetrant's batch"
+    )
+
+    @property
+    def facts(self) -> ProcessFacts | None:
+        own = {"lot": self.lot or "", "developed_at": self.developed_at or ""}
+        return facts_from([*own.items(), *self.process.items()])
 
 
 class Replay(_Command):

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.health import Health
 from fluxglow.domain.job import Job
+from fluxglow.domain.process import ProcessFacts
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Request:
     waited_s: float = 0  # since its image arrived, as in a folder while the station was down
     folder: str = ""  # that its file was in, below the inbox
     plc_address: str | None = None
+    facts: ProcessFacts | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class Traits:
     resaved: bool
     # It shows one file again and again, for a trial.
     virtual: bool = False
+    # A part's process facts come in a file of their own, up to this long after its picture.
+    facts_follow_s: float = 0
 
 
 class Sink(Protocol):
@@ -120,6 +124,12 @@ class Sink(Protocol):
 
     def attach(self, shot: Shot, name: str, data: bytes) -> None:
         """Keep a sidecar file with the shot's image."""
+
+    def describe(self, request: Request, facts: ProcessFacts) -> Shot | None:
+        """Record them for the part that `request` names, if that is in hand. Gives one of its shots."""
+
+    def describe_late(self, request: Request, facts: ProcessFacts) -> Shot | None:
+        """The same, if they are of a part that has just had its result without any."""
 
 
 class Source(Protocol):

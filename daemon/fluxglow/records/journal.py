@@ -35,7 +35,13 @@ def sidecars_of(image: Path) -> Path:
     return image.with_name(f"{image.stem}-sidecars")
 
 
-def accept(db: Database, shot: Shot, plc_trigger: int | None, plc_address: str | None = None) -> None:
+def accept(
+    db: Database,
+    shot: Shot,
+    plc_trigger: int | None,
+    plc_address: str | None = None,
+    taken: str | None = None,
+) -> None:
     part = shot.part
     with db.transaction():
         db.write(
@@ -47,8 +53,8 @@ def accept(db: Database, shot: Shot, plc_trigger: int | None, plc_address: str |
             *(plc_trigger, plc_address, part_key(part.part)),
         )
         db.write(
-            "INSERT INTO shots (ticket, part_id, view, plc_trigger, name) VALUES (?, ?, ?, ?, ?)",
-            *(shot.ticket, part.id, shot.view, plc_trigger, shot.name),
+            "INSERT INTO shots (ticket, part_id, view, plc_trigger, name, taken) VALUES (?, ?, ?, ?, ?, ?)",
+            *(shot.ticket, part.id, shot.view, plc_trigger, shot.name, taken),
         )
         db.notes.append(Note(run=part.id, part=part.part, views=1))
 

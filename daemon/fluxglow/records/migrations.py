@@ -295,6 +295,11 @@ MIGRATIONS = [
     );
     CREATE INDEX peer_findings_by_skeleton ON peer_findings (skeleton);
 
+    -- See `records.process`.
+    ALTER TABLE shots ADD COLUMN taken TEXT;  -- when its picture was taken, or reached the inbox
+    CREATE TABLE process_facts (
+        part_id TEXT NOT NULL REFERENCES parts, json TEXT NOT NULL, UNIQUE (part_id, json)
+    );
     ALTER TABLE runs ADD COLUMN lot TEXT;  -- as `part_key` folds it
     CREATE INDEX runs_by_lot ON runs (lot, time, verdict, disposition, panel, latest) WHERE lot NOT NULL;
     """,

@@ -7,19 +7,21 @@ import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from fluxglow.acceptance.recipe import Recipe
 from fluxglow.domain.errors import BadViewError, RefusedError
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.identity import Identity, part_key, visible
+from fluxglow.domain.process import ProcessFacts
 from fluxglow.domain.result import NO_MODEL, ImageRef, Method, timestamp
 from fluxglow.domain.source import Part, Request, Shot, Traits
 from fluxglow.records import journal
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import Database
 from fluxglow.records.parts import last_run_as
+from fluxglow.records.process import add_facts, facts_are_usual, facts_of
 from fluxglow.station.in_service import Service, Setup
 from fluxglow.station.setup import Setups
 from fluxglow.station.storage import Storage
@@ -55,6 +57,7 @@ class OpenPart:
     service: Service
     views_now: int = 0  # more than `views` if its recipe has gained some since
     deadline: float = 0  # after this it takes no further view
+    facts_due: float = 0  # until then it waits for its sidecar
     waited_s: float = 0  # before it was accepted
     lingering: bool = False
     late: bool = False  # it has only views too many, of a part that has its result
@@ -98,6 +101,7 @@ class Intake:
     ) -> None:
         self._db, self._setups, self._storage, self._checks = db, setups, storage, checks
         self._triggered, self._view_timeout_s, self._stopping = traits.triggered, view_timeout_s, stopping
+        self._facts_follow_s = traits.facts_follow_s
         self._open: dict[str, OpenPart] = {}  # by result id, oldest first
         self._newest: dict[Identity, OpenPart] = {}  # by `_key`: the only one that a further view may join
         self._open_ids: Counter[str] = Counter()
@@ -152,6 +156,9 @@ class Intake:
         recipe = None if self._checks.is_panel(request.part) else setup.recipe(request.recipe or named)
         return recipe, folder, self._key(_identity(request.part, recipe, folder))
 
+    def identity_for(self, request: Request) -> Identity:
+        return self._resolve(request, self._setups.current)[2]
+
     def views_of(self, part: str, folder: str) -> int:
         recipe, _, key = self._resolve(Request("", part, folder=folder), self._setups.current)
         opened = self._newest.get(key)
@@ -182,13 +189,35 @@ class Intake:
         with self._lock:
             opened = self._part_for(request)
             shot = Shot(request.ticket, opened.part, request.view, request.name)
+            taken = timestamp(datetime.now(UTC) - timedelta(seconds=request.waited_s))
             try:
-                journal.accept(self._db, shot, request.plc_trigger, request.plc_address)
+                with self._db.transaction():
+                    journal.accept(self._db, shot, request.plc_trigger, request.plc_address, taken)
+                    if request.facts:
+                        add_facts(self._db, opened.part.id, request.facts)
             except OSError as error:
                 self._storage.failed(error)
                 raise RefusedError(f"the station cannot record: {error.strerror}") from None
-            self._add_view(opened, request.view)
+            self._add_view(opened, request.view, request.waited_s)
             return shot
+
+    def describe(self, request: Request, facts: ProcessFacts) -> Shot | None:
+        with self._lock:
+            if (opened := self._newest.get(self.identity_for(request))) is None:
+                return None
+            add_facts(self._db, opened.part.id, facts)
+            if not self._lacks_facts(opened):
+                opened.facts_due = 0
+            return Shot(
+                "", opened.part, request.view if request.view in opened.accepted else min(opened.accepted)
+            )
+
+    def _lacks_facts(self, opened: OpenPart) -> bool:
+        """Its recipe needs a time, or the parts before it have come with facts."""
+        given = facts_of(self._db, opened.part.id)
+        if opened.recipe and opened.recipe.process:
+            return not any(each.developed_at or each.fault for each in given)
+        return not (given or self._checks.is_panel(opened.part.part)) and facts_are_usual(self._db)
 
     def part_of(self, shot: Shot) -> OpenPart:
         return self._open[shot.part.id]
@@ -202,6 +231,7 @@ class Intake:
                 for opened in self._open.values()
                 if len(opened.seen) == len(opened.accepted)
                 and (opened.over or (stopping and opened.lingering))
+                and time.monotonic() >= opened.facts_due
             ]
             for opened in finished:
                 del self._open[opened.part.id]
@@ -213,19 +243,21 @@ class Intake:
                     del self._newest[key]
             return finished
 
-    def _add_view(self, opened: OpenPart, view: int) -> None:
+    def _add_view(self, opened: OpenPart, view: int, waited_s: float = 0) -> None:
         key = self._key(opened.identity)
         self._open_ids[key.part] += opened.part.id not in self._open
         if (earlier := self._newest.get(key, opened)) is not opened:
-            earlier.deadline = 0  # so that views of two runs are never mixed
+            earlier.deadline = earlier.facts_due = 0  # so that views of two runs are never mixed
         if self._checks.is_panel(key.part):
             for other in self._open.values():  # a whole part belongs under the check that it was taken under
-                if other.lingering:
-                    other.deadline = 0
+                if other.lingering or other.over:
+                    other.deadline = other.facts_due = 0
         opened.accepted.add(view)
         now = time.monotonic()
         opened.longest_gap_s, opened.last_view_at = max(opened.longest_gap_s, now - opened.last_view_at), now
         opened.views_now = self._views_now(opened)
+        if self._facts_follow_s and self._lacks_facts(opened):
+            opened.facts_due = now + self._facts_follow_s - waited_s
         self._start_waiting(opened)
         self._open[opened.part.id] = self._newest[key] = opened
 

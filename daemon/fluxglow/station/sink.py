@@ -7,10 +7,14 @@ from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.errors import ModelError
 from fluxglow.domain.health import Health
-from fluxglow.domain.source import Shot
+from fluxglow.domain.process import ProcessFacts
+from fluxglow.domain.source import Request, Shot
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records import journal
 from fluxglow.records.database import Database
+from fluxglow.records.parts import last_run_as
+from fluxglow.records.process import add_facts, facts_of
+from fluxglow.records.search import result_for
 from fluxglow.station.intake import Intake
 from fluxglow.station.processor import Processor
 from fluxglow.station.setup import Setups
@@ -23,9 +27,9 @@ class StationSink:
         self, db: Database, setups: Setups, intake: Intake, processor: Processor, health: Health
     ) -> None:
         self.health = health
-        self.views_of, self.refusal, self.accept = intake.views_of, intake.refusal, intake.accept
+        self.views_of, self.refusal = intake.views_of, intake.refusal
         self.expect, self.deliver = intake.expect, processor.deliver
-        self._db, self._setups = db, setups
+        self._db, self._setups, self._intake = db, setups, intake
 
     @property
     def wants_raw(self) -> bool:
@@ -42,6 +46,33 @@ class StationSink:
             if model := self._setups.current.lead.model:
                 return self._setups.models.get(model)
         return None
+
+    def accept(self, request: Request) -> Shot:
+        shot = self._intake.accept(request)
+        if request.facts:
+            self._report_facts(shot, request.facts.fault)
+        return shot
+
+    def describe(self, request: Request, facts: ProcessFacts) -> Shot | None:
+        if shot := self._intake.describe(request, facts):
+            self._report_facts(shot, facts.fault)
+        return shot
+
+    def describe_late(self, request: Request, facts: ProcessFacts) -> Shot | None:
+        last = last_run_as(self._db, self._intake.identity_for(request))
+        run = result_for(self._db, last).id if last else None
+        shot = next((shot for shot in self.recent_shots(request.part) if shot.part.id == run), None)
+        # Otherwise they are for the part's next run.
+        if shot is None or facts_of(self._db, shot.part.id) or (facts.developed_at or "") > shot.part.time:
+            return None
+        add_facts(self._db, shot.part.id, facts)  # so that the next parts wait for theirs
+        self._report_facts(shot, "its sidecar came after its result; write each sidecar before its picture")
+        return shot
+
+    def _report_facts(self, shot: Shot, fault: str | None) -> None:
+        """With no `[process]` such a part is not held, so only this tells that its record is incomplete."""
+        message = fault and f"the process facts of {shot.part.part} are not all in its result: {fault}"
+        self.health.report("process_facts", message, [shot.part.part])
 
     def shot_for(self, ticket: str) -> Shot | None:
         return journal.shot_for(self._db, ticket)

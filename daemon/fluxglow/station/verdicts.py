@@ -3,9 +3,11 @@
 import time
 
 from fluxglow.acceptance.id_pattern import fits
+from fluxglow.acceptance.process import judge_process
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import NOT_QUALIFIED, SYSTEM_CHECK_PANEL
 from fluxglow.domain.finding import Finding
+from fluxglow.domain.process import ProcessFacts
 from fluxglow.domain.result import Result
 from fluxglow.domain.source import Traits
 from fluxglow.domain.wipe import WipedMark
@@ -15,7 +17,8 @@ from fluxglow.records.causes import RECORDS_INCOMPLETE
 from fluxglow.records.database import Database
 from fluxglow.records.epochs import current_epoch, open_gap
 from fluxglow.records.parts import last_run_as, objection_to
-from fluxglow.records.search import last_sequence
+from fluxglow.records.process import facts_of, picture_times
+from fluxglow.records.search import last_sequence, result_for
 from fluxglow.records.wipes import open_wipe
 from fluxglow.station import causes
 from fluxglow.station.config import StationConfig
@@ -58,7 +61,9 @@ class Verdicts:
             if not (panel or wipe) and (meanwhile := open_wipe(db, opened.identity)):
                 wipes, tested = judge_wipe(db, meanwhile, finding, {}, 0)
                 holds.append(tested)
-            judged = finding.doubted(*holds)
+            wiped = result_for(db, wipe.sequence) if wipe else None
+            process, untimely = ({}, []) if panel else self._process(opened, wiped)
+            judged = finding.doubted(*holds, *untimely)
             if judged.verdict == "pass" and self._config.assists and not qualification:
                 judged = judged.doubted(NOT_QUALIFIED())
             result = result_of(
@@ -79,7 +84,7 @@ class Verdicts:
                 "qualification": qualification,
                 "wipes": wipes,
             }
-            result = result.model_copy(update=own)
+            result = result.model_copy(update=own | process)
             continues = last_run_as(db, opened.identity) if opened.late else None
             journal.conclude(db, result, paths, opened.pictures, continues=continues)
             # Scans of a flaw alone, however many, must not make a short scan usual.
@@ -88,6 +93,20 @@ class Verdicts:
             if panel:
                 self._checks.record(result, opened.waited_s)
         return result
+
+    def _process(self, opened: OpenPart, wiped: Result | None) -> tuple[dict[str, object], list[Cause]]:
+        """A wipe redevelops its marks alone, so the part keeps the lot and the time of the run before."""
+        given = facts_of(self._db, opened.part.id)
+        if wiped:
+            if wiped.developed_at:
+                given = [each.model_copy(update={"developed_at": None}) for each in given]
+            kept = {
+                name: value
+                for name, value in wiped.process.items()
+                if all(name not in each.others for each in given)
+            }
+            given.insert(0, ProcessFacts(lot=wiped.lot, developed_at=wiped.developed_at, others=kept))
+        return judge_process(given, picture_times(self._db, opened.part.id), opened.recipe)
 
     def _holds(self, opened: OpenPart, short: Cause | None) -> tuple[str | None, list[Cause]]:
         """The id of the system check in force, and why the part cannot pass whatever its images show."""

@@ -149,12 +149,16 @@ def test_a_client_without_a_certificate_is_refused_even_if_it_ignores_the_endpoi
 
 def test_the_flat_handshake_gives_a_verdict_that_only_its_plc_can_acknowledge(line, node):
     node.until("Ready")
+    node.set(Lot="L-é7", DevelopedAt="2027-01-04T10:30+01:00", OtherFacts="batch=B7")
     node.set(Trigger=True, TriggerId=7, PartId="SN-é1")
     assert node.until("ExposureComplete")["AnsweredTriggerId"] == 7
     node.set(Trigger=False)
     node.until("ResultValid")
     node.set("panel", ResultAckId=7, ResultAck=True)
     assert take_verdict(node) == (7, "SN-é1", 1)
+    result = line.results()[-1]
+    assert (result.lot, result.developed_at) == ("L-é7", "2027-01-04T09:30:00.000Z")
+    assert result.process == {"batch": "B7"}
     node.set("panel", ResultAck=False)
     for asked, disposition in (("sn-É1", 1), ("unknown", 0)):
         node.set(AskedPartId=asked)

@@ -4,18 +4,20 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fluxglow.acceptance.process import judge_process
 from fluxglow.acceptance.recipe import load_recipe
 from fluxglow.app.commands import new_app
 from fluxglow.artifacts.model import Manifest
 from fluxglow.domain.causes import UNUSABLE_IMAGE
 from fluxglow.domain.errors import FluxglowError, UnusableImageError
 from fluxglow.domain.finding import Finding, undecided
-from fluxglow.domain.result import ImageRef, Result
+from fluxglow.domain.result import ImageRef, Result, timestamp
 from fluxglow.domain.text import printable
 from fluxglow.imaging.annotate import annotated
 from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES, SUFFIXES, decode, read_image_bytes
@@ -24,6 +26,7 @@ from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.inspection.results import Judge, result_of
 from fluxglow.runtime.files import distinct_stems, files_under, write_atomic
 from fluxglow.runtime.progress import say, track
+from fluxglow.sources.folder.facts import facts_beside
 
 app = new_app()
 
@@ -100,13 +103,20 @@ def inspect(
             finding = pipeline.inspect(data, path.name, limits, view)
         except UnusableImageError as error:
             data, digest, finding = b"", None, undecided(UNUSABLE_IMAGE(problem=printable(str(error))))
+        # With no station to see it arrive, a picture is as old as its file.
+        taken = [timestamp(datetime.fromtimestamp(path.stat().st_mtime, UTC))] if digest else []
+        given = facts_beside(path)
+        for fault in filter(None, (each.fault for each in given)):
+            say(printable(f"note: the sidecar of {path}: {fault}"))
+        process, untimely = judge_process(given, taken, limits if taken else None)
+        finding = finding.doubted(*untimely)
         if annotate:
             _annotate(data, path.name, finding, manifest, annotate / f"{stems[path]}{ANNOTATED}")
         image = ImageRef(view=view, name=printable(str(path)), sha256=digest)
         part = printable(path.stem if path in named else stems[path])
         result = result_of(
             finding, judge, station="offline", sequence=sequence, part=part, images=[image], recipe=limits
-        )
+        ).model_copy(update=process)
         print(result.model_dump_json() if as_json else summary(result), flush=True)
         verdicts[result.verdict] += 1
     if not named.issuperset(paths):

@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 
-from fluxglow.connectors.handshake import DISPOSITIONS, Asked, Client, Handshake, Refusal
+from fluxglow.connectors.handshake import DISPOSITIONS, Asked, Client, Handshake, Refusal, plc_facts
 from fluxglow.connectors.modbus.config import PlcConfig
 from fluxglow.connectors.modbus.part_ids import PART_REGISTERS, SIEMENS_CHARS, BadIdError, IdFormat
-from fluxglow.connectors.modbus.registers import FROM_PLC_COUNT, TO_PLC_COUNT, FromPlc, ToPlc
+from fluxglow.connectors.modbus.registers import FACTS_COUNT, TO_PLC_COUNT, FromPlc, PartFacts, ToPlc
 from fluxglow.domain.api import StationApi
 from fluxglow.domain.events import EventLog
+from fluxglow.domain.process import ProcessFacts
 
 
 class RegisterHandshake:
@@ -21,7 +22,7 @@ class RegisterHandshake:
         self.report_backlog = self._handshake.report_backlog
         self._format = IdFormat(config.byte_order, SIEMENS_CHARS if config.siemens_string else None)
         self._echo = self._format  # a result's id goes back in the form in which the last one came
-        self._inputs = [0] * FROM_PLC_COUNT
+        self._inputs = [0] * (PartFacts.LOT + FACTS_COUNT)
 
     def write(self, client: Client, address: int, values: list[int]) -> None:
         self._inputs[address : address + len(values)] = values
@@ -41,7 +42,24 @@ class RegisterHandshake:
         if self._handshake.trigger is None:  # so this is its rise
             self._echo = form
             self._station.health.report("part_id", problem)
-        return Asked(trigger_id, part, view, recipe, Refusal.BAD_PART_ID if problem else Refusal.NONE)
+        refusal = Refusal.BAD_PART_ID if problem else Refusal.NONE
+        return Asked(trigger_id, part, view, recipe, refusal, self._facts(form))
+
+    def _facts(self, form: IdFormat) -> ProcessFacts | None:
+        fault = None
+
+        def text(first: PartFacts) -> str:
+            nonlocal fault
+            registers = self._inputs[first:][:PART_REGISTERS]
+            try:
+                return "" if form.is_blank(registers) else form.from_registers(registers)[0]
+            except BadIdError as error:
+                fault = f"the text from register {first.value} on {error}"
+                return ""
+
+        lot, developed_at, others = map(text, (PartFacts.LOT, PartFacts.DEVELOPED_AT, PartFacts.OTHER_FACTS))
+        seconds = self._inputs[PartFacts.DEVELOPED_S_HIGH] << 16 | self._inputs[PartFacts.DEVELOPED_S_LOW]
+        return plc_facts(lot, developed_at, others, seconds, fault)
 
     def read(self, client: Client, address: int, count: int) -> list[int]:
         """All the station's registers as of one moment. `client` is about to get `count` from `address`."""

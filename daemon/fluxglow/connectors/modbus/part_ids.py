@@ -33,6 +33,10 @@ class IdFormat:
         header = bytes([self.capacity, min(len(text), SIEMENS_CHARS)]) if self.capacity else b""
         return list(struct.unpack(self._layout(), (header + text).ljust(PART_BYTES, b"\0")[:PART_BYTES]))
 
+    def is_blank(self, registers: list[int]) -> bool:
+        data = struct.pack(self._layout(), *registers)
+        return not data.strip(b"\0 ") or bool(self.capacity and not data[1])
+
     def from_registers(self, registers: list[int]) -> tuple[str, "IdFormat"]:
         """The id, and the form that it came in. A Siemens header that cannot be text is known untold."""
         data = struct.pack(self._layout(), *registers)

@@ -6,7 +6,7 @@ from fluxglow.connectors.handshake import DISPOSITIONS, VERDICTS, Refusal
 from fluxglow.connectors.modbus.part_ids import PART_REGISTERS
 
 # With the values that the registers take, this is all that a PLC's program needs.
-__all__ = ["DISPOSITIONS", "VERDICTS", "FromPlc", "PartAnswer", "Refusal", "ToPlc"]
+__all__ = ["DISPOSITIONS", "VERDICTS", "FromPlc", "PartAnswer", "PartFacts", "Refusal", "ToPlc"]
 
 
 class FromPlc(IntEnum):
@@ -28,6 +28,21 @@ class FromPlc(IntEnum):
     """To 81: the id of the part whose disposition is wanted."""
     ASKED_RECIPE = 82
     """That part's recipe's `number`. 0 means any."""
+
+
+class PartFacts(IntEnum):
+    """Written with the part id, and read as the trigger rises. Texts are laid out as that id is."""
+
+    LOT = 200
+    """To 231: the part's lot. All from here on are read as the trigger rises, and may be left at 0."""
+    DEVELOPED_AT = 232
+    """To 263: when developer was applied, as text such as `2027-01-04T09:30:00Z`."""
+    OTHER_FACTS = 264
+    """To 295: text such as `penetrant_batch=B7;developer=D2`."""
+    DEVELOPED_S_HIGH = 296
+    """The high word of the seconds since developer was applied. If not 0, they replace 232 to 263."""
+    DEVELOPED_S_LOW = 297
+    """Their low word."""
 
 
 class ToPlc(IntEnum):
@@ -69,5 +84,6 @@ class PartAnswer(IntEnum):
 
 
 FROM_PLC_COUNT = FromPlc.ASKED_RECIPE + 1
+FACTS_COUNT = PartFacts.DEVELOPED_S_LOW + 1 - PartFacts.LOT
 ANSWER_COUNT = 1 + PART_REGISTERS
 TO_PLC_COUNT = ToPlc.PART + PART_REGISTERS - ToPlc.READY

@@ -14,7 +14,15 @@ from pymodbus.simulator import DataType, SimData, SimDevice
 from fluxglow.connectors.handshake import Client
 from fluxglow.connectors.modbus.config import PlcConfig
 from fluxglow.connectors.modbus.handshake import RegisterHandshake
-from fluxglow.connectors.modbus.registers import ANSWER_COUNT, FROM_PLC_COUNT, TO_PLC_COUNT, PartAnswer, ToPlc
+from fluxglow.connectors.modbus.registers import (
+    ANSWER_COUNT,
+    FACTS_COUNT,
+    FROM_PLC_COUNT,
+    TO_PLC_COUNT,
+    PartAnswer,
+    PartFacts,
+    ToPlc,
+)
 from fluxglow.domain.api import StationApi
 from fluxglow.domain.errors import SettingsError
 from fluxglow.domain.events import PLC, EventLog
@@ -91,6 +99,7 @@ class ModbusConnector:
                 SimData(int(at), count=count, datatype=DataType.REGISTERS, readonly=True)
                 for at, count in outputs
             ),
+            SimData(int(PartFacts.LOT), count=FACTS_COUNT, datatype=DataType.REGISTERS),
         ]
         server = _Server(config, SimDevice(0, blocks, action=self._access))  # 0 answers to any unit id
         try:
@@ -106,7 +115,9 @@ class ModbusConnector:
         if function not in REGISTER_FUNCTIONS:
             return ExcCodes.ILLEGAL_FUNCTION
         if values:
-            if address + len(values) <= FROM_PLC_COUNT:  # pymodbus refuses any other
+            end = address + len(values)
+            # pymodbus refuses any other.
+            if end <= FROM_PLC_COUNT or (address >= PartFacts.LOT and end <= PartFacts.LOT + FACTS_COUNT):
                 self._handshake.write(_asking.get(), address, list(values))
         elif address >= PartAnswer.DISPOSITION:
             first = PartAnswer.DISPOSITION - start

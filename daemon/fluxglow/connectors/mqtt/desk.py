@@ -150,7 +150,9 @@ class CommandDesk:
         self._senders = [sender for sender in self._senders if sender.holding]
         sender = _Sender(command, heard, self._capture_hold_s, reply)
         try:
-            request = Request(f"command {command.id}", command.part, command.view, command.recipe)
+            request = Request(
+                f"command {command.id}", command.part, command.view, command.recipe, facts=command.facts
+            )
             shot = self._station.trigger(request, sender)
         except RepeatedError as earlier:
             holding = any(each.id == command.id and each.holding for each in self._senders)

@@ -14,6 +14,7 @@ from fluxglow.connectors.handshake import (
     Outputs,
     Refusal,
     Trigger,
+    plc_facts,
     verdict_code,
 )
 from fluxglow.domain.api import StationApi
@@ -32,7 +33,10 @@ INPUTS: Json = {
     **dict.fromkeys(("Trigger", "ResultAck"), False),
     **dict.fromkeys(("TriggerId", "View", "Recipe", "ResultAckId", "AskedRecipe"), 0),
     **dict.fromkeys(("PartId", "AskedPartId"), ""),
+    **dict.fromkeys(("Lot", "DevelopedAt", "OtherFacts"), ""),
+    "DevelopedSeconds": 0,
 }
+FACTS = ("Lot", "DevelopedAt", "OtherFacts", "DevelopedSeconds")  # in the order of `plc_facts`
 
 
 class Desk:
@@ -152,7 +156,8 @@ class Desk:
         elif not visible(asked.part) or len(asked.part) > MAX_ID_CHARS:
             asked = replace(asked, refusal=Refusal.BAD_PART_ID)
         rises = self._handshake.trigger is None
-        self._handshake.set_trigger(client, asked)
+        facts = plc_facts(*(self._inputs[name] for name in FACTS)) if rises else None
+        self._handshake.set_trigger(client, replace(asked, facts=facts))
         trigger = self._handshake.trigger
         assert trigger
         if rises and trigger.result_id:

@@ -8,6 +8,7 @@ from fluxglow.connectors.opcua.desk import INPUTS, Json
 
 FOLDER = "Handshake"
 _TYPES = {bool: ua.VariantType.Boolean, int: ua.VariantType.UInt16, str: ua.VariantType.String}
+_WIDE = ("Sequence", "DevelopedSeconds")
 # Each variable that a client reads, with its name in `Desk.read` and its first value.
 OUTPUTS: dict[str, tuple[str, Any]] = {
     "Ready": ("ready", False),
@@ -28,7 +29,7 @@ OUTPUTS: dict[str, tuple[str, Any]] = {
 
 
 def _variant(name: str, value: Any) -> ua.Variant:
-    return ua.Variant(value, ua.VariantType.UInt32 if name == "Sequence" else _TYPES[type(value)])
+    return ua.Variant(value, ua.VariantType.UInt32 if name in _WIDE else _TYPES[type(value)])
 
 
 class FlatVariables:

@@ -15,4 +15,4 @@ class FolderConfig(Strict):
     settle_s: float = Field(2, gt=0)
     """How long a file that is written in place must stay unchanged before it is taken."""
     patience_s: float = Field(15, gt=0)
-    """The same for a file that is cut short, or of an unknown type."""
+    """The same for a file that is cut short, or of an unknown type. A part waits as long for its lot."""

@@ -133,6 +133,13 @@ class Inbox:
         """Of one of `files`, by the clock of the host that keeps the folder. No copy can set it."""
         return self._watched[path].state[2]
 
+    def quiet_s(self, path: Path) -> float:
+        """For how long one of `files` has been seen unchanged."""
+        return self._looked - self._watched[path].since
+
+    def has_settled(self, path: Path) -> bool:
+        return self.quiet_s(path) > self._config.settle_s
+
     def is_whole(self, path: Path) -> bool:
         """Ask this just before taking one of `files`."""
         seen = self._watched[path]
@@ -146,8 +153,8 @@ class Inbox:
         return False
 
     def _is_finished(self, path: Path, seen: _WatchedFile) -> bool:
-        size, quiet_s = seen.state[0], self._looked - seen.since
-        event, settled = self._last_event.get(path, 0), quiet_s > self._config.settle_s
+        size, quiet_s = seen.state[0], self.quiet_s(path)
+        event, settled = self._last_event.get(path, 0), self.has_settled(path)
         if not seen.regular:
             return settled
         if event & flags.MODIFY or (event & flags.CREATE and not size):

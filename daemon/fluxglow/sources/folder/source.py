@@ -6,6 +6,7 @@ once the state folder holds it. So a crash at any point neither loses it nor tak
 
 import os
 import shutil
+import time
 import uuid
 from collections import defaultdict
 from contextlib import suppress
@@ -24,6 +25,7 @@ from fluxglow.runtime.files import make_folder, read_limited, sync_folder
 from fluxglow.runtime.workers import still_working
 from fluxglow.sources.causes import UNREADABLE_FILE
 from fluxglow.sources.folder.config import FolderConfig
+from fluxglow.sources.folder.facts import FactFiles
 from fluxglow.sources.folder.inbox import Inbox
 from fluxglow.sources.folder.mount import CLAIMS, Mount, UnmountedError
 from fluxglow.sources.folder.names import part_by_part, request_for
@@ -46,16 +48,17 @@ def _drop(claim: Path) -> None:
 
 class FolderSource:
     name = "folder"
-    traits = Traits(triggered=False, resaved=True)
     device = None
 
     def __init__(self, config: FolderConfig, state_dir: Path) -> None:
         self._path, self._inbox, self._mount = config.path, Inbox(config), Mount(config.path, state_dir)
+        self.traits = Traits(triggered=False, resaved=True, facts_follow_s=config.patience_s)
         self._awaited: set[str] = set()  # tickets accepted before a crash, and yet to be delivered
         self._storing: set[str] = set()
         self._fault: str | None = None
         self._sink: Sink
         self._sidecars: Sidecars
+        self._facts: FactFiles
 
     def check(self) -> str:
         self._mount.verify()
@@ -72,6 +75,7 @@ class FolderSource:
 
     def start(self, sink: Sink) -> Job:
         self._sink, self._sidecars = sink, Sidecars(sink)
+        self._facts = FactFiles(self._path, self._inbox, sink)
         with suppress(OSError, UnmountedError):  # each step tries again, and tells of it
             self._mount.claim()
         return Job(self.name, self._step)
@@ -117,7 +121,7 @@ class FolderSource:
 
     def _take_all(self, files: list[Path]) -> list[str]:
         """Gives the files that could not be taken, as when another host holds one open."""
-        left, in_order = [], part_by_part(files, self._path, self._sink)
+        left, in_order = [], part_by_part(self._facts.sort_out(files), self._path, self._sink)
         of_part, surplus = defaultdict(list), []
         for request, path in in_order:
             of_part[part_key(request.part)].append(path)
@@ -127,7 +131,8 @@ class FolderSource:
         self._sink.expect(surplus)
         for claim in self._claims():
             with suppress(RefusedError):  # the claim stands, and is offered again
-                self._hand_over(claim)
+                self._hand_over(claim, max(time.time() - claim.stat().st_mtime, 0))
+        self._facts.give_the_rest(partial(self._sidecars.waits_for_image, of_part=of_part))
         for request, path in in_order:
             if refusal := self._sink.refusal(request.part):
                 if self._sink.health.fault.takes_parts:  # otherwise another alarm says why
@@ -147,9 +152,9 @@ class FolderSource:
                 waited_ns = claim.stat().st_mtime_ns - self._inbox.arrival_ns(path)
                 with suppress(RefusedError):
                     self._hand_over(claim, max(waited_ns / 1e9, 0))
-        return left
+        return left + self._facts.forgotten
 
-    def _hand_over(self, claim: Path, waited_s: float = 0) -> None:
+    def _hand_over(self, claim: Path, waited_s: float) -> None:
         still_working()
         file, shot = _file_in(claim), self._sink.shot_for(claim.name)
         if shot and claim.name in self._awaited:
@@ -174,6 +179,8 @@ class FolderSource:
             self._set_aside(claim, image)
 
     def _deliver(self, shot: Shot, claim: Path, file: Path | None) -> None:
+        if file:
+            self._facts.give_for(request_for(file, claim, self._sink))
         try:
             # Following a link would let whoever writes to the inbox read this host's files.
             if file is None or os.path.islink(file):  # noqa: PTH114  (this one never raises)

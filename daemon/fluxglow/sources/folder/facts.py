@@ -1,0 +1,127 @@
+"""Sidecars that give a part's lot and process times, as `SN-1.json` does for `SN-1.png`.
+
+One may come hours before its picture, and waits for it in the inbox. It serves one run, and is deleted only
+once the records have both its facts and its bytes.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from fluxglow.domain.errors import FluxglowError
+from fluxglow.domain.identity import part_key
+from fluxglow.domain.process import ProcessFacts, facts_from, known_fact
+from fluxglow.domain.source import Request, Shot, Sink
+from fluxglow.domain.text import printable
+from fluxglow.imaging.decode import SUFFIXES
+from fluxglow.runtime.files import read_limited
+from fluxglow.sources.folder.inbox import Inbox
+from fluxglow.sources.folder.names import folder_of, part_and_view
+from fluxglow.tables.reader import decode_text
+
+MAX_BYTES = 1 << 20
+FORGOTTEN_S = 24 * 3600  # longer than any developer may stand
+_NAMES_A_FACT = re.compile(r"""\b(lot|developed[_ ]?at)["']?\s*[:=]""", re.IGNORECASE)
+
+
+def _pairs(members: object, depth: int = 2) -> Iterator[tuple[str, str]]:
+    """The members of a JSON object that are single values, and those of any object in it."""
+    for name, value in members if isinstance(members, tuple) else ():
+        if isinstance(value, str | bool):
+            yield name, value if isinstance(value, str) else json.dumps(value)
+        elif depth > 1:
+            yield from _pairs(value, depth - 1)
+
+
+def read_facts(file: Path) -> ProcessFacts | None:
+    """None unless it is a JSON file that gives `lot` or `developed_at`, or is meant to."""
+    if file.suffix.lower() != ".json" or file.is_symlink():
+        return None
+    try:
+        text = decode_text(read_limited(file, MAX_BYTES, FluxglowError))
+    except (FluxglowError, ValueError):
+        return None
+    try:
+        # Numbers stay as they were written, or lot 7.10 would become 7.1.
+        pairs = list(_pairs(json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str)))
+    except (ValueError, RecursionError) as error:
+        fault = f"{printable(file.name)} is not JSON ({error})"
+        return ProcessFacts(fault=fault) if _NAMES_A_FACT.search(text) else None
+    return (facts_from(pairs) or ProcessFacts()) if any(known_fact(name) for name, _ in pairs) else None
+
+
+def facts_beside(image: Path) -> list[ProcessFacts]:
+    """For `fluxglow inspect`, where `SN-1.json` serves `SN-1_2.png` too."""
+    stems = dict.fromkeys([image.name, image.stem, re.sub(r"_\d{1,3}$", "", image.stem)])
+    files = (image.parent / f"{stem}{suffix}" for stem in stems for suffix in (".json", ".JSON"))
+    return list(filter(None, map(read_facts, files)))
+
+
+@dataclass
+class _JsonFile:
+    arrival_ns: int
+    facts: ProcessFacts | None
+    is_early: bool = False  # it is known not to be of a past run
+
+
+class FactFiles:
+    def __init__(self, root: Path, inbox: Inbox, sink: Sink) -> None:
+        self._root, self._inbox, self._sink = root, inbox, sink
+        self._read: dict[Path, _JsonFile] = {}
+        self._waiting: dict[tuple[str, str], dict[Path, Request]] = {}  # by folder and part
+
+    @property
+    def forgotten(self) -> list[str]:
+        files = [file for of_part in self._waiting.values() for file in of_part]
+        return [
+            f"{file.name} (no picture has come)" for file in files if self._inbox.quiet_s(file) > FORGOTTEN_S
+        ]
+
+    def sort_out(self, files: list[Path]) -> list[Path]:
+        """Takes charge of those of the inbox's `files` that give facts. Gives the others."""
+        before, self._read, self._waiting, others = self._read, {}, defaultdict(dict), []
+        for file in files:
+            if file.suffix.lower() == ".json":
+                known, arrival_ns = before.get(file), self._inbox.arrival_ns(file)
+                unchanged = known and known.arrival_ns == arrival_ns
+                self._read[file] = known if known and unchanged else _JsonFile(arrival_ns, read_facts(file))
+            if file in self._read and self._read[file].facts:
+                inner, folder = PurePath(file.stem), folder_of(file, self._root)
+                stem = inner.stem if inner.suffix.lower() in SUFFIXES else file.stem
+                request = Request("", *part_and_view(stem, folder, self._sink), folder=folder)
+                self._waiting[folder, part_key(request.part)][file] = request
+            else:
+                others.append(file)
+        return others
+
+    def give_for(self, picture: Request) -> None:
+        """Call this between accepting a picture and delivering it."""
+        for file, request in self._waiting.get((picture.folder, part_key(picture.part)), {}).items():
+            self._give(file, request, self._sink.describe)
+
+    def give_the_rest(self, has_picture: Callable[[Path, str], bool]) -> None:
+        """Those that have come after their pictures. `has_picture` says whether one waits in the inbox."""
+        for file, request in (each for of_part in self._waiting.values() for each in of_part.items()):
+            if has_picture(file, request.folder) or self._give(file, request, self._sink.describe):
+                continue
+            # Until then, it may be followed by the picture of a second run.
+            if not self._read[file].is_early and self._inbox.is_whole(file):
+                self._read[file].is_early = not self._give(file, request, self._sink.describe_late)
+
+    def _give(
+        self, file: Path, request: Request, take: Callable[[Request, ProcessFacts], Shot | None]
+    ) -> bool:
+        known = self._read[file]
+        with suppress(OSError, FluxglowError):  # it stays in the inbox, and is offered again
+            maybe_half_written = known.facts and known.facts.fault and not self._inbox.has_settled(file)
+            if maybe_half_written or not known.facts or file.lstat().st_ctime_ns != known.arrival_ns:
+                return False
+            if shot := take(request, known.facts):
+                self._sink.attach(shot, file.name, read_limited(file, MAX_BYTES, FluxglowError))
+                file.unlink()
+                return True
+        return False
