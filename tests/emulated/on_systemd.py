@@ -40,10 +40,10 @@ FOLDER = 'kind = "folder"\npath = "/var/spool/fluxglow/{name}"\nsettle_s = 0.3\n
 PLC = '\n[plc]\nhost = "10.0.2.15"\nport = 502\npeers = ["10.0.2.2"]\n'
 # `fluxglow camera` would not open this device, since it is no Canon.
 OPEN_THE_DEVICE = """
-from fluxglow.sources.camera.driver import Connection, DriverLog, detect, gp
+from fluxglow.sources.camera.driver import CameraConnection, DriverLog, detect, gp
 log = DriverLog()
 try:
-    Connection(detect()[0][1]).close()
+    CameraConnection(detect()[0][1]).close()
 except gp.GPhoto2Error as error:
     print(log.explain(error, opening=True))
 """

@@ -97,7 +97,7 @@ def test_a_host_that_is_written_as_a_url_is_explained(host):
 def test_a_broker_that_hangs_up_on_a_topic_is_not_blamed_for_its_version(nats):
     config = MqttConfig(port=nats.port)  # this one allows no space in a topic
     with pytest.raises(BrokerError, match="it hung up"):
-        connect(config, will=Will("a b", "", retain=False), versions=("3.1.1", "5"))
+        connect(config, will=lambda: Will("a b", "", retain=False), versions=("3.1.1", "5"))
     with connected(config) as client, pytest.raises(BrokerError, match="hangs up on a publish on a b"):
         publish(client, "a b", "")
 

@@ -112,7 +112,7 @@ def line(tmp_path_factory, mfl_model, mfl_unseen, node):
 def take_verdict(node):
     told = node.until("ResultValid")
     node.set(ResultAckId=told["ResultId"], ResultAck=True)
-    assert not node.outputs()["ResultValid"]
+    wait_for(lambda: not node.outputs()["ResultValid"], "the verdict to be taken")
     node.set(ResultAck=False)
     return told["ResultId"], told["ResultPartId"], told["Verdict"]
 

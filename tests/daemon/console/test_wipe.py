@@ -108,6 +108,7 @@ def test_a_run_that_comes_too_soon_cannot_be_accepted(booth):
     second = run(booth, "SLOW/SN-3", put_back(marked, bare, mask, 0)[0])
     assert {mark.outcome for mark in second.wipes} == {"too_soon"}
     answers = {f"wiped{number}": "not" for number in range(1, len(second.wipes) + 1)}
+    answers |= {f"mark{number}": "not" for number in range(1, len(second.indications) + 1)}
     refusal = post_decision(
         booth.client("ada"), second, "accept", overrules=first.sequence, note="seen", **answers
     )

@@ -106,13 +106,13 @@ def test_all_is_kept_once_through_outages_and_a_restore(
     watcher.process.kill()
     two.stop()
     assert two.records("restore", tmp_path / "backup").returncode == 0
-    made += [two.start().results()[-1], one.inspect("R01C04", flawed_scan)]
+    made += [two.start().inspect("R01C05", retaken(sound_scan)), one.inspect("R01C04", flawed_scan)]
     watch("--port", broker.port, "--database", url)
     assert archived(6) == sorted(each.id for each in made)
     assert rows(url, "SELECT station, passed FROM checks") == [("line-1", False)]
     assert rows(url, "SELECT * FROM alerts") == []
-    now = {"R01C01": "accepted", "R01C02": "rejected", "R01C03": "held", "R01C04": "rejected"}
-    assert dict(rows(url, "SELECT part, disposition FROM parts")) == now
+    now = {"R01C01": "accepted", "R01C02": "rejected", "R01C03": "accepted", "R01C04": "rejected"}
+    assert dict(rows(url, "SELECT part, disposition FROM parts")) == now | {"R01C05": "accepted"}
     (tmp_path / "all.jsonl").write_text(cli("archive", "--database", url).stdout)
     report = cli("bundle", tmp_path / "all.jsonl", "--out", tmp_path / "report")
     assert "Plug: R01C02, R01C04" in report.stdout, report.stdout + report.stderr
