@@ -32,7 +32,7 @@ for each of them, for programs. A [disposition](records.md) gives its `why` in t
 ```
 
 Codes do not change between versions, but wording may, so a program should never read the text. `view` is null
-when the cause concerns the whole part. The station [counts](monitoring.md) its results by code.
+when the cause concerns the whole part. The station [counts](plant.md#monitoring) its results by code.
 
 | `blames` | What is at fault | Can a later run release the part? |
 | --- | --- | --- |
