@@ -1,5 +1,7 @@
 """The console as a web application."""
 
+from http import HTTPStatus
+
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse, Response
@@ -31,6 +33,7 @@ from fluxglow.console.served import Served
 from fluxglow.console.site import Site, Visit
 from fluxglow.console.templating import STATIC, STATIC_FOLDER
 from fluxglow.domain.errors import FluxglowError
+from fluxglow.domain.text import keys_in_words
 from fluxglow.records.connection import DamagedError
 from fluxglow.records.database import Database
 from fluxglow.runtime.settings import describe
@@ -47,6 +50,7 @@ FAULTS = (
     FluxglowError,
     OSError,
     ClientDisconnect,
+    Exception,  # which is logged too
 )
 
 
@@ -60,16 +64,21 @@ class _LastingFiles(StaticFiles):
 def _explained(error: Exception) -> tuple[str, int]:
     match error:
         case HTTPException():
-            return error.detail, error.status_code
+            is_stock = error.detail == HTTPStatus(error.status_code).phrase
+            return "this console has no such page" if is_stock else error.detail, error.status_code
         case RequestValidationError():
-            return "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()), 400
+            return "this address has been mistyped or cut short; go back, and follow a link", 400
         case ValidationError():
-            return describe(error), 400
+            return keys_in_words(describe(error)), 400
         case SilentStationError():
             return str(error), 503
-        case OSError() | DamagedError():
+        case OSError():
+            return f"the records cannot be read ({error.strerror}); check the station's disk", 503
+        case DamagedError():
             return f"the records cannot be read ({error})", 503
-    return str(error), 400
+        case FluxglowError() | ClientDisconnect():
+            return str(error), 400
+    return "the console has met an error of its own; the station's log has it", 500
 
 
 def _refuse(request: Request, error: Exception) -> Response:

@@ -34,7 +34,7 @@ class Caller:
 
     def call(self, name: str, argument: JsonValue = None, patience_s: float = PATIENCE_S) -> JsonValue:
         silent = SilentStationError(
-            "the station does not answer; load the page again to see how things stand"
+            "the station does not answer, so this may or may not have been done; load the page again to see"
         )
         if not self._lock.acquire(timeout=patience_s):
             raise silent

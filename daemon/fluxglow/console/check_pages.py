@@ -1,34 +1,44 @@
 """The system check: how it stands, the meters' readings, and the parts that a failed one holds."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Query, Response
 
 from fluxglow.console.forms import clearance_from, readings_from
+from fluxglow.console.repeats import is_cleared
 from fluxglow.console.site import Anyone, Form, Viewer, see_other
 from fluxglow.domain.errors import FluxglowError
-from fluxglow.records.dispositions import suspect_count, suspects
+from fluxglow.records.dispositions import recalls_of, suspect_count, suspects
+from fluxglow.records.search import result_for
 from fluxglow.records.system_checks import READINGS_LAST, baselines, recent_checks, unused_readings
-from fluxglow.station.panel import reading_faults
+from fluxglow.station.panel import omission_remedy, reading_faults
 
 MOST_SUSPECTS = 200
 MOST_BASELINES = 20
 LATEST_CHECKS = 5
+Cleared = Annotated[list[int] | None, Query(max_length=1000)]  # results' sequence numbers
 
 router = APIRouter(prefix="/check")
 
 
 @router.get("")
-def system_check(visit: Viewer) -> Response:
-    db = visit.site.db
+def system_check(visit: Viewer, cleared: Cleared = None) -> Response:
+    db, checks = visit.site.db, recent_checks(visit.site.db, LATEST_CHECKS)
+    named = [result_for(db, sequence) for sequence in cleared or []]
+    done = [result for result in named if any(each.cleared for each in recalls_of(db, result.sequence))]
     return visit.page(
         "check.html",
         status=visit.status(),
         limits=visit.site.config.system_check,
         entered=unused_readings(db),
         minutes=READINGS_LAST.seconds // 60,
-        suspects=suspects(db, MOST_SUSPECTS),
+        suspects=visit.site.standings(suspects(db, MOST_SUSPECTS)),
+        cleared=visit.site.standings(done),
         suspect_count=suspect_count(db),
         baselines=baselines(db, MOST_BASELINES),
-        checks=recent_checks(db, LATEST_CHECKS),
+        checks=checks,
+        remedy=omission_remedy(checks[0]) if checks else None,
     )
 
 
@@ -46,5 +56,8 @@ def enter_readings(visit: Anyone, form: Form) -> Response:
 
 @router.post("/clear")
 def clear_suspects(visit: Anyone, form: Form) -> Response:
-    visit.site.station.call("clear", clearance_from(form, visit.actor(form)).model_dump(mode="json"))
-    return see_other("/check")
+    site, clearance = visit.site, clearance_from(form, visit.actor(form))
+    results = [result_for(site.db, key) for key in clearance.results]
+    if left := [result.id for result in results if not is_cleared(site.db, result, clearance)]:
+        site.station.call("clear", clearance.model_dump(mode="json") | {"results": [*left]})
+    return see_other(f"/check?{urlencode([('cleared', result.sequence) for result in results])}")

@@ -9,6 +9,7 @@ from fastapi import Depends, HTTPException
 from fluxglow.bundle.pulls import is_placed, spoils_sizes
 from fluxglow.console.pictures import PictureSource
 from fluxglow.console.site import Site, Viewer
+from fluxglow.console.standing import gravity
 from fluxglow.console.views import ShownView
 from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.result import Indication, Result
@@ -17,8 +18,6 @@ from fluxglow.imaging.layout import AS_STORED
 from fluxglow.records.database import RecordsError
 from fluxglow.records.evidence import ModelFacts, image_path, model_facts
 from fluxglow.records.search import result_for
-
-GRAVITY = ("fail", "review", "pass")
 
 
 class Exhibit:
@@ -102,14 +101,8 @@ class Exhibit:
 
     @property
     def indications(self) -> list[tuple[int, Indication]]:
-        """Each with its number. The one that the first reason is about comes first."""
-
-        def rank(numbered: tuple[int, Indication]) -> tuple[int, int]:
-            found = numbered[1]
-            return GRAVITY.index(found.verdict), [*rules, found.rule].index(found.rule)
-
-        rules = [cause.text for cause in self.result.causes]
-        return sorted(enumerate(self.result.indications, 1), key=rank)
+        """Each with its number."""
+        return sorted(enumerate(self.result.indications, 1), key=lambda numbered: gravity(numbered[1]))
 
 
 def _exhibit(visit: Viewer, key: str) -> Exhibit:

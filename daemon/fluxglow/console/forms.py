@@ -2,12 +2,12 @@
 
 import re
 
-from fluxglow.domain.decision import DISPOSITION_OF, Decision, Dimensions, Proposal
+from fluxglow.domain.decision import DISPOSITION_OF, Decision, Dimensions, Mark, Proposal
 from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import Result
 from fluxglow.domain.system_check import Clearance, Readings
 
-MARKS = {"crack": True, "not": False}
+MARKS = {"crack": Mark(crack=True), "pore": Mark(crack=False, pore=True), "not": Mark(crack=False)}
 
 
 def number_in(text: str, what: str) -> float | None:
@@ -30,21 +30,21 @@ def _measured(form: dict[str, str], key: str, what: str) -> Dimensions | None:
     return Dimensions(**sizes) if any(sizes.values()) else None
 
 
+def _mark(form: dict[str, str], key: str, what: str) -> Mark:
+    said = form.get(key, "")
+    wiped = said == "wiped" and form.get("disposition") == "wipe"
+    return MARKS.get(said, Mark(wiped=wiped)).model_copy(update={"measured": _measured(form, key, what)})
+
+
 def proposal_from(form: dict[str, str], result: Result, inspector: str) -> Proposal:
     word = form.get("disposition", "")
-    marks = [
-        {
-            "crack": MARKS.get(form.get(f"mark{n}", "")),
-            "measured": _measured(form, f"mark{n}", f"indication {n}"),
-            "wiped": word == "wipe" and form.get(f"mark{n}") == "wiped",
-        }
-        for n in range(1, len(result.indications) + 1)
-    ]
+    marks = [_mark(form, f"mark{n}", f"indication {n}") for n in range(1, len(result.indications) + 1)]
     missed = [
         {
             "view": form.get(f"{key}-view"),
             "points_px": [point.split(",") for point in points.split()],
             "measured": _measured(form, key, "a drawn crack"),
+            "pore": f"{key}-pore" in form,
         }
         for key, points in form.items()
         if re.fullmatch(r"missed\d+", key)
@@ -57,7 +57,7 @@ def proposal_from(form: dict[str, str], result: Result, inspector: str) -> Propo
             "disposition": DISPOSITION_OF.get(word, word),
             "action": word if word in DISPOSITION_OF else None,
             "marks": marks,
-            "wiped": [MARKS.get(form.get(f"wiped{n}", "")) for n in range(1, len(result.wipes) + 1)],
+            "wiped": [_mark(form, f"wiped{n}", "a wiped mark") for n in range(1, len(result.wipes) + 1)],
             "missed": missed,
             "no_other_cracks": "no_other_cracks" in form,
             "shown": form.get("overrules", "").split(),
@@ -74,22 +74,23 @@ def _size_fields(key: str, measured: Dimensions | None) -> dict[str, str]:
 def fields_from(decision: Decision | None, inspector: str | None) -> dict[str, str]:
     """The form that `inspector` starts from, or that a mere viewer sees, when `decision` is in force.
 
-    A crack stays marked until someone clears it. That a mark is harmless, each inspector must say afresh.
+    A flaw stays marked until someone clears it. That a mark is harmless, each inspector must say afresh.
     """
     if decision is None:
         return {}
     fields: dict[str, str] = {}
-    for number, mark in enumerate(decision.marks, 1):
-        if mark.crack:
-            fields |= {f"mark{number}": "crack"} | _size_fields(f"mark{number}", mark.measured)
-        elif mark.crack is False and inspector in (None, decision.inspector):
-            fields[f"mark{number}"] = "not"
-    for number, answer in enumerate(decision.wiped, 1):
-        if answer or (answer is False and inspector in (None, decision.inspector)):
-            fields[f"wiped{number}"] = "crack" if answer else "not"
+    for name, marks in (("mark", decision.marks), ("wiped", decision.wiped)):
+        for number, mark in enumerate(marks, 1):
+            key = f"{name}{number}"
+            if mark.is_flaw:
+                fields |= {key: "pore" if mark.pore else "crack"} | _size_fields(key, mark.measured)
+            elif mark.crack is False and inspector in (None, decision.inspector):
+                fields[key] = "not"
     for number, crack in enumerate(decision.missed, 1):
         key, points = f"missed{number}", " ".join(f"{x},{y}" for x, y in crack.points_px)
         fields |= {key: points, f"{key}-view": str(crack.view)} | _size_fields(key, crack.measured)
+        if crack.pore:
+            fields[f"{key}-pore"] = "pore"
     return fields
 
 

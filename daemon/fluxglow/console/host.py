@@ -21,6 +21,7 @@ from fluxglow.domain.commands import new_command
 from fluxglow.domain.decision import Proposal
 from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.job import Job
+from fluxglow.domain.text import keys_in_words
 from fluxglow.runtime.children import end, spawn
 from fluxglow.runtime.settings import describe
 
@@ -65,7 +66,7 @@ class ConsoleHost:
         try:
             return {"value": self._do(name, argument)}
         except ValidationError as error:
-            return {"error": describe(error)}
+            return {"error": keys_in_words(describe(error))}
         except (FluxglowError, OSError) as error:
             return {"error": str(error)}
         except Exception:

@@ -9,6 +9,7 @@ from fastapi.responses import PlainTextResponse
 from fluxglow.console.exhibit import Exhibit, Exhibited
 from fluxglow.console.forms import fields_from, proposal_from
 from fluxglow.console.queue import Sorted
+from fluxglow.console.repeats import is_decided
 from fluxglow.console.site import Anyone, Form, Viewer, Visit, see_other
 from fluxglow.console.standing import Standing
 from fluxglow.domain.decision import Proposal
@@ -31,7 +32,8 @@ def _history_length(entries: list[HistoryEntry]) -> int:
     return sum(1 + len(entry.decisions) + len(entry.recalls) for entry in entries)
 
 
-def _part_page(visit: Visit, template: str, part: Exhibit, **values: object) -> Response:
+def _part_page(visit: Visit, template: str, part: Exhibit, decided: str = "", **values: object) -> Response:
+    """`decided` is the result whose decision has led here."""
     db = visit.site.db
     decisions, entries = decisions_on(db, part.result.sequence), history(db, part.result)
     return visit.page(
@@ -44,6 +46,7 @@ def _part_page(visit: Visit, template: str, part: Exhibit, **values: object) -> 
         history_length=_history_length(entries),
         decisions=decisions,
         decision=decisions[-1] if decisions else None,
+        previous=Standing.of(db, Exhibit(visit.site, decided).result) if decided else None,
         **values,
     )
 
@@ -58,19 +61,19 @@ def part_page(
         visit,
         "part.html",
         part,
+        decided,
         start=fields_from(latest, visit.session.user.name if visit.may_act and visit.session else None),
         keys_may_follow=bool(decided) or scanned,  # from the last page, and they must not decide this part
         overruled=[Exhibit(site, str(each)) for each in to_be_shown(site.db, part.result)],
         wipe=rules if rules and times_wiped(site.db, part.result) < rules.most else None,
         following=sorting.after(site.db, part.result),
         onward=f"?{sorting.query}".rstrip("?"),
-        previous=Standing.of(site.db, Exhibit(site, decided).result) if decided else None,
     )
 
 
 @router.get("/standing")
-def standing(visit: Viewer, part: Exhibited) -> Response:
-    return visit.page("standing.html", standing=Standing.of(visit.site.db, part.result))
+def standing(visit: Viewer, part: Exhibited, decided: str = "") -> Response:
+    return _part_page(visit, "standing.html", part, decided)
 
 
 @router.get("/record")
@@ -122,12 +125,13 @@ def decide(visit: Anyone, key: str, sorting: Sorted, form: Form) -> Response:
         raise HTTPException(404, "a decision names its result by id")
     result = part.result
     proposal = proposal_from(form, result, inspector)
-    _check_intent(site.db, result, proposal, form)
-    if proposal.no_other_cracks:
-        _check_search(part, form.get("shown", "").split())
     from_queue = result.verdict == "review" and proposal.supersedes is None
     following = sorting.after(site.db, result) if from_queue else None
-    site.station.call("decide", proposal.model_dump(mode="json"))
+    if not is_decided(site.db, result, proposal):
+        _check_intent(site.db, result, proposal, form)
+        if proposal.no_other_cracks:
+            _check_search(part, form.get("shown", "").split())
+        site.station.call("decide", proposal.model_dump(mode="json"))
     return see_other(f"/parts/{(following or result).id}?decided={result.id}&{sorting.query}".rstrip("&"))
 
 

@@ -8,6 +8,7 @@ from fastapi import Query as Parameter
 
 from fluxglow.console.caller import SilentStationError
 from fluxglow.console.queue import Sorted
+from fluxglow.console.repeats import is_decided
 from fluxglow.console.site import Anyone, Form, Viewer, see_other
 from fluxglow.console.station_pages import PAGE, SequenceNumber
 from fluxglow.domain.decision import Mark, Proposal
@@ -81,7 +82,8 @@ def decide_set(visit: Anyone, name: SetName, form: Form) -> Response:
     refusals = []
     for result, proposal in zip(results, proposals, strict=True):
         try:
-            site.station.call("decide", proposal.model_dump(mode="json"))
+            if not is_decided(site.db, result, proposal):
+                site.station.call("decide", proposal.model_dump(mode="json"))
         except SilentStationError:
             raise
         except FluxglowError as error:

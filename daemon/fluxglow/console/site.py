@@ -71,10 +71,15 @@ class Visit:
         self.may_view = self.session is not None or not self.site.config.console.exposed
         self.may_act = self.session is not None and not self.session.user.view_only
         self.address = request.client.host if request.client else ""
+        self._refreshes = request.headers.get("X-Refreshes")  # the open page that live.js is asking for
+        self._silent: bool | None = None  # whether the station is, once it has been asked
 
     def page(self, template: str, code: int = 200, **values: object) -> HTMLResponse:
         site, request = self.site, self.request
         here = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
+        # Opening a page never waits for a station that hangs, but keeping it open finds that out.
+        if self._refreshes and self._silent is None:
+            self.status()
         common = {
             "station": site.config.station.name if self.may_view else "fluxglow",
             "session": self.session,
@@ -86,7 +91,8 @@ class Visit:
             "has_recipes": site.config.station.recipes_dir is not None,
             "has_camera": site.config.camera,
             "has_tubes": self.may_view and site.has_tubes,
-            "here": here,
+            "here": self._refreshes or here,
+            "silent": self._silent,
         }
         response = HTMLResponse(TEMPLATES.get_template(template).render(common | values), code)
         if self.session and self.session.user.view_only:
@@ -95,9 +101,11 @@ class Visit:
 
     def status(self) -> Status | None:
         """None if the station does not answer. A page that says so can still recover by itself."""
+        status = None
         with suppress(SilentStationError):
-            return self.site.station.status()
-        return None
+            status = self.site.station.status()
+        self._silent = status is None
+        return status
 
     def signed(self, form: dict[str, str]) -> Session:
         """The session, if the form came from one of its own pages."""

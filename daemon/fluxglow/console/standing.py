@@ -1,11 +1,12 @@
 """A result beside the disposition of its part, which leads wherever the part is shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.bundle.pulls import headline
 from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED, OF_THE_PAST, WIPE_TESTED, WIPED_TOO_LATELY
 from fluxglow.domain.disposition import DispositionReason, Run, fate, prior_finding
-from fluxglow.domain.result import Result
+from fluxglow.domain.result import Indication, Result
 from fluxglow.domain.system_check import SystemCheck
 from fluxglow.records.causes import other_causes
 from fluxglow.records.database import Database
@@ -13,25 +14,58 @@ from fluxglow.records.runs import runs_of
 from fluxglow.records.search import result_for
 from fluxglow.records.system_checks import check_for
 
+GRAVITY = ("fail", "review", "pass")
+
+
+def gravity(found: Indication) -> tuple[int, bool, float, float, float]:
+    """Sorts the gravest first: what may be a crack before a mere mark, then the deepest or the likeliest."""
+    sizes = -(found.depth_mm or 0), -found.score, -found.length_px
+    return GRAVITY.index(found.verdict), found.kind == "mark", *sizes
+
 
 @dataclass(frozen=True)
 class Standing:
     result: Result
     runs: list[Run]  # of its part. The panel has none
     check: SystemCheck | None  # that the panel's run made
-    later: str | None  # the id of its part's latest result, unless this is it
+    later: Result | None  # its part's latest result, unless this is it
 
     @classmethod
     def of(cls, db: Database, result: Result) -> "Standing":
         runs = runs_of(db, result.sequence)
-        later = (
-            result_for(db, runs[-1].sequence).id if runs and runs[-1].sequence != result.sequence else None
-        )
+        later = result_for(db, runs[-1].sequence) if runs and runs[-1].sequence != result.sequence else None
         return cls(result, runs, None if runs else check_for(db, result.id), later)
 
     @property
     def fate(self) -> DispositionReason | None:
         return fate(self.runs) if self.runs else None
+
+    @property
+    def machine(self) -> str:
+        """The verdict. The panel is meant to show flaws, so what counts of its run is the check."""
+        if self.runs:
+            return self.result.verdict
+        return "check failed" if self.check and self.check.faults else "check good"
+
+    @property
+    def held_besides(self) -> bool:
+        """To clear its suspicion would not release the part."""
+        cleared = [
+            replace(run, suspicion=replace(run.suspicion, cleared_by="anyone"))
+            if run.suspicion and run.sequence == self.result.sequence
+            else run
+            for run in self.runs
+        ]
+        return fate(cleared).disposition != "accepted"
+
+    def _gravest_rule(self) -> str:
+        """A result gives its reasons view by view, so its first may not be about its gravest indication."""
+        result = self.result
+        leads = result.verdict == "fail" or (result.causes and result.causes[0].code in ON_INDICATIONS)
+        if not (leads and result.indications):
+            return ""
+        found = min(result.indications, key=gravity)
+        return f"view {found.view}: {found.rule}" if len(result.images) > 1 else found.rule
 
     def _reasons(self, *, besides_indications: bool) -> list[str]:
         """The result's, but that what it says of earlier runs is brought up to date."""
@@ -58,5 +92,5 @@ class Standing:
         if now.why not in [kind(result=self.result.sequence) for kind in (AWAITS_INSPECTOR, FAILED)]:
             return now.why.text
         wipes = [c.text for c in self.result.causes if c.code in (WIPE_TESTED.code, WIPED_TOO_LATELY.code)]
-        reasons = [headline(self.result), *wipes, *self._reasons(besides_indications=False), now.why.text]
-        return next(filter(None, reasons))
+        reasons = [headline(self.result), *wipes, self._gravest_rule()]
+        return next(filter(None, [*reasons, *self._reasons(besides_indications=False), now.why.text]))

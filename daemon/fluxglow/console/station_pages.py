@@ -9,6 +9,7 @@ from fastapi import Query as Parameter
 from fastapi.security import HTTPBasic, HTTPBasicCredentials
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from fluxglow.console.exhibit import Exhibit
 from fluxglow.console.metrics import Scrape
 from fluxglow.console.site import Anyone, Viewer, see_other
 from fluxglow.domain.disposition import Disposition
@@ -37,6 +38,12 @@ def home(visit: Viewer) -> Response:
     )
 
 
+@router.get("/pulse")
+def pulse(visit: Anyone) -> Response:
+    """For a page with nothing of its own to keep up to date. It still follows the station and the login."""
+    return visit.page("base.html")
+
+
 def _midnight(day: str, days_later: int) -> str | None:
     if not day:
         return None
@@ -54,10 +61,14 @@ def search(
     verdict: Verdict | Literal[""] = "",
     since: str = "",
     until: str = "",
+    result: Annotated[str, Parameter(max_length=40)] = "",
     before: SequenceNumber = 0,
 ) -> Response:
+    if result.strip():
+        return see_other(f"/parts/{Exhibit(visit.site, result).result.id}")
     db, days = visit.site.db, (_midnight(since, 0), _midnight(until, 1))
-    query = Query(part, verdict or None, *days, disposition=disposition or None)
+    # A reference tube's flaws give it the verdict `fail`, which says nothing of its check.
+    query = Query(part, verdict or None, *days, disposition=disposition or None, panels=not verdict)
     found, total = find_and_count(db, query, PAGE + 1, before)
     asked = {"part": part, "disposition": disposition, "verdict": verdict, "since": since, "until": until}
     more = f"/search?{urlencode(asked | {'before': found[PAGE - 1].sequence})}" if len(found) > PAGE else None

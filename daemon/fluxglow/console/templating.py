@@ -11,7 +11,7 @@ from fluxglow.console.queue import Depth
 from fluxglow.console.views import box_round, scaled_views
 from fluxglow.domain.result import Box
 from fluxglow.domain.scene import Polygon
-from fluxglow.domain.text import printable
+from fluxglow.domain.text import printable, without_codes
 from fluxglow.records.parts import name_of
 
 STATIC_FOLDER = Path(__file__).with_name("static")
@@ -22,6 +22,12 @@ STATIC = f"/static/{hashlib.sha256(_CONTENT).hexdigest()[:12]}"
 
 def _local(moment: str, form: str = "%Y-%m-%d %H:%M:%S") -> str:
     return datetime.fromisoformat(moment).astimezone().strftime(form)
+
+
+def _sentence(text: str) -> str:
+    """Of the station's own words, which may have been recorded by an earlier version."""
+    text = without_codes(text)
+    return text[:1].upper() + text[1:]
 
 
 def _clock(degrees: float) -> str:
@@ -58,6 +64,6 @@ TEMPLATES.filters |= {
     "points": _points,
     "printable": printable,
     "scaled_views": scaled_views,
-    "sentence": lambda text: text[:1].upper() + text[1:],
+    "sentence": _sentence,
     "window": _window,
 }

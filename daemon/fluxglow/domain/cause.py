@@ -38,5 +38,8 @@ class CauseKind:
     meaning: str  # for the manual: what it means, and what to do
 
     def __call__(self, **parameters: Parameter) -> Cause:
-        text = self.template.format(**parameters)
+        # A program knows a measure by its key, and a person by its words.
+        text = self.template.format(
+            **parameters | {"measure": str(parameters.get("measure")).replace("_", " ")}
+        )
         return Cause(code=self.code, blames=self.blames, parameters=parameters, text=text)

@@ -30,7 +30,7 @@ MISSING_VIEW = CauseKind(
 INSPECTION_FAILED = CauseKind(
     "inspection_failed",
     "station",
-    "the inspection failed: {error}",
+    "the inspection failed, through an error in the software",
     "The software met an error that it did not expect. Keep the image and the log, and report it.",
 )
 

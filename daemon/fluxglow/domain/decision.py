@@ -30,8 +30,19 @@ class Dimensions(Message):
 
 class Mark(Message):
     crack: bool | None = Field(None, description="Null if the inspector did not say")
+    pore: bool = Field(False, description="It is no crack, but it is a flaw: a pore")
     measured: Dimensions | None = None
     wiped: bool = Field(False, description="It was wiped off, to see whether it bleeds back")
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.pore and self.crack is not False:
+            raise ValueError("a pore is marked as no crack")
+        return self
+
+    @property
+    def is_flaw(self) -> bool:
+        return bool(self.crack or self.pore)
 
 
 class MissedCrack(Message):
@@ -40,6 +51,7 @@ class MissedCrack(Message):
     view: int = Field(ge=0)
     points_px: list[tuple[Position, Position]] = Field(min_length=2, max_length=2000)
     measured: Dimensions | None = None
+    pore: bool = Field(False, description="The line is across a pore, and not along a crack")
 
 
 class Proposal(Message):
@@ -52,9 +64,7 @@ class Proposal(Message):
     action: Action | None = Field(None, description="It is accepted to `monitor`, or held for the others")
     in_set: bool = Field(False, description="It was decided from a list of tubes, and not on its own page")
     marks: list[Mark] = Field(description="One for each of the result's indications, in their order")
-    wiped: list[bool | None] = Field(
-        default=[], description="Whether each of the result's `wipes` is a crack"
-    )
+    wiped: list[Mark] = Field(default=[], description="What each of the result's `wipes` is")
     missed: list[MissedCrack] = Field(default=[], max_length=100)
     no_other_cracks: bool = Field(False, description="Every image was searched, and shows no other crack")
     shown: list[int] = Field(default=[], description="Other results whose findings the inspector saw")

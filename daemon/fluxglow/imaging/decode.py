@@ -120,8 +120,10 @@ def _reading(kind: str) -> Iterator[None]:
         reason = str(error)[:100]
         if isinstance(error, NotImplementedError) or _UNSUPPORTED.search(reason):
             problem = f"this kind of {kind} file is not read ({reason}); save it as PNG"
-        else:
-            problem = f"the {kind} file is cut short or damaged ({reason})"
+        else:  # only a refusal is in words; any other error tells of the parser's insides
+            problem = f"the {kind} file is cut short or damaged" + f" ({reason})" * (
+                type(error) is ValueError
+            )
         raise UnusableImageError(problem) from None
 
 

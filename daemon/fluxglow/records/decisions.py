@@ -57,8 +57,15 @@ def _check_fit(proposal: Proposal, result: Result) -> None:
     if any(crack.view not in views for crack in proposal.missed):
         raise DecisionError("a crack is drawn on a view that has no image")
     for number, mark in enumerate(proposal.marks, 1):
-        if mark.measured and not mark.crack:
-            raise DecisionError(f"indication {number} has dimensions, so mark it as a crack or clear them")
+        if mark.measured and not mark.is_flaw:
+            kinds = "a crack or a pore" if result.method == "fpi" else "a flaw"
+            raise DecisionError(
+                f"indication {number} has a measured size, so mark it as {kinds}, or clear that"
+            )
+    if result.method != "fpi" and any(
+        [*(m.pore for m in proposal.marks), *(m.pore for m in proposal.missed)]
+    ):
+        raise DecisionError("only penetrant shows pores; mark it as a flaw")
 
 
 def _check_sizes(db: Database, proposal: Proposal, result: Result) -> None:
@@ -88,22 +95,29 @@ def _check_sizes(db: Database, proposal: Proposal, result: Result) -> None:
 
 def _check_acceptance(db: Database, proposal: Proposal, result: Result, latest: Decision | None) -> None:
     """Accepting is the dangerous way to be wrong, so whatever held the part up needs an answer."""
+    if any(mark.outcome == "too_soon" for mark in result.wipes):
+        raise DecisionError("this run came too soon after the wipe; let the part redevelop, and run it again")
     pairs = enumerate(zip(result.indications, proposal.marks, strict=True), 1)
-    held = {number: mark.crack for number, (found, mark) in pairs if found.verdict != "pass"}
-    unmarked = [str(number) for number, crack in held.items() if crack is None]
+    held = {number: mark for number, (found, mark) in pairs if found.verdict != "pass"}
+    unmarked = [str(number) for number, mark in held.items() if mark.crack is None]
     # To monitor flaws is to take them as the model gave them. That marks none, so it teaches no model.
     if unmarked and not (proposal.in_set and proposal.action == "monitor"):
         raise DecisionError(f"to accept the part, first mark indication {', '.join(unmarked[:20])}")
     if unseen := sorted(set(to_be_shown(db, result)) - set(proposal.shown)):
         raise DecisionError(f"result {unseen[0]} stands against this part; load the page again to see it")
-    if any(mark.outcome == "too_soon" for mark in result.wipes):
-        raise DecisionError("this run came too soon after the wipe; let the part redevelop, and run it again")
-    if None in (wiped := answers(result, proposal)):
+    wiped = answers(result, proposal)
+    if any(mark.crack is None for mark in wiped):
         raise DecisionError("to accept the part, first say of each wiped mark whether it is a crack")
     if sum(map(str.isalnum, proposal.note)) >= SHORTEST_NOTE:
         return
-    if any(held.values()) or any(wiped) or proposal.missed or proposal.action:
+    if any(mark.crack for mark in (*held.values(), *wiped)) or proposal.missed or proposal.action:
         raise DecisionError("to accept a part with a crack, say in the note why the crack is allowed")
+    if any(mark.pore for mark in (*held.values(), *wiped)):
+        raise DecisionError("to accept a part with a pore, say in the note why the pore is allowed")
+    if any(mark.measured for mark in proposal.marks):
+        raise DecisionError(
+            "the recipe's limits were not applied to your size; say in the note why it is allowed"
+        )
     if latest and latest.action == "wipe":
         raise DecisionError("to accept a wiped part without running it again, say in the note why")
     if latest and latest.disposition == "reject":
@@ -130,7 +144,7 @@ def _check_hold(db: Database, proposal: Proposal, result: Result) -> None:
             f"{runs[-1].ruling.inspector} has rejected this run; only an acceptance undoes that"
         )
     unruled = [*runs[:-1], replace(runs[-1], ruling=None)]
-    if (proposal.missed or any(mark.crack for mark in proposal.marks)) and not prior_findings(unruled[-1:]):
+    if (proposal.missed or any(mark.is_flaw for mark in proposal.marks)) and not prior_findings(unruled[-1:]):
         raise DecisionError(
             "a clean run would then release the flaw that you marked; accept or reject the part"
         )

@@ -41,11 +41,11 @@ def open_wipe(db: Database, identity: Identity) -> Decision | None:
     return decided[-1] if decided and decided[-1].action == "wipe" else None
 
 
-def answers(result: Result, proposal: Proposal) -> list[bool | None]:
-    """Whether each of its wiped marks is a crack. One that is an indication again is marked as that."""
+def answers(result: Result, proposal: Proposal) -> list[Mark]:
+    """What each of its wiped marks is. One that is an indication again is marked as that."""
     given = dict(enumerate(proposal.wiped))
     return [
-        proposal.marks[mark.now - 1].crack if mark.now else given.get(n)
+        proposal.marks[mark.now - 1] if mark.now else given.get(n, Mark())
         for n, mark in enumerate(result.wipes)
     ]
 
@@ -56,17 +56,17 @@ def _with_answers(db: Database, wipe: Decision, later: list[Decision]) -> Decisi
         result = result_for(db, decision.sequence)
         if decision.action != "wipe" and any(mark.result == wipe.sequence for mark in result.wipes):
             said = {
-                mark.indication: crack
-                for mark, crack in zip(result.wipes, answers(result, decision), strict=True)
+                mark.indication: answer
+                for mark, answer in zip(result.wipes, answers(result, decision), strict=True)
             }
-            marks = [Mark(crack=said[n]) if n in said else mark for n, mark in enumerate(wipe.marks, 1)]
+            marks = [said.get(n, mark) for n, mark in enumerate(wipe.marks, 1)]
             own = decision.model_dump(include={"disposition", "inspector", "time"})
             return wipe.model_copy(update=own | {"marks": marks, "action": None})
     return wipe
 
 
 def _finds_a_crack(decision: Decision) -> bool:
-    return bool(decision.missed or any(mark.crack for mark in decision.marks) or any(decision.wiped))
+    return bool(decision.missed or any(mark.is_flaw for mark in (*decision.marks, *decision.wiped)))
 
 
 def _contradicts(later: Decision, earlier: Decision) -> bool:
@@ -85,6 +85,6 @@ def as_they_stand(db: Database, newest_first: Iterator[Decision]) -> Iterator[De
         decision = _with_answers(db, made, since) if made.action == "wipe" else made
         last = next((each for each in since if each.disposition != "hold"), None)
         # A crack that was wiped away is in this picture, but cannot be drawn on it.
-        if not (any(decision.wiped) or (last and _contradicts(last, decision))):
+        if not (any(mark.is_flaw for mark in decision.wiped) or (last and _contradicts(last, decision))):
             yield decision
         since.append(made)

@@ -13,6 +13,8 @@ from fluxglow.methods.mfl.causes import FIELD_SWELL, SIGNAL_CONTRARY, SIGNAL_UNE
 from fluxglow.records.causes import other_causes
 
 DRAWN_WIDTH_PX = 3
+# As a crack, a pore would teach a wrong shape. Unlabelled, it would teach that such marks are harmless.
+SHOWS_A_PORE = "it shows a pore, which is neither a crack nor harmless"
 # These say only that the model could not name a signal, which an inspector who searched the scan has done.
 UNNAMED_SIGNALS = {SIGNAL_CONTRARY.code, SIGNAL_UNEXPLAINED.code}
 
@@ -46,9 +48,13 @@ def spots_in(result: Result, decision: Proposal, view: int, *, for_trial: bool =
         if found.view == view:
             if mark.crack is None:
                 raise NoTruthError("not every indication was marked")
+            if mark.pore:
+                raise NoTruthError(SHOWS_A_PORE)
             outline = np.array(found.outline_px or corners_of(found.box_px), np.int32)
             spots.append(LabelledSpot(outline, found, mark.crack, mark.measured))
     drawn = [crack for crack in decision.missed if crack.view == view]
+    if any(crack.pore for crack in drawn):
+        raise NoTruthError(SHOWS_A_PORE)
     spots += [
         LabelledSpot(np.array(crack.points_px, np.int32), None, True, crack.measured) for crack in drawn
     ]

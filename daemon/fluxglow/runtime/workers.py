@@ -35,8 +35,8 @@ class Worker(threading.Thread):
             except Exception as error:
                 if self._ending:  # what it used may simply have been closed
                     return
-                self.failure = str(error) or type(error).__name__
                 is_bug = not isinstance(error, FluxglowError)
+                self.failure = str(error) if isinstance(error, FluxglowError | OSError) else "see the log"
                 log.error("the %s thread has failed: %s", self.name, error, exc_info=is_bug)
                 if self.job.vital:
                     return

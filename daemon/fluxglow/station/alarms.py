@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from fluxglow.domain.health import Alarm, Status
 from fluxglow.domain.result import timestamp
-from fluxglow.domain.text import printable
+from fluxglow.domain.text import printable, without_codes
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Alarms:
 
     def report(self, code: str, message: str | None, parts: Sequence[str] = ()) -> None:
         """Raise or reword an alarm or, with no message, end it."""
-        message = printable(message) if message else None
+        message = printable(without_codes(message)) if message else None
         with self._lock:
             if message != self.message(code):
                 alarm = self._raise(code, message, parts) if message else self._end(code)

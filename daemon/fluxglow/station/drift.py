@@ -32,7 +32,8 @@ class Drift:
         for name, (low, high) in self._baseline.items():
             values = [measures[name] for _, measures in self._recent if name in measures]
             if len(values) >= FEWEST and not low <= (middle := median(values)) <= high:
-                notes.append(f"{name} is under {low:.4g}" if middle < low else f"{name} is over {high:.4g}")
+                side = f"under {low:.4g}" if middle < low else f"over {high:.4g}"
+                notes.append(f"{name.replace('_', ' ')} is {side}")
         if "review_rate" in self._baseline and (count := len(self._recent)) >= FEWEST:
             usual = max(self._baseline["review_rate"][1], LEAST_REVIEW_RATE)
             # Three standard deviations of a count, so that a run of bad luck raises no alarm.

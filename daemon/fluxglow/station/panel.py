@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from fluxglow.domain.result import Indication, Method
-from fluxglow.domain.system_check import Readings
+from fluxglow.domain.system_check import Readings, SystemCheck
 from fluxglow.methods.fpi.panel import PanelPicture, changes
 from fluxglow.station.config import SystemCheckConfig
 
@@ -15,16 +15,27 @@ BASELINE_SHARE = 1 / 3
 LOST, BRIGHTEST = 0.1, 2
 STRONG = 0.25  # of the strongest line's height; on simulated panels, dirt is seldom as bright
 CONFIRMED = 0.75  # of its baseline brightness and length
+NO_READINGS = "no UV-A and ambient readings were entered in the 30 minutes before the panel"
+NO_BASELINE = "there is no baseline; enter the readings as a baseline, and run the panel again"
+
+
+def omission_remedy(check: SystemCheck) -> str | None:
+    """What to do about a check that failed only because a step was left out. Nothing then needs mending."""
+    if not check.faults or set(check.faults) - {NO_READINGS, NO_BASELINE}:
+        return None
+    steps = ["enter the meter's readings below" if NO_READINGS in check.faults else "fill in the form below"]
+    steps += ["make it the baseline"] * (NO_BASELINE in check.faults)
+    return f"{', '.join(steps)}, and then run the panel again"
 
 
 def reading_faults(readings: Readings | None, method: Method, limits: SystemCheckConfig) -> list[str]:
     if method == "mfl":
         return []
     if readings is None or readings.uv_uw_cm2 is None or readings.ambient_lux is None:
-        return ["no UV-A and ambient readings were entered in the 30 minutes before the panel"]
+        return [NO_READINGS]
     faults = []
     if readings.uv_uw_cm2 < limits.min_uv_uw_cm2:
-        faults.append(f"UV-A is {readings.uv_uw_cm2:g} uW/cm2, under {limits.min_uv_uw_cm2:g}")
+        faults.append(f"UV-A is {readings.uv_uw_cm2:g} µW/cm², under {limits.min_uv_uw_cm2:g}")
     if readings.ambient_lux > limits.max_ambient_lux:
         faults.append(f"ambient light is {readings.ambient_lux:g} lx, over {limits.max_ambient_lux:g}")
     return faults

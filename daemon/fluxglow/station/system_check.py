@@ -21,7 +21,14 @@ from fluxglow.records.replay import replay
 from fluxglow.records.search import result_for
 from fluxglow.station import causes
 from fluxglow.station.config import SystemCheckConfig
-from fluxglow.station.panel import BASELINE_SHARE, known_defects, panel_faults, picture_faults, reading_faults
+from fluxglow.station.panel import (
+    BASELINE_SHARE,
+    NO_BASELINE,
+    known_defects,
+    panel_faults,
+    picture_faults,
+    reading_faults,
+)
 from fluxglow.station.setup import Setups
 
 CLOCK_STEP = timedelta(minutes=5)  # more than NTP would set a good clock back by
@@ -86,9 +93,7 @@ class SystemChecks:
         if not (readings and readings.baseline):
             faults, differences = faults + differences, []
             if not baselines:
-                faults.append(
-                    "there is no baseline; enter the readings as a baseline, and run the panel again"
-                )
+                faults.append(NO_BASELINE)
         elif not faults:
             faults = self._baseline_faults(panel, [] if readings.reason else baselines)
         check = SystemCheck(

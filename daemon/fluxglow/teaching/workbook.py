@@ -16,6 +16,7 @@ from fluxglow.domain.errors import RefusedError, SettingsError
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import timestamp
 from fluxglow.domain.scene import Polygon
+from fluxglow.domain.text import keys_in_words
 from fluxglow.runtime.files import read_limited, write_atomic
 from fluxglow.runtime.settings import MAX_BYTES
 
@@ -99,7 +100,7 @@ class Workbook:
         try:
             parse_recipe(text.encode(), self.path)
         except SettingsError as error:
-            raise RefusedError(str(error).removeprefix(f"{self.path}: ")) from None
+            raise RefusedError(keys_in_words(str(error).removeprefix(f"{self.path}: "))) from None
         return Revision(time=timestamp(), by=by, what=what, recipe=text, views=views or self.views)
 
     def restored(self, by: str, number: int) -> Revision:

@@ -26,6 +26,15 @@ def test_focus_falls_steadily_as_the_ring_is_turned_away(noise):
     assert focus == sorted(set(focus), reverse=True)
 
 
+def test_focus_does_not_follow_the_light_and_a_black_frame_has_none():
+    def focus(**options):
+        return measure_trial("a.jpg", plate(**options), []).focus
+
+    assert focus(gain=0.25) == pytest.approx(focus(gain=1), rel=0.03)
+    assert focus(gain=0.25) > focus(gain=1, blur=1.2)
+    assert focus(gain=0) == focus(gain=0, noise=0) == 0
+
+
 @pytest.mark.parametrize(
     ("gain", "advice"), [(1, ""), (0.1, "nothing in the frame is bright"), (14, "is white")]
 )

@@ -1,5 +1,7 @@
 """What a person, a finger and a barcode reader do to a page. The tests move the page's clock themselves."""
 
+from itertools import pairwise
+
 from playwright.sync_api import expect
 
 from tests.daemon.console.support import PASSWORD
@@ -63,9 +65,10 @@ def middle_of(locator):
 
 
 def touch(page, *steps):
-    """Each step gives the place of every finger. They all lift at the end."""
+    """Each step gives the place of every finger that has landed. They all lift at the end."""
     browser = page.context.new_cdp_session(page)
-    kinds = ["touchStart", *["touchMove"] * (len(steps) - 1), "touchEnd"]
+    kinds = ["touchStart" if len(now) > len(was) else "touchMove" for was, now in pairwise([[], *steps])]
+    kinds.append("touchEnd")
     for kind, places in zip(kinds, [*steps, []], strict=True):
         fingers = [{"x": x, "y": y, "id": number} for number, (x, y) in enumerate(places)]
         browser.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})

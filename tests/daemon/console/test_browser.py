@@ -1,5 +1,6 @@
 """The pages as an inspector uses them, in Chromium."""
 
+import re
 import signal
 
 import numpy as np
@@ -85,6 +86,42 @@ def test_fingers_choose_pinch_and_draw(page, booth, cracked):
     assert page.locator("[name=missed1]").input_value().split()[::2] == ["300,200", "320,210"]
 
 
+def test_a_pinch_whose_fingers_land_apart_or_a_stray_tap_adds_nothing_to_a_line(page, booth, cracked):
+    open_part(page, booth, cracked)
+    press(page, "d")
+    x, y = screen_point(page, 200, 200)
+    touch(page, [(x, y)], [(x - 20, y)], [(x - 20, y), (x + 60, y)], [(x - 40, y), (x + 80, y)])
+    expect(page.locator("polyline.drawn")).to_have_count(0)
+    page.touchscreen.tap(*screen_point(page, 220, 150))
+    touch(page, *[[screen_point(page, column, 200)] for column in (300, 306, 312)])
+    expect(page.locator("li.missed .length")).to_have_text("0.60 mm")
+
+
+def test_a_likely_crack_leads_and_a_pore_and_a_corrected_length_are_recorded(page, booth):
+    sized = {"length_mm": 2, "width_mm": 0.1, "intervals_mm": {"length": (1.5, 2.1)}}
+    droplet = indication(kind="mark").model_copy(update={"score": 0, "length_px": 40})
+    likely = indication(300, view=2, **sized).model_copy(update={"score": 0.8})
+    result = booth.record([PLATE] * 2, [droplet, indication(90), likely])
+    open_part(page, booth, result)
+    expect(page.locator(".why")).to_contain_text("View 2: a mark at 300")
+    cards = page.locator("li.indication")
+    assert cards.evaluate_all("(all) => all.map((each) => each.id)") == ["mark3", "mark2", "mark1"]
+    expect(cards.first).to_contain_text("Length 1.50 to 2.10")
+    press(page, "n", "n", "e")
+    expect(page.locator(".forecast")).to_contain_text("it shows a pore")
+    page.get_by_role("button", name="Accept").click()
+    expect(page.locator(".decision [role=alert]")).to_contain_text("why the pore is allowed")
+    press(page, "k", "k", "m", *"2,6", "Escape", "c")
+    decide(page, "Reject")
+    pore, _, crack = booth.decisions(result)[0].marks
+    assert (pore.pore, pore.crack, crack.crack, crack.measured.length_mm) == (True, False, True, 2.6)
+    page.goto(f"{booth.url}/parts/{result.id}/record")
+    expect(page.locator("tbody tr").first).to_contain_text(
+        re.compile("1.50 to 2.10.*measured length 2.6", re.S)
+    )
+    expect(page.locator("tbody tr").last).to_contain_text("A pore")
+
+
 def test_the_indication_that_held_the_part_comes_first_among_its_outline_and_zones(page, booth):
     square = [(100, 100), (200, 100), (200, 200), (100, 200)]
     zones = [PlacedZone(name="root", ignore=False, polygon_px=square, margin_px=4)]
@@ -158,7 +195,6 @@ def test_entries_survive_leaving_the_page_and_a_restart_but_go_to_nobody_else(pa
     expect(page.get_by_label("Note")).to_have_value("at the root")
 
     booth.restart()
-    page.get_by_role("button", name="Reject").click()
     expect(page.get_by_role("link", name="Log in again")).to_be_visible()
     log_in(page, booth, "bo")
     open_part(page, booth, result)
@@ -177,12 +213,19 @@ def test_a_wall_screen_follows_the_line_never_shows_a_silent_one_ready_and_stays
     booth = Booth(station(mfl_model, console={"port": free_port()}))
     log_in(page, booth, "wall")
     page.goto(booth.url)
-    state = page.locator(".tiles strong").first
+    state, search = page.locator(".tiles strong").first, page.context.new_page()
+    search.goto(f"{booth.url}/search")
     booth.daemon.drop("tube-1.png", mfl_data / "scan001.png")
     expect(page.locator("[data-row]")).to_contain_text("tube-1")
     expect(state).to_have_text("✔ Ready")
+    expect(search.locator("[data-row] .verdict")).to_have_count(1)
     booth.daemon.process.send_signal(signal.SIGSTOP)
     expect(state).to_contain_text("No answer")
+    for each in (page, search):
+        expect(each.locator("#stale b")).to_be_visible()
+        assert each.locator("#stale b").bounding_box()["height"] > 100  # to be read from afar
+        expect(each.locator("[data-row] .verdict")).to_have_count(0)
+    search.close()
     booth.daemon.process.send_signal(signal.SIGCONT)
     expect(state).to_have_text("✔ Ready")
     booth.daemon.stop()

@@ -13,24 +13,28 @@ def test_trial_shots_repeat_follow_the_focus_and_record_nothing(page, station, m
         mfl_model, source={"kind": "camera", "virtual_dir": "frames"}, console={"port": free_port()}
     )
 
-    def turn_ring(blur_px):
-        scene = cv2.line(PLATE.copy(), (50, 50), (400, 300), 230, 3)
+    def turn_ring(blur_px, light=1):
+        scene = cv2.line(PLATE.copy(), (50, 50), (400, 300), 230, 3) * light
         cv2.imwrite(tmp_path / "scene.png", cv2.GaussianBlur(scene, (0, 0), blur_px))
         daemon.show(tmp_path / "scene.png")
 
-    turn_ring(0.5)
+    turn_ring(4, light=0)
     booth = Booth(daemon)
     wall = booth.client("wall")
     assert wall.post("/camera/shot", data={"csrf": wall.csrf}).status_code == 403
     log_in(page, booth)
     page.get_by_role("link", name="Camera").click()
-    page.get_by_role("button", name="Start").click()
-    expect(page.locator("#focus")).to_have_text("100%")
+    page.get_by_role("button", name="Start the").click()
+    judgement = page.locator("#judgement")
+    expect(judgement).to_contain_text("no mark to focus on")
     expect(page.locator("#magnified")).to_have_js_property("naturalWidth", 218)
-    turn_ring(4)
-    page.wait_for_function("() => parseInt(document.getElementById('focus').textContent) < 50")
+    for blur_px, words in ((4, "Nothing to compare"), (0.5, "sharpest so far"), (4, "Softer than the best")):
+        turn_ring(blur_px)
+        expect(judgement).to_contain_text(words)
+    page.get_by_role("button", name="Start afresh").click()
+    expect(judgement).to_contain_text("Nothing to compare")
     page.get_by_role("button", name="Stop").click()
-    expect(page.get_by_role("button", name="Start")).to_be_visible()
+    expect(page.get_by_role("button", name="Start the")).to_be_visible()
     assert daemon.results() == []
 
 

@@ -6,8 +6,10 @@ from fluxglow.methods.mfl.causes import FIELD_SWELL, SIGNAL_CONTRARY
 from fluxglow.records.database import RecordsError
 from fluxglow.records.search import image_paths
 from fluxglow.retraining.dataset import export_dataset
+from fluxglow.retraining.labels import SHOWS_A_PORE
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from tests.daemon.console.support import indication, record, say
+from tests.support.pulls import rule
 
 
 def noise(seed, columns=64):
@@ -50,6 +52,16 @@ def test_an_image_is_clean_only_on_an_inspectors_word(db, fpi_model, tmp_path, m
         assert not (tmp_path / "out").exists()
     else:
         assert not load_fpi(tmp_path / "out").samples[0].read()[1].any()
+
+
+def test_an_image_with_a_pore_teaches_neither_a_crack_nor_a_harmless_mark(db, fpi_model, tmp_path):
+    marked, drawn = (
+        record(db, fpi_model, [noise(0)], [indication()]),
+        record(db, fpi_model, [noise(1)], part="2"),
+    )
+    rule(db, marked, "accept", marks=[{"crack": False, "pore": True}], no_other_cracks=True)
+    rule(db, drawn, "reject", missed=[{"view": 1, "points_px": [(5, 5), (9, 9)], "pore": True}])
+    assert export_dataset(db, tmp_path / "out").left_out == {SHOWS_A_PORE: 2}
 
 
 def test_unreviewed_verdicts_are_never_exported(db, fpi_model, tmp_path):

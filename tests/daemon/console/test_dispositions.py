@@ -9,10 +9,11 @@ import pypdfium2
 from playwright.sync_api import expect
 
 from fluxglow.domain.result import QualificationRef
+from fluxglow.imaging.picture import png
 from tests.daemon.console.hands import log_in, open_part
 from tests.daemon.console.support import PLATE, Booth, indication, post_decision
 from tests.daemon.records.test_format_1 import unpack
-from tests.support.broker import free_port
+from tests.support.broker import free_port, wait_for
 
 
 def test_a_pass_that_was_rejected_reads_rejected_everywhere(page, booth):
@@ -86,18 +87,38 @@ def test_the_check_page_says_why_passes_stopped_and_clears_suspects(
     expect(state).to_contain_text(f"next check is due at {due:%H:%M}")
     expect(page.locator("#past")).to_contain_text(re.compile("by ada, in force.*commissioning", re.S))
 
-    cleared, _ = (booth.inspect(sound_scan, part) for part in ("T-1", "T-2"))
+    for path in ("/", f"/parts/{panel.id}", f"/parts/{panel.id}/record"):
+        words = re.sub("<.*?>", "", booth.client().get(path).text)
+        assert panel.verdict == "fail" and "heck good" in words and not re.search(r"(?i)\bfail\b", words), (
+            words
+        )
+    assert panel.id not in booth.client().get("/search?verdict=fail").text
+
+    cleared, *_ = (booth.inspect(sound_scan, part) for part in ("T-1", "T-2", "T-3"))
     booth.daemon.drop("PANEL.png", sound_scan)
     expect(state).to_contain_text("Passes have stopped: the system check failed")
-    expect(page.locator("#suspects .id")).to_have_text(["T-1", "T-2"])
+    expect(page.locator("#suspects .id")).to_have_text(["T-1", "T-2", "T-3"])
     for path in ("/", "/check"):
         assert not re.search(r"`|records list|\dT\d.*Z", re.sub("<.*?>", "", booth.client().get(path).text))
     page.get_by_label("Why are they good").fill("scanned again by hand")
     page.get_by_role("button", name="Clear the ticked").click()
     expect(page.locator(".suspects [role=alert]")).to_contain_text("Tick the parts")
-    page.get_by_label("T-1").check()
-    page.get_by_role("button", name="Clear the ticked").click()
-    expect(page.locator("#suspects .id")).to_have_text(["T-2"])
+    for part in ("T-1", "T-2"):
+        page.get_by_label(part).check()
+    booth.daemon.inspect("T-2", b"no picture")  # which holds it in another way, and changes the list
+    expect(page.locator("#suspects")).to_contain_text("Clearing will not release it")
+    page.get_by_role("button", name="Clear the ticked parts (2)").click()
+    expect(page.locator("#suspects .id")).to_have_text(["T-3"])
+    expect(page.locator("#cleared .notice")).to_contain_text(
+        re.compile("cleared 2 parts.*ACCEPTED T-1", re.S)
+    )
+    expect(page.locator("#cleared .alarm")).to_contain_text("HELD T-2 is not released")
+    again = {
+        "csrf": (ada := booth.client("ada")).csrf,
+        f"clear-{cleared.id}": "on",
+        "reason": "scanned again by hand",
+    }
+    assert ada.post("/check/clear", data=again).status_code == 303  # as after a lost reply
     open_part(page, booth, cleared)
     expect(page.locator("h1")).to_contain_text("ACCEPTED")
     expect(page.locator(".decided")).to_contain_text(["scanned again by hand", "in doubt", "pass"])
@@ -114,6 +135,10 @@ def test_bad_meter_readings_are_refused_before_the_panel_is_run(station, fpi_mod
 
     assert "under 1000" in enter("800", "5")
     assert "over 20" in enter("1500", "35")
+    assert "UV-A: must be less" in enter("15000000", "5")
+    booth.inspect(png(PLATE), "PANEL")  # with no readings
+    wait_for(lambda: "A step was left out: enter the meter" in ada.get("/check").text)
+    assert "lamp" not in ada.get("/check").text
     assert "Now run the panel" not in ada.get("/check").text
     assert "Now run the panel" in enter("1500", "5")
 

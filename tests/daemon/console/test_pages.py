@@ -1,5 +1,6 @@
 """The console of a real station, over HTTP."""
 
+import re
 from contextlib import closing
 from datetime import date, timedelta
 
@@ -7,12 +8,16 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from fluxglow.connectors.mqtt.config import MqttConfig
+from fluxglow.connectors.mqtt.faults import unreachable
 from fluxglow.console.templating import STATIC
+from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.scene import Landmark, Scene
 from fluxglow.imaging.decode import decode
 from fluxglow.imaging.picture import png
 from fluxglow.records.database import Database
 from fluxglow.records.search import image_paths
+from fluxglow.station.alarms import Alarms
 from tests.daemon.console.support import PASSWORD, PLATE, indication, post_decision
 from tests.support.broker import Subscriber, wait_for
 
@@ -122,7 +127,18 @@ def test_only_its_own_names_reach_it(anyone, host, code):
 def test_a_bad_address_gets_a_refusal(anyone, cracked, path):
     answer = anyone.get(path.format(f"/parts/{cracked.id}"))
     assert answer.status_code in (400, 404)
-    assert 'id="refusal"' in answer.text
+    assert 'id="refusal"' in answer.text and not re.search("Input should|Not Found", answer.text)
+
+
+def test_no_code_of_a_library_reaches_a_page(booth, anyone):
+    with pytest.raises(UnusableImageError, match=r"cut short or damaged$"):
+        decode(png(PLATE)[:20])
+    earlier = booth.record(others=["no image: [Errno 5] Input/output error"])
+    for path in ("/review", "/search", f"/parts/{earlier.id}", f"/parts/{earlier.id}/record"):
+        assert "Errno" not in anyone.get(path).text
+    alarms = Alarms("line-1")
+    alarms.report("broker", str(unreachable(MqttConfig(), ConnectionRefusedError(111, "Connection refused"))))
+    assert "(Connection refused)" in alarms.message("broker")
 
 
 @pytest.mark.parametrize(
@@ -133,9 +149,9 @@ def test_a_bad_address_gets_a_refusal(anyone, cracked, path):
         ({"mark1-length": "four"}, "is not a number"),
         ({"mark1-length": "1,200"}, "two ways"),
         ({"mark1-depth": "9"}, "more than the wall"),
-        ({"mark1": "not", "mark1-length": "4", "mark1-width": "1", "mark1-depth": "1"}, "mark it as a crack"),
+        ({"mark1": "not", "mark1-length": "4", "mark1-width": "1", "mark1-depth": "1"}, "mark it as a flaw"),
         ({"missed1": "1,2", "missed1-view": "1"}, "at least 2"),
-        ({"missed1": "1,2 x", "missed1-view": "1"}, "points_px"),
+        ({"missed1": "1,2 x", "missed1-view": "1"}, "Missed 1, points 2"),
         ({"note": "x" * 2001}, "at most 2000"),
     ],
 )

@@ -55,7 +55,10 @@ def test_one_mark_bleeds_back_and_one_stays_away(page, booth, tmp_path):
     open_part(page, booth, first)
     expect(page.get_by_role("button", name="Run it again")).to_be_hidden()
     press(page, *["i"] * len(first.indications))
-    decide(page, "Run it again")
+    keys = page.locator("[data-key]").evaluate_all("(all) => all.map((each) => each.dataset.key)")
+    assert len(keys) == len(set(keys))
+    with page.expect_navigation():
+        press(page, "u", "Enter")
     expect(page.locator("h1")).to_contain_text("HELD")
     time.sleep(REDEVELOP_S)
 

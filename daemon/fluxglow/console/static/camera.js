@@ -5,6 +5,7 @@ import { clamp } from "./view.js";
 
 const MOST_SHOTS = 100; // a page left running must not wear the shutter out
 const TREND_SHOTS = 30;
+const ALIKE = 0.97; // simulated shots at one setting differ by about one per cent
 const MAGNIFIED_PX = [218, 130]; // each shown as two screen pixels
 
 const byId = (id) => document.getElementById(id);
@@ -12,7 +13,7 @@ const percent = (share, decimals = 0) => `${(share * 100).toFixed(decimals)}%`;
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
 const form = document.querySelector(".camera form");
-const focuses = [];
+let focuses = [];
 let shot = null;
 let spot = [0.5, 0.5]; // as shares of the picture's width and height
 let wanted = false;
@@ -28,9 +29,18 @@ function magnify() {
   byId("magnified").src = `${shot.picture}?${new URLSearchParams({ x, y, width, height })}`;
 }
 
+/** Only a comparison can say that a shot is sharp, so one setting of the ring is never called the best. */
+function judgement(best) {
+  if (!shot.focus) return "There is no mark to focus on. Check the lamp, the lens cap and the part.";
+  if (!focuses.some((focus) => focus && focus < ALIKE * best)) return "Nothing to compare it with yet. Turn the ring.";
+  if (shot.focus < ALIKE * best) return `Softer than the best so far, which was ${best.toFixed(1)}.`;
+  return "The sharpest so far. It is the peak if a turn either way lowers it.";
+}
+
 function showFocus() {
-  const best = Math.max(...focuses) || 1;
-  byId("focus").textContent = percent(shot.focus / best);
+  const best = Math.max(0, ...focuses) || 1;
+  byId("focus").textContent = shot.focus ? shot.focus.toFixed(1) : "None";
+  byId("judgement").textContent = judgement(Math.max(0, ...focuses));
   const bars = focuses.slice(-TREND_SHOTS).map((focus) => {
     const bar = element("i");
     bar.style.height = percent(focus / best);
@@ -83,6 +93,10 @@ form?.addEventListener("submit", (event) => {
 });
 // Until now, a press would have sent the form itself, and shown the raw answer.
 form?.querySelector("button").removeAttribute("disabled");
+byId("afresh").addEventListener("click", () => {
+  focuses = [];
+  showFocus();
+});
 byId("whole").addEventListener("click", ({ offsetX, offsetY, target }) => {
   spot = [offsetX / target.width, offsetY / target.height];
   magnify();

@@ -90,10 +90,10 @@ export class Cards {
   mark(value) {
     const choice = this.target?.querySelector(`[value=${value}]:enabled`);
     if (!choice) return;
-    choice.checked = true;
+    choice.checked = choice.type === "radio" || !choice.checked;
     this.changed();
-    // A flaw that may be measured keeps the turn.
-    if (value === "not" || !this.chosen.querySelector(".measured")) this.choose(this.chosen.nextElementSibling);
+    // A tube's flaw is often measured, so it keeps the turn.
+    if (value === "not" || !this.chosen.querySelector(".keeps-turn")) this.choose(this.chosen.nextElementSibling);
   }
 
   /** A card for a drawn crack. Its fields' names start with `key`. */

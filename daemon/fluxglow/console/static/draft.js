@@ -4,6 +4,7 @@
 const PREFIX = "draft ";
 const KEPT_MS = 14 * 24 * 3600 * 1000;
 const NOT_ENTERED = ["csrf", "supersedes", "history", "newest", "overrules", "typed"];
+const CHANGES = ["input", "sent", "refused"];
 const DRAWN = /^missed\d+/;
 
 const read = (key) => JSON.parse(localStorage.getItem(key));
@@ -38,23 +39,28 @@ export function keepDraft(form, start) {
     if (old.startsWith(PREFIX) && Date.now() - read(old).time > KEPT_MS) localStorage.removeItem(old);
   }
 
-  function save({ timeStamp }) {
+  function save({ timeStamp, type }) {
     const fields = Object.fromEntries([...new FormData(form)].filter(([name]) => !NOT_ENTERED.includes(name)));
     before.push({ timeStamp, text: localStorage.getItem(key) });
-    localStorage.setItem(key, JSON.stringify({ time: Date.now(), supersedes, fields }));
+    localStorage.setItem(key, JSON.stringify({ time: Date.now(), supersedes, fields, sent: type === "sent" }));
   }
   function endWith(text) {
-    form.removeEventListener("input", save);
+    for (const change of CHANGES) form.removeEventListener(change, save);
     if (text) localStorage.setItem(key, text);
     else localStorage.removeItem(key);
   }
-  form.addEventListener("input", save);
+  for (const change of CHANGES) form.addEventListener(change, save);
   form.addEventListener("recorded", () => endWith(null));
   // Whatever a reader's characters did, in a field or as shortcuts, is undone.
   document.addEventListener("scanned", ({ detail: since }) => {
     const first = before.find(({ timeStamp }) => timeStamp >= since);
     if (first) endWith(first.text);
   });
+
+  // It was sent, no answer came, and yet this login has a decision that follows the one that it followed.
+  const arrived = read(key)?.sent && JSON.parse(form.dataset.own).includes(read(key).supersedes || null);
+  form.querySelector(".arrived").hidden = !arrived;
+  if (arrived) localStorage.removeItem(key);
 
   const kept = read(key);
   const notice = form.querySelector(".restored");

@@ -2,7 +2,8 @@
 
 import { parse } from "./live.js";
 
-const SILENCE = "The station does not answer. Load the page again to see whether this was recorded.";
+const SILENCE = "No answer came, so this may or may not have been recorded. Load the page again to see.";
+const SERVER_ERROR = 500; // from here on, the console cannot say whether the station has acted
 const PATIENCE_MS = 90_000; // longer than the console waits for the station, or for a trial shot
 
 export function post(url, form, submitter) {
@@ -18,11 +19,15 @@ export async function refusalIn(response) {
 
 export async function send(form, submitter, request = () => post(form.action, form, submitter)) {
   form.ariaBusy = "true";
+  form.dispatchEvent(new Event("sent"));
   const response = await request().catch(() => null);
-  if (response?.ok) {
+  // The page that it leads to may fail to load, but the form has then been taken all the same.
+  if (response?.ok || response?.redirected) {
     form.dispatchEvent(new Event("recorded"));
     return location.assign(response.url);
   }
+  const lost = !response || response.status >= SERVER_ERROR;
+  if (!lost) form.dispatchEvent(new Event("refused"));
   const fault = form.querySelector("[role=alert]");
   fault.querySelector("span").textContent = response ? await refusalIn(response) : SILENCE;
   fault.querySelector("a").hidden = response?.status !== 403; // the way to log in again

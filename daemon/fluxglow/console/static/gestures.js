@@ -9,8 +9,11 @@ const between = (one, other) => ({
   clientY: (one.clientY + other.clientY) / 2,
 });
 
-/** `tap(event)`, `drag(from, to)` and `drop()` are for one pointer. Two always zoom and move the picture. */
-export function addGestures(viewer, { tap, drag, drop }) {
+/**
+ * One pointer gives `tap(event)`, or `grab()`, each `drag(from, to)` and `drop()`. Two always zoom and move the
+ * picture. They seldom land together, so what began as a drag may end in `abandon()`.
+ */
+export function addGestures(viewer, { tap, grab, drag, drop, abandon }) {
   const { stage } = viewer;
   const pointers = new Map();
   let gesture = null;
@@ -25,6 +28,7 @@ export function addGestures(viewer, { tap, drag, drop }) {
     if (!viewer.view || event.button > 0) return;
     stage.setPointerCapture(event.pointerId);
     pointers.set(event.pointerId, event);
+    if (gesture === "drag" && pointers.size > 1) abandon();
     gesture = pointers.size > 1 ? "pinch" : "tap";
   });
   stage.addEventListener("pointermove", (event) => {
@@ -34,13 +38,14 @@ export function addGestures(viewer, { tap, drag, drop }) {
     pointers.set(event.pointerId, event);
     if (other) return pinch(before, event, other);
     if (gesture === "pinch") return; // the finger that lifts last neither drags nor draws
+    if (gesture === "tap") grab();
     gesture = "drag";
     drag(before, event);
   });
   for (const kind of ["pointerup", "pointercancel"]) {
     stage.addEventListener(kind, (event) => {
       if (!pointers.delete(event.pointerId) || !viewer.view) return;
-      if (gesture === "drag") drop();
+      if (gesture === "drag") (kind === "pointerup" ? drop : abandon)();
       if (gesture === "tap" && kind === "pointerup") tap(event);
     });
   }

@@ -33,11 +33,13 @@ addGestures(viewer, {
     pen.extend(viewer.view.pointAt(event));
     if (pen.hasLine) pen.finish(); // the second tap gives the crack's other end
   },
+  grab: () => pen.down && pen.beginDrag(),
   drag(from, to) {
     if (pen.down) for (const each of [from, to]) pen.extend(viewer.view.pointAt(each));
     else viewer.pan(from.clientX - to.clientX, from.clientY - to.clientY);
   },
   drop: () => pen.hasLine && pen.finish(),
+  abandon: () => pen.down && pen.undoDrag(),
 });
 
 function stepContrast(steps) {
@@ -75,6 +77,7 @@ const keys = {
   z: () => cards.step(0),
   c: () => cards.mark("crack"),
   n: () => cards.mark("not"),
+  e: () => cards.mark("pore"),
   i: () => cards.mark("wiped"),
   x: () => cards.remove(cards.target),
   m: () => cards.target?.querySelector(".measured input")?.focus(),

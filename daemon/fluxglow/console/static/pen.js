@@ -12,6 +12,7 @@ export function polyline(view, points, line = document.createElementNS(view.svg.
 
 export class Pen {
   stroke = null;
+  undragged = []; // the stroke's points before the drag in hand
 
   /** `keep(viewNumber, points)` is called with each finished line. */
   constructor(viewer, button, keep) {
@@ -47,9 +48,26 @@ export class Pen {
     stroke.line = polyline(view, stroke.points, stroke.line);
   }
 
-  cancel() {
+  erase() {
     this.stroke?.line.remove();
     this.stroke = null;
+  }
+
+  /** A drag is a line by itself, so a stray tap before it is no part of it. */
+  beginDrag() {
+    this.undragged = [...(this.stroke?.points ?? [])];
+    if (!this.hasLine) this.erase();
+  }
+
+  undoDrag() {
+    const [{ view }, points] = [this.viewer, this.undragged];
+    this.erase();
+    if (points.length) this.stroke = { view, points, line: polyline(view, points) };
+  }
+
+  cancel() {
+    this.erase();
+    this.undragged = [];
     this.setDown(false);
   }
 

@@ -46,7 +46,7 @@ export class View {
     this.fetching = true;
     const arrived = await loads(href);
     this.fetching = false;
-    document.getElementById("stale").hidden = arrived;
+    if (!arrived) document.getElementById("stale").hidden = false;
     for (const detail of arrived ? details : []) {
       for (const [name, value] of Object.entries({ x, y, width, height, href })) detail.setAttribute(name, value);
     }

@@ -1,5 +1,7 @@
 """The measures of a trial shot, by which a person sets the focus and the exposure."""
 
+import math
+
 import cv2
 import numpy as np
 from pydantic import Field
@@ -10,9 +12,11 @@ from fluxglow.imaging.decode import decode
 from fluxglow.imaging.exposure import read_exif, spell
 
 TILE = 64  # pixels each way
-NOISE_BLUR_PX = 1.0
-# Focus is the detail in the busiest tiles, less that in the quiet ones, which is the sensor's noise.
+FINE_PX, COARSE_PX = 1.5, 4.5  # the two blurs, as Gaussian deviations. A finer one would let in the noise
+# Focus is measured in the busiest tiles. What the quiet ones show is the sensor's noise, and is taken away.
 BUSY_SHARE, QUIET_QUANTILE = 0.02, 0.1
+ABOVE_NOISE = 6  # in frames of noise alone, the busiest tiles exceed the quiet by under 3 times their energy
+LEAST_ENERGY = 0.01  # in squared levels; the blocks of a black JPEG come to less
 SAMPLE_STEP = 3
 WHITE = 0.98
 MOST_CLIPPED = 0.01  # indications may clip, but they are a smaller part of the frame than this
@@ -25,7 +29,7 @@ class TrialShot(Message):
 
     name: str
     size_px: tuple[int, int]
-    focus: float = Field(description="Larger is sharper. Compare only shots of one scene under one light")
+    focus: float = Field(description="Larger is sharper; 0 with no mark in sight. Compare shots of one scene")
     level: float = Field(description="The mean")
     peak: float = Field(description="Of the brightest marks")
     clipped: float = Field(description="The share of pixels that are white")
@@ -33,18 +37,29 @@ class TrialShot(Message):
     advice: list[str]
 
 
-def _tile_detail(band: Pixels, white: float) -> Pixels:
-    smooth = cv2.GaussianBlur(band.astype(np.float32) / white, (0, 0), NOISE_BLUR_PX)
+def _tile_energy(band: Pixels, blur_px: float) -> Pixels:
+    """The mean squared gradient in each tile, in levels of the file."""
+    smooth = cv2.GaussianBlur(band, (0, 0), blur_px)
     across, down = (cv2.Sobel(smooth, cv2.CV_32F, *way, ksize=1) for way in ((1, 0), (0, 1)))
     tiles = max(band.shape[1] // TILE, 1), 1
     return cv2.resize(across**2 + down**2, tiles, interpolation=cv2.INTER_AREA).ravel()
 
 
-def focus_of(green: Pixels, white: float) -> float:
-    bands = np.array_split(green, max(len(green) // TILE, 1))
-    detail = np.sort(np.concatenate([_tile_detail(band, white) for band in bands]))
-    busy = detail[-max(round(len(detail) * BUSY_SHARE), 1) :].mean()
-    return 1000 * float(np.sqrt(max(busy - np.quantile(detail, QUIET_QUANTILE), 0)))
+def focus_of(green: Pixels, level: float) -> float:
+    """By how much the gradient of the strongest marks falls when they are blurred again.
+
+    A sharp mark loses most of it, and a blurred one little. As a ratio, that does not follow the light.
+    `level` is the file's least step. 0 if nothing stands out of the noise.
+    """
+    bands = (band.astype(np.float32) / level for band in np.array_split(green, max(len(green) // TILE, 1)))
+    energy = np.hstack([[_tile_energy(band, blur_px) for blur_px in (FINE_PX, COARSE_PX)] for band in bands])
+    noise = np.quantile(energy, QUIET_QUANTILE, axis=1)
+    busy = np.argsort(energy[1])[-max(round(energy.shape[1] * BUSY_SHARE), 1) :]
+    fine, coarse = energy[:, busy].mean(axis=1) - noise
+    if coarse <= max(ABOVE_NOISE * noise[1], LEAST_ENERGY):
+        return 0
+    hairline = (COARSE_PX / FINE_PX) ** 1.5  # the ratio for a line of no width
+    return 100 * max(math.sqrt(max(fine, 0) / coarse) - 1, 0) / (hairline - 1)
 
 
 def measure_trial(name: str, data: bytes, remarks: list[str]) -> TrialShot:
@@ -65,7 +80,7 @@ def measure_trial(name: str, data: bytes, remarks: list[str]) -> TrialShot:
     return TrialShot(
         name=name,
         size_px=green.shape[::-1],
-        focus=round(focus_of(green, white), 2),
+        focus=round(focus_of(green, 1 if green.dtype.kind == "u" else 2**-16), 2),
         level=round(float(levels.mean()), 4),
         peak=round(peak, 4),
         clipped=round(clipped, 5),
