@@ -57,6 +57,7 @@ def _midnight(day: str, days_later: int) -> str | None:
 def search(
     visit: Viewer,
     part: Annotated[str, Parameter(max_length=255)] = "",
+    lot: Annotated[str, Parameter(max_length=255)] = "",
     disposition: Disposition | Literal[""] = "",
     verdict: Verdict | Literal[""] = "",
     since: str = "",
@@ -68,9 +69,16 @@ def search(
         return see_other(f"/parts/{Exhibit(visit.site, result).result.id}")
     db, days = visit.site.db, (_midnight(since, 0), _midnight(until, 1))
     # A reference tube's flaws give it the verdict `fail`, which says nothing of its check.
-    query = Query(part, verdict or None, *days, disposition=disposition or None, panels=not verdict)
+    query = Query(part, verdict or None, *days, disposition=disposition or None, panels=not verdict, lot=lot)
     found, total = find_and_count(db, query, PAGE + 1, before)
-    asked = {"part": part, "disposition": disposition, "verdict": verdict, "since": since, "until": until}
+    asked = {
+        "part": part,
+        "lot": lot,
+        "disposition": disposition,
+        "verdict": verdict,
+        "since": since,
+        "until": until,
+    }
     more = f"/search?{urlencode(asked | {'before': found[PAGE - 1].sequence})}" if len(found) > PAGE else None
     parts = visit.site.standings(found[:PAGE])
     return visit.page("search.html", asked=asked, total=total, parts=parts, more=more)

@@ -15,7 +15,9 @@ def test_trial_shots_repeat_follow_the_focus_and_record_nothing(page, station, m
 
     def turn_ring(blur_px, light=1):
         scene = cv2.line(PLATE.copy(), (50, 50), (400, 300), 230, 3) * light
-        cv2.imwrite(tmp_path / "scene.png", cv2.GaussianBlur(scene, (0, 0), blur_px))
+        # All of one size, since the virtual camera may be reading the last as the next replaces it.
+        uncompressed = [cv2.IMWRITE_PNG_COMPRESSION, 0]
+        cv2.imwrite(tmp_path / "scene.png", cv2.GaussianBlur(scene, (0, 0), blur_px), uncompressed)
         daemon.show(tmp_path / "scene.png")
 
     turn_ring(4, light=0)

@@ -59,7 +59,7 @@ def focus_of(green: Pixels, level: float) -> float:
     if coarse <= max(ABOVE_NOISE * noise[1], LEAST_ENERGY):
         return 0
     hairline = (COARSE_PX / FINE_PX) ** 1.5  # the ratio for a line of no width
-    return 100 * max(math.sqrt(max(fine, 0) / coarse) - 1, 0) / (hairline - 1)
+    return float(100 * max(math.sqrt(max(fine, 0) / coarse) - 1, 0) / (hairline - 1))
 
 
 def measure_trial(name: str, data: bytes, remarks: list[str]) -> TrialShot:
