@@ -4,6 +4,9 @@ The oracle knows what each image shows, and nothing of how the station works out
 
 - a part that ever showed anything about itself is not accepted until a named person has been shown that;
 - a part that passed before a failed system check is not accepted until it is run again or answered for;
+- a part whose developer was too old, or of unknown age, is not accepted on that run without a person;
+- a pass that was drawn for audit is not accepted, however often it is run, until an inspector has looked;
+- a login whose certification has lapsed changes no disposition;
 - the last word on MQTT about each part is that of the records.
 
 The station runs in this process, on a real database and broker. A kill is an exception that nothing catches,
@@ -17,10 +20,12 @@ import tempfile
 import uuid
 from collections import Counter, defaultdict
 from contextlib import closing, suppress
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import cv2
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -38,14 +43,16 @@ from fluxglow.domain.decision import Proposal
 from fluxglow.domain.errors import RefusedError
 from fluxglow.domain.events import BROKER
 from fluxglow.domain.job import Job
+from fluxglow.domain.process import ProcessFacts
+from fluxglow.domain.result import timestamp
 from fluxglow.domain.source import Acquisition, Request, Traits
-from fluxglow.records import journal
+from fluxglow.records import journal, users
 from fluxglow.records.backup import back_up, restore
 from fluxglow.records.database import DATABASE, Database
 from fluxglow.records.decisions import decision_in_force
 from fluxglow.records.dispositions import disposition_at, suspects
 from fluxglow.records.parts import to_be_shown
-from fluxglow.records.search import Query, every, result_for
+from fluxglow.records.search import Query, decisions_on, every, result_for
 from fluxglow.records.verify import faults
 from fluxglow.station.station import Station
 from tests.support.broker import Mosquitto, Subscriber, wait_for
@@ -57,6 +64,14 @@ KINDS = ("sound", "junk", "crack", "swell", "crack and dead sensor")
 parts = st.tuples(st.sampled_from(NUMBERS), st.sampled_from(IDS))
 kinds = st.sampled_from(["sound"] * 3 + list(KINDS))
 spellings = st.sampled_from(["{}", "{}\r", "\ufeff{}", "{}\u200b", "{}\xa0"])
+RULES = {
+    "plain": "",
+    "timed": "[process]\ndevelopment_minutes = [10, 240]\n",
+    "audited": "[audit]\nshare = 1\n",
+}
+GOOD_MINUTES = 30
+minutes = st.sampled_from([GOOD_MINUTES] * 3 + [None, 2, 38 * 60, -60])
+LAPSED = users.User(name="cy", view_only=False, expires=date(2020, 1, 1), salt="", scrypt="")
 # In most steps there is no kill. Otherwise it comes at this statement, or just before a commit.
 kills = st.sampled_from([None] * 100 + ["COMMIT"] * 8 + list(range(1, 46, 2)))
 
@@ -120,16 +135,18 @@ class Line(RuleBasedStateMachine):
         own = {"name": self.name, "recipes_dir": "recipes"}
         files = Daemon(self.folder, model, port, station=own, system_check={"panel": PANEL})
         (self.folder / "recipes").mkdir()
-        for number in NUMBERS:
-            self.write_recipe(number)
+        for number, rules in zip(NUMBERS, ("timed", "audited"), strict=True):
+            self.write_recipe(number, rules)
         self.config, self.state = load_config(files.config), files.state
         self.state.mkdir()
+        (self.state / users.FILE).write_bytes(users.USERS.dump_json([LAPSED]))
         self.backups, self.copies, self.heard = [], [], {}
         # The oracle's own knowledge.
         self.showing = set()  # the hashes of the images that show something about their parts
         self.recorded = set()  # those of them that a result has had
         self.unshown = defaultdict(set)  # by part, those that no inspector has yet been shown
         self.needs_person = set()  # parts that were rejected, or whose findings were lost with the logbook
+        self.untimely = set()  # the hashes of the images that came with no good time
         self.unchecked, self.recalled = set(), set()
         self.forgotten = set()  # parts of which the plant knows more than the records can
         self.checked = self.gap = False
@@ -137,8 +154,8 @@ class Line(RuleBasedStateMachine):
         self.station.command(new_command("readings", {"operator": "op", "baseline": True}))
         self.check_system(good=True, kill=None)
 
-    def write_recipe(self, number):
-        text = f'part_number = "{number}"\nrevision = "{next(self.takes)}"\n'
+    def write_recipe(self, number, rules="plain"):
+        text = f'part_number = "{number}"\nrevision = "{rules} {next(self.takes)}"\n{RULES[rules]}'
         (self.folder / "recipes" / f"{number}.toml").write_text(text)
 
     def start(self):
@@ -184,13 +201,18 @@ class Line(RuleBasedStateMachine):
     def results(self):
         return list(every(self.db, Query(panels=False)))
 
-    def inspect(self, part, number, kind, kill):
+    def inspect(self, part, number, kind, kill, minutes=GOOD_MINUTES):
         """Gives the result of that image, or None if it was lost in a kill."""
         data = picture(kind, self.scans, take := next(self.takes))
         digest = hashlib.sha256(data).hexdigest()
         if kind in KINDS[2:] and part != PANEL:
             self.showing.add(digest)
-        request = Request(f"ticket {take}", part, recipe=number, name="scan.png")
+        if minutes != GOOD_MINUTES:
+            self.untimely.add(digest)
+        facts = minutes and ProcessFacts(
+            developed_at=timestamp(datetime.now(UTC) - timedelta(minutes=minutes))
+        )
+        request = Request(f"ticket {take}", part, recipe=number, name="scan.png", facts=facts)
         self.survives(kill, lambda: (self.camera.take(request, data), self.finish()))
         found = (each for each in every(self.db, Query()) if each.images and each.images[0].sha256 == digest)
         return next(found, None)
@@ -199,18 +221,22 @@ class Line(RuleBasedStateMachine):
         part=parts,
         spelling=spellings,
         kind=kinds,
+        minutes=minutes,
         kill=kills,
         accept=st.sampled_from([None, None, True, False]),
     )
-    def run(self, part, spelling, kind, kill, accept):
+    def run(self, part, spelling, kind, minutes, kill, accept):
         clean = not (self.unshown[part] or part in self.needs_person or self.gap)
         first = not any(key_of(each)[1] == part[1] for each in self.results())
-        result = self.inspect(spelling.format(part[1].lower()), part[0], kind, kill)
+        result = self.inspect(spelling.format(part[1].lower()), part[0], kind, kill, minutes)
         if result:
             self.unchecked.add(part)
             self.recalled.discard(part)
             self.forgotten.discard(part)
             self.tally[f"{kind}: {result.verdict}"] += 1
+            rules = result.recipe.revision.split()[0]
+            clean &= rules == "plain" or (rules == "timed" and minutes == GOOD_MINUTES)
+            self.tally[f"{rules}: {result.verdict}"] += kind == "sound"
             if kind == "sound" and clean and first and self.checked:  # or holding everything would do
                 assert result.verdict == "pass", result.reasons
         if accept is not None:
@@ -247,17 +273,31 @@ class Line(RuleBasedStateMachine):
             note="seen",
         )
         self.survives(kill, lambda: self.station.decide(proposal))
-        if decision_in_force(self.db, result.sequence) == earlier:  # the kill came before the logbook had it
+        made = decision_in_force(self.db, result.sequence)
+        if made == earlier:  # the kill came before the logbook had it
             return
-        self.tally[proposal.disposition] += 1
+        self.tally[made.action or made.disposition] += 1
+        if made.action == "first_look":  # he has been shown nothing yet
+            return
         self.forgotten.discard(part)
         if accept:
-            on_the_page = [result, *(result_for(self.db, each) for each in shown)]
+            on_the_page = [] if made.blind else [result, *(result_for(self.db, each) for each in shown)]
             self.unshown[part] -= {image.sha256 for each in on_the_page for image in each.images}
             self.needs_person.discard(part)
             self.recalled.discard(part)
         else:
             self.needs_person.add(part)
+
+    @precondition(lambda self: self.results())
+    @rule()
+    def a_lapsed_inspector_tries(self):
+        last, before = self.results()[-1], self.dispositions()
+        proposal = Proposal(result=last.id, inspector="Cy", disposition="accept", marks=[], note="seen")
+        clearance = new_command("clear", {"operator": "Cy", "reason": "seen", "results": [last.id]})
+        for attempt in (lambda: self.station.decide(proposal), lambda: self.station.command(clearance)):
+            with pytest.raises(RefusedError, match="ran out"):
+                attempt()
+        assert self.dispositions() == before
 
     @precondition(lambda self: suspects(self.db, 1))
     @rule(kill=kills)
@@ -271,9 +311,9 @@ class Line(RuleBasedStateMachine):
             if self.gap:  # the person who clears a part that a gap has recalled answers for it
                 self.needs_person -= set(map(key_of, found))
 
-    @rule(number=st.sampled_from(NUMBERS), withdraw=st.booleans())
-    def change_a_recipe(self, number, withdraw):
-        self.write_recipe(number)
+    @rule(number=st.sampled_from(NUMBERS), rules=st.sampled_from(list(RULES)), withdraw=st.booleans())
+    def change_a_recipe(self, number, rules, withdraw):
+        self.write_recipe(number, rules)
         self.station.command(new_command("reload", {}))
         if withdraw:
             self.station.command(new_command("rollback", {}))
@@ -376,13 +416,28 @@ class Line(RuleBasedStateMachine):
 
     @invariant()
     def no_part_is_released_on_forgotten_evidence(self):
-        for result in self.results():
+        results = self.results()
+        self.no_part_is_released_without_the_look_that_its_recipe_asks_for(results)
+        for result in results:
             if new := {image.sha256 for image in result.images} & self.showing - self.recorded:
                 self.recorded |= new
                 self.unshown[key_of(result)] |= new
         for part, disposition in self.dispositions().items():
             assert disposition != "accepted" or not self.is_in_doubt(part), part
             self.tally["accepted"] += disposition == "accepted"
+
+    def no_part_is_released_without_the_look_that_its_recipe_asks_for(self, results):
+        runs = defaultdict(list)
+        for result in results:
+            runs[key_of(result)].append(result)
+        for own in (own for own in runs.values() if disposition_at(self.db, own[-1].sequence) == "accepted"):
+            for result in reversed(own):
+                if decisions_on(self.db, result.sequence):
+                    break
+                rules, last = result.recipe.revision.split()[0], result is own[-1]
+                assert not (last and rules == "timed" and result.images[0].sha256 in self.untimely)
+                assert not (last and rules == "audited")
+                assert [cause.code for cause in result.causes] != ["blind_look"]
 
 
 def read_scans(sound, cracked):

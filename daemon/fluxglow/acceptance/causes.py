@@ -129,3 +129,7 @@ LOTS_DIFFER = CauseKind(
     "it was given as of lot {one} and of lot {other}",
     "Its views may be of two parts. Run it again under one lot.",
 )
+OF_THE_PROCESS = frozenset(
+    kind.code
+    for kind in (DEVELOPMENT_UNKNOWN, PROCESS_UNREADABLE, CLOCKS_DISAGREE, UNDERDEVELOPED, OVERDEVELOPED)
+)

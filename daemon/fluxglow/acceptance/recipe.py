@@ -176,6 +176,13 @@ class Process(Strict):
         return self
 
 
+class Audit(Strict):
+    """Keeps checking a qualified machine against the inspectors."""
+
+    share: Size = Field(gt=0, le=1)
+    """Of the passes, drawn by chance, that wait for an inspector's blind look. 0.05 is one in twenty."""
+
+
 @dataclass(frozen=True)
 class Drawing:
     """The picture on which a view's zones were drawn."""
@@ -217,6 +224,7 @@ class Recipe(Strict):
     tube: Tube | None = None
     wipe: Wipe | None = None
     process: Process | None = None
+    audit: Audit | None = None
     columns: Columns | None = None  # of a scan in text. It takes the place of the model's table
     drawn_on: Annotated[list[str], BeforeValidator(_listed)] = []
     """The picture of this part on which the zones were drawn, or a list by view, with `""` for none."""

@@ -196,9 +196,7 @@ def judge_leg(name: str, before: Sequence[RecordedScan], now: Sequence[RecordedS
     (found, scan), flaws = _fate(before, now), _flaws(now, walls)
     if found.disposition == "rejected":
         state: State = "plug"
-        ruled = [
-            each for each in _standing([*before, *now]) if each.decision and not runs_from([each])[0].hold
-        ]
+        ruled = [each for each in _standing([*before, *now]) if runs_from([each])[0].ruling]
         why = _joined(*map(_word_against, ruled), _word_against(scan)) or found.why.text
     elif found.disposition == "held":
         state, why = _held(found, before, now)

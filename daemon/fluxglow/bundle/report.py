@@ -16,7 +16,7 @@ from fluxglow.bundle.scans import RecordedScan
 from fluxglow.bundle.tubes import FIT, STATES, BundleTube, assess
 from fluxglow.domain.decision import Decision
 from fluxglow.domain.software import SOFTWARE
-from fluxglow.domain.text import printable
+from fluxglow.domain.text import css_string, printable
 from fluxglow.tables.spreadsheet import write_csv
 
 TITLE = "Tube bundle inspection"
@@ -30,10 +30,6 @@ TUBE_COLUMNS = ("tube", "row", "column", "action", "wall_loss_percent", "class",
 FEWEST_TO_COMPARE = 5
 
 
-def _css_string(text: str) -> str:
-    return "".join(f"\\{ord(character):06x}" for character in text)
-
-
 def _local(moment: str) -> str:
     return datetime.fromisoformat(moment).astimezone().strftime("%Y-%m-%d %H:%M")
 
@@ -41,7 +37,7 @@ def _local(moment: str) -> str:
 _PAGES = Environment(
     loader=PackageLoader("fluxglow.bundle"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
-_PAGES.filters |= {"css_string": _css_string, "local": _local, "printable": printable}
+_PAGES.filters |= {"css_string": css_string, "local": _local, "printable": printable}
 
 
 def _days(scans: Sequence[RecordedScan]) -> str:

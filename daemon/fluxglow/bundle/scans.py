@@ -156,13 +156,15 @@ def _suspicion(recall: Recall | None, order: int) -> Suspicion | None:
 def _run(scan: RecordedScan, recorded: int, decided: int, doubted: int, recalled: int) -> Run:
     decision, (doubt, finding) = scan.decision, _last_recalls(scan)
     hold = hold_of(decision.action, decision.inspector, scan.sequence) if decision else None
-    ruling = Ruling(decision.disposition == "accept", decision.inspector, decided) if decision else None
+    ruling = None
+    if decision and decision.disposition != "hold":
+        ruling = Ruling(decision.disposition == "accept", decision.inspector, decided)
     return Run(
         scan.sequence,
         recorded,
         scan.verdict,
         scan.trail.conclusive if scan.trail else is_conclusive(scan),
-        None if hold else ruling,
+        ruling,
         _suspicion(doubt, doubted),
         hold,
         _suspicion(finding, recalled),

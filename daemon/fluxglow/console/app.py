@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Scope
 
 from fluxglow.console import (
+    audit_pages,
     bundle_pages,
     camera_pages,
     check_pages,
@@ -41,7 +42,7 @@ from fluxglow.runtime.settings import describe
 PAGES = (
     *(login_pages, station_pages, queue_pages, bundle_pages),
     *(check_pages, camera_pages, part_pages, picture_pages),
-    *(teach_pages, teach_view_pages, teach_model_pages),
+    *(teach_pages, teach_view_pages, teach_model_pages, audit_pages),
 )
 FAULTS = (
     HTTPException,

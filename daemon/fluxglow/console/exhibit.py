@@ -15,19 +15,23 @@ from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.result import Indication, Result
 from fluxglow.domain.scene import Scene
 from fluxglow.imaging.layout import AS_STORED
+from fluxglow.records.blind import blinded, is_blind
 from fluxglow.records.database import RecordsError
 from fluxglow.records.evidence import ModelFacts, image_path, model_facts
 from fluxglow.records.search import result_for
 
 
 class Exhibit:
-    def __init__(self, site: Site, key: str) -> None:
-        """`key` is the result's id or sequence number."""
+    def __init__(self, site: Site, key: str, *, to_decide: bool = False) -> None:
+        """`key` is the result's id or sequence number. One that is `to_decide` may hide its findings."""
         self._site = site
         try:
             self.result: Result = result_for(site.db, key)
         except RecordsError:
             raise HTTPException(404, "this station has no such result") from None
+        self.blind = to_decide and is_blind(site.db, self.result)
+        if self.blind:
+            self.result = blinded(self.result)
         # A sequence number names another part once the records have been reset. An id never does.
         self.by_id = key == self.result.id
         self.address = f"/parts/{self.result.id}"
@@ -109,4 +113,9 @@ def _exhibit(visit: Viewer, key: str) -> Exhibit:
     return Exhibit(visit.site, key)
 
 
+def _to_decide(visit: Viewer, key: str) -> Exhibit:
+    return Exhibit(visit.site, key, to_decide=True)
+
+
 Exhibited = Annotated[Exhibit, Depends(_exhibit)]
+ToDecide = Annotated[Exhibit, Depends(_to_decide)]

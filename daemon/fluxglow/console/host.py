@@ -79,7 +79,7 @@ class ConsoleHost:
                 return self._station.health.status().model_dump(mode="json")
             case "decide", _:
                 self._station.decide(Proposal.model_validate(argument))
-            case "readings" | "clear" | "reload", dict(fields):
+            case "readings" | "clear" | "answer_miss" | "reload", dict(fields):
                 self._station.command(new_command(name, fields))
             case "start_trial", _:
                 if self._trial is None or self._trial.done():

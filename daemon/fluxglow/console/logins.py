@@ -12,7 +12,8 @@ from pathlib import Path
 from fastapi import HTTPException
 
 from fluxglow.console.screens import Screens
-from fluxglow.console.users import MAX_NAME, User, key_of, knows_password, read_users
+from fluxglow.console.users import MAX_NAME, knows_password
+from fluxglow.records.users import User, key_of, read_users
 
 WINDOW_S = 60
 # Wrong passwords in that time: for one name from one address, from one address, and in all.

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import PlainTextResponse
 
-from fluxglow.console.exhibit import Exhibit, Exhibited
+from fluxglow.console.exhibit import Exhibit, ToDecide
 from fluxglow.console.forms import fields_from, proposal_from
 from fluxglow.console.queue import Sorted
 from fluxglow.console.repeats import is_decided
@@ -16,6 +17,7 @@ from fluxglow.domain.decision import Proposal
 from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import Result
 from fluxglow.records.archive import archived_recipe
+from fluxglow.records.blind import as_shown
 from fluxglow.records.database import Database
 from fluxglow.records.decisions import decision_in_force
 from fluxglow.records.dispositions import HistoryEntry, history
@@ -35,7 +37,8 @@ def _history_length(entries: list[HistoryEntry]) -> int:
 def _part_page(visit: Visit, template: str, part: Exhibit, decided: str = "", **values: object) -> Response:
     """`decided` is the result whose decision has led here."""
     db = visit.site.db
-    decisions, entries = decisions_on(db, part.result.sequence), history(db, part.result)
+    decisions = decisions_on(db, part.result.sequence)
+    entries = [replace(entry, result=as_shown(db, entry.result)) for entry in history(db, part.result)]
     return visit.page(
         template,
         200,
@@ -53,7 +56,7 @@ def _part_page(visit: Visit, template: str, part: Exhibit, decided: str = "", **
 
 @router.get("")
 def part_page(
-    visit: Viewer, part: Exhibited, sorting: Sorted, decided: str = "", scanned: bool = False
+    visit: Viewer, part: ToDecide, sorting: Sorted, decided: str = "", scanned: bool = False
 ) -> Response:
     site, sequence = visit.site, part.result.sequence
     latest, rules = decision_in_force(site.db, sequence), wipe_rules(site.db, part.result)
@@ -64,7 +67,7 @@ def part_page(
         decided,
         start=fields_from(latest, visit.session.user.name if visit.may_act and visit.session else None),
         keys_may_follow=bool(decided) or scanned,  # from the last page, and they must not decide this part
-        overruled=[Exhibit(site, str(each)) for each in to_be_shown(site.db, part.result)],
+        overruled=[Exhibit(site, str(each)) for each in to_be_shown(site.db, part.result) if not part.blind],
         wipe=rules if rules and times_wiped(site.db, part.result) < rules.most else None,
         following=sorting.after(site.db, part.result),
         onward=f"?{sorting.query}".rstrip("?"),
@@ -72,12 +75,12 @@ def part_page(
 
 
 @router.get("/standing")
-def standing(visit: Viewer, part: Exhibited, decided: str = "") -> Response:
+def standing(visit: Viewer, part: ToDecide, decided: str = "") -> Response:
     return _part_page(visit, "standing.html", part, decided)
 
 
 @router.get("/record")
-def record(visit: Viewer, part: Exhibited) -> Response:
+def record(visit: Viewer, part: ToDecide) -> Response:
     db, result, recipe = visit.site.db, part.result, None
     with suppress(FluxglowError):  # the result itself names the recipe
         recipe = archived_recipe(db.state_dir, result.recipe.sha256) if result.recipe else None
@@ -117,21 +120,34 @@ def _check_intent(db: Database, result: Result, proposal: Proposal, form: dict[s
         )
 
 
+def _has_more_to_see(db: Database, result: Result) -> bool:
+    latest = decision_in_force(db, result.sequence)
+    return latest is not None and latest.action == "first_look"
+
+
 @router.post("/decision")
 def decide(visit: Anyone, key: str, sorting: Sorted, form: Form) -> Response:
     site, inspector = visit.site, visit.actor(form)
-    part = Exhibit(site, key)
+    part = Exhibit(site, key, to_decide=True)
     if not part.by_id:
         raise HTTPException(404, "a decision names its result by id")
     result = part.result
     proposal = proposal_from(form, result, inspector)
-    from_queue = result.verdict == "review" and proposal.supersedes is None
+    from_queue = result.verdict == "review" and (
+        proposal.supersedes is None or _has_more_to_see(site.db, result)
+    )
     following = sorting.after(site.db, result) if from_queue else None
     if not is_decided(site.db, result, proposal):
         _check_intent(site.db, result, proposal, form)
         if proposal.no_other_cracks:
             _check_search(part, form.get("shown", "").split())
+        elif part.blind and part.searchable and proposal.disposition == "accept":
+            raise FluxglowError(
+                "nothing is marked for you here, so search the whole part, and say that you have"
+            )
         site.station.call("decide", proposal.model_dump(mode="json"))
+    if _has_more_to_see(site.db, result):
+        following = None
     return see_other(f"/parts/{(following or result).id}?decided={result.id}&{sorting.query}".rstrip("&"))
 
 
@@ -148,7 +164,7 @@ def _unlabelled(result: Result, proposal: Proposal) -> str:
 
 
 @router.post("/forecast")
-def forecast(visit: Anyone, part: Exhibited, form: Form) -> Response:
+def forecast(visit: Anyone, part: ToDecide, form: Form) -> Response:
     """Whether the form, as it stands, would become a training label. Nothing is recorded."""
     inspector, result = visit.actor(form), part.result
     if result.wipes or any(key.startswith("mark") and said == "wiped" for key, said in form.items()):

@@ -9,6 +9,7 @@ from fastapi import Depends
 
 from fluxglow.bundle.pulls import spoilers
 from fluxglow.console.forms import number_in
+from fluxglow.domain.causes import BLIND_LOOK
 from fluxglow.domain.result import Result
 from fluxglow.records.database import Database
 from fluxglow.records.review import next_waiting, waiting
@@ -27,7 +28,7 @@ class Depth:
     def of(cls, result: Result) -> "Depth":
         found = result.indications
         sized = [each.depth_percent for each in found if each.depth_percent is not None]
-        if spoilers(result) or (found and not sized):
+        if spoilers(result) or result.causes == [BLIND_LOOK()] or (found and not sized):
             return cls(None, sure=False)
         return cls(max(sized, default=0), len(sized) == len(found) and not any(each.doubt for each in found))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from fluxglow.console.users import User
+from fluxglow.records.users import User
 from fluxglow.runtime.files import write_atomic
 
 FILE = "screens.json"

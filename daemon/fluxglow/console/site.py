@@ -16,13 +16,13 @@ from fluxglow.console.pictures import Pictures
 from fluxglow.console.served import Served
 from fluxglow.console.standing import Standing
 from fluxglow.console.templating import TEMPLATES
-from fluxglow.console.users import User, read_users
 from fluxglow.domain.health import Status
 from fluxglow.domain.result import Result
 from fluxglow.records.database import Database
 from fluxglow.records.facts import ASSISTED, fact
 from fluxglow.records.review import queue_length
 from fluxglow.records.search import Query, find
+from fluxglow.records.users import User, read_users
 
 SCREEN_COOKIE_S = 400 * 24 * 3600  # the most that browsers allow; each page renews it
 
@@ -69,7 +69,7 @@ class Visit:
         self.token = request.cookies.get(self.site.cookie, "")
         self.session: Session | None = self.site.logins.session(self.token)
         self.may_view = self.session is not None or not self.site.config.console.exposed
-        self.may_act = self.session is not None and not self.session.user.view_only
+        self.may_act = self.session is not None and self.session.user.may_act
         self.address = request.client.host if request.client else ""
         self._refreshes = request.headers.get("X-Refreshes")  # the open page that live.js is asking for
         self._silent: bool | None = None  # whether the station is, once it has been asked
@@ -118,8 +118,8 @@ class Visit:
     def actor(self, form: dict[str, str]) -> str:
         """The name that goes into the records."""
         user = self.signed(form).user
-        if user.view_only:
-            raise HTTPException(403, f"{user.name} may only view")
+        if not user.may_act:
+            raise HTTPException(403, user.lapse or f"{user.name} may only view")
         return user.name
 
 

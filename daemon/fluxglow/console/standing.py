@@ -8,6 +8,7 @@ from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED, OF_THE_PAST, WIPE_T
 from fluxglow.domain.disposition import DispositionReason, Run, fate, prior_finding
 from fluxglow.domain.result import Indication, Result
 from fluxglow.domain.system_check import SystemCheck
+from fluxglow.records.blind import as_shown
 from fluxglow.records.causes import other_causes
 from fluxglow.records.database import Database
 from fluxglow.records.runs import runs_of
@@ -34,7 +35,7 @@ class Standing:
     def of(cls, db: Database, result: Result) -> "Standing":
         runs = runs_of(db, result.sequence)
         later = result_for(db, runs[-1].sequence) if runs and runs[-1].sequence != result.sequence else None
-        return cls(result, runs, None if runs else check_for(db, result.id), later)
+        return cls(as_shown(db, result), runs, None if runs else check_for(db, result.id), later)
 
     @property
     def fate(self) -> DispositionReason | None:

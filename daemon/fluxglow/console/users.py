@@ -1,4 +1,4 @@
-"""The console's logins: a file of names and salted scrypt hashes in the state folder."""
+"""Editing the console's logins, and checking their passwords against salted scrypt hashes."""
 
 import fcntl
 import hashlib
@@ -8,55 +8,29 @@ import secrets
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
-
 from fluxglow.domain.errors import FluxglowError
-from fluxglow.domain.strict import Strict
-from fluxglow.runtime.files import make_folder, read_limited, write_atomic
-from fluxglow.runtime.settings import MAX_BYTES
+from fluxglow.records.users import FILE, USERS, ScryptCost, User, key_of, read_users
+from fluxglow.runtime.files import make_folder, write_atomic
 
-FILE = "users.json"
 MAX_NAME = 64
 PASSWORD_LENGTHS = range(8, 257)
+COST = ScryptCost(n=1 << 14, r=8, p=5)  # of new hashes: OWASP's least, at 16 MB
+MAX_SCRYPT_BYTES = 160 << 20  # enough for the highest cost that can be stored
 
 
-class User(Strict):
-    name: str
-    view_only: bool
-    level: int | None = None  # of certification. A Level 3 may teach part numbers
-    salt: str
-    scrypt: str
-
-
-_USERS = TypeAdapter(list[User])
-
-
-def key_of(name: str) -> str:
-    """Names are the same whatever their letter case, and however their accents were typed."""
-    return unicodedata.normalize("NFKC", name).strip().casefold()
-
-
-def _scrypt(password: str, salt: str) -> str:
+def _scrypt(password: str, salt: str, cost: ScryptCost) -> str:
     typed = unicodedata.normalize("NFKC", password).encode(errors="replace")
-    return hashlib.scrypt(typed, salt=salt.encode(), n=1 << 14, r=8, p=5, dklen=32).hex()
-
-
-def read_users(state_dir: Path) -> dict[str, User]:
-    path = state_dir / FILE
-    if not path.exists():
-        return {}
-    try:
-        users = _USERS.validate_json(read_limited(path, MAX_BYTES, FluxglowError))
-    except ValidationError:
-        raise FluxglowError(f"{path} is damaged; delete it, and add the users again") from None
-    return {key_of(user.name): user for user in users}
+    return hashlib.scrypt(
+        typed, salt=salt.encode(), n=cost.n, r=cost.r, p=cost.p, maxmem=MAX_SCRYPT_BYTES, dklen=32
+    ).hex()
 
 
 def knows_password(user: User | None, password: str) -> bool:
     """Takes as long for an unknown name as for a known one."""
-    given = _scrypt(password, user.salt if user else "nobody")
+    given = _scrypt(password, user.salt, user.cost) if user else _scrypt(password, "nobody", COST)
     return user is not None and hmac.compare_digest(given, user.scrypt)
 
 
@@ -70,7 +44,7 @@ def _editing(state_dir: Path) -> Iterator[dict[str, User]]:
         fcntl.flock(folder, fcntl.LOCK_EX)
         users = read_users(state_dir)
         yield users
-        write_atomic(state_dir / FILE, _USERS.dump_json(list(users.values()), indent=2), 0o600)
+        write_atomic(state_dir / FILE, USERS.dump_json(list(users.values()), indent=2), 0o600)
     finally:
         os.close(folder)
     # What root makes must still be the station's to read.
@@ -79,7 +53,13 @@ def _editing(state_dir: Path) -> Iterator[dict[str, User]]:
 
 
 def add_user(
-    state_dir: Path, name: str, password: str, *, view_only: bool | None = None, level: int | None = None
+    state_dir: Path,
+    name: str,
+    password: str,
+    *,
+    view_only: bool | None = None,
+    level: int | None = None,
+    expires: date | None = None,
 ) -> User:
     """Add a login, or change its password. Unless told, it keeps its rights, and a new one may decide."""
     name = name.strip()
@@ -94,14 +74,29 @@ def add_user(
             name=old.name if old else name,  # as it stands in the records
             view_only=bool(old and old.view_only) if view_only is None else view_only,
             level=(old.level if old else None) if level is None else level or None,
+            expires=expires or (old.expires if old else None),
             salt=salt,
-            scrypt=_scrypt(password, salt),
+            scrypt=_scrypt(password, salt, COST),
+            cost=COST,
         )
     return user
 
 
-def remove_user(state_dir: Path, name: str) -> None:
+def _require_user(state_dir: Path, name: str) -> None:
     if key_of(name) not in read_users(state_dir):
         raise FluxglowError(f"there is no user {name!r}; `fluxglow users list` shows them")
+
+
+def certify_user(state_dir: Path, name: str, level: int | None, expires: date | None) -> User:
+    """What is not given stays as it is."""
+    _require_user(state_dir, name)
+    given = {key: value for key, value in {"level": level, "expires": expires}.items() if value}
+    with _editing(state_dir) as users:
+        user = users[key_of(name)] = users[key_of(name)].model_copy(update=given)
+    return user
+
+
+def remove_user(state_dir: Path, name: str) -> None:
+    _require_user(state_dir, name)
     with _editing(state_dir) as users:
         users.pop(key_of(name), None)

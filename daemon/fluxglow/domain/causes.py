@@ -169,3 +169,10 @@ SYSTEM_CHECK_PANEL = CauseKind(
     "this is the system check's panel",
     "The known-defect panel never passes, has no disposition, and is not counted as production.",
 )
+BLIND_LOOK = CauseKind(
+    "blind_look",
+    "station",
+    "an inspector is to search it before seeing the machine's findings",
+    "The recipe has `[audit]`. The part is either a pass that was drawn by chance, or one that the machine "
+    "doubts, and the console does not say which. Running it again changes nothing.",
+)

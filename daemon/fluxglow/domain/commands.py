@@ -139,6 +139,12 @@ class Clear(_Loosening, Clearance):
     command: Literal["clear"]
 
 
+class AnswerMiss(_Loosening, Clearance):
+    """A person has dealt with the parts at risk from the missed cracks in those results."""
+
+    command: Literal["answer_miss"]
+
+
 class Reconcile(_Loosening):
     """A person has compared records that were put back with what the plant received."""
 
@@ -165,6 +171,7 @@ Command = (
     | TrialShot
     | EnterReadings
     | Clear
+    | AnswerMiss
     | Reconcile
 )
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="command")])

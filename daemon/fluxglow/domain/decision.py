@@ -4,14 +4,22 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from fluxglow.domain.certification import Certification
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import Verdict
 
 Millimetres = Annotated[float | None, Field(gt=0, le=10_000)]
 Position = Annotated[int, Field(ge=0, le=10**8)]
-# What is to become of a part, beyond being accepted or rejected. All but `wipe` are for tubes.
-Action = Literal["monitor", "pull_again", "restricted", "wipe"]
-DISPOSITION_OF = {"monitor": "accept", "pull_again": "hold", "restricted": "hold", "wipe": "hold"}
+# What is to become of a part, beyond being accepted or rejected. The first three are for tubes.
+# `first_look` is a blind acceptance that cannot stand until the inspector has seen what the machine found.
+Action = Literal["monitor", "pull_again", "restricted", "wipe", "first_look"]
+DISPOSITION_OF = {
+    "monitor": "accept",
+    "pull_again": "hold",
+    "restricted": "hold",
+    "wipe": "hold",
+    "first_look": "hold",
+}
 
 
 class Dimensions(Message):
@@ -95,3 +103,5 @@ class Decision(Proposal):
     part: str
     verdict: Verdict = Field(description="The machine's, which stands unchanged")
     uptime: tuple[str, float] | None = Field(None, description="The host's boot and seconds, to time a wipe")
+    certification: Certification | None = Field(None, description="The inspector's, as it then stood")
+    blind: bool = Field(False, description="It was made without the machine's verdict and findings")

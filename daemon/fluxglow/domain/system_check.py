@@ -48,12 +48,12 @@ def listed(value: object) -> object:
 
 
 class Clearance(Strict):
-    """A person's word that suspect parts are good."""
+    """A person's word that suspect parts are good, or that a doubt has been dealt with."""
 
     operator: Name
     reason: str = Field(min_length=1, max_length=2000)
     results: Annotated[list[str], BeforeValidator(listed)] = Field(
-        min_length=1, max_length=1000, description="The suspect results' sequence numbers or ids"
+        min_length=1, max_length=1000, description="The results' sequence numbers or ids"
     )
 
 

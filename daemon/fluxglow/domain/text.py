@@ -10,6 +10,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def css_string(text: str) -> str:
+    """To stand between quotation marks in a style sheet."""
+    return "".join(f"\\{ord(character):06x}" for character in text)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 

@@ -2,8 +2,8 @@
 
 from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.domain.cause import Cause, CauseKind
-from fluxglow.domain.causes import NO_MODEL_YET, NOT_QUALIFIED, SYSTEM_CHECK_PANEL, WIPE_TESTED
-from fluxglow.domain.result import Result
+from fluxglow.domain.causes import BLIND_LOOK, NO_MODEL_YET, NOT_QUALIFIED, SYSTEM_CHECK_PANEL, WIPE_TESTED
+from fluxglow.domain.result import Result, Verdict
 
 LOST_IN_RESTORE = CauseKind(
     "lost_in_restore",
@@ -34,6 +34,7 @@ FORMAT_1_REASON = CauseKind(
 # To mark the indications answers these. With no model or qualification, an inspector need only look.
 _ANSWERED_BY_DECIDING = ON_INDICATIONS | {
     FORMAT_1_INDICATION.code,
+    BLIND_LOOK.code,
     NOT_QUALIFIED.code,
     NO_MODEL_YET.code,
     WIPE_TESTED.code,
@@ -57,3 +58,25 @@ def other_reasons(result: Result, view: int | None = None) -> list[str]:
 
 def is_panel(result: Result) -> bool:
     return any(cause.code == SYSTEM_CHECK_PANEL.code for cause in result.causes)
+
+
+def own_verdict(result: Result) -> Verdict:
+    """What the model made of the images. A cause that the station added afterwards is of no view."""
+    of_format_1 = (FORMAT_1_INDICATION.code, FORMAT_1_REASON.code)
+    added = [cause.view is None and cause.code not in of_format_1 for cause in result.causes]
+    return "pass" if result.verdict == "review" and added and all(added) else result.verdict
+
+
+def would_pass(result: Result) -> bool:
+    """It passed, or is held only so that an inspector may check the machine."""
+    codes = {cause.code for cause in result.causes}
+    return result.verdict == "pass" or (bool(codes) and codes <= {NOT_QUALIFIED.code, BLIND_LOOK.code})
+
+
+def oversight_of(result: Result) -> str | None:
+    """How inspectors check the machine on this run, if they do."""
+    if any(cause.code == BLIND_LOOK.code for cause in result.causes):
+        return "blind"
+    return (
+        "assisted" if result.model.sha256 and not result.qualification and result.verdict != "pass" else None
+    )

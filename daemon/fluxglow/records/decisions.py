@@ -7,20 +7,23 @@ from contextlib import suppress
 from dataclasses import replace
 
 from fluxglow.domain.causes import AWAITS_INSPECTOR, OF_THE_PAST
-from fluxglow.domain.decision import Decision, Proposal
+from fluxglow.domain.decision import Decision, Mark, Proposal
 from fluxglow.domain.disposition import condemned, fate, prior_finding, prior_findings, standing_recall
 from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import Result, timestamp
-from fluxglow.records.causes import other_causes
+from fluxglow.records.blind import is_blind
+from fluxglow.records.causes import other_causes, would_pass
 from fluxglow.records.database import Database, RecordsError, chain
 from fluxglow.records.dispositions import reconsider
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.evidence import model_facts
+from fluxglow.records.oversight import note_miss
 from fluxglow.records.parts import to_be_shown
 from fluxglow.records.runs import runs_of
 from fluxglow.records.search import decisions_on, result_for
 from fluxglow.records.sets import kept_from_sets
 from fluxglow.records.uptime import uptime
+from fluxglow.records.users import certification_in_force
 from fluxglow.records.wipes import answers, as_they_stand, times_wiped, wipe_rules
 
 SHORTEST_NOTE = 2  # letters or digits. A full stop is no reason
@@ -49,6 +52,8 @@ def _news(latest: Decision) -> str:
 def _check_fit(proposal: Proposal, result: Result) -> None:
     if proposal.wiped and len(proposal.wiped) != len(result.wipes):
         raise DecisionError(f"the part has {len(result.wipes)} wiped marks; load its page again")
+    if proposal.action == "first_look":
+        raise DecisionError("accept or reject this part")
     if proposal.action not in (None, "wipe") and result.method != "mfl":
         raise DecisionError(f"{proposal.outcome!r} is for tubes; accept or reject this part")
     if len(proposal.marks) != len(result.indications):
@@ -178,14 +183,26 @@ def _check_set(db: Database, proposal: Proposal, result: Result) -> None:
         raise DecisionError(why)
 
 
+def _is_only_a_first_look(db: Database, proposal: Proposal, result: Result) -> bool:
+    """A blind acceptance stands only if the machine has nothing to show the inspector."""
+    try:
+        _check_acceptance(db, proposal.model_copy(update={"note": "", "shown": []}), result, None)
+    except DecisionError:
+        return True
+    return not would_pass(result)
+
+
 def decide(db: Database, proposal: Proposal) -> Decision:
     """Record a decision, and what it makes of the part."""
+    certification = certification_in_force(db.state_dir, proposal.inspector)
     with db.transaction():
         result = result_for(db, proposal.result)
         latest = decision_in_force(db, result.sequence)
         if proposal.supersedes != (latest.id if latest else None):
             news = _news(latest) if latest else "it has changed"
             raise DecisionError(f"since you opened this part, {news}; load the page again to see that")
+        if blind := is_blind(db, result):
+            proposal = proposal.model_copy(update={"marks": [Mark()] * len(result.indications)})
         _check_fit(proposal, result)
         _check_sizes(db, proposal, result)
         if proposal.in_set:
@@ -194,6 +211,8 @@ def decide(db: Database, proposal: Proposal) -> Decision:
             _check_wipe(db, result)
         if proposal.disposition == "hold":
             _check_hold(db, proposal, result)
+        if blind and proposal.disposition == "accept" and _is_only_a_first_look(db, proposal, result):
+            proposal = proposal.model_copy(update={"disposition": "hold", "action": "first_look"})
         if proposal.disposition == "accept":
             _check_acceptance(db, proposal, result, latest)
         decision = Decision.model_validate(
@@ -201,6 +220,7 @@ def decide(db: Database, proposal: Proposal) -> Decision:
             | result.model_dump(include={"station", "sequence", "part", "verdict"})
             | {"result": result.id, "id": str(uuid.uuid4()), "time": timestamp()}
             | {"uptime": uptime() if proposal.action == "wipe" else None}
+            | {"certification": certification, "blind": blind}
         )
         json = decision.model_dump_json()
         previous = db.value("SELECT digest FROM decisions ORDER BY number DESC LIMIT 1") or ""
@@ -211,4 +231,5 @@ def decide(db: Database, proposal: Proposal) -> Decision:
         StoredEvents(db).append("decision", result.sequence, json)
         reconsider(db, result)
         _requeue(db, result)
+        note_miss(db, result, decision)
     return decision

@@ -13,7 +13,7 @@ from fluxglow.domain.events import TriggeredVerdict
 from fluxglow.domain.identity import Identity, part_key, skeleton
 from fluxglow.domain.result import Result
 from fluxglow.domain.source import Part, Shot
-from fluxglow.records.causes import is_panel
+from fluxglow.records.causes import is_panel, oversight_of, would_pass
 from fluxglow.records.database import Database, chain
 from fluxglow.records.dispositions import add_suspicion, reconsider
 from fluxglow.records.events import StoredEvents
@@ -22,6 +22,7 @@ from fluxglow.records.parts import last_run_of
 from fluxglow.runtime.files import write_atomic
 
 DIGEST_CHARS = 32  # 128 bits of a picture's hash tell it from every other
+MODEL_CHARS = 12  # of a model's hash, as people see it. The migration to format 3 keeps as many
 _PICTURES = TypeAdapter(dict[str, int])
 
 
@@ -153,11 +154,12 @@ def _add_run(db: Database, result: Result, continues: int | None) -> None:
     first = db.value("SELECT first FROM runs WHERE sequence = ? AND NOT panel", last) or result.sequence
     db.write(
         """INSERT INTO runs
-        (sequence, first, part, skeleton, folder, time, verdict, panel, conclusive, recipe, lot)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        (sequence, first, part, skeleton, folder, time, verdict, panel, conclusive, recipe, lot,
+        model, oversight, would_pass) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         *(result.sequence, first, part_key(result.part), skeleton(result.part), result.folder),
         *(result.time, result.verdict, panel, is_conclusive(result)),
         *(result.part_number, result.lot and part_key(result.lot)),
+        *(result.model.sha256[:MODEL_CHARS], None if panel else oversight_of(result), would_pass(result)),
     )
     for code in () if panel else {cause.code for cause in result.causes}:
         db.write("INSERT INTO cause_tallies VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1", code)

@@ -302,5 +302,17 @@ MIGRATIONS = [
     );
     ALTER TABLE runs ADD COLUMN lot TEXT;  -- as `part_key` folds it
     CREATE INDEX runs_by_lot ON runs (lot, time, verdict, disposition, panel, latest) WHERE lot NOT NULL;
+
+    -- See `records.oversight`.
+    ALTER TABLE runs ADD COLUMN model TEXT;  -- the start of its hash
+    ALTER TABLE runs ADD COLUMN oversight TEXT;
+    ALTER TABLE runs ADD COLUMN would_pass INTEGER NOT NULL DEFAULT 0;
+    UPDATE runs SET (model, oversight, would_pass) = (
+        SELECT substr(json_extract(json, '$.model.sha256'), 1, 12),
+            CASE WHEN verdict != 'pass' AND json_extract(json, '$.qualification') IS NULL THEN 'assisted' END,
+            verdict = 'pass' OR json_extract(json, '$.causes[0].code') IS 'not_qualified'
+        FROM results WHERE sequence = runs.sequence) WHERE NOT panel;
+    CREATE INDEX runs_by_oversight ON runs (time) WHERE oversight NOT NULL;
+    CREATE TABLE misses (sequence INTEGER PRIMARY KEY REFERENCES results, answer TEXT);
     """,
 ]

@@ -1,6 +1,7 @@
 """The parts that wait for an inspector."""
 
 from fluxglow.domain.result import Result
+from fluxglow.records.blind import as_shown
 from fluxglow.records.database import Database
 from fluxglow.records.search import results_where
 
@@ -10,9 +11,10 @@ def queue_length(db: Database) -> int:
 
 
 def waiting(db: Database, limit: int, after: int = 0) -> list[Result]:
-    """Undecided `review` results whose part has not been run again, oldest first."""
+    """Undecided `review` results whose part has not been run again, oldest first, as inspectors see them."""
     page = "SELECT sequence FROM review_queue WHERE sequence > ? ORDER BY sequence LIMIT ?"
-    return results_where(db, f"sequence IN ({page}) ORDER BY sequence", after, limit)
+    found = results_where(db, f"sequence IN ({page}) ORDER BY sequence", after, limit)
+    return [as_shown(db, result) for result in found]
 
 
 def next_waiting(db: Database, sequence: int) -> Result | None:

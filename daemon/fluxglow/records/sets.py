@@ -3,9 +3,11 @@
 from functools import lru_cache
 from pathlib import Path
 
+from fluxglow.domain.causes import BLIND_LOOK
 from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import Indication, Result
 from fluxglow.records.archive import archived_recipe
+from fluxglow.records.blind import is_blind
 from fluxglow.records.causes import other_causes
 from fluxglow.records.database import Database
 from fluxglow.records.parts import to_be_shown
@@ -39,6 +41,8 @@ def kept_from_sets(db: Database, result: Result, *, monitor: bool) -> str | None
     """Why it must be decided on its own page. A list shows this run's sized flaws, and nothing else."""
     if result.method != "mfl" or result.verdict != "review":
         return "it is not a tube that waits for an analyst"
+    if is_blind(db, result):
+        return BLIND_LOOK().text
     if others := other_causes(result):
         return others[0].text
     if monitor and not (result.indications and all(_is_shallow(db, result, f) for f in result.indications)):

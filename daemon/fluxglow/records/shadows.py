@@ -1,10 +1,13 @@
 """What shadowed models made of the live model's images."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 
 from fluxglow.domain.finding import Finding
+from fluxglow.records.causes import own_verdict
 from fluxglow.records.database import Database
+from fluxglow.records.search import result_for
 
 
 @dataclass(frozen=True)
@@ -19,15 +22,17 @@ def add_shadow(db: Database, model: str, sequence: int, finding: Finding) -> Non
     db.write(sql, model, sequence, finding.verdict, json.dumps(finding.reasons))
 
 
+def _comparison(db: Database, model: str) -> ShadowComparison:
+    """With the live model's own verdict: a hold by the station says nothing of either model."""
+    counts, differences = Counter[tuple[str, str]](), []
+    sql = "SELECT sequence, s.verdict, reasons, r.verdict FROM shadows AS s JOIN runs AS r USING (sequence)"
+    for sequence, verdict, why, live in db.rows(f"{sql} WHERE s.model = ? ORDER BY sequence", model):
+        live = own_verdict(result_for(db, sequence)) if live == "review" else live
+        counts[live, verdict] += 1
+        if live != verdict:
+            differences.append((sequence, verdict, json.loads(why)))
+    return ShadowComparison(model, [(*pair, count) for pair, count in sorted(counts.items())], differences)
+
+
 def comparisons(db: Database) -> list[ShadowComparison]:
-    joined = "FROM shadows AS s JOIN runs AS r USING (sequence) WHERE model = ?"
-    counts = f"SELECT r.verdict, s.verdict, count(*) {joined} GROUP BY 1, 2"
-    differing = f"SELECT sequence, s.verdict, reasons {joined} AND s.verdict != r.verdict"
-    return [
-        ShadowComparison(
-            model,
-            [tuple(row) for row in db.rows(counts, model)],
-            [(sequence, verdict, json.loads(why)) for sequence, verdict, why in db.rows(differing, model)],
-        )
-        for (model,) in db.rows("SELECT DISTINCT model FROM shadows")
-    ]
+    return [_comparison(db, model) for (model,) in db.rows("SELECT DISTINCT model FROM shadows")]

@@ -15,8 +15,10 @@ from fluxglow.records.counts import tallies
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import suspect_count, suspects
 from fluxglow.records.epochs import current_epoch, open_gap
+from fluxglow.records.oversight import at_risk, open_misses
+from fluxglow.records.parts import name_of
 from fluxglow.records.peers import recalled_parts
-from fluxglow.records.search import Query, every, last_sequence
+from fluxglow.records.search import Query, every, last_sequence, result_for
 from fluxglow.records.system_checks import last_good_check
 from fluxglow.station.alarms import MAX_PARTS, Alarms
 from fluxglow.station.setup import Setups
@@ -24,6 +26,7 @@ from fluxglow.station.storage import free_mb
 from fluxglow.station.system_check import CheckStanding, SystemChecks
 
 STATUS_BEATS = 10
+NAMED = 3  # parts, in an alarm's sentence
 # These change all the time, so they alone do not make a status worth sending early.
 RESTLESS = {"time", "backlog", "backlog_age_s", "free_mb", "sequence", "counts", "dispositions"}
 INCOMPLETE = (
@@ -48,6 +51,7 @@ class StationHealth:
         self._setups, self._checks, self._source = setups, checks, source
         self._delivery: Callable[[], Delivery] = Delivery
         self._told: dict[str, object] = {}
+        self._misses: list[int] = []  # that the alarm tells of
         self._lock = threading.Lock()  # so that an older finding never overwrites a newer one
 
     @property
@@ -95,6 +99,7 @@ class StationHealth:
             self._report_check(standing)
             self.report("records_incomplete", None if open_gap(db) is None else INCOMPLETE)
             self._report_recalled()
+            self._report_misses()
             suspect_parts = self._report_suspects()
             free, fault = 0, self.fault
             with suppress(OSError):  # the storage alarm tells of that
@@ -143,6 +148,21 @@ class StationHealth:
         parts = recalled_parts(self._db)
         message = f"parts that were accepted, and that another station has a finding against: {len(parts)}"
         self.report("recalled", f"{message}; fetch them, and decide" if parts else None, parts[:MAX_PARTS])
+
+    def _report_misses(self) -> None:
+        if (missed := open_misses(self._db)) == self._misses:
+            return
+        parts, message = [result.part for result in islice(at_risk(self._db), MAX_PARTS)], None
+        if missed:
+            others = f" and {len(missed) - 1} more" * (len(missed) > 1)
+            risk = f"All parts that its model has released are at risk, such as {', '.join(parts[:NAMED])}"
+            message = (
+                f"an inspector has found a flaw in {name_of(result_for(self._db, missed[-1]))}{others}, "
+                f"which the machine had passed. {risk if parts else 'Its model has released no part alone'}. "
+                "See the agreement report"
+            )
+        self.report("missed_crack", message, parts)
+        self._misses = missed
 
     def _report_suspects(self) -> int:
         count = suspect_count(self._db)

@@ -25,10 +25,12 @@ from fluxglow.records.events import StoredEvents
 from fluxglow.records.log_pages import log_page
 from fluxglow.records.logbook import Note
 from fluxglow.records.losses import catch_up
+from fluxglow.records.oversight import answer_misses
 from fluxglow.records.peers import StoredHistory
 from fluxglow.records.reconcile import hold_unknown, reconcile, restore_setup
 from fluxglow.records.search import Query, find, last_sequence, result_for
 from fluxglow.records.system_checks import add_readings
+from fluxglow.records.users import certification_in_force
 from fluxglow.station.alarms import Alarms
 from fluxglow.station.config import StationTables
 from fluxglow.station.health import StationHealth
@@ -151,6 +153,8 @@ class Station:
     def command(self, command: Command) -> dict[str, JsonValue]:
         if isinstance(command, commands.TrialShot):
             return self._source.trial()
+        if command.loosens and (operator := getattr(command, "operator", None)):
+            certification_in_force(self._db.state_dir, operator)
         try:
             add_command(self._db, command)
             self._do(command)
@@ -183,6 +187,8 @@ class Station:
                 add_readings(self._db, Readings(**command.model_dump(include=set(Readings.model_fields))))
             case commands.Clear():
                 dispositions.clear(self._db, command)
+            case commands.AnswerMiss():
+                answer_misses(self._db, command)
             case commands.Reload(force=force):
                 self._setups.reload(force=force)
             case commands.UseModel():

@@ -1,11 +1,12 @@
 """From what a part's images show to its recorded result: all else that a pass needs is asked here."""
 
+import random
 import time
 
 from fluxglow.acceptance.id_pattern import fits
 from fluxglow.acceptance.process import judge_process
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.causes import NOT_QUALIFIED, SYSTEM_CHECK_PANEL
+from fluxglow.domain.causes import BLIND_LOOK, NOT_QUALIFIED, SYSTEM_CHECK_PANEL
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.process import ProcessFacts
 from fluxglow.domain.result import Result
@@ -13,6 +14,7 @@ from fluxglow.domain.source import Traits
 from fluxglow.domain.wipe import WipedMark
 from fluxglow.inspection.results import Judge, result_of
 from fluxglow.records import journal
+from fluxglow.records.blind import owes_a_look
 from fluxglow.records.causes import RECORDS_INCOMPLETE
 from fluxglow.records.database import Database
 from fluxglow.records.epochs import current_epoch, open_gap
@@ -64,8 +66,11 @@ class Verdicts:
             wiped = result_for(db, wipe.sequence) if wipe else None
             process, untimely = ({}, []) if panel else self._process(opened, wiped)
             judged = finding.doubted(*holds, *untimely)
-            if judged.verdict == "pass" and self._config.assists and not qualification:
+            assisted = self._config.assists and not qualification
+            if judged.verdict == "pass" and assisted:
                 judged = judged.doubted(NOT_QUALIFIED())
+            if not panel and self._is_blind(opened, judged, assisted=assisted):
+                judged = judged.doubted(BLIND_LOOK())
             result = result_of(
                 judged,
                 Judge(opened.method, service.model, service.simulated or self._virtual),
@@ -93,6 +98,18 @@ class Verdicts:
             if panel:
                 self._checks.record(result, opened.waited_s)
         return result
+
+    def _is_blind(self, opened: OpenPart, judged: Finding, *, assisted: bool) -> bool:
+        """See `records.blind`. Where every pass waits for an inspector, there is nothing to draw."""
+        if judged.verdict == "fail":
+            return False
+        if owes_a_look(self._db, opened.identity):
+            return True
+        if assisted or not (opened.recipe and opened.recipe.audit):
+            return False
+        if judged.verdict == "pass":
+            return random.SystemRandom().random() < opened.recipe.audit.share
+        return all(cause.blames == "part" and cause.view for cause in judged.causes)
 
     def _process(self, opened: OpenPart, wiped: Result | None) -> tuple[dict[str, object], list[Cause]]:
         """A wipe redevelops its marks alone, so the part keeps the lot and the time of the run before."""

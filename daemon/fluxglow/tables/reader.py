@@ -132,12 +132,24 @@ def _workbook_sheets(data: bytes, path: Path) -> Iterator[_Sheet]:
         yield _Sheet(f"{path}, sheet {name!r}, row", ",", lines[:_TITLE_ROWS], lines[_TITLE_ROWS:])
 
 
-def _find_header(data: bytes, path: Path, columns: Sequence[str]) -> tuple[_Sheet, Line]:
-    """The first row that names all `columns`, and its sheet."""
+def _sheets(data: bytes, path: Path) -> Iterator[_Sheet]:
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError(f"{path}: is an old or password-protected Excel file; save it as plain .xlsx or CSV")
-    workbook, wanted = data.startswith(b"PK\x03\x04"), set(map(as_key, columns))
-    sheets = _workbook_sheets(data, path) if workbook else _text_sheets(data, path)
+    return _workbook_sheets(data, path) if is_workbook(data) else _text_sheets(data, path)
+
+
+def is_workbook(data: bytes) -> bool:
+    return data.startswith(b"PK\x03\x04")
+
+
+def readings_of(data: bytes, path: Path) -> list[list[list[str]]]:
+    """The rows of each sheet, or of text as each separator splits it. Raises `ValueError`."""
+    return [[cells for _, cells in chain(each.head, each.rest)] for each in _sheets(data, path) if each.head]
+
+
+def _find_header(data: bytes, path: Path, columns: Sequence[str]) -> tuple[_Sheet, Line]:
+    """The first row that names all `columns`, and its sheet."""
+    workbook, wanted, sheets = is_workbook(data), set(map(as_key, columns)), _sheets(data, path)
     heads = [(sheet, *sheet.header(wanted)) for sheet in sheets if sheet.head]
     if not heads:
         raise DataError(f"{path}: is empty")
@@ -205,7 +217,8 @@ def _without_footers(lines: list[Line], columns: Collection[int], place: str) ->
     return body
 
 
-def _parse(data: bytes, path: Path, columns: Sequence[str], optional: Sequence[str]) -> Table:
+def parse_table(data: bytes, path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> Table:
+    """As if `data` stood in the file `path`. Raises `ValueError` too."""
     sheet, (header_line, header) = _find_header(data, path, columns)
     positions = _positions(header, [*columns, *optional], path)
     for name in (name for name in optional if name not in positions):
@@ -239,6 +252,6 @@ def _parse(data: bytes, path: Path, columns: Sequence[str], optional: Sequence[s
 def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """The named columns of a CSV or .xlsx file, whatever their letter case. Other columns are left out."""
     try:
-        return _parse(read_limited(path, MAX_BYTES, DataError), path, columns, optional)
+        return parse_table(read_limited(path, MAX_BYTES, DataError), path, columns, optional)
     except ValueError as error:
         raise DataError(f"{path}: {error}") from None

@@ -36,6 +36,7 @@ def test_real_messages_on_every_topic_fit_the_documents(station, plant, mfl_mode
         "readings": {"operator": "ada", "uv_uw_cm2": 1200},
         "reconcile": {"operator": "ada", "reason": "compared", "hold": ["SN-1"]},
         "clear": {"operator": "ada", "reason": "seen again", "results": ["1"]},
+        "answer_miss": {"operator": "ada", "reason": "seen again", "results": ["1"]},
     }
     for command in (*commands, "read_log", "reload", "shadow", "rollback", "trial_shot"):
         plant.ask(command, **commands.get(command, {}))

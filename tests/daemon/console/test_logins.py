@@ -5,8 +5,9 @@ from fastapi import HTTPException
 
 from fluxglow.console import users
 from fluxglow.console.logins import Logins
-from fluxglow.console.users import add_user, read_users, remove_user
+from fluxglow.console.users import add_user, remove_user
 from fluxglow.domain.errors import FluxglowError
+from fluxglow.records.users import read_users
 from tests.daemon.console.support import PASSWORD
 from tests.support.station import Daemon
 

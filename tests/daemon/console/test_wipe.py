@@ -1,7 +1,9 @@
 """The wipe test, from the first picture to the training label, on a real station and in Chromium."""
 
 import csv
+import json
 import time
+from datetime import UTC, datetime, timedelta
 
 import cv2
 import numpy as np
@@ -25,6 +27,9 @@ def booth(tmp_path_factory, fpi_model):
     for name, minutes in (("QUICK", REDEVELOP_S / 60), ("SLOW", 10)):
         recipe = f'part_number = "{name}"\n[wipe]\nredevelop_minutes = {minutes}\nmost = 1\n'
         (folder / "recipes" / f"{name}.toml").write_text(recipe)
+    (folder / "recipes" / "timed.toml").write_text(
+        recipe.replace("SLOW", "TIMED") + "[process]\ndevelopment_minutes = [10, 240]\n"
+    )
     (folder / "recipes" / "never.toml").write_text('part_number = "NEVER"\n')
     daemon = Daemon(
         folder, fpi_model, None, station={"recipes_dir": "recipes"}, console={"port": free_port()}
@@ -132,3 +137,17 @@ def test_another_parts_picture_shows_nothing_about_the_wiped_marks(booth):
     second = run(booth, "QUICK/SN-6", part_with_marks(9)[1])
     assert {mark.outcome for mark in second.wipes} == {"not_compared"}
     assert booth.client().get(f"/parts/{second.id}/wipes/1.png").status_code == 200
+
+
+def test_a_wipe_does_not_make_an_old_developer_fresh(booth):
+    def developed(minutes, pixels, **facts):
+        facts["developed_at"] = (datetime.now(UTC) - timedelta(minutes=minutes)).isoformat()
+        booth.daemon.drop("TIMED/SN-8.json", json.dumps(facts).encode())
+        return run(booth, "TIMED/SN-8", pixels)
+
+    marked, bare, _ = part_with_marks(8)
+    first = developed(300, marked, lot="L-7")
+    assert wipe_all(booth, first).status_code == 303
+    second = developed(11, bare)
+    assert (second.lot, second.developed_at) == ("L-7", first.developed_at)
+    assert "overdeveloped" in [cause.code for cause in second.causes]

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -9,8 +10,11 @@ import pytest
 from fluxglow.acceptance.recipe import load_recipe
 from fluxglow.app.config import load_config
 from fluxglow.artifacts.qualification import GOLDEN, SUFFIX, Criterion, Qualification, read_qualifications
+from fluxglow.domain.finding import Finding
 from fluxglow.domain.software import SOFTWARE
 from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.records.database import Database
+from fluxglow.records.shadows import ShadowComparison, add_shadow, comparisons
 from fluxglow.station.qualifications import Qualifications
 from tests.daemon.console.support import Booth, post_decision
 from tests.support.broker import free_port
@@ -76,6 +80,11 @@ def test_with_no_qualification_every_pass_waits_for_an_inspector(
     assert all("ASSISTED" in client.get(page).text for page in pages)
     assert post_decision(client, held, "accept").status_code == 303
     assert plant.await_one("disposition", part="A", disposition="accepted")["why"]["code"] == "accepted"
+    report = daemon.records("agreement").stdout
+    assert "Assisted running of T" in report and "flaw: 0 of 1 (95% bounds: 0% to 97.5" in report
+    with closing(Database(daemon.state, write=True)) as db:
+        add_shadow(db, "candidate", held.sequence, Finding("pass", []))
+        assert comparisons(db) == [ShadowComparison("candidate", [("pass", "pass", 1)], [])]
 
     qualify(daemon, "on simulated scans", met=True)
     plant.ask("reload")

@@ -14,6 +14,7 @@ from typing import Annotated, Literal, TextIO, cast
 import typer
 
 from fluxglow.app.commands import ConfigOption, new_app
+from fluxglow.app.commands.lot_records import SerialsOption, listed_serials, write_record
 from fluxglow.app.commands.selection import (
     LotOption,
     PartOption,
@@ -23,6 +24,8 @@ from fluxglow.app.commands.selection import (
     open_records,
 )
 from fluxglow.app.config import load_config
+from fluxglow.audit.agreement import CONFIDENCE, agreements
+from fluxglow.audit.of_station import lot_record
 from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED, PASSED
 from fluxglow.domain.disposition import Disposition, DispositionReason
 from fluxglow.domain.errors import FluxglowError
@@ -30,9 +33,12 @@ from fluxglow.domain.result import Result, Verdict
 from fluxglow.domain.text import printable
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records import backup as backups
+from fluxglow.records.causes import own_verdict
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import Fates, fate_of, history
 from fluxglow.records.export import export_csv, export_json, with_decisions, with_disposition
+from fluxglow.records.oversight import at_risk, call_counts, misses
+from fluxglow.records.parts import name_of
 from fluxglow.records.replay import archived_pipeline, replay
 from fluxglow.records.search import Query, digest_of, every, find, image_paths, result_for
 from fluxglow.records.shadows import comparisons
@@ -169,6 +175,43 @@ def export(
 
 
 @app.command()
+def report(
+    config: ConfigOption,
+    lot: LotOption,
+    out: Annotated[Path, typer.Option(help="A new HTML file.")],
+    serials: SerialsOption = None,
+) -> None:
+    """Write a lot's printable record: each part's disposition, its checks, and who decided what."""
+    station = load_config(config).station.name
+    write_record(lot_record(open_records(config), station, lot, listed_serials(serials, lot)), out)
+
+
+@app.command()
+def agreement(config: ConfigOption, since: SinceOption = None, until: UntilOption = None) -> None:
+    """Compare the machine with the inspectors. Exits 1 while a missed crack is unanswered."""
+    db = open_records(config)
+    found, missed = agreements(call_counts(db, moment(since), moment(until, end=True))), misses(db, -1)
+    if not found:
+        print("No part has been audited, or run assisted.")
+    for each in found:
+        print(printable(each.title), f"  {'Machine':8}{'Accepted':>10}{'Flawed':>8}", sep="\n")
+        for call, accepted, flawed in each.rows:
+            print(f"  {call:8}{accepted:10,}{flawed:8,}")
+        print(f"  {each.undecided}")
+        for rate in each.rates:
+            print(f"  {rate.name}: {rate.figure} ({CONFIDENCE:.0%} bounds: {rate.bounds})")
+    for miss in missed:
+        answer = f"answered by {miss.answer.operator}: {miss.answer.reason}" if miss.answer else "unanswered"
+        found_in = f"{name_of(miss.result)}, result {miss.result.sequence}"
+        print(printable(f"Missed: {found_in}, found by {miss.decision.inspector}; {answer}"))
+    for result in at_risk(db):
+        print(
+            printable(f"At risk: {name_of(result)}, result {result.sequence}, lot {result.lot or 'unknown'}")
+        )
+    raise typer.Exit(1 if any(not miss.answer for miss in missed) else 0)
+
+
+@app.command()
 def dataset(
     config: ConfigOption,
     out: Annotated[Path, typer.Argument(help="A new or empty folder.")],
@@ -211,7 +254,7 @@ def replay_results(
         finding = replay(db, result, other or own(result.model.sha256))
         if finding is None:
             counts["gone"] += 1
-        elif finding.verdict == result.verdict:
+        elif finding.verdict == own_verdict(result):
             counts["same"] += 1
         else:
             counts["differ"] += 1

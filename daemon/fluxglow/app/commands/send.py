@@ -26,7 +26,7 @@ def send(
         str,
         typer.Argument(
             help="capture, replay, reload, use_model, shadow, rollback, "
-            "readings, clear, reconcile or trial_shot."
+            "readings, clear, answer_miss, reconcile or trial_shot."
         ),
     ],
     fields: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,

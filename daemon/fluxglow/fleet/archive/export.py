@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Row, select, tuple_
 
 from fluxglow.domain.identity import part_key
 from fluxglow.fleet.archive.database import ArchiveDatabase
-from fluxglow.fleet.archive.tables import checks, decisions, dispositions, results
+from fluxglow.fleet.archive.tables import alerts, checks, decisions, dispositions, results
 from fluxglow.records.search import LAST_CHARACTER
 
 BATCH = 500
@@ -41,12 +41,42 @@ class Wanted:
 
 def exported(database: ArchiveDatabase, wanted: Wanted) -> Iterator[dict[str, Any]]:
     """Oldest first, each with its decisions, its system check, and its part's disposition at its station."""
+    return (result for _, result in _exported(database, *wanted.conditions()))
+
+
+def _series(identity: str) -> int:
+    last = identity.rpartition("\t")[2]
+    return int(last) if last.isdecimal() else 0  # a very long name has been cut short
+
+
+def runs_of_lot(database: ArchiveDatabase, lot: str) -> list[dict[str, Any]]:
+    """As `exported`, every run at any station of each part that has one in that lot."""
+    own = results.alias()
+    parts = select(own.c.part_key, own.c.identity).where(own.c.lot_key == part_key(lot))
+    found = _exported(database, tuple_(results.c.part_key, results.c.identity).in_(parts), ~results.c.panel)
+    return [result | {"series": _series(row.identity), "confirmed": row.confirmed} for row, result in found]
+
+
+def doubts_about(database: ArchiveDatabase, runs: list[dict[str, Any]]) -> list[str]:
+    """Why the archive may not tell all that those runs' stations know."""
+    named = sorted({run["station"] for run in runs})
+    with database.transaction() as db:
+        signs = db.execute(select(alerts.c.station, alerts.c.text).where(alerts.c.station.in_(named)))
+        doubts = [f"The records of {each.station} may have been rewritten: {each.text}." for each in signs]
+    overheard = sorted({run["station"] for run in runs if not run["confirmed"]})
+    return doubts + [f"{name} has yet to confirm its results, so some may be lacking." for name in overheard]
+
+
+def _exported(
+    database: ArchiveDatabase, *conditions: ColumnElement[bool]
+) -> Iterator[tuple[Row[Any], dict[str, Any]]]:
     same_part = [dispositions.c[name] == results.c[name] for name in ("part_key", "station", "identity")]
     told = select(dispositions.c.json).where(*same_part).order_by(dispositions.c.number.desc()).limit(1)
     check = select(checks.c.json).where(checks.c.id == results.c.system_check)
     query = (
         select(results.c.id, results.c.json, results.c.panel, told.scalar_subquery(), check.scalar_subquery())
-        .where(*wanted.conditions())
+        .add_columns(results.c.identity, results.c.confirmed)
+        .where(*conditions)
         .order_by(results.c.time, results.c.number)
     )
     with database.transaction() as db:
@@ -55,9 +85,10 @@ def exported(database: ArchiveDatabase, wanted: Wanted) -> Iterator[dict[str, An
             on_them = select(decisions.c.result, decisions.c.json).order_by(decisions.c.number)
             for result, text in db.execute(on_them.where(decisions.c.result.in_([row.id for row in batch]))):
                 decided[result].append(json.loads(text))
-            for result, text, panel, change, checked in batch:
+            for row in batch:
+                result, text, panel, change, checked, *_ = row
                 # Only the panel has no disposition. A part of which none has been heard is not released.
                 now = json.loads(change) if change else {"disposition": None if panel else "held"}
                 lead = {"disposition": now["disposition"], "why": now.get("why")}
                 more = {"decisions": decided[result], "check": checked and json.loads(checked)}
-                yield json.loads(text) | lead | more
+                yield row, json.loads(text) | lead | more
