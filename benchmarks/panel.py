@@ -11,7 +11,7 @@ from fluxglow.domain.frame import Frame
 from fluxglow.imaging.decode import decode
 from fluxglow.methods.fpi.panel import PanelPicture
 from fluxglow.station.config import SystemCheckConfig
-from fluxglow.station.panel import picture_faults
+from fluxglow.station.panel import compare_pictures
 from fluxglow_training.simulate.panel import render_panel
 
 SERIALS = range(500, 520)  # the limits were set on others
@@ -38,7 +38,7 @@ def rows() -> Iterator[Row]:
         for name, options in RUNS:
             runs[name] += 1
             now = _picture(serial, runs.total(), **options)
-            failed[name] += bool(picture_faults(baseline, now, second, limits))
+            failed[name] += bool(compare_pictures(baseline, now, second, limits).faults)
     for name, count in runs.items():
         yield Row(
             f"Checks that fail: {name}",

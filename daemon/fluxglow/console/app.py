@@ -20,6 +20,7 @@ from fluxglow.console import (
     part_pages,
     picture_pages,
     queue_pages,
+    shift_pages,
     station_pages,
     teach_model_pages,
     teach_pages,
@@ -40,7 +41,7 @@ from fluxglow.records.database import Database
 from fluxglow.runtime.settings import describe
 
 PAGES = (
-    *(login_pages, station_pages, queue_pages, bundle_pages),
+    *(login_pages, station_pages, shift_pages, queue_pages, bundle_pages),
     *(check_pages, camera_pages, part_pages, picture_pages),
     *(teach_pages, teach_view_pages, teach_model_pages, audit_pages),
 )

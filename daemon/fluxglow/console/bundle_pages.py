@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 from fastapi import Query as Parameter
 from fastapi.responses import HTMLResponse
 
+from fluxglow.bundle.legs import State
 from fluxglow.console.bundles import MOST_SCANS
 from fluxglow.console.site import Viewer
 from fluxglow.domain.errors import FluxglowError
@@ -18,8 +19,10 @@ router = APIRouter(prefix="/bundle")
 
 
 @router.get("")
-def bundle(visit: Viewer, names: Names = None) -> Response:
-    return visit.page("bundle.html", shown=visit.site.bundles.shown(names or []), most=MOST_SCANS)
+def bundle(visit: Viewer, names: Names = None, state: State | None = None) -> Response:
+    return visit.page(
+        "bundle.html", shown=visit.site.bundles.shown(names or []), most=MOST_SCANS, listed=state
+    )
 
 
 @router.get("/report")

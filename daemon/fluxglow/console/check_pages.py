@@ -3,20 +3,29 @@
 from typing import Annotated
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Response
 
+from fluxglow.console.control_charts import FEWEST_CHECKS, control_charts
 from fluxglow.console.forms import clearance_from, readings_from
 from fluxglow.console.repeats import is_cleared
 from fluxglow.console.site import Anyone, Form, Viewer, see_other
+from fluxglow.console.station_pages import SequenceNumber
 from fluxglow.domain.errors import FluxglowError
 from fluxglow.records.dispositions import recalls_of, suspect_count, suspects
 from fluxglow.records.search import result_for
-from fluxglow.records.system_checks import READINGS_LAST, baselines, recent_checks, unused_readings
+from fluxglow.records.system_checks import (
+    READINGS_LAST,
+    baselines,
+    checks_under,
+    recent_checks,
+    unused_readings,
+)
 from fluxglow.station.panel import omission_remedy, reading_faults
 
 MOST_SUSPECTS = 200
 MOST_BASELINES = 20
 LATEST_CHECKS = 5
+CHARTED = 40  # checks on one page
 Cleared = Annotated[list[int] | None, Query(max_length=1000)]  # results' sequence numbers
 
 router = APIRouter(prefix="/check")
@@ -39,6 +48,28 @@ def system_check(visit: Viewer, cleared: Cleared = None) -> Response:
         baselines=baselines(db, MOST_BASELINES),
         checks=checks,
         remedy=omission_remedy(checks[0]) if checks else None,
+    )
+
+
+@router.get("/charts")
+def charts(visit: Viewer, baseline: SequenceNumber = 0, before: SequenceNumber = 0) -> Response:
+    """Of the checks under one baseline, which by default is the one in force."""
+    db, limits = visit.site.db, visit.site.config.system_check
+    every = baselines(db)
+    chosen = next((each for each in every if baseline in (0, each.sequence)), None)
+    if chosen is None or limits is None:
+        raise HTTPException(404, "there are no control charts, as this station has no such baseline")
+    checks = checks_under(db, chosen)
+    earlier = [check for check in checks if check.sequence < before] or checks
+    return visit.page(
+        "charts.html",
+        baseline=chosen,
+        baselines=every[:MOST_BASELINES],
+        charts=list(control_charts(checks, limits)),
+        checks=earlier[-CHARTED:],
+        has_earlier=len(earlier) > CHARTED,
+        fewest=FEWEST_CHECKS,
+        simulated=result_for(db, chosen.sequence).simulated,
     )
 
 

@@ -1,6 +1,6 @@
 """The pages about the station as a whole: its state, its lists of parts and its metrics."""
 
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
@@ -11,11 +11,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from fluxglow.console.exhibit import Exhibit
 from fluxglow.console.metrics import Scrape
-from fluxglow.console.site import Anyone, Viewer, see_other
+from fluxglow.console.periods import DAY, Period, day_in, instant
+from fluxglow.console.site import Anyone, Viewer, Visit, see_other
 from fluxglow.domain.disposition import Disposition
-from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import Verdict, timestamp
-from fluxglow.records.counts import counts_since, shift_start
+from fluxglow.records.production import part_counts, results_numbered
 from fluxglow.records.search import Query, find, find_and_count, latest_run
 
 LATEST = 10
@@ -25,15 +25,23 @@ SequenceNumber = Annotated[int, Parameter(ge=0, lt=2**62)]
 router = APIRouter()
 
 
+def listing(visit: Visit, sequences: list[int], address: str, before: int) -> dict[str, object]:
+    """One page of those results, which are given newest first, for a template's `part_list`."""
+    left = [sequence for sequence in sequences if sequence < before or not before]
+    results = list(results_numbered(visit.site.db, left[:PAGE][::-1]))[::-1]
+    more = f"{address}&before={left[PAGE - 1]}" if len(left) > PAGE else None
+    return {"count": len(sequences), "parts": visit.site.standings(results), "more": more}
+
+
 @router.get("/")
 def home(visit: Viewer) -> Response:
     site = visit.site
-    start = shift_start(site.config.console.shifts, datetime.now())
+    shift = Period.shift_at(datetime.now(UTC), site.config.console.shifts)
     return visit.page(
         "home.html",
         status=visit.status(),
-        shift=start,
-        counts=counts_since(site.db, start),
+        shift=shift,
+        counts=part_counts(site.db, shift.query),
         parts=site.standings(find(site.db, Query(), LATEST)),
     )
 
@@ -45,12 +53,7 @@ def pulse(visit: Anyone) -> Response:
 
 
 def _midnight(day: str, days_later: int) -> str | None:
-    if not day:
-        return None
-    try:
-        return timestamp(datetime.combine(date.fromisoformat(day) + timedelta(days_later), time()))
-    except (ValueError, OverflowError):
-        raise FluxglowError(f"{day[:20]!r} is not a date such as 2027-01-04") from None
+    return timestamp(instant(day_in(day) + days_later * DAY)) if day else None
 
 
 @router.get("/search")

@@ -9,11 +9,12 @@ from fastapi import APIRouter, Response
 from fluxglow.acceptance.recipe import NO_MODEL_FILE
 from fluxglow.console.caller import SilentStationError
 from fluxglow.console.forms import number_in
-from fluxglow.console.site import Anyone, Form, Viewer
+from fluxglow.console.site import Anyone, Form, Site, Viewer
+from fluxglow.console.station_pages import SequenceNumber, listing
 from fluxglow.console.teach_desk import JOBS, Book, address, books_of, commit, may_teach, status_of, teacher
 from fluxglow.domain.errors import RefusedError, SettingsError
 from fluxglow.domain.identity import part_key, visible
-from fluxglow.records.search import decisions_on, results_of_recipe
+from fluxglow.records.production import parts_of_recipe
 from fluxglow.teaching.jobs import can_train
 from fluxglow.teaching.trials import trials
 from fluxglow.teaching.work import MODEL
@@ -85,6 +86,17 @@ def add(visit: Anyone, form: Form) -> Response:
     return commit(visit, book, form, book.edited(by, "named the part number", edit))
 
 
+def _collected(site: Site, book: Workbook, *, decided: bool = False) -> list[int]:
+    return parts_of_recipe(site.db, book.recipe.part_number, COUNTED, decided=decided)
+
+
+@router.get("/{name}/parts")
+def collected_parts(visit: Viewer, book: Book, decided: bool = False, before: SequenceNumber = 0) -> Response:
+    sequences, words = _collected(visit.site, book, decided=decided), "decided" if decided else "run"
+    listed = listing(visit, sequences, f"{address(book)}/parts?decided={decided}", before)
+    return visit.page("teach_parts.html", 200, number=book.recipe.part_number, words=words, **listed)
+
+
 @router.get("/{name}")
 def part_number(visit: Viewer, book: Book) -> Response:
     site, history = visit.site, book.history
@@ -96,12 +108,11 @@ def part_number(visit: Viewer, book: Book) -> Response:
     status = None
     with suppress(SilentStationError):
         status = status_of(site, recipe.part_number)
-    results = results_of_recipe(site.db, recipe.part_number, COUNTED)
     training = JOBS.latest(book, "train")
     values = {
         "status": status,
-        "collected": len(results),
-        "decided": sum(bool(decisions_on(site.db, result.sequence)) for result in results),
+        "collected": len(_collected(site, book)),
+        "decided": len(_collected(site, book, decided=True)),
         "views": book.views,
         "limit_names": LIMITS,
         "others": {

@@ -31,6 +31,7 @@ class SystemCheck(Message):
     readings: Readings | None
     faults: list[str]
     differences: list[str] = []  # how a new baseline fell short of the one before it
+    ratios: dict[str, list[float]] = {}  # by measure, each known defect's as a share of the baseline's
 
     @property
     def passed(self) -> bool:

@@ -56,7 +56,8 @@ def _is_vague(db: Database, start: str) -> bool:
     return bool(db.value(sql, start, LAST_CHARACTER, VAGUE_ROWS))
 
 
-def _matching(db: Database, query: Query) -> tuple[str, list[object]]:
+def matching_sql(db: Database, query: Query) -> tuple[str, list[object]]:
+    """For the other modules of `records`: a query for the matches' sequence numbers, and its values."""
     where, values = _conditions(query)
     start, dated = part_key(query.part), query.since or query.until
     # Each of these indexes covers the other conditions, so even a vague search never reads the results.
@@ -104,12 +105,12 @@ def find(db: Database, query: Query, limit: int, before: int | None = None) -> l
     found = newest(
         f"SELECT sequence FROM runs NOT INDEXED WHERE {where} AND sequence >= ?", before - NEWEST_ROWS
     )
-    return found if len(found) == limit else newest(_matching(db, query)[0])
+    return found if len(found) == limit else newest(matching_sql(db, query)[0])
 
 
 def find_and_count(db: Database, query: Query, limit: int, before: int = 0) -> tuple[list[Result], int]:
     """A page of `find`, and the number of all matches. Counting also shows where the newest match is."""
-    matching, values = _matching(db, query)
+    matching, values = matching_sql(db, query)
     total, newest = db.rows(f"SELECT count(*), max(sequence) FROM ({matching})", *values)[0]
     return find(db, query, min(limit, total), before or newest + 1) if total else [], total
 
@@ -117,7 +118,7 @@ def find_and_count(db: Database, query: Query, limit: int, before: int = 0) -> t
 def every(db: Database, query: Query) -> Iterator[Result]:
     """All matches, oldest first, a few in memory at a time."""
     where, values = _conditions(query)
-    matching, _ = _matching(db, query)
+    matching, _ = matching_sql(db, query)
     at, last = db.rows(f"SELECT min(sequence), max(sequence) FROM ({matching})", *values)[0]
     page = f"""SELECT sequence FROM runs NOT INDEXED
         WHERE sequence BETWEEN ? AND ? AND {where} ORDER BY sequence LIMIT {BATCH}"""

@@ -64,6 +64,13 @@ def baselines(db: Database, limit: int = -1) -> list[SystemCheck]:
     return _newest(db, limit, "baseline")
 
 
+def checks_under(db: Database, baseline: SystemCheck) -> list[SystemCheck]:
+    """The baseline itself, and all that followed it until the next, oldest first."""
+    following = "SELECT min(sequence) FROM system_checks WHERE baseline AND sequence > ?1"
+    where = f"sequence >= ?1 AND ifnull(sequence < ({following}), 1)"
+    return _newest(db, -1, where, baseline.sequence)[::-1]
+
+
 def latest_check(db: Database) -> SystemCheck | None:
     return _last(db, "1")
 

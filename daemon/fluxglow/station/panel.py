@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from statistics import median
 
 from fluxglow.domain.result import Indication, Method
@@ -17,6 +18,15 @@ STRONG = 0.25  # of the strongest line's height; on simulated panels, dirt is se
 CONFIRMED = 0.75  # of its baseline brightness and length
 NO_READINGS = "no UV-A and ambient readings were entered in the 30 minutes before the panel"
 NO_BASELINE = "there is no baseline; enter the readings as a baseline, and run the panel again"
+
+
+@dataclass
+class PanelComparison:
+    faults: list[str] = field(default_factory=list)
+    ratios: dict[str, list[float]] = field(default_factory=dict)  # as in a `SystemCheck`
+
+    def note(self, measure: str, ratio: float) -> None:
+        self.ratios.setdefault(measure, []).append(round(ratio, 3))
 
 
 def omission_remedy(check: SystemCheck) -> str | None:
@@ -59,48 +69,54 @@ def _changes(
             yield name, (now or 0) / before, tolerance
 
 
-def panel_faults(
+def compare_defects(
     found: list[Indication], baseline: list[Indication], limits: SystemCheckConfig, loss_share: float = 1
-) -> list[str]:
+) -> PanelComparison:
     """Each defect that the baseline was sure of must show again, in its place and at its size."""
-    faults, unmatched = [], list(found)
+    compared, unmatched = PanelComparison(), list(found)
     for known in known_defects(baseline):
         where = f"the panel's defect at ({known.x_px}, {known.y_px})"
         match = min(unmatched, key=lambda indication: _distance(indication, known), default=None)
         if match is None or _distance(match, known) > limits.position_px:
-            faults.append(f"{where} was not found")
+            compared.faults.append(f"{where} was not found")
+            for name, *_ in _changes(known, known, limits):
+                compared.note(name, 0)
             continue
         unmatched.remove(match)
-        faults += [
-            f"{where} shows {ratio:.0%} of its baseline {name}"
-            for name, ratio, tolerance in _changes(match, known, limits)
-            if not 1 - loss_share * tolerance <= ratio <= 1 + tolerance
-        ]
-    return faults
+        for name, ratio, tolerance in _changes(match, known, limits):
+            compared.note(name, ratio)
+            if not 1 - loss_share * tolerance <= ratio <= 1 + tolerance:
+                compared.faults.append(f"{where} shows {ratio:.0%} of its baseline {name}")
+    return compared
 
 
-def picture_faults(
+def compare_pictures(
     baseline: PanelPicture,
     now: PanelPicture,
     again: PanelPicture | None,
     limits: SystemCheckConfig,
     loss_share: float = 1,
-) -> list[str]:
+) -> PanelComparison:
     """Each of a penetrant panel's defects must be as bright and as long as in the baseline picture.
 
     A faint line may be that day's dirt, so it counts only if a second good run, `again`, has shown it too.
     """
     if baseline.size_px != now.size_px:
-        return ["the panel's picture is of another size than the baseline's"]
+        return PanelComparison(["the panel's picture is of another size than the baseline's"])
     if not (found := changes(baseline, now, limits.position_px)):
-        return ["the baseline's picture shows no line; make a new one, and give that as its reason"]
-    faults, strong = [], STRONG * found[0].defect.height
+        return PanelComparison(
+            ["the baseline's picture shows no line; make a new one, and give that as its reason"]
+        )
+    compared = PanelComparison()
+    faults, strong = compared.faults, STRONG * found[0].defect.height
     confirmed = changes(baseline, again, limits.position_px) if again else [None] * len(found)
     for each, second in zip(found, confirmed, strict=True):
         if each.defect.height < strong and not (
             second and min(second.brightness, second.length) >= CONFIRMED
         ):
             continue
+        compared.note("brightness", each.brightness)
+        compared.note("length", each.length if each.brightness >= LOST else 0)
         where = "the panel's defect at ({}, {})".format(*each.defect.centre_px)
         if each.brightness < LOST:
             faults.append(f"{where} was not found")
@@ -112,7 +128,8 @@ def picture_faults(
         faults.append("the panel's defects are over twice as bright as the baseline's; check the exposure")
     if not now.level <= BRIGHTEST * baseline.level + now.grain:
         faults.append("the panel's background is over twice as bright as the baseline's; check the wash")
-    return faults
+    compared.note("background", (now.level + baseline.grain) / (baseline.level + baseline.grain))
+    return compared
 
 
 def known_defects(baseline: list[Indication]) -> list[Indication]:

@@ -24,9 +24,10 @@ from fluxglow.station.config import SystemCheckConfig
 from fluxglow.station.panel import (
     BASELINE_SHARE,
     NO_BASELINE,
+    PanelComparison,
+    compare_defects,
+    compare_pictures,
     known_defects,
-    panel_faults,
-    picture_faults,
     reading_faults,
 )
 from fluxglow.station.setup import Setups
@@ -87,7 +88,8 @@ class SystemChecks:
         baselines = stored.baselines(db)
         spoiled = self._image_faults(panel)
         faults = reading_faults(readings, panel.method, self._config) + spoiled
-        differences = self._compare(panel, baselines[0]) if baselines and not spoiled else []
+        compared = self._compare(panel, baselines[0]) if baselines and not spoiled else PanelComparison()
+        differences = compared.faults
         if faults or differences:
             suspect(db, {run: SUSPECT(result=run, check=panel.sequence) for run in unchecked_runs(db)})
         if not (readings and readings.baseline):
@@ -104,6 +106,7 @@ class SystemChecks:
             readings=readings,
             faults=faults,
             differences=differences,
+            ratios=compared.ratios,
         )
         stored.add_check(db, check, waited_s)
 
@@ -126,25 +129,29 @@ class SystemChecks:
         # Also against the last one that had a reason, or small unexplained losses would add up.
         explained = [each for each in to_match if each.readings and each.readings.reason] + to_match[-1:]
         for baseline in to_match[:1] + explained[:1]:
-            if losses := self._compare(panel, baseline, BASELINE_SHARE):
+            if losses := self._compare(panel, baseline, BASELINE_SHARE).faults:
                 return [f"a baseline that shows less than the last needs a reason, and {losses[0]}"]
         return []
 
-    def _compare(self, panel: Result, baseline: SystemCheck, loss_share: float = 1) -> list[str]:
+    def _compare(self, panel: Result, baseline: SystemCheck, loss_share: float = 1) -> PanelComparison:
         assert self._config
         earlier = result_for(self._db, baseline.sequence)
         if panel.method == "fpi":
             try:
                 second = stored.first_good_check_after(self._db, baseline)
                 again = self._picture(result_for(self._db, second.sequence)) if second else None
-                return picture_faults(
+                return compare_pictures(
                     self._picture(earlier), self._picture(panel), again, self._config, loss_share
                 )
             except UnusableImageError as error:
-                return [f"the baseline's picture cannot be read ({error}); make a new one, with a reason"]
+                return PanelComparison(
+                    [f"the baseline's picture cannot be read ({error}); make a new one, with a reason"]
+                )
         if not (known := self._defects_of(earlier, panel.model.sha256)):
-            return ["the baseline has no amplitudes; make a new one, and give that as its reason"]
-        return panel_faults(panel.indications, known, self._config, loss_share)
+            return PanelComparison(
+                ["the baseline has no amplitudes; make a new one, and give that as its reason"]
+            )
+        return compare_defects(panel.indications, known, self._config, loss_share)
 
     def _picture(self, result: Result) -> PanelPicture:
         image = result.images[0]

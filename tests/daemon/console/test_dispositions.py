@@ -119,6 +119,10 @@ def test_the_check_page_says_why_passes_stopped_and_clears_suspects(
         "reason": "scanned again by hand",
     }
     assert ada.post("/check/clear", data=again).status_code == 303  # as after a lost reply
+    page.get_by_role("link", name="Control charts").click()
+    expect(page.locator("figure", has_text="Amplitude").locator("circle.failed")).to_have_count(1)
+    printed = "".join(each.get_textpage().get_text_range() for each in pypdfium2.PdfDocument(page.pdf()))
+    assert all(words in printed for words in ("Amplitude, in % of the baseline", "Length", "was not found"))
     open_part(page, booth, cleared)
     expect(page.locator("h1")).to_contain_text("ACCEPTED")
     expect(page.locator(".decided")).to_contain_text(["scanned again by hand", "in doubt", "pass"])

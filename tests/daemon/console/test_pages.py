@@ -118,6 +118,13 @@ def test_only_its_own_names_reach_it(anyone, host, code):
         ),
         *("/search?until=9999-12-31", "/search?verdict=good", f"/search?before={2**70}", "/review?after=-1"),
         *(
+            "/shift?day=yesterday",
+            "/shift?day=2027-01-04&start=25:00",
+            "/shift/parts?on=999999",
+            "/check/charts",
+        ),
+        "/shift/parts?since=0001-01-01T00:00:00%2B09:00&until=2027-01-04T00:00:00Z",
+        *(
             "{}/views/2.png",
             "{}/indications/0.png",
             "{}/views/1/detail.png?x=0&y=0&width=1&height=1&contrast=nan",

@@ -1,11 +1,8 @@
 import sqlite3
-from datetime import datetime, time
 
 import numpy as np
 import pytest
 
-from fluxglow.domain.result import timestamp
-from fluxglow.records.counts import counts_since, shift_start
 from fluxglow.records.decisions import DecisionError
 from fluxglow.records.dispositions import fate_of
 from fluxglow.records.events import StoredEvents
@@ -86,22 +83,6 @@ def test_the_queue_holds_undecided_reviews_and_goes_round(db, mfl_model):
     assert (next_waiting(db, 1), next_waiting(db, 4)) == (four, one)
     say(db, four, "reject")
     assert next_waiting(db, 1) is None
-
-
-def test_a_night_shift_counts_from_the_evening_before(db, mfl_model):
-    start = shift_start([time(6), time(22)], datetime(2027, 1, 5, 3))
-    assert start == datetime(2027, 1, 4, 22)
-    assert shift_start([time(6), time(22)], datetime(2027, 1, 5, 6)) == datetime(2027, 1, 5, 6)
-    for moment in (datetime(2027, 1, 4, 21, 59), start, datetime(2027, 1, 5, 2)):
-        record(db, mfl_model, time=timestamp(moment))
-    assert counts_since(db, start) == {
-        "pass": 2,
-        "fail": 0,
-        "review": 0,
-        "accepted": 1,
-        "rejected": 0,
-        "held": 0,
-    }
 
 
 def test_a_depth_may_be_given_alone_but_no_impossible_size(db, mfl_model):

@@ -9,7 +9,7 @@ from fluxglow.imaging.decode import decode
 from fluxglow.imaging.picture import png
 from fluxglow.methods.fpi.panel import PanelPicture
 from fluxglow.station.config import SystemCheckConfig
-from fluxglow.station.panel import picture_faults
+from fluxglow.station.panel import compare_pictures
 from fluxglow_training.simulate.panel import render_panel
 from tests.daemon.station.test_part_numbers import codes
 
@@ -40,7 +40,12 @@ def test_each_defect_must_show_as_it_did(jpeg, options, spoil, fault):
 
     today = panel(2, **options)
     today.pixels[:] = spoil(today.pixels) if spoil else today.pixels
-    faults = picture_faults(picture(panel(0)), picture(today), picture(panel(1)), LIMITS)
+    compared = compare_pictures(picture(panel(0)), picture(today), picture(panel(1)), LIMITS)
+    faults = compared.faults
+    if not spoil and options.keys() <= {"brightness"}:
+        assert np.median(compared.ratios["brightness"]) == pytest.approx(
+            options.get("brightness", 1), rel=0.25
+        )
     assert any(fault in each for each in faults) if fault else not faults, faults
 
 

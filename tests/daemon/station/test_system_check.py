@@ -8,7 +8,7 @@ from fluxglow.connectors.modbus.registers import FromPlc
 from fluxglow.domain.result import Indication
 from fluxglow.domain.system_check import Readings
 from fluxglow.station.config import SystemCheckConfig
-from fluxglow.station.panel import panel_faults, reading_faults
+from fluxglow.station.panel import compare_defects, reading_faults
 from tests.support.broker import wait_for
 
 LIMITS = SystemCheckConfig(panel="PANEL")
@@ -28,7 +28,7 @@ def defect(x, length):
     ],
 )
 def test_each_known_defect_must_show_in_its_place_at_its_size(found, fault):
-    faults = panel_faults(found, [defect(0, 50), defect(500, 20)], LIMITS)
+    faults = compare_defects(found, [defect(0, 50), defect(500, 20)], LIMITS).faults
     assert [fault in each for each in faults] == ([True] if fault else [])
 
 
@@ -37,7 +37,7 @@ def test_each_known_defect_must_show_in_its_place_at_its_size(found, fault):
 )
 def test_a_weak_magnet_fails_the_check_though_every_size_reads_the_same(gain, fails):
     known = defect(0, 50).model_copy(update={"amplitude": 2000})
-    faults = panel_faults([known.model_copy(update={"amplitude": 2000 * gain})], [known], LIMITS)
+    faults = compare_defects([known.model_copy(update={"amplitude": 2000 * gain})], [known], LIMITS).faults
     assert ["amplitude" in fault for fault in faults] == [True] * fails
 
 
