@@ -15,7 +15,6 @@ from urllib.parse import urlencode
 from fluxglow.acceptance.causes import MORE_INDICATIONS
 from fluxglow.console.clusters import Cell, ClusterMap, cluster_maps
 from fluxglow.console.periods import LotScope, Period, day_of, hour_of
-from fluxglow.domain.causes import NOT_QUALIFIED
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import timestamp
@@ -26,16 +25,14 @@ from fluxglow.records.search import result_for
 # These keep the page within a second. It says so when it has left anything out.
 MOST_RUNS, MOST_MAPPED = 30_000, 1000
 MOST_HOURS = 48  # a lot that was run in more hours than this is shown by the day
-# How a part's first run ended. `clean` is a pass, or would be one if the station were qualified.
 FirstRun = Literal["clean", "doubted", "failed"]
-FIRST_RUNS: dict[str, FirstRun] = {"pass": "clean", "review": "doubted", "fail": "failed"}
 
 
 def first_run(run: RunSummary) -> FirstRun | None:
-    """None for a part's later runs."""
-    if run.sequence != run.first:
+    """None for a part's later runs, and for one whose verdict is still hidden."""
+    if run.sequence != run.first or run.hidden:
         return None
-    return "clean" if NOT_QUALIFIED.code in run.holds else FIRST_RUNS[run.verdict]
+    return "clean" if run.would_pass else "failed" if run.verdict == "fail" else "doubted"
 
 
 @dataclass(frozen=True)

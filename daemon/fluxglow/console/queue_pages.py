@@ -17,6 +17,7 @@ from fluxglow.records.parts import name_of
 from fluxglow.records.review import waiting
 from fluxglow.records.search import result_for
 from fluxglow.records.sets import kept_from_sets
+from fluxglow.records.wipes import awaiting_second_run
 
 MOST_IN_A_SET = 2000  # which one form can hold
 MOST_REFUSALS = 10  # that are named
@@ -41,6 +42,7 @@ def review_queue(
     return visit.page(
         "queue.html",
         parts=visit.site.standings(found[:PAGE]),
+        wiped=visit.site.standings(awaiting_second_run(db, PAGE)),
         more=more,
         sorting=sorting,
         matches=skip + len(found),

@@ -10,6 +10,8 @@ from fluxglow.records.dispositions import recalls_of
 
 def is_decided(db: Database, result: Result, proposal: Proposal) -> bool:
     latest, said = decision_in_force(db, result.sequence), proposal.model_dump()
+    if latest and latest.action == "first_look":  # which is what a blind acceptance may be recorded as
+        latest = latest.model_copy(update={"disposition": "accept", "action": None})
     return latest is not None and latest.model_dump(include=set(said)) == said
 
 

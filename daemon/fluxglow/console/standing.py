@@ -1,10 +1,18 @@
 """A result beside the disposition of its part, which leads wherever the part is shown."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 
 from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.bundle.pulls import headline
-from fluxglow.domain.causes import AWAITS_INSPECTOR, FAILED, OF_THE_PAST, WIPE_TESTED, WIPED_TOO_LATELY
+from fluxglow.domain.causes import (
+    AWAITS_INSPECTOR,
+    FAILED,
+    OF_THE_PAST,
+    UNDECIDED_BEFORE,
+    WIPE_TESTED,
+    WIPED_TOO_LATELY,
+)
 from fluxglow.domain.disposition import DispositionReason, Run, fate, prior_finding
 from fluxglow.domain.result import Indication, Result
 from fluxglow.domain.system_check import SystemCheck
@@ -14,6 +22,7 @@ from fluxglow.records.database import Database
 from fluxglow.records.runs import runs_of
 from fluxglow.records.search import result_for
 from fluxglow.records.system_checks import check_for
+from fluxglow.records.wipes import redeveloped_at
 
 GRAVITY = ("fail", "review", "pass")
 
@@ -24,18 +33,28 @@ def gravity(found: Indication) -> tuple[int, bool, float, float, float]:
     return GRAVITY.index(found.verdict), found.kind == "mark", *sizes
 
 
+def _came_too_soon(result: Result) -> bool:
+    return any(mark.outcome == "too_soon" for mark in result.wipes)
+
+
 @dataclass(frozen=True)
 class Standing:
     result: Result
     runs: list[Run]  # of its part. The panel has none
     check: SystemCheck | None  # that the panel's run made
     later: Result | None  # its part's latest result, unless this is it
+    rerun_from: datetime | None = None  # when a wiped part will have redeveloped
 
     @classmethod
     def of(cls, db: Database, result: Result) -> "Standing":
         runs = runs_of(db, result.sequence)
         later = result_for(db, runs[-1].sequence) if runs and runs[-1].sequence != result.sequence else None
-        return cls(as_shown(db, result), runs, None if runs else check_for(db, result.id), later)
+        waits = not later and runs and (runs[-1].hold or _came_too_soon(result))
+        check, rerun_from = (
+            None if runs else check_for(db, result.id),
+            redeveloped_at(db, result) if waits else None,
+        )
+        return cls(as_shown(db, result), runs, check, later, rerun_from)
 
     @property
     def fate(self) -> DispositionReason | None:
@@ -72,6 +91,12 @@ class Standing:
         """The result's, but that what it says of earlier runs is brought up to date."""
         result, others = self.result, other_causes(self.result)
         past = prior_finding([run for run in self.runs if run.sequence < result.sequence])
+        if (
+            past
+            and past.code == UNDECIDED_BEFORE.code
+            and any(m.result == past.parameters["result"] for m in result.wipes)
+        ):
+            past = None  # the wipe was the inspector's word on it, and its marks are shown with this run
         texts = [
             (past.text if past else "") if cause.code in OF_THE_PAST else text
             for text, cause in zip(result.reasons, result.causes, strict=True)
@@ -86,6 +111,16 @@ class Standing:
 
     @property
     def why(self) -> str:
+        if self.rerun_from is None:
+            return self._why()
+        if self.rerun_from <= datetime.now(UTC):
+            return f"run it again now: {self._why()}"
+        # Rounded up, since a run in the same minute could be too soon.
+        return (
+            f"run it again from {(self.rerun_from + timedelta(seconds=59)).astimezone():%H:%M}: {self._why()}"
+        )
+
+    def _why(self) -> str:
         """Where this result's own verdict settles it, its gravest reason says more than that it does."""
         if (now := self.fate) is None:
             faults = self.check.faults if self.check else []

@@ -17,7 +17,7 @@ IS_A_CALL = (
 )
 
 
-def _awaits_look(db: Database, sequence: int) -> bool:
+def awaits_look(db: Database, sequence: int) -> bool:
     """Nobody has given a call on that run or a later one of its part, and none of them has failed."""
     sql = f"""SELECT 1 FROM runs WHERE sequence = ? AND oversight = 'blind' AND NOT EXISTS (
         SELECT 1 FROM runs AS later LEFT JOIN decisions AS d USING (sequence)
@@ -27,13 +27,13 @@ def _awaits_look(db: Database, sequence: int) -> bool:
 
 
 def is_blind(db: Database, result: Result) -> bool:
-    return oversight_of(result) == "blind" and _awaits_look(db, result.sequence)
+    return oversight_of(result) == "blind" and awaits_look(db, result.sequence)
 
 
 def owes_a_look(db: Database, identity: Identity) -> bool:
     """An earlier run of that part, or of one that it may be, still waits for its blind look."""
     known = [] if db.ids_reused else alike(db, identity.part)
-    return any(other.resembles(identity) and _awaits_look(db, sequence) for other, sequence in known)
+    return any(other.resembles(identity) and awaits_look(db, sequence) for other, sequence in known)
 
 
 def blinded(result: Result) -> Result:

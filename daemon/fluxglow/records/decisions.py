@@ -127,6 +127,8 @@ def _check_acceptance(db: Database, proposal: Proposal, result: Result, latest: 
         raise DecisionError("to accept a wiped part without running it again, say in the note why")
     if latest and latest.disposition == "reject":
         raise DecisionError("to accept a part that was rejected, say in the note why")
+    if wiped:
+        raise DecisionError("to accept a wiped part, say in the note what the wipe has shown")
     runs = runs_of(db, result.sequence)
     others = [cause.text for cause in other_causes(result) if cause.code not in OF_THE_PAST]
     if earlier := prior_finding([run for run in runs if run.sequence < result.sequence]):

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple, get_args
 
+from fluxglow.domain.causes import BLIND_LOOK
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.result import Result, Verdict
+from fluxglow.records.blind import awaits_look
 from fluxglow.records.database import Database
 from fluxglow.records.search import Query, matching_sql, results_where
 
@@ -21,7 +23,9 @@ class RunSummary(NamedTuple):
     disposition: Disposition  # its part's, now
     part_number: str  # empty with no recipe
     lot: str  # as `part_key` folds it
+    would_pass: bool  # it passed, or is held only so that an inspector may check the machine
     has_indications: bool
+    hidden: bool  # it waits for a blind look, so nothing else here tells what the machine made of it
     holds: dict[str, str]  # the sentences of what held it, then or later, by their causes' codes
 
 
@@ -46,7 +50,7 @@ def run_summaries(db: Database, query: Query, limit: int) -> list[RunSummary]:
     matching, values = matching_sql(db, query)
     # To look for the empty list as text spares parsing the results of sound parts, which are most.
     sql = f"""SELECT sequence, first, runs.time, runs.verdict, disposition,
-            ifnull(recipe, ''), ifnull(lot, ''), NOT instr(json, '"indications":[]'),
+            ifnull(recipe, ''), ifnull(lot, ''), would_pass, NOT instr(json, '"indications":[]'),
             CASE WHEN runs.verdict = 'review' THEN ifnull(causes, json_extract(json, '$.causes')) END,
             (SELECT group_concat(cause) FROM suspicions WHERE sequence = runs.sequence
                 AND (runs.verdict = 'pass' OR EXISTS (SELECT 1 FROM decisions WHERE sequence = runs.sequence
@@ -56,8 +60,18 @@ def run_summaries(db: Database, query: Query, limit: int) -> list[RunSummary]:
     summaries = []
     for *fields, own, later in db.rows(sql, *values, limit):
         causes = (json.loads(own) if own else []) + (json.loads(f"[{later}]") if later else [])
-        summaries.append(RunSummary._make([*fields, {cause["code"]: cause["text"] for cause in causes}]))
+        run = RunSummary._make([*fields, False, {cause["code"]: cause["text"] for cause in causes}])
+        summaries.append(_as_shown(db, run) if BLIND_LOOK.code in run.holds else run)
     return summaries
+
+
+def _as_shown(db: Database, run: RunSummary) -> RunSummary:
+    if awaits_look(db, run.sequence):
+        holds = {BLIND_LOOK.code: run.holds[BLIND_LOOK.code]}
+        return run._replace(hidden=True, would_pass=False, has_indications=False, holds=holds)
+    if not run.would_pass:  # it would have been held anyway
+        del run.holds[BLIND_LOOK.code]
+    return run
 
 
 def results_numbered(db: Database, sequences: list[int]) -> Iterator[Result]:

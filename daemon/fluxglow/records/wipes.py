@@ -1,6 +1,7 @@
 """The wipe test in the records: what may be wiped, what waits for its second picture, and what it proved."""
 
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 
 from fluxglow.acceptance.recipe import Wipe
 from fluxglow.domain.decision import Decision, Mark, Proposal
@@ -11,7 +12,7 @@ from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import Database
 from fluxglow.records.parts import last_run_of
 from fluxglow.records.runs import runs_of
-from fluxglow.records.search import decisions_on, result_for
+from fluxglow.records.search import decisions_on, result_for, results_where
 
 
 def wipe_rules(db: Database, result: Result) -> Wipe | None:
@@ -39,6 +40,25 @@ def open_wipe(db: Database, identity: Identity) -> Decision | None:
     last = last_run_of(db, identity)
     decided = [said[-1] for said in _decisions(db, last) if said] if last else []
     return decided[-1] if decided and decided[-1].action == "wipe" else None
+
+
+def redeveloped_at(db: Database, result: Result) -> datetime | None:
+    """When the part may be run again, if it has an open wipe."""
+    wipe = open_wipe(db, Identity.of(result))
+    rules = wipe_rules(db, result_for(db, wipe.sequence)) if wipe else None
+    return (
+        datetime.fromisoformat(wipe.time) + timedelta(minutes=rules.redevelop_minutes)
+        if wipe and rules
+        else None
+    )
+
+
+def awaiting_second_run(db: Database, limit: int) -> list[Result]:
+    """The wiped parts that have not been run again, oldest first. They are in no queue."""
+    wiped = """SELECT sequence FROM runs INDEXED BY runs_by_disposition CROSS JOIN decisions USING (sequence)
+        WHERE disposition = 'held' AND json_extract(json, '$.action') = 'wipe' AND latest
+        AND number = (SELECT max(number) FROM decisions WHERE sequence = runs.sequence)"""
+    return results_where(db, f"sequence IN ({wiped}) ORDER BY sequence LIMIT ?", limit)
 
 
 def answers(result: Result, proposal: Proposal) -> list[Mark]:

@@ -133,6 +133,8 @@ def test_the_map_follows_the_outage_to_its_report(page, booth, pull):
 
     page.goto(f"{booth.url}/bundle")
     expect(page.locator(".sheet a")).to_have_class(["plug", "rescan", "restricted", "missing"])
+    page.locator("#count-rescan a").click()
+    expect(page.locator("#listed b")).to_have_text(["R01C02"])
     page.get_by_role("link", name="Report P").click()
     expect(page.locator(".front")).to_contain_text("Plug: R01C01.")
     expect(page.locator(".signatures")).to_have_css("display", "grid")

@@ -14,11 +14,12 @@ from fluxglow.console.clusters import cluster_maps
 from fluxglow.console.control_charts import control_charts
 from fluxglow.console.periods import LotScope, Period, instant
 from fluxglow.console.production import Choice, tally_of
-from fluxglow.domain.causes import MISSING_VIEW, NOT_QUALIFIED, SUSPECT
+from fluxglow.domain.causes import BLIND_LOOK, MISSING_VIEW, NOT_QUALIFIED, SUSPECT
 from fluxglow.domain.result import RecipeRef, timestamp
 from fluxglow.domain.scene import Scene
 from fluxglow.domain.system_check import SystemCheck
 from fluxglow.records.dispositions import suspect
+from fluxglow.records.production import parts_of_recipe
 from fluxglow.station.config import SystemCheckConfig
 from tests.daemon.console.support import PLATE, indication, post_decision, record
 from tests.support import pulls
@@ -99,6 +100,21 @@ def test_each_part_counts_once_and_the_yield_is_of_first_runs(db):
     assert (tube.key.frame, {cell: len(runs) for cell, runs in tube.cells.items()}) == ("tube", {(2, 0): 2})
 
 
+def test_the_figures_do_not_give_away_a_part_that_waits_for_a_blind_look(db):
+    drawn = pulls.enter(db, "drawn", BLIND_LOOK(), lot="L")
+    doubted = pulls.enter(db, "doubted", pulls.flaw(30), BLIND_LOOK(), lot="L")
+
+    def shown():
+        tally, _ = tally_of(db, LotScope("L"), Choice())
+        reasons = {reason.code: reason.tally.count for reason in tally.pareto}
+        return tally.judged, tally.whose_run_was("clean").count, reasons, len(tally.maps(db))
+
+    assert shown() == (0, 0, {"blind_look": 2}, 0)
+    for result in (drawn, doubted):
+        pulls.rule(db, result, "reject")
+    assert shown() == (2, 1, {"blind_look": 1, "doubtful_indication": 1}, 1)
+
+
 def on_a_blade(place, degrees, shift, view=1):
     """The scene of a blade that lies so, and an indication at that place on it."""
     moved = np.append(BLADE, place) * np.exp(1j * np.radians(degrees)) + shift
@@ -159,6 +175,13 @@ def test_the_front_pages_count_opens_the_held_parts_of_this_shift_alone(page, bo
     page.locator("#shift-held").click()
     expect(page.locator("#count")).to_have_text(re.compile(f"^{held} part"))
     expect(page.locator("[data-row]", has_text=cracked.part)).to_have_count(1)
+
+
+def test_a_part_numbers_counts_are_of_parts_and_not_of_runs(db):
+    first, _, again = (pulls.enter(db, part, pulls.flaw(30)) for part in ("A", "B", "A"))
+    pulls.rule(db, first, "reject")
+    assert parts_of_recipe(db, "HX-1", 9, decided=False) == [again.sequence, 2]
+    assert parts_of_recipe(db, "HX-1", 9, decided=True) == [first.sequence]
 
 
 def test_a_long_lot_is_shown_by_the_day_and_says_what_it_leaves_out(db, mfl_model, monkeypatch):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -65,6 +66,9 @@ def test_one_mark_bleeds_back_and_one_stays_away(page, booth, tmp_path):
     with page.expect_navigation():
         press(page, "u", "Enter")
     expect(page.locator("h1")).to_contain_text("HELD")
+    expect(page.locator(".why")).to_contain_text("Run it again")
+    expect(page.get_by_text("Wiped by ada")).to_have_count(len(first.indications))
+    assert first.id in booth.client().get("/review").text.partition("To be decided")[0]
     time.sleep(REDEVELOP_S)
 
     second = run(booth, "QUICK/SN-1", put_back(marked, bare, labels == 1, 0.8)[0])
@@ -79,10 +83,13 @@ def test_one_mark_bleeds_back_and_one_stays_away(page, booth, tmp_path):
         expect(picture).to_have_js_property("naturalHeight", 320)
     expect(page.locator(".wiped-at")).to_have_count(len(second.wipes))
     expect(page.get_by_role("radio", name="Wiped")).to_have_count(0)  # once is all that the recipe allows
-    gone = page.locator(".wiped", has_text="stayed away").locator("[value=not]")
-    for choice in (*page.locator("[value=crack]").all(), *gone.all()):
-        choice.check()
+    cards = page.locator("li.card").all_inner_texts()
+    assert "came back" in cards[0] and "stayed away" in cards[-1]
+    press(page, *("n" if "stayed away" in card else "c" for card in cards))
     decide(page, "Reject")
+    assert "to be run again" not in booth.client().get("/review").text
+    page.goto(f"{booth.url}/parts/{second.id}/record")
+    expect(page.locator(".wiped img")).to_have_count(len(second.wipes))
 
     assert booth.daemon.records("dataset", tmp_path / "out").returncode == 0
     with (tmp_path / "out/labels.csv").open(encoding="utf-8-sig") as file:
@@ -121,6 +128,7 @@ def test_a_run_that_comes_too_soon_cannot_be_accepted(booth):
         booth.client("ada"), second, "accept", overrules=first.sequence, note="seen", **answers
     )
     assert "too soon after the wipe" in refusal.text
+    assert re.search(r"Run it again from \d\d:\d\d", booth.client().get(f"/parts/{second.id}").text)
 
 
 def test_the_recipe_says_whether_and_how_often(booth):

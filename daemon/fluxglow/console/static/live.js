@@ -31,7 +31,8 @@ function replace(old, fresh) {
 /** The page's forms carry the login that opened it, so none of them can be sent any more. */
 function endLogin() {
   byId("ended").hidden = false;
-  for (const button of document.querySelectorAll("main form[method=post] button:not([type=button])")) button.inert = true;
+  const signing = "main form:is(:has([name=csrf]), [data-csrf]) button:not([type=button])";
+  for (const button of document.querySelectorAll(signing)) button.inert = true;
 }
 
 /** True if the station itself has answered, and not only its console. */

@@ -46,6 +46,7 @@ function stepContrast(steps) {
   contrast.stepUp(steps);
   viewer.contrast = Number((2 ** contrast.value).toPrecision(2));
   document.querySelector(".contrast output").textContent = `×${viewer.contrast}`;
+  form.style.setProperty("--contrast", viewer.contrast); // for the pictures of wiped marks
   viewer.redraw();
 }
 
