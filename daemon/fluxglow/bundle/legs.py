@@ -164,12 +164,15 @@ def _accepted(
     return "monitor" if monitored or any(flaw.verdict != "pass" for flaw in flaws) else "keep", why
 
 
-def _flaws(scans: Sequence[RecordedScan], walls: Walls) -> list[ReportedFlaw]:
-    """Of every pull, but for what an inspector has overruled, and what only a replaced bad pull showed."""
+def _flaws(scans: Sequence[RecordedScan], walls: Walls, *, rejected: bool) -> list[ReportedFlaw]:
+    """Of every pull, but for what an inspector has overruled, and what only a replaced bad pull showed.
+
+    While the leg stays `rejected`, the acceptance of a pull under another spelling has overruled nothing.
+    """
     standing = {id(scan) for part in [scans, *_parts(scans)] for scan in _standing(part)}
     kept = []
     for scan in scans:
-        overruled = id(scan) not in standing or _answered(scan, scans, past=False)
+        overruled = id(scan) not in standing or (not rejected and _answered(scan, scans, past=False))
         accepted = scan.decision and scan.decision.disposition == "accept"
         harmless = not pulls.spoilers(scan) and all(found.verdict == "pass" for found in scan.indications)
         counts = scan is scans[-1] or accepted or harmless or not overruled
@@ -193,7 +196,8 @@ def judge_leg(name: str, before: Sequence[RecordedScan], now: Sequence[RecordedS
     """`before` are its scans from earlier inspections."""
     last_time = _as_pulled(latest_inspection(before)[1])
     before, now = [*before[: len(before) - len(last_time)], *last_time], _as_pulled(now)
-    (found, scan), flaws = _fate(before, now), _flaws(now, walls)
+    found, scan = _fate(before, now)
+    flaws = _flaws(now, walls, rejected=found.disposition == "rejected")
     if found.disposition == "rejected":
         state: State = "plug"
         ruled = [each for each in _standing([*before, *now]) if runs_from([each])[0].ruling]
@@ -204,7 +208,8 @@ def judge_leg(name: str, before: Sequence[RecordedScan], now: Sequence[RecordedS
         state, why = _accepted(found, scan, now, flaws)
     flaws, gone = [_doubted(flaw) for flaw in flaws] if state == "rescan" else flaws, list[ReportedFlaw]()
     if last_time:
-        flaws, gone = compared(flaws, _flaws(last_time, walls), seen_well=_seen_well(last_time))
+        earlier = _flaws(last_time, walls, rejected=was_condemned(last_time))
+        flaws, gone = compared(flaws, earlier, seen_well=_seen_well(last_time))
     return Leg(name, state, why, scan, now, flaws, gone if _seen_well(now) else [])
 
 

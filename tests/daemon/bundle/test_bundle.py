@@ -80,7 +80,7 @@ def test_a_rejection_of_the_first_run_stands_after_a_second(db):
 def test_a_fail_is_overruled_only_where_the_records_say_so(db):
     failed, again = enter(db, "R03C07", flaw(70)), enter(db, "Row 3 Col 7 (2)")
     assert rule(db, again, "accept").shown == [failed.sequence]
-    assert only(db).state == "plug"
+    assert (only(db).state, only(db).worst.loss) == ("plug", 70)
     rule(db, failed, "accept", marks=[{"crack": False}], note="a magnet in the tube")
     assert (only(db).state, only(db).flaws) == ("keep", [])
     assert all(words in report(db).page().decode() for words in ("overruling it", "a magnet in the tube"))
@@ -219,6 +219,12 @@ def test_earlier_flaws_that_are_not_there_put_the_comparison_in_doubt():
     earlier = [pull(f"R1C{column}", flaw(20)) for column in range(1, 7)]
     (warning,) = report([pull(each.part, flaw(20, 900)) for each in earlier], earlier=earlier).warnings
     assert "may be of another bundle" in warning
+
+
+def test_a_note_leaves_room_for_the_figures_and_a_size_gives_both_ways():
+    now = pull("R1C1", flaw(22, doubt="lopsided", length_mm=41.6, width_mm=351.4))
+    page = report([now], earlier=[pull("R1C1", flaw(20))]).page().decode()
+    assert all(text in page for text in ('<td colspan="8">lopsided', "41.6 \u00d7 351"))
 
 
 def test_the_command_writes_the_page_and_the_tables(cli, tmp_path):

@@ -34,6 +34,8 @@ def _summary(report: Report) -> Iterable[str]:
     yield f"Plug: {', '.join(tube.name for tube in to['plug']) or 'none'}"
     if to["restricted"]:
         yield f"Restricted, and not seen whole: {', '.join(tube.name for tube in to['restricted'])}"
+    if to["plugged"]:
+        yield f"Not scanned, and listed for plugging earlier: {', '.join(t.name for t in to['plugged'])}"
     if to["monitor"]:
         yield f"Of the fit tubes, {len(to['monitor'])} are on monitor."
 
