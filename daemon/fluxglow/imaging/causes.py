@@ -2,7 +2,7 @@
 
 from fluxglow.domain.cause import CauseKind
 
-PASTE = "Check this table, and paste it at the top of the recipe or dataset.toml"
+PASTE = "Check this table, and paste it at the top of the recipe or dataset.toml, in place of any [columns]"
 
 COLUMNS_UNEXPLAINED = CauseKind(
     "columns_unexplained",
@@ -25,7 +25,7 @@ READINGS_MISSING = CauseKind(
 ENCODER_GAP = CauseKind(
     "encoder_gap",
     "image",
-    "the encoder shows {length_mm:.1f} mm with no reading at {at_mm:.0f} mm (gaps in all: {count})",
+    "the encoder skips {length_mm:.1f} mm where it reads {at_mm:.0f} mm (gaps in all: {count})",
     "The instrument lost readings, or the probe moved too fast for it. Scan the tube again.",
 )
 ENCODER_UNUSABLE = CauseKind(
@@ -37,6 +37,6 @@ ENCODER_UNUSABLE = CauseKind(
 ENCODER_SLIPPED = CauseKind(
     "encoder_slipped",
     "part",
-    "the readings at {at_mm:.0f} mm change while the encoder stands still or goes back",
+    "the readings change while the encoder stands still or goes back, where it reads {at_mm:.0f} mm",
     "The encoder slipped or was reset, and those readings may show a flaw. An inspector must look at them.",
 )

@@ -1,8 +1,10 @@
 """The parts that wait for an inspector."""
 
+from fluxglow.domain.identity import Identity
 from fluxglow.domain.result import Result
 from fluxglow.records.blind import as_shown
 from fluxglow.records.database import Database
+from fluxglow.records.parts import last_run_of
 from fluxglow.records.search import results_where
 
 
@@ -15,6 +17,12 @@ def waiting(db: Database, limit: int, after: int = 0) -> list[Result]:
     page = "SELECT sequence FROM review_queue WHERE sequence > ? ORDER BY sequence LIMIT ?"
     found = results_where(db, f"sequence IN ({page}) ORDER BY sequence", after, limit)
     return [as_shown(db, result) for result in found]
+
+
+def waiting_run(db: Database, identity: Identity) -> Result | None:
+    """That part's latest result, if it waits for an inspector."""
+    queued = "sequence = ? AND sequence IN (SELECT sequence FROM review_queue)"
+    return next(iter(results_where(db, queued, last_run_of(db, identity))), None)
 
 
 def next_waiting(db: Database, sequence: int) -> Result | None:

@@ -116,7 +116,8 @@ class Processor:
             except TimeoutError:
                 if self._storage.fault:
                     still_working()
-        self._intake.part_of(shot).seen[shot.view] = self._repeats.checked(shot, seen)
+        opened = self._intake.part_of(shot)
+        opened.seen[shot.view] = self._repeats.checked(opened.identity, shot, seen)
         self._conclude_finished()
         with self._room:
             self._shots, self._bytes = self._shots - 1, self._bytes - size

@@ -1,7 +1,9 @@
 """Scans as an instrument writes them: in time, with an encoder and other channels."""
 
 import json
+import signal
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from fluxglow.imaging.layout import Columns, ScanLayout
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.simulate import mfl, tubes
 from tests.daemon.mfl.tube.test_tube_examiner import codes, pit
+from tests.support.broker import wait_for
 
 COLUMNS = {"readings": "Br_*", "position_mm": "Encoder", "wall_mm": "Wall", "ignore": ["Time"]}
 LENGTH, LANDMARKS = 700, (100, 350, 600)
@@ -143,6 +146,23 @@ def test_an_unexplained_column_holds_the_tube_until_the_offered_table_is_pasted(
     offered = tomllib.loads(sound.causes[0].parameters["table"])["columns"]
     assert offered == COLUMNS
     assert codes(inspect(export(STEADY, Temp=STEADY * 0 + 20))) == ["columns_unexplained"]
+
+
+def test_a_station_reads_a_held_file_again_once_its_columns_are_explained(station, tmp_path):
+    own, data = tmp_path / "recipe.toml", export(STEADY)
+    own.write_text(f'part_number = "HX"\ntube = {{ length_mm = {LENGTH}, landmarks_mm = {list(LANDMARKS)} }}')
+    daemon = station(Path(__file__).parent / "tube/stored.zip", station={"recipe": str(own)}).start()
+    (unexplained,) = daemon.inspect("R1C1", data).causes
+    own.write_text(f"{unexplained.parameters['table']}\n{own.read_text()}")
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "reloaded" in daemon.log)
+    again = [codes(daemon.inspect(part, data)) for part in ("R1C2", "R1C1", "R1C1")]
+    assert again == [["repeated_picture"], [], ["repeated_picture"]]
+
+
+def test_thousands_may_be_set_apart_by_spaces_that_do_not_break():
+    lines = [f"32\xa0{700 + row};1\u202f00{row % 3},5;{row % 2}" for row in (3, 1, 4, 1, 5)]
+    assert decode("\n".join(lines).encode()).pixels[0].tolist() == [32703, 1000.5, 1]
 
 
 def test_a_channel_that_the_table_names_must_be_there(inspect):
