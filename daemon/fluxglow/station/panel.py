@@ -7,15 +7,23 @@ from statistics import median
 
 from fluxglow.domain.result import Indication, Method
 from fluxglow.domain.system_check import Readings, SystemCheck
-from fluxglow.methods.fpi.panel import PanelPicture, changes
+from fluxglow.methods.fpi.panel import Change, Defect, PanelPicture, changes
 from fluxglow.station.config import SystemCheckConfig
 
 # A new baseline may lose this share of a tolerance unexplained, which is about the scatter of one run.
 BASELINE_SHARE = 1 / 3
 # Ratios to the baseline: what is fainter has gone, and what is brighter shows another exposure or process.
 LOST, BRIGHTEST = 0.1, 2
-STRONG = 0.25  # of the strongest line's height; on simulated panels, dirt is seldom as bright
+# What tells dirt from a crack. These were set on simulated panels.
+STRONG = 0.25  # of the strongest line's height; a smear is seldom as bright
+FAINT = 0.1  # of the same; under this lie mostly scratches and the edges of smears
+SMEAR_WIDTH = 1.2  # times the width of the widest strong line
+LINT_BLUE = 0.04  # by which the blue share of a fibre that has soaked up penetrant exceeds the cracks'
 CONFIRMED = 0.75  # of its baseline brightness and length
+THERE = 0.4  # of its baseline brightness
+DIM_LAMP = 0.85  # of the baseline's light; under this, a failed check names the lamp
+SHARP = 0.87  # of the baseline's sharpness; simulated runs had over 0.95 in focus, and under 0.85 out of it
+BRIGHTER_LAMP = 1.25  # the most that is put down to the lamp, since developer and wash also light the ground
 NO_READINGS = "no UV-A and ambient readings were entered in the 30 minutes before the panel"
 NO_BASELINE = "there is no baseline; enter the readings as a baseline, and run the panel again"
 
@@ -90,6 +98,26 @@ def compare_defects(
     return compared
 
 
+def _may_be_dirt(line: Defect, lines: list[Defect]) -> bool:
+    """It is bluer than the others, as lint is, or faint and wide, as a smear is, or hardly there."""
+    top = max(each.height for each in lines)
+    strong = [each for each in lines if each.height >= STRONG * top]
+    shares = [each.blue_share for each in lines if each.blue_share is not None]
+    if line.blue_share is not None and line.blue_share > median(shares) + LINT_BLUE:
+        return True
+    return line.height < FAINT * top or line.width_px > SMEAR_WIDTH * max(each.width_px for each in strong)
+
+
+def _loss(change: Change, lamp: float, limits: SystemCheckConfig, loss_share: float) -> str | None:
+    if (brightness := change.brightness / lamp) < LOST:
+        return "was not found"
+    if not brightness >= 1 - loss_share * limits.brightness_tolerance:
+        return f"shows {brightness:.0%} of its baseline brightness"
+    if not change.length >= 1 - loss_share * limits.size_tolerance:
+        return f"shows {change.length:.0%} of its baseline length"
+    return None
+
+
 def compare_pictures(
     baseline: PanelPicture,
     now: PanelPicture,
@@ -99,7 +127,7 @@ def compare_pictures(
 ) -> PanelComparison:
     """Each of a penetrant panel's defects must be as bright and as long as in the baseline picture.
 
-    A faint line may be that day's dirt, so it counts only if a second good run, `again`, has shown it too.
+    A line that may be that day's dirt counts only if a second good run, `again`, has shown it too.
     """
     if baseline.size_px != now.size_px:
         return PanelComparison(["the panel's picture is of another size than the baseline's"])
@@ -108,22 +136,29 @@ def compare_pictures(
             ["the baseline's picture shows no line; make a new one, and give that as its reason"]
         )
     compared = PanelComparison()
-    faults, strong = compared.faults, STRONG * found[0].defect.height
+    faults, lines = compared.faults, [each.defect for each in found]
     confirmed = changes(baseline, again, limits.position_px) if again else [None] * len(found)
+    # A brighter lamp must not make up for weak penetrant, whereas a dimmer one excuses nothing.
+    lamp = min(max(now.lamp / (baseline.lamp + baseline.grain), 1), BRIGHTER_LAMP)
     for each, second in zip(found, confirmed, strict=True):
-        if each.defect.height < strong and not (
-            second and min(second.brightness, second.length) >= CONFIRMED
-        ):
+        seen_twice = second and min(second.brightness, second.length) >= CONFIRMED
+        # Dirt that touches a faint line upsets its measures, so until it is confirmed it need only be there.
+        there = each.defect.height < STRONG * lines[0].height and each.brightness >= THERE
+        if not seen_twice and (there or _may_be_dirt(each.defect, lines)):
             continue
         compared.note("brightness", each.brightness)
         compared.note("length", each.length if each.brightness >= LOST else 0)
-        where = "the panel's defect at ({}, {})".format(*each.defect.centre_px)
-        if each.brightness < LOST:
-            faults.append(f"{where} was not found")
-        elif not each.brightness >= 1 - loss_share * limits.brightness_tolerance:
-            faults.append(f"{where} shows {each.brightness:.0%} of its baseline brightness")
-        elif not each.length >= 1 - loss_share * limits.size_tolerance:
-            faults.append(f"{where} shows {each.length:.0%} of its baseline length")
+        if loss := _loss(each, lamp, limits, loss_share):
+            faults.append("the panel's defect at ({}, {}) {}".format(*each.defect.centre_px, loss))
+    if faults and now.lamp < DIM_LAMP * baseline.lamp:
+        faults.insert(
+            0, f"the panel has {now.lamp / baseline.lamp:.0%} of its baseline light; check the lamp"
+        )
+    shown = [each.sharpness for each in found if each.brightness >= LOST]
+    if not shown:
+        faults.append("none of the panel's defects was found")
+    elif median(shown) < SHARP:
+        faults.append("the panel's defects are softer than the baseline's; check the focus")
     if median(each.brightness for each in found) > BRIGHTEST:
         faults.append("the panel's defects are over twice as bright as the baseline's; check the exposure")
     if not now.level <= BRIGHTEST * baseline.level + now.grain:

@@ -28,7 +28,7 @@ def panel(day, serial=0, **options):
         ({"brightness": 0.3}, None, "of its baseline brightness"),
         ({"cracks": 4}, None, "was not found"),
         ({"serial": 1}, None, "was not found"),
-        ({}, lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 3), "of its baseline brightness"),
+        ({}, lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 3), "check the focus"),
         ({}, lambda pixels: cv2.add(pixels, np.full_like(pixels, 1500)), "check the wash"),
         ({}, lambda pixels: pixels * 0, "was not found"),
     ],
@@ -47,6 +47,36 @@ def test_each_defect_must_show_as_it_did(jpeg, options, spoil, fault):
             options.get("brightness", 1), rel=0.25
         )
     assert any(fault in each for each in faults) if fault else not faults, faults
+
+
+def drawn(*, lamp=1.0, weakest=0.15, cracks=1.0, dirt=None):
+    """Three cracks, each fainter than the last, and perhaps a line of `dirt`: its colour and its width."""
+    scene = np.full((200, 300, 3), (200, 300, 450), np.float32)
+    for x, share in ((60, 1), (140, 0.5), (220, weakest)):
+        colour = np.multiply((0.45, 1, 0.12), 20_000 * share * cracks) + scene[0, 0]
+        cv2.line(scene, (x, 60), (x + x // 10, 140), colour, 2)
+    if dirt:
+        cv2.line(scene, (100, 30), (200, 20), dirt[0], dirt[1])
+    return PanelPicture(Frame((lamp * cv2.GaussianBlur(scene, (0, 0), 1)).astype(np.uint16)))
+
+
+@pytest.mark.parametrize("dirt", [((9000, 20_000, 8000), 2), ((1700, 3500, 850), 8)], ids=["lint", "smear"])
+def test_dirt_in_the_baseline_counts_only_if_it_is_seen_twice(dirt):
+    assert len(drawn(dirt=dirt).defects()) == 4
+    assert not picture_faults(drawn(dirt=dirt), drawn(), None, LIMITS)
+    assert picture_faults(drawn(dirt=dirt), drawn(), drawn(dirt=dirt), LIMITS)
+
+
+@pytest.mark.parametrize(
+    ("today", "fault"),
+    [
+        ({"weakest": 0}, "was not found"),
+        ({"cracks": 0.5, "lamp": 1.4}, "of its baseline brightness"),
+        ({"lamp": 0.6}, "check the lamp"),
+    ],
+)
+def test_a_loss_fails_the_first_check_after_the_baseline(today, fault):
+    assert fault in picture_faults(drawn(), drawn(**today), None, LIMITS)[0]
 
 
 def test_one_check_serves_every_recipe_and_outlasts_a_change_of_model(

@@ -27,6 +27,8 @@ UNEVEN = 2  # where the background changes by this factor lies the panel's edge,
 TURNS = np.arange(-12, 12.1, 1.5)  # degrees by which a panel may lie otherwise than in the baseline
 COARSE, NUDGE = 4, 6  # points to one of the search for the panel; how far each defect is sought from there
 GAMMA = 2.2  # of an 8-bit photograph
+CLIPPED = 0.95  # of full scale
+SPREAD = 7  # light is summed over a square this wide, so that a slight change of focus takes none from a line
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Defect:
     length_px: float
     width_px: float
     height: float  # above its background, as a share of full scale
+    blue_share: float | None  # of its light; None if it is dark, grey, or so bright that it turns white
     ridge: tuple[NDArray[np.intp], NDArray[np.intp]]  # the rows and columns of the points along it
 
     @property
@@ -50,6 +53,7 @@ class Change:
     defect: Defect
     brightness: float
     length: float
+    sharpness: float  # its peak, for the light that it gives
 
 
 class PanelPicture:
@@ -72,15 +76,16 @@ class PanelPicture:
         self.heights: Plane = heights - np.float32(np.median(heights))
         ground = light.mean(axis=2) + (heights if dark else -heights)
         self.level = float(np.median(ground))
+        # Bare metal reflects the lamp's violet, to which a film of penetrant adds little.
+        self.lamp = float(np.median(light[..., -1]))
         # One level of the file is the least grain, or a picture with no noise would be all defects.
         self.grain = max(float(np.quantile(self.heights, 0.84)), 1 / 255**GAMMA)
         about = np.ones((2 * WIDEST_LINE + 1,) * 2, np.uint8)
         self._even = (
             cv2.dilate(ground, about) <= UNEVEN * cv2.erode(ground, about) + LEAST_HEIGHT * self.grain
         )
-        self._bluish = (
-            np.zeros_like(self._even) if dark or added.shape[2] < 3 else added[..., 2] > added[..., 1]
-        )
+        self._colours = None if dark or added.shape[2] < 3 else added
+        self._clipped = np.atleast_3d(small).max(axis=2) >= CLIPPED
 
     def defects(self) -> list[Defect]:
         """The strongest first. Droplets are round, and lint glows blue, so neither is among them."""
@@ -104,12 +109,18 @@ class PanelPicture:
         ridge, level = (rows + y, columns + x), float(heights[core].mean())
         if length < max(LEAST_LINE, LINEAR_RATIO * across) or level < LEAST_HEIGHT * self.grain:
             return None
-        if self._bluish[ridge].mean() > 0.5 or self._even[ridge].mean() < 0.5:
+        blue_share = None
+        if self._colours is not None:
+            colours = self._colours[ridge]
+            if np.mean(colours[:, 2] > colours[:, 1]) > 0.5:
+                return None
+            if self._clipped[ridge].mean() < 0.25:
+                blue_share = float(np.median(colours[:, 2] / colours.sum(axis=1)))
+        if self._even[ridge].mean() < 0.5:
             return None
         step = self.step
-        return Defect(
-            (x * step, y * step, width * step, height * step), length * step, across * step, level, ridge
-        )
+        box_px = x * step, y * step, width * step, height * step
+        return Defect(box_px, length * step, across * step, level, blue_share, ridge)
 
 
 def _coarse(heights: Plane) -> Plane:
@@ -151,12 +162,16 @@ def changes(baseline: PanelPicture, now: PanelPicture, reach_px: float) -> list[
         known[defect.ridge] = baseline.heights[defect.ridge]
     laid = np.pad(_laid_on(known, now.heights, int(reach_px / now.step)), NUDGE)
     nudges = [(down, across) for down in range(2 * NUDGE + 1) for across in range(2 * NUDGE + 1)]
+    summed_before, summed_now = (cv2.blur(each, (SPREAD, SPREAD)) for each in (baseline.heights, laid))
     found = []
     for defect in defects:
         (rows, columns), before = defect.ridge, known[defect.ridge]
-        along = max((laid[rows + down, columns + across] for down, across in nudges), key=before.__matmul__)
+        places = ((rows + down, columns + across) for down, across in nudges)
+        place = max(places, key=lambda each: before @ laid[each])
         # Medians, since a droplet on a crack must not make up for the rest of it.
-        ratios = along / before
-        brightness = float(np.median(ratios))
-        found.append(Change(defect, max(brightness, 0), float(np.mean(ratios >= min(brightness, 1) / 2))))
+        ratios = laid[place] / before
+        peak = max(float(np.median(ratios)), 0)
+        light = max(float(np.median(summed_now[place] / summed_before[defect.ridge])), 0)
+        length = float(np.mean(ratios >= min(peak, 1) / 2))
+        found.append(Change(defect, light, length, peak / light if light else 0))
     return found
