@@ -45,6 +45,13 @@ NO_SCALE = CauseKind(
     "the recipe's limits are in mm, but there is no scale; train the model with mm_per_px",
     "Limits in mm cannot be applied without a scale. Put `mm_per_px` in `dataset.toml`, and train again.",
 )
+SCALE_UNCONFIRMED = CauseKind(
+    "scale_unconfirmed",
+    "station",
+    "the model has one scale for the recipe's {views} views, so sizes may be wrong; train it with a scale "
+    "for each view, or write one_scale = true in the recipe if they are all at one distance",
+    "From farther away a crack reads too short, so a view in which something has to be sized cannot pass.",
+)
 ZONE_OUTSIDE_IMAGE = CauseKind(
     "zone_outside_image",
     "station",
@@ -72,6 +79,12 @@ SURFACE_NOT_COVERED = CauseKind(
     "or ignore = true",
     "Cracks that training drew there were missed more often than in good light. The recipe must name the "
     "view that inspects that surface, or the Level 3 must exclude it.",
+)
+COVER_TOO_SMALL = CauseKind(
+    "cover_too_small",
+    "station",
+    "more surface is left to view {other} than that view inspects; light it better, or name another view",
+    "The view that a zone's `covered_by` names is itself mostly too dim, excluded, or left to other views.",
 )
 LANDMARKS_UNKNOWN = CauseKind(
     "landmarks_unknown",

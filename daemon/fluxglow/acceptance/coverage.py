@@ -1,6 +1,6 @@
 """Whether every piece of a view's surface is inspectable under a recipe, or else accounted for by name."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -18,6 +18,7 @@ Cells = NDArray[np.bool_]
 
 LEAST_GAP = 0.004  # of the surface. A smaller patch is within the error of the map, or of a hand-drawn zone
 NAMED_GAPS = 4
+FEWEST_PIXELS = 10  # a shorter crack cannot be told from a droplet, however well it is lit
 MASK_IT = "first train with a part_mask, since the outline is in doubt; then light it better"
 
 
@@ -34,6 +35,18 @@ def smallest_rejectable_mm(limits: Limits) -> float:
     return max(limits.relevant_mm or 0, 0 if limits.on_neighbours else limits.linear_mm or 0)
 
 
+def resolution_warning(recipe: Recipe, view: int, mm_per_px: float | None) -> str | None:
+    """A map compares each place with the best lit, so it cannot show that the whole view is too coarse."""
+    limits = (each.under(recipe.limits) for each in recipe.limits_of(view))
+    least = min(filter(None, map(smallest_rejectable_mm, limits)), default=0)
+    if not (mm_per_px and 0 < least < FEWEST_PIXELS * mm_per_px):
+        return None
+    return (
+        f"a crack of {least:g} mm is {least / mm_per_px:.0f} pixels long in view {view}, "
+        "which is too short to be found anywhere in it. Move the camera closer."
+    )
+
+
 @dataclass(frozen=True)
 class Coverage:
     """One view's map, under one recipe."""
@@ -44,6 +57,7 @@ class Coverage:
     weak: Cells  # that crack cannot be relied on to be found
     named: list[tuple[Zone, Cells]]  # excluded, or left to another view
     drawn: Pose | None  # of the part in the picture that the zones were drawn on
+    cell_area: float  # in square mm, or with no scale in pixels
 
     @classmethod
     def of(
@@ -59,13 +73,25 @@ class Coverage:
         wanted[np.isinf(wanted)] = smallest_rejectable_mm(general)
         weak = surface & ((shortest == NEVER) | (shortest * (mm_per_px or 1) > wanted * bool(mm_per_px)))
         named = [(zone, cells) for zone, cells in placed if zone.ignore or zone.covered_by]
-        return cls(map, surface, wanted, weak, named, drawn)
+        return cls(map, surface, wanted, weak, named, drawn, (map.cell_px * (mm_per_px or 1)) ** 2)
 
     @property
     def gaps(self) -> list[Cells]:
         """What is weak, and that no zone accounts for."""
         left = self.weak & ~np.any([cells for _, cells in self.named], axis=0)
         return patches(left, self.surface) if left.any() else []
+
+    @property
+    def inspected_area(self) -> float:
+        left_out = np.any([self.weak, *(cells for zone, cells in self.named if zone.ignore)], axis=0)
+        return self.cell_area * float((self.surface & ~left_out).sum())
+
+    def unmet_covers(self, coverage_of: Callable[[int], list["Coverage"]]) -> Iterator[Cause]:
+        """Views cannot be laid on each other, but none can cover more surface than it inspects at all."""
+        for other in sorted({zone.covered_by for zone, _ in self.named if zone.covered_by}):
+            left = self.weak & np.any([cells for z, cells in self.named if z.covered_by == other], axis=0)
+            if any(each.inspected_area < self.cell_area * left.sum() for each in coverage_of(other)):
+                yield causes.COVER_TOO_SMALL(other=other)
 
     def percent(self, cells: Cells) -> float:
         return round(100 * float((cells & self.surface).sum() / self.surface.sum()), 1)

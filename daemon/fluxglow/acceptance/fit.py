@@ -41,6 +41,14 @@ def model_misfits(
         yield causes.LANDMARKS_UNKNOWN()
 
 
+def scale_doubts(recipe: Recipe, method: Method, only_scale: float | None) -> Iterator[Cause]:
+    """`only_scale` is that of a model which has none for each view. A probe has no distance to vary."""
+    limits = [recipe.limits, *(zone.limits for zone in recipe.zones if zone.limits)]
+    unsaid = method == "fpi" and only_scale and recipe.views > 1 and not recipe.one_scale
+    if unsaid and any(each.needs_scale for each in limits):
+        yield causes.SCALE_UNCONFIRMED(views=recipe.views)
+
+
 def image_misfits(recipe: Recipe, scene: Scene, knows_landmarks: bool) -> Iterator[Cause]:
     """What the recipe asks for, and this image does not show."""
     width, height = scene.size_px

@@ -103,7 +103,7 @@ class Zone(Strict):
     limits: Limits | None = None
     """Limits of its own, as `{ linear_mm = 0 }`. The others are those of `[limits]`."""
     covered_by: int | None = Field(None, ge=1, strict=True)
-    """The view that inspects this surface, where this view cannot."""
+    """The view that inspects this surface, where this view cannot. It may not exclude a zone of this name."""
 
     @property
     def corners(self) -> list[tuple[int, int]]:
@@ -219,6 +219,8 @@ class Recipe(Strict):
     cannot pass."""
     views: int = Field(1, ge=1, le=32)
     """How many images make one part. With more than one, `inspect` needs `--view`."""
+    one_scale: bool = False
+    """Every view is at the same distance, so a penetrant model that has just one scale may size them all."""
     limits: Limits = Limits()
     zones: list[Zone] = Field([], max_length=100)
     tube: Tube | None = None
@@ -250,6 +252,18 @@ class Recipe(Strict):
             if zone.covered_by and (zone.covered_by == (zone.view or 1) or zone.covered_by > self.views):
                 raise ValueError(
                     f"zone {zone.name!r}: covered_by must be another of the recipe's {self.views} views"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _covering_views_inspect(self) -> Self:
+        """Only a zone's name tells that two views show one surface."""
+        left_out = {(z.view, z.name.casefold()) for z in self.zones if z.ignore or z.covered_by}
+        for zone in self.zones:
+            if zone.covered_by and (zone.covered_by, zone.name.casefold()) in left_out:
+                raise ValueError(
+                    f"zone {zone.name!r} is left to view {zone.covered_by}, which does not inspect it "
+                    "either; name a view that does, or if these are two surfaces give them two names"
                 )
         return self
 

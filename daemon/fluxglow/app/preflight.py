@@ -49,9 +49,12 @@ def _suitability(
         raise FluxglowError(f"no {recipe.part_number} could pass: {causes[0].text}")
     records.require(pipeline.model.sha256, recipe)
     standing = records.standing(pipeline.model.sha256, recipe, lambda _: pipeline)
+    told = [f"for {recipe.part_number} {cause.text}" for cause in pipeline.scale_doubts(recipe)]
     if not isinstance(standing, str):
-        return f"qualified for {recipe.part_number} by {standing.approver}"
-    return f"assisted for {recipe.part_number} ({standing})" if config.station.assists else ""
+        told.append(f"qualified for {recipe.part_number} by {standing.approver}")
+    elif config.station.assists:
+        told.append(f"assisted for {recipe.part_number} ({standing})")
+    return ", ".join(told)
 
 
 def _model(config: Config) -> str:
@@ -89,7 +92,7 @@ def _recipes(config: Config) -> str:
                 suits = _suitability(config, pipeline, file.recipe, Qualifications(config.station, db))
                 facts = [f"model {pipeline.model.sha256[:12]}", *filter(None, [suits])]
             told.append(file.recipe.part_number + (f" ({', '.join(facts)})" if facts else ""))
-    return ", ".join(told) or "none, so every crack fails its part"
+    return ", ".join(told) or ("none, so every crack fails its part" if config.station.model else "none yet")
 
 
 def _source(config: Config) -> str:

@@ -5,12 +5,12 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from fluxglow.acceptance.causes import NOT_THE_DRAWN_PART, ZONES_CANNOT_FOLLOW
 from fluxglow.acceptance.coverage import Coverage
-from fluxglow.acceptance.fit import image_misfits, model_misfits, wall_misfits
+from fluxglow.acceptance.fit import image_misfits, model_misfits, scale_doubts, wall_misfits
 from fluxglow.acceptance.recipe import Drawing, Recipe
 from fluxglow.acceptance.rules import judge
 from fluxglow.acceptance.zones import is_other_part, place
@@ -54,6 +54,20 @@ def _ms_since(start: float) -> float:
     return round((time.perf_counter() - start) * 1000, 1)
 
 
+def _find_pose(examiner: Examiner, drawing: Drawing, view: int, zoned: bool) -> Pose | Cause | None:
+    """With no zones to place, the picture only says which part this is. A plain surface has no need."""
+    try:
+        seen = examiner.examine(decode(drawing.data, drawing.name), Expectation(view))
+    except UnusableImageError as error:
+        return ZONES_CANNOT_FOLLOW(picture=drawing.name, problem=str(error))
+    if seen.pose:
+        return seen.pose
+    if not (zoned or seen.outline_in_doubt or any(doubt.blames == "identity" for doubt in seen.doubts)):
+        return None
+    problem = seen.doubts[0].text if seen.doubts else "the model has not learnt this part's outline"
+    return ZONES_CANNOT_FOLLOW(picture=drawing.name, problem=problem)
+
+
 class InspectionPipeline:
     """A model, ready to use from any thread. The `inspect` methods do not raise."""
 
@@ -61,7 +75,8 @@ class InspectionPipeline:
         self.model = model
         self.examiner = _examiner_for(model)
         self._knows_landmarks = model.manifest.method == "mfl" and not self.examiner.needs_system_check
-        self._pose_in = lru_cache(KEPT_POSES)(self._find_pose)
+        # A bound method would make a cycle, and a model that is dropped would keep its 35 MB for long.
+        self._pose_in = lru_cache(KEPT_POSES)(partial(_find_pose, self.examiner))
 
     @classmethod
     def load(cls, path: Path) -> "InspectionPipeline":
@@ -81,8 +96,18 @@ class InspectionPipeline:
             causes += self._misfits(recipe, view, self.model.manifest.scale_of(view))
             if isinstance(drawn := self._drawn(recipe, view), Cause):
                 causes.append(drawn)
-            causes += [gap.in_view(view) for each in self.coverage(recipe, view) for gap in each.causes()]
+            causes += [
+                gap.in_view(view) for each in self.coverage(recipe, view) for gap in self.gaps(each, recipe)
+            ]
         return causes
+
+    def scale_doubts(self, recipe: Recipe) -> list[Cause]:
+        """Why no view in which something has to be sized could pass."""
+        return list(scale_doubts(recipe, self.model.manifest.method, self.model.manifest.mm_per_px))
+
+    def gaps(self, coverage: Coverage, recipe: Recipe | None) -> list[Cause]:
+        """The surface of one view that no view inspects, and that is not excluded."""
+        return [*coverage.causes(), *coverage.unmet_covers(partial(self.coverage, recipe))]
 
     def coverage(self, recipe: Recipe | None, view: int, pose: Pose | None = None) -> list[Coverage]:
         """For the outline of `pose`, or else the recipe's own, or else each that the view may show."""
@@ -113,19 +138,6 @@ class InspectionPipeline:
         wanted = zoned or self.model.manifest.method == "fpi"
         return self._pose_in(drawing, view, zoned) if drawing and wanted else None
 
-    def _find_pose(self, drawing: Drawing, view: int, zoned: bool) -> Pose | Cause | None:
-        """With no zones to place, the picture only says which part this is. A plain surface has no need."""
-        try:
-            seen = self.examiner.examine(decode(drawing.data, drawing.name), Expectation(view))
-        except UnusableImageError as error:
-            return ZONES_CANNOT_FOLLOW(picture=drawing.name, problem=str(error))
-        if seen.pose:
-            return seen.pose
-        if not (zoned or seen.outline_in_doubt or any(doubt.blames == "identity" for doubt in seen.doubts)):
-            return None
-        problem = seen.doubts[0].text if seen.doubts else "the model has not learnt this part's outline"
-        return ZONES_CANNOT_FOLLOW(picture=drawing.name, problem=problem)
-
     def judge(self, seen: Examination, recipe: Recipe | None, view: int) -> Finding:
         """The verdict on what the examiner saw in one view."""
         scene, doubts = seen.scene.model_copy(update={"view": view}), list(seen.doubts)
@@ -146,9 +158,10 @@ class InspectionPipeline:
             scene = scene.model_copy(update={"zones": zones, "read_as": read_as})
             doubts += self._misfits(recipe, view, scene.mm_per_px)
             doubts += image_misfits(recipe, scene, self._knows_landmarks)
+            doubts += self.scale_doubts(recipe) if seen.indications or seen.marks else []
         for each in () if strangers else self.coverage(recipe, view, seen.pose):
             if seen.pose or each.map.shape is None:
-                doubts += each.causes()
+                doubts += self.gaps(each, recipe)
         found = [each.model_copy(update={"view": view}) for each in (*seen.indications, *seen.marks)]
         finding = judge(found, recipe, scene, self.model.manifest.method)
         measures = {name: value for name, value in seen.measures.items() if math.isfinite(value)}

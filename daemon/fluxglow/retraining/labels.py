@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fluxglow.acceptance.causes import SURFACE_NOT_COVERED
+from fluxglow.acceptance.causes import COVER_TOO_SMALL, SCALE_UNCONFIRMED, SURFACE_NOT_COVERED
 from fluxglow.domain.decision import Dimensions, Proposal
 from fluxglow.domain.result import Indication, Result, corners_of
 from fluxglow.methods.mfl.causes import FIELD_SWELL, SIGNAL_CONTRARY, SIGNAL_UNEXPLAINED
@@ -17,6 +17,7 @@ DRAWN_WIDTH_PX = 3
 SHOWS_A_PORE = "it shows a pore, which is neither a crack nor harmless"
 # These say only that the model could not name a signal, which an inspector who searched the scan has done.
 UNNAMED_SIGNALS = {SIGNAL_CONTRARY.code, SIGNAL_UNEXPLAINED.code}
+UNCOVERED = {SURFACE_NOT_COVERED.code, COVER_TOO_SMALL.code}
 
 
 class NoTruthError(Exception):
@@ -40,7 +41,8 @@ def spots_in(result: Result, decision: Proposal, view: int, *, for_trial: bool =
     causes = other_causes(result, view)
     # A trial without the parts that the model held up would flatter it.
     held_up = {cause.code for cause in causes if for_trial and (cause.view or cause.blames != "station")}
-    settled = unnamed | held_up | {SURFACE_NOT_COVERED.code} if decision.no_other_cracks else set()
+    settled = unnamed | held_up | UNCOVERED if decision.no_other_cracks else set()
+    settled.add(SCALE_UNCONFIRMED.code)  # labels are in pixels
     if any(cause.code not in settled for cause in causes):
         raise NoTruthError("the image, its part or the system check was in doubt")
     spots = []

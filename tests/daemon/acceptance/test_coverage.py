@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fluxglow.acceptance.coverage import Coverage
+from fluxglow.acceptance.coverage import Coverage, resolution_warning
 from fluxglow.acceptance.recipe import parse_recipe
 from fluxglow.domain.coverage import NEVER, CoverageMap
 from fluxglow.domain.errors import SettingsError
@@ -19,13 +19,17 @@ def recipe_of(text):
     return parse_recipe(f'part_number = "A"\nviews = 2\n{text}'.encode(), Path("a.toml"))
 
 
-def gaps(text, shortest=40, scale=0.05, drawn=None):
+def coverage(text, view=1, shortest=40, scale=0.05, drawn=None):
     light, needed = np.zeros((2, 40, 80))
     light[10:30, 8:72], needed[10:30, 60:72] = 100, shortest
     mapped = CoverageMap(
-        view=1, shape=0, size_px=(400, 200), cell_px=5, light=packed(light), shortest_px=packed(needed)
+        view=view, shape=0, size_px=(400, 200), cell_px=5, light=packed(light), shortest_px=packed(needed)
     )
-    return list(Coverage.of(mapped, None if text is None else recipe_of(text), 1, scale, drawn).causes())
+    return Coverage.of(mapped, None if text is None else recipe_of(text), view, scale, drawn)
+
+
+def gaps(text, **options):
+    return list(coverage(text, **options).causes())
 
 
 @pytest.mark.parametrize(
@@ -69,3 +73,27 @@ def test_the_box_that_the_cause_gives_closes_the_gap(shift):
 def test_only_another_view_of_the_recipe_can_cover_a_zone(view):
     with pytest.raises(SettingsError, match="covered_by"):
         recipe_of(f"{END}covered_by = {view}")
+
+
+@pytest.mark.parametrize("back", ["covered_by = 1", "ignore = true"])
+def test_a_view_cannot_cover_the_zone_that_it_leaves_out_itself(back):
+    text = f"{END}covered_by = 2\n{END.replace('view = 1', 'view = 2')}{back}"
+    with pytest.raises(SettingsError, match="does not inspect it either"):
+        recipe_of(text.replace("end", "End", 1))
+    assert recipe_of(text.replace("end", "tip", 1))  # each view may see one end well
+
+
+@pytest.mark.parametrize(
+    ("ignored_columns", "scale", "held"), [(1, 0.05, False), (260, 0.05, True), (260, 0.15, False)]
+)
+def test_a_view_covers_no_more_surface_than_it_inspects(ignored_columns, scale, held):
+    other = f'[[zones]]\nname = "body"\nview = 2\nbox_px = [0, 0, {ignored_columns}, 200]\nignore = true'
+    text = f"{END}covered_by = 2\n{other}"
+    causes = coverage(text).unmet_covers(lambda view: [coverage(text, view, scale=scale)])
+    assert [cause.code for cause in causes] == ["cover_too_small"] * held
+
+
+def test_a_zone_whose_limit_is_too_fine_for_its_view_is_told():
+    recipe = recipe_of(f"[limits]\nrelevant_mm = 0.4\nlinear_mm = 1.6\n{END}limits = {{ linear_mm = 0 }}")
+    assert "0.4 mm is 8 pixels long in view 1" in resolution_warning(recipe, 1, 0.05)
+    assert not resolution_warning(recipe, 1, 0.02) and not resolution_warning(recipe, 2, 0.05)

@@ -1,11 +1,16 @@
 """One station, many part numbers, each with a model of its own."""
 
+import gc
 import json
 import shutil
+import weakref
+from pathlib import Path
 
 import pytest
 
+from fluxglow.acceptance.recipe import parse_recipe
 from fluxglow.app.config import load_config
+from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.station.models import Models
 from tests.daemon.console.support import Booth, post_decision
 from tests.daemon.station.test_changes import sha256
@@ -59,6 +64,32 @@ def test_each_part_is_judged_by_its_own_model_in_any_order(mixed, plant, sound_s
     for each in hashes.values():
         models.get(each)
     assert [bool(models.in_memory(each)) for each in hashes.values()] == [False] * 3 + [True] * 2
+
+
+def test_a_model_that_is_dropped_frees_its_memory_at_once(fpi_model, mfl_model):
+    gc.disable()
+    try:
+        for path in (fpi_model, mfl_model):
+            graphs = [weakref.ref(each) for each in InspectionPipeline.load(path).model.graphs.values()]
+            assert graphs and not any(each() for each in graphs)
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize(
+    ("text", "held"),
+    [
+        ("views = 2\nlimits = { linear_mm = 50 }", True),
+        ("views = 2\none_scale = true\nlimits = { linear_mm = 50 }", False),
+        ("limits = { linear_mm = 50 }", False),
+        ("views = 2", False),  # every crack fails, at any scale
+    ],
+)
+def test_one_scale_sizes_several_views_only_if_the_recipe_says_so(fpi_model, fpi_unseen, text, held):
+    pipeline = InspectionPipeline.load(fpi_model)
+    recipe = parse_recipe(f'part_number = "A"\n{text}'.encode(), Path("a.toml"))
+    cracked = pipeline.inspect_file(fpi_unseen / "plate-2-000.png", recipe)
+    assert cracked.indications and ("scale_unconfirmed" in codes(cracked)) == held
 
 
 def test_a_broken_recipe_holds_its_own_parts_alone(mixed, plant, sound_scan, flawed_scan, fpi_model):

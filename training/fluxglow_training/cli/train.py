@@ -7,30 +7,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from fluxglow.acceptance.causes import SURFACE_NOT_COVERED
-from fluxglow.acceptance.recipe import Recipe, load_recipe
+from fluxglow.acceptance.recipe import load_recipe
 from fluxglow.app.commands import new_app
 from fluxglow.domain.errors import FluxglowError
-from fluxglow.runtime.files import write_atomic
 from fluxglow_training.datasets.audit import find_copies
 from fluxglow_training.datasets.load import load_fpi, load_mfl
 from fluxglow_training.export import write_model
 
 app = new_app()
-
-
-def _tell_coverage(model: Path, recipe: Recipe | None) -> None:
-    from fluxglow.inspection.pipeline import InspectionPipeline
-    from fluxglow_training.reports.coverage import coverage_of
-
-    pipeline = InspectionPipeline.load(model)
-    for each in coverage_of(pipeline, recipe):
-        picture = model.with_name(f"{model.name.removesuffix('.model')}.coverage-{each.view}.png")
-        write_atomic(picture, each.png)
-        print(*each.lines, f"  Its map is {picture}", sep="\n")
-    misfits = pipeline.misfits(recipe) if recipe else []
-    for text in dict.fromkeys(cause.text for cause in misfits if cause.code != SURFACE_NOT_COVERED.code):
-        print(f"Warning: the recipe does not suit the model: {text}.")
 
 
 @app.command()
@@ -110,7 +94,9 @@ def train(
         write_model(out, trained, scans, seed)
     print(*trained.summary, sep="\n")
     if kind == "fpi":
-        _tell_coverage(out, limits)
+        from fluxglow.inspection.coverage_maps import write_coverage
+
+        print(*write_coverage(out, limits, out.parent), sep="\n")
     if simulated:
         print("The data is simulated: a station refuses this model unless accept_simulated is set.")
     print(f"Wrote {out}")

@@ -28,9 +28,9 @@ from fluxglow_training.qualification.pod import Pod
 from fluxglow_training.qualification.zones import ZoneFigures, by_zone
 
 if TYPE_CHECKING:  # each method's code is slow to import, so it is loaded when it is needed
+    from fluxglow.inspection.coverage_maps import ViewCoverage
     from fluxglow_training.fpi.challenge import Challenge
     from fluxglow_training.fpi.panels import PanelTrial
-    from fluxglow_training.reports.coverage import ViewCoverage
 
 
 @dataclass(frozen=True)
@@ -208,7 +208,7 @@ def _panels(
 
 
 def _coverage(pipeline: InspectionPipeline, recipe: Recipe | None) -> "list[ViewCoverage]":
-    from fluxglow_training.reports.coverage import coverage_of
+    from fluxglow.inspection.coverage_maps import coverage_of
 
     return list(coverage_of(pipeline, recipe))
 

@@ -120,7 +120,7 @@ class _Report:
     def coverage(self) -> None:
         if not (views := self._of.coverage):
             return
-        from fluxglow_training.reports.coverage import LEGEND
+        from fluxglow.inspection.coverage_maps import LEGEND
 
         self.page.heading("Coverage")
         self.page.points([line for each in views for line in each.lines])

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
 
-from fluxglow.acceptance.coverage import Coverage, patches, smallest_rejectable_mm
-from fluxglow.acceptance.recipe import Limits, Recipe
+from fluxglow.acceptance.causes import COVER_TOO_SMALL, SURFACE_NOT_COVERED
+from fluxglow.acceptance.coverage import Coverage, patches, resolution_warning
+from fluxglow.acceptance.recipe import Recipe
+from fluxglow.domain.cause import Cause
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.planes import unpacked
 from fluxglow.imaging.picture import png
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi.examiner import FpiExaminer
+from fluxglow.runtime.files import write_atomic
 
 LONGEST_SIDE = 1400  # of a picture; a larger frame is reduced by a whole factor
 # Three of Okabe and Ito's colours, which stay apart for the colour-blind.
@@ -21,7 +25,6 @@ LEGEND = (
     "Green is inspectable, and darker where the light is poorer. Blue is excluded or left to another view. "
     "Orange is neither, and holds the part. Grey is not mapped."
 )
-FEWEST_PIXELS = 10  # a shorter crack cannot be told from a droplet, however well it is lit
 
 
 @dataclass(frozen=True)
@@ -49,24 +52,13 @@ def _picture(coverage: Coverage) -> Pixels:
     return cv2.warpAffine(cells.astype(np.uint8), matrix, reduced, flags=cv2.INTER_NEAREST)
 
 
-def _lines(coverage: Coverage, name: str) -> Iterator[str]:
+def _lines(coverage: Coverage, name: str, gaps: list[Cause]) -> Iterator[str]:
     weak = np.any([np.zeros_like(coverage.weak), *patches(coverage.weak, coverage.surface)], axis=0)
     yield f"{name}: {coverage.percent(~weak):g}% of the surface is inspectable."
     for zone, cells in coverage.named:
         how = f"left to view {zone.covered_by}" if zone.covered_by else "excluded"
         yield f"  Zone {zone.name}, {coverage.percent(cells):g}% of the surface, is {how}."
-    yield from (f"  Every part will be held: {cause.text}." for cause in coverage.causes())
-
-
-def _too_small(recipe: Recipe | None, view: int, mm_per_px: float | None) -> Iterator[str]:
-    general, zones = (recipe.limits, recipe.zones_of(view)) if recipe else (Limits(), [])
-    limits = [general, *(zone.limits.under(general) for zone in zones if zone.limits)]
-    least = min(filter(None, map(smallest_rejectable_mm, limits)), default=0)
-    if mm_per_px and 0 < least < FEWEST_PIXELS * mm_per_px:
-        yield (
-            f"  Warning: a crack of {least:g} mm is {least / mm_per_px:.0f} pixels long in this view, "
-            "which is too short to be found anywhere in it. Move the camera closer."
-        )
+    yield from (f"  Every part will be held: {cause.text}." for cause in gaps)
 
 
 def coverage_of(pipeline: InspectionPipeline, recipe: Recipe | None) -> Iterator[ViewCoverage]:
@@ -79,13 +71,29 @@ def coverage_of(pipeline: InspectionPipeline, recipe: Recipe | None) -> Iterator
     ):
         name, maps = f"Coverage of view {view}", pipeline.coverage(recipe, view)
         if maps:
-            lines = [line for each in maps for line in _lines(each, name)]
-            lines += _too_small(recipe, view, pipeline.model.manifest.scale_of(view))
+            gaps = [pipeline.gaps(each, recipe) for each in maps]
+            lines = [line for each, own in zip(maps, gaps, strict=True) for line in _lines(each, name, own)]
+            scale = pipeline.model.manifest.scale_of(view)
+            if recipe and (warning := resolution_warning(recipe, view, scale)):
+                lines.append(f"  Warning: {warning}")
             worst = max(maps, key=lambda each: len(each.gaps))
-            yield ViewCoverage(view, lines, png(_picture(worst)), not worst.gaps)
+            yield ViewCoverage(view, lines, png(_picture(worst)), not any(gaps))
         else:
             usable = next((each for each in known if each.number == view), known[0]).usable
             factor = -(-max(usable.width[1], usable.height[1]) // LONGEST_SIDE)
             blank = np.full((usable.height[1] // factor, usable.width[1] // factor, 3), UNMAPPED, np.uint8)
             why = "It takes the default method, bright indications, and frames of one size in that view."
             yield ViewCoverage(view, [f"{name}: this model has no map of it. {why}"], png(blank), None)
+
+
+def write_coverage(model: Path, recipe: Recipe | None, folder: Path) -> Iterator[str]:
+    """Puts each view's map in `folder`, and yields what is to be told of them and of the recipe."""
+    pipeline = InspectionPipeline.load(model)
+    for each in coverage_of(pipeline, recipe):
+        picture = folder / f"{model.name.removesuffix('.model')}.coverage-{each.view}.png"
+        write_atomic(picture, each.png)
+        yield from (*each.lines, f"  Its map is {picture}")
+    misfits = [*pipeline.misfits(recipe), *pipeline.scale_doubts(recipe)] if recipe else []
+    told = {SURFACE_NOT_COVERED.code, COVER_TOO_SMALL.code}
+    for text in dict.fromkeys(cause.text for cause in misfits if cause.code not in told):
+        yield f"Warning: the recipe does not suit the model: {text}."
