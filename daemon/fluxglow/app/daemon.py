@@ -60,7 +60,7 @@ class Daemon:
             for job in connector.jobs():
                 self._start(job)
         notify("READY=1")
-        log.info("%s is running, with model %.12s", self._name, model)
+        log.info("%s is running, with %s", self._name, f"model {model:.12}" if model else "no model yet")
         vital = [worker for worker in self._workers if worker.job.vital]
         while not station.stopping.is_set() and all(worker.is_alive() for worker in vital):
             starting = health.fault is Fault.SOURCE and health.beats < EAGER_BEATS

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from fastapi import Depends, HTTPException, Response
 
+from fluxglow.acceptance.coverage import resolution_warning
 from fluxglow.console.site import Site, Viewer, Visit, see_other
 from fluxglow.domain.errors import FluxglowError, RefusedError
 from fluxglow.domain.health import RecipeStatus
@@ -66,6 +67,12 @@ def scale_misfit(facts: ModelFacts, views: Mapping[int, TaughtView]) -> str | No
         if not own or abs(own / view.mm_per_px - 1) > SCALE_TOLERANCE:
             return f"the model was not trained at view {number}'s scale of {view.mm_per_px:g} mm a pixel"
     return None
+
+
+def resolution_warnings(book: Workbook) -> list[str]:
+    recipe, views = book.recipe, book.views.items()
+    found = (resolution_warning(recipe, n, view.mm_per_px) for n, view in views if n <= recipe.views)
+    return [each for each in found if each]
 
 
 def reload(site: Site) -> None:

@@ -22,6 +22,7 @@ from fluxglow.console.teach_desk import (
     books_of,
     commit,
     reload,
+    resolution_warnings,
     scale_misfit,
     status_of,
     teacher,
@@ -34,12 +35,17 @@ from fluxglow.records.archive import QUALIFICATIONS
 from fluxglow.records.evidence import ModelFacts
 from fluxglow.teaching import trials
 from fluxglow.teaching.jobs import can_train
-from fluxglow.teaching.work import ARCHIVE, MODEL, PLAN, Kind, Order
+from fluxglow.teaching.work import ARCHIVE, MODEL, PLAN, Kind, Order, own_model
 from fluxglow.teaching.workbook import Workbook
 
 # A report is a page of its own, with its style and pictures inside it, and no script.
 REPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-COUNTS = {"min_flaws": "flaws", "min_sound_parts": "sound parts", "max_wrong_passes": "wrong passes"}
+COUNTS = {
+    "min_flaws": "flaws",
+    "min_sound_parts": "sound parts",
+    "max_wrong_passes": "wrong passes",
+    "max_challenge_passes": "drawn-in cracks",
+}
 SIZES = {"max_held_up_percent": "good parts held", "max_a90_95_mm": "a90/95"}
 
 router = APIRouter(prefix="/teach/{name}")
@@ -48,7 +54,7 @@ router = APIRouter(prefix="/teach/{name}")
 def _start(
     visit: Visit, book: Workbook, by: str, kind: Kind, files: dict[str, bytes], **more: object
 ) -> Response:
-    if kind != "dataset" and not can_train():
+    if kind in ("train", "qualify") and not can_train():
         raise RefusedError("this station lacks the training extra; download the data set, and work elsewhere")
     site = visit.site
     known = {"kind": kind, "by": by, "time": timestamp(), "revision": len(book.history)}
@@ -62,7 +68,16 @@ def _start(
 def train(visit: Anyone, book: Book, form: Form) -> Response:
     by, panels = teacher(visit, form), books_of(visit.site).get(form.get("panels", ""))
     kind: Kind = "dataset" if form.get("where") == "elsewhere" else "train"
-    return _start(visit, book, by, kind, {}, panels=panels and panels.path, network="plain" not in form)
+    held = number_in(form.get("held", ""), "good parts to hold")
+    if held is not None and not 1 <= held <= 50:
+        raise RefusedError("good parts to hold: give 1 to 50%")
+    options = {"network": "plain" not in form, "review_rate": held and held / 100}
+    return _start(visit, book, by, kind, {}, panels=panels and panels.path, **options)
+
+
+@router.post("/map")
+def map_coverage(visit: Anyone, book: Book, form: Form) -> Response:
+    return _start(visit, book, teacher(visit, form), "map", {})
 
 
 @router.post("/stop")
@@ -81,9 +96,9 @@ def dataset(visit: Viewer, book: Book) -> Response:
 
 @router.get("/coverage/{view}.png")
 def coverage(visit: Viewer, book: Book, view: int) -> Response:
-    job = JOBS.latest(book, "train")
-    if not (path := job and next(job.folder.glob(f"*.coverage-{view}.png"), None)):
-        raise HTTPException(404, "the latest training has no such map")
+    job = JOBS.latest_maps(book)
+    if not (path := job and job.maps.get(view)):
+        raise HTTPException(404, "that view's coverage has not been mapped")
     return FileResponse(path)
 
 
@@ -129,9 +144,7 @@ async def upload(
 
 
 def _trained_on(book: Workbook) -> list[str]:
-    if (path := book.recipe.model_beside(book.path)) is None:
-        raise RefusedError("this part number has no model of its own yet")
-    return [part_key(name) for name in _manifest(read_model_bytes(path))["training"]["specimens"]]
+    return [part_key(name) for name in _manifest(read_model_bytes(own_model(book)))["training"]["specimens"]]
 
 
 @router.post("/qualify")
@@ -166,7 +179,10 @@ def report(visit: Viewer, book: Book, key: str) -> Response:
 def signing(visit: Viewer, book: Book, key: str) -> Response:
     record = _trial(book, key).record
     return visit.page(
-        "teach_sign.html", record=record, address=f"{address(book)}/trials/{record.reference.id}"
+        "teach_sign.html",
+        record=record,
+        warnings=resolution_warnings(book),
+        address=f"{address(book)}/trials/{record.reference.id}",
     )
 
 

@@ -11,16 +11,26 @@ from fluxglow.console.caller import SilentStationError
 from fluxglow.console.forms import number_in
 from fluxglow.console.site import Anyone, Form, Site, Viewer
 from fluxglow.console.station_pages import SequenceNumber, listing
-from fluxglow.console.teach_desk import JOBS, Book, address, books_of, commit, may_teach, status_of, teacher
+from fluxglow.console.teach_desk import (
+    JOBS,
+    Book,
+    address,
+    books_of,
+    commit,
+    may_teach,
+    resolution_warnings,
+    status_of,
+    teacher,
+)
 from fluxglow.domain.errors import RefusedError, SettingsError
 from fluxglow.domain.identity import part_key, visible
 from fluxglow.records.production import parts_of_recipe
+from fluxglow.teaching.collection import COUNTED, collected
 from fluxglow.teaching.jobs import can_train
 from fluxglow.teaching.trials import trials
 from fluxglow.teaching.work import MODEL
 from fluxglow.teaching.workbook import Workbook
 
-COUNTED = 1000  # of a part number's latest results
 LIMITS = {"relevant_mm": "Not relevant up to", "linear_mm": "Longest linear", "rounded_mm": "Largest rounded"}
 
 router = APIRouter(prefix="/teach")
@@ -113,6 +123,8 @@ def part_number(visit: Viewer, book: Book) -> Response:
         "status": status,
         "collected": len(_collected(site, book)),
         "decided": len(_collected(site, book, decided=True)),
+        "labelled": collected(site.db, recipe.part_number),
+        "warnings": resolution_warnings(book),
         "views": book.views,
         "limit_names": LIMITS,
         "others": {
@@ -120,7 +132,8 @@ def part_number(visit: Viewer, book: Book) -> Response:
         },
         "can_train": can_train(),
         "training": training,
-        "coverage": sorted(training.folder.glob("*.coverage-*.png")) if training else [],
+        "mapping": JOBS.latest(book, "map"),
+        "mapped": JOBS.latest_maps(book),
         "trained": bool(training and training.state == "done" and (training.folder / MODEL).exists()),
         "export": JOBS.latest(book, "dataset"),
         "trying": JOBS.latest(book, "qualify"),

@@ -68,6 +68,14 @@ def _read(part: Exhibit, view: int) -> tuple[bytes, Pixels]:
     return data, decode(data, source.path.name).pixels
 
 
+def _mapped_at(book: Workbook, view: int, shown: Result) -> str | None:
+    """When the coverage was mapped, if that was on this picture: in another, the part lies otherwise."""
+    if not (job := JOBS.latest_maps(book)) or view not in job.maps:
+        return None
+    then = book.history[: job.order.revision][-1].views.get(view)
+    return job.order.time if then and then.result == shown.id else None
+
+
 @router.get("")
 def view_page(visit: Viewer, book: Book, view: int, picture: str = "") -> Response:
     site, taught = visit.site, book.views.get(view)
@@ -98,7 +106,7 @@ def view_page(visit: Viewer, book: Book, view: int, picture: str = "") -> Respon
         taught=taught,
         drawn=drawn,
         limit_names=LIMITS,
-        mapped=same and (job := JOBS.latest(book, "train")) and job.state == "done" and job.order.time,
+        mapped=_mapped_at(book, view, part.result),
     )
 
 

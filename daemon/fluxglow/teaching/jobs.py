@@ -18,6 +18,8 @@ from fluxglow.teaching.work import EXIT, LOG, ORDER, Kind, Order
 from fluxglow.teaching.workbook import Workbook
 
 SHOWN_LINES = 60
+PROGRESS = re.compile(r"[^():]+: \d+( of \d+)?")  # a trial's criterion has its requirement in brackets
+WARNING = re.compile(r"\s*(warning:|NOT MET|Stopped:|Every part will be held)", re.IGNORECASE)
 
 
 def can_train() -> bool:
@@ -34,13 +36,21 @@ class TeachingJob:
     state: Literal["running", "done", "failed", "cut off"]
     lines: list[str]
 
+    @property
+    def warnings(self) -> list[str]:
+        return [line for line in self.lines if WARNING.match(line)]
+
+    @property
+    def maps(self) -> dict[int, Path]:
+        """Of the coverage, by view."""
+        found = {int(path.stem.rpartition("-")[2]): path for path in self.folder.glob("*.coverage-*.png")}
+        return dict(sorted(found.items())) if self.state == "done" else {}
+
 
 def _told(log: str, book: Workbook) -> list[str]:
     """A line of progress is shown only while it is the last."""
     lines = log.replace(f"{book.folder}/", "").splitlines()
-    return [*(line for line in lines[:-1] if not re.search(r": \d+( of \d+)?$", line)), *lines[-1:]][
-        -SHOWN_LINES:
-    ]
+    return [*(line for line in lines[:-1] if not PROGRESS.fullmatch(line)), *lines[-1:]][-SHOWN_LINES:]
 
 
 class Jobs:
@@ -73,6 +83,10 @@ class Jobs:
     def stop(self) -> None:
         if running := self._running:
             end(running[1])
+
+    def latest_maps(self, book: Workbook) -> TeachingJob | None:
+        jobs = (job for job in (self.latest(book, "train"), self.latest(book, "map")) if job and job.maps)
+        return max(jobs, key=lambda job: job.order.time, default=None)
 
     def latest(self, book: Workbook, kind: Kind) -> TeachingJob | None:
         folder = book.folder / f"latest-{kind}"

@@ -18,10 +18,11 @@ from fluxglow.retraining.dataset import TaughtSetup, export_dataset
 from fluxglow.runtime.children import link_to_station
 from fluxglow.runtime.files import write_atomic
 from fluxglow.runtime.progress import say
+from fluxglow.teaching.collection import collected
 from fluxglow.teaching.outline import mask_of
 from fluxglow.teaching.workbook import Workbook
 
-Kind = Literal["train", "dataset", "qualify"]
+Kind = Literal["train", "dataset", "map", "qualify"]
 LOG, EXIT, ORDER = "log.txt", "exit", "order.json"
 MODEL, ARCHIVE, PLAN = "trained.model", "dataset.zip", "plan.toml"
 
@@ -35,6 +36,7 @@ class Order(Message):
     revision: int
     panels: Path | None = None  # the recipe under which flat crack panels have been collected
     network: bool = True  # train with the pretrained network, which may have to be fetched
+    review_rate: float | None = None
     leave_out: list[str] = []  # the specimens that the model was trained on
 
 
@@ -56,6 +58,8 @@ def _export(order: Order, book: Workbook, out: Path) -> Path:
     )
     with closing(Database(order.state_dir)) as db:
         outcome = export_dataset(db, out, recipe.part_number, setting)
+        if failed := len(collected(db, recipe.part_number).failed_undecided):
+            say(f"Warning: this leaves out the parts that the model failed and nobody has decided ({failed})")
     for cause, count in outcome.left_out.most_common():
         say(f"Left out {count}: {cause}")
     if not outcome.images:
@@ -65,6 +69,12 @@ def _export(order: Order, book: Workbook, out: Path) -> Path:
             f"the part that view {number} was set up on gives no label; decide it, or choose another"
         )
     return out
+
+
+def own_model(book: Workbook) -> Path:
+    if (path := book.recipe.model_beside(book.path)) is None:
+        raise RefusedError("this part number has no model of its own yet")
+    return path
 
 
 def _command(*words: object) -> int:
@@ -78,17 +88,22 @@ def _command(*words: object) -> int:
 
 def _do(order: Order, folder: Path) -> int:
     book, data = Workbook(order.recipe), folder / "data"
+    if order.kind == "map":
+        # Imported here, since the console takes its orders from this module and has no use for a model.
+        from fluxglow.inspection.coverage_maps import write_coverage
+
+        print(*write_coverage(own_model(book), book.recipe, folder), sep="\n")
+        return 0
     parts = _export(order, book, data / "parts")
     if order.kind == "qualify":
         given = ["--recipe", book.path, "--plan", folder / PLAN, "--approver", order.by]
-        return _command(
-            "qualify", book.recipe.model_beside(book.path), parts, *given, "--out", book.folder / TRIALS
-        )
+        return _command("qualify", own_model(book), parts, *given, "--out", book.folder / TRIALS)
     panels = ["--panels", _export(order, Workbook(order.panels), data / "panels")] if order.panels else []
     if order.kind == "train":
-        plain = [] if order.network else ["--backbone", "none"]
+        options = [] if order.network else ["--backbone", "none"]
+        options += ["--review-rate", str(order.review_rate)] if order.review_rate else []
         return _command(
-            "train", "fpi", parts, *panels, *plain, "--recipe", book.path, "--out", folder / MODEL
+            "train", "fpi", parts, *panels, *options, "--recipe", book.path, "--out", folder / MODEL
         )
     shutil.make_archive(str(folder / ARCHIVE.removesuffix(".zip")), "zip", data)
     return 0

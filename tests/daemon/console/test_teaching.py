@@ -111,7 +111,7 @@ def set_scale(page, view):
 def await_job(page, booth, section):
     """At the station's own priority, where that is allowed: at the lowest, other tests starve it."""
     station = psutil.Process(booth.daemon.process.pid)
-    while "Running" in page.locator(f"{section} > p").first.inner_text():
+    while "Running" in " ".join(page.locator(f"{section} > p").all_inner_texts()):
         with suppress(psutil.Error, OSError):
             for thread in [each for child in station.children(recursive=True) for each in child.threads()]:
                 os.setpriority(os.PRIO_PROCESS, thread.id, station.nice())
@@ -135,6 +135,7 @@ def test_from_the_first_picture_to_automatic_acceptance(page, booth):
     name_it(page, booth)
     first = run_parts(booth, range(8))
     assert {(each.verdict, each.causes[0].code) for each in first} == {("review", "no_model")}
+    expect(page.locator("#collected")).to_contain_text("4 sound and 4 cracked can be learnt from")
     page.get_by_label("Not relevant up to").fill("0.2")
     page.get_by_label("Longest linear").fill("0.6")
     page.get_by_label("Largest rounded").fill("1")
@@ -151,6 +152,9 @@ def test_from_the_first_picture_to_automatic_acceptance(page, booth):
     expect(page.locator(".maps img")).to_have_count(2)
     press_button(page, "Use the trained model")
     expect(page.locator("#standing")).to_contain_text("Not qualified")
+    press_button(page, "Map the coverage")
+    await_job(page, booth, "#training")
+    expect(page.locator(".maps figcaption").last).to_have_text("Coverage of view 2, at revision 5")
 
     assisted = run_parts(booth, range(12, 18))
     assert "pass" not in {each.verdict for each in assisted}
@@ -176,7 +180,14 @@ def test_from_the_first_picture_to_automatic_acceptance(page, booth):
     press_button(page, f"Go back to {signed['revision']}")
     expect(page.locator("#standing")).to_contain_text("Qualified")
     assert recipe_of(booth) == signed
+    (failed,) = run_parts(booth, [113], decided=False)
     run_trial(page, booth, cracks=29)
+    expect(page.locator("#trying")).to_contain_text(
+        re.compile(r"NOT MET +Physical flaws \(at least 29\): \d")
+    )
+    assert page.locator("#collected").get_by_role("link", name=failed.part).count() == (
+        failed.verdict == "fail"
+    )
     expect(page.locator("#standing")).to_contain_text("Not qualified")
 
 

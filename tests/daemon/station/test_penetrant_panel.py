@@ -63,8 +63,8 @@ def drawn(*, lamp=1.0, weakest=0.15, cracks=1.0, dirt=None):
 @pytest.mark.parametrize("dirt", [((9000, 20_000, 8000), 2), ((1700, 3500, 850), 8)], ids=["lint", "smear"])
 def test_dirt_in_the_baseline_counts_only_if_it_is_seen_twice(dirt):
     assert len(drawn(dirt=dirt).defects()) == 4
-    assert not picture_faults(drawn(dirt=dirt), drawn(), None, LIMITS)
-    assert picture_faults(drawn(dirt=dirt), drawn(), drawn(dirt=dirt), LIMITS)
+    assert not compare_pictures(drawn(dirt=dirt), drawn(), None, LIMITS).faults
+    assert compare_pictures(drawn(dirt=dirt), drawn(), drawn(dirt=dirt), LIMITS).faults
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_dirt_in_the_baseline_counts_only_if_it_is_seen_twice(dirt):
     ],
 )
 def test_a_loss_fails_the_first_check_after_the_baseline(today, fault):
-    assert fault in picture_faults(drawn(), drawn(**today), None, LIMITS)[0]
+    assert fault in compare_pictures(drawn(), drawn(**today), None, LIMITS).faults[0]
 
 
 def test_one_check_serves_every_recipe_and_outlasts_a_change_of_model(

@@ -38,7 +38,8 @@ def _day(text: str | None) -> date | None:
 
 def _rights(user: User) -> str:
     lapse = f", since the certification ran out on {user.expires}" * bool(user.lapse)
-    return f"{user.name}, who may {'decide parts' if user.may_act else 'only view'}{lapse}"
+    acts = "decide parts" + " and teach part numbers" * (user.level == 3)
+    return f"{user.name}, who may {acts if user.may_act else 'only view'}{lapse}"
 
 
 def _password() -> str:
