@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fluxglow.acceptance.causes import OF_THE_PROCESS
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.causes import ACCEPTED, AWAITS_INSPECTOR, FAILED, PASSED, REJECTED
+from fluxglow.domain.causes import ACCEPTED, AWAITS_INSPECTOR, BLIND_LOOK, FAILED, PASSED, REJECTED
 from fluxglow.domain.decision import Decision
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.errors import FluxglowError
@@ -22,6 +22,7 @@ from fluxglow.domain.software import SOFTWARE
 from fluxglow.domain.system_check import SystemCheck
 from fluxglow.domain.text import counted, css_string, printable
 
+MOST_REASONS = 3  # of one run. Its own record has them all
 _GRAVITY = ("accepted", "held", "rejected")
 _PLAIN = {kind.code for kind in (PASSED, FAILED, AWAITS_INSPECTOR, ACCEPTED, REJECTED)}
 
@@ -51,6 +52,29 @@ class LotRun(Result):
     decisions: list[Decision] = []
     check: SystemCheck | None = None
     series: int = 0  # the number of its part's first run, unless its names tell the part across stations
+
+    @property
+    def is_untimely(self) -> bool:
+        return any(cause.code in OF_THE_PROCESS for cause in self.causes)
+
+    @property
+    def machine(self) -> str:
+        """The verdict with its reasons. The station's own come first, so that none is cut off."""
+        kept = [
+            (cause, text)
+            for cause, text in zip(self.causes, self.reasons, strict=False)
+            if cause.code != BLIND_LOOK.code
+        ]
+        reasons = [text for _, text in sorted(kept, key=lambda each: each[0].view is not None)]
+        if self.causes and not kept:
+            return (
+                "Pass, drawn for audit"
+                if self.decisions and self.disposition != "held"
+                else "Held for a blind look"
+            )
+        reasons = reasons or self.reasons  # database format 1 had no causes
+        more = [f"and {len(reasons) - MOST_REASONS} more"] * (len(reasons) > MOST_REASONS)
+        return ": ".join(filter(None, [self.verdict.capitalize(), "; ".join(reasons[:MOST_REASONS] + more)]))
 
     @property
     def judged_with(self) -> JudgedWith:
@@ -85,8 +109,7 @@ class LotPart:
     @property
     def is_concession(self) -> bool:
         """It is accepted although its last picture was not taken as the procedure requires."""
-        codes = {cause.code for cause in self.runs[-1].causes}
-        return self.disposition == "accepted" and not codes.isdisjoint(OF_THE_PROCESS)
+        return self.disposition == "accepted" and self.runs[-1].is_untimely
 
 
 def _naturally(part: LotPart) -> list[object]:
@@ -102,6 +125,7 @@ class LotRecord:
     source: str  # for people: whose records these are
     doubts: Sequence[str] = ()  # why the source may lack something
     serials: Sequence[str] | None = None
+    lotless: Sequence[str] = ()  # the ids of the runs that came among the lot's with no lot
 
     def __post_init__(self) -> None:
         if not self.runs:
@@ -146,11 +170,14 @@ class LotRecord:
     def warnings(self) -> list[str]:
         """What a reader must know before signing."""
         twice = Counter(map(part_key, self.serials or ()))
+        own = {part_key(part.runs[0].part) for part in self.parts}
+        strays = dict.fromkeys(name for name in self.lotless if part_key(name) not in own)
         named = {
             "Held, and not to be released": [p.runs[0].part for p in self.parts if p.disposition == "held"],
             "On the list, with no result in this lot": [
                 name + (f" (perhaps {near})" if near else "") for name, near in self.missing.items()
             ],
+            "Run among this lot's parts with no lot, and so left out": list(strays),
             "Not on the list": self.unlisted,
             "On the list more than once": [self._listed[key] for key, count in twice.items() if count > 1],
             "Accepted with a process time that was unknown or out of range": [
@@ -162,8 +189,8 @@ class LotRecord:
     @property
     def summary(self) -> str:
         counts = [f"{self.counts[word]} {word}" for word in ("accepted", "rejected", "held")]
-        missing = [f"{len(self.missing)} missing"] * (self.serials is not None)
-        return f"{counted(len(self.parts), 'part')}: {', '.join(counts + missing)}"
+        missing = f"; {len(self.missing)} more missing" * bool(self.missing)
+        return f"{counted(len(self.parts), 'part')}: {', '.join(counts)}{missing}"
 
     def page(self) -> str:
         """One file of HTML, which needs no other."""
@@ -177,6 +204,7 @@ class LotRecord:
         return _PAGES.get_template("lot.html").render(
             record=self,
             facts=facts,
+            inspectors=dict.fromkeys((d.inspector, d.certification) for run in runs for d in run.decisions),
             setups={setup: f"S{number}" for number, setup in enumerate(setups, 1)},
             checks={name: (f"C{number}", run) for number, (name, run) in enumerate(checks.items(), 1)},
             now=timestamp(),

@@ -8,7 +8,7 @@ from fluxglow.records.blind import as_shown
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import Fates, vouched_disposition
 from fluxglow.records.epochs import open_gap
-from fluxglow.records.lots import runs_of_lot
+from fluxglow.records.lots import lotless_among, runs_of_lot
 from fluxglow.records.search import decisions_on
 from fluxglow.records.system_checks import check_for
 
@@ -29,6 +29,5 @@ def lot_record(db: Database, station: str, lot: str, serials: Sequence[str] | No
                 "series": first,
             }
             runs.append(LotRun.model_validate(vars(as_shown(db, result)) | own))
-    return LotRecord(
-        lot, runs, f"the records of {station}", [INCOMPLETE] * (open_gap(db) is not None), serials
-    )
+    doubts = [INCOMPLETE] * (open_gap(db) is not None)
+    return LotRecord(lot, runs, f"the records of {station}", doubts, serials, lotless_among(db, lot))

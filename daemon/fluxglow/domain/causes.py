@@ -172,7 +172,7 @@ SYSTEM_CHECK_PANEL = CauseKind(
 BLIND_LOOK = CauseKind(
     "blind_look",
     "station",
-    "an inspector is to search it before seeing the machine's findings",
+    "an inspector is to search it unaided",
     "The recipe has `[audit]`. The part is either a pass that was drawn by chance, or one that the machine "
     "doubts, and the console does not say which. Running it again changes nothing.",
 )

@@ -18,6 +18,16 @@ def runs_of_lot(db: Database, lot: str) -> list[tuple[Result, int]]:
     return [(result, firsts[result.sequence]) for result in results]
 
 
+def lotless_among(db: Database, lot: str) -> list[str]:
+    """The ids of the runs with no lot between that lot's first and last, of its part numbers."""
+    own = "FROM runs INDEXED BY runs_by_lot WHERE lot = ?1"
+    sql = f"""SELECT results.part FROM runs NOT INDEXED JOIN results USING (sequence)
+        WHERE lot IS NULL AND NOT panel
+        AND sequence BETWEEN (SELECT min(sequence) {own}) AND (SELECT max(sequence) {own})
+        AND ifnull(recipe, '') IN (SELECT ifnull(recipe, '') {own}) ORDER BY sequence"""
+    return [row[0] for row in db.rows(sql, part_key(lot))]
+
+
 def recent_lots(db: Database, limit: int) -> list[Result]:
     """The last run of each, the newest first."""
     lasts = """SELECT max(sequence) FROM runs NOT INDEXED WHERE lot NOT NULL

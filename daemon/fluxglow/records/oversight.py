@@ -60,7 +60,7 @@ def note_miss(db: Database, result: Result, decision: Decision) -> None:
     """A released pass may be rejected for anything, so there a flaw must be marked or drawn."""
     if decision.disposition == "hold" or not would_pass(result):
         return
-    for_a_flaw = result.verdict != "pass" or any(mark.crack for mark in decision.marks)
+    for_a_flaw = result.verdict != "pass" or any(mark.is_flaw for mark in decision.marks)
     if decision.missed or (decision.disposition == "reject" and for_a_flaw):
         db.write("INSERT OR IGNORE INTO misses VALUES (?, NULL)", result.sequence)
     else:

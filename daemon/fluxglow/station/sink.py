@@ -13,7 +13,7 @@ from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records import journal
 from fluxglow.records.database import Database
 from fluxglow.records.parts import last_run_as
-from fluxglow.records.process import add_facts, facts_of
+from fluxglow.records.process import RECENT_PARTS, add_facts, facts_of
 from fluxglow.records.search import result_for
 from fluxglow.station.intake import Intake
 from fluxglow.station.processor import Processor
@@ -30,6 +30,7 @@ class StationSink:
         self.views_of, self.refusal = intake.views_of, intake.refusal
         self.expect, self.deliver = intake.expect, processor.deliver
         self._db, self._setups, self._intake = db, setups, intake
+        self._since_fault = 0  # good facts. The alarm outlasts the next part, so that someone sees it
 
     @property
     def wants_raw(self) -> bool:
@@ -71,8 +72,10 @@ class StationSink:
 
     def _report_facts(self, shot: Shot, fault: str | None) -> None:
         """With no `[process]` such a part is not held, so only this tells that its record is incomplete."""
-        message = fault and f"the process facts of {shot.part.part} are not all in its result: {fault}"
-        self.health.report("process_facts", message, [shot.part.part])
+        self._since_fault = 0 if fault else self._since_fault + 1
+        if fault or self._since_fault >= RECENT_PARTS:
+            message = fault and f"the process facts of {shot.part.part} are not all in its result: {fault}"
+            self.health.report("process_facts", message, [shot.part.part])
 
     def shot_for(self, ticket: str) -> Shot | None:
         return journal.shot_for(self._db, ticket)

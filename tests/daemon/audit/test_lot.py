@@ -32,6 +32,7 @@ def fill(db, model):
     say(db, record(db, model, indications=[indication()], part="SN-9", lot="l-7"), "reject", True)
     stale = record(db, model, part="SN-0011", lot="L-7", others=[OVERDEVELOPED(minutes=300, most=240)])
     say(db, stale, "accept", note="concession 12")
+    record(db, model, part="SN-20")
     record(db, model, part="SN-12", lot="L-7")
     record(db, model, indications=[indication()], part="SN-12")  # run again, with no lot
     record(db, model, part="SN-13", lot="L-70")
@@ -49,12 +50,13 @@ def test_it_gives_each_parts_disposition_now_and_what_a_signer_must_know(lines, 
     assert [warning.partition(": ")[2] for warning in found.warnings] == [
         "SN-12.",
         "SN-11 (perhaps SN-0011), SN-13.",
+        "SN-20.",
         "SN-0011.",
         "SN-10.",
         "SN-0011.",
     ]
     page = found.page()
-    assert "4 parts: 2 accepted, 1 rejected, 1 held, 2 missing" in page and "&lt;B7&gt;" in page
+    assert "4 parts: 2 accepted, 1 rejected, 1 held; 2 more missing" in page and "&lt;B7&gt;" in page
     assert "Found 1 crack." in page and "concession 12" in page and "Given with no lot" in page
     with pytest.raises(FluxglowError, match="is of lot 'L'"):
         lot_record(lines[0], "line-1", "L")

@@ -161,4 +161,4 @@ def test_the_lot_page_takes_a_pasted_list(booth, sound_scan):
     pasted = anyone.post(
         "/lots/record", data={"lot": "7/a&b", "serials": "Serial\tNote\r\nSN-70\t\r\nSN-71\tx"}
     )
-    assert "1 missing" in pasted.text
+    assert "1 more missing" in pasted.text

@@ -37,7 +37,7 @@ def archive(
         raise FluxglowError("a lot's record is of the whole lot; give --lot and --out, and no other filter")
     with needing_extra("archive", "the archive"):
         from fluxglow.fleet.archive.database import ArchiveDatabase
-        from fluxglow.fleet.archive.export import Wanted, doubts_about, exported, runs_of_lot
+        from fluxglow.fleet.archive.export import Wanted, doubts_about, exported, lotless_among, runs_of_lot
 
         opened = ArchiveDatabase(database, create=False)
     count, wanted = 0, Wanted(part, lot, station, moment(since), moment(until, end=True))
@@ -50,10 +50,8 @@ def archive(
                 raise FluxglowError(
                     f"{opened.name} holds a result of this lot that no station made: {describe(error)}"
                 ) from None
-            doubts = doubts_about(opened, found)
-            write_record(
-                LotRecord(lot, runs, "the plant's archive", doubts, listed_serials(serials, lot)), out
-            )
+            known = doubts_about(opened, found), listed_serials(serials, lot), lotless_among(opened, lot)
+            write_record(LotRecord(lot, runs, "the plant's archive", *known), out)
             return
         for result in exported(opened, wanted):
             print(json.dumps(result))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, select, tuple_
+from sqlalchemy import ColumnElement, Row, func, select, tuple_
 
 from fluxglow.domain.identity import part_key
 from fluxglow.fleet.archive.database import ArchiveDatabase
@@ -55,6 +55,26 @@ def runs_of_lot(database: ArchiveDatabase, lot: str) -> list[dict[str, Any]]:
     parts = select(own.c.part_key, own.c.identity).where(own.c.lot_key == part_key(lot))
     found = _exported(database, tuple_(results.c.part_key, results.c.identity).in_(parts), ~results.c.panel)
     return [result | {"series": _series(row.identity), "confirmed": row.confirmed} for row, result in found]
+
+
+def lotless_among(database: ArchiveDatabase, lot: str) -> list[str]:
+    """As `records.lots.lotless_among`, at each station."""
+    column = results.c
+    spans = select(column.station, column.part_number, func.min(column.sequence), func.max(column.sequence))
+    spans = spans.where(column.lot_key == part_key(lot)).group_by(column.station, column.part_number)
+    lotless = select(column.part).where(column.lot.is_(None), ~column.panel).order_by(column.sequence)
+    with database.transaction() as db:
+        return [
+            part
+            for station, number, first, last in db.execute(spans).all()
+            for part in db.scalars(
+                lotless.where(
+                    column.station == station,
+                    column.part_number == number,
+                    column.sequence.between(first, last),
+                )
+            )
+        ]
 
 
 def doubts_about(database: ArchiveDatabase, runs: list[dict[str, Any]]) -> list[str]:
