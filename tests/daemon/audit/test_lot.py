@@ -89,3 +89,10 @@ def test_the_archive_gives_the_same_record_and_no_station_releases_for_another(
     page = from_archive("line-2", lines[1])
     assert "5 parts: 3 accepted, 1 rejected, 1 held" in page and "rejected at line-1: ada rejected" in page
     assert "line-2 may have been rewritten" in page  # as its name was, above
+
+
+def test_it_names_the_parts_that_a_missed_crack_puts_at_risk(lines, mfl_model):
+    record(lines[0], mfl_model, part="SN-1", lot="L-7")
+    missed = record(lines[0], mfl_model, [b"a picture"], part="SN-2", lot="L-8")
+    say(lines[0], missed, "reject", missed=[{"view": 1, "points_px": [(1, 1), (9, 9)]}])
+    assert lot_record(lines[0], "line-1", "L-7").warnings[0].endswith("nobody has answered for: SN-1.")

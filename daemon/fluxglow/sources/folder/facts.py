@@ -49,7 +49,12 @@ def read_facts(file: Path) -> ProcessFacts | None:
         # Numbers stay as they were written, or lot 7.10 would become 7.1.
         pairs = list(_pairs(json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str)))
     except (ValueError, RecursionError) as error:
-        fault = f"{printable(file.name)} is not JSON ({error})"
+        place = (
+            f" at line {error.lineno}, column {error.colno}"
+            if isinstance(error, json.JSONDecodeError)
+            else ""
+        )
+        fault = f"{printable(file.name)} is not JSON{place}"
         return ProcessFacts(fault=fault) if _NAMES_A_FACT.search(text) else None
     return (facts_from(pairs) or ProcessFacts()) if any(known_fact(name) for name, _ in pairs) else None
 
