@@ -8,11 +8,10 @@ from pathlib import Path
 
 from scoreboard import figures
 from scoreboard.ablation import RULES, write_without
-from scoreboard.contenders import CONTENDERS, ROOT
+from scoreboard.contenders import CONTENDERS
 from scoreboard.probe import probe_results
-from scoreboard.sets import SETS, built
+from scoreboard.sets import CACHE, SETS, built
 
-CACHE = ROOT / "build" / "scoreboard"
 PROBE = "probe"
 SEEDS = [1, 2, 3]  # seed 0 of the simulated sets was used to develop the method
 COLUMNS = {

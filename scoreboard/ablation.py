@@ -9,7 +9,7 @@ from fluxglow.methods.fpi.identity import PART_CHECKS
 from fluxglow.methods.fpi.usability import CHECKS
 
 NEVER = 1e30
-GUARDS = {"conspicuous": None, "harmless": [[NEVER, NEVER]]}
+GUARDS = {"conspicuous": None, "fine_line": None, "suspicion": None, "harmless": [[NEVER, NEVER]]}
 RULES = [*GUARDS, "proposals", *CHECKS, *PART_CHECKS]
 
 

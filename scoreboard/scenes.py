@@ -8,6 +8,7 @@ import numpy as np
 
 from fluxglow.imaging.picture import png
 from fluxglow_training.simulate import fpi_marks as marks
+from fluxglow_training.simulate.carousel import CarouselLine, write_part_number
 from fluxglow_training.simulate.fpi import Plate, render_plate, write_dataset
 from fluxglow_training.simulate.fpi_parts import DESIGNS, render_part, write_parts
 
@@ -71,6 +72,13 @@ def six_views(out: Path, seed: int) -> None:
     # The views differ in scale, which the release could not be told.
     _write(out / "train", parts("a", 10, 20, 3), one_scale=False)
     _write(out / "test", parts("b", 20, 40, 1), one_scale=False)
+
+
+def carousel(out: Path, seed: int) -> None:
+    """A curved part in two views, taught from few specimens."""
+    line = CarouselLine(curved=True)
+    write_part_number(out / "train", 2 * seed, 20, 1, line)
+    write_part_number(out / "test", 2 * seed + 1, 60, 1, line, single_crack=True)
 
 
 def _real_light(source: Path, rng: np.random.Generator, side: int) -> tuple[np.ndarray, np.ndarray]:

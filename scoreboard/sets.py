@@ -21,6 +21,7 @@ from fluxglow.imaging.picture import png
 from fluxglow_training.simulate.fpi_faults import FAULTS
 from scoreboard import scenes
 
+CACHE = Path(__file__).parents[1] / "build" / "scoreboard"
 DATA = Path(os.environ.get("FLUXGLOW_DATA", Path(__file__).parents[2] / "shared" / "data"))
 BLADE_SCRIPT = DATA.parent / "cases" / "dirty-blades" / "make_blade.py"
 FEW = 4  # cracked images, each of its own specimen
@@ -118,6 +119,7 @@ SETS: dict[str, tuple[Path | None, Callable[[Path, int], None]]] = {
     "laid-in": (DATA / "crackforest", partial(scenes.laid_in, DATA / "crackforest" / "test")),
     "plates": (None, scenes.plates),
     "six-views": (None, scenes.six_views),
+    "carousel": (None, scenes.carousel),
 }
 
 

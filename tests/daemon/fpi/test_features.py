@@ -103,7 +103,8 @@ def test_a_row_of_dots_is_also_one_candidate():
 @pytest.mark.parametrize("shape", [(300, 530), (70, 64)])
 def test_the_quick_line_search_agrees_with_the_filters(shape):
     light = cv2.GaussianBlur(np.random.default_rng(0).standard_normal(shape, np.float32), (0, 0), 1)
-    for quick, exact in zip(lines._by_strides(light), lines._by_filters(light), strict=True):
+    convolved = lines.lines_by_convolution(light, lines.ACROSS, lines.ALONG, len(lines.ANGLES))
+    for quick, exact in zip(lines._by_strides(light), convolved, strict=True):
         assert np.corrcoef(quick.ravel(), exact.ravel())[0, 1] > 0.95
         assert quick.mean() == pytest.approx(exact.mean(), rel=0.05)
 

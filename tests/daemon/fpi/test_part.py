@@ -206,6 +206,23 @@ def line(start, length, light=9000):
     )
 
 
+def test_a_straight_line_as_bright_as_a_usual_crack_is_held_whatever_it_scores(pipeline, monkeypatch):
+    monkeypatch.setattr(pipeline.examiner.detector, "scores", lambda found: np.zeros(len(found.features)))
+    blade, path = photograph(distractors=0), np.linspace((300, 175), (350, 195), 108)
+    usual = 65535 * np.median([crack.height for crack in pipeline.examiner.settings.flaws.examples])
+    verdicts = [
+        pipeline.inspect_frame(
+            with_marks(blade, marks.Stroke(path, np.full(108, light), 0.9, colour))
+        ).verdict
+        for light, colour in (
+            (2 * usual, marks.PENETRANT),
+            (usual / 2, marks.PENETRANT),
+            (2 * usual, marks.BRIGHTENER),
+        )
+    ]
+    assert verdicts[0] != "pass" and verdicts[1:] == ["pass", "pass"]
+
+
 def recipe_from(folder, text):
     (folder / "recipe.toml").write_text('part_number = "BL-1"\n' + text)
     return load_recipe(folder / "recipe.toml")

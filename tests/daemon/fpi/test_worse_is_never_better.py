@@ -15,8 +15,8 @@ from fluxglow.domain.result import worst
 from fluxglow.imaging.decode import read_frame
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.methods.fpi.candidates import find_candidates
-from fluxglow.methods.fpi.indications import LONGEST_RING, IndicationSizer
-from fluxglow.methods.fpi.settings import ContrastSearch
+from fluxglow.methods.fpi.indications import IndicationSizer
+from fluxglow.methods.fpi.settings import ContrastSearch, SizingRule
 from fluxglow_training.simulate import fpi_marks as marks
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
@@ -100,7 +100,7 @@ def along_a_glow(request):
         grey = cv2.GaussianBlur(cv2.polylines(grey, [corners], False, 9000, 2), (0, 0), 1)
         found = find_candidates(grey, grey, search)
         called = np.arange(len(found.family)) == found.regions.sizes.argmax()
-        sizer = IndicationSizer(grey, search, Part())
+        sizer = IndicationSizer(grey, search, Part(), SizingRule())
         ((size, _),) = sizer.indications(found, called * 1.0, called, np.flatnonzero(called))
         return size
 
@@ -116,5 +116,5 @@ def test_a_crack_along_a_usual_glow_never_reads_shorter_for_growing(along_a_glow
     slack = 8  # pixels: a corner is cut, and the glow's rim is counted in whole cells
     assert after.crack_length[1] >= max(before.crack_length[1] - slack, along + more + away + further - slack)
     # An earlier model takes a short stretch on the glow for the ring round a hole, as it always did.
-    if revision > 2 or along > LONGEST_RING + 2 * slack:
+    if revision > 2 or along > SizingRule().longest_ring + 2 * slack:
         assert after.length >= before.length - slack

@@ -76,7 +76,15 @@ def test_the_network_proposes_a_crack_that_no_search_finds(rough, tmp_path, monk
     frame, mask = speckled(tmp_path, 21, True).read()
     crack = examiner.examine(frame).indications[0]
     assert np.hypot(*(np.argwhere(mask) - (crack.y_px, crack.x_px)).T).min() < 5
-    assert 130 < crack.length_px < 145 + 2 * 32  # the suspected area reaches a few patches past each tip
+    assert crack.length_px == pytest.approx(150, rel=0.25)
+
+
+def test_a_forest_that_clears_everything_cannot_clear_what_the_network_suspects(rough, tmp_path, monkeypatch):
+    pipeline, frame = rough[0], speckled(tmp_path, 21, True).read()[0]
+    monkeypatch.setattr(pipeline.examiner.detector, "scores", lambda found: np.zeros(len(found.features)))
+    seen = pipeline.examiner.score(frame, pipeline.examiner.views.sight(frame.pixels, 1))
+    assert seen.guards.suspected.any() and seen.called[seen.guards.suspected].all()
+    assert pipeline.inspect_frame(frame).verdict != "pass"
 
 
 def test_a_frame_too_large_for_the_network_is_seen_in_windows_round_its_marks(rough, tmp_path):

@@ -12,6 +12,7 @@ from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.fpi import train
 from fluxglow_training.fpi.challenge import run_challenge
 from fluxglow_training.fpi.crack_kinds import KINDS
+from fluxglow_training.fpi.envelope import learn_views
 from fluxglow_training.fpi.forecast import forecast, upper_bound
 from fluxglow_training.fpi.forests import Forest
 from fluxglow_training.fpi.froc import scores_of
@@ -88,13 +89,40 @@ def test_odd_marks_on_a_few_images_do_not_push_the_threshold_among_the_cracks(ta
 def test_only_a_check_that_refuses_too_many_good_parts_is_widened(table):
     parts, scores = repeated(table, 30, 1), np.linspace(0, 0.9, 30)
     assert not choose_limits(parts, scores, OperatingPoint()).widening
-    assert choose_limits(repeated(table, 5, 6), scores, OperatingPoint()).widening["sharpness"] > 1.5
+    one, six = (learn_views(repeated(table, 5, views))[0].usable.ranges["brightness"] for views in (1, 6))
+    assert six[0] < one[0] < one[1] < six[1]
     first = parts.frames[0]
     parts.frames[0] = replace(
         first, measures=first.measures | {"brightness": 1.4 * first.measures["brightness"]}
     )
     limits = choose_limits(parts, scores, OperatingPoint())
     assert (list(limits.widening), limits.refused.any()) == (["brightness"], False)
+
+
+@pytest.mark.parametrize(("name", "fault"), [("shadow", 0.2), ("sharpness", 0.007)])
+def test_a_long_tail_of_sound_frames_or_a_cracked_one_does_not_let_a_spoiled_frame_pass(table, name, fault):
+    parts = repeated(table, 80, 1)
+    values = [fault / 2, *(fault * np.geomspace(1.4, 3, 10)), *[3.5 * fault] * 69]
+    parts.frames[:] = [
+        replace(frame, measures=frame.measures | {name: value}, cracks=int(value < fault))
+        for frame, value in zip(parts.frames, values, strict=True)
+    ]
+    assert fault < learn_views(parts)[0].usable.ranges[name][0] <= values[1]
+
+
+@pytest.mark.parametrize(("finder", "share"), [(None, 0.5), ("network", 1), ("forest", 0)])
+def test_the_network_and_the_forest_divide_the_rate_by_the_cracks_that_only_one_finds(table, finder, share):
+    parts, rng = repeated(table, 1040, 1), np.random.default_rng(0)
+    cracked = (np.arange(1040) < 40) & bool(finder)
+    scores, odds = (
+        np.where(cracked, 0.95 * (finder == name), rng.uniform(0, 0.9, 1040))
+        for name in ("forest", "network")
+    )
+    frames = [replace(frame, cracks=int(own)) for frame, own in zip(parts.frames, cracked, strict=True)]
+    rows = {"features": odds[:, None], "suspicion": odds, "crack": cracked - 1, "near": cracked}
+    parts = replace(parts, **rows, frames=frames, names=["network_peak"])
+    limits = choose_limits(parts, scores, OperatingPoint(review_rate=0.1))
+    assert limits.called[~cracked].mean() == pytest.approx(0.1 * share, abs=0.01)
 
 
 def test_the_level_3_chooses_the_operating_point(table, scores):

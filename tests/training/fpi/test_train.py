@@ -95,9 +95,8 @@ def test_a_faint_line_on_a_rough_background_is_found_in_a_crop_of_another_size(t
     evaluation = evaluate_fpi(pipeline, only(dataset, samples[16:]))
     verdicts = [image.verdict for image in evaluation.images]
     assert verdicts[1::2] == ["fail"] * 4
-    assert (
-        "fail" not in verdicts[::2] and verdicts.count("pass") >= 3
-    )  # one good part in eight is held by design
+    # One good part in eight is held up by design.
+    assert "fail" not in verdicts[::2] and verdicts.count("pass") >= 3
     assert evaluation.size_unit == "px"
     pixels = samples[0].read()[0].pixels
     assert pipeline.inspect_frame(Frame(pixels[:297])).verdict == "pass"

@@ -35,11 +35,14 @@ from fluxglow_training.fpi.table import FrameFacts, RegionTable
 # A crack that keeps this share of its light is within one stop, which is how much cracks differ anyway.
 ONE_STOP = 0.5
 AS_OFTEN = 0.8  # surface is inspectable where cracks are found this often, as a share of that in good light
-CRACKS, FEWEST_COPIES, MOST_COPIES = 400, 8, 40  # that are drawn; and the copies of images that hold them
+CRACKS = 400  # that are drawn for one view
+FEWEST_COPIES, MOST_COPIES = 8, 40  # of images, among which those cracks are shared
 ROOM = 80  # the side of the square that one crack needs, in the search's unit
-LENGTHS, RUNGS = (15, 120), 10  # the range that is drawn, in the search's unit; and the steps of the map
+LENGTHS = (15, 120)  # of the drawn cracks, in the search's unit
+RUNGS = 10  # the lengths that the map tells apart
 LONGEST = 0.25  # of the surface's longer side
-REACH, FOLLOWED = 3, 0.5  # a crack is found if calls lie within so many units of this share of it
+# A crack is found if the share FOLLOWED of it lies within REACH units of a call.
+REACH, FOLLOWED = 3, 0.5
 FULL_WIDTH = 2.355  # of a Gaussian at half its height, in deviations
 FEW_TRIALS = 20  # with fewer in poor light, nothing has been shown of it
 

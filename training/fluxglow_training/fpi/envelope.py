@@ -17,17 +17,25 @@ Widening = dict[str, float]  # by check: the factor on its margin, if that is no
 
 WIDENINGS = (1.5, 2.0)  # in turn; with more, a spoiled frame could pass
 SIZE_SLACK = 0.02
-CROPS, CROP_SLACK = 1.25, 3  # sides that vary by the first factor are crops, and may vary by the second more
+CROPS = 1.25  # images whose sides vary by this factor are crops
+CROP_SLACK = 3  # and a crop may be this many times smaller or larger than any in training
 ONE_CAMERA = 0.75  # with this share of one size, another frame of its proportions was resized
 # A frame that is this far from the median in one of these would teach the model to accept spoiled frames.
 SPOILED = {"brightness": 5.0, "dimmest_half": 3.0, "least_grain": 5.0, "clipped": 25.0, "blank_lines": 25.0}
 SPOILED_DEVIATIONS = 8
-MARGIN, MARGIN_FOR_FEW, WIDEST_MARGIN = 1.2, 12, 5  # deviations; the same over the specimens; times the slack
-BESIDE_FIXTURE = 2  # times the least limit on what lies outside an outline, since a stain may look like part
-ODD_PART = 3  # times what nine parts in ten stay under: such a part is damaged
-FAINT_PART = 2  # times under what nine parts in ten reach: such a part was over-washed
+# A margin is MARGIN + MARGIN_FOR_FEW / specimens deviations, and at most WIDEST_MARGIN times a check's slack.
+MARGIN, MARGIN_FOR_FEW, WIDEST_MARGIN = 1.2, 12, 5
+MARGIN_BY_VIEWS = 0.3  # an extreme grows with the logarithm of the number of tries; tuned on six views
+MANY_SOUND = 50  # frames. With so many, cracked ones are left out, since a gross crack upsets the measures
+# On a real surface these have so long a lower tail that the usual margin lets shadow and shake pass. So among
+# many frames, a value FAR times under the median passes only within this factor of the lowest in training.
+LONG_TAILED, FAR = {"shadow": 1.0, "sharpness": 1.3}, 2.5
+BESIDE_FIXTURE = 2  # multiplies the floor of the checks outside a masked outline, for stains on a fixture
+ODD_PART = 3  # a training part this many times over the 90th percentile is damaged, and is left out
+FAINT_PART = 2  # one this many times under the 10th percentile was over-washed, and is left out
 MANY_GLOWS = 6  # with so many lit, one that is dark does not show that the part missed the penetrant
-FLOOD, FLOOD_FLOOR = 12, 200  # times the most candidates in training, and more besides
+# A frame is flooded with more than FLOOD times the most candidates in training, plus FLOOD_FLOOR.
+FLOOD, FLOOD_FLOOR = 12, 200
 
 
 def _refuse_resized(frames: list[FrameFacts]) -> None:
@@ -95,7 +103,14 @@ def _part_range(values: Floats, check: PartCheck, step: int, widening: float) ->
 
 def _ranges(table: RegionTable, viewpoint: int, widening: Widening) -> dict[str, tuple[float, float]]:
     frames = [frame for frame in table.frames if frame.viewpoint == viewpoint]
-    ranges = {name: _range(frames, name, widening.get(name, 1)) for name in CHECKS}
+    sound = [frame for frame in frames if not frame.cracks]
+    usual = sound if len(sound) >= MANY_SOUND else frames
+    # Each view has its own ranges, from few images, and any one of them can hold the part.
+    least = 1 + MARGIN_BY_VIEWS * np.log(table.view_count)
+    ranges = {name: _range(usual, name, max(widening.get(name, 1), least)) for name in CHECKS}
+    for name, slack in LONG_TAILED.items() if usual is sound else ():
+        lowest, middle = np.quantile([frame.measures[name] for frame in sound], [0, 0.5]).tolist()
+        ranges[name] = (max(ranges[name][0], min(lowest / slack, middle / FAR)), ranges[name][1])
     if table.flaws:
         # However clean the parts were, a patch must be as bright as a faint flaw to count.
         ranges["blot"] = (0, max(ranges["blot"][1], table.flaws.faint))

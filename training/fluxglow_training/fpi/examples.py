@@ -24,19 +24,24 @@ SHARES = dict.fromkeys(KINDS, 1) | {"plain": 20, "bled out": 3, "ragged": 4, "a 
 SHARES |= dict.fromkeys(("straight", "dotted", "from an edge", "along an edge"), 2)
 # Where the outline is known, its edges and holes are where cracks are hardest to find.
 SHAPED_SHARES = SHARES | {"plain": 9, "from an edge": 7, "along an edge": 12}
-A_MEGAPIXEL, FEWEST, MOST = 200, 500, 2400  # cracks
-# Beside a harmless mark's weight of 1. An unusual crack yields to harmless marks that are truly like it.
+A_MEGAPIXEL = 200  # cracks that are drawn for each megapixel of the data set
+FEWEST, MOST = 500, 2400  # cracks in all
+# The weights of a plain drawn crack, an unusual one and a moved mark, where a real harmless mark weighs 1.
+# An unusual crack weighs little, so that it yields to harmless marks that are truly like it.
 WEIGHT, UNUSUAL_WEIGHT, MARK_WEIGHT = 0.6, 0.1, 0.5
-# But it weighs more if it outshines the harmless lines of this share of the images: a power, and its limit.
+# If it outshines the harmless lines in the share OUTSHONE of the images, its weight is multiplied by that
+# ratio to the GLARE_POWER, up to MOST_GLARE.
 OUTSHONE, GLARE_POWER, MOST_GLARE = 0.95, 6, 40
 MARKS_A_CRACK = 2.5  # with fewer, drawn cracks crowd out the few harmless lines that look like them
 WHOLE = 0.6  # of an unusual crack; a shorter stretch of a straight one is just like a scratch
 ROOM = 110  # the side of the square that one crack needs, in the search's unit
 LEAST_ROOM, MOST_ROOM = 3, 100  # cracks in a copy of an image
 LENT_SHARE = 0.25  # of the cracks in a copy, which are cut from panels if there are any
-CUTTINGS, LONGEST_MARK = 40, 250  # from one image; and in the search's unit
+CUTTINGS = 40  # harmless marks that are cut out of one image
+LONGEST_MARK = 250  # of those, in the search's unit
 SLENDER = 4  # a mark whose span, squared, is this many times its area is a line
-DROPS, REPEATS = 0.1, 5  # other marks are cut out less often than lines, and lines are scattered more often
+DROPS = 0.1  # the chance that another mark is cut out, beside a line's
+REPEATS = 5  # a line that was cut out is scattered this many times as often as another mark
 
 
 @dataclass(frozen=True)
@@ -89,9 +94,9 @@ def _harmless_marks(
 
 
 def examples_in(
-    canvas: Canvas, drawn: list[DrawnCrack], mask: Mask, found: Candidates, image: int, *, usual: float
+    canvas: Canvas, drawn: list[DrawnCrack], mask: Mask, found: Candidates, image: int, *, usual: Floats
 ) -> Examples:
-    """`usual` is the conspicuity that harmless lines seldom exceed on the open surface."""
+    """`usual` is the conspicuity that harmless lines seldom exceed, by each of its measures."""
     truth, regions = Truth(canvas.mask > 0), found.regions
     hits, unusual = truth.hits(regions), np.zeros(len(truth.cracks) + 1, bool)
     unusual[[truth.crack_at(crack.paths[0][0]) for crack in drawn if KINDS[crack.kind].unusual]] = True
@@ -104,7 +109,7 @@ def examples_in(
     on_labelled = mask[regions.centres.imag.astype(int), regions.centres.real.astype(int)]
     marks = regions.highest(np.isin(regions.y << 32 | regions.x, places)) & ~regions.highest(on_labelled)
     kept = cracks | (marks & ~hits.touches)
-    glare = np.exp(GLARE_POWER * (conspicuity(found.lines, canvas.flaws.colour)[:, 0] - usual))
+    glare = np.exp(GLARE_POWER * (conspicuity(found.lines, canvas.flaws) - usual)[:, ::2].max(axis=1))
     weights = np.where(odd, UNUSUAL_WEIGHT * glare.clip(1, MOST_GLARE), WEIGHT)
     weights[cracks] *= shares_of(hits.crack[cracks])
     weights[~cracks] = MARK_WEIGHT

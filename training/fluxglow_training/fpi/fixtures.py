@@ -9,7 +9,8 @@ from fluxglow.methods.fpi.silhouette import Plane
 from fluxglow.methods.fpi.usual_light import shortfall, stored
 from fluxglow_training.fpi.survey import SurfaceMaps
 
-WIRE, MOST_WIRE = 0.03, 0.25  # of the outline's length, under which it is wire; and the share that may be
+WIRE = 0.03  # what is thinner than this share of the outline's length is wire
+MOST_WIRE = 0.25  # the share of the outline's area that may be wire
 MOST_OUTSIDE = 0.25  # as a share of the outline's area: what is often lit, and lies outside it
 MOST_BORDER = 0.05  # of the frame's border, that the outline may take
 LEAST_SOLID = 0.65  # of its convex hull

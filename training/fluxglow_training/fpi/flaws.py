@@ -11,15 +11,15 @@ from fluxglow.methods.fpi.settings import ContrastSearch, CrackLook, Flaws, sign
 from fluxglow_training.fpi.truth import Hits, Truth
 
 MOST_EXAMPLES = 200
-FAINT_SHARE, FAINTER = 0.25, 0.8  # a flaw may be this much fainter than all but this share of the cracks
+# A mark is as bright as a flaw from FAINTER times the quantile FAINT_SHARE of the cracks' heights.
+FAINT_SHARE, FAINTER = 0.25, 0.8
 GUESS_WEIGHT = 3  # the guess counts for as much as so many labelled cracks
 # The ranges of the guess are wide on purpose. Lengths are in the search's unit.
-GUESSED_LENGTH, FINEST_WIDTH = (25, 250), (3, 6)
-GUESSED_WIDTH = (
-    0.85,
-    2.2,
-)  # times the finest width, so that a drawn crack is no sharper than the lens allows
-FAINTEST_DARK, DARK_RANGE = (0.1, 0.25), 4  # shares of the background; the strongest over the faintest
+GUESSED_LENGTH = (25, 250)
+FINEST_WIDTH = (3, 6)  # the width of the finest marks in the images is clipped to this
+GUESSED_WIDTH = (0.85, 2.2)  # times the finest width, so that no crack is sharper than the lens allows
+FAINTEST_DARK = (0.1, 0.25)  # the share of the light that the faintest dark crack takes is clipped to this
+DARK_RANGE = 4  # the strongest dark crack over the faintest
 BRIGHT_RANGE = 5  # the brightest harmless mark holds the same penetrant, and is this many times the faintest
 LEAST_GRAINS = 3  # but a crack is at least this many times the `grain` of the frame, or some 12 deviations
 

@@ -57,7 +57,7 @@ def forecast(table: RegionTable, held_out: Floats, limits: ChosenLimits) -> dict
     levels = {rate: curve.threshold_at(rate) for rate in CURVE}
     return {
         "images": len(names),
-        "views": len({frame.sample.view for frame in table.frames}),
+        "views": table.view_count,
         "cracked_images": int(curve.cracked.sum()),
         "cracked_specimens": len(set(owners)),
         "cracks": len(missed),
@@ -115,7 +115,7 @@ def summarise(figures: dict[str, Any], thresholds: Thresholds, *, averaged: bool
         *_misses(figures),
         f"  Good parts held up{views}: " + "{good_parts_held_up:.1%} ({good_parts_failed:.1%} failed, "
         "the rest sent to review); at 95% confidence, up to {good_parts_held_up_bound:.0%}.",
-        *["  A quarter of the trees scored each image here. All together, they hold up about 40% fewer."]
+        *["  A quarter of the trees scored each image here. All together, they hold up about a third fewer."]
         * averaged,
     ]
     lines = [line.format_map(figures) for line in lines]

@@ -31,12 +31,15 @@ PAPER_TREES = 100
 # All tuned on the training specimens of the scoreboard's sets.
 SUMMARY = Hyperparameters(hidden_units=(80, 32), weight_decay=0.15, updates=2000)
 MOST_MARKS = 60_000  # harmless candidates that are learnt from
-EASY_LOG_ODDS, EASY_SAMPLING = -4.0, 10  # under this summary, one harmless mark stands for so many
-# Beside a harmless mark's weight of 1. The labelled cracks hold their share against however many are drawn.
-LABELLED_WEIGHT, LABELLED_SHARE = (4.0, 20.0), 0.3
-TREES_A_GROVE, JUDGING_SHARE = 24, 0.2  # of the images, which a tree is not grown on but judged by
+# Of the harmless marks whose summary is under EASY_LOG_ODDS, one in EASY_SAMPLING stands for the rest.
+EASY_LOG_ODDS, EASY_SAMPLING = -4.0, 10
+LABELLED_SHARE = 0.3  # the labelled cracks together weigh this share of what the drawn ones do
+LABELLED_WEIGHT = (4.0, 20.0)  # but each within this range, where a harmless mark weighs 1
+TREES_A_GROVE = 24
+JUDGING_SHARE = 0.2  # of the images, which a tree is not grown on but judged by
 # One fold's score is noisier than the mean of all four, so more harmless marks reach a threshold by it.
-ENSEMBLE_RELIEF = 1.7
+# On six development sets the ratio lay between 1 and 3.
+ENSEMBLE_RELIEF = 1.5
 CHECKED_ROWS = 2000
 
 

@@ -18,12 +18,20 @@ from fluxglow_training.fpi.backbone import WINDOWS, Backbone, GraphBuilder
 from fluxglow_training.fpi.perceptron import Hyperparameters, Perceptron, fit_perceptron, mean_of
 
 # On the training specimens of the scoreboard's real sets, it missed fewer cracks than a linear head did.
-HEAD = Hyperparameters(hidden_units=(64,), weight_decay=1.0, updates=1000)
+HEAD = Hyperparameters(hidden_units=(64,), weight_decay=3.0, updates=1000)
 CRACK_PATCHES, EASY_PATCHES, HARD_PATCHES = 7500, 25_000, 10_000  # of each sort, at most, for one head
-MOST_REPEATS = 10  # of a labelled crack's patches
 HARD_A_PICTURE = 0.01  # the share of a picture's harmless patches that count as its worst
 CLEARANCE = 2  # patches round a crack that are neither crack nor harmless
-LABELLED_SHARE = 0.6  # of the weight of all crack patches, at most; drawn cracks have the rest
+
+
+@dataclass(frozen=True)
+class Head:
+    """Gives the mean of its perceptrons' log-odds."""
+
+    perceptrons: list[Perceptron]
+
+    def __call__(self, features: NDArray[np.floating]) -> Plane:
+        return np.asarray(np.mean([each(features) for each in self.perceptrons], axis=0))
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class Patches:
     def features(self) -> NDArray[np.float16]:
         return np.asarray(np.load(self.path, mmap_mode="r"))
 
-    def map_by(self, head: Perceptron) -> CrackMap:
+    def map_by(self, head: Head) -> CrackMap:
         return self.windows.paste(head(self.features).reshape(len(self.windows.corners), -1))
 
 
@@ -81,16 +89,10 @@ def _sample(
     )
 
 
-def learn_head(pictures: Sequence[Patches], rng: np.random.Generator) -> Perceptron:
+def _learnt(pictures: Sequence[Patches], rng: np.random.Generator) -> Perceptron:
     """Fitted twice: the second time also on the harmless patches that the first took most for cracks."""
-    nothing = np.empty(0, np.int64)
-    labelled, drawn = (
-        _sample(pictures, [p.crack if p.drawn == kind else nothing for p in pictures], CRACK_PATCHES, rng)
-        for kind in (False, True)
-    )
-    wanted = round(LABELLED_SHARE / (1 - LABELLED_SHARE) * len(drawn))
-    repeats = min(MOST_REPEATS, max(1, wanted // max(1, len(labelled))))
-    cracks = np.vstack([np.tile(labelled, (repeats, 1)), drawn])
+    sorts = ([p for p in pictures if p.drawn == drawn] for drawn in (False, True))
+    cracks = np.vstack([_sample(own, [p.crack for p in own], CRACK_PATCHES, rng) for own in sorts if own])
     harmless = _sample(pictures, [p.harmless for p in pictures], EASY_PATCHES, rng)
 
     def fitted(updates: int) -> Perceptron:
@@ -108,10 +110,20 @@ def learn_head(pictures: Sequence[Patches], rng: np.random.Generator) -> Percept
     return fitted(HEAD.updates)
 
 
-def export_network(backbone: Backbone, extractor: Extractor, heads: Sequence[Perceptron]) -> Exported:
+def learn_head(pictures: Sequence[Patches], rng: np.random.Generator, *, labelled: bool) -> Head:
+    """One perceptron learns from all the cracks, and if some are `labelled`, another from those alone.
+
+    Drawn cracks widen what the first will find, but they outnumber a few real ones and blur what is
+    particular to them.
+    """
+    lessons = [pictures, [p for p in pictures if not p.drawn]][: 1 + labelled]
+    return Head([_learnt(own, rng) for own in lessons])
+
+
+def export_network(backbone: Backbone, extractor: Extractor, heads: Sequence[Head]) -> Exported:
     """The backbone and the mean of the heads, which must answer a made-up window as the heads do."""
-    graph = GraphBuilder()
-    model = graph.model(*WINDOWS, mean_of(heads, graph, backbone.features(graph)))
+    graph, perceptrons = GraphBuilder(), [each for head in heads for each in head.perceptrons]
+    model = graph.model(*WINDOWS, mean_of(perceptrons, graph, backbone.features(graph)))
     windows = np.random.default_rng(0).integers(-4, 5, (1, 3, 24, 24)) / 4
-    features = extractor.graph.answer(windows).reshape(-1, len(heads[0].bounds[0]))
+    features = extractor.graph.answer(windows).reshape(-1, len(perceptrons[0].bounds[0]))
     return checked(model, windows, np.mean([head(features) for head in heads], axis=0), 1e-2)

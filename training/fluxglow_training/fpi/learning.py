@@ -18,7 +18,7 @@ from fluxglow.methods.fpi.marks import bright_marks, is_smeared
 from fluxglow.methods.fpi.network import choose_windows
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.probe import take_probe
-from fluxglow.methods.fpi.regions import Ints, grey_of
+from fluxglow.methods.fpi.regions import Floats, Ints, grey_of
 from fluxglow.methods.fpi.settings import NETWORK_GRAPH, ContrastSearch, Flaws, NetworkSettings, sign_of
 from fluxglow.methods.fpi.sizing import measure
 from fluxglow.runtime.progress import track
@@ -30,16 +30,16 @@ from fluxglow_training.fpi.flaws import finest_width, flaws_of
 from fluxglow_training.fpi.folds import FOLDS, fold_of_images
 from fluxglow_training.fpi.forests import Forest, default_forest
 from fluxglow_training.fpi.froc import best_of_each
-from fluxglow_training.fpi.heads import Extractor, Patches, export_network, learn_head
+from fluxglow_training.fpi.heads import Extractor, Head, Patches, export_network, learn_head
 from fluxglow_training.fpi.panels import Lent
 from fluxglow_training.fpi.parallel import each
-from fluxglow_training.fpi.perceptron import Perceptron
 from fluxglow_training.fpi.table import RegionTable, Rows, rows_of, stacked
 from fluxglow_training.fpi.thresholds import worst_lines
 from fluxglow_training.fpi.truth import REACH, Truth
 
 TURNED_IMAGES = 60  # with fewer cracked images, the heads also see them turned and mirrored, up to this many
-SMEAR_IMAGES, SMEAR_MARGIN = 32, 1.25
+SMEAR_IMAGES = 32  # at most, in which smears are measured
+SMEAR_MARGIN = 1.25  # times the height of the second brightest
 PROPOSING = 0.6  # the share of the images in which the network may propose something harmless
 
 
@@ -49,7 +49,7 @@ class _Network:
 
     settings: NetworkSettings
     exported: Exported
-    heads: list[Perceptron]  # for each image, the one that never saw it
+    heads: list[Head]  # for each image, the one that never saw it
     patches: list[list[Patches]]  # for each image: itself, its copies, and then its turns
 
 
@@ -116,9 +116,14 @@ def _network(table: RegionTable, copier: Copier, backbone: Backbone, fold_of: In
     work = partial(_patches, table, copier, extractor, settings)
     patches = list(each(work, range(len(table.frames)), "Looking with the network"))
 
-    def head_without(fold: int) -> Perceptron:
+    # All the heads must be of one make, since one threshold is set on the answers of them all.
+    every_fold_labelled = (
+        len({fold for fold, own in zip(fold_of, patches, strict=True) if len(own[0].crack)}) > 1
+    )
+
+    def head_without(fold: int) -> Head:
         pictures = [own for image in np.flatnonzero(fold_of != fold) for own in patches[image]]
-        return learn_head(pictures, np.random.default_rng([copier.seed, fold]))
+        return learn_head(pictures, np.random.default_rng([copier.seed, fold]), labelled=every_fold_labelled)
 
     heads = [head_without(fold) for fold in track(range(FOLDS), "Teaching the network")]
     unseen = [heads[fold] for fold in fold_of]
@@ -133,7 +138,7 @@ def _network(table: RegionTable, copier: Copier, backbone: Backbone, fold_of: In
 
 
 def _described(
-    table: RegionTable, copier: Copier, network: _Network | None, usual_line: float, image: int
+    table: RegionTable, copier: Copier, network: _Network | None, usual_line: Floats, image: int
 ) -> tuple[Rows, list[Examples]]:
     """The candidates of an image, as a station would find them, and the examples in its copies."""
     pixels, mask, part = _read(table, image)
@@ -163,9 +168,7 @@ def learn(table: RegionTable, lent: Lent, backbone: Backbone | None, seed: int) 
     copier, fold_of = Copier.of(table, lent.cuttings, seed), fold_of_images(table, seed)
     with TemporaryDirectory(prefix="fluxglow-") as folder:
         network = _network(table, copier, backbone, fold_of, Path(folder)) if backbone else None
-        work = partial(
-            _described, table, copier, network, float(np.quantile(worst_lines(table)[:, 0], OUTSHONE))
-        )
+        work = partial(_described, table, copier, network, np.quantile(worst_lines(table), OUTSHONE, axis=0))
         rows, drawn = zip(*each(work, range(len(table.frames)), "Drawing cracks"), strict=True)
     names = list(take_probe(table.search, network.settings if network else None).features)
     counts = (int(own.family.max(initial=-1)) + 1 for own in rows)

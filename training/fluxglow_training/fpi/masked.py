@@ -21,12 +21,15 @@ from fluxglow_training.fpi.perceptron import Hyperparameters, fit_perceptron
 
 CLASSIFIER = Hyperparameters(hidden_units=(24, 12), weight_decay=1e-3, updates=2500)
 POINTS = 45_000  # that it learns from: a third each on the part, close to it, and anywhere off it
-ROUNDS, MOST_TEACHING = 2, 24  # of self-training; and the images in each
+ROUNDS = 2  # of self-training
+MOST_TEACHING = 24  # images in each round
 BLACK = 0.1  # of the part's level
 EXPOSURE, TINT = 0.15, 0.07  # deviations of the logarithms by which a point's light and colours are varied
 USUAL_TURN = (-12, 12)  # degrees, that are tried first
 # Shares of the part's area, in which a silhouette differs from the mask.
-CLOSE_FIT, SAME_PART, FOUND = 0.004, 0.1, 0.25
+CLOSE_FIT = 0.004  # with less, no unusual angle is tried
+SAME_PART = 0.1  # with more, two masks are of different shapes
+FOUND = 0.25  # with more, the image does not show the part
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,8 @@ TRIAL_IMAGES = 12
 OVERSAMPLED = 5  # if nothing is narrower than this, an image loses nothing by being halved
 WIDEST_CRACK = 11  # half of what the spot search takes for background
 LEAST_AREA = 100_000  # no image is reduced to less
-FEWEST_MARKS, AREA_A_MARK = (
-    150,
-    3000,
-)  # a usual image keeps its strongest marks: this many, or one to this area
+# A usual image keeps its strongest marks: one to every AREA_A_MARK square units, and at least FEWEST_MARKS.
+FEWEST_MARKS, AREA_A_MARK = 150, 3000
 MOST_LEAST = 8.0  # a mark of this strength is a candidate however crowded the surface
 
 

@@ -24,15 +24,19 @@ from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.reading import read_whole
 from fluxglow_training.fpi.truth import Truth
 
-FIRST_LOOK, MOST_IMAGES = 6, 96  # that show whether there is a silhouette at all, and that it is learnt from
+FIRST_LOOK = 6  # images that show whether there is a silhouette at all
+MOST_IMAGES = 96  # that it is learnt from
 LEAST_IMAGES, LEAST_SPECIMENS, MOST_SHAPES = 4, 3, 8
 LEAST_CONTRAST = np.log(1.25)
 FAINTER = 3  # with this many times less contrast than any training image, there is no part
 MOST_HAZE = 0.35  # undecided points, as a share of those on the part or off it, whichever are fewer
-RIM, LEAST_SURROUND = 0.06, 0.005  # a part fills the frame if, inside this rim, it leaves less uncovered
+# A part fills the frame if, inside a rim of the share RIM, it leaves under LEAST_SURROUND uncovered.
+RIM, LEAST_SURROUND = 0.06, 0.005
 SAME_SHAPE = 0.04  # the share of a part's area in which two images of it may differ
 MOST_STRAYS = 0.15  # with more images that fit no shape, the parts are not repeatable
-LEAST_TURN, TURN_MARGIN, ANY_ANGLE = 3.0, 0.5, 120  # degrees; the margin is a share of the range seen
+TURN_MARGIN = 0.5  # the range of angles in training is widened each way by this share of itself
+LEAST_TURN = 3.0  # and by at least so many degrees
+ANY_ANGLE = 120  # a part that turned through more degrees may lie at any angle
 MOST_MASKS = 12  # that are read in one view
 GLOWING_SPECIMENS, GLOWING_SHARE = 3, 0.2  # with fewer, a glow is one part's own mark
 

@@ -29,14 +29,14 @@ GAMMA = 1.8  # an 8-bit picture's light is its level to about this power, in the
 RIM = 0.04  # of a frame with no outline, in which a holder may show
 # With no outline: a border this many times darker than the part is a surround, and so is all that is like it.
 DARK_SURROUND, LIKE_SURROUND = 4.0, 1.8
-RING, UNLIKE_SURROUND = 9, 1.3  # cells beyond an outline that show its surround; and a ratio of light
+RING = 9  # cells beyond an outline that show its surround
+UNLIKE_SURROUND = 1.3  # an area this many times lighter or darker is not the surround
 SCALES = np.array([1.0, 2.0, 4.0])  # deviations of the Gaussians whose differences size a mark, in units
-PLAIN_MARK, MOST_MARKS = 4.0, 300  # times the grain by which a mark stands out; and the most in an image
+PLAIN_MARK = 4.0  # times the grain, by which a mark must stand out to be measured
+MOST_MARKS = 300  # in an image
 ROUND = 0.19  # the Hessian's determinant over its trace squared, where one curvature is 3 times the other
-NEIGHBOURS, SURE = (
-    24,
-    3.0,
-)  # marks that judge the focus of a cell; and standard errors before blur is believed
+NEIGHBOURS = 24  # marks that judge the focus of a cell
+SURE = 3.0  # standard errors before blur is believed
 SHARP = 0.3  # the quantile of the surface that stands for good focus
 
 

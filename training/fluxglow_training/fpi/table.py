@@ -52,6 +52,7 @@ class Rows:
     family: Ints  # shared, within an image, by a mark and its parts
     prominence: Floats  # size and contrast
     lines: Floats  # what its conspicuity is worked out from
+    suspicion: Floats
     clean_positive: NDArray[np.bool_]  # it is a good example of a crack
 
 
@@ -72,6 +73,10 @@ class RegionTable(Rows):
     @property
     def label(self) -> NDArray[np.bool_]:
         return self.crack >= 0
+
+    @property
+    def view_count(self) -> int:
+        return len({frame.sample.view for frame in self.frames})
 
     @cached_property
     def specimen(self) -> NDArray[np.str_]:
@@ -139,6 +144,7 @@ def rows_of(found: Candidates, truth: Truth, hits: Hits, image: int) -> Rows:
         found.family,
         found.prominence,
         found.lines,
+        found.suspicion,
         hits.clean_positive,
     )
 

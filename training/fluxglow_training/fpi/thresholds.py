@@ -1,39 +1,51 @@
 """One rule sets every limit: a good part, with all its views, is held up at the target rate.
 
-The checks of frame and part get a share of that rate, and so does the limit on lines. The threshold on scores
-takes what they leave. Each is measured on specimens that it was not learnt from.
+The checks of frame and part get a share of that rate, and so do the limits on lines. The network's own word
+and the forest's score divide what they leave. Each is measured on specimens that it was not learnt from.
 """
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logit
 
 from fluxglow.domain.errors import DataError
-from fluxglow.methods.fpi.conspicuity import BROADEST, NO_LINE, SHORTEST, conspicuity
-from fluxglow.methods.fpi.examiner import beyond_harmless
+from fluxglow.methods.fpi.candidates import UNSUSPECTED
+from fluxglow.methods.fpi.conspicuity import NO_LINE, conspicuity
+from fluxglow.methods.fpi.guards import guard_calls
 from fluxglow.methods.fpi.regions import Flags, Floats
 from fluxglow.methods.fpi.settings import ContrastSearch, Thresholds
-from fluxglow.methods.fpi.usability import CHECKS
 from fluxglow_training.fpi.envelope import Widening, widened_for
 from fluxglow_training.fpi.folds import limit_folds
 from fluxglow_training.fpi.froc import scores_of
 from fluxglow_training.fpi.table import RegionTable
 
 REVIEW_RATE = 0.125  # of good parts: one in eight, which a line can bear
-FALSE_FAIL_SHARE, CHECKS_SHARE, LINES_SHARE, LEAST_SCORES_SHARE = 0.15, 0.2, 0.1, 0.4  # of that rate
-MARGIN_BY_VIEWS = 0.3  # an extreme grows with the logarithm of the number of tries; tuned on six views
-MOST_LINES_SHARE = 0.35
-PLAIN_LENGTH, AS_BRIGHT = 50, 0.15  # in the search's unit; and the logarithm by which a line may fall short
 ENOUGH_SOUND = 20  # images; with fewer, the harmless marks on cracked ones are counted too
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Shares of the rate at which good parts are held up. Set by judgement, and tried on the scoreboard."""
+
+    checks: float = 0.2  # of frame and part, at most
+    lines: float = 0.1
+    fine_lines: float = 0.2
+    least_for_scores: float = 0.4  # whatever those three take
+    false_fails: float = 0.15  # of the good parts that are held up, these may be failed
+
+
+BUDGET = Budget()
 # What nearly all the trees call a crack is never cleared, however many harmless marks scored as much.
-REVIEW_RANGE, FAIL_RANGE = (0.06, 0.95), (0.85, 0.99)
+REVIEW_RANGE, FAIL_RANGE = (0.06, 0.95), (0.85, 0.97)
 # With few images, a handful of odd marks can push the threshold up among the cracks' scores. So it is drawn
 # back towards this score, as far as they leave the rate in doubt. On five development sets the score held
 # 4 to 17% of good images, and a higher one soon passed more cracks.
 LIKELY_CRACK, FEW_IMAGES = 0.7, 75
 DOUBTFUL_BAND = 0.1  # `fail` lies at least this share of the way from `review` to 1
-HARMLESS_MARGIN, GUARDED_MARGIN = 1.25, 1.8  # the second where lines have a limit of their own
+HARMLESS_MARGIN = 1.25  # times the largest and strongest harmless marks, for the paper's method
+GUARDED_MARGIN = 1.8  # the same for ours, where lines have limits of their own
 MOST_TAIL = (0.25, 0.55)  # a limit on lines lies no further past the worst seen: in the open, and at edges
 
 
@@ -47,8 +59,7 @@ class OperatingPoint:
 
     def image_rate(self, table: RegionTable) -> float:
         """For one view, if views are held up independently. If they are not, fewer parts are."""
-        views = len({frame.sample.view for frame in table.frames})
-        return float(1 - (1 - self.review_rate) ** (1 / views))
+        return float(1 - (1 - self.review_rate) ** (1 / table.view_count))
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,15 @@ def worst_harmless(table: RegionTable, values: Floats, least: float) -> Floats:
     return worst
 
 
+def threshold_at_rate(worst: Floats, rate: float) -> float:
+    """The score that the `worst` harmless mark is expected to reach in `rate` of other images.
+
+    Several quantiles about it are averaged, so that it does not hang on one image.
+    """
+    shares = (1 - rate * np.linspace(0.5, 1.5, 5)).clip(0, 1)
+    return float(np.quantile(worst, shares, method="weibull").mean()) + 1e-6 if len(worst) else 0.0
+
+
 def harmless_pareto_front(table: RegionTable) -> list[tuple[float, float]]:
     """The harmless marks that no other beats in both size and contrast, with a margin."""
     marks = np.unique(table.prominence[~table.touches], axis=0)[::-1]
@@ -83,69 +103,75 @@ def harmless_pareto_front(table: RegionTable) -> list[tuple[float, float]]:
     return limits or [(0, 0)]
 
 
-def _like_a_crack(table: RegionTable, length: float, share: float) -> float:
-    """The conspicuity of a line of this `length` that outshines that `share` of the cracks."""
+def worst_lines(table: RegionTable) -> Floats:
+    """In each image, the conspicuity of the worst harmless line, by each of its three measures.
+
+    However clean the parts were, it is no less than that of the shortest line as bright as a faint crack.
+    """
     assert table.flaws and isinstance(table.search, ContrastSearch)
-    lines = [
-        crack.height * np.sqrt(length * min(crack.width_px / table.search.unit, BROADEST))
+    rule, unit = table.search.lines, table.search.unit
+    like_cracks = [
+        crack.height * np.sqrt(rule.shortest * min(crack.width_px / unit, rule.broadest))
         for crack in table.flaws.examples
     ]
-    return float(np.log(np.quantile(lines, share)))
+    worst = worst_harmless(table, conspicuity(table.lines, table.flaws), NO_LINE)
+    return np.asarray(np.maximum(worst, np.log(np.quantile(like_cracks, 0.25))))
 
 
-def worst_lines(table: RegionTable) -> Floats:
-    """In each image, the conspicuity of the worst harmless line: on the open surface, and anywhere."""
-    assert table.flaws
-    worst = worst_harmless(table, conspicuity(table.lines, table.flaws.colour), NO_LINE)
-    # However clean the parts were, a line must be like a faint crack to count.
-    return np.asarray(np.maximum(worst, _like_a_crack(table, SHORTEST, 0.25)))
-
-
-def conspicuous_limits(table: RegionTable, rate: float) -> tuple[float, float] | None:
-    """What harmless lines exceed in `rate` of the images.
+def _gumbel_limits(worst: Floats, rate: float) -> tuple[float, float]:
+    """What the `worst` lines, in the open and anywhere, exceed in `rate` of the images.
 
     A few dozen images say little of the one in a hundred. But an image's worst line is an extreme value, so
     Gumbel's law carries the tail on from the median and the 85th percentile.
     """
-    if not table.flaws or not isinstance(table.search, ContrastSearch):
-        return None
     shares = np.array([0.5, 0.85, 1 - rate])
-    (middle, high, seen), reduced = np.quantile(worst_lines(table), shares, axis=0), -np.log(-np.log(shares))
+    (middle, high, seen), reduced = np.quantile(worst, shares, axis=0), -np.log(-np.log(shares))
     tail = middle + (high - middle) * (reduced[2] - reduced[0]) / (reduced[1] - reduced[0])
     open_surface, anywhere = np.clip(tail, seen + 0.05, seen + MOST_TAIL)
-    if table.search.polarity == "bright":
-        # However straight, a line that glows as a usual crack does is held, if that can be afforded.
-        affordable = np.quantile(worst_lines(table)[:, 0], 1 - rate * MOST_LINES_SHARE / LINES_SHARE)
-        open_surface = min(open_surface, max(_like_a_crack(table, PLAIN_LENGTH, 0.5) - AS_BRIGHT, affordable))
     return float(open_surface), float(max(anywhere, open_surface))
 
 
 def _guards(table: RegionTable, rate: float) -> Thresholds:
     """With thresholds that no score reaches."""
-    lines = conspicuous_limits(table, LINES_SHARE * rate)
-    return Thresholds(
-        review=1, fail=1, harmless=harmless_pareto_front(table), conspicuous=lines, smear=table.smear
-    )
+    guards = Thresholds(review=1, fail=1, harmless=harmless_pareto_front(table), smear=table.smear)
+    if not table.flaws or not isinstance(table.search, ContrastSearch):
+        return guards
+    worst = worst_lines(table)
+    # A fine dark line is mostly the part's own, such as a wire or a machining mark.
+    glows = table.search.polarity == "bright"
+    limits = {
+        "conspicuous": _gumbel_limits(worst[:, :2], BUDGET.lines * rate),
+        "fine_line": float(np.quantile(worst[:, 2], 1 - BUDGET.fine_lines * rate)) if glows else None,
+    }
+    return guards.model_copy(update=limits)
 
 
 def _called_by_guards(table: RegionTable, rate: float) -> Flags:
     called = np.zeros(len(table.features), bool)
     for rest, own in limit_folds(table):
-        rows = own[table.image]
-        excess, larger = beyond_harmless(
-            table.prominence[rows], table.lines[rows], _guards(rest, rate), table.flaws
-        )
-        called[rows] = (excess > 0) | larger
+        called |= own[table.image] & guard_calls(table, _guards(rest, rate), table.flaws).called
     return called
 
 
-def threshold_at_rate(worst: Floats, rate: float) -> float:
-    """The score that the `worst` harmless mark is expected to reach in `rate` of other images.
+def _suspicion_limit(table: RegionTable, scores: Floats, counted: Flags, rate: float) -> float | None:
+    """The network's limit, which takes its share of `rate` of the `counted` images. None with no network.
 
-    Several quantiles about it are averaged, so that it does not hang on one image.
+    The network and the forest divide the rate as they do the labelled cracks that only one of them finds.
+    By Laplace's rule of succession that is evenly where there are few, so a handful cannot silence either.
     """
-    shares = (1 - rate * np.linspace(0.5, 1.5, 5)).clip(0, 1)
-    return float(np.quantile(worst, shares, method="weibull").mean()) + 1e-6 if len(worst) else 0.0
+    if not (table.suspicion > UNSUSPECTED).any():
+        return None
+
+    def limit(values: Floats, share: float) -> float:
+        return threshold_at_rate(worst_harmless(table, values, values.min())[counted], share * rate)
+
+    # Both are judged on every candidate, since one proposal may cover several cracks and count for only one.
+    peaks = table.features[:, table.names.index("network_peak")]
+    by_network, by_forest = (
+        scores_of(table, 1.0 * (own >= limit(own, 1))).cracks > 0 for own in (peaks, scores)
+    )
+    share = (np.sum(by_network & ~by_forest) + 1) / (np.sum(by_network != by_forest) + 2)
+    return max(limit(table.suspicion, share), float(logit(REVIEW_RANGE[0])))
 
 
 def _for_detection(cracks: Floats, share: float) -> float:
@@ -163,29 +189,31 @@ def _for_detection(cracks: Floats, share: float) -> float:
 def choose_limits(
     table: RegionTable, held_out: Floats, point: OperatingPoint, relief: float = 1
 ) -> ChosenLimits:
-    """`relief` is how many times fewer good parts the exported forest holds than its folds do alone."""
+    """`relief` is how many times fewer good parts the exported model holds than its folds do alone."""
     rate, good, worst = point.image_rate(table), good_images(table), worst_harmless(table, held_out, 0)
-    (widening, refused), called = (
-        widened_for(table, good, CHECKS_SHARE * rate),
-        _called_by_guards(table, rate),
-    )
-    if (views := len({frame.sample.view for frame in table.frames})) > 1:
-        # Each view has its own ranges, from few images, and any one of them can hold the part.
-        widening |= {
-            name: max(widening.get(name, 1), 1 + MARGIN_BY_VIEWS * math.log(views)) for name in CHECKS
-        }
-    held = refused | (worst_harmless(table, called * 1.0, 0) > 0)
+    widening, refused = widened_for(table, good, BUDGET.checks * rate)
+    called = _called_by_guards(table, rate)
+
+    def not_held() -> Flags:
+        return np.asarray(good & ~refused & (worst_harmless(table, called * 1.0, 0) == 0))
+
+    unguarded = not_held()
+    left = relief * max(rate - 1 + unguarded.sum() / good.sum(), BUDGET.least_for_scores * rate)
+    if (suspicion := _suspicion_limit(table, held_out, unguarded, left)) is not None:
+        called |= table.suspicion > suspicion
     if point.false_calls is not None:
         review = min(max(scores_of(table, held_out).threshold_at(point.false_calls), 0.01), 1.0)
     elif point.detection is not None:
         review = _for_detection(scores_of(table, held_out).cracks, point.detection)
     else:
-        left = max(rate - float(held[good].mean()), LEAST_SCORES_SHARE * rate)
-        review = float(np.clip(threshold_at_rate(worst[good & ~held], relief * left), *REVIEW_RANGE))
+        by_network = (unguarded.sum() - not_held().sum()) / good.sum()
+        for_forest = max(left - by_network, BUDGET.least_for_scores * left)
+        review = float(np.clip(threshold_at_rate(worst[not_held()], for_forest), *REVIEW_RANGE))
         if relief > 1:
             plausible = threshold_at_rate(worst[good], rate * (1 + FEW_IMAGES / good.sum()))
             review = min(review, max(LIKELY_CRACK, plausible))
-    fail = float(np.clip(threshold_at_rate(worst[good], FALSE_FAIL_SHARE * rate), *FAIL_RANGE))
+    fail = float(np.clip(threshold_at_rate(worst[good], BUDGET.false_fails * rate), *FAIL_RANGE))
     fail = max(fail, review + DOUBTFUL_BAND * (1 - review))
-    scores = {"review": review, "fail": math.ceil(100 * fail - 1e-9) / 100}  # so that it is printed exactly
-    return ChosenLimits(_guards(table, rate).model_copy(update=scores), widening, called, refused)
+    fail = math.ceil(100 * fail - 1e-9) / 100  # so that it is printed exactly
+    limits = {"review": review, "fail": fail, "suspicion": suspicion}
+    return ChosenLimits(_guards(table, rate).model_copy(update=limits), widening, called, refused)

@@ -22,10 +22,8 @@ from fluxglow_training.fpi.table import RegionTable, region_table
 from fluxglow_training.fpi.thresholds import OperatingPoint
 
 UNFIT = 0.5  # a model that expects to pass this share of the parts with one crack is warned of
-CONDEMNING, MOST_PASSED = (
-    8,
-    0.3,
-)  # and not written, if on so many specimens this share of cracked images passed
+# It is not written if it has CONDEMNING cracked specimens, and the share MOST_PASSED of their images passed.
+CONDEMNING, MOST_PASSED = 8, 0.3
 SHORT = 20  # pixels; a shorter crack is hard to tell from a droplet
 
 

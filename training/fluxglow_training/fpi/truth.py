@@ -11,8 +11,11 @@ from fluxglow.methods.fpi.strokes import course, evenly, length_of
 from fluxglow_training.datasets.samples import Mask
 
 REACH = 3  # pixels by which a drawn mask may miss its crack; pieces twice as far apart are still one crack
+# A candidate is a call on a crack if the share MOSTLY of it lies on the crack, or if the share PARTLY does
+# and spans MOSTLY of the crack.
 MOSTLY, PARTLY = 0.4, 0.1
-CLEAN, CRUMB = 0.6, 0.3
+CLEAN = 0.6  # a call is learnt from if this share of it lies on the crack
+CRUMB = 0.3  # and it spans this share of the crack
 
 
 @dataclass(frozen=True)

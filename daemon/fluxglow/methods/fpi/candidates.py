@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi import features, paper
-from fluxglow.methods.fpi.conspicuity import NO_LINE, line_facts
+from fluxglow.methods.fpi.conspicuity import NO_LINE, line_facts, no_lines
 from fluxglow.methods.fpi.context import Context
 from fluxglow.methods.fpi.contrast import Marks, binned, find_marks
 from fluxglow.methods.fpi.network import CrackMap
@@ -19,7 +19,8 @@ from fluxglow.methods.fpi.splitting import with_pieces
 from fluxglow.methods.fpi.tracing import faint_lines, proposals
 
 BY_LINES, BY_NETWORK = 1, 2
-CHAIN_SHARE = 1.5  # a chain is stronger than the mark that it is filed under, and by how much says nothing
+UNSUSPECTED = -20.0  # log-odds
+CHAIN_SHARE = 1.5  # caps `share_of_whole` for a chain, which outweighs the mark that it is filed under
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Candidates:
     names: list[str]
     features: NDArray[np.float32]
     lines: Floats  # as `line_facts` gives them
+    suspicion: Floats  # the network's log-odds for what it proposed, and `UNSUSPECTED` for the rest
     source: Ints  # which search found it: the first, or else `BY_LINES` or `BY_NETWORK`
 
     @property
@@ -48,11 +50,7 @@ class Candidates:
 def _none(regions: Regions) -> Candidates:
     rows = np.empty((0, 0), np.float32)
     nothing = np.empty(0, np.int64)
-    return Candidates(regions, nothing, np.empty((0, 2)), [], rows, _no_lines(0), nothing)
-
-
-def _no_lines(count: int) -> Floats:
-    return np.tile([NO_LINE, NO_LINE, np.nan, np.nan], (count, 1))
+    return Candidates(regions, nothing, np.empty((0, 2)), [], rows, no_lines(0), np.empty(0), nothing)
 
 
 def _by_threshold(pixels: Pixels, grey: Pixels, search: PaperSearch, limit: int) -> Candidates:
@@ -63,9 +61,9 @@ def _by_threshold(pixels: Pixels, grey: Pixels, search: PaperSearch, limit: int)
     rows = paper.describe(pixels, regions).astype(np.float32)
     mean = rows[:, paper.FEATURES.index("grey_mean")] / full_scale(grey)
     prominence = np.column_stack([np.sqrt(regions.sizes), mean if search.polarity == "bright" else 1 - mean])
-    family = np.arange(len(regions))
+    family, unsuspected = np.arange(len(regions)), np.full(len(regions), UNSUSPECTED)
     return Candidates(
-        regions, family, prominence, list(paper.FEATURES), rows, _no_lines(len(rows)), 0 * family
+        regions, family, prominence, list(paper.FEATURES), rows, no_lines(len(rows)), unsuspected, 0 * family
     )
 
 
@@ -139,20 +137,22 @@ class FrameSearch:
         if not len(family):
             return _none(marks.regions)
         sections = sections_of(pixels, self._grey, marks, search)
-        columns, lines = features.describe(marks, sections), _no_lines(len(family))
+        columns, lines = features.describe(marks, sections), no_lines(len(family))
         columns["share_of_whole"] = share = np.append(share, np.ones(len(family) - len(share)))
         if search.revision > 1:
             context = Context(sections, self._part)
             columns["share_of_whole"] = np.minimum(share, CHAIN_SHARE)
-            columns, lines = columns | context.describe(), line_facts(context)
+            columns, lines = columns | context.describe(), line_facts(context, search.lines)
         if search.revision > 2:
             columns["source"] = source.astype(np.float32)
             lines[source > 0, :2] = NO_LINE  # what is conspicuous, the first search finds and outlines better
+        suspicion = np.full(len(family), UNSUSPECTED)
         if crack_map:
             columns |= crack_map.describe(marks.regions)
+            suspicion[source == BY_NETWORK] = crack_map.summits(marks.regions.only(source == BY_NETWORK))
         rows = np.array(list(columns.values()), np.float32).T
         prominence = np.exp(np.column_stack([columns["log_extent"], columns["log_height"]]))
-        return Candidates(marks.regions, family, prominence, list(columns), rows, lines, source)
+        return Candidates(marks.regions, family, prominence, list(columns), rows, lines, suspicion, source)
 
     def with_network(self, crack_map: CrackMap, settings: NetworkSettings) -> Candidates:
         proposed = proposals(self._cells, self._search, crack_map, settings)

@@ -7,50 +7,62 @@ import numpy as np
 
 from fluxglow.methods.fpi.context import Context
 from fluxglow.methods.fpi.regions import CLIPPED, Floats, full_scale
+from fluxglow.methods.fpi.settings import Flaws, LineRule
 from fluxglow.methods.fpi.spines import quantile
 
-# Lengths are in the search's unit.
-SHORTEST, LONGEST = 20, 100  # a shorter mark is no line, and more length than this adds nothing
-BROADEST = 7  # more would favour smears, which are broad and faint
-SLENDER = 2.5  # times its width; a stouter mark is a drop
-SUSTAINED = 0.3  # the light that counts is what all but this share of the line keeps up
-LEAST_DOTS, SUSTAINED_BY_DOTS = 6, 0.75  # so many dots in a row are no accident, and their gaps do not count
-SAME_COLOUR, COLOUR_FADE = 0.12, 0.06  # in shares of red and of blue
-NO_LINE = -20.0
+NO_LINE = -20.0  # the conspicuity of a mark that is too short or too stout to be a line
 
 
-def line_facts(context: Context) -> Floats:
-    """For each candidate: its conspicuity on the open surface and anywhere, and its red and blue shares.
+def no_lines(count: int) -> Floats:
+    return np.tile([NO_LINE, NO_LINE, np.nan, np.nan, 0], (count, 1))
 
-    The shares are NaN where the sensor has clipped, and the colour cannot be told.
+
+def line_facts(context: Context, rule: LineRule) -> Floats:
+    """For each candidate: its conspicuity on the open surface and anywhere, its red and blue shares, and
+    its width in pixels. The shares are NaN where the sensor has clipped, and the colour cannot be told.
     """
     sections = context.sections
     scale, length = full_scale(sections.grey), sections.spines.extent / sections.unit
     # A dark mark takes a share of the light that falls on it, and a glowing one adds its own.
     light = context.height / (scale if sections.sign > 0 else np.abs(context.backgrounds.max(axis=0)) + 1)
-    size = np.log(np.minimum(length, LONGEST) * np.minimum(context.width / sections.unit, BROADEST)) / 2
-    is_line = (length >= SHORTEST) & (sections.spines.extent >= SLENDER * context.width)
+    area = np.minimum(length, rule.longest) * np.minimum(context.width / sections.unit, rule.broadest)
+    is_line = (length >= rule.shortest) & (sections.spines.extent >= rule.slenderness * context.width)
     lit = light > quantile(light, 0.85)[:, None] / 2
-    dotted = (lit[:, 1:] & ~lit[:, :-1]).sum(axis=1) + lit[:, 0] >= LEAST_DOTS
+    dotted = (lit[:, 1:] & ~lit[:, :-1]).sum(axis=1) + lit[:, 0] >= rule.least_dots
 
     def sustained(counted: Floats) -> Floats:
-        return np.where(dotted, quantile(counted, SUSTAINED_BY_DOTS), quantile(counted, SUSTAINED))
+        return np.where(dotted, quantile(counted, rule.dotted_quantile), quantile(counted, rule.quantile))
 
     columns = [
-        np.where(is_line, np.log(sustained(counted) + 1e-7) + size, NO_LINE)
+        np.where(is_line, np.log(sustained(counted) + 1e-7) + np.log(area) / 2, NO_LINE)
         for counted in (light * ~context.explained, light)
     ]
     red, _, blue = quantile(sections.added / sections.added.sum(axis=0), 0.5)
     clipped = quantile(sections.colours[1].max(axis=0), 0.5) > CLIPPED * scale
-    return np.column_stack([*columns, np.where(clipped, np.nan, red), np.where(clipped, np.nan, blue)])
+    shares = (np.where(clipped, np.nan, share) for share in (red, blue))
+    return np.column_stack([*columns, *shares, context.width])
 
 
-def off_colour(red: Floats, blue: Floats, colour: tuple[float, float, float]) -> Floats:
-    """0 in the flaws' `colour`, over 1 in a plainly different one."""
-    apart = np.nan_to_num(np.hypot(red - colour[0], blue - colour[2]))
-    return np.asarray(np.maximum(apart - SAME_COLOUR, 0) / COLOUR_FADE)
+def _beyond(values: Floats, tolerance: float) -> Floats:
+    """0 within the `tolerance`, and 1 at half as much again."""
+    return np.asarray(np.maximum(2 * np.nan_to_num(values) / tolerance - 2, 0))
 
 
-def conspicuity(facts: Floats, colour: tuple[float, float, float]) -> Floats:
-    """Two columns of logarithms, from `line_facts`. A line of another colour than the flaws' counts less."""
-    return np.asarray(facts[:, :2] - off_colour(facts[:, 2], facts[:, 3], colour)[:, None] ** 2)
+def off_colour(red: Floats, blue: Floats, flaws: Flaws) -> Floats:
+    """0 in the flaws' colour, and over 1 in a plainly different one."""
+    return _beyond(np.hypot(red - flaws.colour[0], blue - flaws.colour[2]), flaws.colour_tolerance)
+
+
+def conspicuity(facts: Floats, flaws: Flaws) -> Floats:
+    """From `line_facts`, three columns of logarithms: on the open surface, anywhere, and as a fine line.
+
+    A line of another colour than the flaws' counts less. A fine line lies on the open surface, and is as
+    narrow as a crack and no bluer. That leaves out smears and soaked lint, so its limit can be much lower.
+    """
+    open_surface, anywhere, red, blue, width = facts.T
+    colour = off_colour(red, blue, flaws) ** 2
+    usual_width = float(np.median([crack.width_px for crack in flaws.examples]))
+    broader = _beyond(width / usual_width - 1, flaws.width_tolerance) ** 2
+    bluer = _beyond(blue - flaws.colour[2], flaws.blue_tolerance) ** 2
+    fine = np.maximum(open_surface - colour - broader - bluer, NO_LINE)
+    return np.column_stack([open_surface - colour, anywhere - colour, fine])

@@ -17,7 +17,8 @@ from fluxglow.runtime.cores import on_all_cores
 SPOT_WIDTH = 11  # anything wider is background
 SPOT_LEVEL = 2.75  # times the top-hat's local median: about 3.5 deviations above the background
 SPOT_SHOULDER = 0.3  # a cell under this share of a close neighbour is its glow, or another mark
-BAND, BAND_MARGIN = 320, 32  # rows searched at a time, and all that their filters reach beyond them
+BAND = 320  # rows that are searched at a time
+BAND_MARGIN = 32  # rows beyond a band that its filters reach
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Finding cracks in a penetrant frame with a trained model."""
 
-import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,21 +16,20 @@ from fluxglow.domain.result import Indication, Intervals
 from fluxglow.domain.scene import Scene
 from fluxglow.methods.fpi import causes
 from fluxglow.methods.fpi.candidates import Candidates
-from fluxglow.methods.fpi.conspicuity import conspicuity
 from fluxglow.methods.fpi.detector import FpiDetector
+from fluxglow.methods.fpi.guards import GuardCalls, guard_calls
 from fluxglow.methods.fpi.identity import could_be_a_crack, part_faults
 from fluxglow.methods.fpi.indications import IndicationSizer
 from fluxglow.methods.fpi.marks import bright_marks, is_smeared
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.regions import Flags, Floats, grey_of
-from fluxglow.methods.fpi.settings import Flaws, FpiSettings, Thresholds, sign_of
+from fluxglow.methods.fpi.settings import FpiSettings, sign_of
 from fluxglow.methods.fpi.sizing import StrokeSize, measure
 from fluxglow.methods.fpi.usability import fault_in, faults_in, measure_frame
 from fluxglow.methods.fpi.usual_light import dark_area
 from fluxglow.methods.fpi.views import PartMatch, Views, judged_area, measure_view
 
 MAX_CALLS, MAX_MARKS = 200, 2000  # that are sized and reported
-GLARING = np.log(1.5)  # a line this far over the limit of conspicuity is a crack, whatever it scores
 IN_FAULTY_FRAME = "looks like a crack, in a frame that cannot be trusted"
 WATCHED = ("brightness", "grain", "sharpness")  # for drift, with the number of candidates
 
@@ -47,25 +45,14 @@ class ScoredCandidates:
     grey: Pixels
     candidates: Candidates
     scores: Floats
-    excess: Floats  # of its conspicuity over the limit, as a logarithm
+    guards: GuardCalls
     called: Flags  # it is, or is part of, an indication
     measures: dict[str, float]
     faults: list[Cause]  # why the frame cannot pass
     trusted: bool = True  # what was found in it stands all the same
 
 
-def beyond_harmless(
-    prominence: Floats, lines: Floats, thresholds: Thresholds, flaws: Flaws | None
-) -> tuple[Floats, Flags]:
-    """No score clears a line whose conspicuity exceeds its limit, or a mark larger or stronger than any."""
-    (size, contrast), limits = prominence.T, np.array(thresholds.harmless)
-    larger = np.all((size > limits[:, :1]) | (contrast > limits[:, 1:]), axis=0)
-    if not (flaws and thresholds.conspicuous):
-        return np.full(len(larger), -np.inf), larger
-    return np.max(conspicuity(lines, flaws.colour) - thresholds.conspicuous, axis=1), larger
-
-
-def _telling(faults: list[Cause]) -> list[Cause]:
+def _worth_naming(faults: list[Cause]) -> list[Cause]:
     """The likeliest cause, and all that may be facts about the part, so that a second run cannot undo them.
 
     A spoiled image makes any surface look unfamiliar, so that is no such fact unless it is the first.
@@ -99,22 +86,21 @@ class FpiExaminer:
             found = self.detector.candidates(pixels, grey, part, usable.regions)
         except UnusableImageError as flood:
             measures = measure_frame(pixels, grey, search, judged_area(grey.shape, part))
-            return _telling([*strangers, *faults_in(measures, usable.ranges), flood.cause])
+            return _worth_naming([*strangers, *faults_in(measures, usable.ranges), flood.cause])
         # The forest runs without Python's lock, so on a second core it takes nothing from the measuring.
         with ThreadPoolExecutor(1) as beside:
             scoring = beside.submit(self.detector.scores, found)
             measures = measure_view(pixels, grey, search, part, found.spots)
         scores = scoring.result()
-        excess, called = self.calls(found, scores)
+        guards, called = self.calls(found, scores)
         watched = {name: measures[name] for name in WATCHED} | {"candidates": float(found.count)}
-        seen = ScoredCandidates(pixels, grey, found, scores, excess, called, watched, strangers)
+        seen = ScoredCandidates(pixels, grey, found, scores, guards, called, watched, strangers)
         return self._checked(seen, sighting, measures)
 
-    def calls(self, found: Candidates, scores: Floats) -> tuple[Floats, Flags]:
-        """The excess of each candidate's conspicuity, and whether it is called."""
-        thresholds = self.settings.thresholds
-        excess, larger = beyond_harmless(found.prominence, found.lines, thresholds, self.settings.flaws)
-        return excess, (scores >= thresholds.review) | (excess > 0) | larger
+    def calls(self, found: Candidates, scores: Floats) -> tuple[GuardCalls, Flags]:
+        """What the guards make of each candidate, and whether it is called, by them or by its score."""
+        guards = guard_calls(found, self.settings.thresholds, self.settings.flaws)
+        return guards, guards.called | (scores >= self.settings.thresholds.review)
 
     def _grey(self, pixels: Pixels) -> Pixels:
         with suppress(IndexError):
@@ -139,7 +125,7 @@ class FpiExaminer:
             trusted = bool(seen.called.any()) and not fault_in(
                 measure_frame(seen.pixels, seen.grey, self.settings.search, rest), ranges
             )
-        faults, light = _telling([*seen.faults, *of_part, *of_frame]), sighting.view.light
+        faults, light = _worth_naming([*seen.faults, *of_part, *of_frame]), sighting.view.light
         if light and not faults and (dark := dark_area(seen.pixels, part.pose if part else None, light)):
             faults = [causes.AREA_DARK(x_px=dark[0], y_px=dark[1])]
         return replace(seen, faults=faults, trusted=trusted)
@@ -181,10 +167,12 @@ class FpiExaminer:
         calls = calls[np.argsort(-seen.scores[calls], kind="stable")]
         if len(calls) > MAX_CALLS and seen.trusted:
             doubts.append(causes.TOO_MANY_MARKS(listed=MAX_CALLS, count=len(calls), what="calls"))
-        sizer, indications = IndicationSizer(seen.grey, self.settings.search, part), []
+        sizer, indications = IndicationSizer(seen.grey, self.settings.search, part, self.settings.sizing), []
         for size, own in sizer.indications(seen.candidates, seen.scores, called, calls[:MAX_CALLS]):
             score = float(seen.scores[own].max())
-            doubt = self._doubt(score, float(seen.excess[own].max())) if seen.trusted else IN_FAULTY_FRAME
+            doubt = (
+                seen.guards.doubt(own, score, self.settings.thresholds) if seen.trusted else IN_FAULTY_FRAME
+            )
             indications.append(self._sized(size, scale, score, doubt))
         return sorted(indications, key=lambda indication: -indication.score)
 
@@ -202,11 +190,11 @@ class FpiExaminer:
         outlines = [np.array(indication.outline_px, np.int32) for indication in indications]
         sign = sign_of(self.settings.search)
         sizes = (measure(seen.grey, cells, cell, sign) for cells, cell in found[:MAX_MARKS])
-        smear = self.settings.thresholds.smear
+        thresholds = self.settings.thresholds
         marks = (
             self._sized(size, scale, 0, None)
             for size in sizes
-            if not (is_smeared(size) and size.height <= smear)
+            if not (is_smeared(size, thresholds.smeared) and size.height <= thresholds.smear)
         )
         return [
             mark.model_copy(update={"kind": "mark", "intervals_mm": None})
@@ -229,14 +217,3 @@ class FpiExaminer:
             doubt=doubt,
             outline_px=size.outline,
         )
-
-    def _doubt(self, score: float, excess: float) -> str | None:
-        thresholds = self.settings.thresholds
-        if score >= thresholds.fail or excess > (0 if score >= thresholds.review else GLARING):
-            return None
-        if score >= thresholds.review:
-            shown = math.floor(100 * score) / 100  # rounded up, it could read as the threshold does
-            return f"may be a crack: it scores {shown:.2f}, and {thresholds.fail:.2f} would fail the part"
-        if excess > 0:
-            return "is a longer and brighter line than harmless marks were in the training images"
-        return "is larger or stronger than any harmless mark in the training images"

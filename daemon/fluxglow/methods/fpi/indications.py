@@ -12,18 +12,12 @@ from fluxglow.methods.fpi.joining import joined, without_rings
 from fluxglow.methods.fpi.lines import ALONG
 from fluxglow.methods.fpi.part import RING, PlacedPart
 from fluxglow.methods.fpi.regions import Flags, Floats, Ints, Regions
-from fluxglow.methods.fpi.settings import ContrastSearch, Search, sign_of
+from fluxglow.methods.fpi.settings import ContrastSearch, Search, SizingRule, sign_of
 from fluxglow.methods.fpi.sizing import StrokeSize, measure
 from fluxglow.methods.fpi.strokes import Points
 
-# In the search's unit. More of a usual glow than this is no ring round a hole, and counts as a crack's.
-LONGEST_RING = 60
 FOLLOWED = 0.5  # a coarse candidate is left out if spots that were called span this share of it
-LENGTH_WEIGHT = 1.5  # log-odds that a call gains, in the choice of a core, by being e times as long
 SCORE_NOISE = 0.04  # scores this near to 1 say nothing of which is better
-TIPS = 1.25  # what lengthens a core by less than this is its own faint tips
-# On simulated dirty blades, nine cracks in ten lay between these shares of the reading and of the whole.
-SHORTEST, LONGEST = 0.75, 1.05
 
 
 @dataclass(frozen=True)
@@ -31,6 +25,7 @@ class IndicationSizer:
     grey: Pixels
     search: Search
     part: PlacedPart | None
+    rule: SizingRule
 
     @property
     def _reads_cores(self) -> bool:
@@ -52,7 +47,7 @@ class IndicationSizer:
             return off_glow
         longest = max(sized(np.append(cells, glowing)), off_glow, key=lambda size: size.length)
         on_glow = longest.length - off_glow.length
-        if on_glow > LONGEST_RING * max(1, cell / 2):
+        if on_glow > self.rule.longest_ring * max(1, cell / 2):
             return longest
         return replace(
             off_glow, length=max(off_glow.length, on_glow * self._reads_cores), longest=longest.length
@@ -76,11 +71,12 @@ class IndicationSizer:
         for cells, own in joined(regions, shaping, list(dict.fromkeys(stand_in.tolist()))):
             size = self._size(cells, _cells(found.regions, own), regions.cell)
             if self._reads_cores:
-                core = _core(found.regions, scores, own)
+                core = _core(found.regions, scores, own, self.rule.length_weight)
                 read = self._size(_cells(regions, core), _cells(found.regions, core), regions.cell)
-                read = read if read.length * TIPS < size.length else size
-                longest = LONGEST * max(size.length, size.longest)
-                size = replace(size, length=read.length, width=read.width, shortest=SHORTEST, longest=longest)
+                read = read if read.length * self.rule.tips < size.length else size
+                shortest, slack = self.rule.interval
+                longest = slack * max(size.length, size.longest)
+                size = replace(size, length=read.length, width=read.width, shortest=shortest, longest=longest)
             yield size, calls[np.isin(stand_in, own)]
 
 
@@ -88,10 +84,10 @@ def _cells(regions: Regions, chosen: Ints) -> Points:
     return np.concatenate([regions.cells(index) for index in chosen])
 
 
-def _core(regions: Regions, scores: Floats, calls: Ints) -> Ints:
+def _core(regions: Regions, scores: Floats, calls: Ints, length_weight: float) -> Ints:
     """The `calls` that overlap no better one: non-maximum suppression, with a bias to length."""
     log_odds = np.log((scores[calls] + SCORE_NOISE) / (1 + SCORE_NOISE - scores[calls]))
-    merit = log_odds + LENGTH_WEIGHT * np.log(np.hypot(*regions.boxes[calls, 2:].T))
+    merit = log_odds + length_weight * np.log(np.hypot(*regions.boxes[calls, 2:].T))
     best, *rest = calls[np.argsort(-merit, kind="stable")]
     kept = np.array([best])
     for call in rest:

@@ -1,12 +1,11 @@
 """The line search: faint contrast, added up along each of several directions."""
 
-from functools import cache
-
 import cv2
 import numpy as np
 
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi.regions import Floats, Ints
+from fluxglow.methods.fpi.released import lines_by_convolution
 
 # Lengths are in cells.
 ACROSS, ALONG = 1.3, 8.0  # deviations of the line filter
@@ -17,30 +16,8 @@ LEAST_RESPONSE = 1e-3  # keeps a blank area from making much of nothing
 # Adding a picture to itself, moved by each of these in turn, is close to a blur of `ALONG`.
 STRIDES = (2, 4, 6, 8, 11)
 FIRST_BLUR = 1.19  # with the differences and the rounded strides that follow, it makes `ACROSS`
-TILE, TILE_MARGIN = 256, 24  # a tile stays in the processor's cache; the margin is all that the strides reach
-
-
-@cache
-def _filters() -> list[Floats]:
-    reach = int(2.5 * ALONG)
-    y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
-    filters = []
-    for angle in ANGLES:
-        turned = (x + 1j * y) * np.exp(-1j * angle)
-        along, across = (turned.real / ALONG) ** 2, (turned.imag / ACROSS) ** 2
-        ridge, wide = (1 - across) * np.exp(-(across + along) / 2), np.exp(-across / 8 - along / 2)
-        filters.append((ridge - wide * ridge.sum() / wide.sum()).astype(np.float32))  # blind to a flat area
-    return filters
-
-
-def _by_filters(light: Floats) -> tuple[Floats, Floats]:
-    """The best response of any direction, and the sum of all their sizes. Revision 1 works this way."""
-    best, total = np.zeros((2, *light.shape), np.float32)
-    for kernel in _filters():
-        response = cv2.filter2D(light, -1, kernel)
-        np.maximum(best, response, out=best)
-        total += np.abs(response)
-    return best, total
+TILE = 256  # so small a tile stays in the processor's cache
+TILE_MARGIN = 24  # as far as the strides reach
 
 
 def _strides(angle: float) -> list[tuple[int, int]]:
@@ -52,11 +29,13 @@ def _strides(angle: float) -> list[tuple[int, int]]:
 
 
 _STRIDES = [_strides(angle) for angle in ANGLES]
-_GAIN = 2 * np.pi * ACROSS**3 * ALONG / 2 ** len(STRIDES)  # to the scale of `_filters`
+_GAIN = 2 * np.pi * ACROSS**3 * ALONG / 2 ** len(STRIDES)  # to the scale of a convolution with a ridge
 
 
 def _tile_by_strides(tile: Floats) -> tuple[Floats, Floats]:
-    """As `_by_filters`, and good only inside the margin. In a flat array, a move is an offset."""
+    """The best response of any direction, and the sum of all their sizes. Both are good only inside the
+    margin. In a flat array, a move is an offset.
+    """
     width = tile.shape[1]
     soft = cv2.GaussianBlur(tile, (0, 0), FIRST_BLUR)
     level, upright, slant = (
@@ -95,7 +74,9 @@ def line_response(cells: Pixels, sign: float, revision: int) -> tuple[Floats, Fl
     light += np.float32(0.05 * cv2.mean(cells)[0] + 1)
     np.log(light, out=light)
     light *= sign
-    best, total = (_by_filters if revision == 1 else _by_strides)(light)
+    best, total = (
+        _by_strides(light) if revision > 1 else lines_by_convolution(light, ACROSS, ALONG, len(ANGLES))
+    )
     level = np.asarray(cv2.blur(total, (SURROUND, SURROUND), light), np.float32)
     level *= LEVEL / len(ANGLES)
     level += LEVEL * LEAST_RESPONSE

@@ -17,7 +17,8 @@ K = TypeVar("K", bound=Hashable)
 
 LIKE_AREA = np.log(1.25)  # an outline whose area differs more from the silhouette's is not tried
 MOST_TRIED = 12  # each takes about a tenth of a second
-CLEARLY, LEAST_MISFIT = 0.5, 0.0005  # another outline must leave under this share of the misfit, less this
+# Another outline fits clearly better if its misfit is under CLEARLY times ours, less LEAST_MISFIT.
+CLEARLY, LEAST_MISFIT = 0.5, 0.0005
 
 
 @lru_cache(1024)

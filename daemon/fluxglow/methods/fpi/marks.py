@@ -8,7 +8,7 @@ from fluxglow.methods.fpi.conspicuity import off_colour
 from fluxglow.methods.fpi.contrast import SPOT_WIDTH, background_of, binned, find_marks, top_hat
 from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.regions import CLIPPED, Flags, Regions, full_scale
-from fluxglow.methods.fpi.settings import LEAST_STRENGTH, ContrastSearch, Flaws, Search, sign_of
+from fluxglow.methods.fpi.settings import LEAST_STRENGTH, SMEARED, ContrastSearch, Flaws, Search, sign_of
 from fluxglow.methods.fpi.sizing import StrokeSize
 from fluxglow.methods.fpi.strokes import Points
 
@@ -17,12 +17,12 @@ WIDE = 4  # a second search, with cells this many times larger, finds what is to
 CORE = 0.3  # of a region's peak: what is fainter is its halo, or a fainter mark that touches it
 SUMMIT = 0.9  # of the highest cell within two
 LEAST_CONTRAST = 2.0  # times the search's level, for a model that does not know how bright a flaw is
-SMEAR_WIDTH, SMEAR_ELONGATION = 8, 1.6  # in pixels; and its length over that. A pore's glow is round
 
 
-def is_smeared(size: StrokeSize) -> bool:
-    """It has the form of a wiped film. If it is no brighter than such marks were in training, it is one."""
-    return size.width >= SMEAR_WIDTH and size.length >= SMEAR_ELONGATION * size.width
+def is_smeared(size: StrokeSize, smeared: tuple[float, float] = SMEARED) -> bool:
+    """It is broad and drawn out, as a wiped film is. A pore's glow is round."""
+    least_width, elongation = smeared
+    return size.width >= least_width and size.length >= elongation * size.width
 
 
 def _like_flaws(pixels: Pixels, found: Regions, sign: float, flaws: Flaws) -> Flags:
@@ -41,7 +41,7 @@ def _like_flaws(pixels: Pixels, found: Regions, sign: float, flaws: Flaws) -> Fl
         levels[own], added[own] = around[places], top_hat(around, sign)[places] + 0.5
     red, _, blue = added.T / added.sum(axis=1)
     clipped = levels.max(axis=1) > CLIPPED * full_scale(pixels)
-    return np.asarray(clipped | (off_colour(red, blue, flaws.colour) < 1))
+    return np.asarray(clipped | (off_colour(red, blue, flaws) < 1))
 
 
 def _cores(

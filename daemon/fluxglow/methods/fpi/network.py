@@ -6,6 +6,7 @@ Training and the station both cut and level their windows here.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -117,17 +118,29 @@ class CrackMap:
     log_odds: Plane  # NaN where the network did not look
     patch_px: int
 
+    @cached_property
+    def _filled(self) -> Plane:
+        return np.nan_to_num(self.log_odds, nan=float(np.nanmin(self.log_odds)))
+
+    def _patches(self, regions: Regions) -> tuple[Ints, Ints]:
+        """The row and the column of the patch in which each cell lies."""
+        places, (rows, columns) = regions.centres / self.patch_px, self.log_odds.shape
+        y, x = (np.round(axis).astype(np.int64) for axis in (places.imag, places.real))
+        return np.minimum(y, rows - 1), np.minimum(x, columns - 1)
+
+    def summits(self, regions: Regions) -> Floats:
+        """For each region, the highest mean of two adjoining patches on it or next to it."""
+        if not len(regions):
+            return np.empty(0)
+        around = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+        pairs = (self._filled + cv2.dilate(self._filled, around)) / 2
+        return regions.highest(cv2.dilate(pairs, np.ones((3, 3), np.uint8))[self._patches(regions)])
+
     def describe(self, regions: Regions) -> dict[str, Floats]:
         """Each rises with the network's belief. A candidate that it did not see gets even odds."""
-        seen = ~np.isnan(self.log_odds)
-        filled = np.where(seen, self.log_odds, self.log_odds[seen].min())
-        places = regions.centres / self.patch_px
-        x, y = (
-            np.minimum(v.round().astype(int), n - 1)
-            for v, n in zip((places.real, places.imag), seen.shape[::-1], strict=True)
-        )
-        looked = seen[y, x]
-        along, count = values_at(filled, places), regions.total(looked)
+        filled, (y, x) = self._filled, self._patches(regions)
+        looked = ~np.isnan(self.log_odds[y, x])
+        along, count = values_at(filled, regions.centres / self.patch_px), regions.total(looked)
         columns = {
             "network_peak": regions.highest(along),
             "network_mean": regions.total(along * looked) / np.maximum(count, 1),

@@ -24,19 +24,24 @@ Mask = NDArray[np.uint8]
 
 # Lengths are in points of the small picture.
 CERTAIN = 0.9  # the share of the training images that must agree on a point for it to be checked
-USUAL_GLOW = 0.25  # a point that glowed in this share of them explains a glow
+FULL_CHANGE = 0.9  # a difference in cover by which a point has turned from part to surround, or back
+USUAL_GLOW = 0.25  # a point that glowed in this share of the training images explains a glow
 LEAST_STEP = 2.2  # pixels that a point of depth counts for at least, so that a glow is as wide in any frame
 EDGE_BAND = 2.5  # penetrant creeps back this far over an edge
-# Shares of the part's area. It is the same part if little is wrong, or if the rest is there and no more.
-SAME_SHAPE, MOST_MISSING, NOTHING_EXTRA = 0.05, 0.45, 0.01
+SAME_SHAPE = 0.05  # with a smaller share of its area wrong, it is the same part
+# It is also the same part, broken, if at most these shares of its area are missing and added.
+MOST_MISSING, NOTHING_EXTRA = 0.45, 0.01
 FILLED = 0.75  # a hole whose darkest point has more cover than this cannot be seen
-RING, DARK_AT_TIMES, FLOODED_HOLE = 0.75, 0.98, 10  # of the glow; of the cover; the widest such hole
+RING = 0.75  # a point that glowed in this share of the training images is the part's own glow
+FLOODED_HOLE = 10  # a ring of glow up to this wide is taken for a hole that its own light fills
+DARK_AT_TIMES = 0.98  # but only if its middle looked like the part in a smaller share of the images
 LEAST_FEATURE = 4  # points in the smallest hole or glow that is looked for
-OUTLINE_SLACK = 0.6
+OUTLINE_SLACK = 0.6  # by which a drawn outline may stray from the true one
 # In deviations of the surround. They lie well apart, so that no point flickers from one past the other.
 PLAIN_RISE, LOST_RISE = 4.0, 1.5
 USUALLY_LIT = 0.3  # a point that rose plainly in this share of the training images is on the part
-DIM_WIDTH, LEAST_DIM = 9, 0.01  # a narrower dim area is an edge's halo; the second is a share of the part's
+DIM_WIDTH = 9  # a narrower dim area is an edge's halo
+LEAST_DIM = 0.01  # the smallest dim area that counts, as a share of the part's
 RIM_WIDTH = 8  # of the band about a hole's rim in which it is compared
 FEATURE_SIDE = 7  # of the square in which a small feature of the outline is compared
 GLOW_WIDTH = 11  # a glow's height is measured from the background within this
@@ -320,7 +325,7 @@ class PlacedPart:
         """How far, on average, the rim of the worst hole lies from the template's."""
         errors = [0.0]
         for ring in self.template.rims:
-            wrong = np.abs(self._cover.ravel()[ring] - self.template.cover.ravel()[ring]) >= CERTAIN
+            wrong = np.abs(self._cover.ravel()[ring] - self.template.cover.ravel()[ring]) >= FULL_CHANGE
             errors.append(RIM_WIDTH * float(wrong.mean()))
         return max(errors)
 
@@ -370,7 +375,7 @@ class PlacedPart:
             "hole_error": step * self._hole_error(),
             "hole_shift": step * self._hole_shift(),
             "edge_width": self._edge_width(pixels),
-            "feature_cut": step * _patch_side((gain <= -CERTAIN) & (self.template.body > 0)),
-            "feature_filled": step * _patch_side(gain >= CERTAIN),
+            "feature_cut": step * _patch_side((gain <= -FULL_CHANGE) & (self.template.body > 0)),
+            "feature_filled": step * _patch_side(gain >= FULL_CHANGE),
             "glow_height": self._glow_height(pixels, sign),
         }

@@ -21,11 +21,10 @@ from fluxglow.methods.fpi.usability import measure_frame
 
 # Wide enough for another processor or OpenCV build, which round differently.
 TOLERANCE = 0.03
-# These follow single samples of the crest, which all move if one cell at a tip rounds the other way.
-TOUCHY, TOUCHY_TOLERANCE = (
-    ("_bow_", "_kink_", "_flicker_", "_tip_", "_form_", "onward", "sharpness_spread"),
-    0.25,
-)
+# Features with these in their names follow single samples of the crest, which all move if one cell at a tip
+# rounds the other way.
+TOUCHY = ("_bow_", "_kink_", "_flicker_", "_tip_", "_form_", "onward", "sharpness_spread")
+TOUCHY_TOLERANCE = 0.25
 SIZE_TOLERANCE = 0.005
 FRAGMENTS = ((28, 38), (42, 52), (58, 61), (64, 69))  # the columns of cells that each one spans
 
@@ -97,8 +96,9 @@ def check_probe(search: Search, trained: ReferenceValues, network: NetworkSettin
     """Raise `ModelError` unless this version computes everything as the model's training did."""
     here = take_probe(search, network)
     _compare(here.features, trained.features, TOLERANCE)
-    # A model of format 1 uses only some of the measures.
-    used = {name: value for name, value in here.measures.items() if name in trained.measures}
-    _compare(used, trained.measures, 1e-4)
+    # An earlier model lacks some measures, and has others that are no longer taken.
+    used = [name for name in here.measures if name in trained.measures]
+    ours, theirs = ({name: each.measures[name] for name in used} for each in (here, trained))
+    _compare(ours, theirs, 1e-4)
     if trained.sizes:
         _compare(here.sizes, trained.sizes, 0, SIZE_TOLERANCE)

@@ -22,7 +22,8 @@ OUTLIER = 0.25  # a difference in cover beyond this counts less and less, as at 
 NEAR_EDGE = 0.46  # from half cover
 MOST_ZOOM = 1.25
 RIVAL = 1.15  # an angle whose misfit is within this factor of the best may be the true one
-RIVAL_AREA, FEW_POINTS = 2, 4  # the same for the area that differs, with these points added
+# So may one that leaves up to RIVAL_AREA times as many points wrong, and FEW_POINTS more.
+RIVAL_AREA, FEW_POINTS = 2, 4
 OTHER_ANGLE = np.radians(2 * FINE_TURN)  # angles that lie closer are one
 MOST_DIPS = 48  # angles that are settled and compared: one for each tooth of a gear
 

@@ -1,4 +1,8 @@
-"""Everything in a penetrant model but its forest: how to search, when to call, and what a good frame is."""
+"""Everything in a penetrant model but its graphs: how to search, when to call, and what a good frame is.
+
+A model stores every field, so changing a default here changes only the models that are trained afterwards.
+Formats 1 and 2 lack some fields, and take their defaults.
+"""
 
 import base64
 from typing import Annotated, Any, Literal
@@ -11,11 +15,13 @@ from pydantic import Field, model_validator
 from fluxglow.domain.frame import PixelFormat
 from fluxglow.domain.planes import Packed
 from fluxglow.domain.strict import Strict
+from fluxglow.methods.fpi.released import from_format_1
 
 Polarity = Literal["bright", "dark"]
 Channel = Literal[0, 1, 2] | None  # red, green, blue, or grey
 GRAPH, SUMMARY_GRAPH, NETWORK_GRAPH = "forest", "summary", "network"
 LEAST_STRENGTH = 1.5  # noise alone seldom makes a stronger mark
+SMEARED = (8, 1.6)  # the least width in pixels, and length over width, of simulated smears
 
 
 class PaperSearch(Strict):
@@ -27,6 +33,30 @@ class PaperSearch(Strict):
     local: bool  # measured from the local background, not from black
 
 
+class LineRule(Strict):
+    """How a line's conspicuity is measured. Lengths are in the search's unit. Tuned on simulated plates."""
+
+    shortest: float = 20  # a shorter mark is no line
+    longest: float = 100  # more length than this adds nothing
+    broadest: float = 7  # nor does more width, which would favour smears
+    slenderness: float = 2.5  # length over width; a stouter mark is a drop
+    quantile: float = 0.3  # of the light along the line, which is taken as its brightness
+    least_dots: int = 6  # with so many dots in a row, the gaps between them do not count
+    dotted_quantile: float = 0.75  # and this quantile is taken instead
+
+
+class SizingRule(Strict):
+    """How an indication's length and its interval are read. Tuned on simulated dirty blades."""
+
+    longest_ring: float = 60  # in the search's unit: more of a usual glow is no ring round a hole
+    length_weight: float = (
+        1.5  # log-odds that a call gains, in the choice of a core, by being e times as long
+    )
+    tips: float = 1.25  # what lengthens a core by a smaller factor is its own faint tips
+    # Nine cracks in ten lay between the first times the core's length and the second times the whole's.
+    interval: tuple[float, float] = (0.75, 1.05)
+
+
 class ContrastSearch(Strict):
     """Regions that stand out from the noise round them, described by their shape, profile and colour."""
 
@@ -36,8 +66,11 @@ class ContrastSearch(Strict):
     polarity: Polarity
     cell: Literal[1, 2, 4, 8]  # pixels are binned into squares of this side for the search
     least: float = Field(ge=0)  # a region of less strength is no candidate
-    # That of the model's format. A model is searched and described as it was in its training.
+    # That of the model's format, since a model is searched and described as it was in its training.
+    # Revision 2 added strands, chains, `Context` and limits on lines. Revision 3 added the feature `source`,
+    # and reads a length on an indication's core.
     revision: Literal[1, 2, 3] = 1
+    lines: LineRule = LineRule()
 
     @property
     def unit(self) -> float:
@@ -88,15 +121,25 @@ class Flaws(Strict):
     colour: tuple[float, float, float]  # the shares of red, green and blue in the light that they add
     faint: float  # a mark of less height, as a share of full scale, is not as bright as a flaw
     examples: list[CrackLook] = Field(min_length=1)
+    # How far a mark may differ and still count in full. Set between simulated cracks, lint and smears.
+    colour_tolerance: float = Field(0.12, gt=0)  # a distance in the shares of red and blue
+    blue_tolerance: float = Field(0.05, gt=0)  # for a fine line: in the share of blue
+    width_tolerance: float = Field(0.5, gt=0)  # for a fine line: as a share of the cracks' usual width
 
 
 class Thresholds(Strict):
+    """When a candidate is called. Training sets each one whose origin is not given here."""
+
     review: float = Field(gt=0, le=1)
     fail: float = Field(gt=0, le=1)
     # Pairs of size and contrast. A candidate that fits under none of them goes to review whatever its score.
     harmless: list[tuple[float, float]] = Field(min_length=1)
     # No line that is more conspicuous is cleared: on the open surface, and where geometry may explain it.
     conspicuous: tuple[float, float] | None = None
+    glaring: float = Field(1.5, ge=1)  # a line this many times over either limit is a crack; by judgement
+    fine_line: float | None = None  # the limit on a line of the cracks' own width and colour
+    suspicion: float | None = None  # log-odds over which the network's word alone makes a call
+    smeared: tuple[float, float] = SMEARED
     smear: float = 0  # a smeared mark of no more height, as a share of full scale, is no pore
 
 
@@ -184,11 +227,9 @@ class FpiSettings(Strict):
     thresholds: Thresholds
     views: list[View] = Field(min_length=1)
     flaws: Flaws | None = None  # format 1 did not keep them
+    sizing: SizingRule = SizingRule()
 
     @model_validator(mode="before")
     @classmethod
-    def _from_format_1(cls, stored: Any) -> Any:
-        if not isinstance(stored, dict) or "usable" not in stored:
-            return stored
-        rest = {key: value for key, value in stored.items() if key != "usable"}
-        return rest | {"views": [{"usable": stored["usable"]}]}
+    def _upgraded(cls, stored: Any) -> Any:
+        return from_format_1(stored)

@@ -17,7 +17,8 @@ FIT_POINTS = 3000  # at which the lighting is fitted
 FIT_ROUNDS = 3
 BLACK = 0.08  # of the picture's bright level. It is added before the logarithm, to quieten the noise of black
 SOFT_EDGE = 0.6  # the share of the step from surround to part over which `cover` rises from 0 to 1
-SURROUND_ROUNDS, SURROUND_DEVIATIONS = 6, 2.5  # of its fit; and what lies further off is not the surround
+SURROUND_ROUNDS = 6  # of fitting the surround's lighting
+SURROUND_DEVIATIONS = 2.5  # a point that lies further from one round's fit is left out of the next
 EVEN = 0.05  # of the step from surround to part: no surround is taken to vary less
 
 

@@ -14,7 +14,8 @@ from fluxglow.methods.fpi.settings import ContrastSearch, sign_of
 Found = tuple[Marks, Ints]  # more candidates, and for each the whole mark that it belongs with
 
 # In cells.
-LEAST_TANGLE, LEAST_PIECE = 16, 4
+LEAST_TANGLE = 16  # a smaller mark is not split
+LEAST_PIECE = 4
 MOST_OF_WHOLE = 0.7  # a larger piece would only repeat its region
 MOST_OF_EXPLAINED = 0.9  # but even a short stretch of a hole's ring spoils a crack's features
 TWO_COLOURS = 0.12  # how much bluer than its least blue cell a region must be, on average
@@ -22,7 +23,9 @@ SHARP = 0.3  # of the region's sharpest crest
 HEADINGS, HEADING_REACH = 4, np.radians(40)  # strands are sought in these directions, which overlap
 ONE_HEADING = 0.8  # a region whose ridges agree this well is one strand already
 LEAST_STRAND = 7
-CHAIN_GAP, LEAST_LINKS, LONGEST_LINK = 8, 4, 20
+CHAIN_GAP = 8  # the widest gap between two marks of a chain
+LEAST_LINKS = 4  # marks in a chain
+LONGEST_LINK = 20  # a longer mark is no dot
 BRIGHT_LINKS = (6, 16)  # contrasts above which dots are chained too, clear of fainter marks that touch them
 CHAIN_SLENDERNESS = 2.2
 

@@ -20,14 +20,16 @@ GRAIN_PATCH, MARK_PATCH = 16, 32
 MARKS = 80  # patches on the strongest marks, in which the focus is measured
 BLOCK = 8  # points of the thumbnail each way, of which the strongest may become such a patch
 MARK_SURROUND = 5  # points across the area that a mark must stand out from
-OCTAVES = (0.031, 0.062, 0.124)  # cycles a pixel at which the coarse, middle and fine bands start
+OCTAVES = (0.031, 0.124)  # cycles a pixel at which the coarse and the fine band start
 NOISE_BAND = 0.4  # above this, a lens passes nothing and the spectrum is the sensor's noise
 DIRECTIONS, DIRECTION_SHARPNESS = 4, 16
 LIGHTING_TILES = 4
 POOL = 24  # pixels across
-BLOT, BLOT_SURROUND = 12, 200  # pixels across; and the same for what it must stand out from
+BLOT = 12  # pixels across the smallest blot
+BLOT_SURROUND = 200  # pixels across the background that a blot must stand out from
 DARKEST_POOL = 0.02  # keeps a black area from dividing by nothing
-TILES, RIM = 24, 2  # each way, in which a shadow is sought; and those at each edge, where a holder shows
+TILES = 24  # each way, in which a shadow is sought
+RIM = 2  # tiles at each edge that are left out, since a holder may show there
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +79,6 @@ CHECKS = {
     "grain": Check(cause=causes.FRAME_UNFAMILIAR, high=f"is noisy, or {_OTHER}", slack=1.5, floor=2e-5),
     # The floor is high because a little more blur costs a sharp image much, and a soft one little.
     "sharpness": Check(cause=_FOCUS, low=_SOFT, slack=1.28, floor=0.055),
-    "definition": Check(cause=_FOCUS, low=_SOFT, high=_OTHER, slack=1.2, floor=0.01),
     "best_sharpness": Check(cause=_FOCUS, low=_SOFT, slack=1.9, floor=0.002),
     "grain_lean": Check(cause=_FOCUS, low=_STREAKED, high=_STREAKED, slack=1.15, floor=1e-6),
     "grain_slant": Check(cause=_FOCUS, low=_STREAKED, high=_STREAKED, slack=1.15, floor=1e-6),
@@ -203,17 +204,16 @@ def _bands() -> Floats:
 
 
 def _focus(patches: Floats) -> dict[str, float]:
-    """How much of the marks' contrast is left in the finer octaves, in the worst direction and the best.
+    """How much of the marks' contrast is left in the fine octave, in the worst direction and the best.
 
     A lens that is out of focus leaves the sensor's noise as it was, so that is taken off first.
     """
     window = np.outer(*[np.hanning(MARK_PATCH + 2)[1:-1].astype(np.float32)] * 2)
     power = np.abs(np.fft.rfft2((patches - patches.mean(axis=(1, 2), keepdims=True)) * window)) ** 2
     spectrum = (power / (np.sqrt(power.sum(axis=(1, 2), keepdims=True)) + 1e-9)).sum(axis=0)
-    coarse, middle, fine = np.sqrt(np.maximum(np.tensordot(_bands(), spectrum, 2), 0))
+    coarse, fine = np.sqrt(np.maximum(np.tensordot(_bands(), spectrum, 2), 0))
     whole = coarse.mean() + 1e-9
     return {
-        "definition": float(middle.min() / whole),
         "sharpness": float(fine.min() / whole),
         "best_sharpness": float(fine.max() / whole),
     }

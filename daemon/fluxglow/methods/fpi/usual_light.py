@@ -13,10 +13,11 @@ from fluxglow.domain.planes import packed, unpacked
 from fluxglow.methods.fpi.settings import UsualLight
 from fluxglow.methods.fpi.silhouette import Plane
 
-POINTS, TILE = 256, 4  # sampled along the frame's longer side; and along a tile
+POINTS = 256  # that are sampled along the frame's longer side
+TILE = 4  # points along a tile
 BLACK = 0.03  # of the frame's bright level. It is added before the logarithm, to quieten the noise of black
 AREA = 3  # tiles each way that must all be dark. Less is an edge that has moved
-ZERO, UNITS = 16, 2000  # a logarithm is stored with the first added, and in parts of the second
+ZERO, UNITS = 16, 2000  # a logarithm is stored as the whole number (logarithm + ZERO) * UNITS
 
 
 def tile_light(pixels: Pixels, pose: Pose | None) -> Plane:
