@@ -28,7 +28,7 @@ from fluxglow.domain.disposition import DispositionReason
 from fluxglow.domain.history import LogEntry, LogPage
 from fluxglow.fleet.archive.database import ArchiveDatabase
 from fluxglow.fleet.archive.export import Wanted, exported
-from fluxglow.fleet.archive.tables import results
+from fluxglow.fleet.archive.tables import dispositions, results
 from fluxglow.records.database import chain
 from fluxglow.records.dispositions import news_of
 from tests.support.broker import Mosquitto, wait_for
@@ -83,6 +83,10 @@ def _fill(archive: ArchiveDatabase) -> None:
         'old-' || {scattered} || '.', '', true, :json"""
     result = simulated_result("old", 1, "pass")
     change = news_of(result, DispositionReason("accepted", PASSED(result=1)), None)
+    indexes = results.indexes | dispositions.indexes
+    with archive.transaction() as db:
+        for index in indexes:  # building them afterwards takes a fraction of the time
+            index.drop(db)
     for table, more, stored in (
         (f"results ({names}, verdict, panel, lot_key)", f"'pass', false, 'l' || (i / {LOT})", result),
         (f"dispositions ({names}, result, disposition, why)", "'', 'accepted', ''", change),
@@ -91,6 +95,8 @@ def _fill(archive: ArchiveDatabase) -> None:
             sql = f"{counted} INSERT INTO {table} SELECT {values}, {more} FROM n"
             db.execute(text(sql), {"json": stored.model_dump_json()})
     with archive.transaction() as db:
+        for index in indexes:
+            index.create(db)
         db.execute(text("ANALYZE"))
 
 
