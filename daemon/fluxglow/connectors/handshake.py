@@ -244,8 +244,8 @@ class Handshake:
         self.report_backlog()
         request = Request(
             *(ticket, asked.part, asked.view or 1, asked.recipe),
-            plc_trigger=asked.trigger_id,
-            plc_address=trigger.client.address,
+            trigger_id=asked.trigger_id,
+            origin=trigger.client.address,
             facts=asked.facts,
         )
         try:

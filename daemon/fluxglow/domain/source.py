@@ -21,10 +21,10 @@ class Request:
     view: int = 1
     recipe: str | int | None = None  # a part number, or the number by which a PLC knows it
     name: str = ""
-    plc_trigger: int | None = None
+    trigger_id: int | None = None
     waited_s: float = 0  # since its image arrived, as in a folder while the station was down
     folder: str = ""  # that its file was in, below the inbox
-    plc_address: str | None = None
+    origin: str | None = None
     facts: ProcessFacts | None = None
 
 

@@ -192,7 +192,7 @@ class Intake:
             taken = timestamp(datetime.now(UTC) - timedelta(seconds=request.waited_s))
             try:
                 with self._db.transaction():
-                    journal.accept(self._db, shot, request.plc_trigger, request.plc_address, taken)
+                    journal.accept(self._db, shot, request.trigger_id, request.origin, taken)
                     if request.facts:
                         add_facts(self._db, opened.part.id, request.facts)
             except OSError as error:

@@ -153,7 +153,7 @@ class Processor:
         self._repeats.recorded(opened)
         log.info("%d %s: %s", result.sequence, printable(result.part), result.verdict)
         if is_panel(result):
-            self._health.status()  # so that the PLC's fault register is right with the panel's verdict
+            self._health.status()  # so that connectors show the right fault with the panel's verdict
         elif opened.service.model:
             self._health.report("drift", self._drifts.add(result.part_number, opened.service.model, finding))
         if opened.service.shadow:

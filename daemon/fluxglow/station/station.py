@@ -112,11 +112,11 @@ class Station:
             if (earlier.part.part, earlier.view) != (visible(request.part), request.view):
                 raise RefusedError("this id was used for another part or view; give each command a new one")
             raise RepeatedError(earlier.part.id, in_doubt=earlier.doubt is not None)
-        if request.plc_trigger:
+        if request.trigger_id:
             # A trigger's id is in use until its verdict has been taken.
             takers = self.events.consumers_of("verdict")
             waiting = [event.sequence for taker in takers for event in self.events.pending(taker)]
-            if shots := journal.shots_triggered_as(self._db, request.plc_trigger, waiting):
+            if shots := journal.shots_triggered_as(self._db, request.trigger_id, waiting):
                 found = [(shot.part.part, shot.view, shot.doubt is not None) for shot in shots]
                 raise RepeatedError(
                     shots[0].part.id, in_doubt=found == [(visible(request.part), request.view, True)]
