@@ -47,19 +47,21 @@ PAGES = {
 
 
 def fill(db: Database) -> None:
-    """Rows of the real size. They are not chained, which no page reads."""
+    """Rows of the real size, in lots of a day's work. They are not chained, which no page reads."""
     db.rows("PRAGMA synchronous = OFF")
     db.write(
         """WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?1)
         INSERT INTO results SELECT n, printf('%036d', n),
         strftime('%Y-%m-%dT%H:%M:%fZ', ?2 + n * ?3, 'unixepoch'),
         printf('SN-%07d', n), CASE n % 25 WHEN 0 THEN 'review' WHEN 1 THEN 'fail' ELSE 'pass' END,
-        json_set(?4, '$.sequence', n), printf('%064d', n) FROM numbers""",
+        json_set(?4, '$.sequence', n, '$.lot', 'L' || (n / 8640)), printf('%064d', n) FROM numbers""",
         *(RECORDS, FIRST.timestamp(), APART_S, simulated_result("line-1", 1, "pass").model_dump_json()),
     )
     db.write(
-        """INSERT INTO runs (sequence, first, part, skeleton, time, verdict, panel, conclusive, disposition)
-        SELECT sequence, sequence, lower(part), 'sn' || sequence, time, verdict, 0, 1,
+        """INSERT INTO runs
+        (sequence, first, part, skeleton, time, verdict, panel, conclusive, would_pass, lot, disposition)
+        SELECT sequence, sequence, lower(part), 'sn' || sequence, time, verdict, 0, 1, verdict = 'pass',
+        'l' || (sequence / 8640),
         CASE verdict WHEN 'pass' THEN 'accepted' WHEN 'fail' THEN 'rejected' ELSE 'held' END FROM results"""
     )
     db.write("INSERT INTO events (time, topic, sequence) SELECT time, 'result', sequence FROM runs")

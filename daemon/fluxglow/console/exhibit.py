@@ -16,7 +16,9 @@ from fluxglow.domain.result import Indication, Result
 from fluxglow.domain.scene import Scene
 from fluxglow.imaging.layout import AS_STORED
 from fluxglow.records.blind import blinded, is_blind
+from fluxglow.records.causes import other_causes
 from fluxglow.records.database import RecordsError
+from fluxglow.records.decisions import decision_in_force
 from fluxglow.records.evidence import ModelFacts, image_path, model_facts
 from fluxglow.records.search import result_for
 
@@ -102,6 +104,15 @@ class Exhibit:
         return bool(self.views) and all(
             image.view in self.views for image in self.result.images if image.sha256
         )
+
+    def was_all_wiped(self, later: Result) -> bool:
+        """The wiped marks of that later run show all that was seen in this one."""
+        result = self.result
+        wiped = {mark.indication for mark in later.wipes if mark.result == result.sequence}
+        held = {number for number, found in enumerate(result.indications, 1) if found.verdict != "pass"}
+        said = decision_in_force(self._site.db, result.sequence)
+        flawed = said is not None and said.finds_a_flaw
+        return bool(wiped) and held <= wiped and not flawed and not other_causes(result)
 
     @property
     def indications(self) -> list[tuple[int, Indication]]:

@@ -19,10 +19,10 @@ from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.result import timestamp
 from fluxglow.records.database import Database
-from fluxglow.records.production import RunSummary, results_numbered, run_summaries
+from fluxglow.records.production import RunSummary, results_to_map, run_summaries
 from fluxglow.records.search import result_for
 
-# These keep the page within a second. It says so when it has left anything out.
+# These keep the page to about a second at worst. It says so when it has left anything out.
 MOST_RUNS, MOST_MAPPED = 30_000, 1000
 MOST_HOURS = 48  # a lot that was run in more hours than this is shown by the day
 FirstRun = Literal["clean", "doubted", "failed"]
@@ -171,7 +171,7 @@ class Tally:
         return [run.sequence for run in self.runs if run.has_indications]
 
     def maps(self, db: Database, on: int | None = None) -> list[ClusterMap]:
-        results = results_numbered(db, self.mapped[-MOST_MAPPED:])
+        results = results_to_map(db, self.mapped[-MOST_MAPPED:])
         return cluster_maps(results, result_for(db, on) if on else None)
 
 

@@ -111,7 +111,7 @@ class Standing:
 
     @property
     def why(self) -> str:
-        if self.rerun_from is None:
+        if self.rerun_from is None or fate(self.runs).disposition != "held":
             return self._why()
         if self.rerun_from <= datetime.now(UTC):
             return f"run it again now: {self._why()}"
@@ -128,5 +128,5 @@ class Standing:
         if now.why not in [kind(result=self.result.sequence) for kind in (AWAITS_INSPECTOR, FAILED)]:
             return now.why.text
         wipes = [c.text for c in self.result.causes if c.code in (WIPE_TESTED.code, WIPED_TOO_LATELY.code)]
-        reasons = [headline(self.result), *wipes, self._gravest_rule()]
+        reasons = [headline(self.result), *wipes * (self.result.verdict != "fail"), self._gravest_rule()]
         return next(filter(None, [*reasons, *self._reasons(besides_indications=False), now.why.text]))

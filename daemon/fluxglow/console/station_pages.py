@@ -28,7 +28,7 @@ router = APIRouter()
 def listing(visit: Visit, sequences: list[int], address: str, before: int) -> dict[str, object]:
     """One page of those results, which are given newest first, for a template's `part_list`."""
     left = [sequence for sequence in sequences if sequence < before or not before]
-    results = list(results_numbered(visit.site.db, left[:PAGE][::-1]))[::-1]
+    results = results_numbered(visit.site.db, left[:PAGE])[::-1]
     more = f"{address}&before={left[PAGE - 1]}" if len(left) > PAGE else None
     return {"count": len(sequences), "parts": visit.site.standings(results), "more": more}
 

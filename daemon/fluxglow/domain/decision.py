@@ -87,6 +87,10 @@ class Proposal(Message):
         return self
 
     @property
+    def finds_a_flaw(self) -> bool:
+        return bool(self.missed) or any(mark.is_flaw for mark in (*self.marks, *self.wiped))
+
+    @property
     def outcome(self) -> str:
         """In a word or two, for people."""
         return self.action.replace("_", " ") if self.action else f"{self.disposition}ed"

@@ -127,6 +127,11 @@ def _check_acceptance(db: Database, proposal: Proposal, result: Result, latest: 
         raise DecisionError("to accept a wiped part without running it again, say in the note why")
     if latest and latest.disposition == "reject":
         raise DecisionError("to accept a part that was rejected, say in the note why")
+    for mark in result.wipes:
+        if (wipe := decision_in_force(db, mark.result)) and wipe.finds_a_flaw:
+            raise DecisionError(
+                f"a flaw was marked in result {mark.result}; say in the note why it is allowed"
+            )
     if wiped:
         raise DecisionError("to accept a wiped part, say in the note what the wipe has shown")
     runs = runs_of(db, result.sequence)

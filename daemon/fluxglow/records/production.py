@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from itertools import islice
+from functools import lru_cache
 from typing import NamedTuple, get_args
 
-from fluxglow.domain.causes import BLIND_LOOK
+from fluxglow.domain.causes import BLIND_LOOK, NOT_QUALIFIED
 from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.result import Result, Verdict
 from fluxglow.records.blind import awaits_look
@@ -13,6 +13,8 @@ from fluxglow.records.database import Database
 from fluxglow.records.search import Query, matching_sql, results_where
 
 BATCH = 100  # results in memory at once
+_LISTED = "SELECT value FROM json_each(?)"
+_ASSISTED = f"[{NOT_QUALIFIED().model_dump_json()}]"
 
 
 class RunSummary(NamedTuple):
@@ -45,22 +47,28 @@ def parts_of_recipe(db: Database, part_number: str, limit: int, *, decided: bool
     return [row[0] for row in db.rows(sql, part_number, limit, decided)]
 
 
+@lru_cache(64)
+def _sentences(causes: str | None) -> dict[str, str]:
+    return {cause["code"]: cause["text"] for cause in json.loads(causes or "[]")}
+
+
 def run_summaries(db: Database, query: Query, limit: int) -> list[RunSummary]:
     """Of the latest matches, oldest first."""
     matching, values = matching_sql(db, query)
-    # To look for the empty list as text spares parsing the results of sound parts, which are most.
+    # Most results are of sound parts, and are never parsed: their empty list of indications is found as
+    # text, and one that is held in assisted running has that as its only cause.
     sql = f"""SELECT sequence, first, runs.time, runs.verdict, disposition,
             ifnull(recipe, ''), ifnull(lot, ''), would_pass, NOT instr(json, '"indications":[]'),
-            CASE WHEN runs.verdict = 'review' THEN ifnull(causes, json_extract(json, '$.causes')) END,
+            CASE WHEN runs.verdict != 'review' THEN NULL WHEN would_pass AND oversight = 'assisted' THEN ?
+                ELSE ifnull(causes, json_extract(json, '$.causes')) END,
             (SELECT group_concat(cause) FROM suspicions WHERE sequence = runs.sequence
                 AND (runs.verdict = 'pass' OR EXISTS (SELECT 1 FROM decisions WHERE sequence = runs.sequence
                     AND json_extract(decisions.json, '$.disposition') = 'accept')))
         FROM runs JOIN results USING (sequence)
         WHERE sequence IN ({matching} ORDER BY +sequence DESC LIMIT ?) ORDER BY sequence"""
     summaries = []
-    for *fields, own, later in db.rows(sql, *values, limit):
-        causes = (json.loads(own) if own else []) + (json.loads(f"[{later}]") if later else [])
-        run = RunSummary._make([*fields, False, {cause["code"]: cause["text"] for cause in causes}])
+    for *fields, own, later in db.rows(sql, _ASSISTED, *values, limit):
+        run = RunSummary._make([*fields, False, _sentences(own) | _sentences(later and f"[{later}]")])
         summaries.append(_as_shown(db, run) if BLIND_LOOK.code in run.holds else run)
     return summaries
 
@@ -74,8 +82,19 @@ def _as_shown(db: Database, run: RunSummary) -> RunSummary:
     return run
 
 
-def results_numbered(db: Database, sequences: list[int]) -> Iterator[Result]:
-    """`sequences` are in rising order."""
-    left = iter(sequences)
-    while batch := list(islice(left, BATCH)):
-        yield from results_where(db, f"sequence IN ({', '.join('?' * len(batch))}) ORDER BY sequence", *batch)
+def results_numbered(db: Database, sequences: list[int]) -> list[Result]:
+    """Oldest first."""
+    return results_where(db, f"sequence IN ({_LISTED}) ORDER BY sequence", json.dumps(sequences))
+
+
+def results_to_map(db: Database, sequences: list[int]) -> Iterator[Result]:
+    """Oldest first, and without the scenes of views that show nothing, whose outlines are slow to read."""
+    shown = "SELECT json_extract(value, '$.view') FROM json_each(json_extract(results.json, '$.indications'))"
+    sql = f"""SELECT json_set(results.json, '$.scenes', (SELECT json_group_array(json(value))
+            FROM json_each(json_extract(results.json, '$.scenes')) WHERE json_extract(value, '$.view') IN ({shown})))
+        FROM results WHERE sequence IN ({_LISTED}) ORDER BY sequence"""
+    for start in range(0, len(sequences), BATCH):
+        yield from (
+            Result.model_validate_json(row[0])
+            for row in db.rows(sql, json.dumps(sequences[start : start + BATCH]))
+        )

@@ -85,15 +85,11 @@ def _with_answers(db: Database, wipe: Decision, later: list[Decision]) -> Decisi
     return wipe
 
 
-def _finds_a_crack(decision: Decision) -> bool:
-    return bool(decision.missed or any(mark.is_flaw for mark in (*decision.marks, *decision.wiped)))
-
-
 def _contradicts(later: Decision, earlier: Decision) -> bool:
     """A rejection that marks nothing may be for a crack, so it agrees only with one that found a crack."""
-    if _finds_a_crack(earlier):
-        return later.disposition == "accept" and not _finds_a_crack(later)
-    return _finds_a_crack(later) or (later.disposition, earlier.disposition) == ("reject", "accept")
+    if earlier.finds_a_flaw:
+        return later.disposition == "accept" and not later.finds_a_flaw
+    return later.finds_a_flaw or (later.disposition, earlier.disposition) == ("reject", "accept")
 
 
 def as_they_stand(db: Database, newest_first: Iterator[Decision]) -> Iterator[Decision]:

@@ -158,6 +158,8 @@ def test_every_part_in_records_of_format_1_can_be_shown_and_printed(station, mfl
             assert result.part in page
             for source in re.findall(r'<img src="(.*?)"', page):
                 client.get(html.unescape(source)).raise_for_status()
+    day = datetime.fromisoformat(results[0].time).astimezone().date()
+    assert "first-pass yield" in client.get(f"/shift?day={day}").text
     assert "1 suspect part" in client.get("/check").text
 
 

@@ -116,6 +116,20 @@ def test_marks_that_stay_away_are_never_accepted_without_the_inspector(booth):
     assert done.status_code == 303
 
 
+def test_a_crack_that_was_marked_and_not_wiped_leads_the_second_runs_page(booth):
+    marked, bare, mask = part_with_marks(3)
+    first, ada = run(booth, "QUICK/SN-7", put_back(marked, bare, mask, 1, degrees=0)[0]), booth.client("ada")
+    marks = {f"mark{n}": "wiped" if n > 1 else "crack" for n in range(1, len(first.indications) + 1)}
+    assert post_decision(ada, first, "wipe", **marks).status_code == 303
+    time.sleep(REDEVELOP_S)
+    second = run(booth, "QUICK/SN-7", put_back(marked, bare, mask, 0)[0])
+    assert "Indication 1: a crack" in ada.get(f"/parts/{second.id}").text.partition('<ol class="cards">')[0]
+    answers = {f"wiped{n}": "not" for n in range(1, len(second.wipes) + 1)}
+    answers |= {f"mark{n}": "not" for n in range(1, len(second.indications) + 1)}
+    refusal = post_decision(ada, second, "accept", overrules=first.sequence, **answers)
+    assert f"A flaw was marked in result {first.sequence}" in refusal.text
+
+
 def test_a_run_that_comes_too_soon_cannot_be_accepted(booth):
     marked, bare, mask = part_with_marks(6)
     first = run(booth, "SLOW/SN-3", marked)

@@ -48,9 +48,13 @@ export class Cards {
     this.chosen = card ?? null;
     for (const each of document.querySelectorAll(".chosen")) each.classList.remove("chosen");
     for (const each of card ? [card, ...this.shapesOf(card)] : []) each.classList.add("chosen");
+    this.reveal(card);
+  }
+
+  reveal(element) {
     // On a phone the whole page would scroll, and the heading with it.
     const pane = this.list.closest(".scroll");
-    if (pane.scrollHeight > pane.clientHeight) card?.scrollIntoView({ block: "nearest" });
+    if (pane.scrollHeight > pane.clientHeight) element?.scrollIntoView({ block: "nearest" });
   }
 
   choose(card, { frame = true } = {}) {
@@ -91,6 +95,7 @@ export class Cards {
     const choice = this.target?.querySelector(`[value=${value}]:enabled`);
     if (!choice) return;
     choice.checked = choice.type === "radio" || !choice.checked;
+    this.reveal(choice.parentElement);
     this.changed();
     // A tube's flaw is often measured, so it keeps the turn.
     if (value === "not" || !this.chosen.querySelector(".keeps-turn")) this.choose(this.chosen.nextElementSibling);

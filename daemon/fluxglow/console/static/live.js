@@ -20,11 +20,11 @@ function replace(old, fresh) {
     return attribute && fresh.querySelector(`[${attribute}="${CSS.escape(element.getAttribute(attribute))}"]`);
   };
   const ticked = [...old.querySelectorAll("input:checked")].map(twin).filter(Boolean);
-  const scrolled = [...old.querySelectorAll("[id]")].map((each) => [twin(each), each.scrollTop]);
+  const scrolled = [...old.querySelectorAll("[id]")].map((each) => [twin(each), each.scrollLeft, each.scrollTop]);
   const focused = old.contains(document.activeElement) && twin(document.activeElement);
   for (const box of ticked) box.checked = true;
   old.replaceWith(fresh);
-  for (const [each, top] of scrolled) if (each && top) each.scrollTop = top;
+  for (const [each, left, top] of scrolled) if (left || top) each?.scrollTo(left, top);
   if (focused) focused.focus({ preventScroll: true });
 }
 
