@@ -91,7 +91,8 @@ def results_to_map(db: Database, sequences: list[int]) -> Iterator[Result]:
     """Oldest first, and without the scenes of views that show nothing, whose outlines are slow to read."""
     shown = "SELECT json_extract(value, '$.view') FROM json_each(json_extract(results.json, '$.indications'))"
     sql = f"""SELECT json_set(results.json, '$.scenes', (SELECT json_group_array(json(value))
-            FROM json_each(json_extract(results.json, '$.scenes')) WHERE json_extract(value, '$.view') IN ({shown})))
+            FROM json_each(json_extract(results.json, '$.scenes'))
+            WHERE json_extract(value, '$.view') IN ({shown})))
         FROM results WHERE sequence IN ({_LISTED}) ORDER BY sequence"""
     for start in range(0, len(sequences), BATCH):
         yield from (
