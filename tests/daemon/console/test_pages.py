@@ -13,6 +13,7 @@ from fluxglow.connectors.mqtt.faults import unreachable
 from fluxglow.console.templating import STATIC
 from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.scene import Landmark, Scene
+from fluxglow.domain.text import keys_in_words
 from fluxglow.imaging.decode import decode
 from fluxglow.imaging.picture import png
 from fluxglow.records.database import Database
@@ -143,6 +144,10 @@ def test_no_code_of_a_library_reaches_a_page(booth, anyone):
     earlier = booth.record(others=["no image: [Errno 5] Input/output error"])
     for path in ("/review", "/search", f"/parts/{earlier.id}", f"/parts/{earlier.id}/record"):
         assert "Errno" not in anyone.get(path).text
+    said = keys_in_words(
+        "zones.0.limits.rounded_mm: must be greater than 0; give either box_px or polygon_px"
+    )
+    assert said == "zones 1, limits, rounded in mm: must be greater than 0; give either box or polygon"
     alarms = Alarms("line-1")
     alarms.report("broker", str(unreachable(MqttConfig(), ConnectionRefusedError(111, "Connection refused"))))
     assert "(Connection refused)" in alarms.message("broker")

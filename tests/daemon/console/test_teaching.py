@@ -194,6 +194,9 @@ def test_from_the_first_picture_to_automatic_acceptance(page, booth):
 def test_what_is_drawn_becomes_the_recipe_and_the_data_set(page, booth):
     name_it(page, booth)
     run_parts(booth, range(2))
+    page.locator("#collected").get_by_role("link", name="2 parts").click()
+    expect(page.locator("[data-row]")).to_have_count(2)
+    page.go_back()
     set_scale(page, 1)
     click(page, "Draw it anew")
     tap(page, (100, 100), (400, 100), (400, 240), (100, 240))
