@@ -355,7 +355,8 @@ class Line(RuleBasedStateMachine):
     @rule()
     def copy_the_whole_folder(self):
         self.stop(clean=True)
-        self.copies.append(shutil.copytree(self.state, self.folder / f"copy {next(self.takes)}"))
+        copy = shutil.copytree(self.state, self.folder / f"copy {next(self.takes)}")
+        self.copies.append((copy, set(self.unchecked)))
         self.start()
 
     @precondition(lambda self: self.copies)
@@ -364,7 +365,9 @@ class Line(RuleBasedStateMachine):
         self.the_broker_is_there()  # what nobody has heard, and no file holds, cannot be known
         self.stop(clean=True)
         shutil.rmtree(self.state)
-        shutil.copytree(self.copies[which % len(self.copies)], self.state)
+        copy, unchecked = self.copies[which % len(self.copies)]
+        shutil.copytree(copy, self.state)
+        self.unchecked &= unchecked  # no failed check can recall a run that no file holds
         self.backups = []  # they may be of the lost time, whose images have gone
         self.start()
         self.checked, self.gap = False, True
