@@ -132,9 +132,10 @@ class Setups:
         still_working()
         data = read_model_bytes(path)
         sha256 = hashlib.sha256(data).hexdigest()
-        if sha256 != known and not self.models.in_memory(sha256):
-            candidate = admission.admit_file(data, path, self._config)
-            if live:
+        if sha256 != known:
+            # One that is loaded for another part number has yet to show that it suits this one.
+            candidate = self.models.in_memory(sha256) or admission.admit_file(data, path, self._config)
+            if live and live != sha256:
                 admission.try_out(candidate, live, self._db)
             self.models.add(candidate)
         keep(self._db.state_dir, "model", data)

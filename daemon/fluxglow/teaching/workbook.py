@@ -94,7 +94,11 @@ class Workbook:
         """The next revision, which is valid, and is not yet written."""
         history = self.history
         document = tomlkit.parse(history[-1].recipe) if history else tomlkit.document()
+        before = document.unwrap()
         edit(document)
+        # A new revision would end the qualification for nothing.
+        if document.unwrap() == before and (views or self.views) == self.views:
+            raise RefusedError("that is as it was already, so nothing was changed")
         document["revision"] = str(len(history) + 1)
         text = tomlkit.dumps(document)
         try:

@@ -255,6 +255,7 @@ def test_only_a_level_3_changes_a_part_number_and_never_over_anothers_change(boo
         assert post(bo, f"/A/{path}", seen=1).status_code == 403
     assert post(ada, "/A/limits", seen=1, linear_mm=1).status_code == 303
     assert "changed since you opened" in post(ada, "/A/limits", seen=1, linear_mm=9).text
+    assert "as it was already" in post(ada, "/A/limits", seen=2, linear_mm="1,0").text
 
     def upload(client, model):
         return client.post("/teach/A/model", content=model, headers={"X-CSRF": client.csrf, "X-Seen": "2"})

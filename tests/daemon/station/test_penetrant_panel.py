@@ -103,6 +103,8 @@ def test_one_check_serves_every_recipe_and_outlasts_a_change_of_model(
     assert codes(first) == ["system_check_panel"] and len(first.indications) >= 5
     check(1)
     assert blames_station("PLATE/2") == blames_station("3") == []
+    # The blades' model is loaded already, which does not show that it suits plates.
+    assert "cannot use" in plant.ask("use_model", name="live.model", recipe="PLATE")["message"]
     (daemon.folder / "recipes" / "plate.model").write_bytes(fpi_model.read_bytes()[:-2] + b"\x01\x00b")
     assert plant.ask("reload")["state"] == "done" and blames_station("PLATE/4") == []
     check(2, brightness=0.3)
