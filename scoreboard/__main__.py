@@ -17,6 +17,8 @@ SEEDS = [1, 2, 3]  # seed 0 of the simulated sets was used to develop the method
 COLUMNS = {
     "cracked parts passed": ("passed", "cracked"),
     "good parts held": ("held", "good"),
+    "with dim surface named in zones, passed": ("passed_if_covered", "cracked_if_covered"),
+    "and held": ("held_if_covered", "good_if_covered"),
     "spoiled or wrong passed": ("bad_passed", "bad"),
     "lengths within 25%": ("close", "sized"),
     "intervals that hold": ("inside", "sized"),
@@ -50,11 +52,9 @@ def _counts(name: str, folder: Path, seed: int, without: str | None) -> Counter[
             run / f"{part.name}{suffix}.json", lambda part=part: contender.inspect(CACHE, part, model)
         )
         if part.name != "test":
-            counts.update(
-                bad=len(results), bad_passed=sum(each["verdict"] == "pass" for each in results.values())
-            )
+            counts.update(bad=len(results), bad_passed=sum(map(figures.would_pass, results.values())))
             continue
-        counts.update(figures.verdicts(part, results))
+        counts.update(figures.verdicts(part, results) + figures.verdicts_if_covered(part, results))
         if (truth := part / "truth.json").exists():
             counts.update(figures.lengths(part, results, json.loads(truth.read_text())))
     return counts

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from scipy.stats import binomtest
 
+from fluxglow.acceptance.causes import SURFACE_NOT_COVERED
 from scoreboard.sets import is_cracked, rows_of
 
 Results = dict[str, dict[str, Any]]
@@ -35,6 +36,23 @@ def verdicts(folder: Path, results: Results) -> Counter[str]:
         else:
             counts.update(good=1, held=int(own != {"pass"}), failed=int("fail" in own))
     return counts
+
+
+def would_pass(result: dict[str, Any]) -> bool:
+    """A model holds every part until the recipe names its dim surface, so that cause alone does not count."""
+    codes = {cause["code"] for cause in result["causes"]}
+    return result["verdict"] == "pass" or codes == {SURFACE_NOT_COVERED.code}
+
+
+def verdicts_if_covered(folder: Path, results: Results) -> Counter[str]:
+    """Empty if no part was held for its dim surface."""
+    cleared = {
+        name: {"verdict": "pass"}
+        for name, result in results.items()
+        if result["causes"] and would_pass(result)
+    }
+    counts = verdicts(folder, results | cleared) if cleared else {}
+    return Counter({f"{name}_if_covered": count for name, count in counts.items()})
 
 
 def lengths(folder: Path, results: Results, truth: dict[str, Any]) -> Counter[str]:
