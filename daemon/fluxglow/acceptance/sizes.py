@@ -44,6 +44,7 @@ class Size:
     members: int = 1
     kind: Kind = "crack"
     bleeds: bool = False  # it is penetrant from a crack, which spreads as it develops
+    unsized: bool = False  # it is a magnetic signal, whose extent in pixels says nothing of the flaw's
 
     @classmethod
     def of(cls, found: Indication, method: Method) -> "Size":
@@ -61,7 +62,8 @@ class Size:
         length, width = Span(*map(max, one, other)), Span(*map(min, one, other))
         bleeds = method == "fpi" and found.kind == "crack"
         deepest = found.worst_depth_mm / found.depth_mm if found.worst_depth_mm and found.depth_mm else 0
-        return cls(length, width, unit, depth, percent, deepest, kind=found.kind, bleeds=bleeds)
+        unsized = method == "mfl" and unit == "px" and depth is None
+        return cls(length, width, unit, depth, percent, deepest, 1, found.kind, bleeds, unsized)
 
     @property
     def rounded_part(self) -> Span:
@@ -81,6 +83,8 @@ class Size:
         return linear + ["rounded"] * (self.length.low <= LINEAR_RATIO * self.width.high)
 
     def wording(self, sure: bool = True) -> str:
+        if self.unsized:
+            return "unsized signal"
         shape = "linear" if self.length.value > LINEAR_RATIO * self.width.value else "rounded"
         if self.members > 1:
             noun = f"{shape} group of {self.members}"

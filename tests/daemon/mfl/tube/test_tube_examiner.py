@@ -90,6 +90,24 @@ def test_a_landmark_that_thinning_swamps_is_found_and_taken_away(inspect, at, ki
     assert [mark.kind for mark in marks if abs(mark.position_mm - at) < span] == [kind]
 
 
+@pytest.mark.parametrize(
+    ("floor", "span", "share", "at"),
+    [("gradual", 25, 0.6, 557), ("slot", 8, 0.42, 540), ("slot", 14, 0.42, 544)],
+)
+def test_thinning_over_a_support_is_held_as_a_flaw_and_is_no_weld_or_spoiled_pull(
+    inspect, floor, span, share, at
+):
+    finding = inspect(scan(Feature("thinning", Shape(floor, math.inf, span, share * WALL), at)))
+    assert any(found.verdict != "pass" for found in finding.indications)
+    assert "tube_layout_mismatch" not in codes(finding)
+    assert "weld" not in [mark.kind for mark in finding.scenes[0].landmarks]
+
+
+def test_thinning_of_which_a_part_may_have_been_taken_for_a_weld_has_no_bound(inspect):
+    found = inspect(scan(thinning(780, 0.15, 60), Feature("weld", tubes.WELD, 800))).indications
+    assert {(each.verdict, each.worst_depth_mm) for each in found} == {("review", WALL)}
+
+
 def test_a_shallow_flaw_does_not_stand_in_for_a_missing_support(inspect):
     finding = inspect(scan(pit(1000, 0.1), landmarks=(100, 550, 1400)))
     assert [each.doubt for each in finding.indications] == [
@@ -345,6 +363,7 @@ def test_added_metal_on_one_side_is_in_doubt(inspect):
     with_pit, sound = scan(pit(300)).astype(int), scan().astype(int)
     (found,) = inspect(np.clip(2 * sound - with_pit, 0, 65535).astype(np.uint16)).indications
     assert (found.kind, found.verdict, found.depth_mm) == ("flaw", "review", None)
+    assert found.rule.startswith("unsized signal")
 
 
 @pytest.mark.parametrize(

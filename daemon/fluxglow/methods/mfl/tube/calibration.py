@@ -1,7 +1,7 @@
 """Calibrates a scan on its landmarks, which also show that a working probe saw the whole tube."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from fluxglow.methods.mfl.tube import causes
 from fluxglow.methods.mfl.tube.features import Measured, Pull, measure_local, measure_ring
 from fluxglow.methods.mfl.tube.scan import SensorFault, TubeScan
 from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
-from fluxglow.methods.mfl.tube.separation import Patterns, SeparatedScan, separate
+from fluxglow.methods.mfl.tube.separation import Columns, Patterns, SeparatedScan, separate
 from fluxglow.methods.mfl.tube.settings import Layout, Probe, TubeSettings
 from fluxglow.methods.mfl.tube.track import (
     Departure,
@@ -137,7 +137,12 @@ def _coverage(scan: TubeScan, matched: Track | Departure, layout: TubeLayout, so
 
 
 def calibrate_scan(
-    seen: SeparatedScan, probe: Probe, trained: list[Layout], expected: TubeLayout | None = None
+    seen: SeparatedScan,
+    probe: Probe,
+    trained: list[Layout],
+    expected: TubeLayout | None = None,
+    *,
+    trusts_welds: bool = True,
 ) -> ScanCalibration:
     """The scan must follow the `expected` layout or, with none, one of those `trained` on."""
     scan = seen.scan
@@ -151,7 +156,8 @@ def calibrate_scan(
         layouts = (
             [expected] if expected else [TubeLayout(t.length_mm, tuple(t.landmarks_mm)) for t in trained]
         )
-        matched, layout = _along(seen, track, layouts)
+        marked = seen if trusts_welds else replace(seen, landmarks=seen.sure_landmarks)
+        matched, layout = _along(marked, track, layouts)
         source = "the recipe's tube" if expected else "the tubes that were trained on"
         incomplete += (unseen := list(_coverage(scan, matched, layout, source)))
         if isinstance(matched, Track):
@@ -186,8 +192,12 @@ def read_tube(
     scan: TubeScan, settings: TubeSettings, patterns: Patterns, expected: TubeLayout | None = None
 ) -> ScanCalibration:
     """With a second look wherever the layout has a landmark that a flaw hides."""
-    probe, background, layouts = settings.probe, settings.background, settings.layouts
-    pull = calibrate_scan(separate(scan, probe, patterns, background), probe, layouts, expected)
-    if unseen := pull.track.unseen:
-        return calibrate_scan(separate(scan, probe, patterns, background, unseen), probe, layouts, expected)
-    return pull
+    # Models of format 2 let any weld stand for a support. Their sizes rest on that, so they still do.
+    probe, trusts_welds = settings.probe, settings.sizer_kind == 1
+
+    def look(unseen: Sequence[Columns] = ()) -> ScanCalibration:
+        seen = separate(scan, probe, patterns, settings.background, unseen)
+        return calibrate_scan(seen, probe, settings.layouts, expected, trusts_welds=trusts_welds)
+
+    pull = look()
+    return look(pull.track.unseen) if pull.track.unseen else pull

@@ -39,7 +39,7 @@ class _Sized:
     measured: Measured
     estimate: TubeEstimate | None = None
     doubt: str | None = None
-    surely_deep: bool = False  # its strength alone shows that, whatever the doubt
+    certain: bool = False  # whatever the doubt, it is no shallower than its interval
 
 
 class TubeDetector:
@@ -96,7 +96,10 @@ class TubeDetector:
             return replace(flaw, estimate=estimate.doubted(), doubt="the probe's gain or speed is in doubt")
         doubt = self._spoiled(flaw, pull) or self._unfamiliar(flaw)
         if doubt and flaw.measured.amplitude > self.settings.domains[flaw.graph].strongest_shallow:
-            return replace(flaw, estimate=estimate.at_least(SURELY_DEEP), doubt=doubt, surely_deep=True)
+            return replace(flaw, estimate=estimate.at_least(SURELY_DEEP), doubt=doubt, certain=True)
+        if not doubt and graph == "ring" and pull.seen.welds_within(signal):
+            doubt = "a part of its signal may have been taken for a weld"
+            return replace(flaw, estimate=replace(estimate, worst_depth=1), doubt=doubt, certain=True)
         return replace(flaw, estimate=estimate.doubted() if doubt else estimate, doubt=doubt)
 
     def _spoiled(self, flaw: _Sized, pull: ScanCalibration) -> str | None:
@@ -171,7 +174,7 @@ class TubeDetector:
             score=flaw.signal.strength / (1 + flaw.signal.strength),
             amplitude=float(np.abs(measured.responses).max() * pull.seen.gain),
             doubt=flaw.doubt,
-            certain=flaw.surely_deep or not flaw.doubt,
+            certain=flaw.certain or not flaw.doubt,
         )
         if not (estimate and (wall := probe.wall_mm)):
             return found
@@ -187,5 +190,5 @@ def _landmarks(pull: ScanCalibration) -> list[Landmark]:
             x_px=round(seen.scan.stored_column(each.column)),
             position_mm=round(pull.track.position(each.column), 1),
         )
-        for each in sorted([*seen.ends, *seen.landmarks], key=lambda each: each.column)
+        for each in sorted([*seen.ends, *seen.sure_landmarks], key=lambda each: each.column)
     ]

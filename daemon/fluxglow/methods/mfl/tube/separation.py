@@ -18,7 +18,7 @@ from fluxglow.methods.mfl.tube.landmarks import (
     fit_end,
 )
 from fluxglow.methods.mfl.tube.scan import Floats, TubeScan
-from fluxglow.methods.mfl.tube.search import FINEST, Signal, find_signals
+from fluxglow.methods.mfl.tube.search import FINEST, OWN, Signal, find_signals
 from fluxglow.methods.mfl.tube.settings import Background, Probe, Template
 
 PLATES = ("sheet", "support")  # made to a drawing, so their signals can serve as references
@@ -59,6 +59,20 @@ class SeparatedScan:
     rings: list[Signal]
     allowance: Floats  # how much of the ring may be put down to landmarks and to local flaws
     residue: Floats  # the ring without the landmarks or that
+
+    def welds_within(self, *rings: Signal) -> list[LandmarkMatch]:
+        """The flanks of thinning look like welds, so any of these may be a part of the flaw's own signal."""
+        return [
+            each
+            for each in self.landmarks
+            if each.pattern.kind == "weld"
+            and any(abs(each.column - ring.column) < OWN * ring.scale for ring in rings)
+        ]
+
+    @property
+    def sure_landmarks(self) -> list[LandmarkMatch]:
+        doubtful = self.welds_within(*self.rings)
+        return [each for each in self.landmarks if each not in doubtful]
 
 
 def patterns_of(templates: dict[LandmarkKind, Template]) -> Patterns:
