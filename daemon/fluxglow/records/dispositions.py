@@ -25,7 +25,7 @@ from fluxglow.records.database import Database
 from fluxglow.records.epochs import current_epoch, open_gap
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.logbook import Note
-from fluxglow.records.parts import alike, found_elsewhere, objection_to
+from fluxglow.records.parts import alike, found_elsewhere, objection_to, replaced_pulls
 from fluxglow.records.runs import FROM_A_PEER, runs_of, settle
 from fluxglow.records.search import decisions_on, result_for, results_where
 
@@ -122,6 +122,9 @@ def reconsider(db: Database, result: Result, note: Note | None = None) -> None:
     db.notes.append(note.model_copy(update={"against": against.text if against else None}))
     if against:
         _recall_look_alikes(db, result)
+    if result.method == "mfl":
+        for sequence in replaced_pulls(db, Identity.of(result), runs):
+            db.write("DELETE FROM review_queue WHERE sequence = ?", sequence)
 
 
 def _recall_look_alikes(db: Database, result: Result) -> None:

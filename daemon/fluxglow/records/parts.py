@@ -5,11 +5,19 @@ from dataclasses import replace
 
 from fluxglow.domain.cause import Cause
 from fluxglow.domain.causes import FOUND_ELSEWHERE, NEAR_SPELLING
-from fluxglow.domain.disposition import Run, is_answered, prior_finding, prior_findings, standing_recall
+from fluxglow.domain.disposition import (
+    Run,
+    condemned,
+    is_answered,
+    prior_finding,
+    prior_findings,
+    standing_recall,
+)
 from fluxglow.domain.history import PeerFinding
 from fluxglow.domain.identity import Identity, skeleton, stems
 from fluxglow.domain.result import Result
 from fluxglow.domain.text import printable
+from fluxglow.domain.tube_id import tube_id
 from fluxglow.records.database import Database
 from fluxglow.records.runs import runs_of
 from fluxglow.records.search import result_for
@@ -64,6 +72,21 @@ def _against_look_alikes(db: Database, identity: Identity, own: list[Run]) -> li
         for run in prior_findings(runs_of(db, sequence))
         if (run.ruling or run).order > answered
     ]
+
+
+def replaced_pulls(db: Database, identity: Identity, own: list[Run]) -> Iterator[int]:
+    """Earlier pulls of that tube under other spellings, of which nothing is left to decide.
+
+    Each showed nothing, or an inspector was shown it and has since decided the tube.
+    """
+    tube = tube_id(identity.part, identity.folder), identity.part_number
+    decided = max((run.ruling.order for run in own if run.ruling), default=0)
+    for other, sequence in [] if db.ids_reused else alike(db, identity.part):
+        if sequence < own[-1].sequence and (tube_id(other.part, other.folder), other.part_number) == tube:
+            runs = runs_of(db, sequence)
+            answered = all(run.order < decided for run in prior_findings(runs))
+            if answered and not (condemned(runs) or standing_recall(runs[-1])):
+                yield sequence
 
 
 def found_elsewhere(db: Database, identity: Identity, own: list[Run]) -> list[Cause]:

@@ -9,7 +9,7 @@ from fluxglow.domain.causes import SUSPECT
 from fluxglow.records.database import Database
 from fluxglow.records.decisions import DecisionError
 from fluxglow.records.dispositions import fate_of, suspect, suspects
-from fluxglow.records.review import queue_length
+from fluxglow.records.review import queue_length, waiting
 from fluxglow.records.search import decisions_on
 from tests.support.pulls import BLOCKED, JUMPED, enter, flaw, rule
 
@@ -98,3 +98,23 @@ def test_no_set_releases_what_its_list_does_not_show(db, word):
             from_a_list(db, result, word)
         assert not any(each.in_set for each in decisions_on(db, result.sequence))
     from_a_list(db, listed("R3C1"), word)
+
+
+def queued(db):
+    return [result.part for result in waiting(db, 9)]
+
+
+@pytest.mark.parametrize("again", ["R01C01-again", "Row 1 Col 1", "R1C1 (2)"])
+def test_a_spoiled_pull_leaves_the_queue_when_its_tube_is_pulled_under_another_spelling(db, again):
+    for other in ("R1C1", "R1C1-cold", "R1C11", "B-R1C1"):
+        enter(db, other, JUMPED)
+    assert enter(db, again).verdict == "pass"
+    assert queued(db) == ["R1C1-cold", "R1C11", "B-R1C1"]
+
+
+def test_a_spoiled_pull_that_showed_a_flaw_waits_until_the_tube_is_decided(db):
+    enter(db, "R1C1", flaw(30), JUMPED)
+    again = enter(db, "R1C1-again")
+    assert queued(db) == ["R1C1", "R1C1-again"]
+    rule(db, again, "accept")
+    assert queued(db) == []
