@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from fluxglow.acceptance.causes import WALL_MISMATCH
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.identity import Identity
 from fluxglow.domain.source import Shot, Traits
@@ -11,7 +10,7 @@ from fluxglow.methods.mfl.tube.causes import LAYOUT_MISMATCH, RESTRICTED
 from fluxglow.records import journal
 from fluxglow.records.database import Database
 from fluxglow.records.review import waiting_run
-from fluxglow.station.causes import REPEATED_PICTURE
+from fluxglow.station.causes import RECIPE_BROKEN, REPEATED_PICTURE
 from fluxglow.station.intake import OpenPart, Seen
 from fluxglow.station.storage import Storage
 
@@ -22,7 +21,7 @@ _OF_THE_SETUP = {
         COLUMNS_UNEXPLAINED,
         COLUMN_MISSING,
         ENCODER_UNUSABLE,
-        WALL_MISMATCH,
+        RECIPE_BROKEN,
         LAYOUT_MISMATCH,
         RESTRICTED,
     )

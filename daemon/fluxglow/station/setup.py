@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from fluxglow.acceptance.fit import wall_misfits
 from fluxglow.acceptance.recipe import Recipe
 from fluxglow.artifacts.model import read_model_bytes
 from fluxglow.domain.errors import FluxglowError, ModelError, RefusedError, SettingsError
@@ -41,6 +42,15 @@ log = logging.getLogger(__name__)
 
 _NO_RECIPES = Recipes(default=None, hashes={})
 _NOTHING = SetupRevision(model=NO_MODEL, recipes=_NO_RECIPES, model_file=NO_MODEL, recipe_files=_NO_RECIPES)
+
+
+class WrongWallError(ModelError):
+    """The model's depths would be wrong for a recipe's tube."""
+
+
+def _require_wall(state_dir: Path, model: str, recipe: Recipe) -> None:
+    for cause in wall_misfits(recipe, model_facts(state_dir, model).wall_mm):
+        raise WrongWallError(f"{cause.text}; train on a reference tube of {recipe.part_number}'s size")
 
 
 class Setups:
@@ -83,6 +93,8 @@ class Setups:
                 ):
                     records.require(model, service.recipe)
             if key:
+                if recipe := self.current.services[key].recipe:
+                    _require_wall(self._db.state_dir, model, recipe)
                 self._change(recipes=last.recipes.with_one(key, last.recipes.hashes[key], model))
             else:
                 self._change(model=model)
@@ -238,6 +250,7 @@ class Setups:
                         raise ModelError(f"its model is not for {methods[0].upper()}, as this station is")
                     if methods[0] == "fpi":
                         admission.require_system_check(self._config)
+                    _require_wall(state_dir, service.model, recipe)
                     standing = records.standing(service.model, recipe, self.models.get)
                     if isinstance(standing, str):
                         lacking[standing].append(recipe.part_number)
@@ -246,6 +259,8 @@ class Setups:
             except admission.NoSystemCheckError:
                 raise
             except FluxglowError as error:
+                if isinstance(error, WrongWallError) and key == wanted.recipes.default:
+                    raise
                 service = Service(recipe, fault=service.fault or str(error))
             services[part_key(key)] = service
         told = [f"For {', '.join(numbers)}, {why}." for why, numbers in lacking.items()]

@@ -4,14 +4,19 @@ import gc
 import json
 import shutil
 import weakref
+from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from fluxglow.acceptance.recipe import parse_recipe
 from fluxglow.app.config import load_config
+from fluxglow.domain.errors import ModelError
 from fluxglow.inspection.pipeline import InspectionPipeline
+from fluxglow.records.database import Database
 from fluxglow.station.models import Models
+from fluxglow.station.setup import Setups
 from tests.daemon.console.support import Booth, post_decision
 from tests.daemon.station.test_changes import sha256
 from tests.daemon.station.test_qualifications import qualify
@@ -113,6 +118,23 @@ def test_a_broken_recipe_holds_its_own_parts_alone(mixed, plant, sound_scan, fla
     assert "all else has been taken up" in plant.ask("reload")["message"]
     assert held() == [2, 4, 5, 6, 7]
     assert daemon.inspect("PN-5/SN-2", flawed_scan).verdict == "fail"  # by the last good recipe
+
+
+def test_a_model_for_another_wall_is_refused_for_its_own_recipe_alone(mixed, station, mfl_model):
+    def setups(daemon):
+        config = load_config(daemon.config)
+        config.station.state_dir.mkdir()
+        with closing(Database(config.station.state_dir, write=True)) as db:
+            return Setups(config, db, Mock()).current
+
+    daemon, hashes = mixed(2)
+    recipe = daemon.recipes / "pn2.toml"
+    recipe.write_text(recipe.read_text() + "[tube]\nwall_mm = 2.77\n")
+    sound, refused = setups(daemon).services.values()
+    assert (sound.model, sound.fault, refused.model) == (hashes["PN-1"], None, "")
+    assert "has a wall of 2.77 mm" in refused.fault
+    with pytest.raises(ModelError, match=r"has a wall of 2\.77 mm"):
+        setups(station(mfl_model, station={"recipe": str(recipe)}))
 
 
 def test_an_unqualified_recipe_holds_its_own_parts_alone(mixed, plant, sound_scan):
