@@ -10,13 +10,16 @@ import pytest
 
 from fluxglow.acceptance.recipe import load_recipe
 from fluxglow.domain.errors import UnusableImageError
+from fluxglow.domain.frame import Frame
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample, MflDataset, MflLabel, MflSample
 from fluxglow_training.evaluation import Crack, Evaluation, FalseCall, ImageOutcome
 from fluxglow_training.qualification.assessment import Options, assess, fit_pods
 from fluxglow_training.qualification.compare import compare
 from fluxglow_training.qualification.flaws import TrialFlaw, physical_flaws
+from fluxglow_training.reports.crops import place_of
 from fluxglow_training.reports.qualification import evaluation_report
+from tests.daemon.mfl.tube.test_tube_examiner import scan, thinning
 
 BOX = (0, 0, 5, 5)
 
@@ -168,3 +171,11 @@ def test_a_recipe_decides_which_passes_are_wrong_and_gives_figures_by_zone(tmp_p
     rejectable, images = {crack.image for crack in on_the_left}, assessment.evaluation.images
     assert {image.image for image in images if image.cracked and not image.allowed} == rejectable
     assert figures["wrong_passes"] == sum(i.verdict == "pass" and i.image in rejectable for i in images)
+
+
+def test_a_pictures_caption_gives_the_place_along_a_tube_or_else_the_centre(stored_tube_pipeline):
+    finding = stored_tube_pipeline.inspect_frame(Frame(scan(thinning(780, 0.5, 600))))
+    assert float(place_of(finding.indications[0].box_px, finding).removesuffix(" mm")) == pytest.approx(
+        780, abs=20
+    )
+    assert place_of((0, 0, 40, 10), None) == "20, 5"

@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from fluxglow.domain.finding import Finding
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.result import Box
 from fluxglow.imaging.picture import picture, png
@@ -14,6 +15,14 @@ from fluxglow.runtime.progress import track
 _SIDE = 240
 _LEAST_PX = 64
 _MARK = (255, 0, 255)
+
+
+def place_of(box: Box, finding: Finding | None) -> str:
+    """Along the tube where that is known, and otherwise the box's centre in pixels."""
+    for found in finding.indications if finding else ():
+        if found.box_px == box and found.position_mm is not None:
+            return f"{found.position_mm:.0f} mm"
+    return f"{box[0] + box[2] // 2}, {box[1] + box[3] // 2}"
 
 
 def crop(pixels: Pixels, box: Box, field: bool) -> Pixels:

@@ -17,7 +17,7 @@ from fluxglow_training.evaluation import Crack, FalseCall, ImageOutcome
 from fluxglow_training.qualification.assessment import Assessment
 from fluxglow_training.qualification.plan import Plan
 from fluxglow_training.qualification.pod import RUN_OF_HITS
-from fluxglow_training.reports.crops import crops
+from fluxglow_training.reports.crops import crops, place_of
 from fluxglow_training.reports.page import ReportPage
 from fluxglow_training.reports.plots import froc_plot, response_plot, sizing_plot
 from fluxglow_training.reports.pod import describe_pod, plot_pod
@@ -57,8 +57,8 @@ class _Report:
     def _gallery(self, things: Sequence[Crack | FalseCall]) -> None:
         def caption(thing: Crack | FalseCall) -> str:
             size = f"{self._of.size_of(thing)}, " if isinstance(thing, Crack) else ""
-            x, y = thing.box_px[:2]
-            return f"{self._name(thing.image)} at {x}, {y}: {size}score {thing.score:.2f}"
+            place = place_of(thing.box_px, self._images[thing.image].finding)
+            return f"{self._name(thing.image)} at {place}: {size}score {thing.score:.2f}"
 
         places = [(thing.image, thing.box_px) for thing in things]
         pictures = crops(places, self._read, self._of.model.manifest.method == "mfl")
