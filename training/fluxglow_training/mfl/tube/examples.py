@@ -25,14 +25,14 @@ from fluxglow.methods.mfl.tube.search import find_signals
 from fluxglow.methods.mfl.tube.track import SPEED_ERROR
 from fluxglow.runtime.progress import track
 from fluxglow_training.mfl.tube.leakage import Leakage
-from fluxglow_training.mfl.tube.library import cache_folder, solve_all
+from fluxglow_training.mfl.tube.library import TIGHT, cache_folder, solve_all
 from fluxglow_training.mfl.tube.rig import Rig
 from fluxglow_training.mfl.tube.shapes import Shape
 from fluxglow_training.mfl.tube.solver import Floats
 
 Solved = Sequence[tuple[Shape, Leakage]]
 
-FOUND = 0.8  # of the pulls, of which some are lifted
+FOUND = 0.88  # of the pulls in which the probe is not lifted
 BATCH = 20  # shapes to a job, and to a file in the cache
 # Standard deviations and ranges, in logarithms.
 LIFT_OFF_SPREAD, LIFT_OFF_STEP = 0.1, 0.02
@@ -53,6 +53,7 @@ OWN_SHARE = 0.35
 TILTS = (0.4, 0.5, 0.75)
 # Of the pulls, the share in which a deposit lifts the probe, and by how many walls.
 LIFTED_SHARE, LIFTS = 0.09, np.arange(0.05, 0.85, 0.05)
+TIGHT_LIFTED_SHARE = 0.4  # for tight cracks, which are few, and look like shallow pits only when lifted
 # And the share in which a local flaw is not alone and square to the tube: a crack runs at a slant, or
 # shallower flaws lie within so many walls of it.
 IRREGULAR_SHARE, MOST_SLANT_DEG, MOST_NEIGHBOURS, NEIGHBOUR_WALLS = 0.15, 60, 3, 2.0
@@ -178,6 +179,10 @@ def _tilts(responses: int, misfit: float, rng: np.random.Generator) -> Floats:
     return np.exp(logs).ravel()
 
 
+def _lifted_share(shape: Shape, rig: Rig) -> float:
+    return TIGHT_LIFTED_SHARE if shape.width < TIGHT[1] * rig.probe.unit_mm else LIFTED_SHARE
+
+
 def _read(
     shape: Shape, field: Leakage, others: Solved, given: Conditions, rng: np.random.Generator
 ) -> Example | None:
@@ -190,7 +195,7 @@ def _read(
         LIFT_OFF_STEP * round(rng.normal(0, LIFT_OFF_SPREAD) / LIFT_OFF_STEP)
     )
     room = max(field.wall.radius / 2 - lift_off, 0) / given.rig.probe.unit_mm  # in a narrow bore
-    lift = min(rng.choice(LIFTS), room) if rng.random() < LIFTED_SHARE else 0.0
+    lift = min(rng.choice(LIFTS), room) if rng.random() < _lifted_share(shape, given.rig) else 0.0
     lift_off += lift * given.rig.probe.unit_mm
     irregular = not shape.is_ring and rng.random() < IRREGULAR_SHARE
     if shape.is_ring:
@@ -235,4 +240,5 @@ def make_examples(
     batches = track(Parallel(n_jobs=-1, return_as="generator")(jobs), task, len(starts))
     read = list(zip(shapes, (pulls for batch in batches for pulls in batch), strict=True))
     examples = [each for _, pulls in read for each in pulls if each.usable]
-    return examples, [shape for shape, pulls in read if len(pulls) < FOUND * given.pulls]
+    fewest = {shape: FOUND * given.pulls * (1 - _lifted_share(shape, given.rig)) for shape in shapes}
+    return examples, [shape for shape, pulls in read if len(pulls) < fewest[shape]]

@@ -25,6 +25,7 @@ Range = tuple[float, float]
 DEPTHS = (0, 0.72, 1), (0.04, 0.55, 1.04)
 INNER_SHARE = 0.35
 LONGEST = 0.8  # of the circumference, for a flaw that is not a ring
+TIGHT = (0.004, 0.017)  # walls: the widths of the tightest cracks
 
 
 class Family(NamedTuple):
@@ -61,6 +62,9 @@ LOCAL = (
     # Cracks and pits that are deep over only a part of them, as natural ones are.
     Family(0.12, dict.fromkeys(_PEAKED, 1 / len(_PEAKED)), (1, 6), (0.017, 0.7)),
     Family(0.03, {"cone": 0.4, "cusped pit": 0.3, "pit in a pit": 0.3}, (0.7, 4.4), (0.72, 1.4), True),
+    # Deep flaws with the signals of shallow pits: tight cracks under a lifted probe, and pits that run along.
+    Family(0.058, {"slot": 0.2, "thumbnail": 0.3, "pointed crack": 0.3, "lens crack": 0.2}, (1, 6), TIGHT),
+    Family(0.033, {"slot": 0.3, "round pit": 0.4, "dish": 0.3}, (0.3, 1.4), (1, 4.5)),
 )
 RINGS = (
     Family(0.3, {"slot": 0.6, "v-notch": 0.15, "bead": 0.25}, None, (0.02, 8)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -30,15 +31,18 @@ WHAT = {"local": "cracks and pits", "ring": "flaws that go all round"}
 class Effort:
     shapes: int
     rings: int
-    pulls: int  # of each
+    pulls: int  # of each shape
+    ring_pulls: int
     refinement: float  # of the solver's grid
     calibration_flaws: int
     epochs: int
 
 
-THOROUGH = Effort(shapes=1200, rings=360, pulls=14, refinement=1.0, calibration_flaws=8, epochs=60)
+THOROUGH = Effort(
+    shapes=1200, rings=360, pulls=28, ring_pulls=14, refinement=1.0, calibration_flaws=8, epochs=40
+)
 # For the demo and the tests. Its intervals are much wider.
-QUICK = Effort(shapes=400, rings=60, pulls=8, refinement=0.625, calibration_flaws=4, epochs=40)
+QUICK = Effort(shapes=400, rings=60, pulls=8, ring_pulls=8, refinement=0.625, calibration_flaws=4, epochs=40)
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,10 @@ def learn_sizing(
     least = np.array(background.local or [0])
     for_local = Conditions(rig, misfit, 0, tallest, least, effort.pulls, effort.refinement)
     for_rings = replace(
-        for_local, height_error=RING_HEIGHT_ERROR, least=faintest_rings(background, tallest, probe)
+        for_local,
+        pulls=effort.ring_pulls,
+        height_error=RING_HEIGHT_ERROR,
+        least=faintest_rings(background, tallest, probe),
     )
     jobs: dict[GraphName, tuple[list[Shape], Conditions]] = {
         "local": (draw_shapes(LOCAL, effort.shapes, wall, rig.span), for_local),
@@ -87,15 +94,15 @@ def learn_sizing(
     sizing = TrainedSizing(
         physics, fit.flaws, [shape for shapes, _ in jobs.values() for shape in shapes], [], {}, {}, {}
     )
-    solved = {}
+    solved, fits = {}, []
     for name, (shapes, conditions) in jobs.items():
         solved[name], faint = make_examples(shapes, conditions, seed, f"Solving the fields of {WHAT[name]}")
         sizing.faint.extend(faint)
-    fits = Parallel(n_jobs=-1, return_as="generator")(
-        delayed(fit_sizer)(each, wall, effort.epochs, seed) for each in solved.values()
-    )
+        # A fit keeps only one core busy, so it starts now, while the other cores solve the next shapes.
+        fit_job = delayed(fit_sizer)(solved[name], wall, effort.epochs, seed)
+        fits.append(Parallel(n_jobs=-1, return_as="generator")([fit_job]))
     for (name, examples), sizer in zip(
-        solved.items(), track(fits, "Fitting sizes", len(solved)), strict=True
+        solved.items(), track(chain(*fits), "Fitting sizes", len(solved)), strict=True
     ):
         measured = [each for each in known if each.ring == (name == "ring")]
         sizing.checks[name] = adjust(sizer, measured, wall)

@@ -26,7 +26,7 @@ from fluxglow_training.mfl.tube.examples import Example
 from fluxglow_training.mfl.tube.solver import Floats
 
 FOLDS = 3
-LAYERS, DECAY = (96, 64, 64), 0.04
+LAYERS, DECAY = (96, 64, 64), 0.1
 FEWEST_SHOWN = 80_000  # rows, over all epochs: with fewer, a network stops before it has learnt
 SCHEDULE = ((4e-3, 0.5), (1.2e-3, 0.3), (3e-4, 0.2))  # learning rates, and their shares of the epochs
 WEIGHTS = np.array([2, 1.5, 0.7, 1, 1, 5, 2, 1.5])  # of the `targets` in the networks' loss
@@ -112,7 +112,7 @@ class TubeSizer:
 
 def _add_network(build: Builder, network: MLPRegressor, rows: str) -> str:
     for layer, (weights, biases) in enumerate(zip(network.coefs_, network.intercepts_, strict=True)):
-        rows = build.op("MatMul", build.op("Tanh", rows) if layer else rows, weights.astype(np.float64))
+        rows = build.op("MatMul", build.op("Relu", rows) if layer else rows, weights.astype(np.float64))
         rows = build.op("Add", rows, biases.astype(np.float64))
     return rows
 
@@ -139,7 +139,7 @@ def _whitening(features: Floats) -> Floats:
 
 def _network(rows: Floats, wanted: Floats, epochs: int, seed: int) -> MLPRegressor:
     epochs = max(epochs, FEWEST_SHOWN // len(rows))
-    network = MLPRegressor(hidden_layer_sizes=LAYERS, activation="tanh", alpha=DECAY, random_state=seed)
+    network = MLPRegressor(hidden_layer_sizes=LAYERS, activation="relu", alpha=DECAY, random_state=seed)
     network.set_params(batch_size=min(128, len(rows)), warm_start=True, n_iter_no_change=epochs)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for rate, share in SCHEDULE:
