@@ -82,7 +82,7 @@ def coverage_of(pipeline: InspectionPipeline, recipe: Recipe | None) -> Iterator
             usable = next((each for each in known if each.number == view), known[0]).usable
             factor = -(-max(usable.width[1], usable.height[1]) // LONGEST_SIDE)
             blank = np.full((usable.height[1] // factor, usable.width[1] // factor, 3), UNMAPPED, np.uint8)
-            why = "It takes the default method, bright indications, and frames of one size in that view."
+            why = "A map needs the default method, bright indications, and frames of one size in that view."
             yield ViewCoverage(view, [f"{name}: this model has no map of it. {why}"], png(blank), None)
 
 
@@ -91,8 +91,10 @@ def write_coverage(model: Path, recipe: Recipe | None, folder: Path) -> Iterator
     pipeline = InspectionPipeline.load(model)
     for each in coverage_of(pipeline, recipe):
         picture = folder / f"{model.name.removesuffix('.model')}.coverage-{each.view}.png"
-        write_atomic(picture, each.png)
-        yield from (*each.lines, f"  Its map is {picture}")
+        write_atomic(picture, each.png)  # even a blank one, so that no earlier model's map is left
+        yield from each.lines
+        if each.covered is not None:
+            yield f"  Its map is {picture}"
     misfits = [*pipeline.misfits(recipe), *pipeline.scale_doubts(recipe)] if recipe else []
     told = {SURFACE_NOT_COVERED.code, COVER_TOO_SMALL.code}
     for text in dict.fromkeys(cause.text for cause in misfits if cause.code not in told):
