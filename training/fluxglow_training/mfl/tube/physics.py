@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -94,15 +93,15 @@ def learn_sizing(
     sizing = TrainedSizing(
         physics, fit.flaws, [shape for shapes, _ in jobs.values() for shape in shapes], [], {}, {}, {}
     )
-    solved, fits = {}, []
+    solved = {}
     for name, (shapes, conditions) in jobs.items():
         solved[name], faint = make_examples(shapes, conditions, seed, f"Solving the fields of {WHAT[name]}")
         sizing.faint.extend(faint)
-        # A fit keeps only one core busy, so it starts now, while the other cores solve the next shapes.
-        fit_job = delayed(fit_sizer)(solved[name], wall, effort.epochs, seed)
-        fits.append(Parallel(n_jobs=-1, return_as="generator")([fit_job]))
+    fits = Parallel(n_jobs=-1, return_as="generator")(
+        delayed(fit_sizer)(each, wall, effort.epochs, seed) for each in solved.values()
+    )
     for (name, examples), sizer in zip(
-        solved.items(), track(chain(*fits), "Fitting sizes", len(solved)), strict=True
+        solved.items(), track(fits, "Fitting sizes", len(solved)), strict=True
     ):
         measured = [each for each in known if each.ring == (name == "ring")]
         sizing.checks[name] = adjust(sizer, measured, wall)
