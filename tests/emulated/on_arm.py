@@ -39,8 +39,17 @@ def on_arm(tmp_path_factory):
     return run
 
 
+@pytest.fixture
+def network_model(cli, fpi_data, tmp_path):
+    """A penetrant model as `train` makes it by default, with the pretrained network."""
+    done = cli("train", "fpi", fpi_data, "--out", tmp_path / "fpi.model")
+    assert done.returncode == 0, done.stderr
+    return tmp_path / "fpi.model"
+
+
 @pytest.mark.parametrize(
-    ("method", "data"), [("fpi", "fpi_unseen"), ("mfl", "mfl_unseen"), ("tube", "tube_data")]
+    ("method", "data"),
+    [("fpi", "fpi_unseen"), ("network", "fpi_unseen"), ("mfl", "mfl_unseen"), ("tube", "tube_data")],
 )
 def test_the_verdicts_and_sizes_are_the_same(on_arm, cli, request, method, data, record_figure):
     model, folder = request.getfixturevalue(f"{method}_model"), request.getfixturevalue(data)
