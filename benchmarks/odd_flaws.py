@@ -33,8 +33,10 @@ def _pit(along: Floats, round_: Floats) -> Floats:
     return np.sqrt(np.clip(1 - along**2 - round_**2, 0, 1))
 
 
-def _crack(rng: np.random.Generator, front: Callable[[Floats], Floats]) -> Outline:
-    width = np.exp(rng.uniform(np.log(0.05), np.log(1.0)))
+def _crack(
+    rng: np.random.Generator, front: Callable[[Floats], Floats], widths: tuple[float, float] = (0.05, 1.0)
+) -> Outline:
+    width = np.exp(rng.uniform(*np.log(widths)))
     return Outline("crack", rng.uniform(3, 12), width, lambda x, y: front(y) + 0 * x, (3, 24))
 
 
@@ -100,6 +102,12 @@ ORDINARY: dict[str, Callable[[np.random.Generator], Outline]] = {
     "hole": lambda rng: _round(rng.uniform(1.2, 8), lambda radius: 1.0 * (radius < 1)),
     "dish": lambda rng: _round(rng.uniform(2, 8), lambda radius: 1 - radius**2),
 }
+TIGHT_MM = (0.015, 0.06)
+TIGHT: dict[str, Callable[[np.random.Generator], Outline]] = {
+    "tight slot": lambda rng: _crack(rng, np.ones_like, TIGHT_MM),
+    "tight thumbnail": lambda rng: _crack(rng, lambda y: _pit(0 * y, y), TIGHT_MM),
+    "tight pointed crack": lambda rng: _crack(rng, lambda y: 1 - np.abs(y), TIGHT_MM),
+}
 
 
 def _outwards(reach: float, growth: float = GROWTH) -> Floats:
@@ -157,6 +165,5 @@ def solved(family: str, outline: Outline, depth: float, side: Side) -> OddFlaw:
 
 def draw(family: str, share: float, rng: np.random.Generator) -> OddFlaw:
     """One whose depth is that `share` of the wall."""
-    return solved(
-        family, (FAMILIES | ORDINARY)[family](rng), share * WALL, "inner" if rng.random() < 0.3 else "outer"
-    )
+    outline = (FAMILIES | ORDINARY | TIGHT)[family](rng)
+    return solved(family, outline, share * WALL, "inner" if rng.random() < 0.3 else "outer")

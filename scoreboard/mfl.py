@@ -5,14 +5,14 @@ import pickle
 import runpy
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.mfl import trained
-from benchmarks.odd_flaws import ORDINARY, WALL, OddFlaw, draw
+from benchmarks.odd_flaws import ORDINARY, TIGHT, WALL, OddFlaw, draw
 from benchmarks.odd_tubes import LENGTH_MM, Bench, library
 from fluxglow.acceptance.recipe import Recipe, load_recipe
 from fluxglow.artifacts.model import parse_model
@@ -49,11 +49,11 @@ class Tube:
     depth: float  # of its one flaw, as a share of the wall; 0 if it is sound
 
 
-def _ordinary() -> list[OddFlaw]:
-    """Kept on disk, since solving them takes a minute."""
-    if not (path := CACHE / f"ordinary-{SEED}.pickle").exists():
-        rng, depths = np.random.default_rng(SEED), [SHALLOW] * EACH_SHAPE + [JUST_OVER] * (EACH_SHAPE // 2)
-        jobs = track([(name, span) for name in ORDINARY for span in depths], "Solving flaws")
+def _flaws(title: str, families: Iterable[str], depths: list[tuple[float, float]]) -> list[OddFlaw]:
+    """One of each family in each range of depths. Kept on disk, since solving them takes a minute."""
+    if not (path := CACHE / f"{title}-{SEED}.pickle").exists():
+        rng = np.random.default_rng(SEED)
+        jobs = track([(name, span) for name in families for span in depths], "Solving flaws")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(pickle.dumps([draw(name, rng.uniform(*span), rng) for name, span in jobs]))
     return pickle.loads(path.read_bytes())
@@ -77,7 +77,8 @@ def _pulled(bench: Bench, flaw: OddFlaw | int | None, by_hand: bool, lift_mm: fl
 
 def _bundles(bench: Bench) -> Iterator[tuple[str, list[Tube]]]:
     """Each flaw is pulled steadily and by hand."""
-    odd, ordinary = library(CACHE / f"odd-{SEED}", SEED), _ordinary()
+    odd, just_over = library(CACHE / f"odd-{SEED}", SEED), [JUST_OVER] * (EACH_SHAPE // 2)
+    ordinary = _flaws("ordinary", ORDINARY, [SHALLOW] * EACH_SHAPE + just_over)
     sets = {
         "Sound": [None] * 30,
         "Another solver's flaws": [*range(FIRST_UNSEEN, len(bench.tubes.library["shape"]))] * 2,
@@ -89,6 +90,10 @@ def _bundles(bench: Bench) -> Iterator[tuple[str, list[Tube]]]:
         yield name, [_pulled(bench, flaw, by_hand) for flaw in flaws for by_hand in (False, True)]
     deep = [flaw for flaw in odd + ordinary if flaw.depth >= LIMIT * WALL]
     yield f"Under {DEPOSIT_MM} mm more lift-off", [_pulled(bench, flaw, False, DEPOSIT_MM) for flaw in deep]
+    tight = _flaws("tight", TIGHT, just_over)
+    for lift_mm in (0, DEPOSIT_MM):
+        pulls = [_pulled(bench, flaw, by_hand, lift_mm) for flaw in tight for by_hand in (False, True)]
+        yield f"Tight cracks, 40 to 45% deep, under {lift_mm} mm more lift-off", pulls
 
 
 def _share(what: str, met: list[bool]) -> list[str]:
