@@ -195,7 +195,7 @@ def _shaped_rows(folder: Path) -> list[Row]:
         rng = np.random.default_rng(seed)
         return render_part(rng, DESIGNS["blade"], cracks=cracks, size=FULL, distractors=300)
 
-    count = 10  # on fewer, some edge glows on them all by chance, and is then expected of every blade
+    count = 20  # on fewer, some edge glows on them all by chance, and is then expected of every blade
     for number in range(count):
         _save(blade(number, 10), folder / str(number))
     _label(folder, "tif", count)
