@@ -1,8 +1,8 @@
 """The data sets of the penetrant scoreboard. Each is a folder with `train`, `test` and perhaps `panels`.
 
-The real sets are found in $FLUXGLOW_DATA. Their test specimens are the same for every seed, and have chosen
-nothing: no feature, threshold or model. A seed changes which few cracks are trained on, and all that is
-simulated.
+The real sets are found in $FLUXGLOW_DATA, and their test specimens are the same for every seed. No model is
+trained on those, but results on them were seen while the method was developed. A seed changes which few
+cracks are trained on, and all that is simulated.
 """
 
 import csv

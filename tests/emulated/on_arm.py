@@ -25,7 +25,7 @@ def on_arm(tmp_path_factory):
     wheels, packages = tmp_path_factory.mktemp("wheels"), tmp_path_factory.mktemp("packages")
     gather = [ROOT / "deploy" / "wheels.sh", wheels, "aarch64", "3.11"]
     subprocess.run(gather, env=os.environ | {"PYTHON": sys.executable}, check=True)
-    for wheel in wheels.iterdir():
+    for wheel in wheels.glob("*.whl"):
         subprocess.run([sys.executable, "-m", "zipfile", "--extract", wheel, packages], check=True)
 
     def run(*words):
