@@ -19,6 +19,7 @@ from fluxglow.methods.fpi.views import Views, measure_view
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.fpi.envelope import learn_views
 from fluxglow_training.fpi.search import default_search
+from fluxglow_training.fpi.spoiling import with_spoiled
 from fluxglow_training.fpi.table import region_table
 from fluxglow_training.simulate.fpi_faults import FAULTS
 from scoreboard.faults import MORE_FAULTS
@@ -62,7 +63,7 @@ def main(names: list[str]) -> None:
             continue
         dataset = load_fpi(folder / "train")
         search, uncaught = default_search(dataset, 0), Counter[str]()
-        views = Views(learn_views(region_table(dataset, search)))
+        views = Views(learn_views(with_spoiled(region_table(dataset, search))))
         for fault, pixels, view in _bad_frames(folder):
             if not (failed := _failed(views, search, pixels, view)):
                 uncaught[fault] += 1

@@ -99,15 +99,24 @@ def test_only_a_check_that_refuses_too_many_good_parts_is_widened(table):
     assert (list(limits.widening), limits.refused.any()) == (["brightness"], False)
 
 
-@pytest.mark.parametrize(("name", "fault"), [("shadow", 0.2), ("sharpness", 0.007)])
-def test_a_long_tail_of_sound_frames_or_a_cracked_one_does_not_let_a_spoiled_frame_pass(table, name, fault):
-    parts = repeated(table, 80, 1)
-    values = [fault / 2, *(fault * np.geomspace(1.4, 3, 10)), *[3.5 * fault] * 69]
-    parts.frames[:] = [
-        replace(frame, measures=frame.measures | {name: value}, cracks=int(value < fault))
-        for frame, value in zip(parts.frames, values, strict=True)
-    ]
-    assert fault < learn_views(parts)[0].usable.ranges[name][0] <= values[1]
+@pytest.mark.parametrize("count", [15, 80])
+@pytest.mark.parametrize(("name", "fault"), [("shadow", 0.2), ("sharpness", 0.007), ("pool", 3.0)])
+def test_a_limit_stops_halfway_to_a_spoiled_frame_that_its_margin_would_take_in(table, name, fault, count):
+    parts, away = repeated(table, count, 1), 1.0 if name == "pool" else -1.0
+    cracked, nearest, *others = fault * np.array([2, 1 / 1.4, *[1 / 3.5] * (count - 2)]) ** away
+    usual = parts.frames[0].measures
+
+    def limit(spoiled):
+        parts.frames[:] = [
+            replace(frame, measures=usual | {name: value}, cracks=int(value == cracked), spoiled=spoiled)
+            for frame, value in zip(parts.frames, [cracked, nearest, *others], strict=True)
+        ]
+        return learn_views(parts)[0].usable.ranges[name][int(away > 0)]
+
+    assert away * (limit(()) - fault) > 0
+    assert limit((usual | {name: fault},)) == pytest.approx((fault + nearest) / 2, rel=0.02)
+    # Another check catches the first of these, and no limit could catch the second.
+    assert limit((usual | {name: fault, "brightness": 0}, usual | {name: nearest})) == limit(())
 
 
 @pytest.mark.parametrize(("finder", "share"), [(None, 0.5), ("network", 1), ("forest", 0)])

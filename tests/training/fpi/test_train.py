@@ -10,7 +10,8 @@ from fluxglow.artifacts.model import parse_model
 from fluxglow.domain.errors import DataError
 from fluxglow.domain.frame import Frame
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.methods.fpi.usability import takes_size
+from fluxglow.methods.fpi.regions import grey_of
+from fluxglow.methods.fpi.usability import fault_in, measure_frame, takes_size
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.export import pack
@@ -18,7 +19,8 @@ from fluxglow_training.fpi import forests
 from fluxglow_training.fpi.crossvalidate import cross_validate
 from fluxglow_training.fpi.envelope import learn_views
 from fluxglow_training.fpi.evaluate import evaluate_fpi
-from fluxglow_training.fpi.search import paper_search
+from fluxglow_training.fpi.search import default_search, paper_search
+from fluxglow_training.fpi.spoiling import with_spoiled
 from fluxglow_training.fpi.table import region_table
 from fluxglow_training.fpi.train import train_fpi
 from fluxglow_training.simulate.fpi_faults import FAULTS
@@ -162,3 +164,23 @@ def test_real_cracks_on_unseen_specimens(reference_data):
     figures = evaluate_fpi(trained(only(photographs, first)), only(photographs, second)).figures
     assert (figures["wrong_passes"], figures["unusable_images"]) == (0, 0)
     assert figures["good_parts_held_up"] < 0.25
+
+
+@pytest.mark.parametrize("specimens", [10, 40])
+def test_the_checks_tell_spoiled_frames_from_those_of_a_real_and_varied_surface(reference_data, specimens):
+    cells = load_fpi(reference_data("solar-cells") / "train")
+    names = sorted({sample.specimen for sample in cells.samples})
+    seen = only(cells, (sample for sample in cells.samples if sample.specimen in names[:specimens]))
+    search = default_search(seen, 0)
+    ranges = learn_views(with_spoiled(region_table(seen, search)))[0].usable.ranges
+    others = (sample.read() for sample in cells.samples if sample.specimen in names[-20:])
+    good = [frame.pixels for frame, mask in others if not mask.any()]
+
+    def usable(pixels):
+        return not fault_in(measure_frame(pixels, grey_of(pixels), search), ranges)
+
+    assert np.mean([usable(pixels) for pixels in good]) > 0.9
+    for name in ("smoothed", "defocused", "shaken"):
+        assert not any(usable(FAULTS[name](pixels)) for pixels in good), name
+    # Some sound cells have a patch of their own that is nearly as dark as this shadow.
+    assert sum(usable(FAULTS["small shadow"](pixels)) for pixels in good) <= 1

@@ -11,6 +11,7 @@ from fluxglow.methods.fpi.regions import MAX_REGIONS, Flags, Floats
 from fluxglow.methods.fpi.settings import Usable, View
 from fluxglow.methods.fpi.usability import CHECKS, MAX_SIDE, MIN_SIDE, Check, fault_in, out_of_range
 from fluxglow_training.fpi.folds import limit_folds
+from fluxglow_training.fpi.spoiling import narrowed
 from fluxglow_training.fpi.table import FrameFacts, RegionTable
 
 Widening = dict[str, float]  # by check: the factor on its margin, if that is not 1
@@ -26,10 +27,6 @@ SPOILED_DEVIATIONS = 8
 # A margin is MARGIN + MARGIN_FOR_FEW / specimens deviations, and at most WIDEST_MARGIN times a check's slack.
 MARGIN, MARGIN_FOR_FEW, WIDEST_MARGIN = 1.2, 12, 5
 MARGIN_BY_VIEWS = 0.3  # an extreme grows with the logarithm of the number of tries; tuned on six views
-MANY_SOUND = 50  # frames. With so many, cracked ones are left out, since a gross crack upsets the measures
-# On a real surface these have so long a lower tail that the usual margin lets shadow and shake pass. So among
-# many frames, a value FAR times under the median passes only within this factor of the lowest in training.
-LONG_TAILED, FAR = {"shadow": 1.0, "sharpness": 1.3}, 2.5
 BESIDE_FIXTURE = 2  # multiplies the floor of the checks outside a masked outline, for stains on a fixture
 ODD_PART = 3  # a training part this many times over the 90th percentile is damaged, and is left out
 FAINT_PART = 2  # one this many times under the 10th percentile was over-washed, and is left out
@@ -103,14 +100,9 @@ def _part_range(values: Floats, check: PartCheck, step: int, widening: float) ->
 
 def _ranges(table: RegionTable, viewpoint: int, widening: Widening) -> dict[str, tuple[float, float]]:
     frames = [frame for frame in table.frames if frame.viewpoint == viewpoint]
-    sound = [frame for frame in frames if not frame.cracks]
-    usual = sound if len(sound) >= MANY_SOUND else frames
     # Each view has its own ranges, from few images, and any one of them can hold the part.
     least = 1 + MARGIN_BY_VIEWS * np.log(table.view_count)
-    ranges = {name: _range(usual, name, max(widening.get(name, 1), least)) for name in CHECKS}
-    for name, slack in LONG_TAILED.items() if usual is sound else ():
-        lowest, middle = np.quantile([frame.measures[name] for frame in sound], [0, 0.5]).tolist()
-        ranges[name] = (max(ranges[name][0], min(lowest / slack, middle / FAR)), ranges[name][1])
+    ranges = {name: _range(frames, name, max(widening.get(name, 1), least)) for name in CHECKS}
     if table.flaws:
         # However clean the parts were, a patch must be as bright as a faint flaw to count.
         ranges["blot"] = (0, max(ranges["blot"][1], table.flaws.faint))
@@ -125,7 +117,7 @@ def _ranges(table: RegionTable, viewpoint: int, widening: Widening) -> dict[str,
         # all of them by chance. Over several views, that would hold up more parts than the checks may.
         if len(table.viewpoints) > 1 and len(template.glows) >= MANY_GLOWS:
             ranges["glows_missing"] = (0, max(1, ranges["glows_missing"][1]))
-    return ranges
+    return narrowed(ranges, frames)
 
 
 def learn_views(table: RegionTable, widening: Widening | None = None) -> list[View]:

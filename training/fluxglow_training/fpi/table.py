@@ -38,6 +38,7 @@ class FrameFacts:
     viewpoint: int | None  # its index in the table's; None if it does not show the part as the others do
     identity_fault: Cause | None  # and then why
     appearances: list[Appearance]
+    spoiled: tuple[dict[str, float], ...] = ()  # the frame's measures with each of some faults put into it
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from fluxglow_training.fpi.forests import paper_forest
 from fluxglow_training.fpi.learning import learn
 from fluxglow_training.fpi.panels import Lent, lend
 from fluxglow_training.fpi.search import default_search, paper_search
+from fluxglow_training.fpi.spoiling import with_spoiled
 from fluxglow_training.fpi.table import RegionTable, region_table
 from fluxglow_training.fpi.thresholds import OperatingPoint
 
@@ -90,6 +91,7 @@ def train_fpi(
     search = paper_search(dataset) if paper else default_search(dataset, seed)
     table, lent = region_table(dataset, search), Lent()
     learn_views(table)  # so that a spoiled image is named before the long part
+    table = with_spoiled(table)
     if isinstance(search, ContrastSearch):
         lent = lend(panels, dataset, search, table.format) if panels else lent
         table, forest = learn(table, lent, backbone, seed)
