@@ -119,6 +119,16 @@ def test_a_limit_stops_halfway_to_a_spoiled_frame_that_its_margin_would_take_in(
     assert limit((usual | {name: fault, "brightness": 0}, usual | {name: nearest})) == limit(())
 
 
+def test_a_fault_that_only_grazes_a_check_does_not_narrow_it(table):
+    parts = repeated(table, 15, 1)
+    before = learn_views(parts)[0].usable.ranges
+    parts.frames[:] = [
+        replace(frame, spoiled=(frame.measures | {"brightness": 0.95 * frame.measures["brightness"]},))
+        for frame in parts.frames
+    ]
+    assert learn_views(parts)[0].usable.ranges == before
+
+
 @pytest.mark.parametrize(("finder", "share"), [(None, 0.5), ("network", 1), ("forest", 0)])
 def test_the_network_and_the_forest_divide_the_rate_by_the_cracks_that_only_one_finds(table, finder, share):
     parts, rng = repeated(table, 1040, 1), np.random.default_rng(0)

@@ -60,19 +60,27 @@ def with_spoiled(table: RegionTable) -> RegionTable:
     return replace(table, frames=[done.get(id(frame), frame) for frame in table.frames])
 
 
+def _moved(before: dict[str, float], after: dict[str, float]) -> list[str]:
+    """The checks whose measures differ by more than their slack, and so by more than chance."""
+    return [
+        name
+        for name, check in CHECKS.items()
+        if not 1 / check.slack <= (after[name] + check.floor) / (before[name] + check.floor) <= check.slack
+    ]
+
+
 def narrowed(ranges: Ranges, frames: list[FrameFacts]) -> Ranges:
     """For each spoiled copy that the `ranges` take in, one limit moves halfway from it to the good frames.
 
-    That is the limit of the check whose margin the copy has used up most. No good frame is shut out.
+    Of the checks that the fault moved, it is the one whose margin is most used up. No good frame is shut out.
     """
     good, result = _good(frames), dict(ranges)
-    passing = [copy for frame in good for copy in frame.spoiled if not fault_in(copy, ranges)]
     seen = {name: np.quantile([frame.measures[name] for frame in good], [0, 1]) for name in CHECKS}
-    for copy in passing:
+    for before, copy in ((frame.measures, copy) for frame in good for copy in frame.spoiled):
         beyond = []
-        for name, (least, most) in seen.items():
-            if out_of_range(name, copy[name], least, most):
-                above, floor = int(copy[name] > most), CHECKS[name].floor
+        for name in () if fault_in(copy, ranges) else _moved(before, copy):
+            if out_of_range(name, copy[name], *seen[name]):
+                above, floor = int(copy[name] > seen[name][1]), CHECKS[name].floor
                 edge, value, limit = np.array([seen[name][above], copy[name], ranges[name][above]]) + floor
                 halfway = float(np.sqrt(edge * value) - floor)
                 beyond.append((np.log(value / edge) / np.log(limit / edge), name, above, halfway))
