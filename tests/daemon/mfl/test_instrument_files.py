@@ -14,6 +14,7 @@ from fluxglow.domain.errors import UnusableImageError
 from fluxglow.imaging.decode import decode
 from fluxglow.imaging.layout import Columns, ScanLayout
 from fluxglow_training.datasets.load import load_mfl
+from fluxglow_training.mfl.tube.shapes import Shape
 from fluxglow_training.simulate import mfl, tubes
 from tests.daemon.mfl.tube.test_tube_examiner import codes, pit
 from tests.support.broker import wait_for
@@ -73,6 +74,18 @@ def test_any_pull_reads_as_a_steady_one(inspect, route):
     )
     assert (found.doubt, found.position_mm) == (None, pytest.approx(220, abs=1.5))
     assert found.amplitude == pytest.approx(steady.amplitude, rel=0.1)
+
+
+@pytest.mark.parametrize("fast", [(-30, LENGTH + 30), (210, 230)], ids=["all along", "briefly"])
+def test_a_deep_crack_that_is_passed_too_fast_does_not_pass_as_a_shallow_one(inspect, fast):
+    places = np.r_[
+        np.arange(-30, fast[0], 0.25), np.arange(*fast, 1.2), np.arange(fast[1], LENGTH + 30, 0.25)
+    ]
+    shape = Shape("slot", 4, 0.05, 0.45 * tubes.WALL_MM, "inner")
+    for at in 220 + np.arange(4) * 0.3:
+        (found,) = inspect(export(places, tubes.Feature("crack", shape, at, 8))).indications
+        assert (found.verdict, found.worst_depth_mm, bool(found.doubt)) == ("review", tubes.WALL_MM, True)
+    assert inspect(export(places, pit(220, 0.15, size=6))).verdict == "pass"
 
 
 def test_an_encoder_may_count_coarsely_and_in_another_unit(inspect):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.frame import Pixels
+from fluxglow.domain.frame import Pixels, Resampling
 from fluxglow.methods.mfl import causes
 from fluxglow.methods.mfl.flaw import Flaw, Floats, Interval, Survey
 from fluxglow.methods.mfl.tube.scan import runs
@@ -22,11 +22,23 @@ LEVELS = 5  # of the search, in which the components are compared; coarser ones 
 ALIKE, REACH = 3.0, 12
 STRONG = 20  # deviations: a signal that shows the ratio of two channels' gains
 MOST_LISTED = 50
+# Readings that lie more columns apart than this can miss the peaks of a narrow flaw, which then reads wide
+# and shallow. On simulated tubes, such a flaw read as up to 3.2 of their steps wide.
+WIDEST_STEP, FEWEST_READINGS = 1.5, 3.5
+PEAKS_REACH = 6  # columns on each side of a flaw, over which the step is measured
 
 
 def _deviation(values: Floats) -> float:
     """Of normal noise, from a quantile that flaws hardly move."""
     return float(np.quantile(np.abs(values), 0.8)) / 1.28
+
+
+def is_undersampled(flaw: Flaw, resampling: Resampling) -> bool:
+    """The probe passed it too fast for its size to be read."""
+    column = round(flaw.x)
+    near = resampling.among[max(column - PEAKS_REACH, 0) : column + PEAKS_REACH + 1]
+    step = (len(near) - 1) / float(np.ptp(near)) if len(near) > 1 else 1.0
+    return step > WIDEST_STEP and flaw.extent_px[0] < FEWEST_READINGS * step
 
 
 def wall_loss(channel: Pixels, survey: Survey, wall: float | None) -> tuple[list[Flaw], list[Cause]]:

@@ -8,7 +8,7 @@ from fluxglow.artifacts.model import Model
 from fluxglow.domain.examination import ANY_PART, Examination, Expectation
 from fluxglow.domain.frame import Channels, Frame, Pixels
 from fluxglow.domain.result import Indication, Intervals
-from fluxglow.methods.mfl.channels import only_in, wall_loss
+from fluxglow.methods.mfl.channels import is_undersampled, only_in, wall_loss
 from fluxglow.methods.mfl.finder.detector import CellDetector
 from fluxglow.methods.mfl.flaw import Detector, Flaw, Interval, Survey
 from fluxglow.methods.mfl.tube.detector import TubeDetector
@@ -41,14 +41,19 @@ class MflExaminer:
         return Examination(indications, survey.scene, survey.causes, survey.measures)
 
 
+def _as_sampled(flaw: Flaw, channels: Channels, wall: float | None) -> Flaw:
+    """With what the encoder shows of the readings over it. Too few of them make it read shallow."""
+    if any(first - flaw.box_px[0] < flaw.x < last + flaw.box_px[0] for first, last in channels.gaps):
+        return replace(flaw.doubted("the encoder shows that some of its readings were lost"), certain=False)
+    if flaw.sizes and channels.resampling and is_undersampled(flaw, channels.resampling):
+        unbounded = replace(flaw, worst_depth=wall if flaw.worst_depth else None)
+        return unbounded.doubted("its readings lie too far apart to size it; pull more slowly")
+    return flaw
+
+
 def _with_channels(survey: Survey, readings: Pixels, channels: Channels, wall: float | None) -> Survey:
     """What the rest of the instrument's file adds, whichever detector read the sensors."""
-    flaws = [
-        replace(flaw.doubted("the encoder shows that some of its readings were lost"), certain=False)
-        if any(first - flaw.box_px[0] < flaw.x < last + flaw.box_px[0] for first, last in channels.gaps)
-        else flaw
-        for flaw in survey.flaws
-    ]
+    flaws = [_as_sampled(flaw, channels, wall) for flaw in survey.flaws]
     thinning, causes = ([], []) if channels.wall_mm is None else wall_loss(channels.wall_mm, survey, wall)
     others = [flaw for name, each in channels.components.items() for flaw in only_in(name, each, readings)]
     first, stop = survey.inside or (0, readings.shape[1])
