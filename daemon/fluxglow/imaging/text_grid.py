@@ -177,6 +177,12 @@ def _is_count(values: Pixels) -> bool:
     return len(values) > 3 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
+def _with_words(body: list[_Line], columns: list[int]) -> set[int]:
+    """Those of the `columns` that have text on any line. An instrument's events fill only a few lines."""
+    lines = (line.cells() for line in body if columns)
+    return {at for cells in lines for at in columns if at < len(cells) and not _NO_READING.match(cells[at])}
+
+
 def _table(data: bytes, layout: ScanLayout) -> ChannelTable:
     lines, usual = _lines(data, layout.skip_rows or 0)
     if len(usual) == 1:
@@ -218,12 +224,16 @@ def _table(data: bytes, layout: ScanLayout) -> ChannelTable:
         at = int(np.isnan(channels[channel]).argmax())
         row, column = (channel, first + at) if in_rows else (at, kept[channel])
         problems[channel] = _problem(body[row], column, len(usual), last=row == len(body) - 1)
+    worded = set[int]()
+    if not in_rows:
+        worded = {at for at in kept if not (_NUMBER.fullmatch(shown[at]) or _NO_READING.match(shown[at]))}
+        worded |= _with_words(body, [at for at in kept if at not in worded and np.isnan(values[:, at]).all()])
     return ChannelTable(
         [names[at] if at < len(names) and names[at] else str(at + 1) for at in kept],
         [units[at] if at < len(units) else "" for at in kept],
         channels,
         problems,
-        [not (in_rows or _NUMBER.fullmatch(shown[at]) or _NO_READING.match(shown[at])) for at in kept],
+        [at in worded for at in kept],
         bool(names),
         in_rows,
     )

@@ -150,6 +150,8 @@ AXES = {
     "numbered encoder": ",".join(["Encoder1", *NAMES]) + "\n" + text(with_columns(CLOCK)),
     "clock": text(with_columns(CLOCK)),
     "labview": labview(COUNT / 1000),
+    "one comment": labview([""] * 20),
+    "one event": ",".join(["Event", *NAMES]) + "\n" + text(with_columns(["", "", "probe stuck", *[""] * 17])),
 }
 
 
