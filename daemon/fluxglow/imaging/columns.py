@@ -193,7 +193,12 @@ def frame_of(table: ChannelTable, layout: ScanLayout) -> Frame:
     problem = next(
         (table.problems[at] for members in roles.values() for at in members if table.problems[at]), ""
     )
-    series = {key: patched(table.values[members], problem) for key, members in roles.items()}
+    # Another channel that is blank holds the scan, and must not hide what the sensors show.
+    series = {
+        key: patched(values, problem)
+        for key, members in roles.items()
+        if np.isfinite(values := table.values[members]).any() or key == "readings" or not problem
+    }
     found += [causes.READINGS_MISSING(problem=problem)] * bool(problem)
     readings = as_grid(series["readings"]).pixels
     if (stated := layout.columns) is None:

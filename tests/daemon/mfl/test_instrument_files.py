@@ -135,6 +135,12 @@ def test_a_wall_channel_that_is_dead_or_in_another_unit_holds_the_tube(inspect, 
     assert inspect(export(STEADY, wall=lambda mm: factor)).verdict != "pass"
 
 
+@pytest.mark.parametrize("blank", ["Wall", "Encoder"])
+def test_a_blank_channel_holds_the_tube_and_hides_no_flaw(inspect, blank):
+    sound, pitted = (inspect(export(STEADY, *flaws, **{blank: np.nan})) for flaws in ([], [pit(220, 0.8)]))
+    assert (codes(sound), pitted.verdict) == (["readings_missing"], "fail")
+
+
 def test_a_signal_that_only_a_second_component_shows_is_reported(inspect):
     def axial(*flaws):
         """Along the tube, the axial field is the Hilbert transform of the radial."""
