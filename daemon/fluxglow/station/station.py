@@ -13,12 +13,13 @@ from fluxglow.domain.disposition import Disposition
 from fluxglow.domain.errors import RefusedError, RepeatedError
 from fluxglow.domain.health import Fault, Status
 from fluxglow.domain.history import LogPage
-from fluxglow.domain.identity import visible
+from fluxglow.domain.identity import part_key, visible
 from fluxglow.domain.job import Job
 from fluxglow.domain.result import Result
 from fluxglow.domain.source import Holder, Request, Shot, Source
 from fluxglow.domain.system_check import Readings
 from fluxglow.records import decisions, dispositions, journal
+from fluxglow.records.archive import archived_recipe
 from fluxglow.records.changes import add_command
 from fluxglow.records.database import Database, RecordsError
 from fluxglow.records.events import StoredEvents
@@ -63,7 +64,7 @@ class Station:
             upgrade(db, setups)
             hold_unknown(db, losses, own.name)
         self._storage = storage = Storage(db, own.min_free_mb, alarms, stopping)
-        checks = SystemChecks(config.system_check, db, setups)
+        self._checks = checks = SystemChecks(config.system_check, db, setups)
         self.health = health = StationHealth(own.name, db, alarms, setups, checks, source, stopping)
         intake = Intake(db, setups, storage, checks, traits, own.view_timeout_s, stopping)
         inspector = Inspector(setups, checks, fingerprinted=traits.resaved)
@@ -107,9 +108,19 @@ class Station:
         with suppress(OSError), self._db.transaction():
             self._db.notes.append(Note())
 
+    def _repeats(self, request: Request, earlier: Shot) -> bool:
+        """Parts of two part numbers may share an id, and one must never be given the other's result."""
+        if (earlier.part.part, earlier.view) != (visible(request.part), request.view):
+            return False
+        if self._checks.is_panel(request.part):
+            return True
+        recipe = archived_recipe(self._db.state_dir, earlier.part.recipe) if earlier.part.recipe else None
+        wanted = str(request.recipe or self._setups.current.default or "")
+        return part_key(wanted) == part_key(recipe.part_number if recipe else "")
+
     def trigger(self, request: Request, holder: Holder) -> Shot:
         if earlier := journal.shot_for(self._db, request.ticket):
-            if (earlier.part.part, earlier.view) != (visible(request.part), request.view):
+            if not self._repeats(request, earlier):
                 raise RefusedError("this id was used for another part or view; give each command a new one")
             raise RepeatedError(earlier.part.id, in_doubt=earlier.doubt is not None)
         if request.trigger_id:

@@ -5,6 +5,25 @@ import json
 from tests.support.broker import wait_for
 
 
+def test_a_repeated_id_never_gives_the_result_of_another_part_number(station, plant, mfl_model, sound_scan):
+    recipes = {"recipe": "recipes/A.toml", "recipes_dir": "recipes"}
+    daemon = station(mfl_model, source={"kind": "camera", "virtual_dir": "frames"}, station=recipes)
+    (daemon.folder / "recipes").mkdir()
+    for name in "AB":
+        (daemon.folder / "recipes" / f"{name}.toml").write_text(f'part_number = "PN-{name}"\n')
+    daemon.show(sound_scan)
+    daemon.start()
+    plant.await_one("status", state="ready")
+
+    def capture(**fields):
+        plant.messages.clear()
+        return plant.ask("capture", id="SN-1 view 1", part="SN-1", **fields)
+
+    first = capture(recipe="PN-A")["details"]["result"]
+    assert capture(recipe="PN-B")["state"] == "refused"
+    assert capture(recipe="pn-a")["details"] == capture()["details"] == {"result": first}
+
+
 def test_a_command_fires_the_camera_once(station, plant, fpi_model, fpi_unseen, cli):
     daemon = station(fpi_model, source={"kind": "camera", "virtual_dir": "frames"})
     image = fpi_unseen / "plate-2-000.png"
