@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fluxglow.artifacts.model import read_model_bytes
 from fluxglow.domain.errors import FluxglowError, ModelError, RefusedError
+from fluxglow.domain.identity import Identity
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.changes import last_revision
@@ -54,15 +55,19 @@ def admit_archived(sha256: str, config: StationTables) -> InspectionPipeline:
         raise ModelError(f"model {sha256[:12]}: {error}. A new model file replaces it") from None
 
 
-def try_out(candidate: InspectionPipeline, live: str, db: Database) -> None:
-    """A model that can use none of the `live` one's latest good images would stop the line."""
+def try_out(candidate: InspectionPipeline, live: str, db: Database, key: str | None = None) -> None:
+    """A model that can use none of the `live` one's latest good images would stop the line.
+
+    One that is to serve a single part number, `key`, is tried on the images of that part number alone.
+    """
     remedy = "if the station itself has been changed, reload with force=true"
     method = model_facts(db.state_dir, live).method
     if candidate.model.manifest.method != method:
         raise RefusedError(f"the model is not for {method.upper()}, as this station is; {remedy}")
-    usable = [
-        each for each in find(db, Query(), TRIAL_RESULTS) if each.measures and each.model.sha256 == live
-    ]
+    latest = (
+        each for each in find(db, Query(), TRIAL_RESULTS) if key in (None, Identity.of(each).part_number)
+    )
+    usable = [each for each in latest if each.measures and each.model.sha256 == live]
     images = ((each, *image) for each in usable for image in image_paths(db, each).items())
     reasons = []
     for result, view, path in islice(images, TRIAL_IMAGES):

@@ -53,6 +53,17 @@ def _require_wall(state_dir: Path, model: str, recipe: Recipe) -> None:
         raise WrongWallError(f"{cause.text}; train on a reference tube of {recipe.part_number}'s size")
 
 
+def _number_clashes(recipes: Mapping[str, Recipe]) -> dict[str, str]:
+    """The files may agree and the recipes in service not, since a rollback or a fault keeps an old one."""
+    return {
+        key: f"{recipe.part_number} and {other.part_number} are both in service as number {recipe.number}, "
+        "so a part's limits are not certain; give each its own number, and send `reload`"
+        for key, recipe in recipes.items()
+        for other in recipes.values()
+        if other is not recipe and recipe.number and other.number == recipe.number
+    }
+
+
 class Setups:
     """May be used from any thread."""
 
@@ -82,7 +93,7 @@ class Setups:
         with self._changing:
             last, key = self._last, self._key_of(part_number)
             live = self.current.services[key].model if key else last.model
-            if (model := self._take(self._named(name), live)) == live:
+            if (model := self._take(self._named(name), live, key=key)) == live:
                 return
             records = self._qualifications()
             for own, service in self.current.services.items():
@@ -103,7 +114,7 @@ class Setups:
         with self._changing:
             last, key = self._last, self._key_of(part_number)
             live = self.current.services[key].model if key else last.model
-            model = self._take(self._named(name), live) if name else None
+            model = self._take(self._named(name), live, key=key) if name else None
             shadows = {own: each for own, each in (last.shadows | {key: model}).items() if own and each}
             self._adopt(last.model_copy(update={"shadows": shadows} if key else {"shadow": model}))
 
@@ -139,7 +150,7 @@ class Setups:
         path, last = self._config.station.model, self._last
         return self._take(path, NO_MODEL if force else last.model, last.model_file) if path else NO_MODEL
 
-    def _take(self, path: Path, live: str, known: str | None = None) -> str:
+    def _take(self, path: Path, live: str, known: str | None = None, key: str | None = None) -> str:
         """Archive a model file. Unless its hash is the `known` one, first try it in place of `live`."""
         still_working()
         data = read_model_bytes(path)
@@ -148,7 +159,7 @@ class Setups:
             # One that is loaded for another part number has yet to show that it suits this one.
             candidate = self.models.in_memory(sha256) or admission.admit_file(data, path, self._config)
             if live and live != sha256:
-                admission.try_out(candidate, live, self._db)
+                admission.try_out(candidate, live, self._db, key)
             self.models.add(candidate)
         keep(self._db.state_dir, "model", data)
         return sha256
@@ -156,7 +167,7 @@ class Setups:
     def _own_model(self, file: RecipeFile, *, force: bool) -> str | None:
         last, path = self._last, file.recipe.model_beside(file.path)
         live = NO_MODEL if force else last.recipes.models.get(file.key, NO_MODEL)
-        return self._take(path, live, last.recipe_files.models.get(file.key)) if path else None
+        return self._take(path, live, last.recipe_files.models.get(file.key), file.key) if path else None
 
     def _take_files(self, model: str, *, force: bool) -> None:
         """Adopt whatever has changed in the configured files since they were last read."""
@@ -235,10 +246,12 @@ class Setups:
         plain = self._service(None, wanted.model, wanted.shadow)
         methods = [model_facts(state_dir, wanted.model).method] if wanted.model else []
         services, lacking = {}, defaultdict(list)
-        for key, sha256 in wanted.recipes.hashes.items():
-            recipe, own = archived_recipe(state_dir, sha256), wanted.recipes.models.get(key)
+        recipes = {key: archived_recipe(state_dir, sha256) for key, sha256 in wanted.recipes.hashes.items()}
+        clashes = _number_clashes(recipes)
+        for key, recipe in recipes.items():
+            own = wanted.recipes.models.get(key)
             shared = not (own or recipe.model or key in faults)
-            service = Service(recipe, fault=faults.get(key))
+            service = Service(recipe, fault=faults.get(key) or clashes.get(key))
             try:
                 shadow = wanted.shadows.get(key, wanted.shadow if shared else None)
                 service = self._service(

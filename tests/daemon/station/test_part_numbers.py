@@ -172,6 +172,42 @@ def test_models_are_reloaded_shadowed_and_rolled_back_by_part_number(mixed, plan
     assert in_service() == second | {"PN-1": first["PN-1"]}
 
 
+def test_a_part_numbers_new_model_is_tried_on_its_own_images_alone(mixed, plant, sound_scan):
+    daemon, hashes = mixed(2)
+    shutil.copy(daemon.recipes / "pn1.model", daemon.recipes / "pn2.model")
+    assert daemon.start().inspect("PN-1/A", sound_scan).verdict == "pass"
+    plant.await_one("status", state="ready")
+    other_probe = shutil.copy(Path(__file__).parents[1] / "mfl/tube/stored.zip", daemon.recipes / "pn2.model")
+    assert plant.ask("reload")["state"] == "done"
+    assert daemon.inspect("PN-2/B", sound_scan).model.sha256 == sha256(other_probe)
+    shutil.copy(other_probe, daemon.folder)
+    assert "latest images" in plant.ask("use_model", name="pn2.model", recipe="PN-1")["message"]
+    assert daemon.inspect("PN-1/C", sound_scan).model.sha256 == hashes["PN-1"]
+
+
+def test_two_recipes_in_service_under_one_number_pass_nothing(mixed, plant, sound_scan):
+    daemon, _ = mixed(3)
+
+    def renumber(*numbers):
+        for n, number in enumerate(numbers, 1):
+            text = f'part_number = "PN-{n}"\nmodel = "pn{n}.model"\nnumber = {number}\n'
+            (daemon.recipes / f"pn{n}.toml").write_text(text)
+
+    def causes():
+        return [codes(daemon.inspect(f"PN-{n}/A", sound_scan)) for n in (1, 2, 3)]
+
+    renumber(1, 2, 3)
+    daemon.start()
+    plant.await_one("status", state="ready")
+    renumber(2, 1, 3)
+    plant.ask("reload")
+    plant.ask("rollback", recipe="PN-1")
+    assert causes() == [["recipe_broken"], ["recipe_broken"], []]
+    assert "both in service as number 1" in plant.await_one("alarm", code="recipes")["message"]
+    plant.ask("rollback", recipe="PN-2")
+    assert causes() == [[], [], []]
+
+
 def test_pictures_are_collected_and_exported_by_part_number(mixed, sound_scan, tmp_path):
     daemon, _ = mixed(1, {"console": {"port": free_port()}})
     (daemon.recipes / "new.toml").write_text('part_number = "NEW"\n')
