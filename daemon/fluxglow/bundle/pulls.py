@@ -5,6 +5,7 @@ from fluxglow.domain import causes as general
 from fluxglow.domain.cause import Cause, CauseKind
 from fluxglow.domain.result import Result
 from fluxglow.domain.scene import Scene
+from fluxglow.imaging.causes import READINGS_MISSING
 from fluxglow.methods.mfl import causes as of_scans
 from fluxglow.methods.mfl.tube import causes as of_tubes
 from fluxglow.records.causes import other_causes
@@ -49,8 +50,13 @@ def spoils_sizes(result: Result) -> bool:
     )
 
 
+def _cause_of(result: Result, kind: CauseKind) -> Cause | None:
+    return next((cause for cause in result.causes if cause.code == kind.code), None)
+
+
 def restriction(result: Result) -> Cause | None:
-    return next((cause for cause in result.causes if cause.code == of_tubes.RESTRICTED.code), None)
+    """A file that has lost readings may have been cut short, so it does not show where the probe stopped."""
+    return None if _cause_of(result, READINGS_MISSING) else _cause_of(result, of_tubes.RESTRICTED)
 
 
 def unseen(result: Result) -> Cause | None:
@@ -64,7 +70,8 @@ def headline(result: Result) -> str:
         return ""
     if cause := restriction(result):
         return cause.text
-    return next((f"spoiled pull: {cause.text}" for cause in spoilers(result)), "")
+    cause = _cause_of(result, READINGS_MISSING) or next(iter(spoilers(result)), None)
+    return f"spoiled pull: {cause.text}" if cause else ""
 
 
 def is_placed(result: Result, scene: Scene) -> bool:

@@ -15,8 +15,10 @@ from fluxglow.bundle.legs import State
 from fluxglow.bundle.scans import RecordedScan
 from fluxglow.bundle.tubes import FIT, STATES, BundleTube, assess
 from fluxglow.domain.decision import Decision
+from fluxglow.domain.identity import part_key
 from fluxglow.domain.software import SOFTWARE
 from fluxglow.domain.text import css_string, printable
+from fluxglow.domain.tube_id import tube_id
 from fluxglow.tables.spreadsheet import write_csv
 
 TITLE = "Tube bundle inspection"
@@ -97,6 +99,16 @@ class Report:
         return [f"{tube.name} {leg.name}".strip() for tube, leg in legs if leg.state == "missing"]
 
     @cached_property
+    def unlisted(self) -> list[str]:
+        """The scanned tubes that the bundle's list lacks, if it has one."""
+        listed = {tube_id(part_key(name)).tube for name in self.inspection.listed or ()}
+        return [
+            tube.name
+            for tube in self.tubes
+            if listed and any(leg.scan and leg.scan.named.tube not in listed for leg in tube.legs)
+        ]
+
+    @cached_property
     def flaws(self) -> list[tuple[BundleTube, ReportedFlaw]]:
         return [(tube, flaw) for tube in self.tubes for flaw in tube.flaws]
 
@@ -123,6 +135,8 @@ class Report:
             "another bundle, or from its other end, so do not rely on the growth.": (
                 gone > again and again + gone >= FEWEST_TO_COMPARE
             ),
+            f"Scanned, but not in the list of tubes: {', '.join(self.unlisted)}. Check these ids, since each "
+            "may be a slip for another tube's.": self.unlisted,
             f"{one_ended} of the fit tubes were scanned along one leg only.": one_ended,
             f"This is how the bundle stood at {_local(self.until) if self.until else ''}. "
             f"More has since been recorded about {revised} of its scans.": revised,

@@ -13,6 +13,7 @@ from fluxglow.domain.causes import SUSPECT, UNUSABLE_IMAGE
 from fluxglow.domain.errors import DataError
 from fluxglow.domain.result import timestamp
 from fluxglow.domain.tube_id import Place
+from fluxglow.imaging.causes import READINGS_MISSING
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import suspect
 from fluxglow.records.search import Query, every
@@ -60,6 +61,21 @@ def test_each_tube_gets_its_state():
     expected = ["keep", "keep", "decide", "plug", "missing", "rescan", "plug", "restricted"]
     assert list(states(pulls).values()) == expected
     assert "700 of its 1200 mm" in report(pulls).tubes[-1].why
+
+
+def test_a_file_that_was_cut_short_is_scanned_again_and_is_no_restricted_tube(db):
+    result = enter(db, "R1C1", *BLOCKED, READINGS_MISSING(problem="is the file cut short?"))
+    assert (only(db).state, only(db).why) == ("rescan", "spoiled pull: is the file cut short?")
+    assert report(db).unsettled == 1
+    rule(db, result, "accept")
+    assert only(db).state == "restricted"
+
+
+def test_a_scanned_tube_that_the_list_lacks_is_warned_of():
+    pulls = [pull("r1-c1-again"), pull("Stay-1"), pull("R10C2", flaw(60))]
+    (warning,) = report(pulls, listed=["R01C01", "R01C02", "stay-1"]).warnings
+    assert "not in the list of tubes: R10C02." in warning
+    assert report(pulls).warnings == []
 
 
 @pytest.mark.parametrize("by_name", [False, True])
