@@ -108,6 +108,15 @@ def test_thinning_of_which_a_part_may_have_been_taken_for_a_weld_has_no_bound(in
     assert {(each.verdict, each.worst_depth_mm) for each in found} == {("review", WALL)}
 
 
+@pytest.mark.parametrize(("at", "span"), [(570, 350), (572, 350), (100, 130), (102, 130)])
+def test_long_thinning_under_a_plate_does_not_pass_for_shallow(inspect, at, span):
+    eroded = Feature("thinning", Shape("gradual", math.inf, span, 0.41 * WALL, "inner"), at)
+    for seed in range(3):
+        finding = inspect(scan(eroded, seed=seed))
+        assert finding.verdict == "review"
+        assert all(each.doubt for each in finding.indications)
+
+
 def test_a_shallow_flaw_does_not_stand_in_for_a_missing_support(inspect):
     finding = inspect(scan(pit(1000, 0.1), landmarks=(100, 550, 1400)))
     assert [each.doubt for each in finding.indications] == [

@@ -62,10 +62,13 @@ class ScanCalibration:
         scan, pull = self.seen.scan, self._pull(signal, self.seen.scan.noise)
         return measure_local(scan.local, signal.column, signal.sensor, self.probe, pull, scan.inside)
 
-    def measure_ring(self, signal: Signal) -> Measured:
-        """What was put down to landmarks under it may be its own."""
+    def landmark_error(self, signal: Signal) -> float:
+        """As a share of a ring's signal. What was put down to landmarks under it may be its own."""
         near = slice(max(0, int(signal.column - 2 * signal.scale)), int(signal.column + 2 * signal.scale) + 1)
-        error = min(self.seen.allowance[near].mean() / abs(signal.response) / 4, MOST_RING_ERROR)
+        return float(self.seen.allowance[near].mean() / abs(signal.response) / 4)
+
+    def measure_ring(self, signal: Signal) -> Measured:
+        error = min(self.landmark_error(signal), MOST_RING_ERROR)
         pull = self._pull(signal, self.seen.scan.noise / np.sqrt(self.probe.sensors), error)
         return measure_ring(self.seen.residue, signal.column, signal.scale, pull)
 

@@ -27,6 +27,9 @@ LONGEST_LOCAL = 4.0  # walls: the scale of a signal that is too long for the loc
 WIDEST_PIT = 4.5  # walls: a wider flaw is thinning
 END_WALLS = 2.0  # that must lie between a flaw's lobes and the tube's end
 NEIGHBOUR = 0.1  # of a signal: another this strong within its window spoils its size
+# Long thinning has a weak signal. On simulated tubes, it read under half as deep as it was once the
+# landmarks under it put this share of that signal in doubt.
+SWAMPED = 0.06
 NEARBY = 0.25  # of the sensors: those to either side of a flaw that its size rests on
 UNSIZED_ROWS = 3.0
 ARRAY_EDGE = 1.5  # sensors
@@ -97,10 +100,17 @@ class TubeDetector:
         doubt = self._spoiled(flaw, pull) or self._unfamiliar(flaw)
         if doubt and flaw.measured.amplitude > self.settings.domains[flaw.graph].strongest_shallow:
             return replace(flaw, estimate=estimate.at_least(SURELY_DEEP), doubt=doubt, certain=True)
-        if not doubt and graph == "ring" and pull.seen.welds_within(signal):
-            doubt = "a part of its signal may have been taken for a weld"
+        if not doubt and graph == "ring" and (doubt := self._partly_removed(signal, pull)):
             return replace(flaw, estimate=replace(estimate, worst_depth=1), doubt=doubt, certain=True)
         return replace(flaw, estimate=estimate.doubted() if doubt else estimate, doubt=doubt)
+
+    def _partly_removed(self, ring: Signal, pull: ScanCalibration) -> str | None:
+        """With a landmark's signal, so that what is left reads shallow."""
+        if pull.seen.welds_within(ring):
+            return "a part of its signal may have been taken for a weld"
+        if ring.scale > LONGEST_LOCAL * self._probe.unit_px and pull.landmark_error(ring) > SWAMPED:
+            return "a part of its signal may have been taken for that of a landmark"
+        return None
 
     def _spoiled(self, flaw: _Sized, pull: ScanCalibration) -> str | None:
         """By what lies round it."""
