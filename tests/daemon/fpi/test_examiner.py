@@ -25,7 +25,7 @@ from fluxglow.methods.fpi.examiner import FpiExaminer
 from fluxglow.methods.fpi.settings import ContrastSearch, PaperSearch
 from fluxglow_training.simulate import fpi_marks as marks
 from fluxglow_training.simulate.fpi import render_plate
-from fluxglow_training.simulate.fpi_faults import FAULTS
+from fluxglow_training.simulate.fpi_faults import FAULTS, like
 
 CAUSES = {
     "black": "is black",
@@ -124,6 +124,12 @@ def test_a_spoiled_frame_goes_to_review_with_its_cause(pipeline, good, fault):
     assert finding.verdict == "review"
     of_frame = next(each.text for each in finding.causes if not each.code.endswith("indication"))
     assert any(cause in of_frame for cause in CAUSES.get(fault, "the frame").split("|"))
+
+
+def test_no_frame_passes_under_a_cast_that_gives_cracks_the_colour_of_lint(pipeline, frames):
+    for frame in frames:
+        finding = pipeline.inspect_frame(Frame(like(frame.pixels, frame.pixels * [1.5, 1, 2.2])))
+        assert any("white balance" in reason for reason in finding.reasons)
 
 
 def test_a_plain_crack_is_listed_in_a_frame_that_is_too_dim_to_be_trusted(pipeline, good):

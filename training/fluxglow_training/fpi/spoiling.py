@@ -17,19 +17,21 @@ from fluxglow.methods.fpi.usability import CHECKS, fault_in, measure_frame, out_
 from fluxglow.methods.fpi.views import judged_area
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.table import FrameFacts, RegionTable
-from fluxglow_training.simulate.fpi_faults import FAULTS, blurred_by_lens
+from fluxglow_training.simulate.fpi_faults import FAULTS, blurred_by_lens, like
 
 Ranges = dict[str, tuple[float, float]]
 
 FEWEST_SOUND = 10  # frames. With so many, cracked ones are left out, since a gross crack reads as a shadow
 MOST_FRAMES, MOST_PIXELS = 16, 20e6  # that are spoiled for one view; the second keeps it to a few seconds
 SHAKE = 13  # pixels; on the real sets, a shorter shake reads like the softer good frames
+VIOLET = (1.4, 1, 2)  # gains of red, green and blue that make a crack look like lint
 
-# On the real sets, these faults lie nearest to the good frames.
+# On the scoreboard's sets, these faults lie nearest to the good frames.
 NEAREST_FAULTS: tuple[Callable[[Pixels], Pixels], ...] = (
     FAULTS["small shadow"],
     FAULTS["smoothed"],
     *(partial(blurred_by_lens, blur=partial(cv2.blur, ksize=size)) for size in ((SHAKE, 1), (1, SHAKE))),
+    lambda pixels: like(pixels, pixels * np.array(VIOLET, np.float32)) if pixels.ndim == 3 else pixels,
 )
 
 
@@ -55,7 +57,7 @@ def with_spoiled(table: RegionTable) -> RegionTable:
         if good := _good([frame for frame in table.frames if frame.viewpoint == viewpoint]):
             count = int(np.clip(MOST_PIXELS / np.prod(good[0].size), 1, MOST_FRAMES))
             chosen += good[:: -(-len(good) // count)]
-    spoiled = each(partial(_spoiled, table), chosen, "Trying shadow and shake")
+    spoiled = each(partial(_spoiled, table), chosen, "Trying spoiled copies")
     done = {id(before): after for before, after in zip(chosen, spoiled, strict=True)}
     return replace(table, frames=[done.get(id(frame), frame) for frame in table.frames])
 

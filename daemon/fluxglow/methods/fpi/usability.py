@@ -10,7 +10,7 @@ import numpy as np
 from fluxglow.domain.cause import Cause, CauseKind
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi import causes
-from fluxglow.methods.fpi.regions import CLIPPED, Flags, Floats, full_scale
+from fluxglow.methods.fpi.regions import CLIPPED, Flags, Floats, Ints, full_scale
 from fluxglow.methods.fpi.settings import Search, Usable, sign_of
 
 MIN_SIDE, MAX_SIDE = 64, 32_000  # OpenCV samples no larger image
@@ -20,6 +20,8 @@ GRAIN_PATCH, MARK_PATCH = 16, 32
 MARKS = 80  # patches on the strongest marks, in which the focus is measured
 BLOCK = 8  # points of the thumbnail each way, of which the strongest may become such a patch
 MARK_SURROUND = 5  # points across the area that a mark must stand out from
+RING = 12  # points round a mark, from which the colour of its surround is taken
+GREENER_MARKS = 0.75  # the quantile that stands for the dye, since lint is bluer and a clipped mark yellower
 OCTAVES = (0.031, 0.124)  # cycles a pixel at which the coarse and the fine band start
 NOISE_BAND = 0.4  # above this, a lens passes nothing and the spectrum is the sensor's noise
 DIRECTIONS, DIRECTION_SHARPNESS = 4, 16
@@ -91,6 +93,9 @@ CHECKS = {
     ),
     "red_share": Check(cause=_LIGHT, low=_COLOUR, high=_COLOUR, slack=1.2, floor=0.05),
     "blue_share": Check(cause=_LIGHT, low=_COLOUR, high=_COLOUR, slack=1.2, floor=0.05),
+    # The mean colour varies with the film that washing leaves, but the dye's own does not. Under a cast that
+    # only this shows, cracks have the colour of lint.
+    "mark_colour": Check(cause=_LIGHT, low=_COLOUR, high=_COLOUR, slack=1.07, floor=0.01),
     "shadow": Check(
         cause=_LIGHT,
         low="is partly hidden, by a shadow, a glare or something in the way",
@@ -172,8 +177,8 @@ def _grain(grey: Pixels, places: Floats) -> dict[str, float]:
     }
 
 
-def _strongest_marks(grey: Pixels, small: Floats, step: int, judged: Flags | None) -> Floats:
-    """Patches round the strongest point of each of the busiest blocks."""
+def _strongest_marks(small: Floats, step: int, judged: Flags | None) -> tuple[Ints, Ints]:
+    """The x and y of the strongest point of each of the busiest blocks."""
     standing = np.abs(small - cv2.blur(small, (MARK_SURROUND,) * 2))
     share = 1.0
     if judged is not None:
@@ -185,9 +190,18 @@ def _strongest_marks(grey: Pixels, small: Floats, step: int, judged: Flags | Non
     count = int(np.clip(share * len(blocks) // BLOCK, 1, MARKS))
     chosen = np.argsort(-blocks[np.arange(len(blocks)), places], kind="stable")[:count]
     (row, column), (down, across) = np.divmod(chosen, columns), np.divmod(places[chosen], BLOCK)
-    return _patches(
-        grey, (column * BLOCK + across) * step * 1.0, (row * BLOCK + down) * step * 1.0, MARK_PATCH
-    )
+    return (column * BLOCK + across) * step, (row * BLOCK + down) * step
+
+
+def _mark_colour(pixels: Pixels, x: Ints, y: Ints) -> float:
+    """Green's share of the light by which the marks at `x` and `y` differ from their surround."""
+    if pixels.ndim == 2:
+        return 1 / 3
+    ring = MARK_PATCH / 2 * np.exp(2j * np.pi * np.arange(RING) / RING)[:, None] + x + 1j * y
+    rows = ring.imag.astype(int).clip(0, pixels.shape[0] - 1)
+    columns = ring.real.astype(int).clip(0, pixels.shape[1] - 1)
+    added = np.abs(pixels[y, x] - np.median(pixels[rows, columns], axis=0)) + 1e-6
+    return float(np.quantile(added[:, 1] / added.sum(axis=1), GREENER_MARKS))
 
 
 @cache
@@ -269,7 +283,7 @@ def measure_frame(
         judged = None
     small = grey[::step, ::step].astype(np.float32) / np.float32(full_scale(grey))
     surface, places = small if judged is None else _only(small, judged), _spread(grey.shape, step, judged)
-    colour = np.ones(3)
+    colour, (x, y) = np.ones(3), _strongest_marks(small, step, judged)
     if pixels.ndim == 3:
         counted = None if judged is None else judged[::3, ::3].astype(np.uint8)
         colour = np.array(cv2.mean(pixels[:: 3 * step, :: 3 * step], counted)[:3]) + 1e-6
@@ -278,10 +292,11 @@ def measure_frame(
         | _lighting(surface)
         | _grain(grey, places)
         | _streaks(grey, places)
-        | _focus(_strongest_marks(grey, small, step, judged))
+        | _focus(_patches(grey, x * 1.0, y * 1.0, MARK_PATCH))
         | {
             "red_share": float(colour[0] / colour.sum()),
             "blue_share": float(colour[2] / colour.sum()),
+            "mark_colour": _mark_colour(pixels, x, y),
             "shadow": _shadow(surface, sign),
             "pool": _pool(surface, step, sign),
             "blot": _blot(surface, step, sign),
