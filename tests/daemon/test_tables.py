@@ -152,3 +152,20 @@ def test_utf_8_is_never_taken_for_another_encoding(tmp_path):
 def test_text_comes_back_whatever_it_starts_with(encoding, start):
     text = f"{start};x\r\n".encode(encoding, "ignore").decode(encoding) + "a;1\r" * 200
     assert decode_text(text.encode(encoding)) == text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@pytest.mark.parametrize("remarks", [('"faint', "", ""), ('"', '"', ""), ('"as before', '"x"', "")])
+def test_a_stray_quote_in_an_unread_column_swallows_no_row(read, remarks):
+    rows = [f"{name},1,{remark}" for name, remark in zip("abc", remarks, strict=True)]
+    with pytest.raises(DataError, match="line 2: a cell runs over several lines"):
+        read("\n".join(["name,length_mm,remark", *rows]))
+
+
+def test_a_remark_may_have_several_lines(read):
+    assert read('name,length_mm,remark\na,1,"faint,\nnear the root"\nb,2,') == [("a", 1), ("b", 2)]
+
+
+@pytest.mark.parametrize("text", ["a,1\nb,2\nname,length_mm\nz,3", "a.png,1\nname,length_mm\nz.png,3"])
+def test_rows_that_were_sorted_above_the_header_are_not_taken_for_titles(read, text):
+    with pytest.raises(DataError, match="line 1: looks like a row"):
+        read(text)

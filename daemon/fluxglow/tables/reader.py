@@ -47,14 +47,20 @@ def decode_text(data: bytes) -> str:
 
 
 def split_rows(text: str, separator: str) -> Iterator[Line]:
-    """The line number and trimmed cells of each row that is not empty. Raises `ValueError`."""
+    """The first line's number and the trimmed cells of each row that is not empty. Raises `ValueError`."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    first = 1
     try:
         for cells in reader:
             if len(cells) > MAX_COLUMNS:
                 raise ValueError(f"line {reader.line_num} is over the limit of {MAX_COLUMNS} columns")
-            if any(trimmed := [cell.strip("\0").strip() for cell in cells]):
-                yield reader.line_num, trimmed
+            # A cell that may have swallowed a row keeps its line breaks, by which that is told.
+            trimmed = [
+                cell if "\n" in cell and separator in cell else cell.strip("\0").strip() for cell in cells
+            ]
+            if any(trimmed):
+                yield first, trimmed
+            first = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"is not a table ({error}); is a quotation mark left open?") from None
 
@@ -75,6 +81,12 @@ class Table:
 
     def position(self, column: str) -> int | None:
         return _positions(self.header, [column], self.path).get(column)
+
+    def unread(self) -> list[str]:
+        """The headings of the columns that hold something, but were not asked for."""
+        asked = set(map(as_key, self.rows[0].cells))
+        filled = {at for row in self.rows for at, cell in enumerate(row.line) if cell}
+        return [name for at, name in enumerate(self.header) if at in filled and as_key(name) not in asked]
 
     def numbers(self, *columns: str) -> list[list[float]]:
         """Each row's numbers in `columns`, which share one decimal mark."""
@@ -217,6 +229,31 @@ def _without_footers(lines: list[Line], columns: Collection[int], place: str) ->
     return body
 
 
+def _form(cell: str) -> str:
+    """`number`, the ending of a file's name, or nothing for other text."""
+    ending = re.search(r"\.[a-z]\w{2,3}$", cell.casefold())
+    return "number" if _figure(cell) is not None else ending[0] if ending else ""
+
+
+def _check_titles(titles: Iterable[Line], body: list[Line], place: str) -> None:
+    """Sorting a sheet can move its header down among the rows, and those above it would pass for titles."""
+
+    def forms(cells: list[str]) -> tuple[tuple[int, str], ...]:
+        return tuple((at, form) for at, cell in enumerate(cells) if (form := _form(cell)))
+
+    usual = {forms(cells) for _, cells in body[:_TITLE_ROWS]}
+    alike = [(line, form) for line, cells in titles if (own := forms(cells)) in usual for _, form in own]
+    if len(alike) > 1 or any(form != "number" for _, form in alike):  # one number may be a title's year
+        raise DataError(
+            f"{place} {alike[0][0]}: looks like a row, but lies above the header; move or delete it"
+        )
+
+
+def _swallows_rows(cell: str, separator: str, width: int) -> bool:
+    """A remark may have several lines. One that holds a whole row's separators began with a stray quote."""
+    return "\n" in cell and cell.count(separator) >= width - 1
+
+
 def parse_table(data: bytes, path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """As if `data` stood in the file `path`. Raises `ValueError` too."""
     sheet, (header_line, header) = _find_header(data, path, columns)
@@ -233,6 +270,8 @@ def parse_table(data: bytes, path: Path, columns: Sequence[str], optional: Seque
         del lines[0]
     if not (lines := _without_footers(lines, positions.values(), sheet.place)):
         raise DataError(f"{path}: has a header but no rows")
+    titles = (each for each in sheet.head if each[0] < header_line and not each[1][0].startswith("#"))
+    _check_titles(titles, lines, sheet.place)
     width = max(at for at, cell in enumerate(header, 1) if cell)
     rows = []
     for line, cells in lines:
@@ -242,7 +281,9 @@ def parse_table(data: bytes, path: Path, columns: Sequence[str], optional: Seque
                 f"{where}: has more cells than the header; "
                 f"name every column, and quote a cell that holds {sheet.separator!r}"
             )
-        if any("\n" in cells[at] for at in positions.values() if at < len(cells)):
+        if any("\n" in cells[at] for at in positions.values() if at < len(cells)) or (
+            not is_workbook(data) and any(_swallows_rows(cell, sheet.separator, width) for cell in cells)
+        ):
             raise DataError(f"{where}: a cell runs over several lines; is a quotation mark left open?")
         given = {name: as_written(cells[at]) for name, at in positions.items() if at < len(cells)}
         rows.append(Row(where, dict.fromkeys([*columns, *optional], "") | given, tuple(cells[:width])))
