@@ -147,3 +147,33 @@ def test_a_column_of_any_heading_is_seen_to_name_the_flaws(tmp_path, name):
 def test_rows_that_repeat_with_no_name_are_warned_of(tmp_path):
     figures = figures_of(tmp_path, "size,inches,found", "{size},{size}1,{hit}")
     assert (figures["flaws"], "the sizes repeat" in figures["notes"][0]) == (360, True)
+
+
+def trial_figures(folder, header, rows, *options):
+    (table := folder / "trial.csv").write_text("\n".join([header, *rows]))
+    words = [str(table), "--size=size", "--hit=found", "--json", *options]
+    return json.loads(CliRunner().invoke(app, words).stdout)
+
+
+LOOKS = [(n, who, SIZES[n], int(HITS[n])) for n in range(120) for who in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("size,found", [f"{size},{hit}" for _, _, size, hit in LOOKS[1:]]),
+        ("flaw,size,found", [f"{'' if who else n},{size},{hit}" for n, who, size, hit in LOOKS]),
+        ("ID,size,found", [f"{n},{size * (1 + who / 50)},{hit}" for n, who, size, hit in LOOKS]),
+    ],
+    ids=["a row is missing", "merged cells", "measured anew"],
+)
+def test_repeats_that_are_not_exact_are_warned_of_too(tmp_path, header, rows):
+    assert "the sizes repeat" in trial_figures(tmp_path, header, rows)["notes"][0]
+    assert not trial_figures(tmp_path, header, rows[2::3])["notes"]
+
+
+def test_flaws_that_are_numbered_on_each_panel_are_named_by_two_columns(tmp_path):
+    table = "panel,no,size,found", [f"{n // 12},{n % 12},{size},{hit}" for n, _, size, hit in LOOKS]
+    assert "numbered anew on each specimen" in trial_figures(tmp_path, *table, "--flaw=no")["notes"][0]
+    figures = trial_figures(tmp_path, *table, "--flaw=panel", "--flaw=no")
+    assert (figures["flaws"], figures["a90_95"]) == (120, pytest.approx(fit_hit_miss(SIZES, HITS).a90_95))
