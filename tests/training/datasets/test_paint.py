@@ -104,3 +104,19 @@ def test_two_class_numbers_in_two_masks_are_two_classes(tmp_path):
         save(tmp_path / name, np.uint8(colour) * CRACK[..., None])
     with pytest.raises(DataError, match=r"several classes \(#00ff00, #ff0000\)"):
         load_fpi(tmp_path)
+
+
+def test_marks_that_would_not_show_do_not_make_a_blank_mask(tmp_path):
+    image = Image.fromarray(WHITE // 255)
+    image.putpalette([0] * 6 + [9] * 3)
+    image.save(tmp_path / "m.png", transparency=2)
+    with pytest.raises(DataError, match="palette shows as black"):
+        mask_of(tmp_path, "m.png", None)
+    Image.fromarray(-CRACK.astype(np.int32)).save(tmp_path / "m.tif")
+    with pytest.raises(DataError, match="marks only below 0"):
+        mask_of(tmp_path, "m.tif", None)
+
+
+def test_the_specks_of_a_lossy_webp_are_no_classes(tmp_path):
+    Image.fromarray(WHITE).save(tmp_path / "m.webp", quality=80)
+    np.testing.assert_array_equal(mask_of(tmp_path, "m.webp", None), CRACK)

@@ -34,6 +34,8 @@ def _dilate(levels: Pixels, side: int) -> Pixels:
 def _strength(layers: Pixels, path: Path) -> Pixels:
     """How strongly each pixel is marked."""
     if layers.ndim == 2:
+        if layers.dtype.kind != "u" and layers.min() < 0 == layers.max():
+            raise DataError(f"{path}: has marks only below 0; save cracks as 1 or 255")
         return layers
     if layers.shape[2] == 3:
         return np.asarray(np.maximum.reduce(cv2.split(layers)))
@@ -80,6 +82,17 @@ def _by_hue(colours: Pixels, levels: Pixels, core: Mask) -> tuple[Pixels, Pixels
     return examples, (hues @ hues[examples].T).argmax(axis=1)
 
 
+def _palette_alphas(saved: Image.Image) -> list[int]:
+    """The opacity of each palette index."""
+    stated = saved.info.get("transparency", b"")
+    alphas = b"\xff" * stated + b"\0" if isinstance(stated, int) else bytes(stated)
+    return list(alphas.ljust(256, b"\xff"))
+
+
+def _is_lossy(saved: Image.Image, path: Path) -> bool:
+    return saved.format == "JPEG" or (saved.format == "WEBP" and path.read_bytes().startswith(b"VP8 ", 12))
+
+
 class Paint:
     """A mask file. Only the marked pixels, which are few, are looked at closely."""
 
@@ -97,19 +110,20 @@ class Paint:
         self._colours = channels[self._marked][:, : 3 if channels.shape[2] >= 3 else 1]
 
     def _encoding(self) -> tuple[bool, dict[str, str]]:
-        """Whether it is a JPEG, and the palette index of each colour that is used."""
+        """Whether it was saved with loss, and the palette index of each colour that is used."""
         try:
             with Image.open(self._path) as saved:
                 used = np.flatnonzero(saved.histogram()).tolist() if saved.mode == "P" else []
                 colours = np.array(saved.getpalette() if used else [], np.uint8).reshape(-1, 3)
                 names = [colour_name(colours[index]) if index < len(colours) else "0" for index in used]
-                if names.count("0") > 1 and not saved.has_transparency_data:
+                alphas = _palette_alphas(saved) if used else []
+                if sum(name == "0" and alphas[at] > 0 for name, at in zip(names, used, strict=True)) > 1:
                     raise DataError(
                         f"{self._path}: has marks that its palette shows as black; save it as grey"
                     )
                 coloured = any(name.startswith("#") for name in names)
                 indices = dict(zip(names, map(str, used), strict=True))
-                return saved.format == "JPEG", indices if coloured else {}
+                return _is_lossy(saved, self._path), indices if coloured else {}
         except OSError:  # a TIFF of a kind that Pillow does not know has no palette
             return False, {}
 
