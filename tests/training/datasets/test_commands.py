@@ -96,7 +96,7 @@ BY_NUMBER = {"a.txt": f"0 0.5 0.8 0.2 0.1\n1{YOLO[1:]}"}
 )
 def test_classes_are_chosen_by_the_names_that_the_export_gives_them(tmp_path, files):
     words = "import", fill(tmp_path, files | {"a.jpg": None}), "--specimens", "image"
-    with pytest.raises(DataError, match="as in --crack-label crack "):
+    with pytest.raises(DataError, match=r"as in --crack-label crack\. "):
         dataset(*words)
     dataset(*words, "--crack-label", "crack")
     assert cracked(tmp_path) == {"a": True}
@@ -158,7 +158,10 @@ def test_specimens_come_from_folders_or_a_pattern(tmp_path):
         ({"A/1.png": None, "classes.txt": "crack", "data.yaml": "names: [lint]"}, "another file calls it"),
         ({"A/1.png": None, "B/2.png": None, "truth/1.mat": "x"}, "1.mat may hold the cracks"),
         ({"good/1.png": None, "crack/2.png": None}, "--specimens"),
-        ({"A/1.png": None, "B/2.png": None, "A/1.txt": f"{YOLO}\n1{YOLO[1:]}"}, "--crack-label 0"),
+        (
+            {"A/1.png": None, "B/2.png": None, "A/1.txt": f"{YOLO}\n1{YOLO[1:]}"},
+            r"\(0, 1\).*--crack-label LABEL",
+        ),
         ({"A/1.png": None, "B/2.png": None, "A/1_gt.png": WHITE[:30]}, "60x30"),
     ],
 )
@@ -228,3 +231,12 @@ def test_a_split_leaves_the_part_mask_to_training(tmp_path, seed):
     dataset("split", tmp_path, "--seed", seed)
     assert "../a.png,../m.png,a,../part.png" in (tmp_path / "train/labels.csv").read_text()
     assert "../b.png,../m.png,b" in (tmp_path / "test/labels.csv").read_text()
+
+
+def test_columns_of_labels_that_are_not_read_are_named(tmp_path):
+    table = "image,mask,mask 2,specimen,unused\na.png,none,m.png,s,"
+    fill(tmp_path, {"a.png": None, "labels.csv": table})
+    assert "are not read: mask 2\n" in dataset("preview", tmp_path, "--out", tmp_path / "seen")
+    fill(tmp_path, {"labels.csv": "image,Mask file,specimen\na.png,none,s"})
+    with pytest.raises(DataError, match="'Mask file'; if it gives the mask, name it mask"):
+        dataset("preview", tmp_path, "--out", tmp_path / "seen")

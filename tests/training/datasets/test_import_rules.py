@@ -246,7 +246,7 @@ def test_folders_that_sort_images_are_no_parts(tmp_path, folders):
         deep := tmp_path / "deep",
         {f"{folder}/{part}/1.png": None for folder in folders for part in ("p1", "p2")},
     )
-    dataset("import", deep, "--sound", "p?")
+    dataset("import", deep, "--sound", "p1", "--sound", "p2")
     assert {sample.specimen for sample in load_fpi(deep).samples} == {"p1", "p2"}
 
 

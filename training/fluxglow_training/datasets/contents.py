@@ -11,15 +11,16 @@ from fluxglow.domain.errors import DataError
 from fluxglow.domain.frame import Pixels
 from fluxglow.imaging.decode import RAW_SUFFIXES, read_layers
 from fluxglow.runtime.files import read_limited
-from fluxglow.tables.reader import decode_text, read_table
+from fluxglow.tables.reader import decode_text, is_workbook, read_table, readings_of
 from fluxglow_training.datasets import naming
 from fluxglow_training.datasets.folder import FACTS, LABELS
-from fluxglow_training.datasets.paths import folded
+from fluxglow_training.datasets.paths import Finder, folded
 
 _YOLO_LINE = re.compile(r"\s*\d[\d.e+]*(\s+[\d.,e+-]+){4}")
 _NEVER_PAINTED = {".jpg", ".jpeg", *RAW_SUFFIXES}  # unless their names say so
 _FEWEST_LEVELS = 8  # of a photograph, however dark
 _MAX_TEXT_BYTES = 64 << 20
+_WRITTEN_COLUMNS = {"view", "site", "part_mask", "x_px", "y_px", "box_width_px", "box_height_px"}
 # Prose, code and settings, which hold no labels unless they name an image.
 _PROSE = ("", ".txt", ".md", ".rst", ".bib", ".cff", ".py", ".sh", ".yaml", ".yml", ".data", ".cfg", ".ini")
 # What exports and published sets bring along: papers of their own, and what a trainer has cached.
@@ -33,10 +34,20 @@ def _levels(path: Path) -> Pixels:
     return np.asarray(np.atleast_3d(read_layers(path).pixels)[..., :3].max(axis=2))
 
 
+def ground_share(path: Path) -> float:
+    """How much of it is at its median level."""
+    sparse = _levels(path)[::4, ::4]
+    return float(np.mean(sparse == np.median(sparse)))
+
+
 def has_plain_ground(path: Path) -> bool:
     """Whether most of it is of one level, as a mask is and a photograph is not."""
-    sparse = _levels(path)[::4, ::4]
-    return bool(np.mean(sparse == np.median(sparse)) > 0.5)
+    return ground_share(path) > 0.5
+
+
+def shows_marks(path: Path) -> bool:
+    """Whether it is a picture that looks like a mask with something on it."""
+    return naming.is_picture(path) and has_plain_ground(path) and bool(np.ptp(_levels(path)))
 
 
 def mostly_black(path: Path) -> bool:
@@ -52,7 +63,9 @@ def looks_painted(path: Path) -> bool:
 
 def _text(path: Path) -> str | None:
     with suppress(ValueError, DataError):
-        text = decode_text(read_limited(path, _MAX_TEXT_BYTES, DataError))
+        if is_workbook(data := read_limited(path, _MAX_TEXT_BYTES, DataError)):
+            return "\n".join("\t".join(row) for sheet in readings_of(data, path) for row in sheet)
+        text = decode_text(data)
         return None if "\0" in text else text
     return None
 
@@ -75,14 +88,24 @@ def stems_named_by(path: Path, stems: Set[str]) -> set[str]:
     return (words | cut) & stems
 
 
+def flawed_in_table(path: Path) -> set[Path] | None:
+    """The images that a labels.csv does not call sound. None if it has a column that import never writes."""
+    with suppress(DataError):
+        table = read_table(path, ["image", "specimen"], ["mask", "kind"])
+        if _WRITTEN_COLUMNS.issuperset(table.unread()):
+            rows = (row.cells for row in table.rows)
+            flawed = (row["image"] for row in rows if folded(row["mask"] or row["kind"]) != "none")
+            return {image.resolve() for image in map(Finder(path.parent).find, flawed) if image}
+    return None
+
+
 def holds_no_labels(path: Path, stems: Set[str]) -> bool:
     """For a file that is no image, legend or label. `stems` are those of the images."""
     name = folded(path.name)
     if name == FACTS or _COMPANION.fullmatch(name):
         return True
     if name in LABELS:  # an earlier import's table only points at files that are read here
-        with suppress(DataError):
-            return read_table(path, ["image", "specimen"]).header[1] in ("mask", "specimen")
+        return flawed_in_table(path) is not None
     if naming.stem(name) in stems or path.suffix.lower() not in _PROSE or (text := _text(path)) is None:
         return False
     if _SUBSET_LIST.fullmatch(name):  # with a number after each name, it would give their classes

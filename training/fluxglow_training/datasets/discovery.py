@@ -1,7 +1,8 @@
 """Placing every file of a folder: as an image, as a label of one, or as something that holds no labels."""
 
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from fluxglow.domain.errors import DataError
 from fluxglow.domain.text import printable
 from fluxglow.imaging.decode import RAW_SUFFIXES
-from fluxglow.runtime.files import files_under
+from fluxglow.runtime.files import files_under, is_clutter
 from fluxglow.runtime.progress import track
 from fluxglow_training.datasets import contents, label_files, naming
 from fluxglow_training.datasets.folder import FACTS
@@ -22,7 +23,8 @@ from fluxglow_training.datasets.paths import folded, steps
 from fluxglow_training.datasets.preview import MASK_SUFFIX, OVERLAY_SUFFIX
 from fluxglow_training.datasets.shapes import ImageShapes
 
-_BRUSH_EXPORT = re.compile(r"task-\d+-.*-\d+")  # Label Studio's PNGs, whose names do not tell their image
+# Label Studio's PNGs, whose names do not tell their image.
+_BRUSH_EXPORT = re.compile(r"task-\d+-(annotation|completion)-.*")
 
 
 @dataclass
@@ -47,6 +49,21 @@ def _previews(files: list[Path]) -> set[Path]:
     return {path for path in files if path in overlays or path in masks or path.name in developed}
 
 
+def _passed_over(root: Path) -> Iterator[Path]:
+    """Hidden files and folders, and those that are named as a file server's, that may be images or labels."""
+    for parent, folders, names in os.walk(root):
+        hidden = [name for name in folders if is_clutter(name, folder=True)]
+        folders[:] = sorted(set(folders).difference(hidden))
+        hidden += [
+            name
+            for name in names
+            if is_clutter(name, folder=False)
+            and not name.startswith("._")  # macOS keeps such a file beside each of the user's
+            and (naming.is_picture(Path(name)) or name.lower().endswith(label_files.SUFFIXES))
+        ]
+        yield from (Path(parent, name).relative_to(root) for name in sorted(hidden))
+
+
 class Discovery:
     """The images of a folder, with their labels. Paths are relative to it.
 
@@ -66,6 +83,7 @@ class Discovery:
         self.set_aside: dict[Path, Path] = {}  # for an image, a label of its name that went to a skipped one
         self._orphans: list[str] = []
         self._files = [path.relative_to(root) for path in files_under(root)]
+        self.passed_over = list(_passed_over(root))
         self._place(_previews(self._files), "preview")
         self._place((path for path in self._unplaced() if naming.matches(path, skip)), "skipped")
         self._place((path for path in self._unplaced() if folded(str(path)) == FACTS), "settings file")

@@ -131,6 +131,8 @@ class Folder(Generic[F]):
         if all(map(files.find, LABELS)):
             say(printable(f"note: {labels} is read, and not the labels.xlsx beside it"))
         table = read_table(labels, columns, optional)
+        if unread := [name[:40] for name in table.unread() if name]:
+            say(printable(f"note: these columns of {labels} are not read: {', '.join(unread[:20])}"))
         if files.find(f"{FACTS}.txt"):
             raise DataError(f"{path}: rename {FACTS}.txt to {FACTS}")
         if described := files.find(FACTS):

@@ -5,7 +5,7 @@ dataset.toml, by which everything later reads the data set.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,12 +18,25 @@ from fluxglow.imaging.pseudocolour import map_name
 from fluxglow.runtime.progress import say, track
 from fluxglow_training.datasets import fpi_labels
 from fluxglow_training.datasets.audit import Audit, audit
-from fluxglow_training.datasets.crack_labels import UnchosenLabelsError, check_choice, only_label
+from fluxglow_training.datasets.crack_labels import (
+    StatedLabels,
+    UnchosenLabelsError,
+    check_only_class,
+    only_label,
+)
 from fluxglow_training.datasets.discovery import Discovery, examples
-from fluxglow_training.datasets.evidence import Selection, Unlabelled, check_tags, select, settle_unlabelled
+from fluxglow_training.datasets.evidence import (
+    Selection,
+    Unlabelled,
+    check_tags,
+    select,
+    settle_unlabelled,
+    warn_of_names,
+)
 from fluxglow_training.datasets.folder import FpiFacts, MflFacts, labels_file
 from fluxglow_training.datasets.formats.yolo import YoloShapes, has_polygons
 from fluxglow_training.datasets.load import load
+from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.scan_marks import kinds_by_label, scan_marks
 from fluxglow_training.datasets.shapes import ImageShapes
 from fluxglow_training.datasets.specimen_names import Names, name_specimens
@@ -62,10 +75,14 @@ def _account(found: Discovery, chosen: Selection) -> None:
     say(f"Read {', '.join(counted(roles[role], role) for role in _READ if roles[role])}.")
     for role in (role for role in roles if role not in _READ):
         say(f"{'Skipped' if role == 'skipped' else f'Taken as {role}s'}: {examples(found.with_role(role))}")
+    if found.passed_over:
+        say(f"Passed over as hidden, or as a file server's own: {examples(found.passed_over)}")
     drawings = _drawings(found, chosen)
     if tags := Counter(tag[:40] for drawing in drawings for tag in drawing.tags):
         say(f"Tags: {examples(f'{tag} ({count})' for tag, count in tags.most_common())}")
-    if names := sorted({name for drawing in drawings for name, _ in drawing.attributes}):
+    if names := sorted(
+        {each.name for drawing in drawings for each in drawing.attributes} - {"supercategory"}
+    ):
         say(f"These attributes of shapes are not read: {examples(names)}")
     if count := sum(drawing.by_model and drawing.marked for drawing in drawings):
         say(f"warning: the shapes on {counted(count, 'image')} are a model's, and may not have been checked")
@@ -100,14 +117,22 @@ def _scales(given: Sequence[float], names: Names) -> float | list[float] | None:
     return list(given) if len(given) > 1 else next(iter(given), None)
 
 
+def _stated_labels(found: Discovery, cracks: Iterable[str], others: Iterable[str]) -> StatedLabels:
+    return StatedLabels(frozenset(map(folded, cracks)), frozenset(map(folded, others)), found.legend.names)
+
+
 def _fpi_facts(
     found: Discovery, chosen: Selection, cracks: Sequence[str], others: Sequence[str]
 ) -> dict[str, Any]:
     """What the labels show of themselves. `cracks` are the labels that the user has chosen."""
     drawings, facts = _drawings(found, chosen), dict[str, Any]()
+    masks = [found.root / mask for image in chosen.labels for mask in found.images[image].masks]
     if cracks:
-        check_choice(found.root, drawings, found.legend.names, cracks, others)
+        stated = _stated_labels(found, cracks, others)
+        stated.check_shapes(found.root, drawings)
+        stated.check_masks(masks)
     else:
+        check_only_class(found.root, masks, found.legend.names)
         label = only_label(found.root, drawings, found.legend.names)
         # A number would also choose among the classes of masks.
         if label and not found.with_role("mask"):
@@ -117,9 +142,13 @@ def _fpi_facts(
     return facts
 
 
-def _mfl_rows(found: Discovery, out: Path, chosen: Selection, names: Names, cracks: Sequence[str]) -> Rows:
+def _mfl_rows(found: Discovery, out: Path, chosen: Selection, names: Names, options: ImportOptions) -> Rows:
     images = {image: found.images[image] for image in chosen.labels}
-    kinds = kinds_by_label(found.root, images, found.legend, cracks)
+    kinds = kinds_by_label(found.root, images, found.legend, options.crack_labels)
+    stated = _stated_labels(
+        found, found.legend.with_codes(options.crack_labels), [*kinds, *options.other_labels]
+    )
+    stated.check_shapes(found.root, _drawings(found, chosen))
     return [
         dict(
             zip(
@@ -156,7 +185,10 @@ def _check(found: Discovery, out: Path, chosen: Selection, sound: Sequence[str])
     checked = audit(load(out))
     _check_copies(checked, found.root, chosen)
     flawed = {image.resolve() for image in checked.flawed_images}
-    check_tags(found, (each for each in chosen.labels if (found.root / each).resolve() not in flawed), sound)
+    cracked = {each for each in chosen.labels if (found.root / each).resolve() in flawed}
+    uncracked = [each for each in chosen.labels if each not in cracked]
+    check_tags(found, uncracked, sound)
+    warn_of_names(found, sorted(cracked), uncracked)
     return checked
 
 
@@ -172,7 +204,7 @@ def _rows_and_facts(
     facts.give(mm_per_px=_scales(options.mm_per_px, names))
     if options.method == "mfl":
         facts.infer(_mfl_facts(found.root, chosen))
-        return chosen, _mfl_rows(found, out, chosen, names, options.crack_labels)
+        return chosen, _mfl_rows(found, out, chosen, names, options)
     facts.give(polarity=options.polarity, crack_labels=given, yolo_shapes=options.yolo_shapes)
     facts.infer(_fpi_facts(found, chosen, cracks, options.other_labels))
     return chosen, _fpi_rows(found, out, chosen, names)

@@ -103,7 +103,7 @@ def read_legend(files: Iterable[Path]) -> Legend:
                 if legend.names.setdefault(code, name) != name:
                     raise DataError(
                         f"{path}: class {code} is {name}, but another file calls it {legend.names[code]}; "
-                        "import each export by itself, or leave the wrong file out with --skip"
+                        "import each export by itself. Use --skip only for a list that no label goes by"
                     )
             legend.poses |= "kpt_shape" in text
             legend.files += [path] if classes else []

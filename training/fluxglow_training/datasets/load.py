@@ -126,5 +126,8 @@ def load_mfl(*folders: Path, unstated: ScanLayout = AS_STORED) -> MflDataset:
 
 def load(folder: Path) -> Dataset:
     """Of either method. Only FPI labels have a mask column."""
-    masks = read_table(require_labels(folder), ["image"]).position("mask")
-    return load_mfl(folder) if masks is None else load_fpi(folder)
+    table = read_table(require_labels(folder), ["image"])
+    of_scans = any(table.position(name) is not None for name in mfl_labels.COLUMNS if name != "specimen")
+    if not of_scans:  # so that a column such as `Mask file` is named as the fault
+        read_table(table.path, ["image"], ["mask"])
+    return load_mfl(folder) if table.position("mask") is None else load_fpi(folder)

@@ -110,6 +110,13 @@ def mask_stems(mask: Path, patterns: Iterable[str]) -> list[str]:
     return [own, *trimmed, bare and stem(f"{bare}.png")]
 
 
+def inner_stems(path: Path) -> list[str]:
+    """Its stem, and what is left of that without some words at one end."""
+    own = stem(path.name)
+    cuts = [mark.start() for mark in re.finditer(r"[-_. ]", own)]
+    return [own, *(own[:at] for at in cuts), *(own[at + 1 :] for at in cuts)]
+
+
 def bare_stem(image: str) -> str:
     """`img_17.png` may have the mask `mask_17.png`."""
     return _IMAGE_IN_NAME.sub("", stem(image))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import MAX_PIXELS
+from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.words import is_background, says_cracked, says_sound
 
 LINE_PX = 3  # a polyline has no width of its own
 PARTIAL_EXPORT = "Label Studio leaves brush strokes out of COCO and YOLO, and all but boxes out of VOC"
-GEOMETRY_ATTRIBUTES = ("rotation", "occluded", "track_id", "keyframe")  # which CVAT gives every shape
+_GEOMETRY_ATTRIBUTES = ("rotation", "occluded", "track_id", "keyframe")  # which CVAT gives every shape
+REMARKS = ("description", "text", "meta")  # the attributes that hold free text
 _FAR = 1e6
 _SNUG_PX = 4  # by which a box may be larger than the outline that it was made from
 # What a file of the wrong shape makes its reader raise.
@@ -112,6 +114,20 @@ def fault_of(error: Exception) -> str:
     return f"an entry has no {error}" if isinstance(error, KeyError) else str(error)[:300]
 
 
+class Attribute(NamedTuple):
+    """Whatever a file says of a shape besides its label."""
+
+    label: str
+    name: str
+    value: str
+
+    @property
+    def meaning(self) -> str:
+        """A tick box means its own name if it is ticked, and nothing if it is not."""
+        ticked = dict.fromkeys(("true", "yes", "1"), self.name) | dict.fromkeys(("false", "no", "0"), "")
+        return ticked.get(self.value.casefold(), self.value)
+
+
 @dataclass
 class ImageShapes:
     """All the shapes on one image."""
@@ -124,7 +140,8 @@ class ImageShapes:
     blank: Blank = "unproven"
     fault: str | None = None  # why it cannot be used; the file's other images still can
     tags: list[str] = field(default_factory=list)  # labels on the image as a whole
-    attributes: set[tuple[str, str]] = field(default_factory=set)  # of its shapes: names and values
+    attributes: set[Attribute] = field(default_factory=set)
+    classes: frozenset[str] = frozenset()  # the labels that its file declares, used or not
     by_model: bool = False  # a model drew all the shapes, and nothing shows that anybody checked them
     unread: str | None = None  # marks that are no label, such as "a draft"
     cut_outs: dict[Shape, list[Shape]] = field(default_factory=dict)  # the background that lies over a shape
@@ -145,6 +162,13 @@ class ImageShapes:
         self.tags += filter(None, (str(tag).strip() for tag in tags))
         if any(map(says_sound, self.tags)):
             self.blank = "sound"
+
+    def describe(self, label: object, attributes: Iterable[tuple[str, object]]) -> None:
+        self.attributes |= {
+            Attribute(folded(str(label)), name, str(value).strip())
+            for name, value in attributes
+            if value not in (None, "") and name not in _GEOMETRY_ATTRIBUTES
+        }
 
     def cut_out_background(self, layers: Sequence[float]) -> None:
         """A shape labelled `background` erases what lies under it. `layers` has each shape's height."""

@@ -1,16 +1,14 @@
 """What a tag, a class or a folder's name says of a part."""
 
 import re
-from itertools import pairwise
 
 _FLAW = r"(crack|defect|flaw|anomal|damage|fault)"
-_SOUND = re.compile(
-    rf"sound|good|ok|clean|none|normal|intact|negative|pass(ed)?|accept(ed)?"
-    rf"|(no|not|non|un|without) ?{_FLAW}\w*|{_FLAW} ?(free|less)"
-)
+_DENIAL = rf"(no|not|not an?|non|un|without) ?{_FLAW}\w*|{_FLAW} ?(free|less)"
+_SOUND = re.compile(rf"sound|good|ok|clean|none|normal|intact|negative|pass(ed)?|accept(ed)?|{_DENIAL}")
+_HASH = re.compile(r"(?<![^\W_])[0-9a-f]{4,}(?![^\W_])", re.IGNORECASE)  # which may spell `bad` by chance
 _CRACKED = re.compile(
     r"(.* )?(crack(s|ed)?|defect(s|ive)?|flaw(s|ed)?)|anomal(y|ies|ous)|abnormal|damaged|faulty|positive"
-    r"|bad|n ?ok|not ok|ng|fail(ed)?|reject(ed|s)?"
+    r"|bad|n ?ok|not ok|ko|n ?i ?o|ng|fail(ed)?|reject(ed|s)?"
 )
 
 
@@ -27,15 +25,19 @@ def says_cracked(text: str) -> bool:
 
 
 def name_says_cracked(name: str) -> bool:
-    """As `blade_17_cracked` does, and `blade_17_no_crack` does not."""
-    words = _plain(name).split()
-    pairs = map(" ".join, pairwise(words))
-    return any(map(says_cracked, words)) and not any(map(says_sound, pairs))
+    """As `blade17cracked`, `WithCracks` and `NG1` do, and `blade_17_no_crack` does not."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _HASH.sub(" ", name))
+    words = " ".join(re.findall(r"[^\W\d_]+", spaced)).casefold()
+    return any(map(says_cracked, re.sub(rf"\b({_DENIAL})\b", "", words).split()))
 
 
 def says_of_cracks(text: str) -> bool:
     """As `hairline crack` does, and `no_crack` does not."""
     return "crack" in text.casefold() and not says_sound(text)
+
+
+def may_mean_a_crack(text: str) -> bool:
+    return says_of_cracks(text) or says_cracked(text)
 
 
 def is_background(label: str) -> bool:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.shapes import (
-    GEOMETRY_ATTRIBUTES,
     Entry,
     ImageShapes,
     Runs,
@@ -65,12 +65,27 @@ def _shapes(note: dict[str, Any], label: str, size: tuple[int, int] | None) -> l
     return [*shapes]
 
 
+def _categories(kinds: list[dict[str, Any]]) -> tuple[dict[str, str], dict[str, str], frozenset[str]]:
+    """Each id's name and wider class, and all the labels. Roboflow lists its project's name first."""
+    names = {str(kind["id"]): str(kind["name"]) for kind in kinds}
+    if any(names[str(kind["id"])] != str(kind["name"]) for kind in kinds):
+        raise ValueError("two categories have one id")
+    parents = {str(kind["id"]): str(kind.get("supercategory") or "") for kind in kinds}
+    if len(kinds) > 1 and list(parents.values()) == ["none", *[str(kinds[0]["name"])] * (len(kinds) - 1)]:
+        return names, {}, frozenset(folded(str(kind["name"])) for kind in kinds[1:])
+    return names, parents, frozenset(map(folded, names.values()))
+
+
+def _entry(image: dict[str, Any], classes: frozenset[str]) -> Entry:
+    drawing = ImageShapes(size_of(image.get("height"), image.get("width")), classes=classes)
+    if isinstance(extra := image.get("extra"), dict):  # Roboflow's
+        drawing.tag(extra.get("user_tags") or ())
+    return image["file_name"], drawing
+
+
 def read_coco(fields: dict[str, Any]) -> list[Entry]:
-    names = {str(kind["id"]): str(kind["name"]) for kind in fields.get("categories", [])}
-    entries = {
-        str(image["id"]): (image["file_name"], ImageShapes(size_of(image.get("height"), image.get("width"))))
-        for image in fields["images"]
-    }
+    names, parents, classes = _categories(fields.get("categories", []))
+    entries = {str(image["id"]): _entry(image, classes) for image in fields["images"]}
     if len(entries) < len(fields["images"]):
         raise ValueError("two images have one id")
     if "Label Studio" in str(fields.get("info")):
@@ -86,7 +101,5 @@ def read_coco(fields: dict[str, Any]) -> list[Entry]:
             shapes += _shapes(note, names.get(kind, kind), drawing.size)
             drawing.by_model = "score" in note and (drawing.by_model or first)
             named = note["attributes"].items() if isinstance(note.get("attributes"), dict) else ()
-            drawing.attributes |= {
-                (name, str(value)) for name, value in named if name not in GEOMETRY_ATTRIBUTES
-            }
+            drawing.describe(names.get(kind, kind), [*named, ("supercategory", parents.get(kind))])
     return list(entries.values())

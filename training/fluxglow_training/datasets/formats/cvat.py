@@ -4,6 +4,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.shapes import (
     Entry,
     ImageShapes,
@@ -51,14 +52,14 @@ def _tags(tag: Element) -> list[str]:
     ]
 
 
-def _drawing(image: Element) -> ImageShapes:
-    drawing = ImageShapes(size_of(image.get("height"), image.get("width")))
+def _drawing(image: Element, classes: frozenset[str]) -> ImageShapes:
+    drawing = ImageShapes(size_of(image.get("height"), image.get("width")), classes=classes)
     drawing.tag(each for tag in image.findall("tag") for each in _tags(tag))
     elements = [each for each in image if each.tag != "tag"]
     for number, element in enumerate(elements, 1):
         with drawing.reading(f"shape {number}") as shapes:
             shapes.append(_shape(element))
-        drawing.attributes |= _attributes(element)
+        drawing.describe(element.get("label"), _attributes(element))
     drawing.by_model = {each.get("source") for each in elements} == {"auto"}
     drawing.cut_out_background([float(each.get("z_order", 0)) for each in elements])
     return drawing
@@ -69,8 +70,10 @@ def read_cvat(root: Element) -> list[Entry]:
         raise ValueError('it has video tracks; export it as "CVAT for images"')
     if other := next((each.tag for each in root if each.tag not in ("version", "meta", "image")), None):
         raise ValueError(f'it has <{other}>, which "CVAT for images" has not')
+    labels = (each for each in root.findall("meta/*/labels/label") if each.findtext("type") != "tag")
+    classes = frozenset(folded(each.findtext("name", "")) for each in labels)
     # A project's export has a folder of images for each subset.
     return [
-        ("/".join(filter(None, (image.get("subset"), image.attrib["name"]))), _drawing(image))
+        ("/".join(filter(None, (image.get("subset"), image.attrib["name"]))), _drawing(image, classes))
         for image in root.findall("image")
     ]

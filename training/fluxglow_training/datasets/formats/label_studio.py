@@ -120,6 +120,8 @@ def _add(drawing: ImageShapes, results: list[dict[str, Any]]) -> None:
                     raise ValueError("it gives no size for its image")
                 drawing.size = size
                 for label in value.get(kind) or labels.get(result.get("id")) or ["unnamed"]:
+                    remarks = (result.get("meta") or {}).get("text") or ()
+                    drawing.describe(label, (("meta", remark) for remark in remarks))
                     if (tool := kind.removesuffix("labels")) == "vector":
                         shapes += _vector(str(label), value, size)
                     else:
@@ -168,10 +170,13 @@ def _entries(task: dict[str, Any]) -> list[Entry]:
                     f"task {task.get('id', '')} shows several images, and not which its marks are on; "
                     "give each Image tag the name of its field, or give each image a task of its own"
                 )
-    others = [*annotations, *(task.get("drafts") or ()), *(task.get("predictions") or ())]
-    if not submitted and any(not isinstance(each, dict) or each.get("result") for each in others):
+    # Whoever submitted a task has seen its predictions. A draft or a skipped annotation may be later work.
+    others = [*(each for each in annotations if each not in submitted), *(task.get("drafts") or ())]
+    others += () if submitted else task.get("predictions") or ()
+    if any(not isinstance(each, dict) or each.get("result") for each in others):
         for drawing in drawings.values():
             drawing.unread = "a draft or a prediction that nobody has submitted"
+            drawing.blank = "unproven" if submitted else drawing.blank
     return [(address, drawings[place]) for place, address in images.items()]
 
 

@@ -16,6 +16,7 @@ from fluxglow_training.datasets.shapes import (
     pairs,
     size_of,
 )
+from fluxglow_training.datasets.words import says_sound
 
 _OWN_KEYS = {
     "version",
@@ -28,7 +29,7 @@ _OWN_KEYS = {
     "lineColor",
     "fillColor",
 }
-_REMARKS = ("description", "text")  # on the whole image, in X-AnyLabeling and AnyLabeling
+_REMARKS = ("description", "text")  # on a shape; in X-AnyLabeling and AnyLabeling, on the whole image too
 
 
 def _shape(shape: dict[str, Any]) -> Shape:
@@ -52,7 +53,10 @@ def read_labelme(fields: dict[str, Any]) -> list[Entry]:
     # a file for every image that a model has run on.
     checked = fields.get("checked") is True
     drawing.blank = "sound" if checked or _OWN_KEYS.issuperset(fields) else "unlabelled"
-    drawing.tag(flag for flag, on in (fields.get("flags") or {}).items() if on)
+    flags = fields.get("flags") or {}
+    if drawing.blank == "sound" and any(map(says_sound, flags)):
+        drawing.blank = "unproven"  # where there is a box to tick for a sound image, only the tick counts
+    drawing.tag(flag for flag, on in flags.items() if on)
     drawing.tag(fields[key] for key in _REMARKS if fields.get(key))
     drawing.tag(
         key
@@ -62,10 +66,9 @@ def read_labelme(fields: dict[str, Any]) -> list[Entry]:
     for number, shape in enumerate(fields["shapes"], 1):
         with drawing.reading(f"shape {number}") as shapes:
             shapes.append(_shape(shape))
-            drawing.attributes |= {
-                (name, str(value)) for name, value in (shape.get("attributes") or {}).items()
-            }
-            drawing.attributes |= {("flags", flag) for flag, on in (shape.get("flags") or {}).items() if on}
+            remarks = {key: shape.get(key) for key in _REMARKS}
+            named = remarks | (shape.get("attributes") or {}) | (shape.get("flags") or {})
+            drawing.describe(shape["label"], named.items())
     if drawing.shapes and not drawing.fault:
         drawing.by_model = not checked and all(shape.get("score") is not None for shape in fields["shapes"])
     drawing.cut_out_background(range(len(drawing.shapes)))

@@ -5,15 +5,7 @@ from collections.abc import Iterator
 from math import degrees
 from xml.etree.ElementTree import Element
 
-from fluxglow_training.datasets.shapes import (
-    GEOMETRY_ATTRIBUTES,
-    Entry,
-    ImageShapes,
-    Shape,
-    box,
-    outline,
-    size_of,
-)
+from fluxglow_training.datasets.shapes import Entry, ImageShapes, Shape, box, outline, size_of
 
 _OUTLINES = {"polygon": "polygon", "segmentation": "polygon", "polyline": "line", "line": "line"}
 _ANGLES = ("angle", "rotation", "theta")
@@ -73,12 +65,14 @@ def read_voc(root: Element) -> list[Entry]:
         drawing.blank = "sound"
     if root.findtext("segmented") == "1":
         drawing.unread = "word of a mask that is not here"
-    for number, item in enumerate(root.iter("object"), 1):
+    # An object's <part> has a name and a box of its own.
+    items = (each for each in root.iter() if each.tag == "object" or each.find("bndbox") is not None)
+    for number, item in enumerate(items, 1):
         if item.findtext("deleted") != "1":
             with drawing.reading(f"object {number}") as shapes:
                 shapes += _shapes(item)
             named = (
                 (each.findtext("name", ""), each.findtext("value", "")) for each in item.iter("attribute")
             )
-            drawing.attributes |= {each for each in named if each[0] not in GEOMETRY_ATTRIBUTES}
+            drawing.describe(item.findtext("name", ""), named)
     return [(root.findtext("filename", "").strip(), drawing)]
