@@ -25,9 +25,10 @@ _TITLE_ROWS = 200
 _FEWEST_LINES = 3
 _PROBES = 500  # cells or characters, from which the separator and the decimal mark are judged
 _SEPARATORS = ";|\t, "  # the first wins a tie
-_REMARK = re.compile(r"""[\s"]*#(?!N/A|[A-Z/0]+[!?])""")  # but not a spreadsheet's #DIV/0!
+# A spreadsheet's #DIV/0!, or the ### of a narrow column, is no remark.
+_REMARK = re.compile(r"""[\s"]*#(?!N/A|[A-Z/0]+[!?]|##+[,;\t|][-+\d#])""")
 _NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d+|[\xa0\u202f]\d{3})*\.?|\.\d+)([eE][-+]?\d+)?")
-_NO_READING = re.compile(r"(nan|n/?a|-?inf|null|none|#.*)?$", re.IGNORECASE)
+_NO_READING = re.compile(r"(nan|n/?a|-?inf|null|none|#.*|[-+]?(over(flow|load)?|ovf|ovld))?$", re.IGNORECASE)
 _NAME = re.compile(rf"(?!{_NO_READING.pattern})[^\W\d]", re.IGNORECASE)
 _NO_GRID = "the file is neither an image nor a grid of numbers"
 
@@ -48,15 +49,15 @@ class _Line(NamedTuple):
             cells = next(csv.reader([text], delimiter=self.separator, skipinitialspace=True), [""])
         except csv.Error:
             raise UnusableImageError(_NO_GRID) from None
-        return list(map(str.strip, cells))
+        return list(map(str.strip, cells)) or [""]
 
 
 def _count_numbers(cells: list[str]) -> int:
     return sum(bool(_NUMBER.fullmatch(cell[:_PROBES])) for cell in cells[:_PROBES])
 
 
-def _lines(data: bytes, skip: int) -> tuple[list[_Line], list[str]]:
-    """Those that are neither empty nor remarks, and the cells of one that surely holds readings."""
+def _texts(data: bytes, skip: int) -> dict[int, str]:
+    """By line number."""
     if len(data) > MAX_TEXT_BYTES:
         raise UnusableImageError(f"the grid is over the limit of {MAX_TEXT_BYTES >> 20} MB of text; use .npy")
     if count_lines(data) > MAX_SIDE:
@@ -65,9 +66,14 @@ def _lines(data: bytes, skip: int) -> tuple[list[_Line], list[str]]:
         texts = decode_text(data).replace("\0", "").split("\n")
     except ValueError as error:
         raise UnusableImageError(f"the file {error}") from None
+    return dict(islice(enumerate(texts, 1), skip, None))
+
+
+def _lines(texts: dict[int, str]) -> tuple[list[_Line], list[str]]:
+    """Those that are neither empty nor remarks, and the cells of one that surely holds readings."""
     kept = [
         (number, text)
-        for number, text in islice(enumerate(texts, 1), skip, None)
+        for number, text in texts.items()
         if text.strip(' \t,;|"\x1a') and not _REMARK.match(text)
     ]
     if kept and not re.search(r"\d|nan", kept[-1][1], re.IGNORECASE):  # such as "End of data"
@@ -106,6 +112,30 @@ def _start(lines: list[_Line], usual: list[str]) -> int:
     if start is None:
         raise UnusableImageError(_NO_GRID)
     return start
+
+
+def _with_lost_lines(body: list[_Line], texts: dict[int, str], width: int) -> list[_Line]:
+    """A line that stands where readings stood is a hole. Leaving it out would close up the scan.
+
+    Spreadsheets keep a blank line as a row of empty cells, so only a run of those counts.
+    """
+    separator, known = body[0].separator, {line.number for line in body}
+    others = [
+        _Line(number, text, separator)
+        for number, text in texts.items()
+        if number > body[0].number and number not in known and text.count(separator) >= width - 1
+    ]
+    empty = {line.number for line in others if separator != " " and line.cells() == [""]}
+
+    def is_lost(line: _Line) -> bool:
+        if line.number in empty:
+            return line.number < body[-1].number and not empty.isdisjoint((line.number - 1, line.number + 1))
+        cells = line.cells()
+        return len(cells) == width and all(
+            _NUMBER.fullmatch(c) or _NO_READING.match(c) for c in cells[:_PROBES]
+        )
+
+    return sorted([*body, *filter(is_lost, others)])
 
 
 def _heading(head: list[_Line], width: int) -> tuple[list[str], list[str]]:
@@ -161,7 +191,8 @@ def _values(body: list[_Line], usual: list[str], widest: int) -> Pixels:
 
 
 def _problem(line: _Line, column: int, width: int, *, last: bool) -> str:
-    cells = line.cells()
+    if (cells := line.cells()) == [""]:
+        return f"line {line.number} of the grid has no readings"
     if len(cells) == width:
         cells.append("")
         return f"line {line.number} of the grid has {cells[column][:20]!r} where a number should be"
@@ -184,11 +215,13 @@ def _with_words(body: list[_Line], columns: list[int]) -> set[int]:
 
 
 def _table(data: bytes, layout: ScanLayout) -> ChannelTable:
-    lines, usual = _lines(data, layout.skip_rows or 0)
+    texts = _texts(data, layout.skip_rows or 0)
+    lines, usual = _lines(texts)
     if len(usual) == 1:
         raise UnusableImageError("the grid has a single column; a scan needs a row or column for each sensor")
     start = _start(lines, usual)
-    (names, units), body = _heading(lines[:start], len(usual)), lines[start:]
+    names, units = _heading(lines[:start], len(usual))
+    body = _with_lost_lines(lines[start:], texts, len(usual))
     values = _values(body, usual, max(len(names), len(usual)))
     if len(body) < _FEWEST_LINES:
         raise UnusableImageError(f"the file has too few lines of numbers to be a scan: {len(body)}")

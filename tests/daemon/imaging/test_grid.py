@@ -85,6 +85,11 @@ HOLED = [
     (spoiled(7, 0, "#DIV/0!"), "line 8 "),
     (spoiled(0, 0, "#N/A"), "line 1 "),
     (spoiled(4, 3, ""), "line 5 "),
+    (spoiled(0, 0, "####"), "line 1 .*'####'"),
+    (spoiled(3, 0, "#NV"), "line 4 .*'#NV'"),
+    (spoiled(0, slice(None), "+OVER"), "line 1 .*OVER"),
+    (spoiled(19, slice(None), "OVER"), "line 20 .*OVER"),
+    (spoiled(slice(2, 5), slice(None), ""), "line 3 .*no readings"),
     (spoiled(14, slice(None), "NaN"), "line 15 "),
     (text(COUNTS).encode()[:-30], "line 20 .*cut short"),
     (npy(np.where(np.eye(20, 24) * np.arange(24) == 3, np.nan, COUNTS)), "row 4, column 4"),
@@ -97,6 +102,13 @@ def test_a_grid_with_holes_keeps_its_other_readings_and_names_the_first(data, ca
     assert [each.code for each in frame.causes] == ["readings_missing"]
     assert re.search(cause, frame.causes[0].text)
     np.testing.assert_array_equal(frame.pixels[8:14, 4:], COUNTS[8:14, 4:])
+
+
+@pytest.mark.parametrize("between", ["# paused, 3 s\n", "," * 23 + "\n", "\n\n", "#" * 40 + "\n"])
+def test_a_remark_or_a_blank_line_among_the_readings_is_no_hole(between):
+    frame = decode(f"{text(COUNTS[:9])}{between}{text(COUNTS[9:])}{between * 3}".encode())
+    np.testing.assert_array_equal(frame.pixels, COUNTS)
+    assert not frame.causes
 
 
 def test_two_scans_in_one_file_are_named():
