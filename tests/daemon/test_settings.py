@@ -4,7 +4,7 @@ import pytest
 
 from fluxglow.domain.errors import SettingsError
 from fluxglow.domain.strict import Strict
-from fluxglow.runtime.settings import parse_settings
+from fluxglow.runtime.settings import parse_settings, read_settings
 
 
 class Sample(Strict):
@@ -44,3 +44,19 @@ def test_dots_in_text_comments_and_numbers_are_no_keys():
     dots = "." * 50
     sample = parse(f'# {dots}\nname = "\\"{dots}"\nsizes = [{", ".join(["0.5"] * 50)}]')
     assert (sample.name, len(sample.sizes)) == (f'"{dots}', 50)
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [("size = true", "size"), ("sizes = [2, false]", "sizes"), ("[[zone]]\nsize = true", "zone.size")],
+)
+def test_true_or_false_is_no_number(tmp_path, text, key):
+    class Sizes(Strict):
+        size: float = 2
+        sizes: tuple[int, ...] = ()
+        on: bool = False
+        zone: tuple["Sizes", ...] = ()
+
+    (path := tmp_path / "sizes.toml").write_text(f"on = true\n{text}\n")
+    with pytest.raises(SettingsError, match=f"{key}: must be a number, and not true or false"):
+        read_settings(path, Sizes)

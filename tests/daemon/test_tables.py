@@ -67,6 +67,7 @@ def test_text_protected_from_a_spreadsheet_comes_back(tmp_path):
         ("name;length_mm\na;1.234\nb;0,5\n", "both decimal points and decimal commas"),
         (b"name,length_mm\n\x81\x8d,1\n", "UTF-8"),
         ("name,length_mm\na,1\nb,2\nc,2\nd,4\n,9\n", "line 6: has no name, and holds the sums"),
+        ("name,length_mm\na,1\nb,2\nMax,7\n", "line 4: is called max, but does not sum up"),
         ("name,length_mm\na,1\nb,2\nTotal,7\n", "line 4: is called total, but does not sum up"),
     ],
 )
@@ -91,6 +92,7 @@ def test_real_rows_are_not_taken_for_totals(read):
 
 def test_totals_and_means_that_prove_themselves_are_left_out(read):
     assert len(read("name;length_mm\na;1,1\nb;2\nc;4\nTotal;7,1\nMean;2,37\n")) == 3
+    assert len(read("name,length_mm\na,1\nb,2\nc,6\nMin,1\nMax,6\nMedian,2\nStd. dev.,2.65\nCount,3\n")) == 3
 
 
 def workbook(**sheets):

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
@@ -98,6 +98,19 @@ def _lower_keys(value: Any) -> Any:
     return lowered
 
 
+def _taken_for_numbers(given: Any, taken: Any, where: str = "") -> Iterator[str]:
+    """The keys whose `true` or `false` was validated as 1 or 0."""
+    if isinstance(given, bool) and type(taken) in (int, float):
+        yield where.removeprefix(".")
+    elif isinstance(given, dict) and isinstance(taken, BaseModel | dict):
+        fields = dict(taken)
+        for key, value in given.items():
+            yield from _taken_for_numbers(value, fields.get(key), f"{where}.{key}")
+    elif isinstance(given, list) and isinstance(taken, list | tuple):
+        for value, own in zip(given, taken, strict=False):
+            yield from _taken_for_numbers(value, own, where)
+
+
 def _slip(text: str, error: ValueError) -> str:
     """The likely remedy for the line that `error` names. The line is not quoted, as it may hold a secret."""
     found = re.search(r"at line (\d+)", str(error))
@@ -115,13 +128,16 @@ def parse_settings(data: bytes, kind: type[S], path: Path) -> S:
         raise SettingsError(f"{path}: has a dotted key over the limit of {MAX_KEY_PARTS} parts")
     try:
         table = _lower_keys(tomllib.loads(text))
-        return kind.model_validate(table, context={"folder": path.absolute().parent})
+        settings = kind.model_validate(table, context={"folder": path.absolute().parent})
     except ValidationError as error:
         raise SettingsError(f"{path}: {describe(error, _keys(kind))}") from None
     except RecursionError:
         raise SettingsError(f"{path}: is nested too deeply") from None
     except ValueError as error:
         raise SettingsError(f"{path}: is not valid TOML: {str(error)[:300]}{_slip(text, error)}") from None
+    if key := next(_taken_for_numbers(table, settings), None):
+        raise SettingsError(f"{path}: {key}: must be a number, and not true or false")
+    return settings
 
 
 def read_settings(path: Path, kind: type[S]) -> S:

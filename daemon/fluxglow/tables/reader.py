@@ -4,11 +4,11 @@ import csv
 import io
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median, stdev
 
 from charset_normalizer import from_bytes
 
@@ -26,9 +26,16 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets save
 SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
 _UNITS = ("", "mm", "px")  # a row of these may stand under the header
-_TOTALS = ("total", "totals", "grand_total", "sum", "summe", "gesamt", "totale", "totaal")
-_MEANS = ("mean", "average", "avg", "mittelwert", "moyenne", "media")
-_MAX_FOOTERS = 3
+_SUMMARIES: dict[str, Callable[[list[float]], float]] = {
+    **dict.fromkeys(("total", "totals", "grand_total", "sum", "summe", "gesamt", "totale", "totaal"), sum),
+    **dict.fromkeys(("mean", "average", "avg", "mittelwert", "moyenne", "media"), fmean),
+    **dict.fromkeys(("max", "maximum"), max),
+    **dict.fromkeys(("min", "minimum"), min),
+    **dict.fromkeys(("stdev", "std", "std_dev", "standard_deviation"), lambda v: stdev(v) if v[1:] else 0),
+    "median": median,
+    "count": len,
+}
+_MAX_FOOTERS = 8
 
 Line = tuple[int, list[str]]  # its number in the file, and its cells
 
@@ -195,34 +202,35 @@ def _figure(cell: str) -> float | None:
     return to_number(bare.replace(",", ".")) or to_number(bare) or to_number(bare, ",")
 
 
-def _summarises(last: list[str], above: list[Line], at: int, mean: bool) -> bool:
-    """Whether a cell is the sum or the mean of its column, to the digits that it shows."""
+def _summarises(last: list[str], above: list[Line], at: int, word: str) -> bool:
+    """Whether a cell is what `word` says of its column, to the digits that it shows."""
     column = [each for _, cells in above if at < len(cells) and (each := _figure(cells[at])) is not None]
     rounding = 0.5 * 10 ** -len(re.sub(r"^[^.,]*[.,]?|\D+$", "", last[at]))
-    summary = fmean(column) if mean and column else sum(column)
+    summary = _SUMMARIES[word](column or [0])
     return bool(column) and math.isclose(_figure(last[at]) or 0, summary, rel_tol=1e-6, abs_tol=rounding)
 
 
 def _footer_word(cells: list[str]) -> str | None:
     """`total`, `mean` or the like, if that is the row's only word."""
     words = [as_key(cell) for cell in cells if as_key(cell) and _figure(cell) is None]
-    return words[0] if len(words) == 1 and words[0] in _TOTALS + _MEANS else None
+    return words[0] if len(words) == 1 and words[0] in _SUMMARIES else None
 
 
 def _without_footers(lines: list[Line], columns: Collection[int], place: str) -> list[Line]:
-    """A row of totals or means is left out if its numbers prove it one, and is refused if they do not."""
+    """A row such as the totals is left out if its numbers prove it one, and is refused if they do not."""
     footers = len(list(takewhile(lambda line: _footer_word(line[1]), lines[:0:-1][:_MAX_FOOTERS])))
     body = lines[: len(lines) - footers]
     for line, cells in lines[len(body) :]:
         figures = [at for at, cell in enumerate(cells) if _figure(cell) is not None]
-        if figures and not any(_summarises(cells, body, at, _footer_word(cells) in _MEANS) for at in figures):
+        word = _footer_word(cells) or ""
+        if figures and not any(_summarises(cells, body, at, word) for at in figures):
             raise DataError(
-                f"{place} {line}: is called {_footer_word(cells)}, but does not sum up the rows above; "
+                f"{place} {line}: is called {word}, but does not sum up the rows above; "
                 "delete this row, or give it another name"
             )
     if len(body) > 1 and not (last := body[-1][1])[0] and all(cells[0] for _, cells in body[:-1]):
         figures = [at for at in columns if at < len(last) and _figure(last[at]) is not None]
-        if figures and all(_summarises(last, body[:-1], at, mean=False) for at in figures):
+        if figures and all(_summarises(last, body[:-1], at, "sum") for at in figures):
             raise DataError(
                 f"{place} {body[-1][0]}: has no name, and holds the sums of the rows above; delete this row"
             )
