@@ -53,9 +53,21 @@ def skeleton(part: str) -> str:
     return _LEADING_ZEROS.sub("", text.translate(_CONFUSABLE))
 
 
-def stems(bones: str) -> list[str]:
-    """What a skeleton may be a second take of, as `SN-9 v2` and `SN-9_1` of `SN-9`. Two such are no kin."""
-    return [bones[: match.end()] for match in re.finditer(r"\d(?=\D)", bones[:LONGEST_STEM])]
+def stems(part: str) -> set[str]:
+    """The skeletons of the ids that it may be a second take of. Two takes of one id are no kin.
+
+    Something is added after a digit, as in `SN-9b`, or after a separator, as in `SN-9A_1`. A stem has a
+    digit, or `SN` would be kin to every serial number.
+    """
+    bones, key = skeleton(part)[:LONGEST_STEM], part_key(part)[:LONGEST_STEM]
+    starts = (key[: match.start()] for match in re.finditer(r"[\W_]+(?=[^\W_])", key))
+    return {bones[: match.end()] for match in re.finditer(r"\d(?=\D)", bones)} | {
+        skeleton(start) for start in starts if has_digit(start)
+    }
+
+
+def has_digit(part: str) -> bool:
+    return any(map(str.isdigit, part))
 
 
 def without_copy_mark(name: str) -> str:
@@ -82,7 +94,7 @@ class Identity:
     def resembles(self, other: "Identity") -> bool:
         """They may be one part. Only a plainly different id or part number shows that they are two."""
         one, another = skeleton(self.part), skeleton(other.part)
-        is_near = one == another or one in stems(another) or another in stems(one)
+        is_near = one == another or one in stems(other.part) or another in stems(self.part)
         return is_near and (self._may_be_numbered(other) or other._may_be_numbered(self))
 
     def _may_be_numbered(self, other: "Identity") -> bool:

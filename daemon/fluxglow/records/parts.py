@@ -1,5 +1,6 @@
 """Which runs are of one part, and what earlier runs have against a new one."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,13 +15,13 @@ from fluxglow.domain.disposition import (
     standing_recall,
 )
 from fluxglow.domain.history import PeerFinding
-from fluxglow.domain.identity import Identity, skeleton, stems
+from fluxglow.domain.identity import Identity, has_digit, skeleton, stems
 from fluxglow.domain.result import Result
 from fluxglow.domain.text import printable
 from fluxglow.domain.tube_id import tube_id
 from fluxglow.records.database import Database
 from fluxglow.records.runs import runs_of
-from fluxglow.records.search import result_for
+from fluxglow.records.search import LAST_CHARACTER, result_for
 
 MOST_ALIKE = 1000  # parts with one skeleton; there are more only if ids were once reused
 
@@ -37,15 +38,21 @@ def _parts(db: Database, where: str, *values: object) -> Iterator[tuple[Identity
         yield replace(Identity.named(*row[:3]), number_assumed=bool(row[4])), row[3]
 
 
+def _near_skeletons(part: str) -> Iterator[tuple[str, tuple[object, ...]]]:
+    """Conditions, with their values, that pick each skeleton of which `Identity.resembles` may hold."""
+    own = skeleton(part)
+    for name in {own, *stems(part)}:
+        yield "skeleton = ? ORDER BY rowid DESC LIMIT ?", (name, MOST_ALIKE)
+    # After a digit, those that it is a stem of go on with a dash or a letter, which sort round the digits.
+    ends_in_digit = re.search(r"\d[\W_]*$", part)
+    ranges = [("-", "."), (":", LAST_CHARACTER)] if ends_in_digit else [("-", LAST_CHARACTER)]
+    for low, high in ranges if has_digit(part) else ():
+        yield "skeleton >= ? AND skeleton < ? LIMIT ?", (own + low, own + high, MOST_ALIKE)
+
+
 def alike(db: Database, part: str) -> list[tuple[Identity, int]]:
     """The parts with that id or a near spelling, each with its latest run, the newest first."""
-    own = skeleton(part)
-    found: list[tuple[Identity, int]] = []
-    for name in (own, *stems(own)):
-        found += _parts(db, "skeleton = ? ORDER BY sequence DESC LIMIT ?", name, MOST_ALIKE)
-    # Those that it is a stem of go on with a dash or a letter, which sort before and after the digits.
-    for low, high in ("-.", ":\U0010ffff") if own[-1:].isdigit() else ():
-        found += _parts(db, "skeleton >= ? AND skeleton < ? LIMIT ?", own + low, own + high, MOST_ALIKE)
+    found = [each for where, values in _near_skeletons(part) for each in _parts(db, where, *values)]
     return sorted(found, key=lambda each: -each[1])
 
 
@@ -91,9 +98,10 @@ def replaced_pulls(db: Database, identity: Identity, own: list[Run]) -> Iterator
 
 def found_elsewhere(db: Database, identity: Identity, own: list[Run]) -> list[Cause]:
     """Other stations' findings that may be of this part, and that no inspector here has answered."""
-    sql = "SELECT station, json, event FROM peer_findings WHERE skeleton = ? ORDER BY rowid DESC LIMIT ?"
-    causes = []
-    for station, text, event in [] if db.ids_reused else db.rows(sql, skeleton(identity.part), MOST_ALIKE):
+    sql, causes = "SELECT rowid, station, json, event FROM peer_findings WHERE ", []
+    near = () if db.ids_reused else _near_skeletons(identity.part)
+    rows = (tuple(row) for where, values in near for row in db.rows(sql + where, *values))
+    for _, station, text, event in sorted(rows, reverse=True):
         found = PeerFinding.model_validate_json(text)
         if found.identity.resembles(identity) and not is_answered(own, event):
             name = "/".join(filter(None, [found.folder, found.part]))

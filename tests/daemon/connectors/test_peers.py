@@ -8,13 +8,14 @@ import pytest
 from fluxglow.connectors.peers.exchange import LATE_S, Exchange
 from fluxglow.domain.decision import Proposal
 from fluxglow.domain.history import HistoryPage, PeerFinding, PeerPictures
+from fluxglow.domain.identity import Identity
 from fluxglow.domain.source import Part, Shot
 from fluxglow.domain.system_check import Clearance
 from fluxglow.records import journal
 from fluxglow.records.database import Database
 from fluxglow.records.decisions import DecisionError, decide
 from fluxglow.records.dispositions import clear, current_disposition, suspect
-from fluxglow.records.parts import to_be_shown
+from fluxglow.records.parts import objection_to, to_be_shown
 from fluxglow.records.peers import StoredHistory
 from fluxglow.records.review import waiting
 from fluxglow.station.causes import NO_SYSTEM_CHECK
@@ -136,3 +137,18 @@ def test_a_long_history_comes_whole_in_small_pages_and_junk_changes_nothing(db, 
                 end.hear([(each.topic, each.payload.encode()) for each in said], 1)
         assert other.value("SELECT count(*) FROM peer_findings") == 40
         assert ends[1].trouble(LATE_S + 2) is None
+
+
+@pytest.mark.parametrize("serial", ["SN-42", "HPT42A", "42-XL"])
+@pytest.mark.parametrize("added", ["_1", " v2", " - Kopie", "-retest", ".png", " 2"])
+def test_a_second_take_is_held_at_any_station_whichever_name_failed(db, serial, added):
+    def held(part):
+        return objection_to(db, Identity.named(part)) is not None
+
+    record(db, 1, part=f"A{serial}", verdict="fail")
+    record(db, 2, part=f"B{serial}{added}", verdict="fail")
+    hear(db, "c", part=f"C{serial}")
+    hear(db, "d", part=f"D{serial}{added}")
+    assert [held(each) for each in (f"A{serial}{added}", f"B{serial}")] == [True, True]
+    assert [held(each) for each in (f"C{serial}{added}", f"D{serial}")] == [True, True]
+    assert not any(held(line + other) for line in "ABCD" for other in ("SN-421", "HPT42B", "42-XS", "SN"))
