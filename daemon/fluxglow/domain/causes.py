@@ -52,7 +52,8 @@ UNDECIDED_BEFORE = CauseKind(
     "undecided_before",
     "part",
     "result {result} of this part showed something that no inspector has decided",
-    f"An earlier run showed a doubtful indication, or had a cause that blames the part. {_RUN_AGAIN}",
+    "An earlier run showed a doubtful indication, had a cause that blames the part, or had a mark that an "
+    f"inspector wiped or drew. {_RUN_AGAIN}",
 )
 FOUND_ELSEWHERE = CauseKind(
     "found_elsewhere",

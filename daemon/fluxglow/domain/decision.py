@@ -91,6 +91,11 @@ class Proposal(Message):
         return bool(self.missed) or any(mark.is_flaw for mark in (*self.marks, *self.wiped))
 
     @property
+    def doubts_the_part(self) -> bool:
+        """It settles nothing, yet the inspector has seen something: he wiped a mark, or marked a flaw."""
+        return self.disposition == "hold" and (self.action == "wipe" or self.finds_a_flaw)
+
+    @property
     def outcome(self) -> str:
         """In a word or two, for people."""
         return self.action.replace("_", " ") if self.action else f"{self.disposition}ed"

@@ -44,6 +44,12 @@ class Run:
     suspicion: Suspicion | None = None
     hold: Cause | None = None  # see `hold_of`. It is no `ruling`, since it answers nothing that was seen
     recall: Suspicion | None = None  # the last finding of another station's that its result does not give
+    doubted: int = 0  # the `order` of the decision in force, if that is one which `doubts_the_part`
+
+    @property
+    def last_word(self) -> int:
+        """The `order` of what was last said about the part in this run."""
+        return self.ruling.order if self.ruling else self.doubted or self.order
 
 
 @dataclass(frozen=True)
@@ -94,10 +100,10 @@ def prior_findings(runs: Sequence[Run]) -> list[Run]:
     for run in reversed(runs):
         if run.ruling and run.ruling.accepted:
             overruled_until = max(overruled_until, run.ruling.order)
-        elif (order := (run.ruling or run).order) > overruled_until and (
-            run.ruling or run.verdict == "fail" or (run.verdict == "review" and run.conclusive)
+        elif run.last_word > overruled_until and (
+            run.ruling or run.doubted or run.verdict == "fail" or (run.verdict == "review" and run.conclusive)
         ):
-            standing[order] = run
+            standing[run.last_word] = run
     return [standing[order] for order in sorted(standing, reverse=True)]
 
 

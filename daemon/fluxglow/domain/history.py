@@ -14,13 +14,14 @@ from fluxglow.domain.message import Message
 MAX_TEXT = 500
 Cursor = Annotated[str, Field(max_length=120)]  # empty for the start of the log
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
+FindingKind = Literal["failed", "rejected", "doubted"]
 
 
 class PeerFinding(Message):
     """A station's word against a part. It is never withdrawn; each station's inspector answers it."""
 
     id: Text = Field(description="Of the result, or of the decision")
-    kind: Literal["failed", "rejected", "doubted"]
+    kind: FindingKind
     sequence: int = Field(ge=1, lt=2**62, description="The result's")
     part: Text
     part_number: Text = ""

@@ -146,7 +146,7 @@ def _check_acceptance(db: Database, proposal: Proposal, result: Result, latest: 
         raise DecisionError(f"to accept the part, say in the note how you cleared this: {others[0]}")
 
 
-def _check_hold(db: Database, proposal: Proposal, result: Result) -> None:
+def _check_hold(db: Database, proposal: Proposal, result: Result, *, blind: bool) -> None:
     """A hold must not take the place of anything graver, but for a fail that is to be run again."""
     runs = runs_of(db, result.sequence)
     if not runs or runs[-1].sequence != result.sequence:
@@ -156,7 +156,9 @@ def _check_hold(db: Database, proposal: Proposal, result: Result) -> None:
             f"{runs[-1].ruling.inspector} has rejected this run; only an acceptance undoes that"
         )
     unruled = [*runs[:-1], replace(runs[-1], ruling=None)]
-    if (proposal.missed or any(mark.is_flaw for mark in proposal.marks)) and not prior_findings(unruled[-1:]):
+    is_flawed = proposal.missed or any(mark.is_flaw for mark in proposal.marks)
+    # In a blind look, this refusal would tell the inspector that the machine had found nothing.
+    if is_flawed and not (blind or prior_findings(unruled[-1:])):
         raise DecisionError(
             "a clean run would then release the flaw that you marked; accept or reject the part"
         )
@@ -217,7 +219,7 @@ def decide(db: Database, proposal: Proposal) -> Decision:
         if proposal.action == "wipe":
             _check_wipe(db, result)
         if proposal.disposition == "hold":
-            _check_hold(db, proposal, result)
+            _check_hold(db, proposal, result, blind=blind)
         if blind and proposal.disposition == "accept" and _is_only_a_first_look(db, proposal, result):
             proposal = proposal.model_copy(update={"disposition": "hold", "action": "first_look"})
         if proposal.disposition == "accept":

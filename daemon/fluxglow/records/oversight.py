@@ -58,7 +58,7 @@ def call_counts(db: Database, since: str | None, until: str | None) -> list[Call
 
 def note_miss(db: Database, result: Result, decision: Decision) -> None:
     """A released pass may be rejected for anything, so there a flaw must be marked or drawn."""
-    if decision.disposition == "hold" or not would_pass(result):
+    if (decision.disposition == "hold" and not decision.missed) or not would_pass(result):
         return
     for_a_flaw = result.verdict != "pass" or any(mark.is_flaw for mark in decision.marks)
     if decision.missed or (decision.disposition == "reject" and for_a_flaw):

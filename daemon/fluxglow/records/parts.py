@@ -77,7 +77,7 @@ def _against_look_alikes(db: Database, identity: Identity, own: list[Run]) -> li
         for other, sequence in ([] if db.ids_reused else alike(db, identity.part))
         if other != identity and other.resembles(identity)
         for run in prior_findings(runs_of(db, sequence))
-        if (run.ruling or run).order > answered
+        if run.last_word > answered
     ]
 
 
@@ -91,7 +91,7 @@ def replaced_pulls(db: Database, identity: Identity, own: list[Run]) -> Iterator
     for other, sequence in [] if db.ids_reused else alike(db, identity.part):
         if sequence < own[-1].sequence and (tube_id(other.part, other.folder), other.part_number) == tube:
             runs = runs_of(db, sequence)
-            answered = all(run.order < decided for run in prior_findings(runs))
+            answered = all(run.last_word < decided for run in prior_findings(runs))
             if answered and not (condemned(runs) or standing_recall(runs[-1])):
                 yield sequence
 

@@ -4,7 +4,7 @@ import json
 
 from fluxglow.domain.causes import PICTURE_ELSEWHERE
 from fluxglow.domain.decision import Decision
-from fluxglow.domain.history import MAX_TEXT, HistoryPage, PeerFinding, PeerPictures
+from fluxglow.domain.history import MAX_TEXT, FindingKind, HistoryPage, PeerFinding, PeerPictures
 from fluxglow.domain.identity import part_key, skeleton
 from fluxglow.domain.result import Result
 from fluxglow.domain.text import printable
@@ -21,14 +21,18 @@ MOST_EVENTS = 2000  # that one page looks through
 RECENT_REVIEWS = 2000  # among which recent findings are sought, since most reviews may show nothing
 
 
-def _finding(result: Result, rejection: Decision | None = None) -> PeerFinding:
+def _finding(result: Result, decision: Decision | None = None) -> PeerFinding:
     about_the_part = [cause.text for cause in result.causes if cause.blames == "part"]
     why = "; ".join(about_the_part or result.reasons)
-    if rejection:
-        why = "; ".join(filter(None, [f"by {rejection.inspector}", rejection.note, why]))
+    kind: FindingKind = "failed" if result.verdict == "fail" else "doubted"
+    if decision:
+        kind = "doubted" if decision.doubts_the_part else "rejected"
+        deed = "wiped marks" if decision.action == "wipe" else "marked a flaw"
+        who = f"{decision.inspector} {deed}" if decision.doubts_the_part else f"by {decision.inspector}"
+        why = "; ".join(filter(None, [who, decision.note, why]))
     return PeerFinding(
-        id=(rejection or result).id,
-        kind="rejected" if rejection else "failed" if result.verdict == "fail" else "doubted",
+        id=(decision or result).id,
+        kind=kind,
         sequence=result.sequence,
         part=result.part[:MAX_TEXT],
         part_number=(result.part_number or "")[:MAX_TEXT],
@@ -85,8 +89,8 @@ class StoredHistory:
         is_named = not (panel or db.ids_reused)  # a nest's id says nothing of the part that another sees
         if payload:
             decision = Decision.model_validate_json(payload)
-            rejected = is_named and decision.disposition == "reject"
-            return [_finding(result_for(db, sequence), decision)] if rejected else []
+            is_against = is_named and (decision.disposition == "reject" or decision.doubts_the_part)
+            return [_finding(result_for(db, sequence), decision)] if is_against else []
         views = _pictures_of(db, sequence)
         return [
             *([_finding(result_for(db, sequence))] if is_named and shows_something else []),
@@ -119,8 +123,9 @@ class StoredHistory:
                 SELECT sequence FROM ({latest} 'fail' ORDER BY time DESC LIMIT ?1)
                 UNION SELECT sequence FROM ({latest} 'review' ORDER BY time DESC LIMIT ?2) WHERE conclusive
                 UNION SELECT sequence FROM (SELECT * FROM decisions ORDER BY number DESC LIMIT ?2)
-                    WHERE json_extract(json, '$.disposition') = 'reject')
-            AND ifnull(json_extract(payload, '$.disposition') = 'reject', 1) ORDER BY number DESC LIMIT ?1""",
+                    WHERE json_extract(json, '$.disposition') != 'accept')
+            AND ifnull(json_extract(payload, '$.disposition'), '') != 'accept'
+            ORDER BY number DESC LIMIT ?1""",
             *(count, RECENT_REVIEWS),
         )
         return [each for row in rows[::-1] for each in self._told_by(*row) if isinstance(each, PeerFinding)]

@@ -1,10 +1,15 @@
 """A part's runs as `domain.disposition` takes them, and the stored copy of what it makes of them."""
 
 from fluxglow.domain.cause import Cause
+from fluxglow.domain.decision import Decision
 from fluxglow.domain.disposition import DispositionReason, Ruling, Run, Suspicion, fate, hold_of, suspect_run
 from fluxglow.records.connection import Connection
 
 FROM_A_PEER = "code GLOB 'peer *'"  # a condition on `suspicions`
+
+
+def _doubts(decision: str | None) -> bool:
+    return decision is not None and Decision.model_validate_json(decision).doubts_the_part
 
 
 def runs_of(db: Connection, sequence: int) -> list[Run]:
@@ -14,7 +19,9 @@ def runs_of(db: Connection, sequence: int) -> list[Run]:
             (SELECT number FROM events WHERE sequence = runs.sequence AND topic = 'result') AS recorded,
             (SELECT max(number) FROM events WHERE sequence = runs.sequence AND topic = 'decision') AS decided,
             json_extract(d.json, '$.disposition') AS word, json_extract(d.json, '$.action') AS action,
-            json_extract(d.json, '$.inspector') AS inspector, json_extract(c.json, '$.operator') AS cleared_by
+            json_extract(d.json, '$.inspector') AS inspector,
+            json_extract(c.json, '$.operator') AS cleared_by,
+            CASE json_extract(d.json, '$.disposition') WHEN 'hold' THEN d.json END AS holding
         FROM runs LEFT JOIN (SELECT number, event, cause FROM suspicions) AS s ON s.number =
             (SELECT max(number) FROM suspicions WHERE sequence = runs.sequence AND NOT {FROM_A_PEER})
         LEFT JOIN (SELECT number, event AS recalled, cause AS recall FROM suspicions) AS r ON r.number =
@@ -38,6 +45,7 @@ def runs_of(db: Connection, sequence: int) -> list[Run]:
             and Suspicion(Cause.model_validate_json(row["cause"]), row["event"], row["cleared_by"]),
             hold_of(row["action"], row["inspector"], row["sequence"]),
             recall=row["recall"] and Suspicion(Cause.model_validate_json(row["recall"]), row["recalled"]),
+            doubted=row["decided"] if _doubts(row["holding"]) else 0,
         )
         for row in rows
     ]

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from fluxglow.acceptance.recipe import parse_recipe
 from fluxglow.connectors.peers.exchange import LATE_S, Exchange
 from fluxglow.domain.decision import Proposal
 from fluxglow.domain.history import HistoryPage, PeerFinding, PeerPictures
@@ -12,6 +13,7 @@ from fluxglow.domain.identity import Identity
 from fluxglow.domain.source import Part, Shot
 from fluxglow.domain.system_check import Clearance
 from fluxglow.records import journal
+from fluxglow.records.archive import keep
 from fluxglow.records.database import Database
 from fluxglow.records.decisions import DecisionError, decide
 from fluxglow.records.dispositions import clear, current_disposition, suspect
@@ -19,6 +21,7 @@ from fluxglow.records.parts import objection_to, to_be_shown
 from fluxglow.records.peers import StoredHistory
 from fluxglow.records.review import waiting
 from fluxglow.station.causes import NO_SYSTEM_CHECK
+from tests.daemon.console.support import indication
 from tests.support.broker import wait_for
 from tests.support.fixtures import ROOT, make_result
 
@@ -152,3 +155,18 @@ def test_a_second_take_is_held_at_any_station_whichever_name_failed(db, serial, 
     assert [held(each) for each in (f"A{serial}{added}", f"B{serial}")] == [True, True]
     assert [held(each) for each in (f"C{serial}{added}", f"D{serial}")] == [True, True]
     assert not any(held(line + other) for line in "ABCD" for other in ("SN-421", "HPT42B", "42-XS", "SN"))
+
+
+def test_a_passed_part_that_was_wiped_is_held_under_another_name_and_at_another_station(db, tmp_path):
+    recipe = parse_recipe(b'part_number = "P"\n[wipe]\nredevelop_minutes = 10\nmost = 1\n', tmp_path / "p")
+    keep(db.state_dir, "recipe", recipe.source)
+    passed = {"method": "fpi", "recipe": recipe.reference, "indications": [indication(verdict="pass")]}
+    copy, result = record(db, 1, part="SN-1 (2)", **passed), record(db, 2, **passed)
+    decide(db, Proposal(result=copy.id, inspector="bo", disposition="accept", marks=[{}]))
+    wipe = {"disposition": "hold", "action": "wipe", "marks": [{"wiped": True}]}
+    decide(db, Proposal(result=result.id, inspector="ada", **wipe))
+    assert objection_to(db, Identity.named("SN-1 (3)")).code == "near_spelling"
+    assert current_disposition(db, copy.part) == "held"
+    history = StoredHistory(db)
+    for told in (history.page("", 9999).findings, history.recent_findings(9)):
+        assert [(each.part, each.kind, each.why) for each in told] == [("SN-1", "doubted", "ada wiped marks")]

@@ -126,6 +126,22 @@ def test_a_missed_crack_raises_an_alarm_that_names_the_parts_at_risk(booth, cli,
     assert "Answered by bo" in bo.get("/agreement").text
 
 
+@pytest.mark.parametrize("word", ["accept", "pull_again"])
+def test_a_crack_that_is_drawn_in_a_blind_look_is_a_miss_and_outlasts_another_run(
+    booth, cli, sound_scan, word
+):
+    recipe = booth.daemon.folder / "recipes" / f"{word}.toml"
+    recipe.write_text(f'part_number = "{word}"\n{RECIPES["ALL"]}')
+    send(booth, cli, "reload")
+    first = run(booth, f"{word}/SN-55", sound_scan)
+    drawn = {"missed1": "5,5 9,9", "missed1-view": "1", "no_other_cracks": "on"}
+    assert post_decision(booth.client("ada"), first, word, **drawn).status_code == 303
+    assert (first.sequence,) in booth.daemon.query("SELECT sequence FROM misses")
+    recipe.write_text(f'part_number = "{word}"\n')
+    send(booth, cli, "reload")
+    assert "undecided_before" in [cause.code for cause in run(booth, f"{word}/SN-55", sound_scan).causes]
+
+
 def test_a_certification_is_kept_with_a_decision_and_a_lapsed_one_decides_nothing(booth, cli, sound_scan):
     daemon, today = booth.daemon, date.today()
     add_user(daemon.state, "Cy", PASSWORD, level=2, expires=today + timedelta(1))
