@@ -41,12 +41,18 @@ def _finding(result: Result, decision: Decision | None = None) -> PeerFinding:
     )
 
 
+def _is_recorded_here(db: Database, finding: PeerFinding) -> bool:
+    sql = """SELECT 1 FROM results WHERE sequence = ?1 AND id = ?2
+        UNION ALL SELECT 1 FROM decisions WHERE sequence = ?1 AND json_extract(json, '$.id') = ?2"""
+    return bool(db.value(sql, finding.sequence, finding.id))
+
+
 def add_finding(db: Database, station: str, finding: PeerFinding) -> None:
     """Call this in a transaction. It holds each part here that the finding may be of."""
     identity, row = finding.identity, (station, finding.id, skeleton(finding.part), finding.model_dump_json())
     sql = """INSERT OR IGNORE INTO peer_findings (station, id, skeleton, json, event)
         SELECT ?, ?, ?, ?, ifnull(max(number), 0) FROM events RETURNING 1"""
-    if db.ids_reused or not db.write(sql, *row):
+    if db.ids_reused or _is_recorded_here(db, finding) or not db.write(sql, *row):
         return
     db.notes.append(Note())  # so that an older copy of the state folder shows
     for other, sequence in alike(db, finding.part):

@@ -1,6 +1,7 @@
 """One history for each part, across the stations of a broker."""
 
 import json
+import shutil
 from contextlib import closing
 
 import pytest
@@ -45,6 +46,18 @@ def test_a_part_is_held_for_what_a_station_that_has_stopped_found_while_this_one
     assert "yet to hear all that line-1 found" in plant.await_one("alarm", code="history")["message"]
     one.start()
     plant.await_one("alarm", code="history", active=False)
+
+
+def test_a_station_that_has_lost_its_records_learns_its_own_findings_from_the_broker(
+    station, mfl_model, sound_scan, flawed_scan
+):
+    daemon = station(mfl_model).start()
+    daemon.inspect("SN-1", flawed_scan)
+    daemon.stop()
+    shutil.rmtree(daemon.state)
+    daemon.start()
+    wait_for(lambda: daemon.query("SELECT 1 FROM peer_findings"))
+    assert "has since lost that record" in daemon.inspect("SN-1", sound_scan).reasons[0]
 
 
 @pytest.mark.parametrize("released", [True, False], ids=["the ACL of 0.2", "today's ACL"])
@@ -101,6 +114,16 @@ def test_only_an_inspector_who_was_shown_a_recall_lifts_it(db):
     assert current_disposition(db, "SN-1") == "accepted"
     hear(db, "b", kind="rejected")
     assert current_disposition(db, "SN-1") == "held"
+
+
+def test_a_stations_own_findings_that_it_still_has_hold_nothing_anew(db):
+    result = record(db, 1, verdict="fail")
+    said = {"result": result.id, "inspector": "ada", "marks": [], "note": "sound"}
+    rejection = decide(db, Proposal(disposition="reject", **said))
+    decide(db, Proposal(disposition="accept", supersedes=rejection.id, **said))
+    for name in (result.id, rejection.id):
+        hear(db, name, sequence=1)
+    assert current_disposition(db, "SN-1") == "accepted"
 
 
 def test_a_finding_holds_no_other_part_number_and_softens_no_rejection(db):

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from fluxglow.connectors.mqtt.messages import topic
 from fluxglow.domain.commands import NAME
-from fluxglow.domain.history import Cursor, HistoryPage, PeerFinding, SharedHistory
+from fluxglow.domain.history import MAX_TEXT, Cursor, HistoryPage, PeerFinding, SharedHistory
 from fluxglow.domain.message import Message
 
 LEVELS = HISTORY, FINDINGS, ASK = "history", "findings", "ask"
@@ -24,6 +24,7 @@ BEAT_S = 10
 ASK_AGAIN_S = 3
 LATE_S = 5  # a station that has got no further for this long says so
 MAX_PEERS = 1000
+LOST = "the station has since lost that record; "
 DENIED = (
     f"the broker does not pass on {', '.join(topic('+', level) for level in LEVELS)}; allow them in its ACL, "
     "or set mqtt.share_history = false"
@@ -89,6 +90,8 @@ class Exchange:
         if station == self._name:
             if level == ASK:  # which is never retained, so it has come through the broker just now
                 self._echo_due = now + BEAT_S + LATE_S
+            elif level == FINDINGS and payload:
+                return self._forgotten(HistoryPage.model_validate_json(payload))
         elif not re.fullmatch(NAME, station):
             pass
         elif level == ASK:
@@ -107,6 +110,17 @@ class Exchange:
                 peer.head = page.head
             return page
         return None
+
+    def _forgotten(self, retained: HistoryPage) -> HistoryPage:
+        """This station's own findings that only the broker still has, as after the loss of a disk."""
+        known = {each.id for each in self._recent}
+        return HistoryPage(
+            findings=[
+                each.model_copy(update={"why": (LOST + each.why)[:MAX_TEXT]})
+                for each in retained.findings
+                if each.id not in known
+            ]
+        )
 
     def due(self, now: float) -> Iterator[Outgoing]:
         """What to publish now."""
