@@ -14,7 +14,7 @@ from fluxglow.domain.decision import Proposal
 from fluxglow.domain.history import LogEntry, LogPage
 from fluxglow.fleet.archive.collector import OVERHEARD_S, Collector
 from fluxglow.fleet.archive.database import ArchiveDatabase
-from fluxglow.fleet.archive.export import Wanted, exported
+from fluxglow.fleet.archive.export import Wanted, doubts_about, exported
 from fluxglow.fleet.archive.store import Store
 from fluxglow.records.database import DATABASE, Database, chain
 from fluxglow.records.decisions import decide
@@ -176,6 +176,19 @@ def test_what_is_overheard_is_kept_until_the_log_confirms_it(archive, url, db):
     assert [(each["abridged"], each["disposition"]) for each in exported(archive, Wanted())] == [
         (False, "accepted")
     ]
+
+
+def test_a_lots_record_is_told_when_the_archive_is_behind_a_station(archive, url, db):
+    def doubts():
+        return " ".join(doubts_about(archive, [{"station": "line-1", "confirmed": True}]))
+
+    store = Store(archive)
+    store.add_page("line-1", LogPage(after=store.cursor("line-1"), upto="half", head="end"), [])
+    assert "has yet to read all" in doubts()
+    store.add_page("line-1", LogPage(after="half", upto="end", head="end"), [])
+    assert doubts() == ""
+    rows(url, "UPDATE stations SET read_at = '2026-06-15 12:00:00.000000'")
+    assert "line-1 up to 2026-06-1" in doubts()
 
 
 def test_a_lot_is_found_and_a_result_of_megabytes_comes_whole(archive):

@@ -4,17 +4,18 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Row, func, select, tuple_
 
 from fluxglow.domain.identity import part_key
 from fluxglow.fleet.archive.database import ArchiveDatabase
-from fluxglow.fleet.archive.tables import alerts, checks, decisions, dispositions, results
+from fluxglow.fleet.archive.tables import alerts, checks, decisions, dispositions, results, stations
 from fluxglow.records.search import LAST_CHARACTER
 
 BATCH = 500
+OUT_OF_DATE = timedelta(minutes=1)  # a watcher reads each running station every few seconds
 
 
 @dataclass(frozen=True)
@@ -77,12 +78,24 @@ def lotless_among(database: ArchiveDatabase, lot: str) -> list[str]:
         ]
 
 
+def _lag(station: str, read_at: datetime | None) -> str | None:
+    if read_at is None:
+        return f"The archive has yet to read all the records of {station}, so a part may stand otherwise."
+    read_at = read_at.replace(tzinfo=read_at.tzinfo or UTC)  # SQLite keeps no zone
+    if abs(datetime.now(UTC) - read_at) < OUT_OF_DATE:
+        return None
+    then = f"{read_at.astimezone():%Y-%m-%d %H:%M %Z}"
+    return f"The archive has the records of {station} up to {then}, and lacks any later run or decision."
+
+
 def doubts_about(database: ArchiveDatabase, runs: list[dict[str, Any]]) -> list[str]:
     """Why the archive may not tell all that those runs' stations know."""
     named = sorted({run["station"] for run in runs})
     with database.transaction() as db:
         signs = db.execute(select(alerts.c.station, alerts.c.text).where(alerts.c.station.in_(named)))
         doubts = [f"The records of {each.station} may have been rewritten: {each.text}." for each in signs]
+        read = db.execute(select(stations.c.name, stations.c.read_at).where(stations.c.name.in_(named)))
+        doubts += filter(None, (_lag(*each) for each in sorted(read)))
     overheard = sorted({run["station"] for run in runs if not run["confirmed"]})
     return doubts + [f"{name} has yet to confirm its results, so some may be lacking." for name in overheard]
 

@@ -40,9 +40,8 @@ class Store:
         now, own = datetime.now(UTC), stations.c.name == station
         with self._database.transaction() as db:
             moved = update(stations).where(own, stations.c.cursor == page.after)
-            if not (
-                was := db.execute(moved.values(cursor=page.upto, read_at=now).returning(stations)).first()
-            ):
+            progress = {"cursor": page.upto, "read_at": now if page.upto == page.head else stations.c.read_at}
+            if not (was := db.execute(moved.values(progress).returning(stations)).first()):
                 return None
             signs = ["its records no longer hold what the archive has read from them"] * page.rewritten
             for topic in BY_TOPIC:
