@@ -81,6 +81,27 @@ def test_a_sidecar_is_read_as_it_was_saved(tmp_path, encoding):
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "lot", "others", "fault"),
+    [
+        ('[{"lot": "L-7"}]', "L-7", {}, None),
+        ('[{"lot": "L-7"}, {"lot": "L-8"}]', "L-7", {}, "lot is given twice"),
+        ('{"Lot Number": "L-7"}', "L-7", {}, None),
+        ('{"lot": "L-7", "lotId": 12}', "L-7", {"lotId": "12"}, None),
+        ('{"lot": "L-7", "penetrant": {"lot": "P1"}}', "L-7", {"penetrant_lot": "P1"}, None),
+        ('{"developed_at": null, "Developer": {"lot_no": "D1"}}', None, {"Developer_lot_no": "D1"}, None),
+        ('{"lot": "L-7", "a": {"bath": 1}, "b": {"bath": 2}}', "L-7", {"a_bath": "1", "b_bath": "2"}, None),
+        ('{"developed_at": "1", "a": {"developed_at": "2"}}', None, {}, "developed_at is given twice"),
+        ('{"lot": {"id": "L-7"}}', None, {}, "lot is not a single value"),
+        ("{\u201clot\u201d: 7}", None, {}, "A.json is not JSON at line 1, column 2"),
+    ],
+)
+def test_a_sidecars_lot_is_found_or_its_fault_told_whatever_its_layout(tmp_path, text, lot, others, fault):
+    (tmp_path / "A.json").write_bytes(text.encode())
+    facts = read_facts(tmp_path / "A.json")
+    assert (facts.lot, facts.others, facts.fault) == (lot, others, fault)
+
+
 def test_only_a_file_that_is_meant_to_give_facts_is_at_fault(tmp_path):
     def fault(text):
         (tmp_path / "A.json").write_text(text)

@@ -6,17 +6,18 @@ once the records have both its facts and its bytes.
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from fluxglow.domain.errors import FluxglowError
 from fluxglow.domain.identity import part_key
 from fluxglow.domain.process import ProcessFacts, facts_from, known_fact
 from fluxglow.domain.source import Request, Shot, Sink
-from fluxglow.domain.text import printable
+from fluxglow.domain.text import as_key, printable
 from fluxglow.imaging.decode import SUFFIXES
 from fluxglow.runtime.files import read_limited
 from fluxglow.sources.folder.inbox import Inbox
@@ -25,16 +26,47 @@ from fluxglow.tables.reader import decode_text
 
 MAX_BYTES = 1 << 20
 FORGOTTEN_S = 24 * 3600  # longer than any developer may stand
-_NAMES_A_FACT = re.compile(r"""\b(lot|developed[_ ]?at)["']?\s*[:=]""", re.IGNORECASE)
+_NAMES_A_FACT = re.compile(r"""\b(lot|developed[_ ]?at)["'\u201d\u2019]?\s*[:=]""", re.IGNORECASE)
+_LOT_NUMBER = re.compile(r"lot_?(no|nr|num|number|id)")
+_MATERIAL = re.compile(r"penetrant|developer|emulsifier|remover|cleaner")  # each has a lot of its own
 
 
-def _pairs(members: object, depth: int = 2) -> Iterator[tuple[str, str]]:
-    """The members of a JSON object that are single values, and those of any object in it."""
-    for name, value in members if isinstance(members, tuple) else ():
-        if isinstance(value, str | bool):
-            yield name, value if isinstance(value, str) else json.dumps(value)
-        elif depth > 1:
-            yield from _pairs(value, depth - 1)
+class _Member(NamedTuple):
+    within: str  # the name of the object that it is in; empty at the top
+    name: str
+    value: object  # an object is a tuple of pairs
+
+
+def _members(parsed: object, within: str | None = None) -> Iterator[_Member]:
+    """Those of a JSON object, and of any object in it. Exports often wrap the whole in a list."""
+    for each in parsed if within is None and isinstance(parsed, list) else [parsed]:
+        for name, value in each if isinstance(each, tuple) else ():
+            if isinstance(value, tuple) and within is None and not known_fact(name):
+                yield from _members(value, name)
+            else:
+                yield _Member(within or "", name, value)
+
+
+def _named(members: list[_Member]) -> list[tuple[str, object]]:
+    """A member takes its object's name too where its own would be mistaken, as for the penetrant's `lot`."""
+    places = Counter(name for _, name in {(each.within, each.name) for each in members})
+    pairs = []
+    for within, name, value in members:
+        is_lot = known_fact(name) == "lot" or _LOT_NUMBER.fullmatch(as_key(name))
+        is_unclear = _MATERIAL.search(as_key(within)) if is_lot else places[name] > 1 and not known_fact(name)
+        pairs.append((f"{within}_{name}" if within and is_unclear else name, value))
+    if any(known_fact(name) == "lot" for name, _ in pairs):
+        return pairs
+    return [("lot" if _LOT_NUMBER.fullmatch(as_key(name)) else name, value) for name, value in pairs]
+
+
+def _facts_in(parsed: object) -> ProcessFacts | None:
+    pairs = _named(list(_members(parsed)))
+    if not (known := [(name, value) for name, value in pairs if known_fact(name)]):
+        return None
+    nested = (f"{name} is not a single value" for name, value in known if isinstance(value, tuple | list))
+    single = [(n, v if isinstance(v, str) else json.dumps(v)) for n, v in pairs if isinstance(v, str | bool)]
+    return facts_from(single, next(nested, None)) or ProcessFacts()
 
 
 def read_facts(file: Path) -> ProcessFacts | None:
@@ -47,7 +79,7 @@ def read_facts(file: Path) -> ProcessFacts | None:
         return None
     try:
         # Numbers stay as they were written, or lot 7.10 would become 7.1.
-        pairs = list(_pairs(json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str)))
+        parsed = json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str)
     except (ValueError, RecursionError) as error:
         place = (
             f" at line {error.lineno}, column {error.colno}"
@@ -56,7 +88,7 @@ def read_facts(file: Path) -> ProcessFacts | None:
         )
         fault = f"{printable(file.name)} is not JSON{place}"
         return ProcessFacts(fault=fault) if _NAMES_A_FACT.search(text) else None
-    return (facts_from(pairs) or ProcessFacts()) if any(known_fact(name) for name, _ in pairs) else None
+    return _facts_in(parsed)
 
 
 def facts_beside(image: Path) -> list[ProcessFacts]:
