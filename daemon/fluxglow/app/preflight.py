@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from paho.mqtt.client import MQTTv5
 
@@ -28,7 +29,7 @@ from fluxglow.runtime.lock import is_running
 from fluxglow.runtime.network import cannot_listen
 from fluxglow.station.admission import admit_file, model_to_start_with
 from fluxglow.station.qualifications import Qualifications
-from fluxglow.station.recipe_files import read_recipes
+from fluxglow.station.recipe_files import RecipeFile, read_recipes
 from fluxglow.station.storage import free_mb, try_writing
 
 # A board with no clock battery wakes up before the program that it runs was written.
@@ -57,6 +58,19 @@ def _suitability(
     return ", ".join(told)
 
 
+def _of_each(files: list[RecipeFile], trial: Callable[[RecipeFile], str]) -> list[str]:
+    """Raises an `ExceptionGroup` of every fault, so that one run tells all that there is to mend."""
+    told, faults = [], {}
+    for file in files:
+        try:
+            told.append(trial(file))
+        except (FluxglowError, OSError) as error:
+            faults[str(error)] = error  # two recipes that clash have one fault
+    if faults:
+        raise ExceptionGroup("recipes", list(faults.values()))
+    return told
+
+
 def _model(config: Config) -> str:
     own, files = config.station, []
     with suppress(SettingsError):  # the recipes' own trial tells of that
@@ -67,8 +81,8 @@ def _model(config: Config) -> str:
             raise FluxglowError(refusal)
         if pipeline is None:
             return "none but the recipes' own"
-        records, shared = Qualifications(own, db), [each.recipe for each in files if not each.recipe.model]
-        facts = [_suitability(config, pipeline, recipe, records) for recipe in shared]
+        records, shared = Qualifications(own, db), [each for each in files if not each.recipe.model]
+        facts = _of_each(shared, lambda file: _suitability(config, pipeline, file.recipe, records))
     if own.require_qualification and not (own.recipe or own.recipes_dir):
         raise FluxglowError("station.require_qualification needs a recipe: a model is qualified with one")
     if own.assists and not files:
@@ -80,18 +94,20 @@ def _model(config: Config) -> str:
     return f"{manifest.method} {pipeline.model.sha256[:12]}, {', '.join(told)}"
 
 
+def _recipe(config: Config, db: Database | None, file: RecipeFile) -> str:
+    if file.fault:
+        raise FluxglowError(file.fault)
+    facts = [] if config.station.model and not file.recipe.model else ["no model yet"]
+    if path := file.recipe.model_beside(file.path):
+        pipeline = admit_file(read_model_bytes(path), path, config)
+        suits = _suitability(config, pipeline, file.recipe, Qualifications(config.station, db))
+        facts = [f"model {pipeline.model.sha256[:12]}", *filter(None, [suits])]
+    return file.recipe.part_number + (f" ({', '.join(facts)})" if facts else "")
+
+
 def _recipes(config: Config) -> str:
-    told = []
     with _records(config) as db:
-        for file in read_recipes(config.station):
-            if file.fault:
-                raise FluxglowError(file.fault)
-            facts = [] if config.station.model and not file.recipe.model else ["no model yet"]
-            if path := file.recipe.model_beside(file.path):
-                pipeline = admit_file(read_model_bytes(path), path, config)
-                suits = _suitability(config, pipeline, file.recipe, Qualifications(config.station, db))
-                facts = [f"model {pipeline.model.sha256[:12]}", *filter(None, [suits])]
-            told.append(file.recipe.part_number + (f" ({', '.join(facts)})" if facts else ""))
+        told = _of_each(read_recipes(config.station), partial(_recipe, config, db))
     return ", ".join(told) or ("none, so every crack fails its part" if config.station.model else "none yet")
 
 

@@ -164,3 +164,16 @@ def test_drift(result, brightness, reviews, note):
         drift.add(result(verdict="review" if number < reviews else "pass", measures=measures))
         assert number >= 19 or drift.drifted() is None
     assert note in drift.drifted() if note else drift.drifted() is None
+
+
+def test_check_names_every_recipe_that_is_wrong(station, cli, mfl_model):
+    daemon = station(mfl_model, station={"recipes_dir": "recipes"})
+    (daemon.folder / "recipes").mkdir()
+    rests = {"A": "views = 0", "B": "colour = 1", "C": 'model = "gone.model"', "D": ""}
+    for name, rest in (rests | {"E": "number = 7", "F": "number = 7"}).items():
+        (daemon.folder / "recipes" / f"{name}.toml").write_text(f'part_number = "{name}"\n{rest}')
+    done = cli("check", "--config", daemon.config)
+    faults = [line for line in done.stdout.splitlines() if line.startswith("FAIL  recipes")]
+    assert done.returncode == 1 and len(faults) == 4
+    for line, name in zip(faults, ("A.toml", "B.toml", "gone.model", "E.toml and F.toml"), strict=True):
+        assert name in line

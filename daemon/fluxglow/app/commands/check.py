@@ -22,8 +22,8 @@ def check(config: ConfigOption) -> None:
     ready = True
     for name, trial in trials(settings).items():
         try:
-            line = f"ok    {name:8} {trial(settings)}"
-        except (FluxglowError, OSError) as error:
-            line, ready = f"FAIL  {name:8} {error}", False
-        print(printable(line), flush=True)
+            lines = [f"ok    {name:8} {trial(settings)}"]
+        except* (FluxglowError, OSError) as faults:
+            lines, ready = [f"FAIL  {name:8} {error}" for error in faults.exceptions], False
+        print(*map(printable, lines), sep="\n", flush=True)
     raise typer.Exit(0 if ready else 1)
