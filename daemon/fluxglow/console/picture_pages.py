@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 
-from fluxglow.console.exhibit import Exhibit, Exhibited
+from fluxglow.console.exhibit import Exhibit, Exhibited, ToDecide
 from fluxglow.console.pictures import DETAIL_PX
 from fluxglow.console.site import Viewer
 from fluxglow.domain.result import Box
@@ -58,7 +58,7 @@ def crop(
 
 
 @router.get("/indications/{number}.png")
-def indication(visit: Viewer, part: Exhibited, number: int, paper: bool = False) -> Response:
+def indication(visit: Viewer, part: ToDecide, number: int, paper: bool = False) -> Response:
     if not 1 <= number <= len(part.result.indications):
         raise HTTPException(404, "the part has no such indication")
     found = part.result.indications[number - 1]

@@ -4,12 +4,15 @@ A pass that is drawn for audit has no findings, so it would stand out among the 
 that the machine doubts are therefore shown in the same way at first, and their findings only afterwards.
 """
 
+from collections import Counter
+
 from fluxglow.domain.causes import BLIND_LOOK
 from fluxglow.domain.identity import Identity
 from fluxglow.domain.result import Result
 from fluxglow.records.causes import oversight_of
 from fluxglow.records.database import Database
 from fluxglow.records.parts import alike
+from fluxglow.records.search import result_for
 
 # A condition on `decisions AS d`. A wipe or another pull says nothing of what the inspector saw.
 IS_A_CALL = (
@@ -28,6 +31,14 @@ def awaits_look(db: Database, sequence: int) -> bool:
 
 def is_blind(db: Database, result: Result) -> bool:
     return oversight_of(result) == "blind" and awaits_look(db, result.sequence)
+
+
+def hidden_causes(db: Database, upto: int) -> Counter[str]:
+    """How many of the results that wait for a blind look have each cause that is kept from inspectors."""
+    sql = """SELECT sequence FROM runs INDEXED BY runs_by_disposition
+        WHERE disposition = 'held' AND verdict = 'review' AND oversight = 'blind' AND sequence <= ?"""
+    waiting = (result_for(db, at) for (at,) in db.rows(sql, upto) if awaits_look(db, at))
+    return Counter(code for each in waiting for code in {c.code for c in each.causes} - {BLIND_LOOK.code})
 
 
 def owes_a_look(db: Database, identity: Identity) -> bool:

@@ -8,6 +8,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from fluxglow.domain.certification import Certification
 from fluxglow.domain.errors import FluxglowError, RefusedError
+from fluxglow.domain.identity import visible
 from fluxglow.domain.strict import Strict
 from fluxglow.runtime.files import read_limited
 from fluxglow.runtime.settings import MAX_BYTES
@@ -72,7 +73,7 @@ def read_users(state_dir: Path) -> dict[str, User]:
 
 def certification_in_force(state_dir: Path, name: str) -> Certification | None:
     """That of the login with this name, if it has one. Raises `RefusedError` if it has lapsed."""
-    user = read_users(state_dir).get(key_of(name))
+    user = read_users(state_dir).get(key_of(visible(name)))
     if user and user.lapse:
         raise RefusedError(f"{user.lapse}; renew it with `fluxglow users certify`")
     return user.certification if user else None

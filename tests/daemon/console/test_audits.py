@@ -68,13 +68,20 @@ def test_a_drawn_pass_looks_like_a_doubted_part_until_it_has_been_searched(booth
         rows = re.findall(r'<a href="/parts/.*?</a>', anonymous(ada.get(address).text), re.DOTALL)
         assert len(rows) == 2 and rows[0] == rows[1]
     assert "SN-1" not in ada.get("/review/passes").text
+    crops = [ada.get(f"/parts/{each.id}/indications/1.png").status_code for each in (drawn, doubted)]
+    assert doubted.indications and crops == [404, 404]
+
+    def counted():
+        return dict(re.findall(r'causes_total{code="(\w+)".* (\d+)', ada.get("/metrics").text))
+
+    assert counted() == {"blind_look": "2"}
 
     assert "search the whole part" in post_decision(ada, drawn, "accept").text
     open_part(page, booth, doubted)
     press(page, "w")
     decide(page, "Accept")
     expect(page.locator("main")).to_contain_text(doubted.reasons[0][1:])
-    assert disposition(booth, doubted) == "held"
+    assert disposition(booth, doubted) == "held" and doubted.causes[0].code in counted()
     page.clock.run_for(2000)
     press(page, *["n"] * len(doubted.indications))
     page.get_by_label("Note").fill("a support plate")
@@ -154,6 +161,7 @@ def test_a_certification_is_kept_with_a_decision_and_a_lapsed_one_decides_nothin
     for address in (f"/parts/{result.id}/decision", "/review/passes", "/check/clear", "/agreement"):
         assert cy.post(address, data={"csrf": cy.csrf, "disposition": "accept"}).status_code == 403
     assert "certification ran out" in send(booth, cli, "clear", "operator=CY", "reason=seen", "results=1")
+    assert "certification ran out" in send(booth, cli, "readings", "operator=Cy\u200b")
     with closing(Database(daemon.state, write=True)) as db, pytest.raises(RefusedError, match="ran out"):
         decisions.decide(db, Proposal(result=result.id, inspector="cy", disposition="reject", marks=[]))
 
