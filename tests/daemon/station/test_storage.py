@@ -125,7 +125,7 @@ def test_a_restore_forgets_no_fail_and_no_picture(
 def test_a_state_folder_that_is_put_back_releases_nothing_until_it_is_reconciled(
     station, plant, mfl_model, sound_scan, flawed_scan, cli
 ):
-    daemon = station(mfl_model).start()
+    daemon = station(mfl_model, mqtt={"share_history": False}).start()  # or the broker would remind it
     for part in ("good", "recalled"):
         daemon.inspect(part, sound_scan)
     daemon.stop()
