@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from fluxglow.records.database import MIGRATED, Database
 from fluxglow.records.logbook import Note, lines, lines_at
-from fluxglow.records.seal import is_unbroken
+from fluxglow.records.seal import has_outlived_its_logbook, is_unbroken
 from fluxglow.records.search import decisions_on, last_sequence
 from fluxglow.runtime.progress import track
 
@@ -73,6 +73,8 @@ def _is_in_hand(db: Database, note: Note) -> bool:
 def catch_up(db: Database, *, restored: bool = False) -> Losses:
     """Call this in a transaction, before any other change. `restored` says that the database is a backup."""
     newest = next(lines(db.state_dir), None)
+    if newest is None and has_outlived_its_logbook(db.state_dir):
+        return Losses(put_back=True, gap=True)
     seal = newest.entry.seal if newest else None
     broken = bool(seal and not is_unbroken(db.state_dir, seal))
     offsets, is_listed = _chain(db)

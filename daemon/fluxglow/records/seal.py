@@ -29,6 +29,11 @@ def remove_other_seals(state_dir: Path, seal: Seal) -> None:
             path.unlink(missing_ok=True)
 
 
+def has_outlived_its_logbook(state_dir: Path) -> bool:
+    """Ask this only if the logbook is empty. A first start that was cut short leaves a seal, but no image."""
+    return any(state_dir.glob("seal-*")) and (state_dir / "images").exists()
+
+
 def is_unbroken(state_dir: Path, seal: Seal) -> bool:
     with suppress(FileNotFoundError):
         return (state_dir / seal.name).stat().st_ctime_ns == seal.changed_ns

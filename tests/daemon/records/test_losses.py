@@ -160,6 +160,16 @@ def test_with_a_gap_no_old_acceptance_is_vouched_for(db, record, loss, monkeypat
     assert not [event for event in events.pending(BROKER) if '"disposition":"accepted"' in event.payload]
 
 
+def test_records_that_are_deleted_with_their_logbook_leave_a_gap(db, record):
+    record(verdict="fail")
+    db.close()
+    for name in (DATABASE, LOGBOOK):
+        (db.state_dir / name).unlink()
+    with closing(Database(db.state_dir, write=True)) as empty:
+        start(empty)
+        assert open_gap(empty) is not None
+
+
 def test_a_clearance_answers_no_later_suspicion(db, record):
     record()
     suspect(db, {1: SHORTER_THAN_USUAL(samples=1, usual=2)})
