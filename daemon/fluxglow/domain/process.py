@@ -1,7 +1,7 @@
 """What the line tells of a part besides its id: its lot, when it was developed, and other facts."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 
 from fluxglow.domain.identity import visible
 from fluxglow.domain.message import Message
@@ -25,11 +25,13 @@ def zoned_time(text: str) -> str:
     """As a `timestamp`. Raises `ValueError`, since a time with no zone could be hours out."""
     try:
         moment = datetime.fromisoformat(text.strip().upper())
-        if moment.tzinfo:
-            return timestamp(moment)
-    except (ValueError, OverflowError):
-        pass
-    raise ValueError(f"{text[:40]!r} is not a time with a zone, such as 2027-01-04T09:30:00+01:00")
+    except ValueError:
+        moment = None
+    if not (moment and moment.tzinfo):
+        raise ValueError(f"{text[:40]!r} is not a time with a zone, such as 2027-01-04T09:30:00+01:00")
+    if moment.year in (MINYEAR, MAXYEAR):  # which not every zone can show
+        raise ValueError(f"{text[:40]!r} is how programs write a time that was never set")
+    return timestamp(moment)
 
 
 def named_values(text: str) -> list[tuple[str, str]]:

@@ -62,6 +62,12 @@ def test_every_picture_is_held_to_the_recipes_times(tmp_path, developed_at, pict
     assert fields["lot"] == "7" and judge_process(given, taken, None) == (fields, [])
 
 
+@pytest.mark.parametrize("unset", ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"])
+def test_a_time_that_was_never_set_is_a_fault_and_no_time(unset):
+    facts = facts_from([("developed_at", unset)])
+    assert facts.developed_at is None and "never set" in facts.fault
+
+
 def test_a_range_that_is_backwards_is_refused(tmp_path):
     with pytest.raises(SettingsError, match="the least and then the most"):
         parse_recipe(b'part_number = "P"\n[process]\ndevelopment_minutes = [240, 10]', tmp_path / "p.toml")
