@@ -11,6 +11,7 @@ from fluxglow.console.pictures import PictureSource
 from fluxglow.console.site import Site, Viewer
 from fluxglow.console.standing import gravity
 from fluxglow.console.views import ShownView
+from fluxglow.domain.decision import Decision
 from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.result import Indication, Result
 from fluxglow.domain.scene import Scene
@@ -105,13 +106,17 @@ class Exhibit:
             image.view in self.views for image in self.result.images if image.sha256
         )
 
+    @cached_property
+    def decision(self) -> Decision | None:
+        """The one in force."""
+        return decision_in_force(self._site.db, self.result.sequence)
+
     def was_all_wiped(self, later: Result) -> bool:
         """The wiped marks of that later run show all that was seen in this one."""
         result = self.result
         wiped = {mark.indication for mark in later.wipes if mark.result == result.sequence}
         held = {number for number, found in enumerate(result.indications, 1) if found.verdict != "pass"}
-        said = decision_in_force(self._site.db, result.sequence)
-        flawed = said is not None and said.finds_a_flaw
+        flawed = self.decision is not None and self.decision.finds_a_flaw
         return bool(wiped) and held <= wiped and not flawed and not other_causes(result)
 
     @property

@@ -175,3 +175,11 @@ def test_an_acceptance_needs_a_sight_of_what_an_earlier_run_showed(page, booth):
     page.click("button[value=accept]")
     expect(page.locator("h1 .verdict")).to_have_text("✔ ACCEPTED")
     assert booth.decisions(second)[0].shown == [first.sequence]
+
+
+def test_a_crack_that_was_drawn_under_a_near_spelling_is_shown_before_the_part_is_accepted(booth):
+    first, ada = booth.record([PLATE], part="HPT-77A"), booth.client("ada")
+    drawn = {"missed1": "5,5 90,90", "missed1-view": "1", "note": "along the fillet"}
+    assert post_decision(ada, first, "reject", **drawn).status_code == 303
+    page = ada.get(f"/parts/{booth.record([PLATE], part='HPT-77A_2').id}").text
+    assert "along the fillet" in page and f"What was drawn in result {first.sequence}" in page
