@@ -32,9 +32,12 @@ def _is_shallow(db: Database, result: Result, found: Indication) -> bool:
         limits = _depth_limits(db.state_dir, result.recipe.sha256) if result.recipe else []
     except FluxglowError:
         return False
+    interval = found.intervals_mm and found.intervals_mm.depth
+    if found.verdict != "review" or found.doubt or not (limits and interval and found.depth_mm):
+        return False
+    # The estimate alone will not do: a flaw just past the limit often reads under it.
     depths = [(getattr(found, name), limit) for name, limit in limits]
-    within = all(depth is not None and depth < limit for depth, limit in depths)
-    return bool(depths) and within and found.verdict == "review" and not found.doubt
+    return all(depth and depth * interval[1] / found.depth_mm < limit for depth, limit in depths)
 
 
 def kept_from_sets(db: Database, result: Result, *, monitor: bool) -> str | None:
@@ -46,7 +49,7 @@ def kept_from_sets(db: Database, result: Result, *, monitor: bool) -> str | None
     if others := other_causes(result):
         return others[0].text
     if monitor and not (result.indications and all(_is_shallow(db, result, f) for f in result.indications)):
-        return "only flaws that are surely sized, and under the recipe's depth limit, are monitored in a set"
+        return "only flaws whose whole interval is under the recipe's depth limit are monitored in a set"
     if not monitor and any(found.verdict != "pass" for found in result.indications):
         return "it has a flaw that does not pass"
     last = runs_of(db, result.sequence)[-1]

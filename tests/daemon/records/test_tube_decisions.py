@@ -79,6 +79,14 @@ def test_passes_and_shallow_flaws_are_decided_from_a_list(db):
     assert {standing(db, sound), standing(db, shallow)} == {("accepted", "accepted")}
 
 
+@pytest.mark.parametrize("intervals", [{"depth": (0.3, 0.82)}, None], ids=["up to 41%", "no interval"])
+def test_a_flaw_that_reads_shallow_but_may_be_over_the_limit_is_not_monitored_in_a_set(db, intervals):
+    result = enter(db, "R1C1", flaw(26, intervals_mm=intervals))
+    with pytest.raises(DecisionError, match="whole interval"):
+        from_a_list(db, result, "monitor")
+    from_a_list(db, enter(db, "R1C2", flaw(26, intervals_mm={"depth": (0.3, 0.78)})), "monitor")
+
+
 @pytest.mark.parametrize("word", ["accept", "monitor"])
 def test_no_set_releases_what_its_list_does_not_show(db, word):
     def listed(part, *more):
