@@ -26,6 +26,7 @@ from fluxglow.domain.errors import DataError
 from fluxglow.domain.identity import Identity
 from fluxglow.domain.result import Result, timestamp
 from fluxglow.domain.tube_id import TubeId, tube_id
+from fluxglow.imaging.causes import without_table
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import Fates, Recall
 from fluxglow.records.search import decisions_on
@@ -37,6 +38,10 @@ from fluxglow.tables.reader import decode_text
 MAX_BYTES = 256 << 20  # of one file of results: about 100,000 scans
 OFFLINE = "offline"  # the station of a result from `inspect`
 _HELD = Cause(code="held", text="the station has since put its result in doubt")
+
+
+def _for_client(cause: Cause) -> Cause:
+    return cause.model_copy(update={"text": without_table(cause.text)})
 
 
 class RecordedScan(Result):
@@ -56,7 +61,17 @@ class RecordedScan(Result):
     @field_validator("causes")
     @classmethod
     def _blamed(cls, causes: list[Cause]) -> list[Cause]:
-        return [with_blame(cause) for cause in causes]
+        return [_for_client(with_blame(cause)) for cause in causes]
+
+    @field_validator("why")
+    @classmethod
+    def _brief_why(cls, why: Cause | None) -> Cause | None:
+        return why and _for_client(why)
+
+    @field_validator("reasons")
+    @classmethod
+    def _brief_reasons(cls, reasons: list[str]) -> list[str]:
+        return [without_table(text) for text in reasons]
 
     @model_validator(mode="after")
     def _whole(self) -> Self:

@@ -4,6 +4,12 @@ from fluxglow.domain.cause import CauseKind
 
 PASTE = "Check this table, and paste it at the top of the recipe or dataset.toml, in place of any [columns]"
 
+
+def without_table(text: str) -> str:
+    """A message without the `[columns]` table that it offers, which serves only whoever keeps the recipe."""
+    return text.partition(f". {PASTE}")[0]
+
+
 COLUMNS_UNEXPLAINED = CauseKind(
     "columns_unexplained",
     "image",

@@ -13,7 +13,7 @@ from fluxglow.domain.causes import SUSPECT, UNUSABLE_IMAGE
 from fluxglow.domain.errors import DataError
 from fluxglow.domain.result import timestamp
 from fluxglow.domain.tube_id import Place
-from fluxglow.imaging.causes import READINGS_MISSING
+from fluxglow.imaging.causes import COLUMNS_UNEXPLAINED, PASTE, READINGS_MISSING
 from fluxglow.records.database import Database
 from fluxglow.records.dispositions import suspect
 from fluxglow.records.search import Query, every
@@ -69,6 +69,18 @@ def test_a_file_that_was_cut_short_is_scanned_again_and_is_no_restricted_tube(db
     assert report(db).unsettled == 1
     rule(db, result, "accept")
     assert only(db).state == "restricted"
+
+
+def test_the_report_names_an_unexplained_column_and_offers_the_client_no_table(db):
+    table = 'columns = { readings = "Br_*", ignore = ["Temp"] }'
+    unexplained = COLUMNS_UNEXPLAINED(columns="the column 'Temp'", table=table)
+    refused = UNUSABLE_IMAGE(problem=f"the file has two series. {PASTE}: {table}")
+    results = [enter(db, "R1C1", unexplained), enter(db, "R1C2", flaw(60), unexplained)]
+    results += [enter(db, "R1C3", refused), enter(db, "R1C4", flaw(30), unexplained), enter(db, "R1C4")]
+    for made in (report(db), report(results)):
+        assert made.tubes[0].why == "spoiled pull: [columns] does not explain the column 'Temp'"
+        assert made.tubes[1].why.endswith("a 60% pit")
+        assert b"Br_*" not in made.page() + made.tube_table() + made.flaw_table()
 
 
 def test_a_scanned_tube_that_the_list_lacks_is_warned_of():
