@@ -13,6 +13,8 @@ from fluxglow.records.database import Database
 from fluxglow.records.parts import to_be_shown
 from fluxglow.records.runs import runs_of
 
+WHOLE_WALL = 98.0  # per cent, which allows for the rounding of a result's sizes
+
 
 @lru_cache(16)
 def _depth_limits(state_dir: Path, sha256: str) -> list[tuple[str, float]]:
@@ -35,6 +37,8 @@ def _is_shallow(db: Database, result: Result, found: Indication) -> bool:
     interval = found.intervals_mm and found.intervals_mm.depth
     if found.verdict != "review" or found.doubt or not (limits and interval and found.depth_mm):
         return False
+    if (found.worst_depth_mm or 0) / found.depth_mm * (found.depth_percent or 0) > WHOLE_WALL:
+        return False  # nothing bounds it, as with a tight crack, whose interval may be far too shallow
     # The estimate alone will not do: a flaw just past the limit often reads under it.
     depths = [(getattr(found, name), limit) for name, limit in limits]
     return all(depth and depth * interval[1] / found.depth_mm < limit for depth, limit in depths)
@@ -49,7 +53,7 @@ def kept_from_sets(db: Database, result: Result, *, monitor: bool) -> str | None
     if others := other_causes(result):
         return others[0].text
     if monitor and not (result.indications and all(_is_shallow(db, result, f) for f in result.indications)):
-        return "only flaws whose whole interval is under the recipe's depth limit are monitored in a set"
+        return "only flaws that are surely sized, and under the recipe's depth limit, are monitored in a set"
     if not monitor and any(found.verdict != "pass" for found in result.indications):
         return "it has a flaw that does not pass"
     last = runs_of(db, result.sequence)[-1]

@@ -79,12 +79,17 @@ def test_passes_and_shallow_flaws_are_decided_from_a_list(db):
     assert {standing(db, sound), standing(db, shallow)} == {("accepted", "accepted")}
 
 
-@pytest.mark.parametrize("intervals", [{"depth": (0.3, 0.82)}, None], ids=["up to 41%", "no interval"])
-def test_a_flaw_that_reads_shallow_but_may_be_over_the_limit_is_not_monitored_in_a_set(db, intervals):
-    result = enter(db, "R1C1", flaw(26, intervals_mm=intervals))
-    with pytest.raises(DecisionError, match="whole interval"):
+@pytest.mark.parametrize(
+    "size",
+    [{"intervals_mm": {"depth": (0.3, 0.82)}}, {"intervals_mm": None}, {"worst_depth_mm": 2}],
+    ids=["up to 41%", "no interval", "no bound"],
+)
+def test_a_flaw_that_reads_shallow_but_may_be_over_the_limit_is_not_monitored_in_a_set(db, size):
+    result = enter(db, "R1C1", flaw(26, **size))
+    with pytest.raises(DecisionError, match="surely sized"):
         from_a_list(db, result, "monitor")
-    from_a_list(db, enter(db, "R1C2", flaw(26, intervals_mm={"depth": (0.3, 0.78)})), "monitor")
+    bounded = flaw(26, intervals_mm={"depth": (0.3, 0.78)}, worst_depth_mm=1.1)
+    from_a_list(db, enter(db, "R1C2", bounded), "monitor")
 
 
 @pytest.mark.parametrize("word", ["accept", "monitor"])
