@@ -117,6 +117,44 @@ def test_long_thinning_under_a_plate_does_not_pass_for_shallow(inspect, at, span
         assert all(each.doubt for each in finding.indications)
 
 
+@pytest.mark.parametrize(
+    ("at", "span", "share", "side"), [(558, 150, 0.6, "outer"), (100, 60, 0.42, "inner")]
+)
+def test_no_size_is_trusted_of_thinning_that_a_plate_makes_read_shallow(inspect, at, span, share, side):
+    finding = inspect(scan(Feature("thinning", Shape("gradual", math.inf, span, share * WALL, side), at)))
+    assert {(bool(each.doubt), each.verdict) for each in finding.indications} == {(True, "review")}
+
+
+@pytest.mark.parametrize(("at", "span"), [(40, 600), (1470, 450)])
+def test_long_thinning_that_runs_out_of_the_tube_is_held(inspect, at, span):
+    finding = inspect(scan(Feature("thinning", Shape("gradual", math.inf, span, 0.46 * WALL, "inner"), at)))
+    (found,) = finding.indications
+    assert (finding.verdict, found.depth_mm) == ("review", None)
+    assert abs(found.position_mm - at) < 0.7 * span
+
+
+def lifted_crack(at, length, width):
+    """It is 42% deep, and the probe is 1.5 mm further from it than usual."""
+    places = tubes.pull(np.random.default_rng(0))
+    field = tubes._field(Shape("pointed crack", length, width, 0.42 * WALL))
+    return (
+        (scan() + tubes.RIG.read(field, places - at, 8, tubes.RIG.lift_off + 1.5)).round().astype(np.uint16)
+    )
+
+
+@pytest.mark.parametrize(("length", "width"), [(4, 0.02), (8, 0.015)])
+def test_a_tight_crack_that_no_one_sensor_shows_is_held(inspect, length, width):
+    finding = inspect(lifted_crack(530, length, width))
+    (found,) = finding.indications
+    assert (finding.verdict, found.position_mm) == ("review", pytest.approx(530, abs=3))
+    assert found.clock_deg == pytest.approx(90, abs=25)
+
+
+def test_a_faint_crack_is_not_sized_as_a_shallow_groove_all_round(inspect):
+    (groove,) = (each for each in inspect(lifted_crack(780, 8, 0.015)).indications if each.depth_mm)
+    assert (groove.doubt, groove.worst_depth_mm) == ("the signal is too faint to be sized", WALL)
+
+
 def test_a_shallow_flaw_does_not_stand_in_for_a_missing_support(inspect):
     finding = inspect(scan(pit(1000, 0.1), landmarks=(100, 550, 1400)))
     assert [each.doubt for each in finding.indications] == [

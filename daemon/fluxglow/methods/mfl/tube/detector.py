@@ -13,12 +13,13 @@ from fluxglow.methods.mfl.flaw import Flaw, Interval, Survey, scene_of
 from fluxglow.methods.mfl.harmless import field_of
 from fluxglow.methods.mfl.reference import require_same
 from fluxglow.methods.mfl.tube.calibration import ScanCalibration, read_tube
+from fluxglow.methods.mfl.tube.faint import faint_local, faint_rings, may_be_local
 from fluxglow.methods.mfl.tube.features import WINDOW, Measured, offsets_round
 from fluxglow.methods.mfl.tube.harmless import excerpt, is_harmless
 from fluxglow.methods.mfl.tube.reference import reference_values
 from fluxglow.methods.mfl.tube.scan import prepare
 from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
-from fluxglow.methods.mfl.tube.separation import patterns_of
+from fluxglow.methods.mfl.tube.separation import patterns_of, tallest_plate
 from fluxglow.methods.mfl.tube.settings import TubeSettings
 from fluxglow.methods.mfl.tube.sizing import BOUNDS, SURELY_DEEP, GraphName, TubeEstimate, distance
 
@@ -27,9 +28,10 @@ LONGEST_LOCAL = 4.0  # walls: the scale of a signal that is too long for the loc
 WIDEST_PIT = 4.5  # walls: a wider flaw is thinning
 END_WALLS = 2.0  # that must lie between a flaw's lobes and the tube's end
 NEIGHBOUR = 0.1  # of a signal: another this strong within its window spoils its size
-# Long thinning has a weak signal. On simulated tubes, it read under half as deep as it was once the
-# landmarks under it put this share of that signal in doubt.
-SWAMPED = 0.06
+# The share of a ring's signal that the landmarks under it may put in doubt. Past it, simulated thinning was
+# often deeper than its interval. Long thinning is sized by finer differences of shape, so it bears less.
+SWAMPED, LONG_SWAMPED = 0.06, 0.02
+TOO_FAINT = "the signal is too faint to be sized"
 NEARBY = 0.25  # of the sensors: those to either side of a flaw that its size rests on
 UNSIZED_ROWS = 3.0
 ARRAY_EDGE = 1.5  # sensors
@@ -60,6 +62,7 @@ class TubeDetector:
         probe = self._probe
         pull = read_tube(prepare(frame, probe), self.settings, self._patterns, expected.tube)
         scan, sized = pull.seen.scan, [*self._flaws("ring", pull), *self._flaws("local", pull)]
+        sized += self._faint(pull)
         sized.sort(key=lambda each: each.measured.column)
         step = probe.mm_per_column * pull.speed
         scene = scene_of(frame, scan.local.shape, step, probe.mm_per_sensor, probe.wraps)
@@ -81,6 +84,15 @@ class TubeDetector:
             background = self.settings.background
             signals = [each for each in signals if not is_harmless(excerpt(each, pull, background), examples)]
         return [self._flaw(graph, signal, pull) for signal in signals]
+
+    def _faint(self, pull: ScanCalibration) -> list[_Sized]:
+        seen, probe, background = pull.seen, self._probe, self.settings.background
+        rings = faint_rings(seen, probe, background, tallest_plate(self._patterns))
+        local = faint_local(seen, probe, background)
+        return [
+            *(_Sized("ring", each, pull.measure_ring(each), doubt=TOO_FAINT) for each in rings),
+            *(_Sized("local", each, pull.measure_local(each), doubt=TOO_FAINT) for each in local),
+        ]
 
     def _flaw(self, graph: GraphName, signal: Signal, pull: ScanCalibration) -> _Sized:
         flaw = _Sized(
@@ -108,7 +120,8 @@ class TubeDetector:
         """With a landmark's signal, so that what is left reads shallow."""
         if pull.seen.welds_within(ring):
             return "a part of its signal may have been taken for a weld"
-        if ring.scale > LONGEST_LOCAL * self._probe.unit_px and pull.landmark_error(ring) > SWAMPED:
+        is_long = ring.scale > LONGEST_LOCAL * self._probe.unit_px
+        if pull.landmark_error(ring) > (LONG_SWAMPED if is_long else SWAMPED):
             return "a part of its signal may have been taken for that of a landmark"
         return None
 
@@ -132,6 +145,8 @@ class TubeDetector:
                 return "its signal cannot be told exactly from that of the fins"
         if flaw.graph == "ring" and not probe.wraps:
             return "it spans the array, so its extent is not known"
+        if flaw.graph == "ring" and may_be_local(signal, pull.seen, probe, self.settings.background):
+            return TOO_FAINT
         if flaw.graph == "ring":
             lost = (f for f in faults if f.where[:, columns].any(axis=1).mean() > NEARBY)
             return next((f"the sensors over it are {fault.problem}" for fault in lost), None)
