@@ -208,7 +208,8 @@ def frame_of(table: ChannelTable, layout: ScanLayout) -> Frame:
             series[key] = _in_mm(table, roles[key][0], series[key], unit)
     channels = Channels(readings)
     if "position_mm" in series:
-        course = follow_encoder(series["readings"], series.pop("position_mm")[0], layout.step_mm)
+        position = series.pop("position_mm")[0]
+        course = follow_encoder(series, position, layout.step_mm)
         channels = Channels(readings[:, course.used], course.resampling, course.columns, course.gaps)
         series = {
             key: channels.evenly(values[:, course.used])

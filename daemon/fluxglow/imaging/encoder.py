@@ -1,5 +1,6 @@
 """From readings taken in time, with the encoder's position for each, to readings at even steps."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import cv2
@@ -15,6 +16,9 @@ ONE_COUNT = 8  # readings: so few at one position lie between two counts of the 
 BACKLASH_MM = 1.0  # by which a probe that is pushed back may lag its encoder
 REPEATABLE = 8.0  # deviations of the noise, within which a second reading of one place agrees with the first
 SIGNAL_REPEATABLE = 0.1  # of the signal there, since the probe does not ride the same way twice
+WALL_REPEATABLE = 0.05  # of the wall: the error that is allowed for in a wall channel
+RUN = 33  # readings: about 8 mm of a usual pull, which is short against any thinning too weak for one reading
+NOISE_SPAN = 6.0  # deviations: the range of the few readings within the backlash, where there is only noise
 FEWEST_COLUMNS, MOST_READINGS = 16, 12_000_000
 EVEN = 0.02  # of a step: readings that are this near to even steps are left as they are
 COARSE_SHARE = 0.95  # the quantile of the steps by which the noise of the resampled scan is judged
@@ -50,25 +54,48 @@ def _first_pass(travel: Pixels) -> tuple[Pixels, Pixels]:
     return used, np.interp(used, counts, travel[counts])
 
 
-def _slip(readings: Pixels, travel: Pixels, used: Pixels, places: Pixels) -> int | None:
-    """The first reading that was left out, and is unlike those that were used from the same place."""
-    if not len(others := np.setdiff1d(np.arange(len(travel)), used)):
-        return None
-    first = readings[:, used].astype(np.float32)
-    near = np.ones((1, 2 * int(np.ceil(BACKLASH_MM / np.quantile(np.diff(places), 0.1))) + 3), np.uint8)
-    near = near[:, : 2 * len(used) + 1]
-    at = np.searchsorted(places, travel[others]).clip(max=len(used) - 1)
+def _running_mean(values: Pixels) -> Pixels:
+    return np.asarray(cv2.blur(values, (RUN, 1), borderType=cv2.BORDER_CONSTANT))
+
+
+def _unlike(first: Pixels, again: Pixels, at: Pixels, reach: int, *, absolute: bool) -> Pixels:
+    """Which readings of `again` differ from those of `first` at the columns `at`, alone or in a run.
+
+    Both have a row for each channel. Unless those are `absolute`, their zeros may drift between the passes.
+    """
+    near = np.ones((1, 2 * min(reach, first.shape[1]) + 1), np.uint8)
     low, high = cv2.erode(first, near)[:, at], cv2.dilate(first, near)[:, at]
     noise = np.quantile(np.abs(np.diff(first)), 0.75, axis=1, keepdims=True) / 1.63  # as for normal noise
     level = np.median(first, axis=1, keepdims=True)
-    room = REPEATABLE * noise + SIGNAL_REPEATABLE * np.maximum(high - level, level - low)
-    again = readings[:, others]
-    unlike = ~((low - room <= again) & (again <= high + room)).all(axis=0)
+    room = SIGNAL_REPEATABLE * np.maximum(high - level, level - low) + absolute * WALL_REPEATABLE * level
+    beyond = np.abs(again - np.clip(again, low, high)) > room + REPEATABLE * noise
+    # Long thinning has a weak signal, which only the mean of a run of readings shows.
+    change = again - first[:, at]
+    change -= 0 if absolute else np.median(change, axis=1, keepdims=True)
+    room += np.maximum(high - low - NOISE_SPAN * noise, 0)
+    excess = _running_mean(change - np.clip(change, -room, room))
+    moved = np.diff(at, prepend=-1)[None] != 0
+    places = RUN * _running_mean(moved.astype(np.float32))  # a pause has only one
+    error = noise * np.sqrt(1 / RUN + 1 / np.maximum(places, 1))
+    return np.asarray((beyond | (np.abs(excess) > REPEATABLE * error)).any(axis=0))
+
+
+def _slip(series: Mapping[str, Pixels], travel: Pixels, used: Pixels, places: Pixels) -> int | None:
+    """The first reading that was left out, and is in any channel unlike those used from the same place."""
+    if not len(others := np.setdiff1d(np.arange(len(travel)), used)):
+        return None
+    reach = int(np.ceil(BACKLASH_MM / np.quantile(np.diff(places), 0.1))) + 1
+    at = np.searchsorted(places, travel[others]).clip(max=len(used) - 1)
+    unlike = np.zeros(len(others), bool)
+    for key, values in series.items():
+        rows = np.vstack([values, values.mean(axis=0)], dtype=np.float32)  # the mean shows a loss all round
+        unlike |= _unlike(rows[:, used], rows[:, others], at, reach, absolute=key == "wall_mm")
     return int(others[unlike.argmax()]) if unlike.any() else None
 
 
-def follow_encoder(readings: Pixels, position: Pixels, step_mm: float | None) -> Course:
-    """`readings` has a row for each channel. With no `step_mm`, the encoder's usual step is taken."""
+def follow_encoder(series: Mapping[str, Pixels], position: Pixels, step_mm: float | None) -> Course:
+    """`series` has the rows of each key of `[columns]`. With no `step_mm`, the usual step is taken."""
+    readings = series["readings"]
     travel = _forwards(position)
     used, places = _first_pass(travel)
     steps, length = np.diff(places), float(np.ptp(places))
@@ -85,7 +112,7 @@ def follow_encoder(readings: Pixels, position: Pixels, step_mm: float | None) ->
         found.append(
             causes.ENCODER_GAP(length_mm=float(steps[at]), at_mm=float(position[used[at]]), count=len(gaps))
         )
-    if (slip := _slip(readings, travel, used, places)) is not None:
+    if (slip := _slip(series, travel, used, places)) is not None:
         found.append(causes.ENCODER_SLIPPED(at_mm=float(position[slip])))
     resampling = None
     if np.abs(columns - np.arange(len(used))).max() > EVEN:

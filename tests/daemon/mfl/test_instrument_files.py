@@ -16,7 +16,7 @@ from fluxglow.imaging.layout import Columns, ScanLayout
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.mfl.tube.shapes import Shape
 from fluxglow_training.simulate import mfl, tubes
-from tests.daemon.mfl.tube.test_tube_examiner import codes, pit
+from tests.daemon.mfl.tube.test_tube_examiner import codes, pit, thinning
 from tests.support.broker import wait_for
 
 COLUMNS = {"readings": "Br_*", "position_mm": "Encoder", "wall_mm": "Wall", "ignore": ["Time"]}
@@ -24,8 +24,8 @@ LENGTH, LANDMARKS = 700, (100, 350, 600)
 STEADY = np.arange(-30, LENGTH + 30, 0.25)
 
 
-def export(places, *flaws, encoder=None, wall=None, **others):
-    rng = np.random.default_rng(0)
+def export(places, *flaws, encoder=None, wall=None, seed=0, **others):
+    rng = np.random.default_rng(seed)
     grid = tubes.render(rng, [*flaws, *tubes.landmarks(LANDMARKS)], places, length_mm=LENGTH)
     wall = (wall or (lambda mm: 1.0))(places) * tubes.WALL_MM * ((places > 0) & (places < LENGTH))
     table = {
@@ -120,6 +120,46 @@ def test_the_wall_channel_sizes_even_loss(inspect, left, verdict):
     assert [(each.kind, each.depth_percent) for each in finding.indications] == [
         ("thinning", pytest.approx(100 * (1 - left), abs=2))
     ] * (left < 0.9)
+
+
+def coil(reach_mm, wall=lambda mm: np.ones(len(mm))):
+    """A wall channel that reads the mean of the steel within that reach, and so feels the tube's ends."""
+    offsets = np.linspace(-reach_mm, reach_mm, 41)[:, None]
+    return lambda mm: np.mean([wall(at) * ((at > 0) & (at < LENGTH)) for at in mm + offsets], axis=0)
+
+
+@pytest.mark.parametrize("reach_mm", [0, 8, 22])
+def test_a_coil_that_feels_the_ends_of_a_sound_tube_shows_no_loss(inspect, reach_mm):
+    assert inspect(export(STEADY, wall=coil(reach_mm))).indications == []
+
+
+@pytest.mark.parametrize("reach_mm", [0, 8])
+@pytest.mark.parametrize("lost", [(0, 16), (8, 20), (LENGTH - 16, LENGTH)])
+def test_a_loss_that_only_the_wall_channel_shows_near_an_end_holds_the_tube(inspect, reach_mm, lost):
+    eroded = coil(reach_mm, lambda mm: 1 - 0.6 * ((lost[0] <= mm) & (mm <= lost[1])))
+    finding = inspect(export(STEADY, wall=eroded))
+    (found,) = (each for each in finding.indications if each.doubt)
+    assert (finding.verdict, found.position_mm) == ("review", pytest.approx(np.mean(lost), abs=12))
+
+
+def there_and_back(*flaws, wall=None):
+    """Only the way back shows them. Each way has its own noise, zeros and lift-off."""
+    back = export(STEADY[::-1], *flaws, wall=wall, seed=1)
+    return export(STEADY) + back.partition(b"\n")[2]
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        lambda: there_and_back(wall=lambda mm: np.where(abs(mm - 220) < 20, 0.55, 1)),
+        lambda: there_and_back(wall=lambda mm: 0.55),
+        lambda: there_and_back(thinning(350, 0.46, 300)),
+    ],
+    ids=["the wall in one place", "the wall all along", "the sensors, weakly"],
+)
+def test_a_loss_that_only_a_second_pass_shows_holds_the_tube(inspect, shown):
+    assert codes(inspect(shown())) == ["encoder_slipped"]
+    assert inspect(there_and_back()).reasons == []
 
 
 def test_a_pit_in_evenly_thinned_wall_has_the_depth_of_both(inspect):

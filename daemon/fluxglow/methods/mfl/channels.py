@@ -15,6 +15,7 @@ from fluxglow.methods.mfl.tube.separation import envelope, smoothed
 # Shares of the wall. Tubes are made to within a tenth of it, so less loss than that is no flaw.
 LEAST_LOSS, WALL_ERROR, THICKEST = 0.1, 0.05, 1.25
 END_WALLS = 10  # over which an absolute coil feels the tube's end
+END_PLACE_WALLS = 1.5  # by which the coil's end may lie from the sensors', whose signal is about that wide
 NOISES = 5  # deviations of the smoothed channel, which noise alone does not reach
 LEVELS = 5  # of the search, in which the components are compared; coarser ones show mostly drift
 # In air the components of one field have the same spectrum, so at each scale they are about as strong. This
@@ -41,6 +42,20 @@ def is_undersampled(flaw: Flaw, resampling: Resampling) -> bool:
     return step > WIDEST_STEP and flaw.extent_px[0] < FEWEST_READINGS * step
 
 
+def _beyond_ends(losses: list[Floats], per_wall: float) -> list[Floats]:
+    """The share of the wall that is missing near each end, beyond what the end can explain.
+
+    Each of `losses` runs inwards from an end, over the coil's reach. The end's own effect only falls on that
+    way, is gone by the last column, and is the same at both ends.
+    """
+    if not losses or not all(each[-1] < 1 for each in losses):  # a dead channel has its own cause
+        return [np.zeros_like(each) for each in losses]
+    shares = [1 - (1 - each) / (1 - each[-1]) for each in losses]
+    most = np.min([np.linspace(1, 0, len(shares[0])), *np.minimum.accumulate(shares, axis=1)], axis=0)
+    shifted = np.pad(most.clip(0), (round(END_PLACE_WALLS * per_wall), 0), constant_values=1)
+    return [each - shifted[: len(each)] for each in shares]
+
+
 def wall_loss(channel: Pixels, survey: Survey, wall: float | None) -> tuple[list[Flaw], list[Cause]]:
     """Thinning, from a channel that reads the wall's mean thickness round the tube."""
     first, stop = survey.inside or (0, len(channel))
@@ -55,11 +70,18 @@ def wall_loss(channel: Pixels, survey: Survey, wall: float | None) -> tuple[list
     noise = _deviation(np.diff(channel[first:stop], 2)) / np.sqrt(6 * max(per_wall, 1)) / wall
     if not NOISES * noise < 2 * LEAST_LOSS:
         found.append(causes.CHECK_NOT_MADE(check="wall channel, which is too noisy"))
-    if survey.inside:  # the coil reads ever less steel as it leaves the tube
-        edge = min(round(END_WALLS * per_wall), len(loss) // 2)
-        for side, is_end in ((loss, first > 0), (loss[::-1], stop < len(channel))):
-            side[: edge * is_end] = np.minimum(side[: edge * is_end], side[edge])
     flaws, rows, least = [], survey.scene.size_px[1], max(LEAST_LOSS, NOISES * noise)
+    if survey.inside:  # the coil reads ever less steel as it leaves the tube
+        edge, columns = min(round(END_WALLS * per_wall), len(loss) // 2), np.arange(len(loss))
+        sides = ((columns, first > 0), (columns[::-1], stop < len(channel)))
+        ends = [inwards[: edge + 1] for inwards, is_end in sides if is_end]
+        for inwards, excess in zip(ends, _beyond_ends([loss[each] for each in ends], per_wall), strict=True):
+            # Two readings are compared, so their noises add.
+            if (peak := float(excess.max())) > max(LEAST_LOSS, np.sqrt(2) * NOISES * noise):
+                x, box = first + float(inwards[excess.argmax()]), (float(edge), float(rows))
+                score, doubt = peak / (peak + least), "the tube's end cuts its signal in the wall channel"
+                flaws.append(Flaw("thinning", x, None, box, box, score, None, doubt=doubt, certain=False))
+            loss[inwards] = np.minimum(loss[inwards], loss[inwards[-1]])
     for start, end in runs(loss > least / 2).tolist():
         if usual <= 0 or (peak := float(loss[start:end].max())) <= least:
             continue
