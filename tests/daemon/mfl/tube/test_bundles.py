@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter1d
 
 from fluxglow.acceptance.recipe import Recipe
 from fluxglow.domain.frame import Frame
@@ -53,6 +54,33 @@ def test_a_leg_may_show_the_end_that_training_scans_showed_last(inspect):
 )
 def test_a_leg_that_was_not_seen_whole_is_held(inspect, route):
     assert inspect(scan(route=route), LEG).verdict == "review"
+
+
+@pytest.fixture
+def textured_leg(stored_tube_pipeline, monkeypatch):
+    """The scan of a wall with a grain of its own. The model's thresholds are raised, as training would."""
+    detector = stored_tube_pipeline.examiner.detector
+    background = detector.settings.background
+    raised = {name: [3 * max(getattr(background, name))] for name in ("local", "ring")}
+    settings = detector.settings.model_copy(update={"background": background.model_copy(update=raised)})
+    monkeypatch.setattr(detector, "settings", settings)
+
+    def leg(stuck_mm, seen_mm=1225):
+        rng = np.random.default_rng(0)
+        places = np.minimum(up_to(seen_mm)(tubes.pull(rng)), stuck_mm)
+        grain = gaussian_filter1d(rng.normal(0, 90, (tubes.SENSORS, 6000)), 6)
+        grid = tubes.render(rng, tubes.landmarks(WHOLE["landmarks_mm"]), places)
+        return (grid + grain[:, (4 * places).astype(int)] * (places > 10)).round().astype(np.uint16)
+
+    return leg
+
+
+@pytest.mark.parametrize("way", [1, -1], ids=["pushed", "pulled"])
+def test_a_leg_is_restricted_where_the_walls_grain_stops_though_the_scan_runs_on(inspect, textured_leg, way):
+    (cause,) = inspect(textured_leg(1100)[:, ::way], LEG).causes
+    assert (cause.code, cause.parameters["seen_mm"]) == ("restricted", pytest.approx(1100, abs=15))
+    assert inspect(textured_leg(np.inf)[:, ::way], LEG).reasons == []
+    assert inspect(textured_leg(1215, 1320)[:, ::way], LEG).reasons == []
 
 
 @pytest.mark.parametrize("tube", [WHOLE, LEG])

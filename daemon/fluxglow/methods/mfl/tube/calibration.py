@@ -14,6 +14,7 @@ from fluxglow.methods.mfl.tube.scan import SensorFault, TubeScan
 from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
 from fluxglow.methods.mfl.tube.separation import Columns, Patterns, SeparatedScan, separate
 from fluxglow.methods.mfl.tube.settings import Layout, Probe, TubeSettings
+from fluxglow.methods.mfl.tube.standstill import up_to_standstill
 from fluxglow.methods.mfl.tube.track import (
     Departure,
     Evidence,
@@ -162,6 +163,8 @@ def calibrate_scan(
         marked = seen if trusts_welds else replace(seen, landmarks=seen.sure_landmarks)
         matched, layout = _along(marked, track, layouts)
         source = "the recipe's tube" if expected else "the tubes that were trained on"
+        if isinstance(matched, Track) and layout.open_end:
+            matched = up_to_standstill(matched, scan, probe, layout)
         incomplete += (unseen := list(_coverage(scan, matched, layout, source)))
         if isinstance(matched, Track):
             track, follows, placed = matched, not unseen, True
