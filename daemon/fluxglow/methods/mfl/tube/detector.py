@@ -112,18 +112,18 @@ class TubeDetector:
         doubt = self._spoiled(flaw, pull) or self._unfamiliar(flaw)
         if doubt and flaw.measured.amplitude > self.settings.domains[flaw.graph].strongest_shallow:
             return replace(flaw, estimate=estimate.at_least(SURELY_DEEP), doubt=doubt, certain=True)
-        if not doubt and graph == "ring" and (doubt := self._partly_removed(signal, pull)):
+        if not doubt and graph == "ring" and (doubt := self._reads_shallow(signal, pull)):
             return replace(flaw, estimate=replace(estimate, worst_depth=1), doubt=doubt, certain=True)
         return replace(flaw, estimate=estimate.doubted() if doubt else estimate, doubt=doubt)
 
-    def _partly_removed(self, ring: Signal, pull: ScanCalibration) -> str | None:
-        """With a landmark's signal, so that what is left reads shallow."""
+    def _reads_shallow(self, ring: Signal, pull: ScanCalibration) -> str | None:
+        """Why it may be far deeper than it reads. It is no shallower, so it can still fail."""
         if pull.seen.welds_within(ring):
             return "a part of its signal may have been taken for a weld"
         is_long = ring.scale > LONGEST_LOCAL * self._probe.unit_px
         if pull.landmark_error(ring) > (LONG_SWAMPED if is_long else SWAMPED):
             return "a part of its signal may have been taken for that of a landmark"
-        return None
+        return TOO_FAINT if may_be_local(ring, pull.seen, self._probe, self.settings.background) else None
 
     def _spoiled(self, flaw: _Sized, pull: ScanCalibration) -> str | None:
         """By what lies round it."""
@@ -145,8 +145,6 @@ class TubeDetector:
                 return "its signal cannot be told exactly from that of the fins"
         if flaw.graph == "ring" and not probe.wraps:
             return "it spans the array, so its extent is not known"
-        if flaw.graph == "ring" and may_be_local(signal, pull.seen, probe, self.settings.background):
-            return TOO_FAINT
         if flaw.graph == "ring":
             lost = (f for f in faults if f.where[:, columns].any(axis=1).mean() > NEARBY)
             return next((f"the sensors over it are {fault.problem}" for fault in lost), None)

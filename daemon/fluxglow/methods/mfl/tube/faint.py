@@ -17,11 +17,11 @@ from fluxglow.methods.mfl.tube.settings import Background, Probe
 
 # In walls. A shorter scale shows what a landmark leaves, and a longer one the sensors' drift.
 RING_SCALES = (4.0, 30.0)
-# A factor on sound wall's threshold. At those scales, simulated sound tubes reached 0.9 times that threshold,
-# and thinning of 42% over 600 mm 3.3 times or more.
+# A factor on sound wall's threshold. At those scales, simulated sound tubes reached 0.9 times that threshold.
 RING_MARGIN = 1.75
-# Of the first search's threshold. A sheet's tail left up to 0.22 of it in simulated pulls by hand.
-LEFT_IN_TAIL = 0.3
+# Of the first search's threshold. A sheet's tail left up to 0.35 of it in 799 of 800 simulated pulls, and
+# thinning of 42% over 600 mm gave 0.47 or more.
+LEFT_IN_TAIL = 0.4
 POOL_WALLS = 3.0  # round the tube: about the width of a short crack's signal under the most lift-off allowed
 SCALES = FINEST * 2.0 ** np.arange(MOST_SCALES)  # of the search, in columns
 
