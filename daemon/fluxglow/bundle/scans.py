@@ -168,7 +168,7 @@ def _suspicion(recall: Recall | None, order: int) -> Suspicion | None:
     )
 
 
-def _run(scan: RecordedScan, recorded: int, decided: int, doubted: int, recalled: int) -> Run:
+def _run(scan: RecordedScan, recorded: int, decided: int, suspected: int, recalled: int) -> Run:
     decision, (doubt, finding) = scan.decision, _last_recalls(scan)
     hold = hold_of(decision.action, decision.inspector, scan.sequence) if decision else None
     ruling = None
@@ -180,9 +180,10 @@ def _run(scan: RecordedScan, recorded: int, decided: int, doubted: int, recalled
         scan.verdict,
         scan.trail.conclusive if scan.trail else is_conclusive(scan),
         ruling,
-        _suspicion(doubt, doubted),
+        _suspicion(doubt, suspected),
         hold,
         _suspicion(finding, recalled),
+        decided if decision and decision.doubts_the_part else 0,
     )
 
 

@@ -92,8 +92,8 @@ class Proposal(Message):
 
     @property
     def doubts_the_part(self) -> bool:
-        """It settles nothing, yet the inspector has seen something: he wiped a mark, or marked a flaw."""
-        return self.disposition == "hold" and (self.action == "wipe" or self.finds_a_flaw)
+        """It settles nothing, yet the inspector has seen something: a mark to wipe, a blockage or a flaw."""
+        return self.disposition == "hold" and (self.action in ("wipe", "restricted") or self.finds_a_flaw)
 
     @property
     def outcome(self) -> str:

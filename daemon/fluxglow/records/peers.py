@@ -27,7 +27,9 @@ def _finding(result: Result, decision: Decision | None = None) -> PeerFinding:
     kind: FindingKind = "failed" if result.verdict == "fail" else "doubted"
     if decision:
         kind = "doubted" if decision.doubts_the_part else "rejected"
-        deed = "wiped marks" if decision.action == "wipe" else "marked a flaw"
+        deed = {"wipe": "wiped marks", "restricted": "found it restricted"}.get(
+            decision.action or "", "marked a flaw"
+        )
         who = f"{decision.inspector} {deed}" if decision.doubts_the_part else f"by {decision.inspector}"
         why = "; ".join(filter(None, [who, decision.note, why]))
     return PeerFinding(

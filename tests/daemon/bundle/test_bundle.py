@@ -7,9 +7,10 @@ import pytest
 
 from fluxglow.bundle.inspection import choose, in_order
 from fluxglow.bundle.report import Report
-from fluxglow.bundle.scans import RecordedScan, recorded_scans
+from fluxglow.bundle.scans import RecordedScan, recorded_scans, runs_from
 from fluxglow.bundle.sheet import gaps
 from fluxglow.domain.causes import SUSPECT, UNUSABLE_IMAGE
+from fluxglow.domain.disposition import prior_finding
 from fluxglow.domain.errors import DataError
 from fluxglow.domain.result import timestamp
 from fluxglow.domain.tube_id import Place
@@ -137,6 +138,13 @@ def test_pull_again_and_restricted(db):
     assert report(db).tubes[0].worst.loss_class == "unknown"
     rule(db, enter(db, "R1C1"), "accept")
     assert (report(db).tubes[0].state, report(db).tubes[0].flaws) == ("keep", [])
+
+
+def test_a_restriction_that_only_the_analyst_saw_stands_in_the_report_s_own_working(db):
+    rule(db, enter(db, "R1C1", JUMPED), "restricted")
+    assert prior_finding(runs_from(scans_of(db))).code == "undecided_before"
+    enter(db, "R1C1")
+    assert only(db).state == "decide"
 
 
 @pytest.mark.parametrize("hot", ["-hot", ""])

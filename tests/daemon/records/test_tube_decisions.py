@@ -52,6 +52,11 @@ def test_a_restricted_tube_is_held(db):
     assert (standing(db, result), queue_length(db)) == (("held", "found_restricted"), 0)
 
 
+def test_a_clean_pull_does_not_undo_a_restriction_that_only_the_analyst_saw(db):
+    rule(db, enter(db, "R1C1", JUMPED), "restricted")
+    assert standing(db, enter(db, "R1C1"))[0] == "held"
+
+
 def test_a_hold_hides_nothing_graver(db):
     rule(db, rejected := enter(db, "R1C1", flaw(30)), "reject")
     failed, old, _ = enter(db, "R1C2", flaw(70), *BLOCKED), enter(db, "R1C3", JUMPED), enter(db, "R1C3")
