@@ -86,6 +86,17 @@ def test_odd_marks_on_a_few_images_do_not_push_the_threshold_among_the_cracks(ta
     assert limits.thresholds.review == pytest.approx(0.7 if drawn_back else 0.9, abs=0.01)
 
 
+def test_checks_that_overrun_their_share_do_not_raise_the_threshold_for_cracks(table):
+    scores = np.random.default_rng(0).permutation(np.linspace(0.1, 0.9, 400))
+
+    def review(refused):
+        parts = repeated(table, 400, 1)
+        parts.frames[:refused] = [replace(frame, viewpoint=None) for frame in parts.frames[:refused]]
+        return choose_limits(parts, scores, OperatingPoint()).thresholds.review
+
+    assert review(0) < review(10) == pytest.approx(review(40), abs=0.015)
+
+
 def test_only_a_check_that_refuses_too_many_good_parts_is_widened(table):
     parts, scores = repeated(table, 30, 1), np.linspace(0, 0.9, 30)
     assert not choose_limits(parts, scores, OperatingPoint()).widening

@@ -198,7 +198,9 @@ def choose_limits(
         return np.asarray(good & ~refused & (worst_harmless(table, called * 1.0, 0) == 0))
 
     unguarded = not_held()
-    left = relief * max(rate - 1 + unguarded.sum() / good.sum(), BUDGET.least_for_scores * rate)
+    # Checks that overrun their share hold more good parts, and must not make the scores pass more cracks.
+    overrun = max(refused[good].mean() - BUDGET.checks * rate, 0)
+    left = relief * max(rate + overrun - 1 + unguarded[good].mean(), BUDGET.least_for_scores * rate)
     if (suspicion := _suspicion_limit(table, held_out, unguarded, left)) is not None:
         called |= table.suspicion > suspicion
     if point.false_calls is not None:
