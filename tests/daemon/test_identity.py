@@ -74,6 +74,9 @@ def test_an_id_resembles_itself_with_anything_added_but_no_sibling():
 
     assert all(near(each, "SN-9") and near("SN-9", each) for each in ("SN-9_1", "SN-9 v2", "SN-9 retest 2"))
     assert not (near("SN-9_1", "SN-9_2") or near("SN-9", "SN-91") or near("SN", "SN-9"))
+    assert near("Kopie von 1042", "1042") and near("SN-9", "(2) retest - SN-9")
+    others = [("blade 9", "vane 9"), ("AB-C9", "C9"), ("lot 7 SN-9", "SN-9"), ("Kopie von SN-19", "SN-9")]
+    assert not any(near(*pair) for pair in others)
 
 
 def test_a_folder_may_be_a_part_number_whose_recipe_came_later():

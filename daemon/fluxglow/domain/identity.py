@@ -22,6 +22,11 @@ _ADDED = re.compile(
 )
 _COPY_MARK = re.compile(r"( ?\(\d+\)| - \w+| copy( \d+)?){1,4}$", re.IGNORECASE)
 LONGEST_STEM = 80
+_EASTERN = r"[^\W\0-\u052f]"  # a letter that is not Latin, Greek or Cyrillic, and may need no space after it
+# What may stand before an id, in any language: words and a copy's number, as in `Kopie (2) von `.
+_LEADING_WORD = re.compile(rf"[\W_]*(?:\(\d+\)|{_EASTERN}+|[^\W\d_]+(?=[\W_]))[\W_]*?(?=\(\d|[^\W_])")
+# As at the end of an id, two Latin letters are usually part of a serial number.
+_A_WORD = re.compile(rf"[^\W\d_]{{3}}|{_EASTERN}")
 _SEPARATOR = re.compile(r"(?<=\d)([\W_]+)(?=\d)|[\W_]+")
 _LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
 
@@ -66,6 +71,24 @@ def stems(part: str) -> set[str]:
     }
 
 
+def tails(part: str) -> set[str]:
+    """The skeletons and stems of the ids that it may be with words put before them, as in `Kopie von SN-9`.
+
+    The records store them, so a change here needs a migration.
+    """
+    key, found, start = part_key(part), set(), 0
+    while start < LONGEST_STEM and (word := _LEADING_WORD.match(key, start)):
+        start = word.end()
+        if _A_WORD.search(key, 0, start):
+            found |= {skeleton(key[start:]), *stems(key[start:])}
+    return found - {"", skeleton(part)}
+
+
+def originals(part: str) -> set[str]:
+    """The skeletons of every id that it may be a take of, its own among them."""
+    return {skeleton(part), *stems(part), *tails(part)}
+
+
 def has_digit(part: str) -> bool:
     return any(map(str.isdigit, part))
 
@@ -93,8 +116,7 @@ class Identity:
 
     def resembles(self, other: "Identity") -> bool:
         """They may be one part. Only a plainly different id or part number shows that they are two."""
-        one, another = skeleton(self.part), skeleton(other.part)
-        is_near = one == another or one in stems(other.part) or another in stems(self.part)
+        is_near = skeleton(self.part) in originals(other.part) or skeleton(other.part) in originals(self.part)
         return is_near and (self._may_be_numbered(other) or other._may_be_numbered(self))
 
     def _may_be_numbered(self, other: "Identity") -> bool:

@@ -18,7 +18,7 @@ from fluxglow.records.database import Database, chain
 from fluxglow.records.dispositions import add_suspicion, reconsider
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.logbook import Note
-from fluxglow.records.parts import last_run_of
+from fluxglow.records.parts import last_run_of, note_tails
 from fluxglow.runtime.files import write_atomic
 
 DIGEST_CHARS = 32  # 128 bits of a picture's hash tell it from every other
@@ -161,6 +161,7 @@ def _add_run(db: Database, result: Result, continues: int | None) -> None:
         *(result.part_number, result.lot and part_key(result.lot)),
         *(result.model.sha256[:MODEL_CHARS], None if panel else oversight_of(result), would_pass(result)),
     )
+    note_tails(db, result.part)
     for code in () if panel else {cause.code for cause in result.causes}:
         db.write("INSERT INTO cause_tallies VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1", code)
 

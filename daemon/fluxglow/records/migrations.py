@@ -5,7 +5,7 @@ import re
 import sqlite3
 
 from fluxglow.domain.causes import SUSPECT
-from fluxglow.domain.identity import part_key, skeleton
+from fluxglow.domain.identity import part_key, skeleton, tails
 from fluxglow.records.causes import FORMAT_1_INDICATION, FORMAT_1_REASON
 
 
@@ -40,6 +40,7 @@ def _format_2_id(part: str) -> str:
 def add_functions(connection: sqlite3.Connection, *, ids_reused: bool) -> None:
     connection.create_function("part_key", 1, part_key)
     connection.create_function("skeleton", 1, skeleton)
+    connection.create_function("tails", 1, lambda part: json.dumps(list(tails(part))))
     connection.create_function("format_2_id", 1, _format_2_id)
     connection.create_function("ids_reused", 0, lambda: ids_reused)
     connection.create_function("suspect", 2, lambda run, by: SUSPECT(result=run, check=by).model_dump_json())
@@ -252,6 +253,8 @@ MIGRATIONS = [
     ALTER TABLE runs ADD COLUMN skeleton TEXT;  -- of its id; see `domain.identity`
     UPDATE runs SET part = part_key(format_2_id(part)) WHERE part != part_key(format_2_id(part));
     UPDATE runs SET skeleton = skeleton(part);
+    CREATE TABLE id_tails (tail TEXT, skeleton TEXT, PRIMARY KEY (tail, skeleton)) WITHOUT ROWID;
+    INSERT OR IGNORE INTO id_tails SELECT value, skeleton FROM runs, json_each(tails(part));
 
     -- The runs whose part or meaning changes, with the disposition that the plant last heard.
     CREATE TABLE reconsidered (sequence INTEGER PRIMARY KEY, first INTEGER NOT NULL, previous TEXT);

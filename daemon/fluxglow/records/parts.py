@@ -15,7 +15,7 @@ from fluxglow.domain.disposition import (
     standing_recall,
 )
 from fluxglow.domain.history import PeerFinding
-from fluxglow.domain.identity import Identity, has_digit, skeleton, stems
+from fluxglow.domain.identity import Identity, has_digit, originals, skeleton, tails
 from fluxglow.domain.result import Result
 from fluxglow.domain.text import printable
 from fluxglow.domain.tube_id import tube_id
@@ -38,11 +38,18 @@ def _parts(db: Database, where: str, *values: object) -> Iterator[tuple[Identity
         yield replace(Identity.named(*row[:3]), number_assumed=bool(row[4])), row[3]
 
 
+def note_tails(db: Database, part: str) -> None:
+    """So that `Kopie von SN-9` is found when `SN-9` comes. An index finds only what starts alike."""
+    for tail in tails(part):
+        db.write("INSERT OR IGNORE INTO id_tails VALUES (?, ?)", tail, skeleton(part))
+
+
 def _near_skeletons(part: str) -> Iterator[tuple[str, tuple[object, ...]]]:
     """Conditions, with their values, that pick each skeleton of which `Identity.resembles` may hold."""
     own = skeleton(part)
-    for name in {own, *stems(part)}:
+    for name in originals(part):
         yield "skeleton = ? ORDER BY rowid DESC LIMIT ?", (name, MOST_ALIKE)
+    yield "skeleton IN (SELECT skeleton FROM id_tails WHERE tail = ?) LIMIT ?", (own, MOST_ALIKE)
     # After a digit, those that it is a stem of go on with a dash or a letter, which sort round the digits.
     ends_in_digit = re.search(r"\d[\W_]*$", part)
     ranges = [("-", "."), (":", LAST_CHARACTER)] if ends_in_digit else [("-", LAST_CHARACTER)]

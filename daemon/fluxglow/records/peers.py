@@ -13,7 +13,7 @@ from fluxglow.records.dispositions import reconsider, suspect
 from fluxglow.records.journal import DIGEST_CHARS, first_seen, note_pictures
 from fluxglow.records.logbook import Note
 from fluxglow.records.pages import Log
-from fluxglow.records.parts import alike
+from fluxglow.records.parts import alike, note_tails
 from fluxglow.records.runs import FROM_A_PEER
 from fluxglow.records.search import result_for
 
@@ -56,6 +56,7 @@ def add_finding(db: Database, station: str, finding: PeerFinding) -> None:
         SELECT ?, ?, ?, ?, ifnull(max(number), 0) FROM events RETURNING 1"""
     if db.ids_reused or _is_recorded_here(db, finding) or not db.write(sql, *row):
         return
+    note_tails(db, finding.part)
     db.notes.append(Note())  # so that an older copy of the state folder shows
     for other, sequence in alike(db, finding.part):
         if other.resembles(identity):

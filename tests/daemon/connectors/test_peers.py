@@ -166,17 +166,23 @@ def test_a_long_history_comes_whole_in_small_pages_and_junk_changes_nothing(db, 
 
 
 @pytest.mark.parametrize("serial", ["SN-42", "HPT42A", "42-XL"])
-@pytest.mark.parametrize("added", ["_1", " v2", " - Kopie", "-retest", ".png", " 2"])
-def test_a_second_take_is_held_at_any_station_whichever_name_failed(db, serial, added):
+@pytest.mark.parametrize(
+    "take",
+    [
+        *("{}_1", "{} v2", "{} - Kopie", "{}-retest", "{}.png", "{} 2", "Kopie von {}", "Copie (2) de {}"),
+        *("\u526f\u672c{}", "retest_{}", "Copy of Kopie von {}_1"),
+    ],
+)
+def test_a_second_take_is_held_at_any_station_whichever_name_failed(db, serial, take):
     def held(part):
         return objection_to(db, Identity.named(part)) is not None
 
     record(db, 1, part=f"A{serial}", verdict="fail")
-    record(db, 2, part=f"B{serial}{added}", verdict="fail")
+    record(db, 2, part=take.format(f"B{serial}"), verdict="fail")
     hear(db, "c", part=f"C{serial}")
-    hear(db, "d", part=f"D{serial}{added}")
-    assert [held(each) for each in (f"A{serial}{added}", f"B{serial}")] == [True, True]
-    assert [held(each) for each in (f"C{serial}{added}", f"D{serial}")] == [True, True]
+    hear(db, "d", part=take.format(f"D{serial}"))
+    assert [held(each) for each in (take.format(f"A{serial}"), f"B{serial}")] == [True, True]
+    assert [held(each) for each in (take.format(f"C{serial}"), f"D{serial}")] == [True, True]
     assert not any(held(line + other) for line in "ABCD" for other in ("SN-421", "HPT42B", "42-XS", "SN"))
 
 

@@ -226,10 +226,10 @@ def test_a_failed_part_does_not_pass_under_another_spelling(station, mfl_model, 
 def test_a_fail_recalls_what_was_accepted_under_nearly_its_name(station, mfl_model, sound_scan, flawed_scan):
     daemon = station(mfl_model).start()
     pairs = [("SN-6", "SN-6 (2)"), ("SN-7", "retest/SN-7"), ("SN-8 v2", "SN-8"), ("HX-A/T1", "HX-B/T1")]
-    for first, second in pairs:
+    for first, second in [*pairs, ("Kopie von SN-9", "SN-9"), ("SN-5", "Copia de SN-5")]:
         daemon.inspect(first, sound_scan)
         daemon.inspect(second, flawed_scan)
-    assert dispositions(daemon)[::2] == ["held", "held", "held", "accepted"]
+    assert dispositions(daemon)[::2] == ["held", "held", "held", "accepted", "held", "held"]
 
 
 def test_the_copy_of_a_view_is_that_view(two_views, sound_scan, flawed_scan):
