@@ -48,6 +48,7 @@ def _suitability(
     """Empty if there is nothing to tell."""
     if causes := pipeline.misfits(recipe):
         raise FluxglowError(f"no {recipe.part_number} could pass: {causes[0].text}")
+    records.require_readable()
     records.require(pipeline.model.sha256, recipe)
     standing = records.standing(pipeline.model.sha256, recipe, lambda _: pipeline)
     told = [f"for {recipe.part_number} {cause.text}" for cause in pipeline.scale_doubts(recipe)]
@@ -82,6 +83,7 @@ def _model(config: Config) -> str:
         if pipeline is None:
             return "none but the recipes' own"
         records, shared = Qualifications(own, db), [each for each in files if not each.recipe.model]
+        records.require_readable()
         facts = _of_each(shared, lambda file: _suitability(config, pipeline, file.recipe, records))
     if own.require_qualification and not (own.recipe or own.recipes_dir):
         raise FluxglowError("station.require_qualification needs a recipe: a model is qualified with one")

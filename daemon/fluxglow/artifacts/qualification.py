@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -110,10 +110,21 @@ def parse_qualification(data: bytes, path: Path) -> Qualification:
     return record
 
 
-def read_qualifications(folder: Path) -> list[Qualification]:
-    """Every record in `folder`. A damaged one is an error, since it may have withdrawn an earlier one."""
-    paths = sorted(path for each in (folder, folder / FAILURES) for path in each.glob(f"[!.]*{SUFFIX}"))
-    records = (parse_qualification(read_limited(path, MAX_BYTES, QualificationError), path) for path in paths)
+def read_qualifications(
+    folder: Path, on_damage: Callable[[QualificationError], None] | None = None
+) -> list[Qualification]:
+    """Every record in `folder`. A damaged one is an error, since it may have withdrawn an earlier one.
+
+    The error is given to `on_damage` if there is one, and is otherwise raised.
+    """
+    records = []
+    for path in sorted(path for each in (folder, folder / FAILURES) for path in each.glob(f"[!.]*{SUFFIX}")):
+        try:
+            records.append(parse_qualification(read_limited(path, MAX_BYTES, QualificationError), path))
+        except QualificationError as error:
+            if on_damage is None:
+                raise
+            on_damage(error)
     return list({record.reference.id: record for record in records}.values())
 
 

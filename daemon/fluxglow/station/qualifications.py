@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from fluxglow.acceptance.recipe import Recipe
 from fluxglow.artifacts.qualification import (
@@ -10,6 +11,7 @@ from fluxglow.artifacts.qualification import (
     TRIALS,
     GoldenImage,
     Qualification,
+    QualificationError,
     in_force,
     read_qualifications,
     records_of,
@@ -26,6 +28,7 @@ from fluxglow.records.facts import fact, set_fact
 from fluxglow.records.search import qualified_results
 from fluxglow.runtime.files import write_atomic
 from fluxglow.station.config import StationConfig
+from fluxglow.station.recipe_files import own_models
 
 HOW_TO_QUALIFY = (
     "qualify it on the console's Part numbers page, or run `fluxglow qualify`, put what it writes beside the "
@@ -41,13 +44,19 @@ class Qualifications:
     def __init__(self, config: StationConfig, db: Database | None) -> None:
         self._config, self._db = config, db
         self._archive = config.state_dir / QUALIFICATIONS
-        beside = [each.parent for each in (config.model, config.recipe) if each]
+        beside = [each.parent for each in (config.model, config.recipe, *own_models(config)) if each]
         folders = (*beside, config.models_dir, config.recipes_dir)
         self._folders = sorted({each.resolve() for each in folders if each})
-        self._given = [record for folder in self._folders for record in read_qualifications(folder)]
+        self._damage: list[QualificationError] = []
+        read = partial(read_qualifications, on_damage=self._damage.append)
+        self._given = [record for folder in self._folders for record in read(folder)]
         # A success counts only while its file is there. A failure counts once the station has seen it.
         tried = [self._archive, *(config.recipes_dir.glob(f"*/{TRIALS}") if config.recipes_dir else ())]
-        self._all = self._given + [r for each in tried for r in read_qualifications(each) if not r.qualified]
+        self._all = self._given + [r for each in tried for r in read(each) if not r.qualified]
+
+    def require_readable(self) -> None:
+        if self._damage:
+            raise self._damage[0]
 
     def keep(self) -> None:
         for record in self._given:
@@ -59,6 +68,8 @@ class Qualifications:
                     write_atomic(kept, data)
 
     def _recorded(self, model: str, recipe: Recipe) -> Qualification | str:
+        if self._damage:  # it may be a failed trial's, of any model and recipe
+            return f"a record cannot be read, so mend or remove it, and send `reload`: {self._damage[0]}"
         counted = [r for r in self._all if self._config.accept_simulated or not (r.simulated and r.qualified)]
         if record := in_force(counted, model, recipe.reference.sha256):
             return record

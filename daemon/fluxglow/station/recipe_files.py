@@ -46,10 +46,24 @@ def _stub(path: Path, known_as: str | None) -> Recipe:
     )
 
 
+def _paths_in(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.iterdir() if p.suffix.lower() == ".toml" and p.name[0] != ".")
+
+
+def own_models(config: StationConfig) -> Iterator[Path]:
+    """The model files that recipes name. It reads none of their pictures, and skips a wrong recipe."""
+    listed = _paths_in(config.recipes_dir) if config.recipes_dir and config.recipes_dir.is_dir() else []
+    for path in filter(None, (config.recipe, *listed)):
+        with suppress(SettingsError):
+            recipe = parse_settings(read_limited(path, MAX_BYTES, SettingsError), Recipe, path)
+            if model := recipe.model_beside(path):
+                yield model
+
+
 def _in_folder(folder: Path, known: Mapping[str, str]) -> Iterator[RecipeFile]:
     if not folder.is_dir():
         raise SettingsError(f"station.recipes_dir: {folder} is not a folder")
-    for path in sorted(p for p in folder.iterdir() if p.suffix.lower() == ".toml" and p.name[0] != "."):
+    for path in _paths_in(folder):
         try:
             yield RecipeFile(path, load_recipe(path))
         except SettingsError as error:

@@ -82,7 +82,9 @@ class Setups:
     def reload(self, *, force: bool = False) -> None:
         with self._changing:
             # A qualification that has been withdrawn is so at once, even if the reload is refused for it.
-            self._serve(self._setup_of(self._last, self._qualifications()))
+            records = self._qualifications()
+            self._serve(self._setup_of(self._last, records))
+            records.require_readable()
             before = self._faults
             self._take_files(self._take_configured(force=force), force=force)
             self._alarms.report("model", None)
@@ -213,6 +215,7 @@ class Setups:
 
     def _adopt(self, wanted: SetupRevision, faults: Mapping[str, str] | None = None) -> None:
         records, faults = self._qualifications(), self._faults if faults is None else faults
+        records.require_readable()
         setup = self._setup_of(wanted, records, faults)
         if self._config.station.require_qualification and not (
             setup.recipes or self._config.station.recipes_dir

@@ -94,6 +94,44 @@ def test_with_no_qualification_every_pass_waits_for_an_inspector(
     assert booth.inspect(sound_scan).verdict == "pass" and "ASSISTED" not in client.get("/").text
 
 
+def test_a_record_that_cannot_be_read_suspends_the_others_and_hides_no_failure(
+    station, plant, measured_model, sound_scan, cli
+):
+    daemon = station(measured_model, station=REAL)
+    (daemon.folder / "tube.toml").write_text('part_number = "T"\n')
+    qualify(daemon, "first", met=True, simulated=False)
+    daemon.start()
+    plant.await_one("status", state="ready", assisted=False)
+
+    def verdict_after_reload(state):
+        assert plant.ask("reload")["state"] == state
+        return daemon.inspect(f"SN-{len(daemon.results())}", sound_scan).verdict
+
+    (cut := daemon.folder / f"cut{SUFFIX}").write_text("{")
+    assert verdict_after_reload("refused") == "review"
+    assert cut.name in plant.await_one("status", assisted=True)["assisted_why"]
+    assert cli("check", "--config", daemon.config).returncode == 1
+    cut.unlink()
+    assert verdict_after_reload("done") == "pass"
+    cut.write_text("{")
+    qualify(daemon, "failed", met=False)
+    assert verdict_after_reload("refused") == "review"
+    for each in (cut, daemon.folder / f"failed{SUFFIX}"):
+        each.unlink()
+    assert verdict_after_reload("done") == "review"
+
+
+def test_the_records_beside_a_recipes_own_model_count(tmp_path, mfl_model, mfl_pipeline):
+    files = Daemon(tmp_path, mfl_model, 1, station={"recipe": "tube.toml"})
+    (tmp_path / "tube.toml").write_text('part_number = "T"\nmodel = "own/t.model"\n')
+    (tmp_path / "own").mkdir()
+    reference = qualify(files, "own/first", met=True)
+    assert standing(files, mfl_pipeline).reference == reference
+    qualify(files, "copied", met=True)
+    qualify(files, "own/failed", met=False)
+    assert "fell short" in standing(files, mfl_pipeline)
+
+
 def test_a_station_may_be_told_to_need_none(station, measured_model, sound_scan):
     daemon = station(measured_model, station=REAL | {"require_qualification": False, "recipe": None})
     assert daemon.start().inspect("A", sound_scan).verdict == "pass"
