@@ -239,6 +239,52 @@ def test_an_aborted_job_cannot_pass_and_a_halted_system_takes_none(line, node):
     assert node.call(name=f"{AUTOMATIC}.StartContinuous", given=[*[NO_ID] * 4, []])["Error"] < 0
 
 
+@pytest.mark.parametrize(
+    ("name", "wrong", "refusal"),
+    [
+        ("PartId", 1234, 1),
+        ("View", {"dataType": "Int16", "value": 2}, 4),
+        ("Recipe", {"dataType": "Null"}, 3),
+        ("Recipe", {"dataType": "UInt16", "value": 0, "status": "UncertainLastUsableValue"}, 3),
+    ],
+)
+def test_a_write_that_is_not_taken_does_not_leave_the_last_parts_value(line, node, name, wrong, refusal):
+    node.until("Ready")
+    node.set(TriggerId=20, PartId="the last", View=0, Recipe=0)
+    node.write(values={f"Handshake.{name}": wrong})
+    node.set(Trigger=True)
+    refused = node.outputs()["TriggerRefused"]
+    node.set(Trigger=False, View=0, Recipe=0)
+    assert refused == refusal
+
+
+def test_a_recipe_or_a_time_in_another_type_is_not_taken_for_none(tmp_path, node, mfl_model, sound_scan):
+    source = {"kind": "camera", "virtual_dir": "frames"}
+    daemon = start(tmp_path, mfl_model, node, source=source, station={"recipe": "p.toml"})
+    (tmp_path / "p.toml").write_text('part_number = "P"\n[process]\ndevelopment_minutes = [10, 240]\n')
+    daemon.show(sound_scan)
+    try:
+        await_server(daemon.start())
+        node.connect("own", url=daemon.url, identity="plc")
+        given = [NO_ID, {"id": "SN-1"}, {"dataType": "String", "value": "Q"}, NO_ID, [1]]
+        with pytest.raises(RefusedError, match="BadInvalidArgument"):
+            node.call("own", name=f"{AUTOMATIC}.StartSingleJob", given=given)
+        in_time = {"dataType": "UInt32", "value": 900}
+        for number, seconds in enumerate([in_time, 60000, in_time], 1):
+            node.until("Ready", "own")
+            node.write("own", values={"Handshake.DevelopedSeconds": seconds})
+            node.set("own", Trigger=True, TriggerId=number, PartId=f"SN-{number}")
+            node.until("ExposureComplete", "own")
+            node.set("own", Trigger=False)
+        held_for = [[cause.code for cause in each.causes] for each in daemon.await_results(3)]
+        assert held_for == [[], ["process_unreadable"], []]
+        for recipe, disposition in ((0, 1), ("Q", 0)):
+            node.write("own", values={"Handshake.AskedPartId": "SN-1", "Handshake.AskedRecipe": recipe})
+            assert node.outputs("own")["Disposition"] == disposition
+    finally:
+        daemon.kill()
+
+
 def test_a_folder_station_shows_its_results_and_outlives_its_server(
     tmp_path, node, cli, mfl_model, flawed_scan
 ):

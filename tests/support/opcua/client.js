@@ -25,6 +25,7 @@ async function argument(session, declared, value) {
     const items = value.map((each) => new ua.Variant({ dataType: "Int32", value: each }));
     return { dataType: "Variant", arrayType: "Array", value: items };
   }
+  if (value.dataType) return value;
   if (typeof value !== "object") return { dataType: await ua.findBasicDataType(session, declared.dataType), value };
   return { dataType: "ExtensionObject", value: await session.constructExtensionObject(declared.dataType, value) };
 }
@@ -60,8 +61,10 @@ const actions = {
   },
   async write({ values }, session) {
     const types = { boolean: "Boolean", number: "UInt16", string: "String" };
-    const nodes = Object.entries(values).map(([name, value]) => (
-      { nodeId: own(name), attributeId: ua.AttributeIds.Value, value: { value: { dataType: types[typeof value], value } } }));
+    const nodes = Object.entries(values).map(([name, given]) => {
+      const { status = "Good", ...value } = typeof given === "object" ? given : { dataType: types[typeof given], value: given };
+      return { nodeId: own(name), attributeId: ua.AttributeIds.Value, value: { value, statusCode: ua.StatusCodes[status] } };
+    });
     return (await session.write(nodes)).map((each) => each.name);
   },
   browse: async ({ name }, session) => (await session.browse(own(name))).references.map((each) => each.browseName.name),

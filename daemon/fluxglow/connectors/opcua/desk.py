@@ -20,6 +20,7 @@ from fluxglow.connectors.handshake import (
 from fluxglow.domain.api import StationApi
 from fluxglow.domain.events import EventLog
 from fluxglow.domain.identity import part_key, visible
+from fluxglow.domain.process import ProcessFacts
 from fluxglow.domain.result import Result
 
 MAX_ID_CHARS = 255
@@ -37,6 +38,13 @@ INPUTS: Json = {
     "DevelopedSeconds": 0,
 }
 FACTS = ("Lot", "DevelopedAt", "OtherFacts", "DevelopedSeconds")  # in the order of `plc_facts`
+# What a trigger asks for, in the order of `Asked`, each with the refusal for a value that was not taken.
+TRIGGERED = {
+    "TriggerId": Refusal.BAD_TRIGGER_ID,
+    "PartId": Refusal.BAD_PART_ID,
+    "View": Refusal.BAD_VIEW,
+    "Recipe": Refusal.BAD_RECIPE,
+}
 
 
 class Desk:
@@ -48,6 +56,7 @@ class Desk:
         self._handshake = Handshake(station, events, trusted.__contains__)
         self._clients: dict[int, Client] = {}
         self._inputs, self.halted = dict(INPUTS), False
+        self._unknown: set[str] = set()  # the inputs whose last write was not taken
         self._exposing: list[Trigger] = []
         self._events: list[tuple[str, str]] = []  # each a kind, and the id of a job
         self._told = next((each.sequence for each in station.results(1)), 0)
@@ -64,11 +73,15 @@ class Desk:
             self._clients.pop(number).connected = False
 
     def write(self, number: int, values: Json) -> None:
+        """None is a value that was not taken. The one before it was another part's, so it must not serve."""
         client, inputs = self._clients[number], self._inputs
+        self._unknown = (self._unknown - values.keys()) | {name for name in values if values[name] is None}
+        values = {name: INPUTS[name] if value is None else value for name, value in values.items()}
         inputs |= values
         client.ack[:] = values.get("ResultAck", client.ack[0]), values.get("ResultAckId", client.ack[1])
         if inputs["Trigger"] and ("Trigger" in values or self._handshake.trigger):
-            self._raise(client, Asked(*(inputs[name] for name in ("TriggerId", "PartId", "View", "Recipe"))))
+            refusal = next((code for name, code in TRIGGERED.items() if name in self._unknown), Refusal.NONE)
+            self._raise(client, replace(Asked(*(inputs[name] for name in TRIGGERED)), refusal=refusal))
         elif not self._job:
             self._handshake.set_trigger(client, None)
         if self._fires:
@@ -106,9 +119,8 @@ class Desk:
         if job and job.exposed and (job.settled.is_set() or not job.part_there()):
             self._handshake.set_trigger(job.client, None)
         asked = self._inputs["AskedPartId"]
-        disposition = (
-            self._station.disposition(asked, self._inputs["AskedRecipe"]) if visible(asked) else None
-        )
+        is_clear = visible(asked) and "AskedRecipe" not in self._unknown
+        disposition = self._station.disposition(asked, self._inputs["AskedRecipe"]) if is_clear else None
         exposing = out.trigger_ack and not out.exposure_complete
         usable = self._fires and out.fault.takes_parts and not self.halted
         return asdict(replace(out, ready=out.ready and usable)) | {
@@ -150,14 +162,19 @@ class Desk:
     def _refusal(self) -> Refusal:
         return self._handshake.trigger.refusal if self._handshake.trigger else Refusal.NONE
 
+    def _facts(self) -> ProcessFacts | None:
+        lot, developed_at, others, seconds = (self._inputs[name] for name in FACTS)
+        unknown = next((name for name in FACTS if name in self._unknown), None)
+        fault = unknown and f"{unknown} was written with a wrong type or a bad status"
+        return plc_facts(lot, developed_at, others, seconds, fault)
+
     def _raise(self, client: Client, asked: Asked) -> Trigger:
         if self.halted or not self._fires:
             asked = replace(asked, refusal=Refusal.NOT_READY)
         elif not visible(asked.part) or len(asked.part) > MAX_ID_CHARS:
             asked = replace(asked, refusal=Refusal.BAD_PART_ID)
         rises = self._handshake.trigger is None
-        facts = plc_facts(*(self._inputs[name] for name in FACTS)) if rises else None
-        self._handshake.set_trigger(client, replace(asked, facts=facts))
+        self._handshake.set_trigger(client, replace(asked, facts=self._facts() if rises else None))
         trigger = self._handshake.trigger
         assert trigger
         if rises and trigger.result_id:

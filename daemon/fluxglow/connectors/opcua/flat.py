@@ -32,6 +32,12 @@ def _variant(name: str, value: Any) -> ua.Variant:
     return ua.Variant(value, ua.VariantType.UInt32 if name in _WIDE else _TYPES[type(value)])
 
 
+def _plain(given: ua.Variant, first: object) -> object:
+    if given.Value is None and first == "":  # many clients write an empty string as a null
+        return ""
+    return given.Value if type(given.Value) is type(first) else None
+
+
 class FlatVariables:
     def __init__(self, nodes: dict[str, Node]) -> None:
         self._nodes, self._shown = nodes, {name: first for name, (_, first) in OUTPUTS.items()}
@@ -50,10 +56,10 @@ class FlatVariables:
             await nodes[name].set_writable(name in INPUTS)
         return cls(nodes)
 
-    def named(self, written: dict[ua.NodeId, Any]) -> Json:
-        """A value of no single meaning, such as an array or a null, counts as the variable's first."""
-        values = {self._inputs[node]: value for node, value in written.items() if node in self._inputs}
-        return {name: v if type(v) is type(INPUTS[name]) else INPUTS[name] for name, v in values.items()}
+    def named(self, written: dict[ua.NodeId, ua.Variant | None]) -> Json:
+        """None stands for a value that was refused or has no single meaning, such as an array."""
+        given = {self._inputs[node]: value for node, value in written.items() if node in self._inputs}
+        return {name: _plain(value, INPUTS[name]) if value else None for name, value in given.items()}
 
     async def show(self, now: Json) -> None:
         for name, (key, _) in OUTPUTS.items():

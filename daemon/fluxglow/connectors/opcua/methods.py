@@ -19,7 +19,12 @@ Outputs = list[Any]
 
 
 def _id_of(given: Any) -> str:
-    return str(getattr(given, "Id", None) or "").strip()
+    """The library checks no structure's type. An id taken for none would choose the default recipe."""
+    if hasattr(given, "Id"):
+        return str(given.Id or "").strip()
+    if given.Body if isinstance(given, ua.ExtensionObject) else given:
+        raise ua.UaStatusCodeError(ua.StatusCodes.BadInvalidArgument)
+    return ""
 
 
 class Methods:

@@ -35,6 +35,12 @@ calling: ContextVar[int] = ContextVar("calling")  # the client whose method call
 _numbers = itertools.count(1)
 
 
+def _is_whole_and_good(write: ua.WriteValue) -> bool:
+    """A gateway that has lost its PLC passes the last value on, with a status that says so."""
+    quality = write.Value.StatusCode
+    return not write.IndexRange and (quality is None or quality.is_good())
+
+
 class _Session(InternalSession):
     client = 0  # each activation is another client, since it may come by another connection
 
@@ -63,9 +69,9 @@ class _Session(InternalSession):
         statuses = await super().write(params)
         done = zip(params.NodesToWrite, statuses, strict=True)
         written = {
-            each.NodeId: each.Value.Value.Value
+            each.NodeId: each.Value.Value if status.is_good() and _is_whole_and_good(each) else None
             for each, status in done
-            if status.is_good() and each.AttributeId == ua.AttributeIds.Value
+            if each.AttributeId == ua.AttributeIds.Value
         }
         self._server.after_write(self.client, written)
         return statuses
@@ -77,7 +83,7 @@ class _Session(InternalSession):
 
 class GuardedServer(Server):
     before_read: Callable[[int, set[ua.NodeId]], Awaitable[None]]
-    after_write: Callable[[int, dict[ua.NodeId, Any]], None]
+    after_write: Callable[[int, dict[ua.NodeId, ua.Variant | None]], None]  # None if it was not taken
 
     def __init__(self, trusted: set[str], state_dir: Path, ask_station: Call) -> None:
         super().__init__()
