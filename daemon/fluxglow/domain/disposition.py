@@ -43,7 +43,7 @@ class Run:
     ruling: Ruling | None = None
     suspicion: Suspicion | None = None
     hold: Cause | None = None  # see `hold_of`. It is no `ruling`, since it answers nothing that was seen
-    recall: Suspicion | None = None  # the last finding of another station's that its result does not give
+    recall: Suspicion | None = None  # the last finding, elsewhere or under a near spelling, since its result
     doubted: int = 0  # the `order` of the decision in force, if that is one which `doubts_the_part`
 
     @property

@@ -26,7 +26,7 @@ from fluxglow.records.epochs import current_epoch, open_gap
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.logbook import Note
 from fluxglow.records.parts import alike, found_elsewhere, objection_to, replaced_pulls
-from fluxglow.records.runs import FROM_A_PEER, runs_of, settle
+from fluxglow.records.runs import IS_A_RECALL, runs_of, settle
 from fluxglow.records.search import decisions_on, result_for, results_where
 
 
@@ -128,12 +128,19 @@ def reconsider(db: Database, result: Result, note: Note | None = None) -> None:
 
 
 def _recall_look_alikes(db: Database, result: Result) -> None:
-    """What stands against this part may be of one that was accepted under nearly the same name."""
+    """What stands against this part may be of one that was accepted under nearly the same name.
+
+    That includes one which is suspect, since clearing it shows nobody this finding.
+    """
     own = Identity.of(result)
+    releasable = """SELECT 1 FROM runs WHERE first = (SELECT first FROM runs WHERE sequence = ?)
+        AND (disposition = 'accepted' OR suspect)"""
     for other, sequence in [] if db.ids_reused else alike(db, result.part):
         is_open = other != own and other.resembles(own) and not other.is_filed_apart(own)
-        if is_open and disposition_at(db, sequence) == "accepted" and (why := objection_to(db, other)):
-            suspect(db, {sequence: why} if why.code == NEAR_SPELLING.code else {})
+        why = objection_to(db, other) if is_open and db.value(releasable, sequence) else None
+        if why and why.code == NEAR_SPELLING.code and add_suspicion(db, sequence, why):
+            db.write("INSERT OR IGNORE INTO review_queue VALUES (?)", sequence)
+            reconsider(db, result_for(db, sequence))
 
 
 def news_of(latest: Result, now: DispositionReason, previous: Disposition | None) -> DispositionChange:
@@ -237,7 +244,7 @@ def clear(db: Database, clearance: Clearance) -> None:
 
 def clear_run(db: Database, sequence: int, operator: str, reason: str) -> None:
     sql = f"""INSERT INTO clearances SELECT max(number), ? FROM suspicions
-        WHERE sequence = ? AND NOT {FROM_A_PEER}"""
+        WHERE sequence = ? AND NOT {IS_A_RECALL}"""
     db.write(sql, Cleared(operator=operator, reason=reason, time=timestamp()).model_dump_json(), sequence)
     reconsider(db, result_for(db, sequence))
 

@@ -14,7 +14,7 @@ from fluxglow.records.journal import DIGEST_CHARS, first_seen, note_pictures
 from fluxglow.records.logbook import Note
 from fluxglow.records.pages import Log
 from fluxglow.records.parts import alike, note_tails
-from fluxglow.records.runs import FROM_A_PEER
+from fluxglow.records.runs import IS_A_RECALL
 from fluxglow.records.search import result_for
 
 MOST_EVENTS = 2000  # that one page looks through
@@ -154,8 +154,8 @@ class StoredHistory:
 
 
 def recalled_parts(db: Database) -> list[str]:
-    """The ids of those that were released here, and wait for an inspector since another station's finding."""
+    """The ids of those that were released here, and that a finding has since sent to an inspector."""
     sql = f"""SELECT results.part FROM results WHERE sequence IN (SELECT sequence FROM review_queue
-            CROSS JOIN suspicions USING (sequence) WHERE {FROM_A_PEER})
+            CROSS JOIN suspicions USING (sequence) WHERE {IS_A_RECALL})
         AND (verdict = 'pass' OR EXISTS (SELECT 1 FROM decisions WHERE sequence = results.sequence))"""
     return [row[0] for row in db.rows(sql)]

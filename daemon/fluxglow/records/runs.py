@@ -5,7 +5,8 @@ from fluxglow.domain.decision import Decision
 from fluxglow.domain.disposition import DispositionReason, Ruling, Run, Suspicion, fate, hold_of, suspect_run
 from fluxglow.records.connection import Connection
 
-FROM_A_PEER = "code GLOB 'peer *'"  # a condition on `suspicions`
+# A condition on `suspicions`: a finding at another station, or under a near spelling. No clearance lifts it.
+IS_A_RECALL = "(code GLOB 'peer *' OR code GLOB 'near_spelling *')"
 
 
 def _doubts(decision: str | None) -> bool:
@@ -23,9 +24,9 @@ def runs_of(db: Connection, sequence: int) -> list[Run]:
             json_extract(c.json, '$.operator') AS cleared_by,
             CASE json_extract(d.json, '$.disposition') WHEN 'hold' THEN d.json END AS holding
         FROM runs LEFT JOIN (SELECT number, event, cause FROM suspicions) AS s ON s.number =
-            (SELECT max(number) FROM suspicions WHERE sequence = runs.sequence AND NOT {FROM_A_PEER})
+            (SELECT max(number) FROM suspicions WHERE sequence = runs.sequence AND NOT {IS_A_RECALL})
         LEFT JOIN (SELECT number, event AS recalled, cause AS recall FROM suspicions) AS r ON r.number =
-            (SELECT max(number) FROM suspicions WHERE sequence = runs.sequence AND {FROM_A_PEER})
+            (SELECT max(number) FROM suspicions WHERE sequence = runs.sequence AND {IS_A_RECALL})
         LEFT JOIN clearances AS c ON c.suspicion = s.number
         LEFT JOIN (SELECT number, json FROM decisions) AS d
             ON d.number = (SELECT max(number) FROM decisions WHERE sequence = runs.sequence)

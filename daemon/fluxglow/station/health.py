@@ -146,7 +146,7 @@ class StationHealth:
 
     def _report_recalled(self) -> None:
         parts = recalled_parts(self._db)
-        message = f"parts that were accepted, and that another station has a finding against: {len(parts)}"
+        message = f"accepted parts with a finding at another station or under a near spelling: {len(parts)}"
         self.report("recalled", f"{message}; fetch them, and decide" if parts else None, parts[:MAX_PARTS])
 
     def _report_misses(self) -> None:

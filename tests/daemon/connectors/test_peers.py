@@ -19,7 +19,7 @@ from fluxglow.records.database import Database
 from fluxglow.records.decisions import DecisionError, decide
 from fluxglow.records.dispositions import clear, current_disposition, suspect
 from fluxglow.records.parts import objection_to, to_be_shown
-from fluxglow.records.peers import StoredHistory
+from fluxglow.records.peers import StoredHistory, recalled_parts
 from fluxglow.records.review import waiting
 from fluxglow.station.causes import NO_SYSTEM_CHECK
 from tests.daemon.console.support import indication
@@ -114,6 +114,21 @@ def test_only_an_inspector_who_was_shown_a_recall_lifts_it(db):
     assert current_disposition(db, "SN-1") == "accepted"
     hear(db, "b", kind="rejected")
     assert current_disposition(db, "SN-1") == "held"
+
+
+@pytest.mark.parametrize("check_fails_first", [True, False])
+def test_clearing_a_suspect_part_does_not_lift_a_fail_under_a_near_spelling(db, check_fails_first):
+    result = record(db, 1, part="SN-1")
+    suspect(db, {1: NO_SYSTEM_CHECK()} if check_fails_first else {})
+    record(db, 2, part="SN-1 (2)", verdict="fail")
+    suspect(db, {1: NO_SYSTEM_CHECK()})
+    clear(db, Clearance(operator="op", reason="checked", results=["1"]))
+    assert current_disposition(db, "SN-1") == "held" and waiting(db, 9) == [result]
+    shown = to_be_shown(db, result)
+    assert recalled_parts(db) == ["SN-1"] and 2 in shown
+    accept = {"inspector": "ada", "disposition": "accept", "marks": [], "note": "another part"}
+    decide(db, Proposal(result=result.id, shown=shown, **accept))
+    assert current_disposition(db, "SN-1") == "accepted" and not waiting(db, 9)
 
 
 def test_a_stations_own_findings_that_it_still_has_hold_nothing_anew(db):
