@@ -52,7 +52,7 @@ from fluxglow.records.database import DATABASE, Database
 from fluxglow.records.decisions import decision_in_force
 from fluxglow.records.dispositions import disposition_at, suspects
 from fluxglow.records.parts import to_be_shown
-from fluxglow.records.search import Query, decisions_on, every, result_for
+from fluxglow.records.search import Query, decisions_on, every, last_sequence, result_for
 from fluxglow.records.verify import faults
 from fluxglow.station.station import Station
 from tests.support.broker import Mosquitto, Subscriber, wait_for
@@ -250,10 +250,11 @@ class Line(RuleBasedStateMachine):
 
     @rule(good=st.booleans(), kill=kills)
     def check_system(self, good, kill):
+        before = last_sequence(self.db)
         result = self.inspect(PANEL, None, "crack" if good else "sound", kill)
         self.checked = bool(result and good)
-        if result:
-            self.recalled |= set() if good else self.unchecked
+        if last_sequence(self.db) > before:  # a panel whose image was lost in a kill fails its check too
+            self.recalled |= set() if self.checked else self.unchecked
             self.unchecked = set()
 
     @rule(part=parts, age=st.sampled_from([0, 0, 0, 1, 2]), accept=st.booleans(), kill=kills)
