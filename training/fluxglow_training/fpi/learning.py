@@ -11,12 +11,11 @@ import cv2
 import numpy as np
 
 from fluxglow.domain.errors import UnusableImageError
-from fluxglow.domain.frame import Pixels, conform
+from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi.candidates import Candidates, FrameSearch
 from fluxglow.methods.fpi.contrast import Marks
 from fluxglow.methods.fpi.marks import bright_marks, is_smeared
 from fluxglow.methods.fpi.network import choose_windows
-from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.probe import take_probe
 from fluxglow.methods.fpi.regions import Floats, Ints, grey_of
 from fluxglow.methods.fpi.settings import NETWORK_GRAPH, ContrastSearch, Flaws, NetworkSettings, sign_of
@@ -64,14 +63,9 @@ def table_flaws(table: RegionTable, search: ContrastSearch, lent: Lent) -> Flaws
     return flaws_of(seen, of_strongest, grain, finest_width(of_all), search)
 
 
-def _read(table: RegionTable, image: int) -> tuple[Pixels, Mask, PlacedPart | None]:
-    frame, mask = table.frames[image].sample.read()
-    return conform(frame, table.format), mask, table.part_in(table.frames[image], frame.pixels)
-
-
 def _brightest_smear(table: RegionTable, image: int) -> float:
     """Its height, or 0 if the image has none."""
-    pixels, mask, part = _read(table, image)
+    pixels, mask, part = table.read(table.frames[image])
     grey, cracked = grey_of(pixels), cv2.dilate(mask.view(np.uint8), np.ones((2 * REACH + 1,) * 2, np.uint8))
     sizes = []
     with suppress(UnusableImageError):
@@ -91,7 +85,7 @@ def _smear_limit(table: RegionTable) -> float:
 def _patches(
     table: RegionTable, copier: Copier, extractor: Extractor, settings: NetworkSettings, image: int
 ) -> list[Patches]:
-    pixels, mask, part = _read(table, image)
+    pixels, mask, part = table.read(table.frames[image])
 
     def seen(shown: Pixels, cracks: Mask, turn: int = 0) -> Patches:
         def marks() -> Marks:
@@ -141,7 +135,7 @@ def _described(
     table: RegionTable, copier: Copier, network: _Network | None, usual_line: Floats, image: int
 ) -> tuple[Rows, list[Examples]]:
     """The candidates of an image, as a station would find them, and the examples in its copies."""
-    pixels, mask, part = _read(table, image)
+    pixels, mask, part = table.read(table.frames[image])
 
     def candidates(shown: Pixels, number: int) -> Candidates:
         search = FrameSearch(shown, grey_of(shown), copier.search, part)

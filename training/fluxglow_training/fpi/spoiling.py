@@ -11,7 +11,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from fluxglow.domain.frame import Pixels, conform
+from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi.regions import grey_of
 from fluxglow.methods.fpi.usability import CHECKS, fault_in, measure_frame, out_of_range
 from fluxglow.methods.fpi.views import judged_area
@@ -41,9 +41,8 @@ def _good(frames: list[FrameFacts]) -> list[FrameFacts]:
 
 
 def _spoiled(table: RegionTable, facts: FrameFacts) -> FrameFacts:
-    frame = facts.sample.read()[0]
-    pixels = conform(frame, table.format)
-    judged = judged_area(pixels.shape[:2], table.part_in(facts, frame.pixels))
+    pixels, _, part = table.read(facts)
+    judged = judged_area(pixels.shape[:2], part)
     copies = (fault(pixels) for fault in NEAREST_FAULTS)
     return replace(
         facts, spoiled=tuple(measure_frame(copy, grey_of(copy), table.search, judged) for copy in copies)

@@ -18,7 +18,7 @@ from fluxglow.methods.fpi.probe import take_probe
 from fluxglow.methods.fpi.regions import Floats, Ints, grey_of
 from fluxglow.methods.fpi.settings import Flaws, Search, sign_of
 from fluxglow.methods.fpi.views import measure_view
-from fluxglow_training.datasets.samples import FpiDataset, FpiSample
+from fluxglow_training.datasets.samples import FpiDataset, FpiSample, Mask
 from fluxglow_training.fpi.flaws import Appearance, appearances
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.reading import read_whole
@@ -70,6 +70,11 @@ class RegionTable(Rows):
     def part_in(self, facts: FrameFacts, pixels: Pixels) -> PlacedPart | None:
         template = None if facts.viewpoint is None else self.viewpoints[facts.viewpoint].template
         return locate(pixels, [template]) if template else None
+
+    def read(self, facts: FrameFacts) -> tuple[Pixels, Mask, PlacedPart | None]:
+        """One of its frames in the table's format, with its cracks and its part."""
+        frame, mask = facts.sample.read()
+        return conform(frame, self.format), mask, self.part_in(facts, frame.pixels)
 
     @property
     def label(self) -> NDArray[np.bool_]:

@@ -19,9 +19,8 @@ from fluxglow.methods.mfl.tube.track import Track
 # Responses, over all sensors, whose power is judged together. That of so many scatters by about a tenth.
 SAMPLES = 1024
 TEXTURED = 2.0  # times the power of white noise: with less, the wall shows too little to go by
-USUAL = (
-    0.75  # the quantile that gives a moving probe's power, though it stood still for over half of the scan
-)
+# The quantile that gives a moving probe's power, though it stood still for over half of the scan.
+USUAL = 0.75
 STILL = 0.4  # of that power. On a measured strip of pipeline, the least was 0.64 of it
 
 
