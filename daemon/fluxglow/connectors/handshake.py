@@ -16,12 +16,13 @@ from fluxglow.domain.cause import Cause
 from fluxglow.domain.errors import BadViewError, RefusedError, RepeatedError, UnknownRecipeError
 from fluxglow.domain.events import PLC, Event, EventLog, TriggeredVerdict
 from fluxglow.domain.health import Fault
-from fluxglow.domain.process import ProcessFacts, facts_from, named_values
+from fluxglow.domain.process import ProcessFacts, facts_from, named_values, zoned_time
 from fluxglow.domain.result import Verdict, timestamp
 from fluxglow.domain.source import Request
 
 log = logging.getLogger(__name__)
 
+CLOCKS_AGREE = timedelta(minutes=5)  # half of the shortest usual development time
 SILENCE_S = 5  # after this long with no read, the PLC may have moved on without our knowing
 HALF_OPEN_S = 30  # a connection that is silent for this long may be that of a PLC which has since restarted
 MAX_WAITING_RESULTS = 64
@@ -73,9 +74,16 @@ class Asked:
 def plc_facts(
     lot: str, developed_at: str, others: str, developed_s: int, fault: str | None = None
 ) -> ProcessFacts | None:
-    """`developed_s` is from a timer, which holds even if the PLC's clock or the station's is wrong."""
+    """`developed_s` is from a timer, which holds even if the PLC's clock or the station's is wrong.
+
+    A timer that has stopped reads too little, so an earlier `developed_at` beside it is a fault.
+    """
     if developed_s:
-        developed_at = timestamp(datetime.now(UTC) - timedelta(seconds=developed_s))
+        timed = datetime.now(UTC) - timedelta(seconds=developed_s)
+        with suppress(ValueError):  # text that is no time says nothing against the timer
+            if datetime.fromisoformat(zoned_time(developed_at)) < timed - CLOCKS_AGREE:
+                fault = fault or "developed_at is earlier than the timer says; correct it, or leave it empty"
+        developed_at = timestamp(timed)
     given = [("lot", lot), ("developed_at", developed_at)]
     try:
         return facts_from([*given, *named_values(others)], fault)

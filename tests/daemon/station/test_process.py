@@ -196,6 +196,19 @@ def test_capture_gives_the_facts(station, plant, mfl_model, sound_scan):
     assert (result["verdict"], result["lot"], result["process"]) == ("pass", "17", {"penetrant_batch": "B7"})
 
 
+def test_a_timer_that_has_stopped_does_not_hide_an_old_developer(carousel):
+    daemon, plc = carousel(station={"recipe": "p.toml"})
+    (daemon.folder / "p.toml").write_text(f'part_number = "P"\n{PROCESS}')
+    daemon.start()
+    plc.write(PartFacts.DEVELOPED_S_HIGH, 0, 20 * 60)
+    for part, minutes in (("A", 22), ("B", 38 * 60)):
+        plc.write(PartFacts.DEVELOPED_AT, *to_registers(ago(minutes)))
+        plc.present(part)
+        plc.collect()
+    agreeing, stopped = daemon.await_results(2)
+    assert (agreeing.verdict, codes(stopped)) == ("pass", ["process_unreadable"])
+
+
 def test_the_plc_gives_the_facts_as_text_or_by_a_timer(carousel):
     daemon, plc = carousel(station={"recipe": "p.toml"})
     (daemon.folder / "p.toml").write_text(f'part_number = "P"\n{PROCESS}')

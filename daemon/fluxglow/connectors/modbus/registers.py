@@ -40,7 +40,7 @@ class PartFacts(IntEnum):
     OTHER_FACTS = 264
     """To 295: text such as `penetrant_batch=B7;developer=D2`."""
     DEVELOPED_S_HIGH = 296
-    """The high word of the seconds since developer was applied. If not 0, they replace 232 to 263."""
+    """The high word of the seconds since developer was applied. If not 0, leave 232 to 263 empty."""
     DEVELOPED_S_LOW = 297
     """Their low word."""
 
