@@ -194,9 +194,19 @@ def test_a_job_gives_its_events_and_its_result_in_both_models(line, node, sound_
         assert started == {"JobId": {"id": jobs[part].id}, "Error": 0}
     line.show(sound_scan)
     failed = jobs["J-2"]
-    heard = wait_for(lambda: len(found := node.events()) >= 20 and found, node.events)
+
+    def of_the_jobs():
+        """Events go out at the server's next tick, so those of an earlier part may still be heard."""
+        ids = {each.id for each in jobs.values()}
+        return [
+            (at, kind, job, result)
+            for at, kind, job, _, result in node.events()
+            if (job["id"] if job else result["resultMetaData"]["resultId"]) in ids
+        ]
+
+    heard = wait_for(lambda: len(found := of_the_jobs()) >= 20 and found, node.events)
     for source in ("ns=2;s=VisionSystem", "i=2253"):
-        kinds = [kind for at, kind, job, *_ in heard if at == source and job == {"id": failed.id}]
+        kinds = [kind for at, kind, job, _ in heard if at == source and job == {"id": failed.id}]
         assert kinds == [f"ns=3;i={number}" for number in (1013, 1025, 1023, 1024)]
     told = [result["resultMetaData"] for at, *_, result in heard if at.endswith("Management")]
     assert [(each["partId"], each["resultEvaluation"]) for each in told] == [("J-1", 1), ("J-2", 2)]
