@@ -5,7 +5,7 @@ import numpy as np
 
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.scene import Polygon
-from fluxglow.methods.fpi.silhouette import silhouette_of, small_picture, step_for
+from fluxglow.methods.fpi.silhouette import border_of, silhouette_of, small_picture, step_for
 
 # Points of the small picture by which a side may depart from the edge. Less gives too many corners.
 SLACK = 1.2
@@ -22,8 +22,7 @@ def offered_outline(pixels: Pixels) -> list[Polygon]:
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(THINNEST * max(small.shape)) | 1,) * 2)
     opened = cv2.morphologyEx(cv2.blur(small, (3, 3)), cv2.MORPH_OPEN, disc)
     lighter = silhouette_of(opened, None, part_is_lighter=True).cover > 0.5
-    border = np.concatenate([lighter[0], lighter[-1], lighter[:, 0], lighter[:, -1]])
-    body = (lighter != (border.mean() > 0.5)).view(np.uint8)
+    body = (lighter != (border_of(lighter).mean() > 0.5)).view(np.uint8)
     areas = cv2.connectedComponents(body)[1]
     body &= areas == areas.flat[cv2.distanceTransform(body, cv2.DIST_L2, 3).argmax()]
     rings, tree = cv2.findContours(body, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)

@@ -132,6 +132,17 @@ def test_no_frame_passes_under_a_cast_that_gives_cracks_the_colour_of_lint(pipel
         assert any("white balance" in reason for reason in finding.reasons)
 
 
+@pytest.mark.parametrize("place", [(0.55, 0.5), (0.2, 0.8)])
+def test_no_frame_passes_with_a_glare_of_white_light(pipeline, frames, place):
+    y, x = np.mgrid[0:1:384j, 0:1:512j]
+    bell = np.exp(-40 * ((x - place[0]) ** 2 + (y - place[1]) ** 2))[..., None]
+    for frame in frames:
+        finding = pipeline.inspect_frame(
+            Frame(like(frame.pixels, frame.pixels + 5 * frame.pixels.mean() * bell))
+        )
+        assert "frame_lighting" in [cause.code for cause in finding.causes]
+
+
 def test_a_plain_crack_is_listed_in_a_frame_that_is_too_dim_to_be_trusted(pipeline, good):
     finding = pipeline.inspect_frame(Frame(with_stroke(good, 100, 40_000).pixels // 3))
     assert finding.verdict == "review"

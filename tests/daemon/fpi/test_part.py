@@ -140,6 +140,12 @@ def test_an_empty_fixture_shows_no_part(pipeline):
     assert [cause.code for cause in pipeline.inspect_frame(Frame(empty)).causes] == ["no_part"]
 
 
+def test_a_blade_under_a_light_veil_is_held(pipeline):
+    blade = photograph()
+    (cause,) = pipeline.inspect_frame(Frame(blade + np.uint16(blade.mean() / 3))).causes
+    assert cause.parameters["measure"] == "veil"
+
+
 def test_a_zoomed_picture_has_no_scale(pipeline):
     zoom = cv2.getRotationMatrix2D((MIDDLE.real, MIDDLE.imag), 0, 1.07)
     seen = pipeline.examiner.examine(Frame(cv2.warpAffine(photograph(), zoom, SIZE)))

@@ -16,6 +16,7 @@ from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.fpi.envelope import learn_views
 from fluxglow_training.fpi.shapes import learn_viewpoints
+from fluxglow_training.fpi.survey import survey
 from fluxglow_training.fpi.table import region_table
 from fluxglow_training.simulate.fpi_parts import DESIGNS, render_part
 
@@ -111,6 +112,61 @@ def test_parts_that_are_all_different_have_no_shape(tmp_path):
     assert [each.template for each in viewpoints] == [None]
 
 
+def on_carousel(seed, narrowing=None, design="blade"):
+    """Seen aslant, so that its tilt changes its length, and with its neighbours reaching into the frame."""
+    rng, pixels = np.random.default_rng([seed, 1]), photograph(design, seed, (0, 0, 0)).pixels
+    across, down = 0.7 * (narrowing or rng.uniform(0.95, 1.05)), 0.8
+
+    def placed(x):
+        matrix = np.array([[across, 0, x - across * SIZE[0] / 2], [0, down, (1 - down) * SIZE[1] / 2]])
+        return cv2.warpAffine(pixels, matrix, SIZE, borderMode=cv2.BORDER_REPLICATE)
+
+    frame = placed(SIZE[0] / 2)
+    frame[:, :70], frame[:, -70:] = (
+        placed(rng.uniform(-110, -60))[:, :70],
+        placed(rng.uniform(480, 530))[:, -70:],
+    )
+    return frame
+
+
+@pytest.fixture(scope="module")
+def carousel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("carousel")
+    for seed in range(12):
+        cv2.imwrite(str(folder / f"{seed}.png"), on_carousel(seed)[..., ::-1])
+    sound = np.zeros(SIZE[::-1], bool)
+    return learnt([FpiSample(folder / f"{seed}.png", str(seed), lambda _: sound) for seed in range(12)])
+
+
+def test_a_tilting_part_between_its_neighbours_has_one_outline(carousel):
+    views, table = carousel
+    (viewpoint,) = table.viewpoints
+    assert viewpoint.template.shape.channel == 2  # blue, which the glow at its edges lacks
+    short, long = (views.sight(on_carousel(20, narrowing), 1).part for narrowing in (0.96, 1.04))
+    (across, _, _), (_, down, _) = long.placing.after(short.placing.inverse).matrix
+    assert (across, down) == pytest.approx((1.04 / 0.96, 1), abs=0.015)
+    assert max(short.mismatch, long.mismatch) < 0.005
+
+
+def test_neither_another_part_nor_a_much_shorter_one_is_taken_for_a_tilt(carousel):
+    views, _ = carousel
+    assert views.sight(on_carousel(20, design="disc"), 1).identity_fault.code == "wrong_part"
+    assert views.sight(short := on_carousel(20, 0.84), 1).identity_fault or fault_of(views, short)
+
+
+def test_a_part_that_never_tilts_is_allowed_no_strain(plate_views):
+    assert plate_views.sight(plate(20), 1).part.template.shape.strain == 0
+
+
+def test_a_lamp_that_is_brightest_about_the_part_adds_no_surface_to_it(tmp_path):
+    lamp = np.cos(np.linspace(-1.3, 1.3, SIZE[1]))[:, None, None]
+    samples = [
+        sample(tmp_path, "blade", seed, change=lambda pixels: (pixels * lamp).astype(np.uint16))
+        for seed in range(8)
+    ]
+    assert survey(learnt(samples)[1], 0, 1).unoutlined < 0.01
+
+
 def plate(seed, bore=20, centre=(130, 140), end=360):
     """With a bore, on a dark table. Its right-hand end curves away from the lamp."""
     rng, part = np.random.default_rng(seed), np.zeros(SIZE[::-1], np.uint8)
@@ -143,6 +199,14 @@ def plate_views(tmp_path_factory):
 )
 def test_a_dim_end_and_the_size_and_place_of_a_bore_are_checked(plate_views, change, code):
     assert fault_of(plate_views, plate(20, **change)) == code
+
+
+def test_a_dim_end_is_surface_though_the_outline_leaves_it_out(tmp_path):
+    lamp, sound = np.cos(np.linspace(-0.7, 0.7, SIZE[1]))[:, None], np.zeros(SIZE[::-1], bool)
+    for seed in range(6):
+        cv2.imwrite(str(tmp_path / f"{seed}.png"), (plate(seed) * lamp).astype(np.uint8))
+    table = learnt([FpiSample(tmp_path / f"{seed}.png", str(seed), lambda _: sound) for seed in range(6)])[1]
+    assert survey(table, 0, 1).unoutlined == pytest.approx(75 / 310, abs=0.05)  # of its length
 
 
 def gear(degrees, keyway=True):

@@ -13,7 +13,7 @@ from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi.identity import BETTER_FIT
 from fluxglow.methods.fpi.part import near_to
 from fluxglow.methods.fpi.regions import grey_of
-from fluxglow.methods.fpi.registration import Fit, Registration, differing_area
+from fluxglow.methods.fpi.registration import MOST_STRAIN, Fit, Registration, differing_area
 from fluxglow.methods.fpi.segmenter import LEVELS, point_features, segmented
 from fluxglow.methods.fpi.settings import Segmenter
 from fluxglow.methods.fpi.silhouette import Plane, Silhouette
@@ -60,7 +60,7 @@ def _taught(examples: list[tuple[Pixels, Plane]], black: float) -> Segmenter:
 
 class _Finder:
     def __init__(self, mask: Plane) -> None:
-        self.mask, self._registration = mask, Registration(mask)
+        self.mask, self._registration = mask, Registration(mask, MOST_STRAIN)
         self._near = near_to((mask > 0.5).view(np.uint8))
 
     def _tried(self, cover: Plane, degrees: tuple[float, float]) -> tuple[float, Fit]:

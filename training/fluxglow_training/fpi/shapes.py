@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 
 import cv2
 import numpy as np
@@ -14,9 +15,17 @@ from fluxglow.methods.fpi.candidates import find_regions
 from fluxglow.methods.fpi.identity import BETTER_FIT, CLOSE_FIT
 from fluxglow.methods.fpi.part import PLAIN_RISE, PartTemplate, PlacedPart, near_to
 from fluxglow.methods.fpi.regions import Ints, grey_of
-from fluxglow.methods.fpi.registration import Fit, Motion, Registration, differing_area
+from fluxglow.methods.fpi.registration import MOST_STRAIN, Fit, Motion, Registration, differing_area
 from fluxglow.methods.fpi.settings import Channel, Masked, PartShape, Search
-from fluxglow.methods.fpi.silhouette import Plane, Silhouette, silhouette_of, small_picture, step_for
+from fluxglow.methods.fpi.silhouette import (
+    Plane,
+    Silhouette,
+    border_of,
+    silhouette_of,
+    small_picture,
+    step_for,
+)
+from fluxglow.methods.fpi.strokes import Points
 from fluxglow_training.datasets.part_masks import FILLS_FRAME, read_part_mask
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.fpi.masked import USUAL_TURN, learn_outlines
@@ -36,6 +45,8 @@ SAME_SHAPE = 0.04  # the share of a part's area in which two images of it may di
 MOST_STRAYS = 0.15  # with more images that fit no shape, the parts are not repeatable
 TURN_MARGIN = 0.5  # the range of angles in training is widened each way by this share of itself
 LEAST_TURN = 3.0  # and by at least so many degrees
+STRAIN_MARGIN = 1.5  # times the 90th percentile in training, which is 2.5 deviations of a normal tilt
+LEAST_STRAIN = 0.007  # glowing edges alone read as up to 0.006 on simulated blades that do not tilt
 ANY_ANGLE = 120  # a part that turned through more degrees may lie at any angle
 MOST_MASKS = 12  # that are read in one view
 GLOWING_SPECIMENS, GLOWING_SHARE = 3, 0.2  # with fewer, a glow is one part's own mark
@@ -85,6 +96,17 @@ def _haze(seen: Silhouette) -> float:
     return float(undecided / fewer) if fewer and seen.contrast > LEAST_CONTRAST else np.inf
 
 
+def _unsteadiness(seen: list[Silhouette]) -> float:
+    """How much two silhouettes differ. Some pairs may be of two shapes, so the closer ones tell."""
+    covers = [each.without_neighbours().cover for each in seen if np.isfinite(_haze(each))]
+    misfits = [
+        Registration(one, MOST_STRAIN).fit(other, USUAL_TURN).misfit
+        for one, other in combinations(covers, 2)
+        if one.shape == other.shape
+    ]
+    return float(np.quantile(misfits, 0.25)) if misfits else np.inf
+
+
 def _lighting(looks: list[_Look]) -> _Lighting | None:
     """None if the part fills the frame, or cannot be told from its surround."""
     channels: list[Channel] = [None, 0, 1, 2] if all(look.small.ndim == 3 for look in looks) else [None]
@@ -92,14 +114,14 @@ def _lighting(looks: list[_Look]) -> _Lighting | None:
         each: [silhouette_of(look.small, each, part_is_lighter=True) for look in looks] for each in channels
     }
     haze = {channel: float(np.median([_haze(each) for each in own])) for channel, own in seen.items()}
-    channel = min(channels, key=haze.__getitem__)
-    if haze[channel] > MOST_HAZE:
+    if not (clean := [channel for channel in channels if haze[channel] <= MOST_HAZE]):
         return None
+    # Penetrant glows past the edge, and elsewhere on each part, so its colour gives the worse outline.
+    channel = min(clean, key=lambda channel: _unsteadiness(seen[channel])) if clean[1:] else clean[0]
     covers = [each.cover for each in seen[channel]]
     # Cracks lie on the part, though one that is wide may itself look like the surround.
     under = [cv2.blur(cover, (15, 15))[tuple(look.cracks)] for cover, look in zip(covers, looks, strict=True)]
-    borders = [np.concatenate([cover[0], cover[-1], cover[:, 0], cover[:, -1]]) for cover in covers]
-    border = float(np.mean(np.concatenate(borders)))
+    border = float(np.mean(np.concatenate([border_of(cover) for cover in covers])))
     plain = abs(border - 0.5) > 0.4 or not sum(map(len, under))
     lighter = border < 0.5 if plain else bool(np.mean(np.concatenate(under)) > 0.5)
 
@@ -119,7 +141,7 @@ def _difference(template: Plane, cover: Plane, motion: Motion) -> float:
 
 def _fits(template: Plane, covers: dict[int, Plane]) -> dict[int, Fit]:
     """Those of `covers` that show the template. A symmetrical part is given the least angle that fits."""
-    registration, fits = Registration(template), {}
+    registration, fits = Registration(template, MOST_STRAIN), {}
     for index, cover in covers.items():
         fit = registration.fit(cover, USUAL_TURN)
         if (difference := _difference(template, cover, fit.motion)) > CLOSE_FIT:
@@ -142,13 +164,17 @@ def _mean_cover(covers: dict[int, Plane], motions: dict[int, Motion], least: flo
     return np.asarray(on / np.maximum(shown, 1), np.float32)
 
 
+def _middle(points: Points) -> complex:
+    return complex(np.median(points.real), np.median(points.imag))
+
+
 def _usual_place(cover: Plane, fits: dict[int, Fit]) -> Motion:
-    centre = np.array([Registration(cover).centre])
+    centre = np.array([Registration(cover, 0).centre])
     angles = [fit.motion.degrees for fit in fits.values()]
     places = np.array([fit.motion(centre)[0] for fit in fits.values()])
-    usual = complex(np.median(places.real), np.median(places.imag))
+    strain = Motion(strain=_middle(np.array([fit.motion.squeeze for fit in fits.values()])))
     turn = Motion.about(centre[0], float(np.median(angles)) if np.ptp(angles) < ANY_ANGLE else 0)
-    return Motion(1, usual - centre[0]).after(turn)
+    return Motion(1, _middle(places) - centre[0]).after(turn).after(strain.around(centre[0]))
 
 
 def _groups(covers: dict[int, Plane]) -> list[tuple[Plane, dict[int, Fit]]]:
@@ -177,11 +203,17 @@ def _degrees(angles: list[float], cover: Plane) -> tuple[float, float]:
     kept = [angle for angle in angles if abs(angle - middle) <= 3 * reach]
     # A loose part with a symmetry was given the least angle that fits, which hides how far it turns.
     if np.ptp(kept) > ANY_ANGLE or (
-        np.ptp(kept) > np.ptp(USUAL_TURN) and Registration(cover).fit(cover).slack
+        np.ptp(kept) > np.ptp(USUAL_TURN) and Registration(cover, 0).fit(cover).slack
     ):
         return -180, 180
     margin = max(LEAST_TURN, TURN_MARGIN * float(np.ptp(kept)))
     return min(kept) - margin, max(kept) + margin
+
+
+def _strain(motions: list[Motion]) -> float:
+    """What the station may allow for. For a part that never tilts it would only blunt the checks."""
+    usual = float(np.quantile([abs(motion.squeeze) for motion in motions], 0.9))
+    return min(MOST_STRAIN, STRAIN_MARGIN * usual) if usual > LEAST_STRAIN else 0.0
 
 
 def _lit(search: Search, item: tuple[FpiSample, PlacedPart]) -> Plane:
@@ -232,8 +264,10 @@ def _template(
         least_contrast=min(seen.contrast for _, seen, _ in shown) / FAINTER,
         degrees=degrees,
         wander_px=step * max(float(np.abs(motion(points) - points).max()) for motion in usual),
+        strain=_strain(usual),
         picture=PartShape.picture_of(cover, blank, lit),
         masked=masked,
+        without_neighbours=not masked,
     )
     bare = PartTemplate(shape)
     glow = _usual_glow(search, [(look.sample, PlacedPart(bare, seen, fit)) for look, seen, fit in shown])
@@ -295,7 +329,10 @@ def _shapes_in(samples: list[FpiSample], search: Search) -> list[Viewpoint]:
     shapes = []
     for size in dict.fromkeys(look.size for look in looks):
         own = [look for look in looks if look.size == size]
-        seen = [silhouette_of(look.small, lighting.channel, part_is_lighter=lighting.lighter) for look in own]
+        seen = [
+            silhouette_of(look.small, lighting.channel, part_is_lighter=lighting.lighter).without_neighbours()
+            for look in own
+        ]
         groups = _groups({index: each.cover for index, each in enumerate(seen)})
         specimens = [len({own[index].sample.specimen for index in fits}) for _, fits in groups]
         if min(specimens, default=0) < LEAST_SPECIMENS:

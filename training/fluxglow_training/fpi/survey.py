@@ -16,7 +16,7 @@ from fluxglow.methods.fpi.part import EDGE_BAND, USUAL_GLOW, PartTemplate, Place
 from fluxglow.methods.fpi.regions import CLIPPED, Flags, Floats, full_scale, grey_of
 from fluxglow.methods.fpi.registration import Motion, enlarging
 from fluxglow.methods.fpi.sampling import values_at
-from fluxglow.methods.fpi.silhouette import Plane, small_picture, step_for
+from fluxglow.methods.fpi.silhouette import Plane, small_picture, step_for, surround_level
 from fluxglow.methods.fpi.usual_light import tile_light
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.table import FrameFacts, RegionTable
@@ -63,10 +63,7 @@ class _Seen:
 
 def placing(part: PlacedPart | None) -> Motion:
     """From the usual place to the frame, in pixels."""
-    if not part:
-        return Motion()
-    (across, down, x), (_, _, y) = part.pose.matrix
-    return Motion(complex(across, -down), complex(x, y))
+    return part.placing if part else Motion()
 
 
 def _in_cells(plane: Plane, side: int) -> Plane:
@@ -155,7 +152,10 @@ def _dim_ends(light: Plane, body: Flags) -> Flags:
     distance = distance_transform_edt(~body)
     if not (ring := (distance > 1.5) & (distance <= RING)).any():
         return np.zeros_like(body)
-    (darker, lighter), unlike = np.quantile(light[ring], [0.5, 0.3]), np.log(UNLIKE_SURROUND)
+    unlike = np.log(UNLIKE_SURROUND)
+    # A lamp is brightest about the part, which must not make the surround there look like a piece of it.
+    light = light - surround_level(light, body.astype(np.float32), unlike / 4)[0]
+    darker, lighter = np.quantile(light[ring], [0.5, 0.3])
     apart = ~body & ((light > lighter + unlike) | (light < darker - unlike))
     solid = cv2.morphologyEx(apart.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     labels = cv2.connectedComponents(solid)[1]

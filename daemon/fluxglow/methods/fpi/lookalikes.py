@@ -42,7 +42,7 @@ def misfits(pixels: Pixels, view: int, views: Mapping[K, View], own: Sequence[K]
     seen: dict[object, Silhouette] = {}
     unlike = {}
     for key, shape in shapes.items():
-        way = key if shape.masked else (shape.step, shape.channel, shape.lighter)
+        way = key if shape.masked else (shape.step, shape.channel, shape.lighter, shape.without_neighbours)
         silhouette = seen.get(way) or look_at(pixels, shape)
         seen |= {} if shape.masked else {way: silhouette}
         unlike[key] = _unlike_area(shape, silhouette)

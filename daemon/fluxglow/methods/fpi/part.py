@@ -17,7 +17,7 @@ from fluxglow.methods.fpi.registration import Fit, Motion, Registration, enlargi
 from fluxglow.methods.fpi.sampling import values_at
 from fluxglow.methods.fpi.segmenter import segmented
 from fluxglow.methods.fpi.settings import PartShape
-from fluxglow.methods.fpi.silhouette import Plane, Silhouette, silhouette_of, small_picture
+from fluxglow.methods.fpi.silhouette import Plane, Silhouette, border_of, silhouette_of, small_picture
 from fluxglow.methods.fpi.strokes import Points
 
 Mask = NDArray[np.uint8]
@@ -70,7 +70,8 @@ def look_at(pixels: Pixels, shape: PartShape) -> Silhouette:
     small = small_picture(pixels, shape.step)
     if shape.masked:
         return segmented(small, shape.masked.segmenter)
-    return silhouette_of(small, shape.channel, part_is_lighter=shape.lighter)
+    seen = silhouette_of(small, shape.channel, part_is_lighter=shape.lighter)
+    return seen.without_neighbours() if shape.without_neighbours else seen
 
 
 def _thickness(mask: Mask) -> float:
@@ -148,7 +149,7 @@ def _dim_areas(cover: Plane, lit: Plane) -> Mask:
     count, labels = cv2.connectedComponents(cv2.morphologyEx(dim, cv2.MORPH_OPEN, disc))
     kept = np.bincount(labels.ravel(), minlength=count) >= LEAST_DIM * cover.sum()
     kept &= np.isin(np.arange(count), labels[cv2.dilate(_mask(cover >= CERTAIN), disc) > 0])
-    kept[np.concatenate([[0], labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = False
+    kept[np.append(border_of(labels), 0)] = False
     return _mask(kept[labels])
 
 
@@ -160,10 +161,10 @@ class PartTemplate:
         self.cover, self.glow, lit = shape.maps()
         if shape.masked:
             self.body = _mask(unpacked(shape.masked.body) > 0)
-            self.registration = Registration(self.cover * near_to(self.body, OVERHANG))
+            self.registration = Registration(self.cover * near_to(self.body, OVERHANG), shape.strain)
         else:
             self.body = _mask(self.cover >= 0.5) & (1 - self._flooded_holes())
-            self.registration = Registration(self.cover)
+            self.registration = Registration(self.cover, shape.strain)
         self.near = near_to(self.body) if shape.masked else None
         self.area = int(self.body.sum())
         self.surely_part = _erode(_mask(self.cover >= CERTAIN) & self.body)
@@ -218,14 +219,18 @@ class PlacedPart:
     def _to_frame(self) -> Motion:
         return enlarging(self.template.shape.step).after(self.fit.motion)
 
+    @property
+    def placing(self) -> Motion:
+        """From the usual place to this frame, in pixels."""
+        return self._to_frame.after(enlarging(self.template.shape.step).inverse)
+
     @cached_property
     def pose(self) -> Pose:
         shape = self.template.shape
-        matrix = self._to_frame.after(enlarging(shape.step).inverse).matrix
         varying = self.template.varying > 0
         variant = Variant(self._cover.astype(np.float16), varying) if varying.any() else None
         error = (1.5 + self.fit.slack) * shape.step
-        return Pose(matrix, error, shape.wander_px, self.template.index, variant)
+        return Pose(self.placing.matrix, error, shape.wander_px, self.template.index, variant)
 
     @property
     def outline(self) -> list[Polygon]:

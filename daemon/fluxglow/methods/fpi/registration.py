@@ -21,6 +21,7 @@ SETTLED = 0.02  # points; a smaller move ends the rounds
 OUTLIER = 0.25  # a difference in cover beyond this counts less and less, as at a chip or a glowing edge
 NEAR_EDGE = 0.46  # from half cover
 MOST_ZOOM = 1.25
+MOST_STRAIN = 0.04  # what a tilt of 5 degrees does to a face that is seen from 45
 RIVAL = 1.15  # an angle whose misfit is within this factor of the best may be the true one
 # So may one that leaves up to RIVAL_AREA times as many points wrong, and FEW_POINTS more.
 RIVAL_AREA, FEW_POINTS = 2, 4
@@ -30,25 +31,42 @@ MOST_DIPS = 48  # angles that are settled and compared: one for each tooth of a 
 
 @dataclass(frozen=True)
 class Motion:
-    """Takes the point `z` to `turn * z + shift`."""
+    """Takes the point `z` to `turn * z + shift + strain * conj(z)`, which can be any affine map.
+
+    A strain of 0.01 lengthens one direction by 1% and shortens the one across it by as much, as a tilt does.
+    """
 
     turn: complex = 1
     shift: complex = 0
+    strain: complex = 0
 
     @classmethod
     def about(cls, centre: complex, degrees: float) -> "Motion":
-        turn = complex(np.exp(1j * np.radians(degrees)))
-        return cls(turn, centre * (1 - turn))
+        return cls(complex(np.exp(1j * np.radians(degrees)))).around(centre)
+
+    def around(self, centre: complex) -> "Motion":
+        """The same, with `centre` for its origin."""
+        return Motion(1, centre).after(self).after(Motion(1, -centre))
 
     def __call__(self, points: Points) -> Points:
-        return self.turn * points + self.shift
+        return self.turn * points + self.shift + self.strain * points.conj()
 
     def after(self, first: "Motion") -> "Motion":
-        return Motion(self.turn * first.turn, self.turn * first.shift + self.shift)
+        return Motion(
+            self.turn * first.turn + self.strain * first.strain.conjugate(),
+            self.turn * first.shift + self.strain * first.shift.conjugate() + self.shift,
+            self.turn * first.strain + self.strain * first.turn.conjugate(),
+        )
 
     @property
     def inverse(self) -> "Motion":
-        return Motion(1 / self.turn, -self.shift / self.turn)
+        area = abs(self.turn) ** 2 - abs(self.strain) ** 2
+        return Motion(self.turn.conjugate() / area, 0, -self.strain / area).after(Motion(1, -self.shift))
+
+    @property
+    def squeeze(self) -> complex:
+        """Its strain before it is turned and scaled."""
+        return self.strain / self.turn
 
     @property
     def degrees(self) -> float:
@@ -56,8 +74,8 @@ class Motion:
 
     @property
     def matrix(self) -> NDArray[np.float64]:
-        turn, shift = complex(self.turn), complex(self.shift)
-        return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+        columns = np.array([self.turn + self.strain, 1j * (self.turn - self.strain), self.shift])
+        return np.array([columns.real, columns.imag])
 
     def pull(self, plane: NDArray[np.generic], shape: tuple[int, ...], beyond: float = 0) -> Plane:
         """A picture of `shape` whose point `z` is `plane` at `self(z)`."""
@@ -111,8 +129,8 @@ class _Edges:
         self.cover, self._centre = soft[y, x], centre
         self.radius = float(np.abs(self.points - centre).max()) + 1
         slope = across[y, x] + 1j * down[y, x]
-        lever = slope * (self.points - centre).conj() / self.radius
-        self._slopes = np.column_stack([slope.real, slope.imag, lever.real, lever.imag])
+        arm = (self.points - centre) / self.radius
+        self._slopes = np.column_stack([slope, slope * arm.conj(), slope * arm]).astype(complex).view(float)
 
     def misfits(self, seen: Plane, places: Points) -> Floats:
         """For each row of `places`. A point beyond the frame counts as half wrong."""
@@ -120,19 +138,24 @@ class _Edges:
             np.nan_to_num((values_at(seen, places, np.nan) - self.cover) ** 2, nan=0.1).mean(axis=1)
         )
 
-    def settle(self, seen: Plane, motion: Motion) -> Motion:
-        """Gauss-Newton steps on the shift, the angle and the scale."""
+    def settle(self, seen: Plane, motion: Motion, most_strain: float = 0) -> Motion:
+        """Gauss-Newton steps on the shift, the angle, the scale and, if any is allowed, the strain."""
+        slopes = self._slopes if most_strain else self._slopes[:, :4]
         for _ in range(ROUNDS):
             found = values_at(seen, motion(self.points), np.nan)
             errors, near_edge = found - self.cover, np.abs(found - 0.5) < NEAR_EDGE
             # Where a piece is missing there is no edge to be drawn to.
-            weighted = self._slopes.T * np.where(near_edge, 1 / (1 + (errors / OUTLIER) ** 2), 0)
-            normal = weighted @ self._slopes
+            weighted = slopes.T * np.where(near_edge, 1 / (1 + (errors / OUTLIER) ** 2), 0)
+            normal = weighted @ slopes
             # The damping keeps a round part from spinning, and a straight edge from sliding.
-            normal += np.eye(4) * (2e-3 * np.trace(normal) + 1e-9)
-            move = np.linalg.solve(normal, weighted @ np.nan_to_num(errors))
-            grow = complex(*move[2:]) / self.radius
-            moved = motion.after(Motion(1 + grow, complex(*move[:2]) - grow * self._centre).inverse)
+            normal += np.eye(len(normal)) * (2e-3 * np.trace(normal) + 1e-9)
+            move = np.zeros(6)
+            move[: len(normal)] = np.linalg.solve(normal, weighted @ np.nan_to_num(errors))
+            shift, grow, strain = (move.view(complex) / (1, self.radius, self.radius)).tolist()
+            moved = motion.after(Motion(1 + grow, shift, strain).around(self._centre).inverse)
+            if (excess := abs(moved.squeeze) - most_strain) > 0:
+                eased = Motion(strain=-excess * moved.squeeze / abs(moved.squeeze))
+                moved = moved.after(eased.around(self._centre))
             if not 1 / MOST_ZOOM < abs(moved.turn) < MOST_ZOOM:
                 break
             motion = moved
@@ -151,8 +174,8 @@ class Fit:
 class Registration:
     """Finds a template's `cover` in other pictures of its size."""
 
-    def __init__(self, cover: Plane) -> None:
-        self._cover = cover
+    def __init__(self, cover: Plane, most_strain: float) -> None:
+        self._cover, self._most_strain = cover, most_strain
         y, x = np.nonzero(cover >= cover.max() / 2)
         self.centre = complex(x.mean(), y.mean())
 
@@ -205,4 +228,8 @@ class Registration:
         """Where the template lies in `cover`, if it is turned by an angle within `degrees`."""
         (rough, fine), (soft, sharp) = self._edges, (_blurred(cover, blur) for blur in BLURS)
         motion = fine.settle(sharp, rough.settle(soft, self._roughly(soft, *degrees)))
-        return self._spun(cover, sharp, motion, *degrees)
+        rigid = self._spun(cover, sharp, motion, *degrees)
+        if not (most := self._most_strain):
+            return rigid
+        motion = fine.settle(sharp, rough.settle(soft, rigid.motion, most), most)
+        return Fit(motion, float(fine.misfits(sharp, motion(fine.points)[None])[0]), rigid.slack)

@@ -176,10 +176,12 @@ class PartShape(Strict):
     least_contrast: float  # with less, there is no part
     degrees: tuple[float, float]  # the angles at which it may lie
     wander_px: float
+    strain: float = Field(0, ge=0, le=0.1)  # the most by which a tilt may lengthen it one way
     # A PNG in base64 of three maps, one above another: how often each point was on the part, how often it
     # glowed, and how often it was plainly lighter than the surround.
     picture: str
     masked: Masked | None = None
+    without_neighbours: bool = False  # other parts that reach into the frame are left out of its silhouette
 
     @staticmethod
     def picture_of(*maps: NDArray[np.float32]) -> str:

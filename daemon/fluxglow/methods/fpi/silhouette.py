@@ -1,7 +1,8 @@
 """Telling a part from its surround, in a small picture and however it is lit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
@@ -33,16 +34,25 @@ class Silhouette:
     def rise(self) -> Plane:
         """By how many of the surround's deviations each point is lighter than it. It shows dim areas."""
         light = np.asarray(cv2.blur(self.light, (3, 3)), np.float32)
-        values, terms = _sampled(light)
-        kept = surround = _sampled(self.cover)[0] < 0.5
-        if surround.sum() <= terms.shape[1]:
-            return np.full_like(light, np.nan)
-        for _ in range(SURROUND_ROUNDS):
-            lighting = np.linalg.lstsq(terms[kept], values[kept])[0]
-            rise = values - terms @ lighting
-            deviation = max(EVEN * self.contrast, 1.4826 * float(np.median(np.abs(rise[kept]))))
-            kept = surround & (np.abs(rise) <= SURROUND_DEVIATIONS * deviation)
-        return (light - _surface(lighting, light.shape)) / np.float32(deviation)
+        level, deviation = surround_level(light, self.cover, EVEN * self.contrast)
+        return (light - level) / np.float32(deviation)
+
+    def without_neighbours(self) -> "Silhouette":
+        """If the largest thing lies whole in the frame, what the frame's edge cuts is another part."""
+        solid = (self.cover >= 0.5).view(np.uint8)
+        if not border_of(solid).any():
+            return self
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(solid)
+        cut, largest = np.setdiff1d(border_of(labels), 0), 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
+        if largest in cut:
+            return self
+        others = np.isin(labels, cut)
+        soft_edges = cv2.dilate(others.view(np.uint8), np.ones((3, 3), np.uint8)) > solid
+        return replace(self, cover=self.cover * ~(others | soft_edges))
+
+
+def border_of(plane: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([plane[0], plane[-1], plane[:, 0], plane[:, -1]])
 
 
 def step_for(shape: tuple[int, ...]) -> int:
@@ -78,6 +88,20 @@ def _surface(lighting: Floats, shape: tuple[int, ...]) -> Plane:
     surface += level + across * (x + xx * across)
     surface += (down * (y + yy * down))[:, None]
     return surface
+
+
+def surround_level(light: Plane, cover: Plane, least_deviation: float) -> tuple[Plane, float]:
+    """The lamp's smooth pattern on what the part does not `cover`, and the deviation from it. NaN if none."""
+    values, terms = _sampled(light)
+    kept = surround = _sampled(cover)[0] < 0.5
+    if surround.sum() <= terms.shape[1]:
+        return np.full_like(light, np.nan), least_deviation
+    for _ in range(SURROUND_ROUNDS):
+        lighting = np.linalg.lstsq(terms[kept], values[kept])[0]
+        rise = values - terms @ lighting
+        deviation = max(least_deviation, 1.4826 * float(np.median(np.abs(rise[kept]))))
+        kept = surround & (np.abs(rise) <= SURROUND_DEVIATIONS * deviation)
+    return _surface(lighting, light.shape), deviation
 
 
 def _split(values: Floats) -> Floats:

@@ -26,6 +26,7 @@ OCTAVES = (0.031, 0.124)  # cycles a pixel at which the coarse and the fine band
 NOISE_BAND = 0.4  # above this, a lens passes nothing and the spectrum is the sensor's noise
 DIRECTIONS, DIRECTION_SHARPNESS = 4, 16
 LIGHTING_TILES = 4
+WHITE_TILES = 8  # each way, in which white light is sought
 POOL = 24  # pixels across
 BLOT = 12  # pixels across the smallest blot
 BLOT_SURROUND = 200  # pixels across the background that a blot must stand out from
@@ -52,6 +53,7 @@ class Check:
 
 _OTHER = "is unlike the parts that the model was trained on"
 _COLOUR = "has another colour than the training images; check the lamp, filter and white balance"
+_WHITE = "has white light in it; darken the booth, and clean the lens"
 _STREAKED = "is shaken, or its texture runs another way than in training"
 _SHADE = "is partly dark; check the lamp, and that nothing blocks the view"
 _SOFT = "is defocused or shaken"
@@ -96,6 +98,9 @@ CHECKS = {
     # The mean colour varies with the film that washing leaves, but the dye's own does not. Under a cast that
     # only this shows, cracks have the colour of lint.
     "mark_colour": Check(cause=_LIGHT, low=_COLOUR, high=_COLOUR, slack=1.07, floor=0.01),
+    # Good frames of the simulated sets vary by 7% in the first, and a glare adds a quarter or more.
+    "glare": Check(cause=_LIGHT, high=_WHITE, slack=1.12, floor=0.01),
+    "veil": Check(cause=_LIGHT, high=_WHITE, slack=1.15, floor=0.15),
     "shadow": Check(
         cause=_LIGHT,
         low="is partly hidden, by a shadow, a glare or something in the way",
@@ -204,6 +209,21 @@ def _mark_colour(pixels: Pixels, x: Ints, y: Ints) -> float:
     return float(np.quantile(added[:, 1] / added.sum(axis=1), GREENER_MARKS))
 
 
+def _white_light(colours: Pixels) -> dict[str, float]:
+    """In the whitest tile and the least white. Neither the lamp's violet nor the dye's green is white.
+
+    A tile's weakest colour is set against its strongest, and the frame's level keeps a black tile near 0.
+    """
+    if colours.ndim == 2:
+        return {"glare": 0.0, "veil": 0.0}
+    rows, columns = np.array(colours.shape[:2]) // WHITE_TILES
+    tiled = colours[: rows * WHITE_TILES, : columns * WHITE_TILES]
+    tiles = np.median(tiled.reshape(WHITE_TILES, rows, WHITE_TILES, columns, 3), axis=(1, 3))
+    weakest, strongest = tiles.min(axis=2), tiles.max(axis=2)
+    white = weakest / (strongest + strongest.mean() + 1)
+    return {"glare": float(white.max()), "veil": float(white.min())}
+
+
 @cache
 def _bands() -> Floats:
     """Weights that average a spectrum, less its noise: by octave, coarsest first, and by direction."""
@@ -284,19 +304,22 @@ def measure_frame(
     small = grey[::step, ::step].astype(np.float32) / np.float32(full_scale(grey))
     surface, places = small if judged is None else _only(small, judged), _spread(grey.shape, step, judged)
     colour, (x, y) = np.ones(3), _strongest_marks(small, step, judged)
+    # A clean face has few marks, but the dye shows at its edges and holes too.
+    dyed = (x, y) if judged is None else _strongest_marks(small, step, None)
     if pixels.ndim == 3:
         counted = None if judged is None else judged[::3, ::3].astype(np.uint8)
         colour = np.array(cv2.mean(pixels[:: 3 * step, :: 3 * step], counted)[:3]) + 1e-6
     return (
         {"blank_lines": _blank_lines(small, judged)}
         | _lighting(surface)
+        | _white_light(pixels[:: 3 * step, :: 3 * step])
         | _grain(grey, places)
         | _streaks(grey, places)
         | _focus(_patches(grey, x * 1.0, y * 1.0, MARK_PATCH))
         | {
             "red_share": float(colour[0] / colour.sum()),
             "blue_share": float(colour[2] / colour.sum()),
-            "mark_colour": _mark_colour(pixels, x, y),
+            "mark_colour": _mark_colour(pixels, *dyed),
             "shadow": _shadow(surface, sign),
             "pool": _pool(surface, step, sign),
             "blot": _blot(surface, step, sign),
