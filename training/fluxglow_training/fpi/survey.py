@@ -16,7 +16,7 @@ from fluxglow.methods.fpi.part import EDGE_BAND, USUAL_GLOW, PartTemplate, Place
 from fluxglow.methods.fpi.regions import CLIPPED, Flags, Floats, full_scale, grey_of
 from fluxglow.methods.fpi.registration import Motion, enlarging
 from fluxglow.methods.fpi.sampling import values_at
-from fluxglow.methods.fpi.silhouette import Plane, small_picture, step_for, surround_level
+from fluxglow.methods.fpi.silhouette import Plane, plane_of, small_picture, step_for, surround_level
 from fluxglow.methods.fpi.usual_light import tile_light
 from fluxglow_training.fpi.parallel import each
 from fluxglow_training.fpi.table import FrameFacts, RegionTable
@@ -57,6 +57,7 @@ class SurfaceMaps:
 @dataclass(frozen=True)
 class _Seen:
     level: Plane  # a logarithm, for each cell; NaN beyond the frame
+    outlining: Plane  # the same in the colour that shows the outline, which an edge's halo lacks
     marks: Floats  # x and y in the usual place, and the logarithm of the variance of its width
     tiles: Plane
 
@@ -99,21 +100,36 @@ def _mark_widths(grey: Pixels, part: PlacedPart | None, unit: int) -> Floats:
     return np.column_stack([usual.real, usual.imag, np.log(unit**2 * np.interp(-seen, -ratios, variances))])
 
 
-def _seen(table: RegionTable, side: int, unit: int, facts: FrameFacts) -> _Seen:
-    pixels = facts.sample.read()[0].pixels
-    grey, part = grey_of(pixels), table.part_in(facts, pixels)
-    small = small_picture(grey, step_for(grey.shape)).astype(np.float32)
+def _level(plane: Pixels, part: PlacedPart | None, side: int) -> Plane:
+    small = small_picture(plane, step_for(plane.shape)).astype(np.float32)
     levels = np.asarray(cv2.medianBlur(cv2.blur(small, (3, 3)), 5), np.float32)
     if part:
         levels = part.fit.motion.pull(levels, levels.shape, np.nan)
-    level = np.log(_in_cells(levels, side) + 0.25)
-    return _Seen(level, _mark_widths(grey, part, unit), tile_light(pixels, part.pose if part else None))
+    return np.asarray(np.log(_in_cells(levels, side) + 0.25))
+
+
+def _seen(table: RegionTable, side: int, unit: int, facts: FrameFacts) -> _Seen:
+    pixels = facts.sample.read()[0].pixels
+    grey, part = grey_of(pixels), table.part_in(facts, pixels)
+    outlining = plane_of(pixels, part.template.shape.channel) if part else grey
+    return _Seen(
+        _level(grey, part, side),
+        _level(outlining, part, side),
+        _mark_widths(grey, part, unit),
+        tile_light(pixels, part.pose if part else None),
+    )
 
 
 def _filled(plane: Plane, known: Flags) -> Plane:
     """Each unknown cell takes the nearest known one's value."""
     nearest = distance_transform_edt(~known, return_distances=False, return_indices=True)
     return np.asarray(cv2.medianBlur(plane[tuple(nearest)].astype(np.float32), 3), np.float32)
+
+
+def _usual_level(levels: Plane, known: Flags) -> Plane:
+    """Of several images, each levelled by its `known` cells."""
+    levelled = levels - np.nanmedian(levels[:, known], axis=1)[:, None, None]
+    return _filled(np.quantile(np.nan_to_num(levelled), DIMMER_IMAGES, axis=0), known)
 
 
 def _eroded(cells: Flags, reach: int) -> Flags:
@@ -185,8 +201,7 @@ def survey(table: RegionTable, viewpoint: int, unit: int) -> SurfaceMaps | None:
     levels = np.array([own.level for own in seen])
     if not (known := np.asarray(np.isfinite(levels).all(axis=0))).any():
         return None
-    levels -= np.median(levels[:, known], axis=1)[:, None, None]
-    level = _filled(np.quantile(np.nan_to_num(levels), DIMMER_IMAGES, axis=0), known)
+    level = _usual_level(np.array([own.outlining for own in seen]), known)
     if template:
         surface, clear, unoutlined = _outlined(template, gamma * level, side)
     elif table.viewpoints[viewpoint].masked:
@@ -197,8 +212,7 @@ def survey(table: RegionTable, viewpoint: int, unit: int) -> SurfaceMaps | None:
     if not clear.any():
         return None
     # Each image is levelled by its surface, since a film varies from part to part and a surround does not.
-    levels -= np.nanmedian(levels[:, clear], axis=1)[:, None, None]
-    level = _filled(np.quantile(np.nan_to_num(levels), DIMMER_IMAGES, axis=0), clear)
+    level = _usual_level(levels, clear)
     gain = np.exp(level - np.quantile(level[surface], WELL_LIT)).astype(np.float32)
     marks = np.concatenate([own.marks for own in seen])
     on_surface = (

@@ -133,10 +133,13 @@ def _two_levels(light: Plane) -> tuple[Plane, float]:
     return _surface(lighting, light.shape), step
 
 
+def plane_of(pixels: Pixels, channel: int | None) -> Pixels:
+    return grey_of(pixels) if channel is None or pixels.ndim == 2 else cv2.extractChannel(pixels, channel)
+
+
 def silhouette_of(small: Pixels, channel: int | None, *, part_is_lighter: bool) -> Silhouette:
     """`channel` is the colour in which the part shows best, or None for grey."""
-    plane = grey_of(small) if channel is None or small.ndim == 2 else cv2.extractChannel(small, channel)
-    light = cv2.medianBlur(plane, 3).astype(np.float32)
+    light = cv2.medianBlur(plane_of(small, channel), 3).astype(np.float32)
     light += np.float32(BLACK * np.quantile(light[::8, ::8], 0.98) + 0.5)
     np.log(light, out=light)
     darker, step = _two_levels(light)
