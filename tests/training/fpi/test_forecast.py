@@ -7,7 +7,8 @@ import pytest
 
 from fluxglow.domain.errors import DataError
 from fluxglow.inspection.pipeline import InspectionPipeline
-from fluxglow.methods.fpi.settings import ContrastSearch
+from fluxglow.methods.fpi.conspicuity import NO_LINE
+from fluxglow.methods.fpi.settings import ContrastSearch, CrackLook, Flaws
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.fpi import train
 from fluxglow_training.fpi.challenge import run_challenge
@@ -84,6 +85,20 @@ def test_odd_marks_on_a_few_images_do_not_push_the_threshold_among_the_cracks(ta
     scores = np.where(np.arange(images) < 0.3 * images, 0.9, 0.2)
     limits = choose_limits(repeated(table, images, 1), scores, OperatingPoint(), relief=1.2)
     assert limits.thresholds.review == pytest.approx(0.7 if drawn_back else 0.9, abs=0.01)
+
+
+@pytest.mark.parametrize(("scratched", "limit"), [(0, 0.004), (3, 0.02), (12, 0.06)])
+def test_a_few_bright_scratches_do_not_clear_a_line_as_bright_as_the_usual_crack(table, scratched, limit):
+    """With none, the limit is a faint crack's. With so many that it would stop the line, it is their own."""
+    cracks = [CrackLook(length_px=40, width_px=5, height=each) for each in (0.004, 0.004, 0.02, 0.03, 0.05)]
+    parts = repeated(table, 40, 1)
+    parts.lines[:] = NO_LINE, NO_LINE, 0.3, 0.1, 5
+    parts.lines[:scratched, :2] = np.log(0.06 * np.sqrt(20 * 5))
+    parts = replace(
+        parts, flaws=Flaws(colour=(0.3, 0.6, 0.1), faint=0.004, examples=cracks), near=np.zeros(40, bool)
+    )
+    found = choose_limits(parts, np.zeros(40), OperatingPoint()).thresholds.fine_line
+    assert np.exp(found) / np.sqrt(20 * 5) == pytest.approx(limit)
 
 
 def test_checks_that_overrun_their_share_do_not_raise_the_threshold_for_cracks(table):

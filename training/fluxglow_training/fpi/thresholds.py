@@ -103,19 +103,31 @@ def harmless_pareto_front(table: RegionTable) -> list[tuple[float, float]]:
     return limits or [(0, 0)]
 
 
+def _shortest_cracks(table: RegionTable) -> Floats:
+    """For each crack, the conspicuity of the shortest line that is as bright and as wide."""
+    assert table.flaws and isinstance(table.search, ContrastSearch)
+    rule, unit = table.search.lines, table.search.unit
+    heights, widths = np.array([(crack.height, crack.width_px) for crack in table.flaws.examples]).T
+    return np.asarray(np.log(heights * np.sqrt(rule.shortest * np.minimum(widths / unit, rule.broadest))))
+
+
 def worst_lines(table: RegionTable) -> Floats:
     """In each image, the conspicuity of the worst harmless line, by each of its three measures.
 
     However clean the parts were, it is no less than that of the shortest line as bright as a faint crack.
     """
-    assert table.flaws and isinstance(table.search, ContrastSearch)
-    rule, unit = table.search.lines, table.search.unit
-    like_cracks = [
-        crack.height * np.sqrt(rule.shortest * min(crack.width_px / unit, rule.broadest))
-        for crack in table.flaws.examples
-    ]
+    assert table.flaws
     worst = worst_harmless(table, conspicuity(table.lines, table.flaws), NO_LINE)
-    return np.asarray(np.maximum(worst, np.log(np.quantile(like_cracks, 0.25))))
+    return np.asarray(np.maximum(worst, np.quantile(_shortest_cracks(table), 0.25)))
+
+
+def _fine_line_limit(table: RegionTable, worst: Floats, rate: float) -> float:
+    """One or two bright scratches in training must not clear every line that is as bright as the usual crack.
+
+    So the limit overruns its share of the `rate` to stay under such a line, but never the whole of it.
+    """
+    strictest, loosest = np.quantile(worst, [1 - rate, 1 - BUDGET.fine_lines * rate])
+    return float(np.clip(np.median(_shortest_cracks(table)), strictest, loosest))
 
 
 def _gumbel_limits(worst: Floats, rate: float) -> tuple[float, float]:
@@ -141,7 +153,7 @@ def _guards(table: RegionTable, rate: float) -> Thresholds:
     glows = table.search.polarity == "bright"
     limits = {
         "conspicuous": _gumbel_limits(worst[:, :2], BUDGET.lines * rate),
-        "fine_line": float(np.quantile(worst[:, 2], 1 - BUDGET.fine_lines * rate)) if glows else None,
+        "fine_line": _fine_line_limit(table, worst[:, 2], rate) if glows else None,
     }
     return guards.model_copy(update=limits)
 
