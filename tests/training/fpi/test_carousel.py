@@ -170,7 +170,7 @@ def test_with_no_mask_the_outline_is_in_doubt_and_a_dry_part_goes_dark(taught):
     usual = usual_light(seen, in_doubt=True)
 
     def dark(pixels):
-        return dark_area(pixels, template and locate(pixels, [template]).pose, usual)
+        return dark_area(pixels, template and locate(pixels, [template]), usual)
 
     assert sum(bool(dark(picture(seed, 2))) for seed in range(6)) <= 1
     assert all(dark(picture(seed, 2, penetrant=False)) for seed in range(6))

@@ -11,10 +11,12 @@ from fluxglow.methods.fpi.candidates import find_regions
 from fluxglow.methods.fpi.identity import part_faults
 from fluxglow.methods.fpi.regions import grey_of
 from fluxglow.methods.fpi.settings import ContrastSearch
+from fluxglow.methods.fpi.usual_light import dark_area
 from fluxglow.methods.fpi.views import Views
 from fluxglow_training.datasets.load import load_fpi
 from fluxglow_training.datasets.samples import FpiDataset, FpiSample
 from fluxglow_training.fpi.envelope import learn_views
+from fluxglow_training.fpi.fixtures import outline_doubt, usual_light
 from fluxglow_training.fpi.shapes import learn_viewpoints
 from fluxglow_training.fpi.survey import survey
 from fluxglow_training.fpi.table import region_table
@@ -112,16 +114,18 @@ def test_parts_that_are_all_different_have_no_shape(tmp_path):
     assert [each.template for each in viewpoints] == [None]
 
 
-def on_carousel(seed, narrowing=None, design="blade"):
+def on_carousel(seed, narrowing=None, design="blade", down=0.8, alone=False):
     """Seen aslant, so that its tilt changes its length, and with its neighbours reaching into the frame."""
     rng, pixels = np.random.default_rng([seed, 1]), photograph(design, seed, (0, 0, 0)).pixels
-    across, down = 0.7 * (narrowing or rng.uniform(0.95, 1.05)), 0.8
+    across = 0.7 * (narrowing or rng.uniform(0.95, 1.05))
 
     def placed(x):
         matrix = np.array([[across, 0, x - across * SIZE[0] / 2], [0, down, (1 - down) * SIZE[1] / 2]])
         return cv2.warpAffine(pixels, matrix, SIZE, borderMode=cv2.BORDER_REPLICATE)
 
     frame = placed(SIZE[0] / 2)
+    if alone:
+        return frame
     frame[:, :70], frame[:, -70:] = (
         placed(rng.uniform(-110, -60))[:, :70],
         placed(rng.uniform(480, 530))[:, -70:],
@@ -154,8 +158,24 @@ def test_neither_another_part_nor_a_much_shorter_one_is_taken_for_a_tilt(carouse
     assert views.sight(short := on_carousel(20, 0.84), 1).identity_fault or fault_of(views, short)
 
 
+def test_a_tilt_does_not_excuse_a_part_that_is_smaller_in_the_other_direction(carousel):
+    def scale_is_wrong(pixels):
+        seen = carousel[0].sight(pixels, 1)
+        return seen.part.scale_error > seen.usable.ranges["scale_error"][1]
+
+    assert not scale_is_wrong(on_carousel(20, 0.96))
+    assert scale_is_wrong(on_carousel(20, 1, down=0.8 * 0.94))
+
+
+def test_neighbours_put_no_outline_in_doubt_and_an_empty_hook_is_no_dark_area(carousel):
+    views, table = carousel
+    seen, alone = survey(table, 0, 1), on_carousel(3, alone=True)
+    assert outline_doubt(table.viewpoints[0].template, seen) is None
+    assert dark_area(alone, views.sight(alone, 1).part, usual_light(seen, in_doubt=False)) is None
+
+
 def test_a_part_that_never_tilts_is_allowed_no_strain(plate_views):
-    assert plate_views.sight(plate(20), 1).part.template.shape.strain == 0
+    assert plate_views.sight(plate(20), 1).part.template.shape.stretches is None
 
 
 def test_a_lamp_that_is_brightest_about_the_part_adds_no_surface_to_it(tmp_path):
@@ -201,10 +221,13 @@ def test_a_dim_end_and_the_size_and_place_of_a_bore_are_checked(plate_views, cha
     assert fault_of(plate_views, plate(20, **change)) == code
 
 
-def test_a_dim_end_is_surface_though_the_outline_leaves_it_out(tmp_path):
+@pytest.mark.parametrize("beside", [0, 45], ids=["alone", "between others"])
+def test_a_dim_end_is_surface_though_the_outline_leaves_it_out(tmp_path, beside):
     lamp, sound = np.cos(np.linspace(-0.7, 0.7, SIZE[1]))[:, None], np.zeros(SIZE[::-1], bool)
     for seed in range(6):
-        cv2.imwrite(str(tmp_path / f"{seed}.png"), (plate(seed) * lamp).astype(np.uint8))
+        pixels = plate(seed)
+        pixels[:beside, 40:380] = pixels[SIZE[1] - beside :, 40:380] = 140
+        cv2.imwrite(str(tmp_path / f"{seed}.png"), (pixels * lamp).astype(np.uint8))
     table = learnt([FpiSample(tmp_path / f"{seed}.png", str(seed), lambda _: sound) for seed in range(6)])[1]
     assert survey(table, 0, 1).unoutlined == pytest.approx(75 / 310, abs=0.05)  # of its length
 

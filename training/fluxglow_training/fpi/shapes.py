@@ -45,7 +45,7 @@ SAME_SHAPE = 0.04  # the share of a part's area in which two images of it may di
 MOST_STRAYS = 0.15  # with more images that fit no shape, the parts are not repeatable
 TURN_MARGIN = 0.5  # the range of angles in training is widened each way by this share of itself
 LEAST_TURN = 3.0  # and by at least so many degrees
-STRAIN_MARGIN = 1.5  # times the 90th percentile in training, which is 2.5 deviations of a normal tilt
+USUAL_TILT = 0.9  # the share of the images whose tilt is allowed for; the scale's own margin takes the rest
 LEAST_STRAIN = 0.007  # glowing edges alone read as up to 0.006 on simulated blades that do not tilt
 ANY_ANGLE = 120  # a part that turned through more degrees may lie at any angle
 MOST_MASKS = 12  # that are read in one view
@@ -210,10 +210,17 @@ def _degrees(angles: list[float], cover: Plane) -> tuple[float, float]:
     return min(kept) - margin, max(kept) + margin
 
 
-def _strain(motions: list[Motion]) -> float:
-    """What the station may allow for. For a part that never tilts it would only blunt the checks."""
-    usual = float(np.quantile([abs(motion.squeeze) for motion in motions], 0.9))
-    return min(MOST_STRAIN, STRAIN_MARGIN * usual) if usual > LEAST_STRAIN else 0.0
+def _stretches(motions: list[Motion]) -> tuple[float, float, float, float] | None:
+    """A tilt shortens a part in one direction, so a part that is smaller in another is not excused.
+
+    For a part that never tilts, to allow for any would only blunt the checks.
+    """
+    if np.quantile([abs(motion.squeeze) for motion in motions], USUAL_TILT) < LEAST_STRAIN:
+        return None
+    across, falling, down, rising = np.quantile(
+        [np.abs(m.stretches) for m in motions], USUAL_TILT, axis=0
+    ).tolist()
+    return across, falling, down, rising
 
 
 def _lit(search: Search, item: tuple[FpiSample, PlacedPart]) -> Plane:
@@ -264,7 +271,7 @@ def _template(
         least_contrast=min(seen.contrast for _, seen, _ in shown) / FAINTER,
         degrees=degrees,
         wander_px=step * max(float(np.abs(motion(points) - points).max()) for motion in usual),
-        strain=_strain(usual),
+        stretches=_stretches(usual),
         picture=PartShape.picture_of(cover, blank, lit),
         masked=masked,
         without_neighbours=not masked,

@@ -116,7 +116,7 @@ def _seen(table: RegionTable, side: int, unit: int, facts: FrameFacts) -> _Seen:
         _level(grey, part, side),
         _level(outlining, part, side),
         _mark_widths(grey, part, unit),
-        tile_light(pixels, part.pose if part else None),
+        tile_light(pixels, part),
     )
 
 
@@ -170,7 +170,8 @@ def _dim_ends(light: Plane, body: Flags) -> Flags:
         return np.zeros_like(body)
     unlike = np.log(UNLIKE_SURROUND)
     # A lamp is brightest about the part, which must not make the surround there look like a piece of it.
-    light = light - surround_level(light, body.astype(np.float32), unlike / 4)[0]
+    other_things = light > np.median(light[ring]) + np.log(LIKE_SURROUND)
+    light = light - surround_level(light, (body | other_things).astype(np.float32), unlike / 4)[0]
     darker, lighter = np.quantile(light[ring], [0.5, 0.3])
     apart = ~body & ((light > lighter + unlike) | (light < darker - unlike))
     solid = cv2.morphologyEx(apart.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))

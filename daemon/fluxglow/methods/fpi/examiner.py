@@ -126,7 +126,7 @@ class FpiExaminer:
                 measure_frame(seen.pixels, seen.grey, self.settings.search, rest), ranges
             )
         faults, light = _worth_naming([*seen.faults, *of_part, *of_frame]), sighting.view.light
-        if light and not faults and (dark := dark_area(seen.pixels, part.pose if part else None, light)):
+        if light and not faults and (dark := dark_area(seen.pixels, part, light)):
             faults = [causes.AREA_DARK(x_px=dark[0], y_px=dark[1])]
         return replace(seen, faults=faults, trusted=trusted)
 

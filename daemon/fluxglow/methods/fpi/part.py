@@ -13,7 +13,7 @@ from fluxglow.domain.planes import unpacked
 from fluxglow.domain.scene import Polygon
 from fluxglow.methods.fpi.edges import edge_places, softest_edge
 from fluxglow.methods.fpi.regions import Floats, Regions, full_scale, grey_of
-from fluxglow.methods.fpi.registration import Fit, Motion, Registration, enlarging
+from fluxglow.methods.fpi.registration import MOST_STRAIN, Fit, Motion, Registration, enlarging
 from fluxglow.methods.fpi.sampling import values_at
 from fluxglow.methods.fpi.segmenter import segmented
 from fluxglow.methods.fpi.settings import PartShape
@@ -159,12 +159,13 @@ class PartTemplate:
     def __init__(self, shape: PartShape, index: int = 0) -> None:
         self.shape, self.index = shape, index
         self.cover, self.glow, lit = shape.maps()
+        strain = MOST_STRAIN if shape.stretches else 0
         if shape.masked:
             self.body = _mask(unpacked(shape.masked.body) > 0)
-            self.registration = Registration(self.cover * near_to(self.body, OVERHANG), shape.strain)
+            self.registration = Registration(self.cover * near_to(self.body, OVERHANG), strain)
         else:
             self.body = _mask(self.cover >= 0.5) & (1 - self._flooded_holes())
-            self.registration = Registration(self.cover, shape.strain)
+            self.registration = Registration(self.cover, strain)
         self.near = near_to(self.body) if shape.masked else None
         self.area = int(self.body.sum())
         self.surely_part = _erode(_mask(self.cover >= CERTAIN) & self.body)
@@ -311,7 +312,9 @@ class PlacedPart:
 
     @property
     def scale_error(self) -> float:
-        return abs(float(np.log(abs(self.fit.motion.turn))))
+        """In the direction in which its tilt explains it least."""
+        beyond = np.abs(self.fit.motion.stretches) - (self.template.shape.stretches or 0)
+        return max(0.0, float(beyond.max()))
 
     def _beyond_frame(self) -> float:
         places: Points = self.fit.motion(np.concatenate(self.template.contours))

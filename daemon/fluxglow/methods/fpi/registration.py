@@ -69,6 +69,11 @@ class Motion:
         return self.strain / self.turn
 
     @property
+    def stretches(self) -> Floats:
+        """The logarithm of what it does to a length across, aslant, down, and aslant the other way."""
+        return np.asarray(np.log(np.abs(self.turn + self.strain * np.array([1, -1j, -1, 1j]))))
+
+    @property
     def degrees(self) -> float:
         return float(np.degrees(np.angle(self.turn)))
 

@@ -176,7 +176,8 @@ class PartShape(Strict):
     least_contrast: float  # with less, there is no part
     degrees: tuple[float, float]  # the angles at which it may lie
     wander_px: float
-    strain: float = Field(0, ge=0, le=0.1)  # the most by which a tilt may lengthen it one way
+    # By how much its tilt changes each of `Motion.stretches`. None if it does not tilt.
+    stretches: tuple[float, float, float, float] | None = None
     # A PNG in base64 of three maps, one above another: how often each point was on the part, how often it
     # glowed, and how often it was plainly lighter than the surround.
     picture: str

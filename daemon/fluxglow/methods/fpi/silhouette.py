@@ -18,6 +18,7 @@ FIT_POINTS = 3000  # at which the lighting is fitted
 FIT_ROUNDS = 3
 BLACK = 0.08  # of the picture's bright level. It is added before the logarithm, to quieten the noise of black
 SOFT_EDGE = 0.6  # the share of the step from surround to part over which `cover` rises from 0 to 1
+HALO = 4  # points beyond a part's edge that its glow lights
 SURROUND_ROUNDS = 6  # of fitting the surround's lighting
 SURROUND_DEVIATIONS = 2.5  # a point that lies further from one round's fit is left out of the next
 EVEN = 0.05  # of the step from surround to part: no surround is taken to vary less
@@ -29,13 +30,15 @@ class Silhouette:
     contrast: float  # the logarithm of the ratio of their levels
     small: Pixels  # the picture that it was made from
     light: Plane  # its logarithm
+    neighbours: NDArray[np.uint8] | None = None  # 1 on and about other parts, if any were left out of `cover`
 
     @cached_property
     def rise(self) -> Plane:
         """By how many of the surround's deviations each point is lighter than it. It shows dim areas."""
         light = np.asarray(cv2.blur(self.light, (3, 3)), np.float32)
-        level, deviation = surround_level(light, self.cover, EVEN * self.contrast)
-        return (light - level) / np.float32(deviation)
+        others = np.float32(0) if self.neighbours is None else self.neighbours.astype(np.float32)
+        level, deviation = surround_level(light, self.cover + others, EVEN * self.contrast)
+        return (light - level) / np.float32(deviation) * (1 - others)
 
     def without_neighbours(self) -> "Silhouette":
         """If the largest thing lies whole in the frame, what the frame's edge cuts is another part."""
@@ -47,8 +50,8 @@ class Silhouette:
         if largest in cut:
             return self
         others = np.isin(labels, cut)
-        soft_edges = cv2.dilate(others.view(np.uint8), np.ones((3, 3), np.uint8)) > solid
-        return replace(self, cover=self.cover * ~(others | soft_edges))
+        about = cv2.dilate(others.view(np.uint8), np.ones((2 * HALO + 1,) * 2, np.uint8)) > solid
+        return replace(self, cover=self.cover * ~(others | about), neighbours=(others | about).view(np.uint8))
 
 
 def border_of(plane: NDArray[Any]) -> NDArray[Any]:

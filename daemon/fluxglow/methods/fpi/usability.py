@@ -21,6 +21,7 @@ MARKS = 80  # patches on the strongest marks, in which the focus is measured
 BLOCK = 8  # points of the thumbnail each way, of which the strongest may become such a patch
 MARK_SURROUND = 5  # points across the area that a mark must stand out from
 RING = 12  # points round a mark, from which the colour of its surround is taken
+RIM_REACH = 6  # points from the judged surface to just past the glow of its edges
 GREENER_MARKS = 0.75  # the quantile that stands for the dye, since lint is bluer and a clipped mark yellower
 OCTAVES = (0.031, 0.124)  # cycles a pixel at which the coarse and the fine band start
 NOISE_BAND = 0.4  # above this, a lens passes nothing and the spectrum is the sensor's noise
@@ -198,6 +199,10 @@ def _strongest_marks(small: Floats, step: int, judged: Flags | None) -> tuple[In
     return (column * BLOCK + across) * step, (row * BLOCK + down) * step
 
 
+def _with_rims(judged: Flags) -> Flags:
+    return cv2.dilate(judged.view(np.uint8), np.ones((2 * RIM_REACH + 1,) * 2, np.uint8)) > 0
+
+
 def _mark_colour(pixels: Pixels, x: Ints, y: Ints) -> float:
     """Green's share of the light by which the marks at `x` and `y` differ from their surround."""
     if pixels.ndim == 2:
@@ -305,7 +310,7 @@ def measure_frame(
     surface, places = small if judged is None else _only(small, judged), _spread(grey.shape, step, judged)
     colour, (x, y) = np.ones(3), _strongest_marks(small, step, judged)
     # A clean face has few marks, but the dye shows at its edges and holes too.
-    dyed = (x, y) if judged is None else _strongest_marks(small, step, None)
+    dyed = (x, y) if judged is None else _strongest_marks(small, step, _with_rims(judged))
     if pixels.ndim == 3:
         counted = None if judged is None else judged[::3, ::3].astype(np.uint8)
         colour = np.array(cv2.mean(pixels[:: 3 * step, :: 3 * step], counted)[:3]) + 1e-6

@@ -7,9 +7,9 @@ basket, which glows whether or not the part in it got penetrant.
 import cv2
 import numpy as np
 
-from fluxglow.domain.examination import Pose
 from fluxglow.domain.frame import Pixels
 from fluxglow.domain.planes import packed, unpacked
+from fluxglow.methods.fpi.part import PlacedPart
 from fluxglow.methods.fpi.settings import UsualLight
 from fluxglow.methods.fpi.silhouette import Plane
 
@@ -20,10 +20,10 @@ AREA = 3  # tiles each way that must all be dark. Less is an edge that has moved
 ZERO, UNITS = 16, 2000  # a logarithm is stored as the whole number (logarithm + ZERO) * UNITS
 
 
-def tile_light(pixels: Pixels, pose: Pose | None) -> Plane:
+def tile_light(pixels: Pixels, part: PlacedPart | None) -> Plane:
     """Logarithms of the green light, and of green over blue, which the lamp's strength does not change.
 
-    They are in tiles that move with the outline. Beyond the frame they are NaN.
+    They are in tiles that move with the outline. They are NaN beyond the frame and on other parts.
     """
     step = max(1, max(pixels.shape[:2]) // POINTS)
     small = np.atleast_3d(cv2.medianBlur(np.ascontiguousarray(pixels[::step, ::step]), 5)).astype(np.float32)
@@ -31,8 +31,10 @@ def tile_light(pixels: Pixels, pose: Pose | None) -> Plane:
     black = np.float32(BLACK * np.quantile(green, 0.98) + 0.5)
     green, blue = np.log(green + black), np.log(blue + black)
     planes = np.dstack([green, green - blue])
-    if pose:
-        matrix, flags = pose.matrix / (1, 1, step), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    if part:
+        if (others := part.seen.neighbours) is not None:
+            planes[cv2.resize(others, green.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0] = np.nan
+        matrix, flags = part.pose.matrix / (1, 1, step), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
         planes = cv2.warpAffine(planes, matrix, green.shape[::-1], flags=flags, borderValue=(np.nan,) * 2)
     rows, columns = np.array(green.shape) // TILE
     tiles = planes[: rows * TILE, : columns * TILE].reshape(rows, TILE, columns, TILE, 2).mean(axis=(1, 3))
@@ -51,13 +53,13 @@ def stored(planes: Plane) -> str:
     return packed((np.vstack(list(planes)) + ZERO) * UNITS)
 
 
-def dark_area(pixels: Pixels, pose: Pose | None, usual: UsualLight) -> tuple[int, int] | None:
+def dark_area(pixels: Pixels, part: PlacedPart | None, usual: UsualLight) -> tuple[int, int] | None:
     """The middle of one that is over the limit, in pixels."""
     mean, spread = (
         np.array(np.split(unpacked(each) / UNITS - ZERO, 2), np.float32)
         for each in (usual.mean, usual.spread)
     )
-    deviations, across, down = shortfall(tile_light(pixels, pose), mean, spread)
+    deviations, across, down = shortfall(tile_light(pixels, part), mean, spread)
     return (
         (round(across * pixels.shape[1]), round(down * pixels.shape[0])) if deviations > usual.limit else None
     )
