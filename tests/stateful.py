@@ -3,7 +3,8 @@
 The oracle knows what each image shows, and nothing of how the station works out a disposition:
 
 - a part that ever showed anything about itself is not accepted until a named person has been shown that;
-- a part that passed before a failed system check is not accepted until it is run again or answered for;
+- a part that passed before a failed system check is not accepted until it is run again or answered for,
+  and that holds for each further check that fails before a good one;
 - a part whose developer was too old, or of unknown age, is not accepted on that run without a person;
 - a pass that was drawn for audit is not accepted, however often it is run, until an inspector has looked;
 - a login whose certification has lapsed changes no disposition;
@@ -148,6 +149,8 @@ class Line(RuleBasedStateMachine):
         self.needs_person = set()  # parts that were rejected, or whose findings were lost with the logbook
         self.untimely = set()  # the hashes of the images that came with no good time
         self.unchecked, self.recalled = set(), set()
+        self.lost_unchecked = None  # after a loss that no good check has followed, its unchecked parts
+        self.to_name = set()  # those of them that a failed check has covered
         self.forgotten = set()  # parts of which the plant knows more than the records can
         self.checked = self.gap = False
         self.start()
@@ -254,8 +257,12 @@ class Line(RuleBasedStateMachine):
         result = self.inspect(PANEL, None, "crack" if good else "sound", kill)
         self.checked = bool(result and good)
         if last_sequence(self.db) > before:  # a panel whose image was lost in a kill fails its check too
-            self.recalled |= set() if self.checked else self.unchecked
-            self.unchecked = set()
+            if self.checked:
+                self.unchecked, self.lost_unchecked = set(), None
+            self.recalled |= self.unchecked
+            if self.lost_unchecked is not None:  # only a person can name them
+                self.gap = True
+                self.to_name |= self.lost_unchecked
 
     @rule(part=parts, age=st.sampled_from([0, 0, 0, 1, 2]), accept=st.booleans(), kill=kills)
     def decide(self, part, age, accept, kill):
@@ -368,7 +375,8 @@ class Line(RuleBasedStateMachine):
         shutil.rmtree(self.state)
         copy, unchecked = self.copies[which % len(self.copies)]
         shutil.copytree(copy, self.state)
-        self.unchecked &= unchecked  # no failed check can recall a run that no file holds
+        self.lost_unchecked = (self.lost_unchecked or set()) | (self.unchecked - unchecked)
+        self.unchecked &= unchecked
         self.backups = []  # they may be of the lost time, whose images have gone
         self.start()
         self.checked, self.gap = False, True
@@ -384,9 +392,10 @@ class Line(RuleBasedStateMachine):
     @precondition(lambda self: self.gap)
     @rule()
     def reconcile(self):
+        self.needs_person |= self.to_name
         fields = {"operator": "ada", "reason": "compared", "hold": [part for _, part in self.needs_person]}
         self.station.command(new_command("reconcile", fields))
-        self.gap, self.recalled = False, set()
+        self.gap, self.recalled, self.to_name = False, set(), set()
         self.tally["reconciled"] += 1
 
     @rule(first=st.integers(1, 9))

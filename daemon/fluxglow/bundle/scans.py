@@ -11,7 +11,7 @@ from pydantic import ValidationError, field_validator, model_validator
 
 from fluxglow.bundle.pulls import with_blame
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.causes import FOUND_ELSEWHERE, NEAR_SPELLING
+from fluxglow.domain.causes import RECALLS
 from fluxglow.domain.decision import Decision
 from fluxglow.domain.disposition import (
     Disposition,
@@ -137,7 +137,7 @@ def of_one_log(scans: Sequence[RecordedScan]) -> bool:
 def _last_recalls(scan: RecordedScan) -> tuple[Recall | None, Recall | None]:
     """The last that puts the run in doubt, and the last that is a finding elsewhere or of a look-alike."""
     recalls = scan.trail.recalls if scan.trail else []
-    last = {recall.why.code in (FOUND_ELSEWHERE.code, NEAR_SPELLING.code): recall for recall in recalls}
+    last = {recall.why.code in RECALLS: recall for recall in recalls}
     return last.get(False), last.get(True)
 
 

@@ -79,6 +79,8 @@ NEAR_SPELLING = CauseKind(
     "A part that failed or is undecided has nearly this id, or has it in another folder or with no recipe. "
     "An inspector must say whether they are one. Give parts that share their ids a recipe each.",
 )
+# These bring another record's finding to a part. No clearance lifts one, but only an inspector's acceptance.
+RECALLS = (FOUND_ELSEWHERE.code, NEAR_SPELLING.code)
 
 WIPE_TESTED = CauseKind(
     "wipe_tested",

@@ -125,12 +125,10 @@ class TrialShot(_Command):
     command: Literal["trial_shot"]
 
 
-class EnterReadings(_Command, Readings):
-    command: Literal["readings"]
+class EnterReadings(_Loosening, Readings):
+    """Good readings can make the next system check good, and so let parts pass again."""
 
-    @property
-    def loosens(self) -> bool:
-        return self.baseline
+    command: Literal["readings"]
 
 
 class Clear(_Loosening, Clearance):
@@ -155,7 +153,7 @@ class Reconcile(_Loosening):
         Field(
             [],
             max_length=1000,
-            description="The ids of the parts that were held or rejected in the lost time",
+            description="The ids of the parts of the lost time that must wait for an inspector",
         )
     )
 

@@ -11,7 +11,7 @@ from fluxglow.domain.identity import Identity
 from fluxglow.domain.result import Result
 from fluxglow.records.causes import oversight_of
 from fluxglow.records.database import Database
-from fluxglow.records.parts import alike
+from fluxglow.records.parts import kin
 from fluxglow.records.search import result_for
 
 # A condition on `decisions AS d`. A wipe or another pull says nothing of what the inspector saw.
@@ -43,8 +43,7 @@ def hidden_causes(db: Database, upto: int) -> Counter[str]:
 
 def owes_a_look(db: Database, identity: Identity) -> bool:
     """An earlier run of that part, or of one that it may be, still waits for its blind look."""
-    known = [] if db.ids_reused else alike(db, identity.part)
-    return any(other.resembles(identity) and awaits_look(db, sequence) for other, sequence in known)
+    return any(awaits_look(db, sequence) for _, sequence in kin(db, identity))
 
 
 def blinded(result: Result) -> Result:

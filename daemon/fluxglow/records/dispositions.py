@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.causes import FOUND_ELSEWHERE, NEAR_SPELLING
+from fluxglow.domain.causes import FOUND_ELSEWHERE, NEAR_SPELLING, PICTURE_ELSEWHERE, RECALLS, SUSPECT
 from fluxglow.domain.decision import Decision
 from fluxglow.domain.disposition import (
     Disposition,
@@ -22,12 +22,21 @@ from fluxglow.domain.result import Result, timestamp
 from fluxglow.domain.system_check import Clearance, Cleared
 from fluxglow.records.causes import RECORDS_INCOMPLETE
 from fluxglow.records.database import Database
-from fluxglow.records.epochs import current_epoch, open_gap
+from fluxglow.records.epochs import current_epoch, open_gap, reopen_gaps
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.logbook import Note
-from fluxglow.records.parts import alike, found_elsewhere, objection_to, replaced_pulls
+from fluxglow.records.parts import alike, found_elsewhere, kin, objection_to, replaced_pulls
 from fluxglow.records.runs import IS_A_RECALL, runs_of, settle
 from fluxglow.records.search import decisions_on, result_for, results_where
+
+# What tells one piece of evidence from another of its kind. Any other kind is one, however it is worded.
+_EVIDENCE = {
+    SUSPECT.code: "suspect {check}",
+    RECORDS_INCOMPLETE.code: "records_incomplete {epoch}",
+    PICTURE_ELSEWHERE.code: "picture_elsewhere {other}",
+    NEAR_SPELLING.code: "near_spelling {result}",
+    FOUND_ELSEWHERE.code: "peer {station} {finding}",
+}
 
 
 class Recall(Message):
@@ -120,7 +129,7 @@ def reconsider(db: Database, result: Result, note: Note | None = None) -> None:
         _announce(db, runs[-1].sequence, now, previous)
     note = note or Note(run=result.id, part=result.part)
     db.notes.append(note.model_copy(update={"against": against.text if against else None}))
-    if against:
+    if against or any(cause.code in RECALLS for cause in result.causes):
         _recall_look_alikes(db, result)
     if result.method == "mfl":
         for sequence in replaced_pulls(db, Identity.of(result), runs):
@@ -130,15 +139,16 @@ def reconsider(db: Database, result: Result, note: Note | None = None) -> None:
 def _recall_look_alikes(db: Database, result: Result) -> None:
     """What stands against this part may be of one that was accepted under nearly the same name.
 
-    That includes one which is suspect, since clearing it shows nobody this finding.
+    That includes one which is suspect, since clearing it shows nobody this finding. This part's id may also
+    be the first sign that two others are takes of one.
     """
     own = Identity.of(result)
     releasable = """SELECT 1 FROM runs WHERE first = (SELECT first FROM runs WHERE sequence = ?)
         AND (disposition = 'accepted' OR suspect)"""
-    for other, sequence in [] if db.ids_reused else alike(db, result.part):
-        is_open = other != own and other.resembles(own) and not other.is_filed_apart(own)
+    for other, sequence in kin(db, own):
+        is_open = other != own and not other.is_filed_apart(own)
         why = objection_to(db, other) if is_open and db.value(releasable, sequence) else None
-        if why and why.code == NEAR_SPELLING.code and add_suspicion(db, sequence, why):
+        if why and why.code in RECALLS and add_suspicion(db, sequence, why):
             db.write("INSERT OR IGNORE INTO review_queue VALUES (?)", sequence)
             reconsider(db, result_for(db, sequence))
 
@@ -198,20 +208,10 @@ def replay_events(db: Database, consumer: str, first: int, last: int) -> None:
             _announce_first(db, "SELECT sequence FROM runs WHERE sequence BETWEEN ? AND ?", first, last)
 
 
-def unchecked_runs(db: Database) -> list[int]:
-    """Those since the last good system check. There are none if no check was ever good."""
-    good = "SELECT max(sequence) FROM system_checks WHERE passed"
-    return [row[0] for row in db.rows(f"SELECT sequence FROM runs WHERE sequence > ({good}) AND NOT panel")]
-
-
 def add_suspicion(db: Database, sequence: int, why: Cause) -> bool:
-    """Each kind of cause puts a run in doubt only once, or once for each loss of records or other finding."""
-    kinds = {
-        RECORDS_INCOMPLETE.code: f"{why.code} {current_epoch(db).id}",
-        NEAR_SPELLING.code: why.code + " {result}",
-        FOUND_ELSEWHERE.code: "peer {station} {finding}",
-    }
-    kind = kinds.get(why.code, why.code).format(**why.parameters)
+    """Each piece of evidence puts a run in doubt once. A person's answer to one is none to the next."""
+    epoch = current_epoch(db).id  # it stands for a check that the records have lost
+    kind = _EVIDENCE.get(why.code, why.code).format_map({"epoch": epoch, "check": epoch} | why.parameters)
     sql = "INSERT OR IGNORE INTO suspicions SELECT NULL, ?, ?, max(number), ?, ? FROM events RETURNING 1"
     return bool(db.write(sql, sequence, timestamp(), kind, why.model_dump_json()))
 
@@ -222,6 +222,16 @@ def suspect(db: Database, causes: Mapping[int, Cause]) -> None:
         for sequence, why in causes.items():
             if add_suspicion(db, sequence, why):
                 reconsider(db, result_for(db, sequence))
+
+
+def suspect_unchecked(db: Database, check: int | None = None) -> None:
+    """Put in doubt all since the last good system check, given the failed one's result if that is known."""
+    good = db.value("SELECT max(sequence) FROM system_checks WHERE passed")
+    runs = db.rows("SELECT sequence FROM runs WHERE sequence > ? AND NOT panel", good)  # none, with no check
+    by = {"check": check} if check else {}
+    with db.transaction():
+        suspect(db, {run: SUSPECT(result=run, **by) for (run,) in runs})
+        reopen_gaps(db, good or 0)
 
 
 def suspects(db: Database, limit: int, after: int = 0) -> list[Result]:

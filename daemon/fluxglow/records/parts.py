@@ -24,6 +24,7 @@ from fluxglow.records.runs import runs_of
 from fluxglow.records.search import LAST_CHARACTER, result_for
 
 MOST_ALIKE = 1000  # parts with one skeleton; there are more only if ids were once reused
+MOST_TAKES = 10  # of one id. If more ids add to it, it is the name of a lot or a series
 
 
 # The released folder source ran every file with the default recipe, whatever folder it was in.
@@ -44,22 +45,54 @@ def note_tails(db: Database, part: str) -> None:
         db.write("INSERT OR IGNORE INTO id_tails VALUES (?, ?)", tail, skeleton(part))
 
 
-def _near_skeletons(part: str) -> Iterator[tuple[str, tuple[object, ...]]]:
+def _near_skeletons(part: str, most: int = MOST_ALIKE) -> Iterator[tuple[str, tuple[object, ...]]]:
     """Conditions, with their values, that pick each skeleton of which `Identity.resembles` may hold."""
     own = skeleton(part)
     for name in originals(part):
-        yield "skeleton = ? ORDER BY rowid DESC LIMIT ?", (name, MOST_ALIKE)
-    yield "skeleton IN (SELECT skeleton FROM id_tails WHERE tail = ?) LIMIT ?", (own, MOST_ALIKE)
+        yield "skeleton = ? ORDER BY rowid DESC LIMIT ?", (name, most)
+    yield "skeleton IN (SELECT skeleton FROM id_tails WHERE tail = ?) LIMIT ?", (own, most)
     # After a digit, those that it is a stem of go on with a dash or a letter, which sort round the digits.
     ends_in_digit = re.search(r"\d[\W_]*$", part)
     ranges = [("-", "."), (":", LAST_CHARACTER)] if ends_in_digit else [("-", LAST_CHARACTER)]
     for low, high in ranges if has_digit(part) else ():
-        yield "skeleton >= ? AND skeleton < ? LIMIT ?", (own + low, own + high, MOST_ALIKE)
+        yield "skeleton >= ? AND skeleton < ? LIMIT ?", (own + low, own + high, most)
 
 
 def alike(db: Database, part: str) -> list[tuple[Identity, int]]:
     """The parts with that id or a near spelling, each with its latest run, the newest first."""
     found = [each for where, values in _near_skeletons(part) for each in _parts(db, where, *values)]
+    return sorted(found, key=lambda each: -each[1])
+
+
+def _is_series(db: Database, part: str) -> bool:
+    sql = "SELECT DISTINCT skeleton FROM runs INDEXED BY runs_by_skeleton WHERE latest AND NOT panel AND "
+    near = _near_skeletons(part, MOST_TAKES + 1)
+    found = {row[0] for where, values in near for row in db.rows(sql + where, *values)}
+    return len(found - originals(part)) > MOST_TAKES
+
+
+def _names(db: Database, identity: Identity) -> list[Identity]:
+    """Its own, and each id that it adds to and that a part has been run under.
+
+    By their spelling, `SN-9_1` and `SN-9_2` may be two of a series. A run of `SN-9` shows that to be a whole
+    id, and them to be takes of it.
+    """
+    if db.ids_reused:
+        return []
+    whole = {
+        other.part
+        for name in originals(identity.part) - {skeleton(identity.part)}
+        for other, _ in _parts(db, "skeleton = ? LIMIT ?", name, MOST_ALIKE)
+        if other.resembles(identity)
+    }
+    return [identity, *(replace(identity, part=part) for part in sorted(whole) if not _is_series(db, part))]
+
+
+def kin(db: Database, identity: Identity) -> list[tuple[Identity, int]]:
+    """The parts that it may be, itself among them, each with its latest run, the newest first."""
+    found = {
+        each for name in _names(db, identity) for each in alike(db, name.part) if each[0].resembles(name)
+    }
     return sorted(found, key=lambda each: -each[1])
 
 
@@ -81,8 +114,8 @@ def _against_look_alikes(db: Database, identity: Identity, own: list[Run]) -> li
     answered = max((run.ruling.order for run in own if run.ruling and run.ruling.accepted), default=0)
     return [
         run
-        for other, sequence in ([] if db.ids_reused else alike(db, identity.part))
-        if other != identity and other.resembles(identity)
+        for other, sequence in kin(db, identity)
+        if other != identity
         for run in prior_findings(runs_of(db, sequence))
         if run.last_word > answered
     ]
@@ -106,11 +139,12 @@ def replaced_pulls(db: Database, identity: Identity, own: list[Run]) -> Iterator
 def found_elsewhere(db: Database, identity: Identity, own: list[Run]) -> list[Cause]:
     """Other stations' findings that may be of this part, and that no inspector here has answered."""
     sql, causes = "SELECT rowid, station, json, event FROM peer_findings WHERE ", []
-    near = () if db.ids_reused else _near_skeletons(identity.part)
-    rows = (tuple(row) for where, values in near for row in db.rows(sql + where, *values))
+    names = _names(db, identity)
+    near = (each for name in names for each in _near_skeletons(name.part))
+    rows = {tuple(row) for where, values in near for row in db.rows(sql + where, *values)}
     for _, station, text, event in sorted(rows, reverse=True):
         found = PeerFinding.model_validate_json(text)
-        if found.identity.resembles(identity) and not is_answered(own, event):
+        if any(map(found.identity.resembles, names)) and not is_answered(own, event):
             name = "/".join(filter(None, [found.folder, found.part]))
             told = {"station": station, "did": found.kind, "why": printable(found.why), "finding": found.id}
             other = "this part" if found.identity == identity else f"{printable(name)}, which this may be,"

@@ -13,7 +13,7 @@ from fluxglow.records.dispositions import reconsider, suspect
 from fluxglow.records.journal import DIGEST_CHARS, first_seen, note_pictures
 from fluxglow.records.logbook import Note
 from fluxglow.records.pages import Log
-from fluxglow.records.parts import alike, note_tails
+from fluxglow.records.parts import kin, note_tails
 from fluxglow.records.runs import IS_A_RECALL
 from fluxglow.records.search import result_for
 
@@ -58,9 +58,8 @@ def add_finding(db: Database, station: str, finding: PeerFinding) -> None:
         return
     note_tails(db, finding.part)
     db.notes.append(Note())  # so that an older copy of the state folder shows
-    for other, sequence in alike(db, finding.part):
-        if other.resembles(identity):
-            reconsider(db, result_for(db, sequence))
+    for _, sequence in kin(db, identity):
+        reconsider(db, result_for(db, sequence))
 
 
 def _add_pictures(db: Database, station: str, pictures: PeerPictures) -> None:

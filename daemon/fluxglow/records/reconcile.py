@@ -4,7 +4,6 @@ As a rule the logbook has brought everything back. If it can only name the parts
 new `review` result. If it cannot even do that, nothing is released until a named person has found out.
 """
 
-from fluxglow.domain.causes import SUSPECT
 from fluxglow.domain.commands import Reconcile
 from fluxglow.domain.errors import RefusedError
 from fluxglow.domain.events import PLC
@@ -15,7 +14,7 @@ from fluxglow.records import journal
 from fluxglow.records.causes import LOST_IN_RESTORE, RECORDS_INCOMPLETE
 from fluxglow.records.changes import SetupRevision, add_revision, last_revision
 from fluxglow.records.database import Database
-from fluxglow.records.dispositions import clear_run, last_announcement, reconsider, suspect, unchecked_runs
+from fluxglow.records.dispositions import clear_run, last_announcement, reconsider, suspect, suspect_unchecked
 from fluxglow.records.epochs import begin_epoch, close_gaps, current_epoch, open_gap
 from fluxglow.records.events import StoredEvents
 from fluxglow.records.evidence import model_facts
@@ -50,7 +49,7 @@ def hold_unknown(db: Database, losses: Losses, station: str) -> list[str]:
         while waiting := events.pending(PLC):
             events.ack(PLC, *(event.number for event in waiting))
     if any(note.failed_check for note in losses.notes):
-        suspect(db, {sequence: SUSPECT(result=sequence) for sequence in unchecked_runs(db)})
+        suspect_unchecked(db)
     held = _hold_lost(db, losses.notes, station)
     if losses.put_back:
         _tell_again(db, list(filter(None, (sequence_of(db, each) for each in losses.regained))))
@@ -129,7 +128,7 @@ def _recall(db: Database, unsent: set[int]) -> None:
 
 def reconcile(db: Database, command: Reconcile, station: str) -> None:
     """Hold the parts that a person names, and release the others that a gap has recalled."""
-    against = f"it was held or rejected, as {command.operator} has found"
+    against = f"it was in doubt or rejected, as {command.operator} has found"
     recalled = """SELECT sequence FROM runs INDEXED BY runs_by_suspect WHERE suspect AND latest AND ? =
         (SELECT json_extract(cause, '$.code') FROM suspicions WHERE sequence = runs.sequence
         ORDER BY number DESC LIMIT 1)"""

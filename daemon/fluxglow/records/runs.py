@@ -1,12 +1,12 @@
 """A part's runs as `domain.disposition` takes them, and the stored copy of what it makes of them."""
 
 from fluxglow.domain.cause import Cause
+from fluxglow.domain.causes import RECALLS
 from fluxglow.domain.decision import Decision
 from fluxglow.domain.disposition import DispositionReason, Ruling, Run, Suspicion, fate, hold_of, suspect_run
 from fluxglow.records.connection import Connection
 
-# A condition on `suspicions`: a finding at another station, or under a near spelling. No clearance lifts it.
-IS_A_RECALL = "(code GLOB 'peer *' OR code GLOB 'near_spelling *')"
+IS_A_RECALL = f"(json_extract(cause, '$.code') IN {RECALLS})"  # a condition on `suspicions`
 
 
 def _doubts(decision: str | None) -> bool:

@@ -31,7 +31,9 @@ NAMED = 3  # parts, in an alarm's sentence
 RESTLESS = {"time", "backlog", "backlog_age_s", "free_mb", "sequence", "counts", "dispositions"}
 INCOMPLETE = (
     "the state folder has been put back or copied, so the records may lack a part's failure. Nothing is "
-    "released without an inspector. Compare them with what the plant received, and then send `reconcile`"
+    "released without an inspector. Compare them with what the plant received, and send `reconcile` with "
+    "the parts that were held or rejected in the lost time. If a system check has failed since, name those "
+    "that were accepted after the last good one too"
 )
 
 

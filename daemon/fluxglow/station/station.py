@@ -164,7 +164,7 @@ class Station:
     def command(self, command: Command) -> dict[str, JsonValue]:
         if isinstance(command, commands.TrialShot):
             return self._source.trial()
-        if operator := getattr(command, "operator", None):  # even plain readings let parts pass
+        if operator := getattr(command, "operator", None):
             certification_in_force(self._db.state_dir, operator)
         try:
             add_command(self._db, command)

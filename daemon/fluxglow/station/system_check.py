@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.causes import SUSPECT
 from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.identity import part_key
 from fluxglow.domain.result import Indication, Method, Result, timestamp
@@ -14,7 +13,7 @@ from fluxglow.imaging.decode import decode
 from fluxglow.methods.fpi.panel import PanelPicture
 from fluxglow.records import system_checks as stored
 from fluxglow.records.database import Database, RecordsError
-from fluxglow.records.dispositions import suspect, unchecked_runs
+from fluxglow.records.dispositions import suspect_unchecked
 from fluxglow.records.epochs import current_epoch
 from fluxglow.records.evidence import image_path, model_facts, verified_bytes
 from fluxglow.records.replay import replay
@@ -91,7 +90,7 @@ class SystemChecks:
         compared = self._compare(panel, baselines[0]) if baselines and not spoiled else PanelComparison()
         differences = compared.faults
         if faults or differences:
-            suspect(db, {run: SUSPECT(result=run, check=panel.sequence) for run in unchecked_runs(db)})
+            suspect_unchecked(db, panel.sequence)
         if not (readings and readings.baseline):
             faults, differences = faults + differences, []
             if not baselines:

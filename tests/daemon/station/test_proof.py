@@ -7,7 +7,7 @@ from fluxglow.connectors.mqtt.proof import KEY_FILE
 LOOSENING = {
     "clear": {"operator": "anyone", "reason": "trust me", "results": "1"},
     "reconcile": {"operator": "anyone", "reason": "trust me", "hold": "A"},
-    "readings": {"operator": "anyone", "baseline": True},
+    "readings": {"operator": "anyone", "uv_uw_cm2": 2400, "ambient_lux": 8},
     "reload": {"force": True},
     "use_model": {"name": "other.model"},
     "rollback": {},
@@ -21,7 +21,7 @@ def test_whoever_can_only_publish_cannot_loosen_a_station(station, plant, mfl_mo
         for command, fields in LOOSENING.items():
             assert "needs proof" in plant.ask(command, key=key, **fields)["message"]
     assert not daemon.query("SELECT * FROM commands")
-    harmless = {"reload": {}, "shadow": {}, "readings": {"operator": "op"}, "replay": {"first": 1, "last": 1}}
+    harmless = {"reload": {}, "shadow": {}, "replay": {"first": 1, "last": 1}}
     assert {plant.ask(command, key=None, **fields)["state"] for command, fields in harmless.items()} == {
         "done"
     }
@@ -31,7 +31,7 @@ def test_send_proves_itself_and_an_overheard_proof_serves_nobody(station, plant,
     daemon = station(mfl_model).start()
     daemon.stop()
     (daemon.state / KEY_FILE).unlink()
-    send = ["send", "--config", daemon.config, "readings", "operator=Zoë", "baseline=true", "uv_uw_cm2=1200"]
+    send = ["send", "--config", daemon.config, "readings", "operator=Zoë", "uv_uw_cm2=1200"]
     assert "--key" in cli(*send).stderr
     plant.messages.clear()
     daemon.start(own_key=True)

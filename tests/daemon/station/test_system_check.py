@@ -1,4 +1,5 @@
 import json
+import shutil
 import time
 
 import pytest
@@ -155,6 +156,43 @@ def test_parts_passed_before_a_failed_check_stay_suspect(checked, plant, sound_s
     assert suspects_listed(daemon) == ["C"]
     kept = "SELECT name FROM shots WHERE pruned IS NULL AND name != 'PANEL.png'"
     wait_for(lambda: daemon.query(kept) == [("C.png",)], lambda: daemon.query(kept))
+
+
+def test_a_clearance_answers_one_failed_check_and_not_the_next(checked, plant, sound_scan):
+    daemon, disposition = checked(), "SELECT disposition FROM runs WHERE sequence = 2"
+    assert daemon.inspect("A", sound_scan).verdict == "pass"
+    for _ in range(2):
+        daemon.inspect("PANEL", sound_scan)
+        assert daemon.query(disposition) == [("held",)]
+        assert plant.ask("clear", operator="ada", reason="the wrong tube", results="2")["state"] == "done"
+        assert daemon.query(disposition) == [("accepted",)]
+
+
+def test_a_failed_check_asks_a_person_for_the_parts_that_the_records_have_lost(
+    checked, plant, sound_scan, flawed_scan, tmp_path
+):
+    daemon, word = checked(), {"operator": "ada", "reason": "compared with the archive"}
+    daemon.stop()
+    shutil.copytree(daemon.state, tmp_path / "copy")
+    assert daemon.start().inspect("lost", sound_scan).verdict == "pass"
+    plant.await_one("disposition", part="lost", disposition="accepted")
+    daemon.stop()
+    shutil.rmtree(daemon.state)
+    shutil.copytree(tmp_path / "copy", daemon.state)
+    plant.messages.clear()
+    daemon.start()
+    plant.await_one("alarm", code="records_incomplete", active=True)
+    assert plant.ask("reconcile", **word)["state"] == "done"
+
+    daemon.inspect("PANEL", sound_scan)
+    daemon.inspect("PANEL", flawed_scan)
+    assert [cause.code for cause in daemon.inspect("A", sound_scan).causes] == ["records_incomplete"]
+    assert plant.ask("reconcile", hold="lost", **word)["state"] == "done"
+    plant.await_one("disposition", part="lost", disposition="held")
+
+    daemon.inspect("PANEL", sound_scan)  # a good check now lies between this one and the lost time
+    daemon.inspect("PANEL", flawed_scan)
+    assert daemon.inspect("B", sound_scan).verdict == "pass"
 
 
 def test_the_baselines_own_file_makes_no_failed_check_good(checked, sound_scan, flawed_scan):
