@@ -29,7 +29,7 @@ from fluxglow.runtime.lock import is_running
 from fluxglow.runtime.network import cannot_listen
 from fluxglow.station.admission import admit_file, model_to_start_with
 from fluxglow.station.qualifications import Qualifications
-from fluxglow.station.recipe_files import RecipeFile, read_recipes
+from fluxglow.station.recipe_files import RecipeFile, own_models, read_recipes
 from fluxglow.station.storage import free_mb, try_writing
 
 # A board with no clock battery wakes up before the program that it runs was written.
@@ -42,13 +42,18 @@ def _records(config: Config) -> AbstractContextManager[Database | None]:
     return closing(Database(state_dir)) if (state_dir / DATABASE).exists() else nullcontext()
 
 
+def _require_readable(records: Qualifications) -> None:
+    for error in records.damage.values():
+        raise error
+
+
 def _suitability(
     config: Config, pipeline: InspectionPipeline, recipe: Recipe, records: Qualifications
 ) -> str:
     """Empty if there is nothing to tell."""
     if causes := pipeline.misfits(recipe):
         raise FluxglowError(f"no {recipe.part_number} could pass: {causes[0].text}")
-    records.require_readable()
+    _require_readable(records)
     records.require(pipeline.model.sha256, recipe)
     standing = records.standing(pipeline.model.sha256, recipe, lambda _: pipeline)
     told = [f"for {recipe.part_number} {cause.text}" for cause in pipeline.scale_doubts(recipe)]
@@ -82,8 +87,9 @@ def _model(config: Config) -> str:
             raise FluxglowError(refusal)
         if pipeline is None:
             return "none but the recipes' own"
-        records, shared = Qualifications(own, db), [each for each in files if not each.recipe.model]
-        records.require_readable()
+        records = Qualifications(own, db, own_models(files))
+        shared = [each for each in files if not each.recipe.model]
+        _require_readable(records)
         facts = _of_each(shared, lambda file: _suitability(config, pipeline, file.recipe, records))
     if own.require_qualification and not (own.recipe or own.recipes_dir):
         raise FluxglowError("station.require_qualification needs a recipe: a model is qualified with one")
@@ -96,20 +102,22 @@ def _model(config: Config) -> str:
     return f"{manifest.method} {pipeline.model.sha256[:12]}, {', '.join(told)}"
 
 
-def _recipe(config: Config, db: Database | None, file: RecipeFile) -> str:
+def _recipe(config: Config, records: Qualifications, file: RecipeFile) -> str:
     if file.fault:
         raise FluxglowError(file.fault)
     facts = [] if config.station.model and not file.recipe.model else ["no model yet"]
     if path := file.recipe.model_beside(file.path):
         pipeline = admit_file(read_model_bytes(path), path, config)
-        suits = _suitability(config, pipeline, file.recipe, Qualifications(config.station, db))
+        suits = _suitability(config, pipeline, file.recipe, records)
         facts = [f"model {pipeline.model.sha256[:12]}", *filter(None, [suits])]
     return file.recipe.part_number + (f" ({', '.join(facts)})" if facts else "")
 
 
 def _recipes(config: Config) -> str:
     with _records(config) as db:
-        told = _of_each(read_recipes(config.station), partial(_recipe, config, db))
+        files = read_recipes(config.station)
+        records = Qualifications(config.station, db, own_models(files))
+        told = _of_each(files, partial(_recipe, config, records))
     return ", ".join(told) or ("none, so every crack fails its part" if config.station.model else "none yet")
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal
@@ -110,8 +111,14 @@ def parse_qualification(data: bytes, path: Path) -> Qualification:
     return record
 
 
+def is_named_after(path: Path, record: Qualification) -> bool:
+    """Whatever writes a record ends the file's name with the start of its id."""
+    found = re.search(r"(?:^|-)([0-9a-f]{8,64})$", path.name.removesuffix(SUFFIX))
+    return bool(found and record.reference.id.startswith(found[1]))
+
+
 def read_qualifications(
-    folder: Path, on_damage: Callable[[QualificationError], None] | None = None
+    folder: Path, on_damage: Callable[[Path, QualificationError], None] | None = None
 ) -> list[Qualification]:
     """Every record in `folder`. A damaged one is an error, since it may have withdrawn an earlier one.
 
@@ -124,7 +131,7 @@ def read_qualifications(
         except QualificationError as error:
             if on_damage is None:
                 raise
-            on_damage(error)
+            on_damage(path, error)
     return list({record.reference.id: record for record in records}.values())
 
 

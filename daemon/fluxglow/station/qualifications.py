@@ -1,18 +1,21 @@
 """Which qualification is in force for a model and a recipe, or why there is none."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from fluxglow.acceptance.recipe import Recipe
 from fluxglow.artifacts.qualification import (
     GOLDEN,
+    SUFFIX,
     TRIALS,
     GoldenImage,
     Qualification,
     QualificationError,
     in_force,
+    is_named_after,
     read_qualifications,
     records_of,
 )
@@ -28,7 +31,6 @@ from fluxglow.records.facts import fact, set_fact
 from fluxglow.records.search import qualified_results
 from fluxglow.runtime.files import write_atomic
 from fluxglow.station.config import StationConfig
-from fluxglow.station.recipe_files import own_models
 
 HOW_TO_QUALIFY = (
     "qualify it on the console's Part numbers page, or run `fluxglow qualify`, put what it writes beside the "
@@ -41,26 +43,37 @@ Sample = tuple[GoldenImage, bytes, Recipe | None]
 class Qualifications:
     """As the files stand when it is made. With no database, or one that is only read, nothing is kept."""
 
-    def __init__(self, config: StationConfig, db: Database | None) -> None:
+    def __init__(self, config: StationConfig, db: Database | None, own_models: Iterable[Path]) -> None:
+        """`own_models` are the files that recipes name."""
         self._config, self._db = config, db
         self._archive = config.state_dir / QUALIFICATIONS
-        beside = [each.parent for each in (config.model, config.recipe, *own_models(config)) if each]
+        beside = [each.parent for each in (config.model, config.recipe, *own_models) if each]
         folders = (*beside, config.models_dir, config.recipes_dir)
         self._folders = sorted({each.resolve() for each in folders if each})
-        self._damage: list[QualificationError] = []
-        read = partial(read_qualifications, on_damage=self._damage.append)
+        self.damage: dict[Path, QualificationError] = {}
+        read = partial(read_qualifications, on_damage=self.damage.__setitem__)
         self._given = [record for folder in self._folders for record in read(folder)]
         # A success counts only while its file is there. A failure counts once the station has seen it.
         tried = [self._archive, *(config.recipes_dir.glob(f"*/{TRIALS}") if config.recipes_dir else ())]
-        self._all = self._given + [r for each in tried for r in read(each) if not r.qualified]
+        others = [record for folder in tried for record in read(folder)]
+        self._all = self._given + [record for record in others if not record.qualified]
+        self._seen = list({record.reference.id: record for record in self._given + others}.values())
+        # A damaged file whose record is known from a whole copy hides nothing, and counts as deleted.
+        self._originals = {
+            path: next((record for record in self._seen if is_named_after(path, record)), None)
+            for path in self.damage
+        }
+        self._unknown = [self.damage[path] for path, record in self._originals.items() if not record]
 
-    def require_readable(self) -> None:
-        if self._damage:
-            raise self._damage[0]
+    def require_known(self) -> None:
+        """Raises if a file is damaged, and nothing tells whose record it was."""
+        if self._unknown:
+            raise self._unknown[0]
 
     def keep(self) -> None:
-        for record in self._given:
+        for record in self._seen:
             keep_qualification(self._config.state_dir, record)
+        for record in self._given:
             for golden in record.golden_images:
                 if not (kept := self._archive / GOLDEN / golden.name).exists() and (
                     data := self._read(golden)
@@ -68,8 +81,8 @@ class Qualifications:
                     write_atomic(kept, data)
 
     def _recorded(self, model: str, recipe: Recipe) -> Qualification | str:
-        if self._damage:  # it may be a failed trial's, of any model and recipe
-            return f"a record cannot be read, so mend or remove it, and send `reload`: {self._damage[0]}"
+        if self._unknown:  # it may be a failed trial's, of any model and recipe
+            return f"a record cannot be read, so mend or remove it, and send `reload`: {self._unknown[0]}"
         counted = [r for r in self._all if self._config.accept_simulated or not (r.simulated and r.qualified)]
         if record := in_force(counted, model, recipe.reference.sha256):
             return record
@@ -77,6 +90,12 @@ class Qualifications:
             if all(each.qualified for each in exact):
                 return "its record is from simulated data, so qualify it on real parts"
             return "it fell short in its latest trial; qualify it again, with that trial's record in --out"
+        for path, original in self._originals.items():
+            if original and records_of([original], model, recipe.reference.sha256):
+                kept = self._archive / f"{original.reference.id}{SUFFIX}"
+                return (
+                    f"its record is damaged, so copy {kept} over it, and send `reload`: {self.damage[path]}"
+                )
         if any((r.model.sha256, r.recipe.part_number) == (model, recipe.part_number) for r in self._all):
             return "the recipe has changed since it was qualified, so run `fluxglow qualify` again"
         return HOW_TO_QUALIFY

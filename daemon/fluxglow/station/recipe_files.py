@@ -1,9 +1,10 @@
 """The recipes as their files stand. One in `recipes_dir` that is wrong spoils no other."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 
 from pydantic import Field
@@ -50,14 +51,20 @@ def _paths_in(folder: Path) -> list[Path]:
     return sorted(p for p in folder.iterdir() if p.suffix.lower() == ".toml" and p.name[0] != ".")
 
 
-def own_models(config: StationConfig) -> Iterator[Path]:
-    """The model files that recipes name. It reads none of their pictures, and skips a wrong recipe."""
-    listed = _paths_in(config.recipes_dir) if config.recipes_dir and config.recipes_dir.is_dir() else []
-    for path in filter(None, (config.recipe, *listed)):
-        with suppress(SettingsError):
-            recipe = parse_settings(read_limited(path, MAX_BYTES, SettingsError), Recipe, path)
-            if model := recipe.model_beside(path):
-                yield model
+def own_models(files: Iterable[RecipeFile]) -> list[Path]:
+    return [model for file in files if (model := file.recipe.model_beside(file.path))]
+
+
+def number_clashes(recipes: Mapping[str, Recipe], name: Callable[[str], str]) -> dict[str, str]:
+    """The fault of each one that shares its PLC number with another. `name` words a key of `recipes`."""
+    faults = {}
+    for (key, one), (other_key, other) in combinations(recipes.items(), 2):
+        if one.number and one.number == other.number:
+            faults[key] = faults[other_key] = (
+                f"{name(key)} and {name(other_key)} both have number {one.number}, so a part's "
+                "limits are not certain; give each its own number, and send `reload`"
+            )
+    return faults
 
 
 def _in_folder(folder: Path, known: Mapping[str, str]) -> Iterator[RecipeFile]:
@@ -76,15 +83,13 @@ def read_recipes(config: StationConfig, known: Mapping[str, str] | None = None) 
     files += _in_folder(config.recipes_dir, known or {}) if config.recipes_dir else []
     chosen: dict[str, RecipeFile] = {}
     for file in files:
-        if file.key in chosen and chosen[file.key].recipe.source == file.recipe.source:
-            continue  # the default recipe, met again in its folder
-        number = file.recipe.number
-        rivals = [e for e in chosen.values() if e.key == file.key or (number and e.recipe.number == number)]
-        for each in (*rivals, file) if rivals else ():
+        first = chosen.setdefault(file.key, file)
+        if first.recipe.source != file.recipe.source:  # the default recipe may be met again in its folder
             fault = (
-                f"two recipes are for {file.recipe.part_number if rivals[0].key == file.key else number}, "
-                f"{rivals[0].path.name} and {file.path.name}; keep one, so that a part's limits are certain"
+                f"two recipes are for {file.recipe.part_number}, {first.path.name} and {file.path.name}; "
+                "keep one, so that a part's limits are certain"
             )
-            chosen[each.key] = replace(chosen.get(each.key, each), fault=fault)
-        chosen.setdefault(file.key, file)
-    return list(chosen.values())
+            chosen[file.key] = replace(first, fault=fault)
+    recipes = {key: file.recipe for key, file in chosen.items()}
+    clashes = number_clashes(recipes, lambda key: chosen[key].path.name)
+    return [replace(file, fault=file.fault or clashes.get(key)) for key, file in chosen.items()]

@@ -36,7 +36,7 @@ from fluxglow.station.config import StationTables
 from fluxglow.station.in_service import Service, Setup
 from fluxglow.station.models import Models
 from fluxglow.station.qualifications import HOW_TO_QUALIFY, Qualifications
-from fluxglow.station.recipe_files import RecipeFile, read_recipes
+from fluxglow.station.recipe_files import RecipeFile, number_clashes, own_models, read_recipes
 
 log = logging.getLogger(__name__)
 
@@ -53,17 +53,6 @@ def _require_wall(state_dir: Path, model: str, recipe: Recipe) -> None:
         raise WrongWallError(f"{cause.text}; train on a reference tube of {recipe.part_number}'s size")
 
 
-def _number_clashes(recipes: Mapping[str, Recipe]) -> dict[str, str]:
-    """The files may agree and the recipes in service not, since a rollback or a fault keeps an old one."""
-    return {
-        key: f"{recipe.part_number} and {other.part_number} are both in service as number {recipe.number}, "
-        "so a part's limits are not certain; give each its own number, and send `reload`"
-        for key, recipe in recipes.items()
-        for other in recipes.values()
-        if other is not recipe and recipe.number and other.number == recipe.number
-    }
-
-
 class Setups:
     """May be used from any thread."""
 
@@ -71,6 +60,7 @@ class Setups:
         self._config, self._db, self._alarms = config, db, alarms
         self._changing = threading.Lock()
         self._faults: Mapping[str, str] = {}  # by part number, as the files were last read
+        self._own_models: list[Path] = []  # likewise
         self.models = Models(config)
         self.current: Setup
         pipeline, refusal = admission.model_to_start_with(config, db)
@@ -84,7 +74,7 @@ class Setups:
             # A qualification that has been withdrawn is so at once, even if the reload is refused for it.
             records = self._qualifications()
             self._serve(self._setup_of(self._last, records))
-            records.require_readable()
+            records.require_known()
             before = self._faults
             self._take_files(self._take_configured(force=force), force=force)
             self._alarms.report("model", None)
@@ -175,7 +165,7 @@ class Setups:
         """Adopt whatever has changed in the configured files since they were last read."""
         own, last = self._config.station, self._last
         found, faults = read_recipes(own, last.file_keys), {}
-        files = _NO_RECIPES
+        files, self._own_models = _NO_RECIPES, own_models(found)
         for file in found:
             try:
                 if file.fault:
@@ -209,13 +199,13 @@ class Setups:
         self._adopt(wanted, faults)
 
     def _qualifications(self) -> Qualifications:
-        records = Qualifications(self._config.station, self._db)
+        records = Qualifications(self._config.station, self._db, self._own_models)
         records.keep()
         return records
 
     def _adopt(self, wanted: SetupRevision, faults: Mapping[str, str] | None = None) -> None:
         records, faults = self._qualifications(), self._faults if faults is None else faults
-        records.require_readable()
+        records.require_known()
         setup = self._setup_of(wanted, records, faults)
         if self._config.station.require_qualification and not (
             setup.recipes or self._config.station.recipes_dir
@@ -250,7 +240,8 @@ class Setups:
         methods = [model_facts(state_dir, wanted.model).method] if wanted.model else []
         services, lacking = {}, defaultdict(list)
         recipes = {key: archived_recipe(state_dir, sha256) for key, sha256 in wanted.recipes.hashes.items()}
-        clashes = _number_clashes(recipes)
+        # The files may agree and these not, since a rollback or a fault keeps an old one in service.
+        clashes = number_clashes(recipes, lambda key: recipes[key].part_number)
         for key, recipe in recipes.items():
             own = wanted.recipes.models.get(key)
             shared = not (own or recipe.model or key in faults)

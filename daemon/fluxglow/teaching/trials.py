@@ -19,11 +19,16 @@ def _file_name(book: Workbook, record: Qualification) -> str:
     return f"{book.name}-{record.reference.id[:12]}{SUFFIX}"
 
 
+def _whole_records(folder: Path) -> list[Qualification]:
+    """A damaged one may be another part number's. What it costs is for the station to judge."""
+    return read_qualifications(folder, on_damage=lambda _path, _error: None)
+
+
 def trials(book: Workbook) -> list[Trial]:
     """Newest first."""
     folder = book.folder / TRIALS
     records = sorted(read_qualifications(folder), key=lambda record: record.time, reverse=True)
-    published = {record.reference.id for record in read_qualifications(book.path.parent)}
+    published = {record.reference.id for record in _whole_records(book.path.parent)}
     return [
         Trial(
             record,
@@ -47,7 +52,7 @@ def bring_failures(book: Workbook, folders: list[Path]) -> None:
     """A success stands only if its trial knew of every failure, wherever that was recorded."""
     known = {record.reference.id for record in read_qualifications(book.folder / TRIALS)}
     part_number = book.recipe.part_number
-    for record in (record for folder in folders for record in read_qualifications(folder)):
+    for record in (record for folder in folders for record in _whole_records(folder)):
         if (
             not record.qualified
             and record.recipe.part_number == part_number

@@ -12,6 +12,7 @@ import pytest
 
 from fluxglow.acceptance.recipe import parse_recipe
 from fluxglow.app.config import load_config
+from fluxglow.artifacts.qualification import SUFFIX
 from fluxglow.domain.errors import ModelError
 from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records.database import Database
@@ -146,6 +147,34 @@ def test_an_unqualified_recipe_holds_its_own_parts_alone(mixed, plant, sound_sca
     assert "no qualification" in plant.ask("use_model", name="live.model", recipe="PN-1")["message"]
 
 
+@pytest.mark.parametrize("met", [True, False])
+def test_a_damaged_record_that_the_station_has_seen_whole_costs_its_own_recipe_alone(
+    mixed, plant, sound_scan, met
+):
+    daemon, _ = mixed(2, require_qualification=True)
+
+    def trial(n, met):
+        own = f"recipes/pn{n}"
+        made = qualify(daemon, own, met=met, model=f"{own}.model", recipe=f"{own}.toml")
+        return (daemon.folder / f"{own}{SUFFIX}").rename(daemon.folder / f"{own}-{made.id[:8]}{SUFFIX}")
+
+    def causes():
+        return [codes(daemon.inspect(f"PN-{n}/SN-1", sound_scan)) for n in (1, 2)]
+
+    _, damaged = trial(1, True), trial(2, True)
+    damaged = damaged if met else trial(2, False)
+    daemon.start().stop()
+    damaged.write_bytes(damaged.read_bytes()[:200])
+    plant.messages.clear()
+    daemon.start()
+    why = plant.await_one("status", state="ready", assisted=True)["assisted_why"]
+    assert (damaged.name if met else "fell short") in why
+    assert plant.ask("reload")["state"] == "done" and causes() == [[], ["not_qualified"]]
+
+    damaged.rename(daemon.recipes / f"pn2-0123abcd{SUFFIX}")  # now it may be any recipe's failed trial
+    assert plant.ask("reload")["state"] == "refused" and causes() == [["not_qualified"]] * 2
+
+
 def test_models_are_reloaded_shadowed_and_rolled_back_by_part_number(mixed, plant, mfl_model, sound_scan):
     daemon, first = mixed(2)
     daemon.start()
@@ -203,7 +232,7 @@ def test_two_recipes_in_service_under_one_number_pass_nothing(mixed, plant, soun
     plant.ask("reload")
     plant.ask("rollback", recipe="PN-1")
     assert causes() == [["recipe_broken"], ["recipe_broken"], []]
-    assert "both in service as number 1" in plant.await_one("alarm", code="recipes")["message"]
+    assert "both have number 1" in plant.await_one("alarm", code="recipes")["message"]
     plant.ask("rollback", recipe="PN-2")
     assert causes() == [[], [], []]
 

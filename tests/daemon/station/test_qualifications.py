@@ -16,6 +16,7 @@ from fluxglow.inspection.pipeline import InspectionPipeline
 from fluxglow.records.database import Database
 from fluxglow.records.shadows import ShadowComparison, add_shadow, comparisons
 from fluxglow.station.qualifications import Qualifications
+from fluxglow.station.recipe_files import own_models, read_recipes
 from tests.daemon.console.support import Booth, post_decision
 from tests.support.broker import free_port
 from tests.support.fixtures import run_fluxglow
@@ -160,7 +161,8 @@ def qualified(built_once, tmp_path, mfl_model, mfl_unseen):
 
 
 def standing(files, pipeline):
-    records = Qualifications(load_config(files.config).station, None)
+    config = load_config(files.config).station
+    records = Qualifications(config, None, own_models(read_recipes(config)))
     return records.standing(
         pipeline.model.sha256, load_recipe(files.folder / "tube.toml"), lambda _: pipeline
     )
