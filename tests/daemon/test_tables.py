@@ -171,3 +171,31 @@ def test_a_remark_may_have_several_lines(read):
 def test_rows_that_were_sorted_above_the_header_are_not_taken_for_titles(read, text):
     with pytest.raises(DataError, match="line 1: looks like a row"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,length_mm,remarks\na,1,5\nb,2,25",
+        "name,length_mm,obs.\na,1,5\nb,2\nc,3,faint",
+        "name,length_mm,obs.,seen by\na,1,5,faint\nb,2,,ada",
+        "name,length_mm,found,obs.\na,1,5,1\nb,2.5,1",
+        "name,length_mm,note\na,1,5,\nb,2,\nc,3,\n",
+    ],
+)
+def test_a_decimal_comma_that_spills_into_an_empty_column_is_refused(read, text):
+    with pytest.raises(DataError, match="line 2: length_mm may be 1,5 or 1; write"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,length_mm,inspector\na,1,5\nb,2,6",
+        "name,length_mm,inspector\na,1,5,\nb,2,6,\n",
+        "name,length_mm,remarks\na,1.0,5\nb,2,",
+        "name;length_mm;remarks\na;1;5\nb;2;",
+    ],
+)
+def test_whole_numbers_side_by_side_are_two(read, text):
+    assert read(text) == [("a", 1), ("b", 2)]

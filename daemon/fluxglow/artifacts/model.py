@@ -19,7 +19,7 @@ from fluxglow.domain.errors import ModelError, UnusableImageError
 from fluxglow.domain.result import Method
 from fluxglow.domain.strict import Strict
 from fluxglow.imaging.exposure import ExposureRanges
-from fluxglow.imaging.layout import AS_STORED, ScanLayout
+from fluxglow.imaging.layout import AS_STORED, ModelLayout
 from fluxglow.runtime.files import read_limited
 from fluxglow.runtime.settings import describe
 
@@ -57,7 +57,7 @@ class Manifest(Strict):
     mm_per_px: float | None = Field(gt=0)
     view_scales: dict[int, PositiveFloat] = {}  # in its place, where each view has a scale of its own
     coverage: list[CoverageMap] = []
-    layout: ScanLayout = AS_STORED
+    layout: ModelLayout = AS_STORED
     settings: dict[str, JsonValue]  # the method's own: features, thresholds, what a usable image is like
     training: TrainingData
     baseline: dict[str, tuple[float, float]]  # the usual range of each measure, and of `review_rate`

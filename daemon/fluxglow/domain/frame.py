@@ -145,7 +145,7 @@ def conform(frame: Frame, wanted: PixelFormat) -> Pixels:
     if pixels is not None:
         pixels = _with_channels(pixels, wanted.channels)
         hint = (
-            "; a pseudo-colour picture must be lossless, in a known colour map, with no axes or legend"
+            "; save it as grey, or train on pseudo-colour pictures with colour_map in dataset.toml"
             if wanted.channels == 1
             else "; it was saved without colour, or is too dark or too washed out to show any"
         )

@@ -177,11 +177,11 @@ def _is_grey(rgb: Pixels) -> bool:
     return all((s[..., 0] == s[..., 1]).all() and (s[..., 1] == s[..., 2]).all() for s in strips)
 
 
-def _plain(pixels: Pixels) -> Pixels:
+def _plain(pixels: Pixels, any_known_map: bool) -> Pixels:
     """One channel, if the three say no more than one would."""
     if pixels.ndim == 3 and _is_grey(pixels):
         return pixels[..., 0]
-    levels = invert(pixels) if pixels.ndim == 3 and pixels.dtype == np.uint8 else None
+    levels = invert(pixels) if any_known_map and pixels.ndim == 3 and pixels.dtype == np.uint8 else None
     return pixels if levels is None else levels
 
 
@@ -200,7 +200,7 @@ def decode(
         return frame
     pixels = _opaque(frame.pixels)
     painted = layout.colour_tables and not frame.grid
-    pixels = invert_stated(pixels, layout.colour_tables) if painted else _plain(pixels)
+    pixels = invert_stated(pixels, layout.colour_tables) if painted else _plain(pixels, layout.any_known_map)
     if layout.sensors_in == "columns":
         pixels = pixels.swapaxes(0, 1)
     return replace(frame, pixels=np.ascontiguousarray(pixels))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, ValidationInfo, field_validator
 
 from fluxglow.domain.scene import Scene
 from fluxglow.domain.strict import Strict
@@ -69,8 +69,14 @@ class ScanLayout(Strict):
     skip_columns: int | None = Field(None, ge=0)
     # The map that its pictures are painted in. Libraries differ a little over one map, so there may be two.
     colour_tables: tuple[ColourTable, ...] = Field((), max_length=2)
+    any_known_map: bool = False  # see `as_released`
     columns: Columns | None = None
     step_mm: float | None = Field(None, gt=0)  # to which a table with an encoder is resampled
+
+    @property
+    def stated(self) -> "ScanLayout":
+        """As its data set gave it."""
+        return self.model_copy(update={"any_known_map": False})
 
     def with_columns(self, columns: Columns | None, step_mm: float | None) -> "ScanLayout":
         """A table that names every column leaves none to be skipped."""
@@ -87,3 +93,13 @@ class ScanLayout(Strict):
 
 
 AS_STORED = ScanLayout()
+
+
+def as_released(layout: ScanLayout, info: ValidationInfo) -> ScanLayout:
+    """A model from before format 3 may have been trained on pictures in a map that it does not state."""
+    unsaid = info.data.get("format", 3) < 3
+    return layout.model_copy(update={"any_known_map": True}) if unsaid else layout
+
+
+# A manifest's layout. Its `format` must come before it.
+ModelLayout = Annotated[ScanLayout, AfterValidator(as_released), Field(validate_default=True)]

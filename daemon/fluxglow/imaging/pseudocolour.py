@@ -76,7 +76,7 @@ def map_name(pictures: Iterable[Pixels]) -> str | None:
 def invert(rgb: Pixels) -> Pixels | None:
     """The 8-bit levels, if every pixel of `rgb` is exactly a colour of one known map.
 
-    Released models that were trained on such pictures state no map, and depend on this.
+    Only models from before format 3 use this. See `layout.as_released`.
     """
     readings = list(_exact_readings(rgb).values())[::-1]
     if any(cv2.absdiff(readings[0], other).max() > _SAME_LEVEL for other in readings[1:]):

@@ -12,7 +12,7 @@ from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.message import Message
 from fluxglow.domain.result import ImageRef, Method, Result
 from fluxglow.imaging.decode import read_image_bytes
-from fluxglow.imaging.layout import AS_STORED, ScanLayout
+from fluxglow.imaging.layout import AS_STORED, ModelLayout
 from fluxglow.records.archive import verified
 from fluxglow.records.database import Database
 from fluxglow.records.search import image_paths
@@ -26,6 +26,7 @@ class _View(Message):
 class ModelFacts(Message):
     """A few fields of a manifest. These can be read even from a model that this version would not run."""
 
+    format: int
     method: Method
     simulated: bool
     variant: str
@@ -33,7 +34,7 @@ class ModelFacts(Message):
     mm_per_px: float | None
     view_scales: dict[int, float] = {}
     baseline: dict[str, tuple[float, float]]
-    layout: ScanLayout = AS_STORED
+    layout: ModelLayout = AS_STORED
     polarity: str | None = Field(None, validation_alias=AliasPath("settings", "search", "polarity"))
     wall_mm: float | None = Field(None, validation_alias=AliasPath("settings", "wall_mm"))
     views: list[_View] = Field([], validation_alias=AliasPath("settings", "views"))

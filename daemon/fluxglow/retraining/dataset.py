@@ -141,7 +141,7 @@ class _Writer:
                 self._outline(name, scene)
         else:
             turned = scene is not None and scene.transposed
-            if turned or layout != AS_STORED:  # the labels' places are in the scan as it was read
+            if turned or layout.stated != AS_STORED:  # the labels' places are in the scan as it was read
                 name = _save_readings(
                     self._out, name.removesuffix(path.suffix), pixels.T if turned else pixels
                 )

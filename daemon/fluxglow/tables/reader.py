@@ -16,6 +16,7 @@ from fluxglow.domain.errors import DataError
 from fluxglow.domain.text import as_key
 from fluxglow.runtime.files import read_limited
 from fluxglow.tables.numerals import decimal_mark, to_number
+from fluxglow.tables.spills import pushed_cells, split_number
 from fluxglow.tables.spreadsheet import as_written
 
 MAX_BYTES = 64 << 20
@@ -77,6 +78,7 @@ class Row:
     where: str  # file and line, for messages
     cells: dict[str, str]  # by the column's name as it was asked for; empty if an optional one is absent
     line: tuple[str, ...] = ()  # every cell, under the table's `header`
+    pushed: int = 0  # see `spills.pushed_cells`
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,18 @@ class Table:
             mark = decimal_mark((_bare(row, name) for row in self.rows for name in columns), self.separator)
         except ValueError as error:
             raise DataError(f"{self.path}: {error}") from None
+        for name in columns:
+            self._require_whole(name)
         return [[_number(row, name, mark) for name in columns] for row in self.rows]
+
+    def _require_whole(self, column: str) -> None:
+        at = self.position(column)
+        for row in self.rows:
+            if at is not None and at < row.pushed and (split := split_number(row.line, at)):
+                raise DataError(
+                    f"{row.where}: {column} may be {split} or {row.line[at]}; write it with a decimal point, "
+                    f"as in {split.replace(',', '.')} or {row.line[at]}.0, or save the table with semicolons"
+                )
 
 
 def _bare(row: Row, column: str) -> str:
@@ -281,8 +294,10 @@ def parse_table(data: bytes, path: Path, columns: Sequence[str], optional: Seque
     titles = (each for each in sheet.head if each[0] < header_line and not each[1][0].startswith("#"))
     _check_titles(titles, lines, sheet.place)
     width = max(at for at, cell in enumerate(header, 1) if cell)
-    rows = []
-    for line, cells in lines:
+    rows, pushed = [], [0] * len(lines)
+    if sheet.separator == "," and not is_workbook(data):
+        pushed = pushed_cells(header, [cells for _, cells in lines], positions.values())
+    for (line, cells), until in zip(lines, pushed, strict=True):
         where = f"{sheet.place} {line}"
         if any(cells[width:]):
             raise DataError(
@@ -294,7 +309,8 @@ def parse_table(data: bytes, path: Path, columns: Sequence[str], optional: Seque
         ):
             raise DataError(f"{where}: a cell runs over several lines; is a quotation mark left open?")
         given = {name: as_written(cells[at]) for name, at in positions.items() if at < len(cells)}
-        rows.append(Row(where, dict.fromkeys([*columns, *optional], "") | given, tuple(cells[:width])))
+        asked = dict.fromkeys([*columns, *optional], "") | given
+        rows.append(Row(where, asked, tuple(cells[:width]), until))
     return Table(path, sheet.separator, rows, tuple(header[:width]))
 
 

@@ -16,7 +16,9 @@ from PIL import Image, ImageOps
 from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Frame, PixelFormat, conform
 from fluxglow.imaging.decode import decode, read_frame
+from fluxglow.imaging.layout import ScanLayout
 from fluxglow.imaging.picture import picture, png
+from fluxglow.records.evidence import ModelFacts
 from tests.support.dng import dng
 
 RNG = np.random.default_rng(0)
@@ -288,18 +290,29 @@ def test_threads_do_not_disturb_each_other():
         np.testing.assert_array_equal(frame.pixels, decode(data).pixels)
 
 
+RELEASED = ScanLayout(any_known_map=True)
+
+
+def test_a_colour_map_is_guessed_only_for_a_released_model():
+    coloured = cv2.applyColorMap(RAMP, cv2.COLORMAP_JET)[..., ::-1].copy()
+    np.testing.assert_array_equal(decode(saved(coloured, "png")).pixels, coloured)
+    facts = {"simulated": True, "variant": "", "software": "", "mm_per_px": None, "baseline": {}}
+    layouts = [ModelFacts(format=number, method="mfl", **facts).layout for number in (1, 2, 3)]
+    assert [decode(saved(coloured, "png"), layout=each).format.channels for each in layouts] == [1, 1, 3]
+
+
 def test_opencv_jet_is_inverted_exactly():
     coloured = cv2.applyColorMap(RAMP, cv2.COLORMAP_JET)[..., ::-1].copy()
-    np.testing.assert_array_equal(decode(saved(coloured, "png")).pixels, RAMP, strict=True)
+    np.testing.assert_array_equal(decode(saved(coloured, "png"), layout=RELEASED).pixels, RAMP, strict=True)
     coloured[3, 5] = (1, 2, 3)
     with pytest.raises(UnusableImageError, match="pseudo-colour"):
-        conform(decode(saved(coloured, "png")), Frame(RAMP).format)
+        conform(decode(saved(coloured, "png"), layout=RELEASED), Frame(RAMP).format)
 
 
 @pytest.mark.parametrize("name", ["jet", "turbo", "viridis", "plasma", "inferno", "magma", "cividis"])
 def test_matplotlib_maps_are_inverted_as_far_as_their_colours_differ(name):
     colours = matplotlib.colormaps[name]
-    levels = decode(saved(colours(RAMP, bytes=True), "png")).pixels
+    levels = decode(saved(colours(RAMP, bytes=True), "png"), layout=RELEASED).pixels
     np.testing.assert_array_equal(colours(levels, bytes=True), colours(RAMP, bytes=True))
     assert np.abs(levels.astype(int) - RAMP).max() <= 2
 
@@ -350,5 +363,5 @@ def test_real_camera_files(reference_data):
 def test_real_pseudo_colour_scans(reference_data):
     for path in reference_data("mfl-weld").glob("*.png"):
         np.testing.assert_array_equal(
-            cv2.applyColorMap(read_frame(path).pixels, cv2.COLORMAP_JET), cv2.imread(path)
+            cv2.applyColorMap(read_frame(path, RELEASED).pixels, cv2.COLORMAP_JET), cv2.imread(path)
         )

@@ -370,3 +370,12 @@ def test_a_stated_layout_and_colour_map_are_followed(tmp_path, name):
     save(tmp_path / "a.jpg", np.dstack([WHITE, WHITE * 0, WHITE]))
     with pytest.raises(UnusableImageError, match="not in the stated colour map"):
         sample.read()
+
+
+def test_a_colour_map_that_is_not_stated_is_worked_out_aloud_for_the_model(tmp_path, capsys):
+    levels = np.add.outer(np.arange(40), 3 * np.arange(60)).astype(np.uint8)
+    save(tmp_path / "a.png", matplotlib.colormaps["jet"](levels, bytes=True)[..., :3])
+    (tmp_path / "labels.csv").write_text("image,x_px,y_px\na.png,50,10\n")
+    dataset = load_mfl(tmp_path)
+    assert dataset.layout.colour_tables and 'colour_map = "jet"' in capsys.readouterr().err
+    np.testing.assert_allclose(dataset.samples[0].read().pixels, levels, atol=2)

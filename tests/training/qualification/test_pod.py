@@ -177,3 +177,12 @@ def test_flaws_that_are_numbered_on_each_panel_are_named_by_two_columns(tmp_path
     assert "numbered anew on each specimen" in trial_figures(tmp_path, *table, "--flaw=no")["notes"][0]
     figures = trial_figures(tmp_path, *table, "--flaw=panel", "--flaw=no")
     assert (figures["flaws"], figures["a90_95"]) == (120, pytest.approx(fit_hit_miss(SIZES, HITS).a90_95))
+
+
+def test_a_flaw_id_that_only_numbers_the_rows_hides_no_repeats(tmp_path):
+    rows = [f"{row},{size},{hit},{who}" for row, (_, who, size, hit) in enumerate(LOOKS)]
+    table = "flaw_id,size,found,who", rows
+    assert "the sizes repeat" in trial_figures(tmp_path, *table)["notes"][0]
+    assert not trial_figures(tmp_path, *table, "--flaw=flaw_id")["notes"]
+    named = [f"{row},F{n}" for row, (n, *_) in zip(rows, LOOKS, strict=True)]
+    assert trial_figures(tmp_path, "flaw_id,size,found,who,mark", named)["flaws"] == 120

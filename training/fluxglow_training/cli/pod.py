@@ -14,7 +14,6 @@ import typer
 
 from fluxglow.app.commands import new_app
 from fluxglow.domain.errors import DataError, FluxglowError
-from fluxglow.domain.text import as_key
 from fluxglow.runtime.progress import say
 from fluxglow.tables.numerals import to_number
 from fluxglow.tables.reader import Row, Table, read_table
@@ -116,8 +115,7 @@ def _flaw_columns(table: Table, sizes: Sequence[float]) -> tuple[list[int], list
         return named, []
     read = {table.position(name) for name in table.rows[0].cells}
     others = {at: _column(table, at) for at in range(len(table.header)) if at not in read}
-    if any(as_key(table.header[at]) != "specimen" for at in named):
-        return named, []  # the table names its flaws, and each has one row
+    # Names that never recur may only number the rows, so they show no more than none would.
     if found := [at for at, cells in others.items() if _names_flaws(cells, sizes)]:
         at = max(found, key=lambda at: len(set(others[at])))
         return [at], [f"The column {table.header[at]!r} is taken to name the flaws; --flaw names another."]

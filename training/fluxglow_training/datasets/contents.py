@@ -19,6 +19,7 @@ from fluxglow_training.datasets.paths import Finder, folded
 _YOLO_LINE = re.compile(r"\s*\d[\d.e+]*(\s+[\d.,e+-]+){4}")
 _NEVER_PAINTED = {".jpg", ".jpeg", *RAW_SUFFIXES}  # unless their names say so
 _FEWEST_LEVELS = 8  # of a photograph, however dark
+_PLAIN_GROUND = 0.5  # the share of a mask that is of one level, at the least
 _MAX_TEXT_BYTES = 64 << 20
 _WRITTEN_COLUMNS = {"view", "site", "part_mask", "x_px", "y_px", "box_width_px", "box_height_px"}
 # Prose, code and settings, which hold no labels unless they name an image.
@@ -34,20 +35,27 @@ def _levels(path: Path) -> Pixels:
     return np.asarray(np.atleast_3d(read_layers(path).pixels)[..., :3].max(axis=2))
 
 
+def _ground_share(levels: Pixels) -> float:
+    sparse = levels[::4, ::4]
+    return float(np.mean(sparse == np.median(sparse)))
+
+
 def ground_share(path: Path) -> float:
     """How much of it is at its median level."""
-    sparse = _levels(path)[::4, ::4]
-    return float(np.mean(sparse == np.median(sparse)))
+    return _ground_share(_levels(path))
 
 
 def has_plain_ground(path: Path) -> bool:
     """Whether most of it is of one level, as a mask is and a photograph is not."""
-    return ground_share(path) > 0.5
+    return ground_share(path) > _PLAIN_GROUND
 
 
 def shows_marks(path: Path) -> bool:
     """Whether it is a picture that looks like a mask with something on it."""
-    return naming.is_picture(path) and has_plain_ground(path) and bool(np.ptp(_levels(path)))
+    if not naming.is_picture(path):
+        return False
+    levels = _levels(path)
+    return _ground_share(levels) > _PLAIN_GROUND and bool(np.ptp(levels))
 
 
 def mostly_black(path: Path) -> bool:

@@ -91,6 +91,7 @@ class MflFacts(Facts):
             skip_rows=self.skip_rows,
             skip_columns=self.skip_columns,
             colour_tables=colour_tables(self.colour_map) if self.colour_map else (),
+            any_known_map=unstated.any_known_map,
         ).with_columns(self.columns, self.mm_per_px)
 
     @model_validator(mode="after")

@@ -1,7 +1,9 @@
-"""Reading data set folders. Whatever can be checked without decoding an image is checked here."""
+"""Reading data set folders. Whatever can be checked without decoding every image is checked here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +11,20 @@ import numpy as np
 
 from fluxglow.domain.errors import DataError, UnusableImageError
 from fluxglow.domain.text import counted, printable
-from fluxglow.imaging.decode import read_frame
+from fluxglow.imaging.decode import PHOTOGRAPH_SUFFIXES, read_frame, read_layers
 from fluxglow.imaging.layout import AS_STORED, ScanLayout
+from fluxglow.imaging.pseudocolour import map_name
 from fluxglow.runtime.progress import say
 from fluxglow.tables.reader import Row, read_table
 from fluxglow_training.datasets import fpi_labels, mfl_labels
-from fluxglow_training.datasets.folder import Folder, FpiFacts, MflFacts, require_labels
+from fluxglow_training.datasets.colour_maps import colour_tables
+from fluxglow_training.datasets.folder import FACTS, Folder, FpiFacts, MflFacts, require_labels
 from fluxglow_training.datasets.paths import folded
 from fluxglow_training.datasets.samples import Dataset, FpiDataset, FpiSample, MflDataset, MflLabel, MflSample
 from fluxglow_training.datasets.scales import scales_of
 from fluxglow_training.datasets.specimens import unite_specimens
+
+_MAP_SOUGHT_IN = 3  # pictures, since one with few colours may fit several maps
 
 
 def _agreed(folders: Sequence[Folder[Any]], key: str, shown: str = "") -> Any:
@@ -64,6 +70,17 @@ def _resampled(labels: list[MflLabel], image: Path, layout: ScanLayout) -> list[
     return [label if label.x_px is None else moved(label, label.x_px) for label in labels]
 
 
+def _with_colour_map(layout: ScanLayout, folder: Path, images: Iterable[Path]) -> ScanLayout:
+    """If it states no map, that of the first pictures. The model then states it, and no station guesses."""
+    pictures = (path for path in images if path.suffix.lower() in PHOTOGRAPH_SUFFIXES)
+    for path in () if layout.colour_tables or layout.any_known_map else islice(pictures, _MAP_SOUGHT_IN):
+        with suppress(UnusableImageError):  # whatever reads it next tells of that
+            if name := map_name([read_layers(path).pixels]):
+                say(printable(f'note: {folder} is read as if its {FACTS} had colour_map = "{name}"'))
+                return layout.model_copy(update={"colour_tables": colour_tables(name)})
+    return layout
+
+
 def _mfl_samples(folder: Folder[MflFacts], unstated: ScanLayout) -> list[MflSample]:
     table, named = folder.table, any(row.cells["specimen"] for row in folder.table.rows)
     scans: dict[Path, list[tuple[Row, MflLabel | None]]] = {}
@@ -73,7 +90,7 @@ def _mfl_samples(folder: Folder[MflFacts], unstated: ScanLayout) -> list[MflSamp
         scans.setdefault(folder.files.require(row.cells["image"], "image", row.where), []).append(
             (row, label)
         )
-    samples, layout = [], folder.facts.layout(unstated)
+    samples, layout = [], _with_colour_map(folder.facts.layout(unstated), folder.path, scans)
     for image, rows in scans.items():
         labels = mfl_labels.of_one_scan(rows, layout.sensors_in == "columns")
         labels = _resampled(labels, image, layout)

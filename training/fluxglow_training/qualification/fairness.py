@@ -73,5 +73,8 @@ def mismatches(manifest: Manifest, dataset: Dataset, who: str) -> Iterator[str]:
                 f"The data's {key} is {ours or 'not given'}, but {who}'s is {its or 'not given'}. "
                 "The model does not adapt, so its finds and sizes here may be wrong."
             )
-    if not isinstance(dataset, FpiDataset) and dataset.layout not in (manifest.layout, AS_STORED):
+    if not isinstance(dataset, FpiDataset) and dataset.layout.stated not in (
+        manifest.layout.stated,
+        AS_STORED,
+    ):
         yield f"The data states another layout or colour map than {who} has, so a station would misread it."
