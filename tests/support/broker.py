@@ -1,6 +1,7 @@
 """Real brokers on free loopback ports, and a subscriber to them."""
 
 import getpass
+import itertools
 import json
 import os
 import random
@@ -34,10 +35,23 @@ def listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def _own_ports():
+    """Below the kernel's own range, where no outgoing connection can take one before we listen.
+
+    A port may lie unused for seconds, so no other worker has the same, and none is given out twice running.
+    """
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = list(range(15000 + worker, 32000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))))
+    random.SystemRandom().shuffle(ports)
+    return itertools.cycle(ports)
+
+
+_PORTS = _own_ports()
+
+
 def free_port():
-    """Below the kernel's own range, where no outgoing connection can take it before we listen."""
     while True:
-        port = random.SystemRandom().randrange(15000, 32000)
+        port = next(_PORTS)
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))
@@ -130,7 +144,7 @@ class Subscriber:
     """Hears every station, and sends commands."""
 
     def __init__(self, port, version="5", **login):
-        self.messages, self.subscribed = [], 0
+        self.messages, self.subscribed, self._states = [], 0, {}
         self.client = new_client(MqttConfig(port=port, **login), version=version, reconnect=True)
         self.client.reconnect_delay_set(0.05, 0.2)
         self.client.on_connect = lambda client, *_: client.subscribe("fluxglow/#", 1)
@@ -141,7 +155,21 @@ class Subscriber:
         wait_for(lambda: self.subscribed, "the subscription")
 
     def _heard(self, _client, _data, message):
-        self.messages.append((message.topic.rpartition("/")[2], json.loads(message.payload)))
+        (*_, station, level), said = message.topic.split("/"), json.loads(message.payload)
+        if level == "status":
+            self._states[station] = said["state"]
+        self.messages.append((level, said))
+
+    def await_listening(self, station="line-1"):
+        """A command that is sent sooner is lost. A station subscribes before it tells its status."""
+        wait_for(lambda: self._states.get(station) in ("ready", "not_ready"), f"{station} on the broker")
+
+    def forget(self):
+        """All that has been published so far, even what is still on its way here."""
+        marker = str(uuid.uuid4())
+        self.client.publish("fluxglow/-/marker", json.dumps({"id": marker}), 1)
+        self.await_one("marker", id=marker)
+        self.messages.clear()
 
     def heard(self, level, **fields):
         return [m for at, m in self.messages if at == level and all(m.get(k) == v for k, v in fields.items())]
@@ -160,9 +188,10 @@ class Subscriber:
         sent.wait_for_publish(PATIENCE_S)
         return message["id"]
 
-    def ask(self, command, **fields):
+    def ask(self, command, station="line-1", **fields):
         """The final reply."""
-        sent = self.send(command, **fields)
+        self.await_listening(station)
+        sent = self.send(command, station, **fields)
         replies = lambda: [r for r in self.heard("reply", id=sent) if r["state"] != "accepted"]  # noqa: E731
         return wait_for(replies, f"a reply to {command}")[-1]
 

@@ -185,6 +185,7 @@ def test_a_part_is_held_unless_its_own_connection_has_read_exposure_complete(lin
 def test_a_job_gives_its_events_and_its_result_in_both_models(line, node, sound_scan, flawed_scan):
     for source in ("ns=2;s=VisionSystem", "ns=2;s=ResultManagement", "i=2253"):
         node.subscribe(node=source, fields=["EventType", "3:JobId", "3:ResultContent", "4:Result"])
+    node.until("Ready")
     jobs = {}
     for part, scan in (("J-1", sound_scan), ("J-2", flawed_scan)):
         line.show(scan)
@@ -233,6 +234,7 @@ def test_a_job_gives_its_events_and_its_result_in_both_models(line, node, sound_
 
 
 def test_an_aborted_job_cannot_pass_and_a_halted_system_takes_none(line, node):
+    node.until("Ready")
     count = len(line.results())
     assert node.start_job("A-1")["Error"] == 0
     node.call(name=f"{AUTOMATIC}.Abort", given=[0, ""])

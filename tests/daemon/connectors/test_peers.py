@@ -27,6 +27,11 @@ from tests.support.broker import wait_for
 from tests.support.fixtures import ROOT, make_result
 
 
+def await_retained(plant, count):
+    """A station that stops gives the broker only a moment to take its findings."""
+    wait_for(lambda: any(len(each["findings"]) == count for each in plant.heard("findings")))
+
+
 def test_a_part_is_held_for_what_a_station_that_has_stopped_found_while_this_one_was_down(
     station, plant, cli, mfl_model, sound_scan, flawed_scan
 ):
@@ -36,6 +41,7 @@ def test_a_part_is_held_for_what_a_station_that_has_stopped_found_while_this_one
     two.stop()
     failed = one.start().inspect("SN-1", flawed_scan)
     one.inspect("SN-2", flawed_scan)
+    await_retained(plant, 2)
     one.stop()
     two.start()
     recall = plant.await_one("disposition", station="line-2", disposition="held", previous="accepted")
@@ -49,10 +55,11 @@ def test_a_part_is_held_for_what_a_station_that_has_stopped_found_while_this_one
 
 
 def test_a_station_that_has_lost_its_records_learns_its_own_findings_from_the_broker(
-    station, mfl_model, sound_scan, flawed_scan
+    station, plant, mfl_model, sound_scan, flawed_scan
 ):
     daemon = station(mfl_model).start()
     daemon.inspect("SN-1", flawed_scan)
+    await_retained(plant, 1)
     daemon.stop()
     shutil.rmtree(daemon.state)
     daemon.start()

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from contextlib import closing
+from contextlib import closing, contextmanager, nullcontext
 from datetime import date, timedelta
 
 import pytest
@@ -24,9 +24,8 @@ from tests.support.station import Daemon
 RECIPES = {"ALL": "[audit]\nshare = 1\n", "NONE": ""}
 
 
-@pytest.fixture(scope="module")
-def booth(tmp_path_factory, mfl_model):
-    folder = tmp_path_factory.mktemp("audits")
+@contextmanager
+def auditing(folder, mfl_model):
     (folder / "recipes").mkdir()
     for name, rest in RECIPES.items():
         (folder / "recipes" / f"{name}.toml").write_text(f'part_number = "{name}"\n{rest}')
@@ -38,6 +37,22 @@ def booth(tmp_path_factory, mfl_model):
     finally:
         daemon.kill()
     assert "Traceback" not in daemon.log, daemon.log
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory, mfl_model):
+    with auditing(tmp_path_factory.mktemp("audits"), mfl_model) as made:
+        yield made
+
+
+@pytest.fixture
+def booth(request, tmp_path, mfl_model):
+    own = hasattr(request, "param")
+    with auditing(tmp_path, mfl_model) if own else nullcontext(request.getfixturevalue("shared")) as made:
+        yield made
+
+
+on_its_own_station = pytest.mark.parametrize("booth", ["own"], indirect=True)  # for a test that counts parts
 
 
 def run(booth, name, image):
@@ -52,6 +67,7 @@ def send(booth, cli, *words):
     return cli("send", "--config", booth.daemon.config, *words).stdout
 
 
+@on_its_own_station
 def test_a_drawn_pass_looks_like_a_doubted_part_until_it_has_been_searched(booth, page, sound_scan):
     scans = read_scans(sound_scan, sound_scan)
     drawn, doubted = run(booth, "ALL/SN-1", sound_scan), run(booth, "ALL/SN-2", picture("swell", scans, 1))
@@ -110,6 +126,7 @@ def test_a_draw_is_not_escaped_by_another_run_or_name_or_recipe(booth, cli, soun
     assert [each.verdict for each in again] == ["review", "review", "pass"]
 
 
+@on_its_own_station
 def test_a_missed_crack_raises_an_alarm_that_names_the_parts_at_risk(booth, cli, sound_scan):
     ada, daemon = booth.client("ada"), booth.daemon
     dropped, _released = (run(booth, f"NONE/SN-{n}", sound_scan) for n in (50, 51))

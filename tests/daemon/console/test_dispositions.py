@@ -83,7 +83,9 @@ def test_the_check_page_says_why_passes_stopped_and_clears_suspects(
     page.get_by_role("button", name="Record as ada").click()
     expect(state).to_contain_text("Now run the panel")
     panel = booth.inspect(flawed_scan, "PANEL")
-    due = datetime.fromisoformat(panel.time).astimezone(ZoneInfo("Asia/Kathmandu")) + timedelta(hours=4)
+    ((made,),) = booth.daemon.query("SELECT json_extract(json, '$.time') FROM system_checks")
+    assert made <= panel.time  # a check is as old as its file, which may be of the minute before
+    due = datetime.fromisoformat(made).astimezone(ZoneInfo("Asia/Kathmandu")) + timedelta(hours=4)
     expect(state).to_contain_text(f"next check is due at {due:%H:%M}")
     expect(page.locator("#past")).to_contain_text(re.compile("by ada, in force.*commissioning", re.S))
 

@@ -142,7 +142,8 @@ def test_no_code_of_a_library_reaches_a_page(booth, anyone):
     with pytest.raises(UnusableImageError, match=r"cut short or damaged$"):
         decode(png(PLATE)[:20])
     earlier = booth.record(others=["no image: [Errno 5] Input/output error"])
-    for path in ("/review", "/search", f"/parts/{earlier.id}", f"/parts/{earlier.id}/record"):
+    queue = f"/review?after={earlier.sequence - 1}"
+    for path in (queue, "/search", f"/parts/{earlier.id}", f"/parts/{earlier.id}/record"):
         assert "Errno" not in anyone.get(path).text
     said = keys_in_words(
         "zones.0.limits.rounded_mm: must be greater than 0; give either box_px or polygon_px"
@@ -228,9 +229,10 @@ def test_a_part_whose_image_cannot_be_shown_says_why_and_can_be_decided(booth, a
     for result, cause in ((junk, "cut short"), (altered, "has been altered"), (lost, "is missing")):
         assert cause in ada.get(f"/parts/{result.id}").text.partition("No picture")[2]
         assert cause in ada.get(f"/parts/{result.id}/record").text
-    assert junk.id in ada.get("/review").text
+    queue = f"/review?after={junk.sequence - 1}"  # other tests may have filled its first page
+    assert junk.id in ada.get(queue).text
     assert post_decision(ada, junk, "reject").status_code == 303
-    assert junk.id not in ada.get("/review").text
+    assert junk.id not in ada.get(queue).text
 
 
 def test_metrics_agree_with_the_records(booth, anyone, mfl_data):
@@ -246,8 +248,8 @@ def test_metrics_agree_with_the_records(booth, anyone, mfl_data):
     cracked = booth.inspect(mfl_data / "scan000.png")
     count = sum(result.verdict == cracked.verdict for result in booth.daemon.results())
     wait_for(lambda: scrape()["results_total", cracked.verdict] == count)
-    values = scrape()
-    assert values["ready",] == values["broker_connected",] == values["system_check", "off"] == 1
+    values = wait_for(lambda: (now := scrape())["ready",] == now["broker_connected",] == 1 and now)
+    assert values["system_check", "off"] == 1
     assert values["review_queue",] == len(booth.daemon.query("SELECT * FROM review_queue"))
     assert values["measure_low", "noise"] < values["measure_high", "noise"] and values["measure", "noise"] > 0
     assert values["causes_total", cracked.causes[0].code] > 0 and values["parts", "rejected"] > 0

@@ -148,7 +148,7 @@ def test_from_the_first_picture_to_automatic_acceptance(page, booth):
     page.get_by_label("Without the pretrained").check()
     press_button(page, "Train on this station")
     await_job(page, booth, "#training")
-    expect(page.locator("#training > p").first).to_contain_text("Done", timeout=1)
+    assert "Done" in page.locator("#training > p").first.text_content()
     expect(page.locator(".maps img")).to_have_count(2)
     press_button(page, "Use the trained model")
     expect(page.locator("#standing")).to_contain_text("Not qualified")
@@ -160,8 +160,8 @@ def test_from_the_first_picture_to_automatic_acceptance(page, booth):
     assert "pass" not in {each.verdict for each in assisted}
     assert [scene.mm_per_px for scene in assisted[0].scenes] == pytest.approx(LINE.scales, rel=0.01)
     run_trial(page, booth, cracks=4)
-    expect(page.locator("#trying")).to_contain_text("12 images of 6 specimens", timeout=1)
-    expect(page.locator("#trying")).to_contain_text("Met its plan", timeout=1)
+    told = " ".join(page.locator("#trying").text_content().split())
+    assert "12 images of 6 specimens" in told and "Met its plan" in told, told
     assert run_parts(booth, [20], decided=False)[0].verdict != "pass"  # nobody has signed
 
     page.get_by_role("link", name="Sign").click()

@@ -2,6 +2,8 @@
 
 import json
 
+import psutil
+
 from tests.support.broker import wait_for
 
 
@@ -16,7 +18,7 @@ def test_a_repeated_id_never_gives_the_result_of_another_part_number(station, pl
     plant.await_one("status", state="ready")
 
     def capture(**fields):
-        plant.messages.clear()
+        plant.forget()
         return plant.ask("capture", id="SN-1 view 1", part="SN-1", **fields)
 
     first = capture(recipe="PN-A")["details"]["result"]
@@ -46,8 +48,11 @@ def test_a_command_fires_the_camera_once(station, plant, fpi_model, fpi_unseen, 
     assert cli("send", "--config", daemon.config, "capture", "part=SN-2").returncode == 0
     assert [each.part for each in daemon.await_results(2)] == ["../SN #1/+", "SN-2"]
 
-    for number in range(5):  # faster than any camera: each part has left before its frame is taken
-        plant.send("capture", part=f"rushed {number}")
+    (driver,) = psutil.Process(daemon.process.pid).children()
+    driver.suspend()  # so that each part has left before its frame is taken
+    for number in range(5):
+        plant.await_one("reply", id=plant.send("capture", part=f"rushed {number}"))
+    driver.resume()
     rushed = daemon.await_results(7)[2:]
     assert [each.part for each in rushed] == [f"rushed {number}" for number in range(5)]
     assert any("next shot was asked for" in each.reasons[0] and each.verdict == "review" for each in rushed)

@@ -48,7 +48,7 @@ def test_an_oversize_result_is_kept_and_blocks_no_other(
         assert "result 1 is kept" in plant.await_one("alarm", code="undelivered")["message"]
         wait_for(lambda: [event.sequence for event in daemon.unsent() if event.topic == "result"] == [1])
         broker.restart()
-        wait_for(lambda: plant.subscribed == 2 and daemon.log.endswith(" is over\n"))
+        wait_for(lambda: plant.subscribed == 2 and "alarm broker is over" in daemon.log)
         wait_for(lambda: plant.send("replay", first=1, last=1) and plant.heard("result", sequence=1))
 
 
@@ -58,7 +58,7 @@ def test_a_station_that_cannot_write_is_not_ready_and_loses_nothing(station, pla
     daemon.fill_disk()
     for number in range(3):
         daemon.drop(f"{number}.png", sound_scan)
-    assert "storage" in plant.await_one("status", state="not_ready")["alarms"]
+    assert "storage" in plant.await_one("status", state="not_ready", fault="storage")["alarms"]
     assert plant.heard("result") == []
     daemon.fill_disk(False)
     assert [(result.part, result.verdict) for result in daemon.await_results(3)] == [

@@ -176,7 +176,7 @@ def test_an_unmounted_share_does_not_look_ready(station, plant, mfl_model, sound
     share = daemon.inbox.rename(daemon.folder / "share")
     daemon.inbox.mkdir()  # the bare mount point
     assert "mount" in cli("check", "--config", daemon.config).stdout.partition("FAIL")[2]
-    plant.messages.clear()
+    plant.forget()
     daemon.start()
     assert "mount" in plant.await_one("alarm", code="folder", active=True)["message"]
     assert not plant.heard("status", state="ready")

@@ -49,7 +49,7 @@ def test_a_cameras_repeated_frame_is_known_after_a_restart(station, plant, mfl_m
     eos.change(repeats=1)
     daemon = station(mfl_model, environment=eos.environment, source={"kind": "camera", "check_clock": False})
     for count, part in enumerate("AB", 1):
-        plant.messages.clear()
+        plant.forget()
         daemon.start()
         plant.await_one("status", state="ready")
         plant.ask("capture", part=part)

@@ -165,7 +165,7 @@ def test_a_damaged_record_that_the_station_has_seen_whole_costs_its_own_recipe_a
     damaged = damaged if met else trial(2, False)
     daemon.start().stop()
     damaged.write_bytes(damaged.read_bytes()[:200])
-    plant.messages.clear()
+    plant.forget()
     daemon.start()
     why = plant.await_one("status", state="ready", assisted=True)["assisted_why"]
     assert (damaged.name if met else "fell short") in why

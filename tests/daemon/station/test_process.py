@@ -17,7 +17,7 @@ from fluxglow.connectors.modbus.registers import FromPlc, PartFacts, ToPlc
 from fluxglow.domain.errors import SettingsError
 from fluxglow.domain.process import facts_from
 from fluxglow.sources.folder.facts import read_facts
-from tests.support.broker import wait_for
+from tests.support.broker import PATIENCE_S, wait_for
 from tests.support.station import Daemon
 
 PROCESS = "[process]\ndevelopment_minutes = [10, 240]\n"
@@ -118,16 +118,26 @@ def test_only_a_file_that_is_meant_to_give_facts_is_at_fault(tmp_path):
     assert [fault(text) for text in ('{"gain": 3}', "{", '["lot"]', "[" * 100_000)] == [None] * 4
 
 
-@pytest.fixture(scope="module")
-def line(tmp_path_factory, mfl_model):
-    folder = tmp_path_factory.mktemp("lots")
+def running(folder, mfl_model, patience_s):
     (folder / "recipes").mkdir()
     for name, rest in (("ONE", PROCESS), ("TWO", f"views = 2\n{PROCESS}"), ("FREE", "")):
         (folder / "recipes" / f"{name}.toml").write_text(f'part_number = "{name}"\n{rest}')
-    daemon = Daemon(folder, mfl_model, None, station={"recipes_dir": "recipes"}, source={"patience_s": 1.5})
+    source = {"patience_s": patience_s}
+    daemon = Daemon(folder, mfl_model, None, station={"recipes_dir": "recipes"}, source=source)
     yield daemon.start()
     daemon.kill()
     assert "Traceback" not in daemon.log, daemon.log
+
+
+@pytest.fixture(scope="module")
+def line(tmp_path_factory, mfl_model):
+    yield from running(tmp_path_factory.mktemp("lots"), mfl_model, 1.5)
+
+
+@pytest.fixture
+def patient_line(tmp_path, mfl_model):
+    """It waits for a sidecar however slow the test is to write it."""
+    yield from running(tmp_path, mfl_model, PATIENCE_S)
 
 
 def run(line, *files):
@@ -160,7 +170,8 @@ def test_a_sidecar_serves_one_run_of_its_own_part(line, sound_scan):
     assert [(row["lot"], row["process"]) for row in rows] == [("L-7", "penetrant_batch==B7"), ("L-7", "")]
 
 
-def test_a_part_waits_for_a_sidecar_that_follows_it_even_through_a_crash(line, sound_scan):
+def test_a_part_waits_for_a_sidecar_that_follows_it_even_through_a_crash(patient_line, sound_scan):
+    line = patient_line
     assert run(line, ("ONE/B.png", sound_scan), 1, ("ONE/B.png.json", sidecar())).verdict == "pass"
     assert run(line, ("FREE/B.png", sound_scan), 1, ("FREE/B.json", b'{"lot": 8}')).lot == "8"
     count = len(line.results())

@@ -33,7 +33,7 @@ def test_send_proves_itself_and_an_overheard_proof_serves_nobody(station, plant,
     (daemon.state / KEY_FILE).unlink()
     send = ["send", "--config", daemon.config, "readings", "operator=Zoë", "uv_uw_cm2=1200"]
     assert "--key" in cli(*send).stderr
-    plant.messages.clear()
+    plant.forget()
     daemon.start(own_key=True)
     plant.await_one("status", state="ready")
     assert cli(*send).returncode == 0
@@ -45,6 +45,6 @@ def test_send_proves_itself_and_an_overheard_proof_serves_nobody(station, plant,
         ({"id": "new"}, "needs proof"),
         ({"operator": "x"}, "needs proof"),
     ):
-        plant.messages.clear()
+        plant.forget()
         plant.client.publish("fluxglow/line-1/command", json.dumps(overheard | change), 1)
         assert refusal in plant.await_one("reply", state="refused")["message"]

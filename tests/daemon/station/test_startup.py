@@ -86,7 +86,9 @@ def test_systemd_hears_ready_a_watchdog_and_stopping(station, mfl_model, cli):
         systemd.settimeout(PATIENCE_S)
         daemon = station(mfl_model, environment={"NOTIFY_SOCKET": address}).start()
         assert systemd.recv(999) == b"READY=1"
-        assert systemd.recv(999).startswith(b"WATCHDOG=1\nSTATUS=ready")
+        while (beat := systemd.recv(999)).startswith(b"WATCHDOG=1\nSTATUS=not_ready"):
+            pass  # its source has yet to look at the inbox
+        assert beat.startswith(b"WATCHDOG=1\nSTATUS=ready")
         daemon.process.terminate()
         wait_for(lambda: systemd.recv(999) == b"STOPPING=1")
         assert daemon.process.wait(PATIENCE_S) == 0

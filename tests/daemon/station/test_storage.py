@@ -57,7 +57,7 @@ def test_nothing_is_published_once_the_state_folder_has_gone(station, plant, mfl
     shutil.rmtree(daemon.state)
     daemon.state.mkdir()
     daemon.drop("A.png", sound_scan)
-    wait_for(lambda: plant.heard("result") or plant.heard("status", state="not_ready"))
+    wait_for(lambda: plant.heard("result") or plant.heard("status", state="not_ready", fault="storage"))
     assert not plant.heard("result")
     daemon.stop()
     assert [each.part for each in daemon.start().await_results(1)] == ["A"]
@@ -85,7 +85,7 @@ def test_damaged_records_fail_the_check_and_stop_the_start(station, mfl_model, s
 def test_an_undeletable_image_raises_an_alarm_and_stops_no_other(station, plant, mfl_model, sound_scan):
     daemon = station(mfl_model, station={"keep_passed_days": 30}).start()
     first, second = (daemon.inspect(part, sound_scan) for part in "AB")
-    plant.await_one("result", part="B")
+    wait_for(lambda: not daemon.unsent())  # an image is kept until the broker has its result
     daemon.stop()
     (stuck,) = daemon.state.glob(f"images/*/{first.id}*")
     stuck.unlink()
@@ -141,6 +141,7 @@ def test_a_state_folder_that_is_put_back_releases_nothing_until_it_is_reconciled
         assert [cause.code for cause in daemon.inspect("new", sound_scan).causes] == ["records_incomplete"]
         daemon.stop()
     daemon.start()
+    plant.await_listening()
     assert plant.await_one("alarm", code="records_incomplete", active=True)
     assert plant.await_one("disposition", part="good", disposition="held")
 

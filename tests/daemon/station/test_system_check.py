@@ -179,7 +179,7 @@ def test_a_failed_check_asks_a_person_for_the_parts_that_the_records_have_lost(
     daemon.stop()
     shutil.rmtree(daemon.state)
     shutil.copytree(tmp_path / "copy", daemon.state)
-    plant.messages.clear()
+    plant.forget()
     daemon.start()
     plant.await_one("alarm", code="records_incomplete", active=True)
     assert plant.ask("reconcile", **word)["state"] == "done"
