@@ -129,7 +129,10 @@ class Sink(Protocol):
         """Record them for the part that `request` names, if that is in hand. Gives one of its shots."""
 
     def describe_late(self, request: Request, facts: ProcessFacts) -> Shot | None:
-        """The same, if they are of a part that has just had its result without any."""
+        """The same, if they are of a part that has just had its result without any.
+
+        Raises `RefusedError` while that cannot be told.
+        """
 
 
 class Source(Protocol):

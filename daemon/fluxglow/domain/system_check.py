@@ -5,11 +5,17 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from fluxglow.domain.message import Message
+from fluxglow.domain.result import Method
 from fluxglow.domain.strict import Strict
 
 CheckState = Literal["off", "good", "due", "failed"]
 Reading = Annotated[float | None, Field(ge=0, le=1e6)]
 Name = Annotated[str, Field(min_length=1, max_length=100)]
+
+
+def model_reads_panel(method: Method) -> bool:
+    """A reference tube is read by a model. A penetrant panel is compared with its baseline's picture."""
+    return method == "mfl"
 
 
 class Readings(Strict):

@@ -82,6 +82,11 @@ def latest_shots(db: Database, part: str) -> list[Shot]:
     return _shots(db, f"id IN ({ids})", part_key(part))
 
 
+def is_in_hand(db: Database, part: str) -> bool:
+    """A part with that id has been accepted, and has no result yet."""
+    return bool(db.value("SELECT 1 FROM parts WHERE sequence IS NULL AND key = ?", part_key(part)))
+
+
 def unfinished(db: Database) -> list[Shot]:
     return _shots(db, "sequence IS NULL")
 

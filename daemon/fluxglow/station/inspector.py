@@ -8,6 +8,7 @@ from fluxglow.domain.causes import NO_MODEL_YET
 from fluxglow.domain.errors import ModelError
 from fluxglow.domain.finding import Finding
 from fluxglow.domain.source import Shot
+from fluxglow.domain.system_check import model_reads_panel
 from fluxglow.imaging.decode import decode
 from fluxglow.inspection.modelless import inspect_with, panel_finding, unjudged
 from fluxglow.station.causes import RECIPE_BROKEN
@@ -60,7 +61,7 @@ class Inspector:
         except ModelError as error:
             fault = fault or str(error)
         look = unjudged(RECIPE_BROKEN(problem=fault) if fault else NO_MODEL_YET())
-        if opened.method == "fpi" and self._checks.is_panel(shot.part.part):
+        if self._checks.is_panel(shot.part.part) and not model_reads_panel(opened.method):
             look = partial(panel_finding, dark=self._checks.has_dark_defects)
         return inspect_with(
             look, data, shot.name, shot.view, fingerprinted=self._fingerprinted, await_memory=await_memory

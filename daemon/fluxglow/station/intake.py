@@ -17,6 +17,7 @@ from fluxglow.domain.identity import Identity, part_key, visible
 from fluxglow.domain.process import ProcessFacts
 from fluxglow.domain.result import NO_MODEL, ImageRef, Method, timestamp
 from fluxglow.domain.source import Part, Request, Shot, Traits
+from fluxglow.domain.system_check import model_reads_panel
 from fluxglow.records import journal
 from fluxglow.records.archive import archived_recipe
 from fluxglow.records.database import Database
@@ -132,10 +133,11 @@ class Intake:
     ) -> OpenPart:
         service = setup.service(recipe)
         if self._checks.is_panel(part.part):
-            # A penetrant panel needs no model. A reference tube is read by that of the recipe which it names.
-            named = request and (request.recipe or self._named_folder(request, setup))
-            chosen = setup.service(setup.recipe(named)) if named and setup.method == "mfl" else setup.lead
-            service = Service(None, chosen.model if setup.method == "mfl" else NO_MODEL, chosen.simulated)
+            service = Service(None, NO_MODEL, setup.lead.simulated)
+            if model_reads_panel(setup.method):  # that of the recipe which it names
+                named = request and (request.recipe or self._named_folder(request, setup))
+                chosen = setup.service(setup.recipe(named)) if named else setup.lead
+                service = Service(None, chosen.model, chosen.simulated)
         return OpenPart(part, setup.method, service, waited_s=request.waited_s if request else 0)
 
     @staticmethod

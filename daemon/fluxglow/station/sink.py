@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from fluxglow.acceptance.causes import ON_INDICATIONS
 from fluxglow.domain.cause import Cause
-from fluxglow.domain.errors import ModelError
+from fluxglow.domain.errors import ModelError, RefusedError
 from fluxglow.domain.health import Health
 from fluxglow.domain.process import ProcessFacts
 from fluxglow.domain.source import Request, Shot
@@ -60,6 +60,8 @@ class StationSink:
         return shot
 
     def describe_late(self, request: Request, facts: ProcessFacts) -> Shot | None:
+        if journal.is_in_hand(self._db, request.part):
+            raise RefusedError("the part's result is being recorded; offer its facts again")
         last = last_run_as(self._db, self._intake.identity_for(request))
         run = result_for(self._db, last).id if last else None
         shot = next((shot for shot in self.recent_shots(request.part) if shot.part.id == run), None)

@@ -8,7 +8,7 @@ from fluxglow.domain.cause import Cause
 from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.identity import part_key
 from fluxglow.domain.result import Indication, Method, Result, timestamp
-from fluxglow.domain.system_check import CheckState, SystemCheck
+from fluxglow.domain.system_check import CheckState, SystemCheck, model_reads_panel
 from fluxglow.imaging.decode import decode
 from fluxglow.methods.fpi.panel import PanelPicture
 from fluxglow.records import system_checks as stored
@@ -58,7 +58,7 @@ class SystemChecks:
         return self._config is not None and part_key(part) == part_key(self._config.panel)
 
     def standing(self, method: Method, model: str) -> CheckStanding:
-        """A penetrant panel vouches for the process, whatever the model. A reference tube is read by one."""
+        """A check that no model has read vouches for the process, whatever the model."""
         if self._config is None:
             return CheckStanding("off")
         check = stored.latest_check(self._db)
@@ -70,7 +70,7 @@ class SystemChecks:
             )
         if check.sequence < current_epoch(self._db).start:
             return CheckStanding("due", causes.RECORDS_RESTORED())
-        if method == "mfl" and check.model != model:
+        if model_reads_panel(method) and check.model != model:
             return CheckStanding("due", causes.SYSTEM_CHECK_OF_ANOTHER_MODEL())
         made, up_s = datetime.fromisoformat(check.time), stored.uptime_since(self._db, check)
         age, hours = datetime.now(UTC) - made, self._config.interval_for(method)
@@ -135,7 +135,7 @@ class SystemChecks:
     def _compare(self, panel: Result, baseline: SystemCheck, loss_share: float = 1) -> PanelComparison:
         assert self._config
         earlier = result_for(self._db, baseline.sequence)
-        if panel.method == "fpi":
+        if not model_reads_panel(panel.method):
             try:
                 second = stored.first_good_check_after(self._db, baseline)
                 again = self._picture(result_for(self._db, second.sequence)) if second else None

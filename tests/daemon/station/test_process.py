@@ -17,6 +17,7 @@ from fluxglow.connectors.modbus.registers import FromPlc, PartFacts, ToPlc
 from fluxglow.domain.errors import SettingsError
 from fluxglow.domain.process import facts_from
 from fluxglow.sources.folder.facts import read_facts
+from tests.daemon.station.test_threads import with_fault
 from tests.support.broker import PATIENCE_S, wait_for
 from tests.support.station import Daemon
 
@@ -256,3 +257,27 @@ def test_inspect_times_a_picture_by_its_file(tmp_path, cli, mfl_model, sound_sca
         for each in map(json.loads, done.stdout.splitlines())
     ]
     assert found == [("L-7", []), ("L-7", ["overdeveloped"]), (None, ["development_unknown"])]
+
+
+def test_a_sidecar_that_comes_while_its_result_is_recorded_is_not_kept_for_the_next_run(
+    station, mfl_model, sound_scan
+):
+    patch = """
+import os, time, fluxglow.station.verdicts as verdicts, fluxglow.station.sink as sink
+record, describe_late, asked = verdicts.Verdicts.record, sink.StationSink.describe_late, []
+def slowly(*given):
+    open(os.environ["RECORDING"], "w").close()
+    while not asked: time.sleep(0.01)
+    return record(*given)
+def counted(*given):
+    try: return describe_late(*given)
+    finally: asked.append(1)
+verdicts.Verdicts.record, sink.StationSink.describe_late = slowly, counted
+"""
+    daemon = station(mfl_model, source={"patience_s": 0.3})
+    daemon.environment["RECORDING"] = str(recording := daemon.folder / "recording")
+    daemon.start(program=with_fault(patch)).drop("A.png", sound_scan)
+    wait_for(recording.exists)
+    daemon.drop("A.json", sidecar())
+    wait_for(lambda: "alarm process_facts: the process facts of A" in daemon.log)
+    wait_for(lambda: not (daemon.inbox / "A.json").exists())

@@ -147,18 +147,19 @@ class FactFiles:
                 continue
             # Until then, it may be followed by the picture of a second run.
             if not self._read[file].is_early and self._inbox.is_whole(file):
-                self._read[file].is_early = not self._give(file, request, self._sink.describe_late)
+                self._read[file].is_early = self._give(file, request, self._sink.describe_late) is False
 
     def _give(
         self, file: Path, request: Request, take: Callable[[Request, ProcessFacts], Shot | None]
-    ) -> bool:
+    ) -> bool | None:
+        """Whether a part took it. None if that is still open."""
         known = self._read[file]
         with suppress(OSError, FluxglowError):  # it stays in the inbox, and is offered again
             maybe_half_written = known.facts and known.facts.fault and not self._inbox.has_settled(file)
             if maybe_half_written or not known.facts or file.lstat().st_ctime_ns != known.arrival_ns:
-                return False
+                return None
             if shot := take(request, known.facts):
                 self._sink.attach(shot, file.name, read_limited(file, MAX_BYTES, FluxglowError))
                 file.unlink()
-                return True
-        return False
+            return shot is not None
+        return None
