@@ -90,6 +90,8 @@ def test_nothing_passes_without_a_good_check_in_force(
     ]
     run("panel", flawed_scan)
     assert run("again", sound_scan)["verdict"] == "pass"
+    panels = cli("records", "list", "--config", daemon.config, "--part", "panel").stdout.splitlines()
+    assert [line.endswith("[a good system check]") for line in panels] == [False, True, False, True]
 
     daemon.stop()
     daemon.config.write_text(daemon.config.read_text().replace('"PANEL"', '"PANEL", interval_hours = 1e-6'))

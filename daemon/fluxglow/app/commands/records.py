@@ -80,8 +80,9 @@ def _since_check(db: Database, query: Query) -> Iterator[Result]:
     yield from every(db, replace(query, after_sequence=checked))
 
 
-def _line(result: Result, fate: DispositionReason | None) -> str:
+def _line(db: Database, result: Result, fate: DispositionReason | None) -> str:
     """The part's disposition leads. Where the verdict alone does not explain it, the line ends with why."""
+    check = None if fate else check_for(db, result.id)
     plain = {PASSED.code, FAILED.code, AWAITS_INSPECTOR.code}
     explained = fate and (fate.why.code not in plain or fate.why.parameters["result"] != result.sequence)
     part = "/".join(filter(None, [result.folder, result.part]))
@@ -89,6 +90,7 @@ def _line(result: Result, fate: DispositionReason | None) -> str:
         f"{result.sequence:>7}  {result.time}  {fate.disposition if fate else 'panel':8}  {part}  "
         + ": ".join(filter(None, [result.verdict, "; ".join(result.reasons)]))
         + (f"  [{fate.why.text}]" if fate and explained else "")
+        + (f"  [{'; '.join(check.faults) or 'a good system check'}]" if check else "")
     )
 
 
@@ -118,7 +120,7 @@ def list_results(
         print(
             json.dumps(with_disposition(result, fate), separators=(",", ":"))
             if as_json
-            else _line(result, fate)
+            else _line(db, result, fate)
         )
 
 
@@ -259,7 +261,7 @@ def replay_results(
         else:
             counts["differ"] += 1
             print(
-                _line(result, fates(result)),
+                _line(db, result, fates(result)),
                 printable(f" -> {finding.verdict}  {'; '.join(finding.reasons)}"),
             )
     print(f"{counts['same']} the same, {counts['differ']} different, {counts['gone']} with no stored image")
@@ -279,7 +281,7 @@ def shadow(config: ConfigOption) -> None:
             print(f"  live {live:6}  candidate {candidate:6}  {count}")
         for sequence, verdict, reasons in each.differences:
             result = result_for(db, sequence)
-            print(_line(result, fate_of(db, result)), printable(f" -> {verdict}  {'; '.join(reasons)}"))
+            print(_line(db, result, fate_of(db, result)), printable(f" -> {verdict}  {'; '.join(reasons)}"))
 
 
 @app.command()
