@@ -1,5 +1,6 @@
 """Scans as an instrument writes them: in time, with an encoder and other channels."""
 
+import io
 import json
 import signal
 import tomllib
@@ -16,7 +17,7 @@ from fluxglow.imaging.layout import Columns, ScanLayout
 from fluxglow_training.datasets.load import load_mfl
 from fluxglow_training.mfl.tube.shapes import Shape
 from fluxglow_training.simulate import mfl, tubes
-from tests.daemon.mfl.tube.test_tube_examiner import codes, pit, thinning
+from tests.daemon.mfl.tube.test_tube_examiner import codes, crack, pit, thinning
 from tests.support.broker import wait_for
 
 COLUMNS = {"readings": "Br_*", "position_mm": "Encoder", "wall_mm": "Wall", "ignore": ["Time"]}
@@ -86,6 +87,16 @@ def test_a_deep_crack_that_is_passed_too_fast_does_not_pass_as_a_shallow_one(ins
         (found,) = inspect(export(places, tubes.Feature("crack", shape, at, 8))).indications
         assert (found.verdict, found.worst_depth_mm, bool(found.doubt)) == ("review", tubes.WALL_MM, True)
     assert inspect(export(places, pit(220, 0.15, size=6))).verdict == "pass"
+
+
+@pytest.mark.parametrize("route", ["jerky", "backwards"])
+def test_a_brief_dropout_is_seen_before_resampling_smooths_it(inspect, route):
+    places = ROUTES[route]
+    line = np.abs(places - 220).argmin()
+    table = pd.read_csv(io.BytesIO(export(places, crack(places[line], floor="slot", width=0.04))))
+    table.loc[line - 1 : line + 1, ["Br_9", "Br_10"]] = tubes.ZERO
+    (found,) = inspect(table.to_csv(index=False).encode()).indications
+    assert (found.verdict, found.doubt) == ("review", "a sensor over it may have dropped out for a moment")
 
 
 def test_an_encoder_may_count_coarsely_and_in_another_unit(inspect):

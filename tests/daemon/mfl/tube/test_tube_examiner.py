@@ -267,6 +267,44 @@ def test_a_deep_pinhole_is_not_lost_beside_a_shallow_pit(inspect, apart, sensor)
     assert any(each.doubt for each in found)
 
 
+def crack(at, sensor=8.5, floor="pointed crack", length=4, width=0.02):
+    return Feature("crack", Shape(floor, length, width, 0.42 * WALL), at, sensor)
+
+
+@pytest.mark.parametrize(
+    ("shallow", "deep"),
+    [
+        (pit(780, 0.18, size=7), crack(780, 13)),
+        (pit(780, 0.18, size=7), crack(784, 16)),
+        (pit(780, 0.18, size=7), crack(786, 8)),
+        (thinning(780, 0.18, 100), thinning(790, 0.42, 420)),
+        (
+            Feature("thinning", Shape("slot", math.inf, 6, 0.15 * WALL), 780),
+            crack(800, floor="slot", length=math.inf),
+        ),
+    ],
+    ids=["round from a pit", "across from a pit", "along from a pit", "round thinning", "beside a groove"],
+)
+def test_a_deep_flaw_with_a_weak_signal_is_not_lost_in_a_shallow_ones_echo(inspect, shallow, deep):
+    assert inspect(scan(shallow)).verdict == "pass"
+    (found,) = inspect(scan(shallow, deep)).indications
+    assert (found.verdict, found.doubt) == ("review", "its signal may hide that of another flaw")
+
+
+def test_a_support_under_one_side_of_shallow_thinning_is_not_taken_for_a_hidden_flaw(inspect):
+    assert inspect(scan(thinning(575, 0.16, 61))).verdict == "pass"
+
+
+@pytest.mark.parametrize("stored", [np.asarray, np.fliplr])
+@pytest.mark.parametrize(("columns", "noise"), [(2, 0), (3, 0), (3, tubes.NOISE_COUNTS)])
+def test_a_brief_dropout_does_not_pass_a_deep_crack_as_a_shallow_pit(inspect, stored, columns, noise):
+    over = slice(3200, 3200 + columns)
+    grid = scan(crack(tubes.pull(np.random.default_rng(0))[over].mean(), floor="slot", width=0.04))
+    grid[8:10, over] = np.random.default_rng(0).normal(tubes.ZERO, noise, (2, columns))
+    (found,) = inspect(stored(grid)).indications
+    assert (found.verdict, found.doubt) == ("review", "a sensor over it may have dropped out for a moment")
+
+
 @pytest.mark.parametrize(
     ("spoilt", "code"),
     [

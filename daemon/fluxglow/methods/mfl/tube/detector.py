@@ -16,6 +16,7 @@ from fluxglow.methods.mfl.tube.calibration import ScanCalibration, read_tube
 from fluxglow.methods.mfl.tube.faint import faint_local, faint_rings, may_be_local
 from fluxglow.methods.mfl.tube.features import WINDOW, Measured, offsets_round
 from fluxglow.methods.mfl.tube.harmless import excerpt, is_harmless
+from fluxglow.methods.mfl.tube.masking import local_masks, ring_masks
 from fluxglow.methods.mfl.tube.reference import reference_values
 from fluxglow.methods.mfl.tube.scan import prepare
 from fluxglow.methods.mfl.tube.search import MOST_SIGNALS, OWN, Signal
@@ -32,6 +33,7 @@ NEIGHBOUR = 0.1  # of a signal: another this strong within its window spoils its
 # often deeper than its interval. Long thinning is sized by finer differences of shape, so it bears less.
 SWAMPED, LONG_SWAMPED = 0.06, 0.02
 TOO_FAINT = "the signal is too faint to be sized"
+MASKING = "its signal may hide that of another flaw"
 NEARBY = 0.25  # of the sensors: those to either side of a flaw that its size rests on
 UNSIZED_ROWS = 3.0
 ARRAY_EDGE = 1.5  # sensors
@@ -56,6 +58,7 @@ class TubeDetector:
         require_same(reference_values(), self.settings.reference, "features", REFERENCE_TOLERANCE)
         self.wall_mm = self.settings.wall_mm
         self._probe, self._patterns = self.settings.probe, patterns_of(self.settings.templates)
+        self._tallest = tallest_plate(self._patterns)
         self._graphs = {name: model.graph(name) for name in self.settings.domains}
 
     def survey(self, frame: Frame, expected: Expectation) -> Survey:
@@ -87,7 +90,7 @@ class TubeDetector:
 
     def _faint(self, pull: ScanCalibration) -> list[_Sized]:
         seen, probe, background = pull.seen, self._probe, self.settings.background
-        rings = faint_rings(seen, probe, background, tallest_plate(self._patterns))
+        rings = faint_rings(seen, probe, background, self._tallest)
         local = faint_local(seen, probe, background)
         return [
             *(_Sized("ring", each, pull.measure_ring(each), doubt=TOO_FAINT) for each in rings),
@@ -112,18 +115,25 @@ class TubeDetector:
         doubt = self._spoiled(flaw, pull) or self._unfamiliar(flaw)
         if doubt and flaw.measured.amplitude > self.settings.domains[flaw.graph].strongest_shallow:
             return replace(flaw, estimate=estimate.at_least(SURELY_DEEP), doubt=doubt, certain=True)
-        if not doubt and graph == "ring" and (doubt := self._reads_shallow(signal, pull)):
+        if not doubt and (doubt := self._reads_shallow(flaw, pull)):
             return replace(flaw, estimate=replace(estimate, worst_depth=1), doubt=doubt, certain=True)
         return replace(flaw, estimate=estimate.doubted() if doubt else estimate, doubt=doubt)
 
-    def _reads_shallow(self, ring: Signal, pull: ScanCalibration) -> str | None:
+    def _reads_shallow(self, flaw: _Sized, pull: ScanCalibration) -> str | None:
         """Why it may be far deeper than it reads. It is no shallower, so it can still fail."""
-        if pull.seen.welds_within(ring):
+        signal, seen, probe, background = flaw.signal, pull.seen, self._probe, self.settings.background
+        if flaw.graph == "local":
+            if (np.abs(seen.scan.kinks - signal.column) < OWN * signal.scale).any():
+                return "a sensor over it may have dropped out for a moment"
+            return MASKING if local_masks(flaw.measured, seen, probe, background) else None
+        if seen.welds_within(signal):
             return "a part of its signal may have been taken for a weld"
-        is_long = ring.scale > LONGEST_LOCAL * self._probe.unit_px
-        if pull.landmark_error(ring) > (LONG_SWAMPED if is_long else SWAMPED):
+        is_long = signal.scale > LONGEST_LOCAL * probe.unit_px
+        if pull.landmark_error(signal) > (LONG_SWAMPED if is_long else SWAMPED):
             return "a part of its signal may have been taken for that of a landmark"
-        return TOO_FAINT if may_be_local(ring, pull.seen, self._probe, self.settings.background) else None
+        if may_be_local(signal, seen, probe, background):
+            return TOO_FAINT
+        return MASKING if ring_masks(flaw.measured, seen, probe, background, self._tallest) else None
 
     def _spoiled(self, flaw: _Sized, pull: ScanCalibration) -> str | None:
         """By what lies round it."""

@@ -30,7 +30,7 @@ def _thresholds(noise: float, learnt: list[float], gain: float) -> Floats:
     return thresholds_for(noise, gain * np.array(learnt or [0]), MOST_SCALES)
 
 
-def _sensor_thresholds(seen: SeparatedScan, probe: Probe, background: Background) -> Floats:
+def sensor_thresholds(seen: SeparatedScan, probe: Probe, background: Background) -> Floats:
     return _thresholds(seen.scan.noise, background.local, seen.scan.noise / probe.noise)
 
 
@@ -42,12 +42,18 @@ def _new(signals: list[Signal], known: list[Signal], least_reach: float = 0.0) -
     ]
 
 
+def ring_thresholds(
+    seen: SeparatedScan, probe: Probe, background: Background, tallest: float
+) -> tuple[Floats, Floats]:
+    """The first search's, which allow everywhere for what the `tallest` plate may leave, and sound wall's."""
+    least = RING_MARGIN * _thresholds(seen.scan.noise / math.sqrt(probe.sensors), background.ring, seen.gain)
+    usual = seen.gain * faintest_rings(background, tallest, probe)
+    return usual, np.minimum(np.maximum(least, LEFT_IN_TAIL * usual), usual)
+
+
 def faint_rings(seen: SeparatedScan, probe: Probe, background: Background, tallest: float) -> list[Signal]:
-    """The first search allows everywhere for what the `tallest` plate may leave. Sound wall has far less."""
-    noise = seen.scan.noise / math.sqrt(probe.sensors)
-    least = RING_MARGIN * _thresholds(noise, background.ring, seen.gain)
-    usual, walls = seen.gain * faintest_rings(background, tallest, probe), SCALES / probe.unit_px
-    lowered = np.minimum(np.maximum(least, LEFT_IN_TAIL * usual), usual)
+    usual, lowered = ring_thresholds(seen, probe, background, tallest)
+    noise, walls = seen.scan.noise / math.sqrt(probe.sensors), SCALES / probe.unit_px
     least = np.where((RING_SCALES[0] < walls) & (walls < RING_SCALES[1]), lowered, usual)
     return _new(find_signals(seen.residue[None], noise, least, wraps=False), seen.rings)
 
@@ -62,7 +68,7 @@ def faint_local(seen: SeparatedScan, probe: Probe, background: Background) -> li
     pooled = np.asarray(cv2.blur(padded, (1, count)), np.float32)[side:-side]
     pooled = without_leak(pooled, scan.ring, probe, background.leak)
     white = _thresholds(scan.noise, [], 1.0)
-    least = np.sqrt(_sensor_thresholds(seen, probe, background) ** 2 - white**2 * (1 - 1 / count))
+    least = np.sqrt(sensor_thresholds(seen, probe, background) ** 2 - white**2 * (1 - 1 / count))
     least[RING_SCALES[0] * probe.unit_px < SCALES] = np.inf
     found = find_signals(pooled, scan.noise / math.sqrt(count), least, probe.wraps)
     return _new([each for each in found if each.response > 0], seen.local, WINDOW * probe.unit_px)
@@ -71,4 +77,4 @@ def faint_local(seen: SeparatedScan, probe: Probe, background: Background) -> li
 def may_be_local(ring: Signal, seen: SeparatedScan, probe: Probe, background: Background) -> bool:
     """No one sensor could show it, so it may be the mean of a flaw that lies under only a few of them."""
     level = round(math.log2(ring.scale / FINEST))
-    return bool(ring.response < _sensor_thresholds(seen, probe, background)[level])
+    return bool(ring.response < sensor_thresholds(seen, probe, background)[level])

@@ -35,6 +35,11 @@ LIVE_SHARE = 0.9  # of the columns: with fewer that change, the others would mov
 CLIPPED = 0.5  # of the rail: a signal that clips comes this near it first, and a sensor that fails does not
 AGREEING = 0.15  # a share: over a landmark, most sensors are this near their median
 STRONG = 10  # times the noise: a landmark's signal that shows each sensor's gain
+# A field that is read from a distance dies away gradually: the two readings beside one sum to at most this
+# many times it, and this share of the step between them. Both were set on simulated inner cracks.
+GRADUAL, KINK_SHARE = 3.0, 0.15
+# Times the noise: the margin on that sum. It is less at a reading that repeats, as few do by chance.
+KINK_NOISES, REPEAT_NOISES = 11.0, 6.0
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,7 @@ class TubeScan:
     faults: list[SensorFault]
     transposed: bool
     reversed: bool
+    kinks: Floats  # the columns at which a sensor falls to its zero faster than a field can
     gains_known: bool = True  # a landmark or an end showed each sensor's gain
     # A filter averages fewer readings where they were taken far apart, so `noise` is this many times theirs.
     sparseness: float = 1.0
@@ -206,6 +212,16 @@ def _sensor_gains(field: Floats, usable: Mask, noise: float) -> Floats | None:
     return np.asarray(strong[:, even] @ shared[even] / max(shared[even] @ shared[even], 1e-30))
 
 
+def _kinks(grid: Pixels, local: Floats, noise: float) -> Floats:
+    """A dropout too brief to show as a stuck sensor still leaves a corner in a flaw's signal."""
+    columns = 1 + np.flatnonzero(np.abs(local[:, :-2] + local[:, 2:]).max(axis=0) > REPEAT_NOISES * noise)
+    raw, near = (each[:, np.add.outer((-1, 0, 1), columns)] for each in (grid, local))
+    before, own, after = np.moveaxis(near - np.median(near, axis=0), 1, 0)
+    margin = noise * np.where((raw[:, 1:] == raw[:, :-1]).any(axis=1), REPEAT_NOISES, KINK_NOISES)
+    allowed = GRADUAL * np.abs(own) + KINK_SHARE * np.abs(before - after) + margin
+    return np.asarray(columns[(np.abs(before + after) > allowed).any(axis=0)], np.float64)
+
+
 def _upright(frame: Frame, probe: Probe) -> tuple[Pixels, bool]:
     rows, columns = frame.pixels.shape[:2]
     most = MOST_READINGS // probe.sensors
@@ -245,6 +261,7 @@ def _evenly(scan: TubeScan, resampling: Resampling) -> TubeScan:
         faults=[
             replace(each, where=where) for each in scan.faults if (where := each.where[:, nearest]).any()
         ],
+        kinks=np.interp(scan.kinks, among, every),
         sparseness=sparseness,
         fins=None if scan.fins is None else scan.fins[:, nearest],
     )
@@ -295,6 +312,7 @@ def _as_taken(frame: Frame, probe: Probe) -> TubeScan:
     faults += [SensorFault("railed", railed & ~clipped), SensorFault("clipped", clipped, by_part=True)]
     faults = [replace(each, where=each.where & inside) for each in faults if (each.where & inside).any()]
     ripple = np.array([fins.height, fins.error]) if fins else None
+    kinks, gains_known = _kinks(grid, field, noise), measured is not None
     return TubeScan(
-        ring, field, noise, start, finish, faults, transposed, reverse, measured is not None, fins=ripple
+        ring, field, noise, start, finish, faults, transposed, reverse, kinks, gains_known, fins=ripple
     )
