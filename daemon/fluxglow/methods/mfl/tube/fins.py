@@ -40,18 +40,22 @@ def _blurred(waves: Waves, columns: float) -> Waves:
     return np.asarray(smooth).view(np.complex64).reshape(waves.shape)
 
 
-def _frequencies(line: Waves) -> tuple[Floats, Floats]:
-    """For each segment, the cycles a column of its strongest spectral line and that line's power, or 0."""
-    segments = sliding_window_view(line, SEGMENT)[::HOP]
+def _frequencies(lines: Waves) -> Floats:
+    """For each segment of each row, the cycles a column of its strongest line and its power, or 0."""
+    segments = sliding_window_view(lines, SEGMENT, axis=1)[:, ::HOP].reshape(-1, SEGMENT)
     spectra = np.fft.fft((segments - segments.mean(axis=1, keepdims=True)) * _WINDOW)
     power, bins = np.abs(spectra[:, : SEGMENT // 2]) ** 2, np.arange(FEWEST_IN_SEGMENT, SEGMENT // 2)
     edges = np.outer(bins, LONGER).astype(int) + np.array([0, 1])
-    floor = np.maximum.reduceat(power, edges.ravel(), axis=1)[:, ::2]
-    floor = np.maximum(floor, 4 * np.sort(power, axis=1)[:, SEGMENT // 4, None])
-    lines = np.where(power[:, bins] > LINE * floor, power[:, bins], 0)
-    best = bins[lines.argmax(axis=1), None]
-    near = np.where(np.abs(bins - best) <= 1 + best // 8, power[:, bins], 0)
-    return near @ bins / (near.sum(axis=1) + 1e-30) / SEGMENT, lines.max(axis=1)
+    noise, found = 4 * np.sort(power, axis=1)[:, SEGMENT // 4, None], np.zeros((2, len(power)))
+    # Most segments of a plain tube hold only noise, and need no closer look.
+    loud = (power[:, FEWEST_IN_SEGMENT:] > LINE * noise).any(axis=1)
+    floor = np.maximum(np.maximum.reduceat(power[loud], edges.ravel(), axis=1)[:, ::2], noise[loud])
+    power = power[loud, FEWEST_IN_SEGMENT:]
+    peaks = np.where(power > LINE * floor, power, 0)
+    best = bins[peaks.argmax(axis=1), None]
+    near = np.where(np.abs(bins - best) <= 1 + best // 8, power, 0)
+    found[:, loud] = near @ bins / (near.sum(axis=1) + 1e-30) / SEGMENT, peaks.max(axis=1)
+    return found.reshape(2, len(lines), -1)
 
 
 def _carrier(field: Floats) -> tuple[Waves, Floats] | None:
@@ -60,9 +64,9 @@ def _carrier(field: Floats) -> tuple[Waves, Floats] | None:
         return None
     turns = np.exp(2j * np.pi * np.outer(STARTS, np.arange(len(field)) / len(field))) / len(field)
     lines = turns.real.astype(np.float32) @ field + 1j * (turns.imag.astype(np.float32) @ field)
-    spectra = [_frequencies(line) for line in lines]
-    best = int(np.argmax([np.quantile(power, 1 - LEAST_SHARE) for _, power in spectra]))
-    frequency, power = spectra[best]
+    frequencies, powers = _frequencies(lines)
+    best = int(np.quantile(powers, 1 - LEAST_SHARE, axis=1).argmax())
+    frequency, power = frequencies[best], powers[best]
     if not (shown := power > 0).any():
         return None
     shown &= np.abs(np.log((frequency + 1e-9) / np.median(frequency[shown]))) < np.log(SPEED_SPREAD)

@@ -42,10 +42,12 @@ class Pattern:
         """The columns that an end's pattern leaves flat, since they were railed in training."""
         return int(np.argmax(np.abs(self.values) < END_FLANK[1] * self.height))
 
+    @cached_property
+    def _columns(self) -> Floats:
+        return np.arange(float(len(self.values)))
+
     def at(self, offsets: Floats) -> Floats:
-        return np.sign(offsets) * np.interp(
-            np.abs(offsets), np.arange(len(self.values)), self.values, right=0
-        )
+        return np.sign(offsets) * np.interp(np.abs(offsets), self._columns, self.values, right=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +88,8 @@ def refined(ring: Floats, pattern: Pattern, column: float, speed: float) -> Land
         gain, shift, stretch = np.linalg.lstsq(basis, seen)[0]
         if gain <= 0:
             return None
-        column += np.clip(shift / gain, -reach / 8, reach / 8)
-        speed *= np.exp(np.clip(stretch / gain, -0.1, 0.1))
+        column += min(max(shift / gain, -reach / 8), reach / 8)
+        speed *= np.exp(min(max(stretch / gain, -0.1), 0.1))
         if max(abs(shift) / reach, abs(stretch)) < SETTLED * gain:
             break
     likeness = basis[:, 0] @ seen / (np.linalg.norm(basis[:, 0]) * np.linalg.norm(seen))
@@ -105,8 +107,8 @@ def _likely(
     for speed in tried:
         reach = round(pattern.half_width / speed / step)
         kernel = pattern.at(np.arange(-reach, reach + 1) * step * speed).astype(np.float32)[None]
-        padded = np.pad(coarse, ((0, 0), (reach, reach)))
-        gain = cv2.matchTemplate(padded, kernel, cv2.TM_CCORR) / np.square(kernel).sum()
+        padded = cv2.copyMakeBorder(coarse, 0, 0, reach, reach, cv2.BORDER_CONSTANT)
+        gain = np.correlate(padded[0], kernel[0]) / np.square(kernel).sum()
         likeness.append(cv2.matchTemplate(padded, kernel, cv2.TM_CCOEFF_NORMED) * (gain > least))
     best = np.max(likeness, axis=0)
     tops = (best > FIRST_LOOK) & (best == cv2.dilate(best, np.ones((1, pattern.half_width // step | 1))))

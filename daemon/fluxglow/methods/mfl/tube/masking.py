@@ -44,11 +44,11 @@ def _exceeds_image(field: Floats, column: float, reach: float, apart: Floats, th
     # A sensor's image lies between two others. If neither is there, as past a flat array, it is its own.
     opposite = np.abs(apart[:, None] + apart) < 1
     opposite |= np.diag(~opposite.any(axis=1))
+    sides = opposite.argmax(axis=1), -1 - opposite[:, ::-1].argmax(axis=1)
     for kernel, threshold in zip(_FILTERS, thresholds, strict=False):
         response = np.asarray(cv2.filter2D(window, -1, kernel[None]))
         along = cv2.dilate(response, _BESIDE)[:, mirrored]
-        round_ = np.where(opposite[..., None], response[:, columns], -np.inf).max(axis=1)
-        image = np.minimum(along, round_)
+        image = np.minimum(along, np.maximum(response[sides[0]], response[sides[1]])[:, columns])
         # A response and its image both have noise.
         allowed = image + UNEVEN * cv2.dilate(np.abs(image), _BESIDE) + math.sqrt(2) * threshold
         if not (response[:, columns] <= allowed)[~np.isnan(apart)].all():

@@ -60,11 +60,12 @@ def _peaks(levels: list[Floats], thresholds: Floats) -> Floats:
     """Rows of level, sensor, column and response, for each peak along a sensor that is over its threshold."""
     found = []
     for level, response in enumerate(levels):
-        size = np.abs(response).ravel()
-        at = np.flatnonzero(size > thresholds[level])
-        at = at[(size[at] >= size[at - 1]) & (size[at] >= size[(at + 1) % len(size)])]
+        flat, threshold = response.ravel(), float(thresholds[level])
+        at = np.flatnonzero((flat > threshold) | (flat < -threshold))
+        size = np.abs(flat[at])
+        at = at[(size >= np.abs(flat[at - 1])) & (size >= np.abs(flat[(at + 1) % len(flat)]))]
         sensors, index = np.divmod(at, response.shape[1])
-        found.append([np.full(len(at), level), sensors, _columns(level, index), response.ravel()[at]])
+        found.append([np.full(len(at), level), sensors, _columns(level, index), flat[at]])
     return np.hstack(found).astype(np.float64)
 
 

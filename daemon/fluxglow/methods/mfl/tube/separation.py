@@ -80,7 +80,8 @@ def patterns_of(templates: dict[LandmarkKind, Template]) -> Patterns:
 
 
 def shrunk(values: Floats, allowance: Floats) -> Floats:
-    return values - np.clip(values, -allowance, allowance)
+    within = np.minimum(values, allowance)  # in place from here, since a long tube's field is large
+    return np.asarray(np.subtract(values, np.maximum(within, -allowance, out=within), out=within))
 
 
 def smoothed(values: Floats, columns: float) -> Floats:

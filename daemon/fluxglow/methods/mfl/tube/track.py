@@ -37,7 +37,7 @@ class Track:
         return replace(self, step=self.step[::-1], blind=self.blind[::-1], mm=self.mm[::-1], unseen=unseen)
 
     def position(self, column: float) -> float:
-        at = int(np.clip(column, 0, len(self.mm) - 2))
+        at = int(min(max(column, 0), len(self.mm) - 2))
         return float(self.mm[at] + (column - at) * (self.mm[at + 1] - self.mm[at]))
 
     def step_over(self, column: float, reach: float) -> tuple[float, float]:
