@@ -14,6 +14,7 @@ import numpy as np
 from benchmarks.mfl import trained
 from benchmarks.odd_flaws import ORDINARY, TIGHT, WALL, OddFlaw, draw
 from benchmarks.odd_tubes import LENGTH_MM, Bench, library
+from benchmarks.tube_limits import DEPOSIT_MM, HardCases
 from fluxglow.acceptance.recipe import Recipe, load_recipe
 from fluxglow.artifacts.model import parse_model
 from fluxglow.domain.frame import Frame
@@ -37,10 +38,10 @@ ROOT = Path(__file__).parents[1]
 CACHE = ROOT / "build" / "scoreboard" / "mfl"
 # Seed 1 of the other shapes, and the flaws that `make.py` trains on, were used to develop the method.
 SEED = 2
+HARD_SEED = 5  # for the places, pulls and thinning of the hard cases: those of seed 2 guided one check
 FIRST_UNSEEN = 106  # of the other solver's flaws
 EACH_SHAPE = 20  # shallow flaws, and half as many that are just over the limit
 SHALLOW, JUST_OVER, LIMIT = (0.15, 0.24), (0.4, 0.45), 0.4
-DEPOSIT_MM = 1.5
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,16 @@ def _pulled(bench: Bench, flaw: OddFlaw | int | None, by_hand: bool, lift_mm: fl
     return Tube(Frame(bench.tubes.scan(field, **day)), depth)
 
 
+def _solved() -> tuple[list[OddFlaw], list[OddFlaw], list[OddFlaw]]:
+    """Flaws of other shapes, ordinary ones and tight cracks."""
+    just_over = [JUST_OVER] * (EACH_SHAPE // 2)
+    ordinary = _flaws("ordinary", ORDINARY, [SHALLOW] * EACH_SHAPE + just_over)
+    return library(CACHE / f"odd-{SEED}", SEED), ordinary, _flaws("tight", TIGHT, just_over)
+
+
 def _bundles(bench: Bench) -> Iterator[tuple[str, list[Tube]]]:
     """Each flaw is pulled steadily and by hand."""
-    odd, just_over = library(CACHE / f"odd-{SEED}", SEED), [JUST_OVER] * (EACH_SHAPE // 2)
-    ordinary = _flaws("ordinary", ORDINARY, [SHALLOW] * EACH_SHAPE + just_over)
+    odd, ordinary, tight = _solved()
     sets = {
         "Sound": [None] * 30,
         "Another solver's flaws": [*range(FIRST_UNSEEN, len(bench.tubes.library["shape"]))] * 2,
@@ -90,10 +97,15 @@ def _bundles(bench: Bench) -> Iterator[tuple[str, list[Tube]]]:
         yield name, [_pulled(bench, flaw, by_hand) for flaw in flaws for by_hand in (False, True)]
     deep = [flaw for flaw in odd + ordinary if flaw.depth >= LIMIT * WALL]
     yield f"Under {DEPOSIT_MM} mm more lift-off", [_pulled(bench, flaw, False, DEPOSIT_MM) for flaw in deep]
-    tight = _flaws("tight", TIGHT, just_over)
     for lift_mm in (0, DEPOSIT_MM):
         pulls = [_pulled(bench, flaw, by_hand, lift_mm) for flaw in tight for by_hand in (False, True)]
         yield f"Tight cracks, 40 to 45% deep, under {lift_mm} mm more lift-off", pulls
+
+
+def _hard_cases(bench: Bench) -> HardCases:
+    odd, ordinary, tight = _solved()
+    shallow = [flaw for flaw in ordinary if flaw.depth < LIMIT * WALL]
+    return HardCases(bench, [flaw for flaw in odd if flaw.depth == WALL / 2], tight, shallow)
 
 
 def _share(what: str, met: list[bool]) -> list[str]:
@@ -187,6 +199,10 @@ def _tubes(data: Path) -> None:
                 *(f"    {line}" for line in _stages(sizing.checks["local"].sizer, model.settings, bundle)),
                 sep="\n",
             )
+    print("Where a deep loss can pass")
+    for title, frames in _hard_cases(Bench(data, HARD_SEED)):
+        passes = [pipeline.inspect_frame(frame, recipe).verdict == "pass" for frame in frames]
+        print(f"  {title}:", *_share("pass", passes), flush=True)
 
 
 def _windows(data: Path) -> None:
