@@ -35,6 +35,11 @@ LIVE_SHARE = 0.9  # of the columns: with fewer that change, the others would mov
 CLIPPED = 0.5  # of the rail: a signal that clips comes this near it first, and a sensor that fails does not
 AGREEING = 0.15  # a share: over a landmark, most sensors are this near their median
 STRONG = 10  # times the noise: a landmark's signal that shows each sensor's gain
+# A field that is read from a distance dies away gradually: the two readings beside one sum to at most this
+# many times it, and this share of the step between them. Both were set on simulated inner cracks.
+GRADUAL, KINK_SHARE = 3.0, 0.15
+# Times the noise: the margin on that sum. It is less at a reading that repeats, as few do by chance.
+KINK_NOISES, REPEAT_NOISES = 11.0, 6.0
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,7 @@ class TubeScan:
     faults: list[SensorFault]
     transposed: bool
     reversed: bool
+    kinks: Floats  # the columns at which a sensor falls to its zero faster than a field can
     gains_known: bool = True  # a landmark or an end showed each sensor's gain
     # A filter averages fewer readings where they were taken far apart, so `noise` is this many times theirs.
     sparseness: float = 1.0
@@ -88,17 +94,24 @@ def readings(frame: Frame) -> Pixels:
     return grid
 
 
+def _median(values: Pixels, axis: int) -> Floats:
+    """Sorting is several times as quick as `np.median`'s selection. No value may be NaN."""
+    count, ordered = values.shape[axis], np.sort(values.astype(np.result_type(values, np.float32)), axis)
+    return np.asarray(ordered.take([(count - 1) // 2, count // 2], axis).mean(axis))
+
+
 def centred(grid: Pixels) -> Floats:
     """Less each sensor's own zero. An instrument that stops may pad the file, which shows no zero."""
     live = np.flatnonzero((grid[:, 1:] != grid[:, :-1]).any(axis=0))
     some = grid[:, live] if 0 < len(live) < LIVE_SHARE * grid.shape[1] else grid
-    zero = np.median(some[:, :: max(1, some.shape[1] // 4096)], axis=1, keepdims=True)
+    zero = _median(some[:, :: max(1, some.shape[1] // 4096)], axis=1)[:, None]
     return np.subtract(grid, zero, dtype=np.float32)
 
 
 def runs(mask: Mask) -> NDArray[np.intp]:
     """The first column of each run of True, and the one after its last."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.concatenate([[False], mask, [False]])
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
 def _end(ring: Floats, first: int, stop: int) -> End | None:
@@ -185,8 +198,8 @@ def _clipped(field: Floats, railed: Mask) -> Mask:
     for sensor in np.flatnonzero(railed.any(axis=1)):
         row = field[sensor]
         for first, stop in runs(railed[sensor]).tolist():
-            beside = row[[at for at in (first - 1, stop) if 0 <= at < len(row)]]
-            clipped[sensor, first:stop] = bool(row[first]) and (beside / row[first] > CLIPPED).any()
+            beside = (row[at] / row[first] for at in (first - 1, stop) if row[first] and 0 <= at < len(row))
+            clipped[sensor, first:stop] = any(share > CLIPPED for share in beside)
     return clipped
 
 
@@ -196,14 +209,24 @@ def _sensor_gains(field: Floats, usable: Mask, noise: float) -> Floats | None:
     if strong.shape[1] < STRONG:
         return None
     live = np.abs(strong).max(axis=1) > noise
-    shared = np.median(strong[live], axis=0)
-    gains = np.median(strong / np.where(shared, shared, np.inf), axis=1)
+    shared = _median(strong[live], axis=0)
+    gains = _median(strong / np.where(shared, shared, np.inf), axis=1)
     if not np.median(np.abs(gains[live] - 1)) < AGREEING:  # these columns show a flaw, and no landmark
         return None
     # Then more exactly, without the columns where a flaw sets some sensors apart.
     apart = np.abs(strong - np.outer(gains, shared)).max(axis=0)
     even = apart <= max(float(np.median(apart)), 4 * noise) + 0.005 * np.abs(shared)
     return np.asarray(strong[:, even] @ shared[even] / max(shared[even] @ shared[even], 1e-30))
+
+
+def _kinks(grid: Pixels, local: Floats, noise: float) -> Floats:
+    """A dropout too brief to show as a stuck sensor still leaves a corner in a flaw's signal."""
+    columns = 1 + np.flatnonzero(np.abs(local[:, :-2] + local[:, 2:]).max(axis=0) > REPEAT_NOISES * noise)
+    raw, near = (each[:, np.add.outer((-1, 0, 1), columns)] for each in (grid, local))
+    before, own, after = np.moveaxis(near - _median(near, axis=0), 1, 0)
+    margin = noise * np.where((raw[:, 1:] == raw[:, :-1]).any(axis=1), REPEAT_NOISES, KINK_NOISES)
+    allowed = GRADUAL * np.abs(own) + KINK_SHARE * np.abs(before - after) + margin
+    return np.asarray(columns[(np.abs(before + after) > allowed).any(axis=0)], np.float64)
 
 
 def _upright(frame: Frame, probe: Probe) -> tuple[Pixels, bool]:
@@ -245,6 +268,7 @@ def _evenly(scan: TubeScan, resampling: Resampling) -> TubeScan:
         faults=[
             replace(each, where=where) for each in scan.faults if (where := each.where[:, nearest]).any()
         ],
+        kinks=np.interp(scan.kinks, among, every),
         sparseness=sparseness,
         fins=None if scan.fins is None else scan.fins[:, nearest],
     )
@@ -295,6 +319,7 @@ def _as_taken(frame: Frame, probe: Probe) -> TubeScan:
     faults += [SensorFault("railed", railed & ~clipped), SensorFault("clipped", clipped, by_part=True)]
     faults = [replace(each, where=each.where & inside) for each in faults if (each.where & inside).any()]
     ripple = np.array([fins.height, fins.error]) if fins else None
+    kinks, gains_known = _kinks(grid, field, noise), measured is not None
     return TubeScan(
-        ring, field, noise, start, finish, faults, transposed, reverse, measured is not None, fins=ripple
+        ring, field, noise, start, finish, faults, transposed, reverse, kinks, gains_known, fins=ripple
     )
