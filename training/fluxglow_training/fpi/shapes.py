@@ -139,9 +139,9 @@ def _difference(template: Plane, cover: Plane, motion: Motion) -> float:
     return differing_area(template, cover, motion) / float(template.sum())
 
 
-def _fits(template: Plane, covers: dict[int, Plane]) -> dict[int, Fit]:
+def _fits(template: Plane, covers: dict[int, Plane], most_strain: float) -> dict[int, Fit]:
     """Those of `covers` that show the template. A symmetrical part is given the least angle that fits."""
-    registration, fits = Registration(template, MOST_STRAIN), {}
+    registration, fits = Registration(template, most_strain), {}
     for index, cover in covers.items():
         fit = registration.fit(cover, USUAL_TURN)
         if (difference := _difference(template, cover, fit.motion)) > CLOSE_FIT:
@@ -177,22 +177,28 @@ def _usual_place(cover: Plane, fits: dict[int, Fit]) -> Motion:
     return Motion(1, _middle(places) - centre[0]).after(turn).after(strain.around(centre[0]))
 
 
-def _groups(covers: dict[int, Plane]) -> list[tuple[Plane, dict[int, Fit]]]:
+def _groups(covers: dict[int, Plane], most_strain: float = MOST_STRAIN) -> list[tuple[Plane, dict[int, Fit]]]:
     """The shapes that repeat, each in its usual place, with the images that show it."""
     groups: list[tuple[Plane, dict[int, Fit]]] = []
     rest, lonely, allowed = dict(covers), 0, MOST_STRAYS * len(covers)
     while len(rest) >= LEAST_IMAGES and len(groups) < MOST_SHAPES and lonely <= min(allowed, MOST_SHAPES):
         first = sorted(rest, key=lambda index: float(rest[index].sum()))[len(rest) // 2]
-        fits = _fits(rest[first], rest) if rest[first].any() else {}
+        fits = _fits(rest[first], rest, most_strain) if rest[first].any() else {}
         if len(fits) < LEAST_IMAGES:
             del rest[first]
             lonely += 1
             continue
         back = _usual_place(rest[first], fits).inverse
         cover = _mean_cover(rest, {index: fit.motion.after(back) for index, fit in fits.items()})
-        fits = _fits(cover, rest) or fits
+        fits = _fits(cover, rest, most_strain) or fits
         groups.append((_mean_cover(rest, {index: fit.motion for index, fit in fits.items()}), fits))
         rest = {index: each for index, each in rest.items() if index not in fits}
+    if (
+        most_strain
+        and groups
+        and not any(_stretches([fit.motion for fit in own.values()]) for _, own in groups)
+    ):
+        return _groups(covers, 0)  # as the station will fit them
     return groups if len(covers) - sum(len(fits) for _, fits in groups) <= allowed else []
 
 
