@@ -38,6 +38,9 @@ def test_trial_shots_repeat_follow_the_focus_and_record_nothing(page, station, m
     page.get_by_role("button", name="Stop").click()
     expect(page.get_by_role("button", name="Start the")).to_be_visible()
     assert daemon.results() == []
+    page.evaluate("() => { Response.prototype.json = () => Promise.reject(new TypeError('cut off')); }")
+    page.get_by_role("button", name="Start the").click()
+    expect(page.get_by_text("The station does not answer.")).to_be_visible()
 
 
 def test_a_folder_station_has_no_camera_page(booth):

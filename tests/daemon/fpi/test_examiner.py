@@ -143,7 +143,11 @@ def test_no_frame_passes_with_a_glare_of_white_light(pipeline, frames, place):
         assert "frame_lighting" in [cause.code for cause in finding.causes]
 
 
-def test_a_plain_crack_is_listed_in_a_frame_that_is_too_dim_to_be_trusted(pipeline, good):
+@pytest.mark.parametrize("fail", [0.85, 1], ids=["by its score", "as a line that scores less"])
+def test_a_plain_crack_is_listed_in_a_frame_that_is_too_dim_to_be_trusted(pipeline, good, monkeypatch, fail):
+    settings = pipeline.examiner.settings
+    thresholds = settings.thresholds.model_copy(update={"fail": fail})
+    monkeypatch.setattr(pipeline.examiner, "settings", settings.model_copy(update={"thresholds": thresholds}))
     finding = pipeline.inspect_frame(Frame(with_stroke(good, 100, 40_000).pixels // 3))
     assert finding.verdict == "review"
     assert [cause.code for cause in finding.causes] == ["doubtful_indication", "frame_lighting"]

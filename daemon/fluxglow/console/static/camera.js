@@ -75,12 +75,13 @@ async function shoot() {
   shooting = true;
   for (let count = 1; wanted; count++) {
     const response = await post(form.action, form).catch(() => null);
-    if (response?.ok) {
-      shot = await response.json();
+    const taken = response?.ok && (await response.json().catch(() => null));
+    if (taken) {
+      shot = taken;
       await show();
       if (count >= MOST_SHOTS || document.hidden) want(false, "Stopped, to spare the shutter.");
     } else {
-      want(false, response ? await refusalIn(response) : "The station does not answer.");
+      want(false, response && !response.ok ? await refusalIn(response) : "The station does not answer.");
     }
   }
   shooting = false;

@@ -54,7 +54,7 @@ export function forecastLabel(form) {
   async function ask() {
     const asked = timer;
     const response = await post(line.dataset.source, form).catch(() => null);
-    const text = response?.ok ? await response.text() : "";
+    const text = response?.ok ? await response.text().catch(() => "") : "";
     if (asked === timer) line.textContent = text;
   }
   form.addEventListener("input", () => {

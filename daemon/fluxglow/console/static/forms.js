@@ -13,8 +13,8 @@ export function post(url, form, submitter) {
 
 /** Why the station refused, from its answer. */
 export async function refusalIn(response) {
-  const page = await parse(response);
-  return (page.getElementById("refusal") ?? page.body).textContent;
+  const page = await parse(response).catch(() => null);
+  return page ? (page.getElementById("refusal") ?? page.body).textContent : SILENCE;
 }
 
 export async function send(form, submitter, request = () => post(form.action, form, submitter)) {

@@ -162,7 +162,7 @@ class FpiExaminer:
         """In a frame that is not trusted, only plain cracks are listed, and none is certain."""
         called = seen.called
         if not seen.trusted:
-            called = seen.scores >= self.settings.thresholds.fail
+            called = seen.guards.plain(seen.scores, self.settings.thresholds)
         calls = np.flatnonzero(called)
         calls = calls[np.argsort(-seen.scores[calls], kind="stable")]
         if len(calls) > MAX_CALLS and seen.trusted:

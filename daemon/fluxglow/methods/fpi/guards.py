@@ -36,13 +36,21 @@ class GuardCalls:
     suspected: Flags  # by the network alone
 
     @property
+    def line(self) -> Flags:
+        return (self.excess > 0) | self.fine_line
+
+    @property
     def called(self) -> Flags:
-        return (self.excess > 0) | self.fine_line | self.larger | self.suspected
+        return self.line | self.larger | self.suspected
+
+    def plain(self, scores: Floats, thresholds: Thresholds) -> Flags:
+        """Those that are cracks by their score, alone or with a limit on lines."""
+        return scores >= np.where(self.line, thresholds.review, thresholds.fail)
 
     def doubt(self, own: Ints, score: float, thresholds: Thresholds) -> str | None:
         """Why the indication that the `own` candidates make may be no crack. None if it is one."""
         excess, scored = float(self.excess[own].max()), score >= thresholds.review
-        is_line = excess > 0 or self.fine_line[own].any()
+        is_line = self.line[own].any()
         if score >= thresholds.fail or (scored and is_line) or excess > math.log(thresholds.glaring):
             return None
         if scored:
