@@ -4,6 +4,7 @@ import numpy as np
 
 from fluxglow.domain.errors import DataError
 from fluxglow.domain.frame import Frame
+from fluxglow.methods.fpi.silhouette import border_of
 from fluxglow_training.datasets.masks import PaintedLabel
 from fluxglow_training.datasets.samples import FpiSample, Mask
 
@@ -21,7 +22,6 @@ def read_part_mask(sample: FpiSample, frame: Frame, cracks: Mask) -> Mask:
         raise DataError(f"{path}: marks next to nothing; {how}")
     if cracks.any() and mask[cracks].mean() < 0.1:
         raise DataError(f"{path}: the cracks of {sample.image.name} lie outside it; {how}")
-    border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
-    if border.mean() > WHITE_BORDER and mask.mean() < FILLS_FRAME and not mask[cracks].any():
+    if border_of(mask).mean() > WHITE_BORDER and mask.mean() < FILLS_FRAME and not mask[cracks].any():
         raise DataError(f"{path}: is white all round a black shape; {how}")
     return mask

@@ -111,13 +111,9 @@ def _level(plane: Pixels, part: PlacedPart | None, side: int) -> Plane:
 def _seen(table: RegionTable, side: int, unit: int, facts: FrameFacts) -> _Seen:
     pixels = facts.sample.read()[0].pixels
     grey, part = grey_of(pixels), table.part_in(facts, pixels)
-    outlining = plane_of(pixels, part.template.shape.channel) if part else grey
-    return _Seen(
-        _level(grey, part, side),
-        _level(outlining, part, side),
-        _mark_widths(grey, part, unit),
-        tile_light(pixels, part),
-    )
+    level, channel = _level(grey, part, side), part.template.shape.channel if part else None
+    outlining = level if channel is None else _level(plane_of(pixels, channel), part, side)
+    return _Seen(level, outlining, _mark_widths(grey, part, unit), tile_light(pixels, part))
 
 
 def _filled(plane: Plane, known: Flags) -> Plane:

@@ -10,6 +10,7 @@ from fluxglow.domain.result import Box, corners_of
 from fluxglow.methods.fpi.regions import Floats, full_scale
 from fluxglow.methods.fpi.sampling import values_at
 from fluxglow.methods.fpi.strokes import Points, course, evenly, length_of
+from fluxglow.methods.median import median_along
 
 TIP_LEVEL = 0.3  # an indication ends where its crest falls under this share of its median height
 OUTLINE_POINTS = 32
@@ -37,12 +38,6 @@ class StrokeSize:
         return self.shortest * self.length, (1 + LENGTH_SHARE) * max(
             self.length, self.longest
         ) + LENGTH_PIXELS
-
-
-def _median(values: Floats) -> Floats:
-    """Of each column. For so few values, `np.median` takes five times as long."""
-    ranked = np.sort(values, axis=0)
-    return np.asarray((ranked[(len(ranked) - 1) // 2] + ranked[len(ranked) // 2]) / 2)
 
 
 def _normals(path: Points) -> Points:
@@ -99,10 +94,12 @@ def measure(grey: Pixels, cells: Points, cell: int, sign: float) -> StrokeSize:
     path = np.concatenate([path[0] + first * beyond[::-1], path, path[-1] - last * beyond])
     reach = int(1.5 * thickness) + 6
     strip = _strip(grey, path, reach, sign)
-    crest = strip[:, reach - 1 : reach + 2].max(axis=1) - _median(strip[:, [0, 1, -2, -1]].ravel())
-    lit = np.flatnonzero(crest >= min(TIP_LEVEL * _median(crest[len(beyond) : -len(beyond)]), crest.max()))
+    crest = strip[:, reach - 1 : reach + 2].max(axis=1) - median_along(strip[:, [0, 1, -2, -1]].ravel())
+    lit = np.flatnonzero(
+        crest >= min(TIP_LEVEL * median_along(crest[len(beyond) : -len(beyond)]), crest.max())
+    )
     kept = slice(lit[0], lit[-1] + 1) if lit[-1] > lit[0] else slice(None)
-    path, profile = path[kept], _median(strip[kept])
+    path, profile = path[kept], median_along(strip[kept])
     width = _half_width(profile[reach:]) + _half_width(profile[reach::-1])
     middle = complex(path[len(path) // 2])
     middle = complex(min(max(middle.real, 0), grey.shape[1] - 1), min(max(middle.imag, 0), grey.shape[0] - 1))

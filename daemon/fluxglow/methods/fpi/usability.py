@@ -10,6 +10,7 @@ import numpy as np
 from fluxglow.domain.cause import Cause, CauseKind
 from fluxglow.domain.frame import Pixels
 from fluxglow.methods.fpi import causes
+from fluxglow.methods.fpi.part import near_to
 from fluxglow.methods.fpi.regions import CLIPPED, Flags, Floats, Ints, full_scale
 from fluxglow.methods.fpi.settings import Search, Usable, sign_of
 
@@ -199,10 +200,6 @@ def _strongest_marks(small: Floats, step: int, judged: Flags | None) -> tuple[In
     return (column * BLOCK + across) * step, (row * BLOCK + down) * step
 
 
-def _with_rims(judged: Flags) -> Flags:
-    return cv2.dilate(judged.view(np.uint8), np.ones((2 * RIM_REACH + 1,) * 2, np.uint8)) > 0
-
-
 def _mark_colour(pixels: Pixels, x: Ints, y: Ints) -> float:
     """Green's share of the light by which the marks at `x` and `y` differ from their surround."""
     if pixels.ndim == 2:
@@ -309,9 +306,10 @@ def measure_frame(
     small = grey[::step, ::step].astype(np.float32) / np.float32(full_scale(grey))
     surface, places = small if judged is None else _only(small, judged), _spread(grey.shape, step, judged)
     colour, (x, y) = np.ones(3), _strongest_marks(small, step, judged)
-    # A clean face has few marks, but the dye shows at its edges and holes too.
-    dyed = (x, y) if judged is None else _strongest_marks(small, step, _with_rims(judged))
+    dyed = x, y
     if pixels.ndim == 3:
+        if judged is not None:  # a clean face has few marks, but the dye shows at its edges and holes too
+            dyed = _strongest_marks(small, step, near_to(judged.view(np.uint8), RIM_REACH) > 0)
         counted = None if judged is None else judged[::3, ::3].astype(np.uint8)
         colour = np.array(cv2.mean(pixels[:: 3 * step, :: 3 * step], counted)[:3]) + 1e-6
     return (

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fluxglow.domain.errors import UnusableImageError
 from fluxglow.domain.frame import Frame, PixelFormat, Pixels, Resampling, conform
+from fluxglow.methods.median import median_along
 from fluxglow.methods.mfl.repair import held, repeated
 from fluxglow.methods.mfl.tube import causes
 from fluxglow.methods.mfl.tube.fins import find_fins
@@ -94,18 +95,12 @@ def readings(frame: Frame) -> Pixels:
     return grid
 
 
-def _median(values: Pixels, axis: int) -> Floats:
-    """Sorting is several times as quick as `np.median`'s selection. No value may be NaN."""
-    count, ordered = values.shape[axis], np.sort(values.astype(np.result_type(values, np.float32)), axis)
-    return np.asarray(ordered.take([(count - 1) // 2, count // 2], axis).mean(axis))
-
-
 def centred(grid: Pixels) -> Floats:
     """Less each sensor's own zero. An instrument that stops may pad the file, which shows no zero."""
     live = np.flatnonzero((grid[:, 1:] != grid[:, :-1]).any(axis=0))
     some = grid[:, live] if 0 < len(live) < LIVE_SHARE * grid.shape[1] else grid
-    zero = _median(some[:, :: max(1, some.shape[1] // 4096)], axis=1)[:, None]
-    return np.subtract(grid, zero, dtype=np.float32)
+    zero = median_along(some[:, :: max(1, some.shape[1] // 4096)], axis=1)[:, None]
+    return np.asarray(np.subtract(grid, zero, dtype=np.float32))
 
 
 def runs(mask: Mask) -> NDArray[np.intp]:
@@ -209,8 +204,8 @@ def _sensor_gains(field: Floats, usable: Mask, noise: float) -> Floats | None:
     if strong.shape[1] < STRONG:
         return None
     live = np.abs(strong).max(axis=1) > noise
-    shared = _median(strong[live], axis=0)
-    gains = _median(strong / np.where(shared, shared, np.inf), axis=1)
+    shared = median_along(strong[live], axis=0)
+    gains = median_along(strong / np.where(shared, shared, np.inf), axis=1)
     if not np.median(np.abs(gains[live] - 1)) < AGREEING:  # these columns show a flaw, and no landmark
         return None
     # Then more exactly, without the columns where a flaw sets some sensors apart.
@@ -223,7 +218,7 @@ def _kinks(grid: Pixels, local: Floats, noise: float) -> Floats:
     """A dropout too brief to show as a stuck sensor still leaves a corner in a flaw's signal."""
     columns = 1 + np.flatnonzero(np.abs(local[:, :-2] + local[:, 2:]).max(axis=0) > REPEAT_NOISES * noise)
     raw, near = (each[:, np.add.outer((-1, 0, 1), columns)] for each in (grid, local))
-    before, own, after = np.moveaxis(near - _median(near, axis=0), 1, 0)
+    before, own, after = np.moveaxis(near - median_along(near, axis=0), 1, 0)
     margin = noise * np.where((raw[:, 1:] == raw[:, :-1]).any(axis=1), REPEAT_NOISES, KINK_NOISES)
     allowed = GRADUAL * np.abs(own) + KINK_SHARE * np.abs(before - after) + margin
     return np.asarray(columns[(np.abs(before + after) > allowed).any(axis=0)], np.float64)
