@@ -135,6 +135,12 @@ def test_a_check_of_the_part_with_nothing_to_measure_is_not_passed(pipeline, mon
     assert (cause.code, cause.parameters) == ("check_not_made", {"measure": name})
 
 
+def test_a_fit_that_is_no_number_does_not_read_as_a_true_scale(pipeline):
+    part = pipeline.examiner.views.sight(photograph(), 1).part
+    lost = replace(part.fit, motion=replace(part.fit.motion, turn=complex(np.nan)))
+    assert np.isnan(replace(part, fit=lost).scale_error)
+
+
 def test_an_empty_fixture_shows_no_part(pipeline):
     empty = np.random.default_rng(0).normal((24, 12, 84), 22, (*SIZE[::-1], 3)).clip(0).astype(np.uint16)
     assert [cause.code for cause in pipeline.inspect_frame(Frame(empty)).causes] == ["no_part"]

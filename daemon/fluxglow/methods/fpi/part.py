@@ -314,7 +314,7 @@ class PlacedPart:
     def scale_error(self) -> float:
         """In the direction in which its tilt explains it least."""
         beyond = np.abs(self.fit.motion.stretches) - (self.template.shape.stretches or 0)
-        return max(0.0, float(beyond.max()))
+        return float(beyond.max(initial=0))
 
     def _beyond_frame(self) -> float:
         places: Points = self.fit.motion(np.concatenate(self.template.contours))
